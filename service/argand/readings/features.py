@@ -1,0 +1,62 @@
+"""A list or an object of feature values, as floats."""
+
+import math
+from array import array
+from typing import Any
+
+from argand.model.settings import MAX_FEATURES
+from argand.readings.reading import Layout, Rejected, quoted
+
+
+def read_features(features: Any) -> "tuple[Layout, array[float]]":
+    names: tuple[str, ...] | None = None
+    if type(features) is dict:
+        names, features = tuple(features), list(features.values())
+    elif type(features) is not list:
+        raise Rejected("bad_field", f"features must be a list or an object, not {quoted(features)}")
+    count = len(features)
+    if count > MAX_FEATURES:
+        raise Rejected("too_large", f"{count} features are more than the limit of {MAX_FEATURES}")
+    try:
+        values = array("d", features)
+        if count and math.isfinite(sum(features)):
+            return Layout.shared(count, names, False), values
+    except (TypeError, OverflowError):
+        pass
+    return _read_one_by_one(features, names)
+
+
+def _read_one_by_one(features: list[Any], names: tuple[str, ...] | None) -> "tuple[Layout, array[float]]":
+    """The slow path: unknown values, complex values, and finding the value to blame."""
+    if all(value is None for value in features):
+        raise Rejected("no_features", "the reading has no feature values")
+    is_complex = any(isinstance(value, list | complex) for value in features)
+    values = array("d")
+    for name, value in zip(names or range(len(features)), features, strict=True):
+        if value is None:
+            values.extend([math.nan] * (1 + is_complex))
+        else:
+            values.extend(_finite(name, part) for part in (_parts(name, value) if is_complex else [value]))
+    return Layout.shared(len(features), names, is_complex), values
+
+
+def _parts(name: str | int, value: Any) -> list[Any]:
+    if isinstance(value, complex):
+        return [value.real, value.imag]
+    if not isinstance(value, list):
+        return [value, 0.0]
+    if len(value) != 2:
+        raise Rejected("bad_field", f"feature {quoted(name)} has {len(value)} parts; a complex value is [re, im]")
+    return value
+
+
+def _finite(name: str | int, value: Any) -> float:
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf
+    except (TypeError, ValueError):
+        raise Rejected("bad_field", f"feature {quoted(name)} is {quoted(value)}, not a number") from None
+    if not math.isfinite(number):
+        raise Rejected("not_finite", f"feature {quoted(name)} is {number}; send null for an unknown value")
+    return number

@@ -1,0 +1,80 @@
+"""A reading, and the ways in which a record can fail to be one."""
+
+from array import array
+from functools import lru_cache
+from typing import Literal, Protocol, Self
+
+from msgspec import Struct
+
+MAX_MESSAGE_BYTES = 512 * 1024
+MAX_TEXT_LENGTH = 1024
+
+RejectionKind = Literal["malformed", "too_large", "not_finite", "bad_field", "no_features", "wrong_layout"]
+
+
+class Rejected(Exception):
+    """The sender's mistake, not ours: it costs one record and never stops the stream."""
+
+    def __init__(self, kind: RejectionKind, reason: str) -> None:
+        super().__init__(reason)
+        self.kind = kind
+        self.reason = reason
+
+
+class Record(Protocol):
+    """The parts of a Kafka record that Argand reads."""
+
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+class Offset(Struct, frozen=True, gc=False):
+    partition: int
+    offset: int
+
+    def __str__(self) -> str:
+        return f"partition {self.partition}, offset {self.offset}"
+
+
+class Line(Struct, frozen=True, gc=False):
+    line: int
+
+    def __str__(self) -> str:
+        return f"line {self.line}"
+
+
+Source = Offset | Line
+
+
+class Layout(Struct, frozen=True, cache_hash=True):
+    """How many features there are, what they are called if they have names, and whether they are complex."""
+
+    count: int
+    names: tuple[str, ...] | None
+    is_complex: bool
+
+    @classmethod
+    @lru_cache(maxsize=256)
+    def shared(cls, count: int, names: tuple[str, ...] | None, is_complex: bool) -> Self:
+        """One object for each layout in use, so that the hot path can compare by identity."""
+        return cls(count, names, is_complex)
+
+
+class Reading(Struct, gc=False):
+    """`values` holds a float for each feature, or two for complex ones. NaN is unknown."""
+
+    layout: Layout
+    values: "array[float]"
+    id: str | int | None
+    key: str | None
+    ts: int | None
+    source: Source
+
+
+def quoted(value: object) -> str:
+    """A sender's value, made safe and short enough for a log line."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."

@@ -1,0 +1,43 @@
+"""Times, as epoch milliseconds."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from argand.readings.reading import Rejected, quoted
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# The size of an epoch number tells its unit, for every date from March 1973 to the year 5138.
+SECONDS_END, MILLISECONDS_END, MICROSECONDS_END, NANOSECONDS_END = 10**11, 10**14, 10**17, 10**20
+
+
+def epoch_ms(time: Any) -> int:
+    """Read ISO 8601 (UTC unless it gives a zone), or epoch seconds, ms, µs or ns."""
+    try:
+        if type(time) is str:
+            if not time.replace(".", "", 1).isdigit():
+                return _since_epoch(datetime.fromisoformat(time))
+            time = float(time) if "." in time else int(time)
+        if isinstance(time, datetime):
+            return _since_epoch(time)
+        if type(time) in (int, float):
+            return _from_number(time)
+    except ValueError:
+        pass
+    raise Rejected("bad_field", f"the time {quoted(time)} is neither ISO 8601 nor an epoch number")
+
+
+def _since_epoch(moment: datetime) -> int:
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(milliseconds=1)
+
+
+def _from_number(time: float) -> int:
+    size = abs(time)
+    if size < SECONDS_END:
+        return round(time * 1000)
+    if size < MILLISECONDS_END:
+        return int(time)
+    if size < MICROSECONDS_END:
+        return int(time // 1000)
+    if size < NANOSECONDS_END:
+        return int(time // 1_000_000)
+    raise ValueError(time)
