@@ -1,0 +1,1 @@
+"""Tables and JSON Lines as people save them: bytes → lines → cells → readings."""

@@ -1,0 +1,101 @@
+"""A stream of bytes, perhaps gzipped, as numbered lines. It waits only when asked for a line that has not come."""
+
+import codecs
+import io
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+
+from argand.readings.files.errors import FileError
+
+NumberedLine = tuple[int, str]
+
+CHUNK_BYTES = 256 * 1024
+MAX_LINE_LENGTH = 1024 * 1024
+SAMPLE_LINES = 1000
+SAMPLE_LENGTH = 1024 * 1024
+GZIP_MAGIC = b"\x1f\x8b"
+GZIP_FRAMING = 16 + zlib.MAX_WBITS
+
+
+class Lines:
+    """The lines that are not blank. `sample` holds the first ones, and iterating starts again from the top."""
+
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self.sample: list[NumberedLine] = []
+        self._sample_length = 0
+        self._past_sample: list[NumberedLine] = []
+        self._batches = _batches(stream)
+        self._never_waits = stream.seekable()
+        self._failure: FileError | None = None
+
+    def extend_sample(self) -> bool:
+        """Add what has arrived, waiting for one line at most. False if the sample is full or the stream has ended."""
+        size = len(self.sample)
+        try:
+            while not self._past_sample and (batch := next(self._batches, None)):
+                for line in batch:
+                    if len(self.sample) < SAMPLE_LINES and self._sample_length < SAMPLE_LENGTH:
+                        self.sample.append(line)
+                        self._sample_length += len(line[1])
+                    else:
+                        self._past_sample.append(line)
+                if not self._never_waits:
+                    break
+        except FileError as failure:
+            self._failure = failure  # the whole rows before the damage come first
+        if len(self.sample) == size and self._failure:
+            raise self._failure
+        return len(self.sample) > size
+
+    def __iter__(self) -> Iterator[NumberedLine]:
+        yield from chain(self.sample, self._past_sample, chain.from_iterable(self._batches))
+        if self._failure:
+            raise self._failure
+
+
+def _batches(stream: io.BufferedReader) -> Iterator[list[NumberedLine]]:
+    # A byte that is not UTF-8 stays visible as \xNN, so two keys never merge and one bad byte costs one row at most.
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")("backslashreplace"), True)
+    next_number, unfinished = 1, ""
+    try:
+        for chunk in chain(_chunks(stream), [b"\n"]):
+            lines = (unfinished + decoder.decode(chunk)).split("\n")
+            if next_number == 1 and "\0" in lines[0]:
+                raise FileError("line 1 is not UTF-8 text; save the file as CSV (UTF-8) or JSON Lines")
+            if len(lines[0]) > MAX_LINE_LENGTH:
+                raise FileError(f"line {next_number} is longer than the limit of {MAX_LINE_LENGTH} characters")
+            unfinished = lines.pop()
+            if batch := [(number, line) for number, line in enumerate(lines, next_number) if line.strip(" \t\x1a")]:
+                yield batch
+            next_number += len(lines)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = f"the gzip data is damaged ({error})" if isinstance(error, zlib.error) else error
+        raise FileError(f"cannot read from line {next_number} on: {cause}") from None
+
+
+def _chunks(stream: io.BufferedReader) -> Iterator[bytes]:
+    start = stream.read1(CHUNK_BYTES)
+    if start == GZIP_MAGIC[:1]:
+        start += stream.read1(CHUNK_BYTES)
+    if start:
+        chunks = chain([start], iter(lambda: stream.read1(CHUNK_BYTES), b""))
+        yield from _gunzip(chunks) if start.startswith(GZIP_MAGIC) else chunks
+
+
+def _gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """`gzip.GzipFile` would wait to fill its buffer, and hold back rows that have arrived."""
+    member = zlib.decompressobj(GZIP_FRAMING)
+    for chunk in chunks:
+        while True:
+            if member.eof:
+                if not (chunk := chunk.lstrip(b"\0")):
+                    break
+                member = zlib.decompressobj(GZIP_FRAMING)
+            plain = member.decompress(chunk, CHUNK_BYTES)
+            chunk = member.unused_data if member.eof else member.unconsumed_tail
+            if not plain and not chunk:
+                break
+            yield plain
+    if not member.eof:
+        raise EOFError("the gzip data is cut short")

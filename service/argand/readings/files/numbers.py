@@ -1,0 +1,117 @@
+"""Cells as numbers, with either decimal mark."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from argand.readings.files.errors import FileError
+from argand.readings.reading import Rejected, quoted
+
+UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "?", "-", "--", "–", "—"})
+_WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")
+}
+_TYPOGRAPHY = str.maketrans("−\u00a0\u202f\u2009’", "-   '")
+
+
+def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}([{thousands} '])\d{{3}}(?:\1\d{{3}})*"
+    return re.compile(rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?")
+
+
+_SPELLINGS = {
+    "point": (_spelling(".", ","), str.maketrans("", "", ", '")),
+    "comma": (_spelling(",", "."), str.maketrans(",", ".", ". '")),
+}
+
+
+def is_unknown(cell: str) -> bool:
+    return cell.strip().lower() in UNKNOWN
+
+
+def is_number(cell: str) -> bool:
+    text = _plain(cell)
+    return text in _WORDS or any(spelling.fullmatch(text) for spelling, _ in _SPELLINGS.values())
+
+
+def is_text(cell: str) -> bool:
+    return not is_number(cell) and not is_unknown(cell)
+
+
+def meanings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that can read it."""
+    text = _plain(cell)
+    if text in _WORDS:
+        return dict.fromkeys(_SPELLINGS, _WORDS[text])
+    return {
+        mark: float(text.translate(to_python))
+        for mark, (spelling, to_python) in _SPELLINGS.items()
+        if spelling.fullmatch(text)
+    }
+
+
+def _plain(cell: str) -> str:
+    return (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip().lower()
+
+
+class NumberReader:
+    """A file has one decimal mark. Until a value shows which, one that could be read both ways is refused."""
+
+    def __init__(self, decimal: str | None, separator: str) -> None:
+        self.decimal = decimal
+        self._points_may_group = separator == ";"  # the separator of the places that write 1.234,5
+
+    def settle(self, sample: Iterable[tuple[int, str]]) -> None:
+        """Take the mark that most of these cells show; each comes with its line."""
+        if self.decimal:
+            return
+        shown: Counter[str] = Counter()
+        doubt = None
+        for line, cell in sample:
+            values = meanings(cell)
+            if len(values) == 1:
+                shown.update(values.keys())
+            elif not doubt and self._in_doubt(cell, values):
+                doubt = f"line {line}: {_either(cell, values)}"
+        if shown:
+            self.decimal = shown.most_common(1)[0][0]
+        elif doubt:
+            raise FileError(doubt)
+
+    def read_plain(self, cells: Sequence[str]) -> list[float] | None:
+        """The fast path: None unless every cell is a finite number with no thousands marks."""
+        joined = "\n".join(cells)
+        if "_" in joined or (self.decimal != "point" and "." in joined):
+            return None
+        try:
+            values = list(map(float, joined.replace(",", ".").split("\n") if self.decimal == "comma" else cells))
+        except ValueError:
+            return None
+        return values if len(values) == len(cells) and math.isfinite(sum(values)) else None
+
+    def read(self, name: str, cell: str) -> float | None:
+        values = meanings(cell)
+        if not values:
+            if is_unknown(cell):
+                return None
+            raise Rejected("bad_field", f"column {quoted(name)} is {quoted(cell)}, not a number")
+        if self.decimal is None:
+            if self._in_doubt(cell, values):
+                raise Rejected("bad_field", f"in column {quoted(name)}, {_either(cell, values)}")
+            if len(values) == 1:
+                [self.decimal] = values
+        value = values.get(self.decimal or "point")
+        if value is None:
+            cause = f"but the file is read with a decimal {self.decimal} (see --decimal)"
+            raise Rejected("bad_field", f"column {quoted(name)} is {quoted(cell)}, {cause}")
+        if not math.isfinite(value):
+            raise Rejected("not_finite", f"column {quoted(name)} is {quoted(cell)}; leave an unknown value empty")
+        return value
+
+    def _in_doubt(self, cell: str, values: dict[str, float]) -> bool:
+        return len(values) == 2 and ("," in cell or ("." in cell and self._points_may_group))
+
+
+def _either(cell: str, values: dict[str, float]) -> str:
+    return f"{quoted(cell)} is {values['point']:g} with --decimal point and {values['comma']:g} with --decimal comma"

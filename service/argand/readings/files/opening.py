@@ -1,0 +1,40 @@
+"""The way in: a stream of bytes to its readings."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from argand.readings.files.head import NoRows, find_head
+from argand.readings.files.json_lines import JsonLines, is_json_lines
+from argand.readings.files.lines import Lines
+from argand.readings.files.settings import FileSettings
+from argand.readings.files.table import Table
+from argand.readings.reading import Line, Reading, Rejected
+
+
+@dataclass(frozen=True)
+class FileReadings:
+    """`rows` has one item for each data row, in order. `notes` is complete once they have all been taken."""
+
+    rows: Iterator[tuple[Line, Reading | Rejected]]
+    notes: list[str]
+
+
+def open_readings(stream: io.BufferedReader, settings: FileSettings) -> FileReadings:
+    """Wait for a header and one row, and no more. Both this and taking the rows may raise `FileError`."""
+    lines = Lines(stream)
+    no_rows = None
+    while lines.extend_sample():
+        try:
+            reader = (
+                JsonLines(settings)
+                if is_json_lines(lines.sample)
+                else Table(find_head(lines.sample, settings), settings)
+            )
+        except NoRows as error:
+            no_rows = error
+        else:
+            return FileReadings(reader.rows(lines), reader.notes)
+    if no_rows:
+        raise no_rows
+    return FileReadings(iter(()), ["The file is empty."])

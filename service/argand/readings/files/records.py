@@ -1,0 +1,57 @@
+"""Lines, split into cells."""
+
+import csv
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from argand.readings.files.lines import NumberedLine
+
+# The line it starts on, and its cells: none at all if its quoting is broken.
+Record = tuple[int, list[str]]
+
+SPACES = " "
+MAX_LINES_IN_RECORD = 20
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """A quote that is left open shows as a line break at the end of the last cell."""
+    if '"' not in line:
+        return line.split(None if separator == SPACES else separator)
+    return _split_quoted([line.rstrip(SPACES)], separator, strict=False)
+
+
+def split_records(lines: Iterable[NumberedLine], separator: str) -> Iterator[Record]:
+    """A quoted cell may span lines, but a stray quote costs only its own."""
+    source = iter(lines)
+    ahead: deque[NumberedLine] = deque()
+    while numbered := ahead.popleft() if ahead else next(source, None):
+        number, line = numbered
+        cells = split_line(line, separator)
+        if cells and cells[-1].endswith("\n"):
+            cells = _split_spanning(line, ahead, source, separator)
+        yield number, cells
+
+
+def _split_spanning(
+    first: str, ahead: deque[NumberedLine], source: Iterator[NumberedLine], separator: str
+) -> list[str]:
+    lines = [first]
+    for taken in range(MAX_LINES_IN_RECORD - 1):
+        if taken == len(ahead):
+            if (following := next(source, None)) is None:
+                break
+            ahead.append(following)
+        lines.append(ahead[taken][1])
+        if '"' in lines[-1] and (cells := _split_quoted(lines, separator, strict=True)):
+            for _ in lines[1:]:
+                ahead.popleft()
+            return cells
+    return []
+
+
+def _split_quoted(lines: list[str], separator: str, strict: bool) -> list[str]:
+    ended = [line + "\n" for line in lines]
+    try:
+        return next(csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict))
+    except csv.Error:
+        return []
