@@ -1,0 +1,22 @@
+# Build from the repository's root: docker build -f deploy/Dockerfile -t argand .
+FROM python:3.13.18-slim-bookworm
+
+ENV PYTHONUNBUFFERED=1
+# Numba wants a folder that it can write to even to load from its cache, and recompiles there on another CPU.
+ENV NUMBA_CACHE_DIR=/var/cache/argand
+RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin argand \
+    && install -d -o argand -g argand "$NUMBA_CACHE_DIR"
+
+COPY README.md constraints.txt pyproject.toml /usr/src/argand/
+COPY service /usr/src/argand/service
+RUN pip install --no-cache-dir -c /usr/src/argand/constraints.txt /usr/src/argand
+
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001
+RUN python -c "from argand.model.online_map import compile_kernels; compile_kernels()"
+
+# A container's own loopback is out of reach of its published ports.
+ENV ARGAND_HTTP_HOST=0.0.0.0
+EXPOSE 8000
+ENTRYPOINT ["argand"]
+CMD ["serve"]

@@ -1,0 +1,11 @@
+global:
+  scrape_interval: 5s
+
+scrape_configs:
+  - job_name: argand
+    # Compose's DNS has one A record for each replica; a static target would reach only one of them.
+    dns_sd_configs:
+      - names: [argand]
+        type: A
+        port: 8000
+        refresh_interval: 10s

@@ -1,0 +1,114 @@
+# Kafka, the service, simulated pumps and Prometheus on one machine. See docs/deployment.md.
+# Nothing here asks for a password, so every port is published on loopback only.
+name: argand
+
+x-common: &common
+  restart: unless-stopped
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: local # rotates, unlike the default
+
+x-argand: &argand
+  <<: *common
+  build:
+    context: .
+    dockerfile: deploy/Dockerfile
+  init: true
+  cap_drop: [ALL]
+  depends_on:
+    kafka:
+      condition: service_healthy
+
+services:
+  kafka:
+    <<: *common
+    image: apache/kafka:4.2.2
+    environment:
+      CLUSTER_ID: YXJnYW5kLWNvbXBvc2UtMQ
+      KAFKA_NODE_ID: "1"
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@127.0.0.1:9093
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      # Clients go on to the address that a listener advertises, so containers and the host need one each.
+      KAFKA_LISTENERS: CONTAINERS://:19092,HOST://:9092,CONTROLLER://127.0.0.1:9093
+      KAFKA_ADVERTISED_LISTENERS: CONTAINERS://kafka:19092,HOST://127.0.0.1:${BROKER_PORT:-9092}
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: CONTAINERS:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: CONTAINERS
+      # With the defaults of three replicas, groups and transactions never start on one node.
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: "1"
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: "0"
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      # The feed never ends: keep 1 GiB of each partition, in segments of 128 MiB.
+      KAFKA_LOG_RETENTION_BYTES: "1073741824"
+      KAFKA_LOG_SEGMENT_BYTES: "134217728"
+    ports: ["127.0.0.1:${BROKER_PORT:-9092}:9092"]
+    volumes: ["kafka-data:/var/lib/kafka/data"]
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "kafka:19092"]
+      interval: 15s
+      timeout: 15s
+      retries: 4
+      start_period: 90s
+    stop_grace_period: 30s
+
+  argand:
+    <<: *argand
+    command: [serve]
+    environment:
+      ARGAND_BROKERS: kafka:19092
+      ARGAND_INPUT_TOPIC: readings
+      ARGAND_OUTPUT_TOPIC: coordinates
+      ARGAND_GROUP: argand
+      ARGAND_HTTP_HOST: 0.0.0.0
+      ARGAND_HTTP_PORT: "8000"
+    # Replicas need a port each, so SERVICE_PORT may be a range such as 8000-8003.
+    ports: ["127.0.0.1:${SERVICE_PORT:-8000}:8000"]
+    healthcheck:
+      # The image has no curl, and urllib would follow any proxy that Docker passes in.
+      test:
+        - CMD
+        - python
+        - -c
+        - |
+          import http.client, sys
+          service = http.client.HTTPConnection("127.0.0.1:8000", timeout=4)
+          service.request("GET", "/healthz")
+          sys.exit(service.getresponse().status != 200)
+      interval: 10s
+      timeout: 5s
+      retries: 3
+      start_period: 60s
+    # The service takes up to 20 s to commit its last checkpoint; Docker's default would kill it after 10.
+    stop_grace_period: 30s
+
+  feed:
+    <<: *argand
+    command: [feed, --topic, readings, --rate, "200"]
+    environment:
+      ARGAND_BROKERS: kafka:19092
+
+  prometheus:
+    <<: *common
+    image: prom/prometheus:v3.5.2
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --storage.tsdb.retention.size=1GB
+    cap_drop: [ALL]
+    ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus-data:/prometheus
+    healthcheck:
+      test: [CMD, promtool, query, instant, "http://127.0.0.1:9090", up]
+      interval: 10s
+      timeout: 5s
+      retries: 3
+      start_period: 30s
+
+volumes:
+  kafka-data:
+  prometheus-data:

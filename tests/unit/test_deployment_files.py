@@ -1,0 +1,99 @@
+"""What the deployment files promise, checked without a container engine."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[2]
+COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
+SERVICES = COMPOSE["services"]
+SERVERS = [name for name, service in SERVICES.items() if "ports" in service]
+
+
+def dockerfile_arguments(instruction: str) -> list[str]:
+    return re.findall(rf"^{instruction} (.+)$", (ROOT / "deploy/Dockerfile").read_text(), re.MULTILINE)
+
+
+def addresses_by_listener(variable: str) -> dict[str, str]:
+    return dict(listener.split("://") for listener in SERVICES["kafka"]["environment"][variable].split(","))
+
+
+@pytest.mark.parametrize("name", SERVERS)
+def test_ports_are_published_on_loopback_only(name):
+    assert all(port.startswith("127.0.0.1:") for port in SERVICES[name]["ports"])
+
+
+@pytest.mark.parametrize("name", SERVERS)
+def test_every_server_has_a_health_check(name):
+    assert SERVICES[name]["healthcheck"]["test"][0] == "CMD"
+
+
+@pytest.mark.parametrize("name", SERVICES)
+def test_every_service_restarts_and_can_have_replicas(name):
+    assert SERVICES[name]["restart"] == "unless-stopped"
+    assert "container_name" not in SERVICES[name]
+
+
+def test_images_are_pinned_to_a_patch_release():
+    images = [service["image"] for service in SERVICES.values() if "image" in service] + dockerfile_arguments("FROM")
+    assert [image for image in images if not re.search(r":v?\d+\.\d+\.\d+", image)] == []
+
+
+def test_the_tests_run_the_kafka_that_compose_runs():
+    version = re.search(r'^KAFKA_VERSION = "(.+?)"', (ROOT / "deploy/local-kafka").read_text(), re.MULTILINE)[1]
+    assert SERVICES["kafka"]["image"] == f"apache/kafka:{version}"
+
+
+def test_kafka_and_prometheus_keep_their_data_in_named_volumes():
+    mounts = {
+        name: [mount.split(":")[1] for mount in service.get("volumes", []) if mount.split(":")[0] in COMPOSE["volumes"]]
+        for name, service in SERVICES.items()
+    }
+    assert mounts["kafka"] == [SERVICES["kafka"]["environment"]["KAFKA_LOG_DIRS"]]
+    assert f"--storage.tsdb.path={mounts['prometheus'][0]}" in SERVICES["prometheus"]["command"]
+
+
+def test_kafka_advertises_addresses_that_containers_and_the_host_can_reach():
+    bound = addresses_by_listener("KAFKA_LISTENERS")
+    advertised = addresses_by_listener("KAFKA_ADVERTISED_LISTENERS")
+    assert advertised["CONTAINERS"] == "kafka" + bound["CONTAINERS"]
+    assert SERVICES["argand"]["environment"]["ARGAND_BROKERS"] == advertised["CONTAINERS"]
+    assert SERVICES["feed"]["environment"]["ARGAND_BROKERS"] == advertised["CONTAINERS"]
+    assert SERVICES["kafka"]["ports"] == [advertised["HOST"] + bound["HOST"]]
+
+
+def test_prometheus_and_the_published_port_lead_to_the_service():
+    [job] = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())["scrape_configs"]
+    [discovery] = job["dns_sd_configs"]
+    [name] = discovery["names"]
+    environment = SERVICES[name]["environment"]
+    assert environment["ARGAND_HTTP_HOST"] == "0.0.0.0"
+    assert environment["ARGAND_HTTP_PORT"] == str(discovery["port"]) == SERVICES[name]["ports"][0].split(":")[-1]
+
+
+def test_the_service_is_given_time_for_its_last_checkpoint():
+    assert int(SERVICES["argand"]["stop_grace_period"].removesuffix("s")) > 20
+
+
+def test_the_image_does_not_run_as_root():
+    assert int(dockerfile_arguments("USER")[-1]) > 0
+
+
+def test_the_build_context_holds_what_the_dockerfile_copies():
+    copied = {source for arguments in dockerfile_arguments("COPY") for source in arguments.split()[:-1]}
+    let_in = set(re.findall(r"^!(.+)$", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
+    assert copied == let_in
+    assert all((ROOT / source).exists() for source in copied)
+
+
+def test_every_dependency_is_pinned_within_its_range():
+    lines = [line for line in (ROOT / "constraints.txt").read_text().splitlines() if not line.startswith("#")]
+    pins = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for requirement in map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"]):
+        assert pins[canonicalize_name(requirement.name)] in requirement.specifier, requirement
