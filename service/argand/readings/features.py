@@ -40,7 +40,7 @@ def _read_one_by_one(features: list[Any], names: tuple[str, ...] | None) -> "tup
     return Layout.shared(len(features), names, is_complex), values
 
 
-def _parts(name: str | int, value: Any) -> list[Any]:
+def _parts(name: object, value: Any) -> list[Any]:
     if isinstance(value, complex):
         return [value.real, value.imag]
     if not isinstance(value, list):
@@ -50,7 +50,7 @@ def _parts(name: str | int, value: Any) -> list[Any]:
     return value
 
 
-def _finite(name: str | int, value: Any) -> float:
+def _finite(name: object, value: Any) -> float:
     try:
         number = float(value)
     except OverflowError:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -28,13 +29,23 @@ def decode_json(message: bytes) -> Any:
         raise Rejected("malformed", f"the message is not JSON: {error}") from None
 
 
-def read_record(record: Record, message: bytes, mapping: FieldMapping) -> Reading:
-    key = None
-    if record.key is not None:
-        if len(record.key) > MAX_TEXT_LENGTH:
-            raise Rejected("too_large", f"the Kafka key is longer than {MAX_TEXT_LENGTH} bytes")
-        key = record.key.decode(errors="backslashreplace")
-    return mapping.reading(decode_json(message), Offset(record.partition, record.offset), key, record.timestamp)
+def read_records(records: Iterable[Record], mapping: FieldMapping) -> list[Reading | Rejected]:
+    entries: list[Reading | Rejected] = []
+    for record in records:
+        try:
+            fields, source = decode_json(record.value or b""), Offset(record.partition, record.offset)
+            entries.append(mapping.reading(fields, source, _key_text(record.key), record.timestamp))
+        except Rejected as rejected:
+            entries.append(rejected.with_traceback(None))
+    return entries
+
+
+def _key_text(key: bytes | None) -> str | None:
+    if key is None:
+        return None
+    if len(key) > MAX_TEXT_LENGTH:
+        raise Rejected("too_large", f"the Kafka key is longer than {MAX_TEXT_LENGTH} bytes")
+    return key.decode(errors="backslashreplace")
 
 
 def encode_reading(reading: Reading) -> bytes:

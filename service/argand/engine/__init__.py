@@ -1,0 +1,1 @@
+"""Readings in; results and checkpoints out. Deterministic, with no I/O and no clock."""

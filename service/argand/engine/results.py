@@ -1,0 +1,41 @@
+"""What the engine publishes, in the form that is quick to encode. `wire.py` defines the format."""
+
+import base64
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from argand.readings.reading import Rejected, Source
+
+# Leaves room for base64 and the envelope inside a broker's default limit of 1 MiB a record.
+MAX_ORIGINAL_BYTES = 720 * 1024
+
+Status = Literal["warming", "ok"]
+
+encode = msgspec.json.Encoder().encode
+
+
+class Result(Struct, gc=False):
+    id: str | int | None
+    key: str | None
+    ts: int | None
+    re: float
+    im: float
+    error: float
+    status: Status
+    map: str
+    source: Source
+
+
+def encode_rejection(rejected: Rejected, source: Source, original: bytes) -> bytes:
+    return encode(
+        {
+            "kind": rejected.kind,
+            "reason": rejected.reason,
+            "source": source,
+            "size": len(original),
+            "truncated": len(original) > MAX_ORIGINAL_BYTES,
+            "original": base64.b64encode(original[:MAX_ORIGINAL_BYTES]).decode(),
+        }
+    )

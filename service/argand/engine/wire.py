@@ -1,0 +1,81 @@
+"""The definition of every message on Argand's topics. `schemas/` is generated from these models.
+
+The hot path does not build them; tests hold it to them.
+"""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+
+from argand.engine.results import MAX_ORIGINAL_BYTES, Status
+from argand.model.settings import MAX_FEATURES
+from argand.readings.reading import MAX_TEXT_LENGTH, RejectionKind
+
+Label = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | Annotated[int, Field(gt=-(2**63), lt=2**63)]
+Value = Annotated[float | tuple[float, float] | None, Field(description="A number, [re, im], or null for unknown.")]
+FeatureCount = Field(min_length=1, max_length=MAX_FEATURES)
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True, extra="forbid")
+
+
+class Reading(Message):
+    """One vector of sensor values."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    features: Annotated[list[Value], FeatureCount] | Annotated[dict[str, Value], FeatureCount]
+    """A list, or an object of named values. At least one is known."""
+    id: Label | None = None
+    """Copied to the result."""
+    key: Label | None = None
+    """The machine. Defaults to the Kafka key."""
+    ts: float | datetime | None = None
+    """ISO 8601, or epoch seconds, ms, µs or ns. Defaults to the record's time."""
+
+
+class Offset(Message):
+    """A place in the input topic."""
+
+    partition: int
+    offset: int
+
+
+class Line(Message):
+    """A place in a file."""
+
+    line: int
+
+
+class Result(Message):
+    """A reading's place on the map."""
+
+    id: Label | None
+    key: str | None
+    ts: int | None
+    """Epoch milliseconds. Null for a row of a file that gives no time."""
+    re: float
+    """The real part of the neuron's output, before it learns from this reading, snapped to the grid."""
+    im: float
+    """The imaginary part."""
+    error: float = Field(ge=0)
+    """The distance from the neuron's output to its desired grid point."""
+    status: Status
+    map: str
+    """Results are comparable exactly when this is equal."""
+    source: Offset | Line
+
+
+class Rejection(Message):
+    """A record that gave no reading."""
+
+    kind: RejectionKind
+    reason: str
+    source: Offset
+    size: int
+    """The length of the record's value, in bytes."""
+    truncated: bool
+    """Whether `original` holds only the start of the value."""
+    original: Base64Bytes = Field(description=f"The record's value, up to {MAX_ORIGINAL_BYTES} bytes of it.")

@@ -1,0 +1,53 @@
+"""Simulated centrifugal pumps, for the demo and for `argand feed`. No real machine is behind these numbers."""
+
+from array import array
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from argand.readings.reading import Layout, Line, Reading
+
+SENSORS = ("vibration_mm_s", "bearing_temp_c", "pressure_pa", "flow_m3_h", "current_a", "speed_rpm")
+RELATIVE_NOISE = np.array([0.05, 0.008, 0.015, 0.02, 0.015, 0.003])
+MEAN_READINGS_IN_MODE = 60
+
+
+class Mode(NamedTuple):
+    """A share of full speed, and how far the discharge valve is open."""
+
+    speed: float
+    valve: float
+
+    def sensors(self) -> np.ndarray:
+        """By the affinity laws: flow goes with speed, head with its square and power with its cube."""
+        power = self.speed**3 * (0.45 + 0.55 * self.valve)
+        vibration = 0.5 + 2.2 * self.speed + 2.0 * self.speed * (1 - self.valve) ** 2
+        pressure = 101_000 + 520_000 * self.speed**2 * (1.25 - 0.45 * self.valve**2)
+        flow = 120 * self.speed * self.valve
+        return np.array([vibration, 35 + 34 * power, pressure, flow, 6 + 46 * power, 2950 * self.speed])
+
+
+MODES = {
+    "idling": Mode(speed=0.3, valve=0.6),
+    "part load": Mode(speed=0.65, valve=1.0),
+    "full load": Mode(speed=1.0, valve=1.0),
+    "throttled": Mode(speed=0.95, valve=0.35),
+}
+
+
+def simulate_pumps(pumps: int = 8, seed: int = 0) -> Iterator[Reading]:
+    """An endless stream that visits the pumps in turn. Each switches between the modes at random."""
+    random = np.random.default_rng(seed)
+    layout = Layout.shared(len(SENSORS), SENSORS, False)
+    typical = np.array([mode.sensors() for mode in MODES.values()])
+    build = 1 + RELATIVE_NOISE * random.normal(0, 0.5, (pumps, len(SENSORS)))
+    modes = np.arange(pumps) % len(MODES)
+    count = 0
+    while True:
+        switching = random.random(pumps) < 1 / MEAN_READINGS_IN_MODE
+        modes = np.where(switching, random.integers(len(MODES), size=pumps), modes)
+        rows = typical[modes] * build * (1 + RELATIVE_NOISE * random.normal(size=build.shape))
+        for pump, row in enumerate(rows.round(3).tolist(), start=1):
+            count += 1
+            yield Reading(layout, array("d", row), None, f"simulated-pump-{pump}", None, Line(count))
