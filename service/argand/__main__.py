@@ -1,0 +1,3 @@
+from argand.cli.main import main
+
+main(prog_name="argand")

@@ -1,0 +1,62 @@
+"""`argand demo`."""
+
+import asyncio
+import time
+from itertools import islice
+
+import click
+from pydantic import BaseModel, Field
+
+from argand.cli.options import options
+from argand.cli.running import Pace, run
+from argand.engine.activity import Activity
+from argand.engine.engine import Engine
+from argand.engine.results import Result
+from argand.model.online_map import compile_kernels
+from argand.model.settings import ModelSettings
+from argand.readings.pumps import MODES, simulate_pumps
+from argand.web.server import serving_http
+from argand.web.settings import HttpSettings
+
+REPORT_INTERVAL_S = 2
+
+
+class DemoSettings(BaseModel):
+    pumps: int = Field(8, ge=1, le=10_000, description="How many pumps to simulate.")
+    rate: float = Field(400, ge=0, description="Readings a second, from all pumps together; 0 is no limit.")
+    count: int | None = Field(None, ge=1, description="Stop after this many readings.")
+
+
+@click.command("demo")
+@options(settings=DemoSettings, model=ModelSettings, http=HttpSettings)
+def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) -> None:
+    """Map simulated pumps, with metrics and no broker, until Ctrl-C."""
+
+    async def demo(stopping: asyncio.Event) -> None:
+        activity = Activity()
+        async with serving_http(http, activity) as address:
+            click.echo(f"{settings.pumps} simulated pumps, each moving between these modes: {', '.join(MODES)}.")
+            click.echo(f"Metrics are at {address}/metrics. Ctrl-C stops.")
+            await asyncio.to_thread(compile_kernels)
+            activity.ready = True
+            await _map_pumps(settings, Engine(model), activity, stopping)
+        click.echo(f"Mapped {activity.messages['mapped']:,} simulated readings.")
+
+    run(demo)
+
+
+async def _map_pumps(settings: DemoSettings, engine: Engine, activity: Activity, stopping: asyncio.Event) -> None:
+    pumps, pace = islice(simulate_pumps(settings.pumps), settings.count), Pace(settings.rate)
+    report_time_s = 0.0
+    while not stopping.is_set() and (readings := list(islice(pumps, pace.batch_size))):
+        await pace.admit(len(readings))
+        now_s = activity.heartbeats_s["demo"] = time.monotonic()
+        for reading in readings:
+            reading.ts = time.time_ns() // 1_000_000
+        outcomes = engine.process(readings)
+        activity.count(outcomes)
+        activity.latency_s.observe([time.monotonic() - now_s] * len(outcomes))
+        if now_s >= report_time_s and isinstance(last := outcomes[-1], Result):
+            mapped = activity.messages["mapped"]
+            click.echo(f"{mapped:>9,} readings   {last.key} is at {last.re:+.2f} {last.im:+.2f}i   {last.status}")
+            report_time_s = now_s + REPORT_INTERVAL_S

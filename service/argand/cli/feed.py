@@ -1,0 +1,70 @@
+"""`argand feed`."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from itertools import islice
+from typing import BinaryIO
+
+import click
+from pydantic import BaseModel, Field
+
+from argand.cli.files import Row, read_in_batches, report_rejection
+from argand.cli.options import options
+from argand.cli.running import Pace, one_line_errors, quiet_kafka_client
+from argand.kafka.clients import KafkaCluster, KafkaError
+from argand.kafka.feeding import Feeder, feeding
+from argand.kafka.ports import Refused, Topic
+from argand.kafka.settings import ClusterSettings, KafkaName
+from argand.readings.files.settings import FileSettings
+from argand.readings.pumps import simulate_pumps
+from argand.readings.reading import Reading, Rejected
+
+SIMULATED_RATE = 200
+
+
+class FeedSettings(BaseModel):
+    topic: KafkaName = Field("readings", description="The topic to send to. It is created if it is missing.")
+    partitions: int = Field(1, ge=1, description="How many partitions a new topic gets.")
+    rate: float | None = Field(
+        None, ge=0, description=f"Readings a second; 0 is no limit. Default: 0, or {SIMULATED_RATE} with no FILE."
+    )
+    pumps: int = Field(8, ge=1, le=10_000, description="With no FILE: how many pumps to simulate.")
+    count: int | None = Field(None, ge=1, description="With no FILE: stop after this many readings.")
+
+
+@click.command("feed")
+@click.argument("file", type=click.File("rb"), required=False)
+@options(cluster=ClusterSettings, settings=FeedSettings, fields=FileSettings)
+def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSettings, fields: FileSettings) -> None:
+    """Send a FILE of readings to a topic. - is standard input. With no FILE, send simulated pumps."""
+    quiet_kafka_client()
+    rate = settings.rate if settings.rate is not None else 0 if file else SIMULATED_RATE
+    # Reading a file blocks, so the event loop runs only while there is something to send.
+    with one_line_errors(KafkaError, Refused), asyncio.Runner() as runner:
+        clients, pace = AsyncExitStack(), Pace(rate)
+        topic = Topic(settings.topic, settings.partitions)
+        feeder = runner.run(clients.enter_async_context(feeding(KafkaCluster(cluster), topic)))
+
+        def send_rows(rows: list[Row]) -> None:
+            for line, entry in rows:
+                if isinstance(entry, Rejected):
+                    report_rejection(line, entry)
+            runner.run(_send(feeder, pace, [entry for _, entry in rows if isinstance(entry, Reading)]))
+
+        try:
+            if file is None:
+                click.echo(f"Sending {settings.pumps} simulated pumps to {topic.name}.", err=True)
+                runner.run(_send(feeder, pace, islice(simulate_pumps(settings.pumps), settings.count)))
+            else:
+                click.echo("\n".join(read_in_batches(file, fields, send_rows)), err=True)
+        finally:
+            click.echo(f"Sent {feeder.sent:,} readings to {topic.name}.", err=True)
+            runner.run(clients.aclose())
+
+
+async def _send(feeder: Feeder, pace: Pace, readings: Iterable[Reading]) -> None:
+    remaining = iter(readings)
+    while batch := list(islice(remaining, pace.batch_size)):
+        await pace.admit(len(batch))
+        await feeder.send(batch)

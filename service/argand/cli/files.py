@@ -1,0 +1,88 @@
+"""The files that commands open: readings, with progress, and checkpoints, written atomically."""
+
+import io
+import os
+import stat
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from argand.readings.files.errors import FileError
+from argand.readings.files.opening import open_readings
+from argand.readings.files.settings import FileSettings
+from argand.readings.reading import Line, Reading, Rejected
+
+BUFFER_BYTES = 256 * 1024
+LONG_FILE_BYTES = 1024 * 1024
+MAX_BATCH_ROWS = 5000
+
+Row = tuple[Line, Reading | Rejected]
+
+
+def read_in_batches(file: BinaryIO, settings: FileSettings, handle: Callable[[list[Row]], None]) -> list[str]:
+    """Hand over all the rows read so far before each wait for more. Return the notes for the summary."""
+    batch: list[Row] = []
+
+    def flush() -> None:
+        rows = batch.copy()
+        batch.clear()
+        if rows:
+            handle(rows)
+
+    with _progress(file) as advance:
+        try:
+            opened = open_readings(io.BufferedReader(_Watched(file, flush, advance), BUFFER_BYTES), settings)
+            for row in opened.rows:
+                batch.append(row)
+                if len(batch) == MAX_BATCH_ROWS:
+                    flush()
+        except FileError as error:
+            raise click.ClickException(f"{file.name}: {error}") from None
+        finally:
+            flush()
+    return opened.notes
+
+
+def report_rejection(line: Line, rejected: Rejected) -> None:
+    click.echo(f"{line}: rejected: {rejected.reason}", err=True)
+
+
+class _Watched(io.RawIOBase):
+    def __init__(self, file: Any, before_read: Callable[[], None], after_read: Callable[[int], None]) -> None:
+        self._file, self._before_read, self._after_read = file, before_read, after_read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._before_read()
+        size: int = self._file.readinto1(buffer)
+        self._after_read(size)
+        return size
+
+
+@contextmanager
+def _progress(file: BinaryIO) -> Iterator[Callable[[int], None]]:
+    status = os.fstat(file.fileno())
+    is_long = stat.S_ISREG(status.st_mode) and status.st_size > LONG_FILE_BYTES
+    # Results that go to the same terminal would tear the bar.
+    hidden = not is_long or not sys.stderr.isatty() or sys.stdout.isatty()
+    with click.progressbar(length=status.st_size, file=sys.stderr, hidden=hidden) as bar:
+        yield bar.update
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """After a crash the path holds the old content or the new, never a part."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as temporary:
+        try:
+            temporary.write(content)
+            temporary.flush()
+            os.fsync(temporary.fileno())
+            Path(temporary.name).replace(path)
+        finally:
+            Path(temporary.name).unlink(missing_ok=True)

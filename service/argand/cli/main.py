@@ -1,0 +1,34 @@
+"""The `argand` command. A subcommand's module is imported only when it runs, which keeps `--help` quick."""
+
+import importlib
+
+import click
+
+COMMANDS = {
+    "serve": "Map a Kafka topic of readings to a topic of coordinates.",
+    "map": "Map a file of readings, with no broker.",
+    "demo": "Map simulated pumps, with no broker.",
+    "feed": "Send a file, or simulated pumps, to a topic.",
+    "tail": "Print a topic's committed records.",
+}
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return importlib.import_module(f"argand.cli.{name}").command if name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="argand")
+def main() -> None:
+    """Map sensor streams onto the complex plane with a single quadratic neuron.
+
+    Each option is also an environment variable: --input-topic is ARGAND_INPUT_TOPIC.
+    """

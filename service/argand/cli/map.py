@@ -1,0 +1,100 @@
+"""`argand map`."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+from pydantic import BaseModel, Field
+
+from argand.cli.files import Row, read_in_batches, report_rejection, write_atomically
+from argand.cli.options import options
+from argand.engine.activity import Activity
+from argand.engine.checkpoint import Checkpoint, CheckpointError, seal, unseal
+from argand.engine.engine import Engine
+from argand.engine.results import encode
+from argand.model.settings import ModelSettings
+from argand.readings.files.settings import FileSettings
+from argand.readings.reading import Rejected
+
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+
+
+class MapSettings(BaseModel):
+    checkpoint: Path | None = Field(None, description="Go on from this file if it exists, and save the map to it.")
+
+
+@click.command("map")
+@click.argument("file", type=click.File("rb"))
+@options(fields=FileSettings, model=ModelSettings, settings=MapSettings)
+def command(file: BinaryIO, fields: FileSettings, model: ModelSettings, settings: MapSettings) -> None:
+    """Map a FILE of readings with no broker. - is standard input, read as it arrives.
+
+    Prints one JSON result a line, in order. Rejected rows and the summary go to standard error.
+    """
+    engine, activity = Engine(model), Activity()
+
+    def map_rows(rows: list[Row]) -> None:
+        with _uninterrupted():
+            outcomes = engine.process([entry for _, entry in rows])
+            activity.count(outcomes)
+            for (line, _), outcome in zip(rows, outcomes, strict=True):
+                if isinstance(outcome, Rejected):
+                    report_rejection(line, outcome)
+            results = [encode(outcome) + b"\n" for outcome in outcomes if not isinstance(outcome, Rejected)]
+            sys.stdout.buffer.write(b"".join(results))
+            sys.stdout.buffer.flush()
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _checkpointed(engine, settings.checkpoint):
+        notes = read_in_batches(file, fields, map_rows)
+    mapped, rejected = activity.messages["mapped"], activity.messages["rejected"]
+    click.echo("\n".join([*notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]), err=True)
+    if not mapped:
+        raise click.ClickException(f"{file.name} has no readings that could be mapped")
+
+
+@contextmanager
+def _checkpointed(engine: Engine, path: Path | None) -> Iterator[None]:
+    """Save at the end of the input or on a stop signal. After a failure the file stays as it was, for a rerun."""
+    if path is None:
+        yield
+        return
+    try:
+        if path.exists():
+            engine.restore(unseal(path.read_bytes(), Checkpoint))
+        if not os.access(path.parent, os.W_OK):
+            raise CheckpointError("its folder is missing or cannot be written")
+    except (CheckpointError, OSError) as error:
+        raise click.ClickException(f"cannot use the checkpoint {path}: {error}") from None
+    try:
+        yield
+    except KeyboardInterrupt:
+        _save(engine, path)
+        raise
+    _save(engine, path)
+
+
+def _save(engine: Engine, path: Path) -> None:
+    try:
+        write_atomically(path, seal(engine.save()))
+    except OSError as error:
+        raise click.ClickException(f"cannot write the checkpoint {path}: {error}") from None
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off stop signals, so that the checkpoint has learned exactly the readings that were printed."""
+    received: list[int] = []
+    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if received:
+        raise KeyboardInterrupt

@@ -1,0 +1,66 @@
+"""What the long-running commands share: logs, signals, and failures told in one line."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import click
+from pydantic import BaseModel, Field
+
+
+class LogSettings(BaseModel):
+    log_level: Literal["debug", "info", "warning"] = Field("info", description="'debug' adds the Kafka client's log.")
+
+
+def start_logging(settings: LogSettings) -> None:
+    logging.basicConfig(level=settings.log_level.upper(), format="%(asctime)s %(levelname)s %(message)s")
+    quiet_kafka_client(logging.INFO if settings.log_level == "debug" else logging.CRITICAL)
+
+
+def quiet_kafka_client(level: int = logging.CRITICAL) -> None:
+    """The client logs every retry as an error. Argand reports the failures that matter, once."""
+    logging.getLogger("aiokafka").setLevel(level)
+
+
+@contextmanager
+def one_line_errors(*expected: type[Exception]) -> Iterator[None]:
+    told: tuple[type[Exception], ...] = (OSError, *expected)
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # the reader has left, as `head` does; click ends quietly
+    except told as error:
+        raise click.ClickException(str(error) or "the broker did not answer in time") from None
+
+
+def run(main: Callable[[asyncio.Event], Awaitable[None]], *expected: type[Exception]) -> None:
+    """Run `main`, setting its event on SIGTERM or SIGINT."""
+
+    async def with_signals() -> None:
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        await main(stopping)
+
+    with one_line_errors(*expected):
+        asyncio.run(with_signals())
+
+
+class Pace:
+    """Spaces out work so that it averages `rate` items a second. A rate of 0 is no limit."""
+
+    def __init__(self, rate: float) -> None:
+        self._rate = rate
+        self._due_s: float | None = None
+        self.batch_size = max(1, min(round(rate / 100), 5000)) if rate else 5000
+
+    async def admit(self, items: int) -> None:
+        now_s = time.monotonic()
+        # A stall is made up for, but with no more than a second's worth.
+        start_s = now_s if self._due_s is None else max(self._due_s, now_s - 1)
+        self._due_s = start_s + (items / self._rate if self._rate else 0)
+        await asyncio.sleep(start_s - now_s)

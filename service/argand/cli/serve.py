@@ -1,0 +1,60 @@
+"""`argand serve`."""
+
+import asyncio
+import logging
+
+import click
+
+from argand.cli.options import options
+from argand.cli.running import LogSettings, run, start_logging
+from argand.engine.activity import Activity
+from argand.engine.checkpoint import CheckpointError
+from argand.kafka.clients import KafkaCluster
+from argand.kafka.ports import Refused
+from argand.kafka.replica import Replica
+from argand.kafka.settings import ClusterSettings, ServiceSettings
+from argand.kafka.shard import Service
+from argand.model.online_map import compile_kernels
+from argand.model.settings import ModelSettings
+from argand.readings.mapping import FieldMapping
+from argand.readings.settings import ReadingSettings
+from argand.web.server import serving_http
+from argand.web.settings import HttpSettings
+
+log = logging.getLogger(__name__)
+
+
+@click.command("serve")
+@options(
+    cluster=ClusterSettings,
+    settings=ServiceSettings,
+    fields=ReadingSettings,
+    model=ModelSettings,
+    http=HttpSettings,
+    logs=LogSettings,
+)
+def command(
+    cluster: ClusterSettings,
+    settings: ServiceSettings,
+    fields: ReadingSettings,
+    model: ModelSettings,
+    http: HttpSettings,
+    logs: LogSettings,
+) -> None:
+    """Map a Kafka topic of readings to a topic of coordinates, exactly once.
+
+    The service waits for the broker and the input topic, creates its own topics, and stops cleanly on SIGTERM.
+    """
+    start_logging(logs)
+
+    async def serve(stopping: asyncio.Event) -> None:
+        activity = Activity()
+        async with serving_http(http, activity) as address:
+            log.info("listening on %s", address)
+            # Before joining the group: compiling inside the loop would stop its heartbeats.
+            await asyncio.to_thread(compile_kernels)
+            service = Service(KafkaCluster(cluster), settings, model, FieldMapping(fields), activity, stopping)
+            await Replica(service).run()
+        log.info("stopped")
+
+    run(serve, Refused, CheckpointError)

@@ -1,0 +1,48 @@
+"""`argand tail`."""
+
+import asyncio
+import sys
+
+import click
+from pydantic import BaseModel, Field
+
+from argand.cli.options import options
+from argand.cli.running import quiet_kafka_client, run
+from argand.kafka.clients import KafkaCluster, KafkaError
+from argand.kafka.ports import OutOfRange, Refused
+from argand.kafka.settings import ClusterSettings, KafkaName
+
+POLL_S = 0.25
+
+
+class TailSettings(BaseModel):
+    topic: KafkaName = Field("coordinates", description="The topic to print.")
+    from_end: bool = Field(False, description="Skip the records that are already there.")
+    no_follow: bool = Field(False, description="Stop at the end of the topic instead of waiting for more.")
+    count: int | None = Field(None, ge=1, description="Stop after this many records.")
+
+
+@click.command("tail")
+@options(cluster=ClusterSettings, settings=TailSettings)
+def command(cluster: ClusterSettings, settings: TailSettings) -> None:
+    """Print a topic's committed records, one a line, and wait for more."""
+    quiet_kafka_client()
+    run(lambda stopping: _tail(KafkaCluster(cluster), settings, stopping), KafkaError, Refused, OutOfRange)
+
+
+async def _tail(cluster: KafkaCluster, settings: TailSettings, stopping: asyncio.Event) -> None:
+    async with cluster.admin() as admin:
+        if not (partitions := await admin.partitions(settings.topic)):
+            raise Refused(f"there is no topic {settings.topic}; --topic names another")
+        extents = await admin.extents(settings.topic, range(partitions))
+    starts = {partition: extent.end if settings.from_end else extent.start for partition, extent in extents.items()}
+    remaining = settings.count or sys.maxsize
+    async with cluster.reader(settings.topic, starts) as reader:
+        while remaining and not stopping.is_set():
+            if settings.no_follow and all([await reader.position(p) >= extent.end for p, extent in extents.items()]):
+                return
+            polled = await reader.poll(POLL_S)
+            lines = [record.value + b"\n" for records in polled.values() for record in records if record.value]
+            sys.stdout.buffer.write(b"".join(lines[:remaining]))
+            sys.stdout.buffer.flush()
+            remaining -= len(lines[:remaining])

@@ -1,0 +1,1 @@
+"""Shards, commits and restore. No other package imports aiokafka."""

@@ -1,0 +1,41 @@
+"""Where the cluster is, and which topics the service uses."""
+
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=120)]
+
+
+class ClusterSettings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    brokers: str = Field("127.0.0.1:9092", min_length=1, description="HOST:PORT of one or more brokers, with commas.")
+
+
+class ServiceSettings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    input_topic: KafkaName = Field("readings", description="The topic of readings.")
+    output_topic: KafkaName = Field("coordinates", description="The topic for results.")
+    group: KafkaName = Field("argand", description="The consumer group. Replicas of one service share it.")
+    checkpoint_seconds: float = Field(
+        30, gt=0, description="The longest time between checkpoints while readings arrive."
+    )
+
+    @model_validator(mode="after")
+    def _reads_no_topic_of_its_own(self) -> Self:
+        if self.input_topic in (self.output_topic, self.rejected_topic, self.state_topic):
+            raise ValueError("the input topic must differ from the topics that the service writes")
+        return self
+
+    @property
+    def rejected_topic(self) -> str:
+        return f"{self.output_topic}.rejected"
+
+    @property
+    def state_topic(self) -> str:
+        return f"{self.output_topic}.{self.group}.state"
+
+    def transactional_id(self, shard: int) -> str:
+        return f"{self.state_topic}-{shard}"

@@ -1,0 +1,1 @@
+"""Read-only HTTP: metrics and health."""

@@ -1,0 +1,46 @@
+"""The HTTP endpoints. They only read."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from argand.engine.activity import Activity
+from argand.web.metrics import registry_for
+from argand.web.settings import HttpSettings
+
+STALL_S = 90  # longer than the deadlines that one turn of a loop can run into
+
+
+def build_app(activity: Activity) -> web.Application:
+    registry = registry_for(activity)
+
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    async def healthz(_: web.Request) -> web.Response:
+        stalled = [loop for loop, beat_s in activity.heartbeats_s.items() if time.monotonic() - beat_s > STALL_S]
+        return (
+            web.Response(status=503, text=f"stalled: {', '.join(stalled)}\n") if stalled else web.Response(text="ok\n")
+        )
+
+    async def readyz(_: web.Request) -> web.Response:
+        return web.Response(text="ready\n") if activity.ready else web.Response(status=503, text="not ready\n")
+
+    app = web.Application()
+    app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)])
+    return app
+
+
+@asynccontextmanager
+async def serving_http(settings: HttpSettings, activity: Activity) -> AsyncIterator[str]:
+    """Listen while the block runs, and give it the address."""
+    runner = web.AppRunner(build_app(activity), access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, settings.http_host, settings.http_port).start()
+        yield f"http://{settings.http_host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
