@@ -1,0 +1,217 @@
+"""The compose file's own commands, environment and health checks, run as plain processes on loopback.
+
+Only addresses and folders are swapped for ones that exist outside a container.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+import yaml
+from aiokafka import AIOKafkaConsumer
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.kafka.broker import LOCAL_KAFKA, LocalKafka, free_port, require
+
+ROOT = Path(__file__).parents[2]
+SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+PROMETHEUS_CONFIG = ROOT / "deploy/prometheus/prometheus.yml"
+MAPPED = 'argand_messages_total{outcome="mapped"}'
+PATIENCE_S = 120
+
+
+def swapped(text: str, swaps: dict[str, str]) -> str:
+    for inside, outside in swaps.items():
+        text = text.replace(inside, outside)
+    return text
+
+
+@dataclass
+class Container:
+    """A compose service's process, outside its container."""
+
+    name: str
+    swaps: dict[str, str]
+    process: subprocess.Popen
+    log: Path
+
+    def is_healthy(self) -> bool:
+        return passes_health_check(self.name, self.swaps)
+
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            assert self.process.poll() is None, f"{self.name} exited:\n{self.log.read_text()}"
+            assert time.monotonic() < deadline, f"gave up waiting for {self.name}:\n{self.log.read_text()}"
+            time.sleep(0.5)
+
+
+def environment_of(name: str, swaps: dict[str, str]) -> dict[str, str]:
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("ARGAND_")}
+    own = {key: swapped(value, swaps) for key, value in SERVICES[name].get("environment", {}).items()}
+    return inherited | own | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def passes_health_check(name: str, swaps: dict[str, str]) -> bool:
+    command = [swapped(word, swaps) for word in SERVICES[name]["healthcheck"]["test"][1:]]
+    check = subprocess.run(command, env=environment_of(name, swaps), capture_output=True, timeout=PATIENCE_S)
+    return check.returncode == 0
+
+
+@contextmanager
+def running(name: str, entrypoint: list[str], swaps: dict[str, str], folder: Path) -> Iterator[Container]:
+    command = entrypoint + [swapped(word, swaps) for word in SERVICES[name]["command"]]
+    log = folder / f"{name}.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, env=environment_of(name, swaps), cwd=folder, stdout=output, stderr=output)
+    try:
+        yield Container(name, swaps, process, log)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def broker_properties() -> dict[str, str]:
+    """The properties that Kafka's image makes of its environment, less those that hold an address or a folder."""
+    return {
+        variable.removeprefix("KAFKA_").lower().replace("_", "."): value
+        for variable, value in SERVICES["kafka"]["environment"].items()
+        if variable.startswith("KAFKA_") and not any(word in variable for word in ("LISTENER", "VOTERS", "LOG_DIRS"))
+    }
+
+
+@dataclass
+class Stack:
+    kafka: LocalKafka
+    service: Container
+    feed: Container
+    http_port: int
+
+    def metrics(self) -> str:
+        connection = HTTPConnection("127.0.0.1", self.http_port, timeout=PATIENCE_S)
+        with closing(connection):
+            connection.request("GET", "/metrics")
+            return connection.getresponse().read().decode()
+
+    def mapped(self) -> float:
+        samples = (sample for family in text_string_to_metric_families(self.metrics()) for sample in family.samples)
+        return sum(s.value for s in samples if s.name == "argand_messages_total" and s.labels["outcome"] == "mapped")
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory) -> Iterator[Stack]:
+    """Kafka, the service and the feed, once readings are being mapped."""
+    folder = tmp_path_factory.mktemp("stack")
+    with LocalKafka(folder / "kafka", broker_properties()) as kafka:
+        http_port = free_port()
+        swaps = {"8000": str(http_port), "0.0.0.0": "127.0.0.1", "kafka:19092": kafka.address}
+        with (
+            running("argand", ["argand"], swaps, folder) as service,
+            running("feed", ["argand"], swaps, folder) as feed,
+        ):
+            stack = Stack(kafka, service, feed, http_port)
+            service.wait_until(service.is_healthy)
+            feed.wait_until(lambda: service.process.poll() is not None or stack.mapped())
+            assert service.process.poll() is None, service.log.read_text()
+            yield stack
+
+
+def compose_command() -> list[str]:
+    if shutil.which("docker") and subprocess.run(["docker", "compose", "version"], capture_output=True).returncode == 0:
+        return ["docker", "compose"]
+    if shutil.which("docker-compose") is None and shutil.which("micromamba") is None:
+        pytest.skip("Docker Compose is not installed, and .ci/run needs micromamba to install it")
+    require("docker-compose")
+    return ["docker-compose"]
+
+
+@pytest.mark.parametrize("service_port", ["8000", "8000-8003"])
+def test_compose_accepts_the_file(service_port):
+    command = [*compose_command(), "config", "--format=json"]
+    environment = os.environ | {"SERVICE_PORT": service_port}
+    config = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert config.returncode == 0, config.stderr
+    ports = json.loads(config.stdout)["services"]["argand"]["ports"]
+    assert [(port["host_ip"], port["published"]) for port in ports] == [("127.0.0.1", service_port)]
+
+
+def test_promtool_accepts_the_prometheus_config():
+    require("promtool")
+    check = subprocess.run(["promtool", "check", "config", PROMETHEUS_CONFIG], capture_output=True, text=True)
+    assert check.returncode == 0, check.stdout + check.stderr
+
+
+def test_the_health_check_fails_when_the_service_is_down():
+    assert not passes_health_check("argand", {"8000": str(free_port())})
+
+
+async def test_the_feed_comes_out_as_coordinates(stack):
+    topic = SERVICES["argand"]["environment"]["ARGAND_OUTPUT_TOPIC"]
+    async with AIOKafkaConsumer(
+        topic, bootstrap_servers=stack.kafka.address, auto_offset_reset="earliest", isolation_level="read_committed"
+    ) as consumer:
+        result = json.loads((await asyncio.wait_for(consumer.getone(), PATIENCE_S)).value)
+    assert result.keys() >= {"re", "im", "error"}
+    assert result["source"]["offset"] == 0
+
+
+def test_promtool_accepts_the_live_metrics(stack):
+    require("promtool")
+    check = subprocess.run(["promtool", "check", "metrics"], input=stack.metrics(), capture_output=True, text=True)
+    assert check.returncode == 0, check.stdout + check.stderr
+
+
+def test_prometheus_scrapes_the_service(stack, tmp_path):
+    require("prometheus", "promtool")
+    config = yaml.safe_load(PROMETHEUS_CONFIG.read_text())
+    [job] = config["scrape_configs"]
+    del job["dns_sd_configs"]
+    job["static_configs"] = [{"targets": [f"127.0.0.1:{stack.http_port}"]}]
+    (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
+    address = f"127.0.0.1:{free_port()}"
+    swaps = {"=/prometheus": f"={tmp_path}/data", "/etc/prometheus": str(tmp_path), "127.0.0.1:9090": address}
+
+    def query(expression: str) -> list[dict]:
+        command = ["promtool", "query", "instant", "--format=json", f"http://{address}", expression]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+    with running("prometheus", ["prometheus", f"--web.listen-address={address}"], swaps, tmp_path) as prometheus:
+        prometheus.wait_until(prometheus.is_healthy)
+        prometheus.wait_until(lambda: query(f"{MAPPED} > 0"))
+        assert [series["metric"]["job"] for series in query("up == 1")] == ["argand"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--data=data"], "java is not on PATH"),
+        (["--fetch-only"], "mvn is not on PATH"),
+        (["--data=data", "--set=oops"], "expected KEY=VALUE"),
+        (["--data=data", "--port=70000"], "expected a port"),
+        ([], "required: --data"),
+    ],
+)
+def test_local_kafka_says_what_it_lacks(arguments, complaint, tmp_path):
+    bare_machine = os.environ | {"PATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    command = [sys.executable, LOCAL_KAFKA, *arguments]
+    node = subprocess.run(command, cwd=tmp_path, env=bare_machine, capture_output=True, text=True)
+    assert node.returncode != 0
+    assert complaint in node.stderr
+    assert "Traceback" not in node.stderr
+
+
+def test_local_kafka_refuses_a_port_in_use(tmp_path):
+    node = LocalKafka(tmp_path)
+    with socket.create_server(("127.0.0.1", node.port)), pytest.raises(RuntimeError, match="is in use"):
+        node.start()
