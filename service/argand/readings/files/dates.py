@@ -14,6 +14,7 @@ TimeSpelling = Callable[[str], str]
 # A number outside 1990 to 2100 is elapsed time, a spreadsheet's day count or a date in digits: not an epoch.
 EPOCH_MS_RANGE = range(631_152_000_000, 4_102_444_800_000)
 CLOCK = re.compile(r"(\d{1,2}):(\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(z|utc|gmt|[+-][\d:]+)?", re.IGNORECASE)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:[\d:.+Z-]+")
 _DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})([-/. ])(\d{1,2}|[A-Za-z]{3,9}),?\2(\d{1,4})(?:[ T,]+(.+))?")
 _MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTHS = {name: str(number) for number, name in enumerate(_MONTH_NAMES, 1)}
@@ -25,44 +26,35 @@ def is_date(cell: str) -> bool:
 
 def time_spelling(cells: list[str], any_number: bool) -> TimeSpelling | None:
     """The way to read most of these cells, if there is just one."""
-    spellings: list[TimeSpelling] = [str, partial(_as_iso, day_first=True), partial(_as_iso, day_first=False)]
-    as_is, day_first, month_first = ([_instant(spell(cell), any_number) for cell in cells] for spell in spellings)
-    unread = [times.count(None) for times in (as_is, day_first, month_first)]
-    if not cells or min(unread) * 2 > len(cells):
-        return None
-    if unread[0] == min(unread):
-        return spellings[1] if any(map(is_number, cells)) else _in_evident_order
-    if unread[1] == unread[2]:
-        return _in_evident_order if day_first == month_first else None
-    return spellings[unread.index(min(unread))]
+    spellings = [partial(_as_iso, day_first=day_first) for day_first in (None, True, False)]
+    counts = [sum(_is_time(spell(cell), any_number) for cell in cells) for spell in spellings]
+    most = max(counts)
+    is_order_in_doubt = counts[0] < counts[1] == counts[2]
+    return None if not most or most * 2 < len(cells) or is_order_in_doubt else spellings[counts.index(most)]
 
 
-def _in_evident_order(cell: str) -> str:
-    """For a column that has not shown whether day or month comes first: a cell where that matters is left unread."""
-    if cell[4:5] == "-" and len(cell) >= 19 and cell[13] == ":" and cell[-1] not in "CTMm":
-        return cell
-    iso = _as_iso(cell, day_first=True)
-    return iso if iso == _as_iso(cell, day_first=False) else cell
-
-
-def _instant(text: str, any_number: bool) -> int | None:
+def _is_time(text: str, any_number: bool) -> bool:
     try:
-        instant = epoch_ms(text)
+        return epoch_ms(text) in EPOCH_MS_RANGE or any_number or not is_number(text)
     except Rejected:
-        return None
-    return instant if any_number or instant in EPOCH_MS_RANGE or not is_number(text) else None
+        return False
 
 
-def _as_iso(cell: str, day_first: bool) -> str:
-    if not (date := _DATE.fullmatch(cell)):
+def _as_iso(cell: str, day_first: bool | None) -> str:
+    """Where the order of day and month is not known, a date that depends on it is left as it is."""
+    if _ISO.fullmatch(cell) or not (date := _DATE.fullmatch(cell)):
         return cell.replace(",", ".")
     first, mark, second, third, clock = date.groups()
     if len(first) == 4 and first.isdigit():
         year, month, day = first, second, third
-    elif first.isdigit() and (day_first or mark == "." or second.isalpha()):
-        day, month, year = first, second, third
-    else:
+    elif first.isalpha():
         month, day, year = first, second, third
+    elif second.isalpha() or mark == "." or day_first:
+        day, month, year = first, second, third
+    elif day_first is False:
+        month, day, year = first, second, third
+    else:
+        return cell
     if len(year) != 4:
         return cell
     return f"{year}-{_MONTHS.get(month[:3].lower(), month):0>2}-{day:0>2}T{_as_iso_clock(clock or '0:00')}"

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
 
+from argand.model.settings import MAX_FEATURES
+from argand.readings.files.dates import is_date
 from argand.readings.files.errors import FileError
 from argand.readings.files.lines import NumberedLine
-from argand.readings.files.numbers import is_number, is_text
+from argand.readings.files.numbers import is_number, is_text, meanings
 from argand.readings.files.records import SPACES, Record, split_line, split_records
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import quoted
@@ -17,6 +19,8 @@ from argand.readings.reading import quoted
 SEPARATORS = ("\t", ";", "|", ",", SPACES)
 ONE_COLUMN = "\x1f"
 HEAD_LINES = 200
+SEPARATOR_LINES = 40
+MAX_COLUMNS = 8 * MAX_FEATURES
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[°%µμ²³].*|\w{1,4}/\w{1,4}|deg ?\w*|units?"
     r"|[kmc]?(m|g|s|v|a|w|wh|hz|pa|bar|n|nm|l)|[cfkh]|sec|min|rpm|ppm|psi|lux|lx|dbm?|hpa",
@@ -38,18 +42,20 @@ class Head:
 
 
 def find_head(lines: list[NumberedLine], settings: FileSettings) -> Head:
-    separator = _separator([line for _, line in lines[:HEAD_LINES]], settings)
+    separator = _separator([line for _, line in lines[:HEAD_LINES][-SEPARATOR_LINES:]], settings)
     records = [record for record in split_records(lines, separator) if not is_blank(record[1])]
+    if records and (width := median_high(len(cells) for _, cells in records)) > MAX_COLUMNS:
+        raise FileError(f"{width} columns are more than the limit of {MAX_COLUMNS}, or {MAX_FEATURES} features")
     start = _first_full_row(records[:HEAD_LINES])
-    header = None if settings.header is False else _header(records, start, bool(settings.header))
+    header = None if settings.header == "no" else _header(records, start, settings.header == "yes")
     notes = []
     if header is None:
-        while start and records[start - 1][1] and not is_text(records[start - 1][1][0]):
+        while start and _starts_with_value(records[start - 1][1]):
             start -= 1
         names, titles, rows = [], records[:start], records[start:]
-        notes.append("No header: the columns are column_1, column_2 and so on (--header if the first row names them).")
+        notes.append("No header, so the columns are numbered; use --header yes if the first row names them.")
     else:
-        names, titles, rows = _names(records[header][1]), records[:header], records[header + 1 :]
+        names, titles, rows = _names(records[header][1], separator), records[:header], records[header + 1 :]
         if header + 1 < start and _is_units(rows[0][1]):
             notes.append(f"Skipped line {rows.pop(0)[0]}: a row of units.")
     if titles:
@@ -59,10 +65,15 @@ def find_head(lines: list[NumberedLine], settings: FileSettings) -> Head:
     names = _name_every_column(names, rows, dict(lines)[rows[0][0]].startswith('"'))
     sample = [(line, fitted) for line, cells in rows if (fitted := fit(cells, len(names)))]
     if not any(is_number(cell) for _, cells in sample for cell in cells):
-        line, cells = records[start]
-        options = "--decimal comma for one column with decimal commas" if len(names) == 1 else "--no-header for a title"
-        raise NoRows(f"line {line} has {len(cells)} cells, but the header above it has {len(names)}; use {options}")
+        raise NoRows(_mismatch(records[start], len(names)))
     return Head(separator, names, rows[0][0], sample, notes)
+
+
+def _mismatch(row: Record, width: int) -> str:
+    line, cells = row
+    if width == 1 and is_number(",".join(cells)):
+        return f"line {line}: {quoted(','.join(cells))} is one number with --decimal comma and two with --header no"
+    return f"line {line} has {len(cells)} cells, but the header has {width}; use --header no if that is a title"
 
 
 def is_blank(cells: list[str]) -> bool:
@@ -75,8 +86,9 @@ def fit(cells: list[str], width: int) -> list[str] | None:
 
 
 def _separator(lines: list[str], settings: FileSettings) -> str:
-    rows = {separator: sum(_splits_into_numbers(line, separator) for line in lines[-40:]) for separator in SEPARATORS}
-    rows[ONE_COLUMN] = sum(is_number(line.strip('"')) for line in lines[-40:])
+    """The first that parts numbers from their neighbours about as often as any other."""
+    rows = {separator: sum(_splits_into_numbers(line, separator) for line in lines) for separator in SEPARATORS}
+    rows[ONE_COLUMN] = sum(is_number(line.strip('"')) for line in lines)
     if settings.decimal == "comma" and rows[ONE_COLUMN] >= rows[","]:
         del rows[","]
     most = max(rows.values())
@@ -84,11 +96,10 @@ def _separator(lines: list[str], settings: FileSettings) -> str:
 
 
 def _splits_into_numbers(line: str, separator: str) -> bool:
-    cells = split_line(line, separator)
-    numbers = [cell for cell in cells[:100] if is_number(cell) and not cell.endswith(",")]
-    if len(cells) < 2 or (separator != "," and cells[0].endswith((",", ";"))):
+    cells = split_line(line, separator)[:MAX_FEATURES]
+    if len(cells) < 2 or cells[0].endswith((",", ";")):  # this is only padding after the real separator
         return False
-    return len(numbers) * 2 > len(cells[:100]) if separator == SPACES else bool(numbers)
+    return sum(map(is_number, cells)) * 2 > len(cells) if separator == SPACES else any(map(is_number, cells))
 
 
 def _first_full_row(records: list[Record]) -> int:
@@ -107,27 +118,33 @@ def _header(records: list[Record], start: int, is_certain: bool) -> int | None:
 
     def merit(index: int) -> tuple[int, bool]:
         line, cells = records[index]
-        if _filled_width(cells) == _filled_width(row) - 1:
-            named = max(_names_above(numeric, cells), _names_above(numeric, ["", *cells]))
-        else:
-            named = _names_above(numeric, cells)
-        is_set_apart = records[index + 1][0] > line + 1
-        return named, not is_set_apart
+        named = _names_above(numeric, cells)
+        if _filled_width(cells) == _filled_width(row) - 1:  # perhaps R's, which starts at the second column
+            named = max(named, _names_above([column - 1 for column in numeric], cells))
+        is_next_to_table = records[index + 1][0] == line + 1
+        return named, is_next_to_table
 
-    candidates = range(start)
+    candidates = [index for index in range(start) if not any(map(is_date, records[index][1][:1]))]
     # Of equals the first is the header and the others are units or bad rows, but one cell may as well be a title.
     best = max(reversed(candidates) if len(row) == 1 else candidates, key=merit, default=None)
     if best is not None and merit(best)[0] * 2 > len(numeric):
         return best
-    if is_certain or _is_numbered_header(row, records[start + 1 : start + 2]):
+    above = records[start - 1][1] if start - 1 in candidates else []
+    if is_certain:
+        return start - 1 if _filled_width(above) >= len(row) else start
+    if _is_numbered_header(row, records[start + 1 : start + 2]):
         return start
-    above = records[start - 1][1] if start else []
-    is_too_short = (len(above) > 1 or is_number(",".join(row))) and above and all(map(is_text, above))
-    return start - 1 if is_too_short else None
+    # A header that is too short for its rows is an error to report, not a title to skip.
+    is_short_header = (len(above) > 1 or is_number(",".join(row))) and above and all(map(is_text, above))
+    return start - 1 if is_short_header else None
+
+
+def _starts_with_value(cells: list[str]) -> bool:
+    return bool(cells) and (not is_text(cells[0]) or is_date(cells[0]))
 
 
 def _names_above(numeric: list[int], cells: list[str]) -> int:
-    named = {index for index, cell in enumerate(cells) if is_text(cell)}
+    named = {index for index, cell in enumerate(cells) if is_text(cell) and not is_date(cell)}
     if len(cells) > 1 and 1 in named and not cells[0].strip():
         named.add(0)  # an index column has no name
     return len(named.intersection(numeric))
@@ -142,13 +159,19 @@ def _is_numbered_header(cells: list[str], following: list[Record]) -> bool:
 
 
 def _is_units(cells: list[str]) -> bool:
-    return any(_UNIT.fullmatch(cell.strip()) for cell in cells) and not any(map(is_number, cells))
+    if cells and not "".join(cells).strip("- "):
+        return True
+    has_values = any(is_number(cell) or is_date(cell) for cell in cells)
+    return not has_values and any(_UNIT.fullmatch(cell.strip()) for cell in cells if is_text(cell))
 
 
-def _names(cells: list[str]) -> list[str]:
+def _names(cells: list[str], separator: str) -> list[str]:
     names = [" ".join(cell.split()) for cell in cells[: _filled_width(cells)]]
-    if names and names[0].startswith("# "):  # NumPy writes its header as a comment
-        names[0] = names[0][2:]
+    # NumPy writes its header as a comment.
+    if names[:1] == ["#"] and separator == SPACES:
+        return names[1:]
+    if names:
+        names[0] = names[0].removeprefix("# ")
     return names
 
 
@@ -159,8 +182,7 @@ def _filled_width(cells: list[str]) -> int:
 def _name_every_column(names: list[str], rows: list[Record], starts_with_quote: bool) -> list[str]:
     if not names:
         width = Counter(len(cells) for _, cells in rows if cells).most_common(1)[0][0]
-        is_last_used = any(_filled_width(cells) == width for _, cells in rows)
-        return [""] * (width if is_last_used else width - 1)
+        return [""] * max(_filled_width(cells) for _, cells in rows if len(cells) == width)
     row_names = [cells[0] for _, cells in rows if _filled_width(cells) == len(names) + 1]
     if len(row_names) * 2 > len(rows) and (starts_with_quote or _are_row_names(row_names)):
         return ["", *names]  # R writes no header cell above its row names
@@ -168,6 +190,7 @@ def _name_every_column(names: list[str], rows: list[Record], starts_with_quote: 
 
 
 def _are_row_names(cells: list[str]) -> bool:
-    if all(cell.isdecimal() and len(cell) < 19 for cell in cells):
-        return len(cells) > 2 and all(int(after) == int(before) + 1 for before, after in pairwise(cells))
+    if all(map(is_number, cells)):
+        numbers = [max(meanings(cell).values()) for cell in cells]
+        return len(cells) > 2 and all(after == before + 1 for before, after in pairwise(numbers))
     return len(set(cells)) == len(cells) > 1 and all(map(is_text, cells))

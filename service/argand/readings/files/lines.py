@@ -26,32 +26,20 @@ class Lines:
         self._sample_length = 0
         self._past_sample: list[NumberedLine] = []
         self._batches = _batches(stream)
-        self._never_waits = stream.seekable()
-        self._failure: FileError | None = None
 
     def extend_sample(self) -> bool:
         """Add what has arrived, waiting for one line at most. False if the sample is full or the stream has ended."""
         size = len(self.sample)
-        try:
-            while not self._past_sample and (batch := next(self._batches, None)):
-                for line in batch:
-                    if len(self.sample) < SAMPLE_LINES and self._sample_length < SAMPLE_LENGTH:
-                        self.sample.append(line)
-                        self._sample_length += len(line[1])
-                    else:
-                        self._past_sample.append(line)
-                if not self._never_waits:
-                    break
-        except FileError as failure:
-            self._failure = failure  # the whole rows before the damage come first
-        if len(self.sample) == size and self._failure:
-            raise self._failure
+        for line in () if self._past_sample else next(self._batches, ()):
+            if len(self.sample) < SAMPLE_LINES and self._sample_length < SAMPLE_LENGTH:
+                self.sample.append(line)
+                self._sample_length += len(line[1])
+            else:
+                self._past_sample.append(line)
         return len(self.sample) > size
 
     def __iter__(self) -> Iterator[NumberedLine]:
-        yield from chain(self.sample, self._past_sample, chain.from_iterable(self._batches))
-        if self._failure:
-            raise self._failure
+        return chain(self.sample, self._past_sample, chain.from_iterable(self._batches))
 
 
 def _batches(stream: io.BufferedReader) -> Iterator[list[NumberedLine]]:
@@ -69,7 +57,7 @@ def _batches(stream: io.BufferedReader) -> Iterator[list[NumberedLine]]:
             if batch := [(number, line) for number, line in enumerate(lines, next_number) if line.strip(" \t\x1a")]:
                 yield batch
             next_number += len(lines)
-    except (OSError, EOFError, zlib.error) as error:
+    except (EOFError, zlib.error) as error:
         cause = f"the gzip data is damaged ({error})" if isinstance(error, zlib.error) else error
         raise FileError(f"cannot read from line {next_number} on: {cause}") from None
 

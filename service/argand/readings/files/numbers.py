@@ -12,6 +12,7 @@ UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "?"
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")
 }
+_LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _TYPOGRAPHY = str.maketrans("−\u00a0\u202f\u2009’", "-   '")
 
 
@@ -20,9 +21,10 @@ def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
     return re.compile(rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?")
 
 
+_POINT, _COMMA = _spelling(".", ","), _spelling(",", ".")
 _SPELLINGS = {
-    "point": (_spelling(".", ","), str.maketrans("", "", ", '")),
-    "comma": (_spelling(",", "."), str.maketrans(",", ".", ". '")),
+    "point": (_POINT, str.maketrans("", "", ", '")),
+    "comma": (_COMMA, str.maketrans(",", ".", ". '")),
 }
 
 
@@ -32,7 +34,7 @@ def is_unknown(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     text = _plain(cell)
-    return text in _WORDS or any(spelling.fullmatch(text) for spelling, _ in _SPELLINGS.values())
+    return bool(_POINT.fullmatch(text) or _COMMA.fullmatch(text)) or text in _WORDS
 
 
 def is_text(cell: str) -> bool:
@@ -52,7 +54,10 @@ def meanings(cell: str) -> dict[str, float]:
 
 
 def _plain(cell: str) -> str:
-    return (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip().lower()
+    text = (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip().lower()
+    if text.endswith(("-", ")")) and (negative := _LEDGER_NEGATIVE.fullmatch(text)):
+        return "-" + (negative[1] or negative[2])
+    return text
 
 
 class NumberReader:
@@ -91,16 +96,19 @@ class NumberReader:
         return values if len(values) == len(cells) and math.isfinite(sum(values)) else None
 
     def read(self, name: str, cell: str) -> float | None:
-        values = meanings(cell)
-        if not values:
-            if is_unknown(cell):
-                return None
+        if plain := self.read_plain([cell]):
+            return plain[0]
+        if is_unknown(cell):
+            return None
+        if not (values := meanings(cell)):
             raise Rejected("bad_field", f"column {quoted(name)} is {quoted(cell)}, not a number")
         if self.decimal is None:
             if self._in_doubt(cell, values):
                 raise Rejected("bad_field", f"in column {quoted(name)}, {_either(cell, values)}")
             if len(values) == 1:
                 [self.decimal] = values
+            elif "." in cell:
+                self.decimal = "point"
         value = values.get(self.decimal or "point")
         if value is None:
             cause = f"but the file is read with a decimal {self.decimal} (see --decimal)"
@@ -114,4 +122,6 @@ class NumberReader:
 
 
 def _either(cell: str, values: dict[str, float]) -> str:
-    return f"{quoted(cell)} is {values['point']:g} with --decimal point and {values['comma']:g} with --decimal comma"
+    return (
+        f"{quoted(cell)} is {values['point']:.15g} with --decimal point and {values['comma']:.15g} with --decimal comma"
+    )

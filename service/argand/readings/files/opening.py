@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from argand.readings.files.errors import FileError
 from argand.readings.files.head import NoRows, find_head
 from argand.readings.files.json_lines import JsonLines, is_json_lines
 from argand.readings.files.lines import Lines
@@ -23,7 +24,7 @@ class FileReadings:
 def open_readings(stream: io.BufferedReader, settings: FileSettings) -> FileReadings:
     """Wait for a header and one row, and no more. Both this and taking the rows may raise `FileError`."""
     lines = Lines(stream)
-    no_rows = None
+    problem = FileError("the file is empty")
     while lines.extend_sample():
         try:
             reader = (
@@ -32,9 +33,7 @@ def open_readings(stream: io.BufferedReader, settings: FileSettings) -> FileRead
                 else Table(find_head(lines.sample, settings), settings)
             )
         except NoRows as error:
-            no_rows = error
+            problem = error
         else:
             return FileReadings(reader.rows(lines), reader.notes)
-    if no_rows:
-        raise no_rows
-    return FileReadings(iter(()), ["The file is empty."])
+    raise problem

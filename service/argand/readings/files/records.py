@@ -1,6 +1,7 @@
 """Lines, split into cells."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
@@ -11,13 +12,14 @@ Record = tuple[int, list[str]]
 
 SPACES = " "
 MAX_LINES_IN_RECORD = 20
+_PADDED_QUOTE = re.compile(r'" +(?=[,;|\t]|$)')
 
 
 def split_line(line: str, separator: str) -> list[str]:
-    """A quote that is left open shows as a line break at the end of the last cell."""
+    """No cells at all if the quoting is broken."""
     if '"' not in line:
         return line.split(None if separator == SPACES else separator)
-    return _split_quoted([line.rstrip(SPACES)], separator, strict=False)
+    return _split_quoted([line.rstrip(SPACES)], separator) or _split_quoted([_PADDED_QUOTE.sub('"', line)], separator)
 
 
 def split_records(lines: Iterable[NumberedLine], separator: str) -> Iterator[Record]:
@@ -27,7 +29,7 @@ def split_records(lines: Iterable[NumberedLine], separator: str) -> Iterator[Rec
     while numbered := ahead.popleft() if ahead else next(source, None):
         number, line = numbered
         cells = split_line(line, separator)
-        if cells and cells[-1].endswith("\n"):
+        if not cells and line.count('"') % 2:
             cells = _split_spanning(line, ahead, source, separator)
         yield number, cells
 
@@ -42,16 +44,16 @@ def _split_spanning(
                 break
             ahead.append(following)
         lines.append(ahead[taken][1])
-        if '"' in lines[-1] and (cells := _split_quoted(lines, separator, strict=True)):
+        if '"' in lines[-1] and (cells := _split_quoted(lines, separator)):
             for _ in lines[1:]:
                 ahead.popleft()
             return cells
     return []
 
 
-def _split_quoted(lines: list[str], separator: str, strict: bool) -> list[str]:
+def _split_quoted(lines: list[str], separator: str) -> list[str]:
     ended = [line + "\n" for line in lines]
     try:
-        return next(csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict))
+        return next(csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         return []

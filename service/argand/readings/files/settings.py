@@ -11,6 +11,6 @@ class FileSettings(ReadingSettings):
     decimal: Literal["point", "comma"] | None = Field(
         default=None, description="A table's decimal mark, where its numbers do not show it."
     )
-    header: bool | None = Field(
+    header: Literal["yes", "no"] | None = Field(
         default=None, description="Whether a table's first full row names its columns, where its cells do not show it."
     )

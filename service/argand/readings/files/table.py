@@ -7,12 +7,14 @@ from typing import Any
 from argand.readings.files.columns import MIN_ROWS_TO_JUDGE, choose_columns
 from argand.readings.files.head import Head, fit, is_blank
 from argand.readings.files.lines import NumberedLine
-from argand.readings.files.numbers import NumberReader, is_number, is_unknown
+from argand.readings.files.numbers import NumberReader, is_number, is_text, is_unknown
 from argand.readings.files.records import split_records
 from argand.readings.files.settings import FileSettings
 from argand.readings.mapping import FieldMapping
 from argand.readings.reading import Line, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
+
+TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Average", "Mean"})
 
 
 class Table:
@@ -23,6 +25,8 @@ class Table:
         self._names = [column.name for column in columns.features]
         indexes = {column.index for column in columns.features}
         self._is_feature = [index in indexes for index in range(self._width)]
+        self._all_are_features = all(self._is_feature)
+        self._usual_first_cells = {cells[0] for _, cells in head.sample[:-1]}
         self._labels = [(name, column.index) for name, column in (("id", columns.id), ("key", columns.key)) if column]
         self._mapping = FieldMapping(ReadingSettings(key=None, ignore=()))  # the options have chosen the columns
         self._numbers = NumberReader(settings.decimal, head.separator)
@@ -44,7 +48,9 @@ class Table:
     def _fields(self, cells: list[str], line: Line) -> dict[str, Any]:
         if len(cells) != self._width:
             cells = self._fitted(cells)
-        features = list(compress(cells, self._is_feature))
+        if cells[0] in TOTALS and not any(map(is_text, cells[1:])) and cells[0] not in self._usual_first_cells:
+            raise Rejected("bad_field", f"{quoted(cells[0])} sums up other rows and is not a reading")
+        features = cells if self._all_are_features else list(compress(cells, self._is_feature))
         values = self._numbers.read_plain(features)
         if values is None or self._never_numeric:
             fields: dict[str, Any] = {"features": self._read_one_by_one(features)}
