@@ -1,13 +1,16 @@
 """A map that learns from a stream, one update for each reading."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.grid import Grid
-from argand.model.neurons import QuadraticNeuron
-from argand.model.settings import ModelSettings
+from argand.model.loop import run
+from argand.model.projection import linear_term
+from argand.model.settings import MAX_FEATURES, ModelSettings
+from argand.model.state import COMPONENTS, MAP, SENSOR
 
 
 class Placements(NamedTuple):
@@ -20,14 +23,38 @@ class Placements(NamedTuple):
 
 
 class OnlineMap:
-    """The paper's rule on standardised unit-length input."""
+    """A quadratic neuron with automatic scaling, in bounded memory.
+
+    Rows are float64, of shape (n, features), or (n, 2 · features) with re and im interleaved when complex.
+    NaN means unknown. A row with no known value is placed as an average reading and teaches nothing.
+
+    >>> online_map = OnlineMap(ModelSettings(), features=2, is_complex=False)
+    >>> online_map.step(np.array([[101325.0, 0.02], [101410.0, np.nan]])).warming.tolist()
+    [True, True]
+    """
 
     def __init__(self, settings: ModelSettings, features: int, is_complex: bool) -> None:
-        width = features * (2 if is_complex else 1)
-        parts = np.random.default_rng(settings.seed).uniform(-1, 1, (2, width + 1, width + 1))
-        grid = Grid(settings.grid_spacing, settings.grid_limit)
-        self._neuron = QuadraticNeuron((parts[0] + 1j * parts[1]) * grid.limit, grid, 0.05)
-        self._moments = np.zeros((3, width))
+        if not 1 <= features <= MAX_FEATURES:
+            raise ValueError(f"a map takes 1 to {MAX_FEATURES} features, not {features}")
+        self._width = 2 * features if is_complex else features
+        self._map = np.zeros(1, MAP)
+        self._sensors = np.zeros(self._width, SENSOR)
+        self._sensors["means"] = np.nan
+
+        config = self._map["config"]
+        config["ruling"] = Grid(settings.grid_spacing, settings.grid_limit).ruling
+        config["limit"] = settings.grid_limit
+        config["is_lateral"] = settings.rule == "lateral"
+        config["is_complex"] = is_complex
+
+        random = np.random.default_rng(settings.seed)
+        size = features + 1 if settings.rule == "snap" else 0
+        self._paper_weights = random.uniform(-0.6, 0.6, (size, 2 * size)).view(np.complex128)
+
+        components, neuron = min(self._width, COMPONENTS), self._map["neuron"]
+        neuron["terms"] = linear_term(components)
+        neuron["re"][0, linear_term(0)], neuron["im"][0, linear_term(0)] = random.normal(size=2)
+        self._sensors["axes"][:, :components] = random.normal(size=(self._width, components))
 
     def step(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row, then learn from it."""
@@ -38,33 +65,38 @@ class OnlineMap:
         return self._run(rows, learn=False)
 
     def state(self) -> dict[str, np.ndarray]:
-        """Return everything needed to go on exactly."""
-        return {"weights": self._neuron.weights.view(np.float64).copy(), "moments": self._moments.copy()}
+        """Return copies of everything needed to go on bit for bit."""
+        return {name: view.copy() for name, view in self._views().items()}
 
-    def restore(self, state: dict[str, np.ndarray]) -> None:
-        """Go on from what `state` returned."""
-        self._neuron.weights = state["weights"].copy().view(np.complex128)
-        self._moments = state["moments"].copy()
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Go on from the `state` of a map with the same settings and features, or raise ValueError."""
+        views = self._views()
+        if state.keys() != views.keys():
+            raise ValueError(f"the state differs from this map's in {sorted(state.keys() ^ views.keys())}")
+        for name, view in views.items():
+            if (state[name].shape, state[name].dtype) != (view.shape, view.dtype):
+                raise ValueError(f"the state's {name} is not {view.dtype} of shape {view.shape}")
+        for name, view in views.items():
+            view[...] = state[name]
+
+    def _views(self) -> dict[str, np.ndarray]:
+        records = {name: self._map[name] for name in ("clock", "landmarks", "neuron")} | {"sensors": self._sensors}
+        views = {
+            f"{name}.{field}": record[field] for name, record in records.items() for field in record.dtype.names or ()
+        }
+        return views | {"paper_weights": self._paper_weights.view(np.float64)}
 
     def _run(self, rows: NDArray[np.float64], learn: bool) -> Placements:
-        placed = Placements(np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), bool))
-        count, mean, square = self._moments
-        for i, row in enumerate(rows):
-            offset = np.nan_to_num(np.clip(row, -1e100, 1e100) - mean)
-            x = np.append(np.clip(offset / np.sqrt(square / (count + 1) + 1e-200), -8, 8), len(row) ** 0.5)
-            x /= np.linalg.norm(x)
-            y = self._neuron.output(x)
-            point = self._neuron.grid.snap(y)
-            placed.re[i], placed.im[i], placed.error[i] = point.real, point.imag, abs(point - y)
-            placed.warming[i] = count[0] < 400
-            if learn:
-                self._neuron.learn_one(x)
-                count += 1
-                mean += offset / count
-                square += offset**2 * (1 - 1 / count)
-        return placed
+        rows = np.ascontiguousarray(rows, np.float64)
+        if rows.ndim != 2 or rows.shape[1] != self._width:  # the kernels check no bounds
+            raise ValueError(f"expected rows of {self._width} values, not an array of shape {rows.shape}")
+        if not rows.flags.writeable:  # Numba would compile everything again for a read-only array
+            rows = rows.copy()
+        results, warming = np.empty((3, len(rows))), np.empty(len(rows), np.bool_)
+        run(self._map, self._sensors, self._paper_weights, rows, learn, results, warming)
+        return Placements(results[0], results[1], results[2], warming)
 
 
 def compile_kernels() -> None:
-    """Run a reading through a map, so that the first real one does not wait."""
-    OnlineMap(ModelSettings(), 1, False).step(np.zeros((1, 1)))
+    """Compile the batch loop, or load it from Numba's cache. One loop serves every rule and feature count."""
+    OnlineMap(ModelSettings(), features=1, is_complex=False).step(np.empty((0, 1)))

@@ -1,0 +1,212 @@
+"""The competitive layer: a bounded set of typical readings that covers everything the stream has shown.
+
+A reading far from all landmarks founds a new one, and room is made by merging the closest pairs. So landmarks
+follow the variety of the stream rather than its volume, and a mode that pauses keeps its own.
+"""
+
+import math
+
+import numpy as np
+
+from argand.model.numerics import clamp, kernel
+from argand.model.scaling import LARGEST_VALUE, rescale_landmark, scale
+from argand.model.state import NEIGHBOURS, SLOTS, Floats, Landmarks, Reading, Sensors
+
+MEMORY = 50.0  # a landmark is the mean of about this many of its latest readings
+ESTABLISHED = 8.0  # wins beyond these make a landmark no harder to merge
+HEAVIEST = 100.0
+REFRACTORY = 64.0  # readings until a winner is fully fresh again
+MERGES = 12  # at a time, since finding one pair costs as much as finding many
+PATIENCE = 2000.0  # readings for which a landmark with one win is kept
+LONGEST_PATIENCE = 1e6
+
+
+@kernel
+def find_neighbours(landmarks: Landmarks, sensors: Sensors, scaled: Floats, reading: Reading) -> None:
+    """Find the nearest landmarks, by squared distance over the sensors whose values are known."""
+    measure_distances(landmarks, sensors, scaled, reading)
+    # Positive floats sort like their bits. With the slot in the last byte, a vectorised minimum also says where.
+    for slot in range(SLOTS):
+        reading.keys[slot] = np.float32(reading.distances[slot]).view(np.uint32) & 0xFFFFFF00 | slot
+    reading.neighbours = min(landmarks.count, NEIGHBOURS)
+    floor = np.uint32(0)
+    for rank in range(reading.neighbours):
+        least = np.uint32(0xFFFFFFFF)
+        for slot in range(SLOTS):
+            least = min(least, np.uint32(reading.keys[slot] - floor))  # keys already taken wrap around
+        reading.nearest[rank] = (floor + least) & 0xFF
+        reading.nearest_distances[rank] = reading.distances[reading.nearest[rank]]
+        floor = np.uint32(floor + least + 1)
+
+
+@kernel
+def measure_distances(landmarks: Landmarks, sensors: Sensors, scaled: Floats, reading: Reading) -> None:
+    """Fill in the squared distance to every slot, infinite for a vacant one."""
+    for slot in range(SLOTS):
+        reading.distances[slot] = 0.0 if landmarks.mass[slot] > 0 else math.inf
+    for j in range(len(sensors)):
+        value, others = np.float32(scaled[j]), sensors[j].scaled
+        if not math.isnan(value):
+            for slot in range(SLOTS):
+                difference = others[slot] - value
+                reading.distances[slot] += difference * difference
+
+
+@kernel
+def scale_row(sensors: Sensors, row: Floats, scaled: Floats) -> int:
+    """Scale a row, and return how many of its values are known."""
+    known = 0
+    for j in range(len(sensors)):
+        scaled[j] = scale(sensors[j], row[j])
+        known += not math.isnan(row[j])
+    return known
+
+
+@kernel
+def impute(sensors: Sensors, slot: int, scaled: Floats) -> None:
+    """Stand a landmark's values in for the unknown ones, or with `slot` −1, the sensors' centres."""
+    for j in range(len(sensors)):
+        if math.isnan(scaled[j]):
+            scaled[j] = sensors[j].scaled[slot] if slot >= 0 else 0.0
+
+
+@kernel
+def freshness(landmarks: Landmarks, slot: int, now: int) -> float:
+    """Return near 0 if the landmark has only just won, and 1 if the stream has been elsewhere for a while."""
+    return float(min((now - landmarks.last_seen[slot]) / REFRACTORY, 1.0))
+
+
+@kernel
+def mass_shares(landmarks: Landmarks) -> Floats:
+    """Return each slot's share of the total mass."""
+    total = 0.0
+    for slot in range(SLOTS):
+        total += landmarks.mass[slot]
+    shares = np.empty(SLOTS)
+    for slot in range(SLOTS):
+        shares[slot] = landmarks.mass[slot] / total
+    return shares
+
+
+@kernel
+def credit(landmarks: Landmarks, slot: int, wins: float, visits: float, when: int) -> None:
+    """Add to a landmark's tallies."""
+    landmarks.wins[slot] += wins
+    landmarks.visits[slot] += visits
+    landmarks.mass[slot] = min(math.sqrt(landmarks.wins[slot]), HEAVIEST)
+    landmarks.last_seen[slot] = max(landmarks.last_seen[slot], when)
+
+
+@kernel
+def move_place(landmarks: Landmarks, slot: int, towards: complex, rate: float) -> None:
+    """Move a landmark's place a share `rate` of the way to a point."""
+    landmarks.re[slot] += rate * (towards.real - landmarks.re[slot])
+    landmarks.im[slot] += rate * (towards.imag - landmarks.im[slot])
+
+
+@kernel
+def blend(sensor: Sensors, slot: int, mean: float, variance: float, share: float) -> None:
+    """Mix other readings into a landmark's mean and variance for one sensor. What is unknown has no say."""
+    if math.isnan(mean):
+        return
+    if math.isnan(sensor.means[slot]):
+        sensor.means[slot], sensor.variances[slot] = mean, variance
+    else:
+        offset = mean - sensor.means[slot]
+        sensor.means[slot] += share * offset
+        sensor.variances[slot] += share * (variance + (1.0 - share) * offset * offset - sensor.variances[slot])
+    rescale_landmark(sensor, slot)
+
+
+@kernel
+def absorb(landmarks: Landmarks, sensors: Sensors, slot: int, row: Floats) -> None:
+    """Move a landmark towards a reading that it has been credited with."""
+    share = 1.0 / min(landmarks.wins[slot], MEMORY)
+    for j in range(len(sensors)):
+        blend(sensors[j], slot, clamp(row[j], LARGEST_VALUE), 0.0, share)
+
+
+@kernel
+def occupy(landmarks: Landmarks, sensors: Sensors, nearest: int, row: Floats) -> int:
+    """Take a vacant slot for a reading, with its nearest landmark's values for those that it lacks."""
+    slot = 0
+    while landmarks.wins[slot] > 0:
+        slot += 1
+    landmarks.count += 1
+    for j in range(len(sensors)):
+        if math.isnan(row[j]):
+            blend(sensors[j], slot, sensors[j].means[nearest], 0.0, 1.0)
+    return slot
+
+
+@kernel
+def vacate(landmarks: Landmarks, sensors: Sensors, slot: int) -> None:
+    """Forget a landmark."""
+    landmarks.wins[slot] = landmarks.visits[slot] = landmarks.mass[slot] = 0.0
+    landmarks.count -= 1
+    for j in range(len(sensors)):
+        sensors[j].means[slot] = math.nan
+        sensors[j].scaled[slot] = 0.0
+
+
+@kernel
+def expire(landmarks: Landmarks, sensors: Sensors, now: int) -> None:
+    """Forget landmarks that have been silent too long: a spike soon, an established mode very late."""
+    for slot in range(SLOTS):
+        patience = min(PATIENCE * landmarks.wins[slot] ** 3, LONGEST_PATIENCE)
+        if 0 < patience < now - landmarks.last_seen[slot] and landmarks.count > 1:
+            vacate(landmarks, sensors, slot)
+
+
+@kernel
+def merge(landmarks: Landmarks, sensors: Sensors, kept: int, gone: int) -> None:
+    """Fold one landmark into another."""
+    share = landmarks.wins[gone] / (landmarks.wins[kept] + landmarks.wins[gone])
+    for j in range(len(sensors)):
+        blend(sensors[j], kept, sensors[j].means[gone], sensors[j].variances[gone], share)
+    move_place(landmarks, kept, complex(landmarks.re[gone], landmarks.im[gone]), share)
+    credit(landmarks, kept, landmarks.wins[gone], landmarks.visits[gone], landmarks.last_seen[gone])
+    vacate(landmarks, sensors, gone)
+
+
+@kernel
+def pair_up(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> tuple[Floats, Floats]:
+    """Return each landmark's cheapest partner in an earlier slot, and Ward's cost: distance² / (1/n₁ + 1/n₂)."""
+    partners, costs, lightness, scaled = np.empty(SLOTS), np.empty(SLOTS), np.empty(SLOTS), np.empty(len(sensors))
+    for slot in range(SLOTS):
+        partners[slot], costs[slot] = slot, math.inf
+        lightness[slot] = 1.0 / min(max(landmarks.wins[slot], 1.0), ESTABLISHED)
+        if landmarks.wins[slot] == 0:
+            continue
+        for j in range(len(sensors)):
+            scaled[j] = sensors[j].scaled[slot]
+        measure_distances(landmarks, sensors, scaled, scratch)
+        cheapest = math.inf
+        for other in range(slot):
+            if scratch.distances[other] < cheapest * (lightness[slot] + lightness[other]):
+                cheapest = scratch.distances[other] / (lightness[slot] + lightness[other])
+                partners[slot] = other
+        costs[slot] = cheapest
+    return partners, costs
+
+
+@kernel
+def thin(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> None:
+    """Set the reach to the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs."""
+    partners, costs = pair_up(landmarks, sensors, scratch)
+    merges = MERGES if landmarks.count == SLOTS else 0
+    landmarks.reach = 0.0
+    for _ in range(max(merges, 1)):
+        first = 0
+        for slot in range(SLOTS):
+            if costs[slot] < costs[first]:
+                first = slot
+        if costs[first] == math.inf:
+            return
+        landmarks.reach = costs[first]
+        if merges:
+            second = int(partners[first])
+            merge(landmarks, sensors, second, first)
+            for slot in range(SLOTS):
+                if slot == second or partners[slot] == first or partners[slot] == second:
+                    costs[slot] = math.inf

@@ -1,0 +1,115 @@
+"""The lateral rule: aim the neuron at snap(y + push), where near landmarks attract and all landmarks repel.
+
+Distances on the plane are in units of the grid's limit.
+"""
+
+import math
+
+import numpy as np
+
+from argand.model.numerics import clamp, dot, invert, kernel, summing_kernel
+from argand.model.state import SLOTS, TERMS, Floats, Landmarks, Neuron, Reading
+
+WIDTH = 0.12  # of the Mexican hat
+RELEASE = 0.6  # how soon a neighbour that lies far away on the plane lets go
+FOCUS = 2.0  # how much more the nearest neighbour counts than the farthest, as a power of e
+REPULSION = 0.8
+WALL = 0.9  # targets stay inside this, so that their scatter stays inside the grid
+PLACE_RATE = 0.4
+HABITUATION = 30.0  # wins after which a landmark's readings start to teach less
+GAIN_RIDGE = 1.0
+
+
+@kernel
+def output(neuron: Neuron, terms: Floats) -> complex:
+    """Return y = x*Ax."""
+    return complex(dot(neuron.re, terms), dot(neuron.im, terms))
+
+
+@kernel
+def attraction(landmarks: Landmarks, reading: Reading, y: complex) -> complex:
+    """Return the weighted mean of (p − y) / (1 + RELEASE · |p − y|² / WIDTH²) over the neighbours' places p."""
+    nearest = reading.nearest_distances[0]
+    span = max(reading.nearest_distances[reading.neighbours - 1] - nearest, 0.0) + 1e-12
+    pull, total = 0j, 0.0
+    for rank in range(reading.neighbours):
+        slot = reading.nearest[rank]
+        weight = math.exp(-FOCUS * min(max(reading.nearest_distances[rank] - nearest, 0.0) / span, 1.0))
+        towards = complex(landmarks.re[slot], landmarks.im[slot]) - y
+        pull += towards * (weight / (1.0 + RELEASE / WIDTH**2 * (towards.real**2 + towards.imag**2)))
+        total += weight
+    return pull * (1.0 / total)
+
+
+@summing_kernel
+def repulsion(landmarks: Landmarks, y: complex) -> complex:
+    """Return Σ m · q² · (y − p) / Σ m · q over all places p with mass m, where q = 1 / (1 + |y − p|² / WIDTH²)."""
+    re = im = total = np.float32(0.0)
+    for slot in range(SLOTS):
+        away_re, away_im = np.float32(y.real) - landmarks.re[slot], np.float32(y.imag) - landmarks.im[slot]
+        closeness = np.float32(WIDTH**2) / (np.float32(WIDTH**2) + away_re * away_re + away_im * away_im)
+        weight = landmarks.mass[slot] * closeness
+        re += weight * closeness * away_re
+        im += weight * closeness * away_im
+        total += weight
+    return complex(re / total, im / total)
+
+
+@kernel
+def confine(point: complex) -> complex:
+    """Return the nearest point inside the walls."""
+    return complex(clamp(point.real, WALL), clamp(point.imag, WALL))
+
+
+@kernel
+def aim(landmarks: Landmarks, reading: Reading, y: complex) -> complex:
+    """Return y + push, inside the walls."""
+    return confine(y + attraction(landmarks, reading, y) + REPULSION * repulsion(landmarks, y))
+
+
+@kernel
+def importance(fresh: float, wins: float) -> float:
+    """Return how much a reading teaches: little if the stream is dwelling, and less where it has often been."""
+    return fresh / math.sqrt(1.0 + wins / HABITUATION)
+
+
+@kernel
+def update(neuron: Neuron, reading: Reading, error: complex, weight: float) -> None:
+    """Add ω · ε · Gφ / (1 + ω · φᵀGφ) to the weights, for terms φ and gain G. This never overshoots."""
+    direction = reading.direction
+    for term in range(TERMS):
+        direction[term] = 0.0
+    for row in range(neuron.terms):
+        value = np.float32(reading.terms[row])
+        for term in range(TERMS):
+            direction[term] += value * neuron.gain[row, term]
+    leverage = dot(direction, reading.terms)
+    step = error * (weight / (1.0 + weight * max(leverage, 0.0)))
+    for term in range(TERMS):
+        neuron.re[term] += step.real * direction[term]
+        neuron.im[term] += step.imag * direction[term]
+
+
+@kernel
+def inverse_moments(terms: Floats, shares: Floats, size: int, ridge: float) -> Floats:
+    """Return (Σ share · φφᵀ + ridge / size · I)⁻¹ over the landmarks' first `size` terms."""
+    columns, matrix = np.empty((size, SLOTS)), np.empty((size, size))
+    for slot in range(SLOTS):
+        root = math.sqrt(shares[slot])
+        for term in range(size):
+            columns[term, slot] = root * terms[slot, term]
+    for row in range(size):
+        for column in range(row + 1):
+            matrix[row, column] = matrix[column, row] = dot(columns[row], columns[column])
+        matrix[row, row] += ridge / size
+    invert(matrix)
+    return matrix
+
+
+@kernel
+def refresh_gain(neuron: Neuron, terms: Floats, shares: Floats) -> None:
+    """Set the gain so that an update moves its own reading while moving the landmarks' outputs least."""
+    inverse = inverse_moments(terms, shares, neuron.terms, GAIN_RIDGE)
+    for row in range(neuron.terms):
+        for column in range(neuron.terms):
+            neuron.gain[row, column] = inverse[row, column] / SLOTS

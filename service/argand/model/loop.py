@@ -1,0 +1,108 @@
+"""The batch loop. It takes one reading at a time, so results cannot depend on where a batch ends.
+
+Numba's cache watches only this file. After editing a kernel in another, delete `__pycache__/loop.*.nb?`.
+"""
+
+import math
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model import lateral, snap
+from argand.model.grid import snap_part
+from argand.model.landmarks import (
+    absorb,
+    credit,
+    find_neighbours,
+    freshness,
+    impute,
+    move_place,
+    occupy,
+    scale_row,
+    thin,
+)
+from argand.model.numerics import dot, kernel
+from argand.model.projection import SATURATION, lift, saturation
+from argand.model.revision import WARM_UP, revise
+from argand.model.state import SLOTS, Floats, Map, Sensors
+
+
+@kernel
+def grid_point(state: Map, y: complex) -> complex:
+    """Snap a point that is in units of the grid's limit, and return it in the user's units."""
+    limit, (numerator, denominator, lines) = state.config.limit, state.config.ruling
+    re = snap_part(y.real * limit, numerator, denominator, lines)
+    return complex(re, snap_part(y.imag * limit, numerator, denominator, lines))
+
+
+@kernel
+def remember(state: Map, sensors: Sensors, row: Floats, target: complex) -> float:
+    """Give a reading to its nearest landmark or to a new one, and return how much it should teach the neuron."""
+    landmarks, now = state.landmarks, state.clock.seen
+    slot = state.reading.nearest[0]
+    fresh = freshness(landmarks, slot, now)
+    # The first readings all found landmarks, since there is no scale yet to judge their distances by.
+    if now < SLOTS or landmarks.count == 0 or state.reading.nearest_distances[0] > landmarks.reach:
+        slot = occupy(landmarks, sensors, slot, row)
+        move_place(landmarks, slot, target, 1.0)
+        state.clock.surprises += 1
+    else:
+        move_place(landmarks, slot, target, lateral.PLACE_RATE * fresh)
+    credit(landmarks, slot, 1.0, fresh, now)
+    absorb(landmarks, sensors, slot, row)
+    return lateral.importance(fresh, landmarks.wins[slot])
+
+
+@kernel
+def keep_up(state: Map, sensors: Sensors, scaled: Floats) -> None:
+    """Count a reading, and do any upkeep that is due. Many surprises bring the next revision forward."""
+    clock = state.clock
+    clock.seen += 1
+    clock.surprises += dot(scaled, scaled) > SATURATION**2
+    if clock.seen >= clock.next_revision or clock.surprises >= SLOTS:
+        revise(state, sensors)
+    elif state.landmarks.count == SLOTS:
+        thin(state.landmarks, sensors, state.reading)
+
+
+@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def run(
+    maps: Map,
+    sensors: Sensors,
+    paper_weights: snap.Complexes,
+    rows: Floats,
+    learn: bool,
+    results: Floats,
+    warming: NDArray[np.bool_],
+) -> None:
+    """Write each row's re, im and error to a column of `results`. With `learn`, update the map after each."""
+    state = maps[0]
+    config, landmarks, reading = state.config, state.landmarks, state.reading
+    scaled, x = np.empty(len(sensors)), np.empty(len(paper_weights), np.complex128)
+    for i in range(len(rows)):
+        row = rows[i]
+        known = scale_row(sensors, row, scaled)
+        find_neighbours(landmarks, sensors, scaled, reading)
+        if known < len(sensors):
+            impute(sensors, reading.nearest[0] if known else -1, scaled)
+
+        warming[i] = state.clock.seen < WARM_UP
+        if config.is_lateral:
+            lift(sensors, scaled, reading)
+            y = lateral.output(state.neuron, reading.terms)
+            target = lateral.aim(landmarks, reading, y) if known and not warming[i] else y
+        else:
+            snap.unit_input(scaled, saturation(sensors), config.is_complex, x)
+            target = y = snap.quadratic_form(paper_weights, x)
+        point, error = grid_point(state, y), grid_point(state, target) * (1.0 / config.limit) - y
+        results[0, i], results[1, i] = point.real, point.imag
+        results[2, i] = math.sqrt(error.real**2 + error.imag**2) * config.limit
+
+        if learn and known:
+            weight = remember(state, sensors, row, target)
+            if config.is_lateral:
+                lateral.update(state.neuron, reading, error, weight)
+            else:
+                snap.descend(paper_weights, x, error)
+            keep_up(state, sensors, scaled)

@@ -1,0 +1,98 @@
+"""From a scaled reading to the neuron's input: its leading principal components and a constant."""
+
+import math
+
+import numpy as np
+
+from argand.model.numerics import add_multiple, clamp, dot, fill, kernel
+from argand.model.state import COMPONENTS, SLOTS, TERMS, Floats, Reading, Sensors
+
+SATURATION = 5.0  # standard deviations at which a sensor stops moving the neuron's input
+ITERATIONS = 12
+SHIFT = 1e-4  # keeps the axes independent where the landmarks span fewer dimensions
+
+
+@kernel
+def saturation(sensors: Sensors) -> float:
+    """Return the largest scaled value that reaches the neuron."""
+    return SATURATION / math.sqrt(len(sensors))
+
+
+@kernel
+def component_count(sensors: Sensors) -> int:
+    """Return how many principal components the neuron sees."""
+    return min(len(sensors), COMPONENTS)
+
+
+@kernel
+def lift(sensors: Sensors, scaled: Floats, reading: Reading) -> None:
+    """Form x = (1, components) and the terms x_j · x_k for k ≤ j, in which x*Ax is linear.
+
+    A term off the diagonal stands for two entries of A. With a factor √2, the weights have A's Frobenius norm.
+    """
+    x, bound = reading.components, saturation(sensors)
+    fill(x, 0.0)
+    x[0] = 1.0
+    for j in range(len(sensors)):
+        value, axes = clamp(scaled[j], bound), sensors[j].axes
+        for k in range(COMPONENTS):
+            x[k + 1] += value * axes[k]
+    for j in range(COMPONENTS + 1):
+        start = j * (j + 1) // 2
+        for k in range(j):
+            reading.terms[start + k] = math.sqrt(2.0) * x[j] * x[k]
+        reading.terms[start + j] = x[j] * x[j]
+
+
+@kernel
+def linear_term(component: int) -> int:
+    """Return the index of the term √2 · 1 · component, counting components from 0."""
+    return (component + 1) * (component + 2) // 2
+
+
+@kernel
+def lift_landmarks(sensors: Sensors, scratch: Reading) -> Floats:
+    """Return the terms of every slot, one row each."""
+    terms, scaled = np.empty((SLOTS, TERMS)), np.empty(len(sensors))
+    for slot in range(SLOTS):
+        for j in range(len(sensors)):
+            scaled[j] = sensors[j].scaled[slot]
+        lift(sensors, scaled, scratch)
+        for term in range(TERMS):
+            terms[slot, term] = scratch.terms[term]
+    return terms
+
+
+@kernel
+def variance_along(terms: Floats, shares: Floats, components: int) -> float:
+    """Return the landmarks' mean square along the first few axes."""
+    variance = 0.0
+    for slot in range(SLOTS):
+        for k in range(components):
+            variance += shares[slot] * terms[slot, linear_term(k)] ** 2 / 2
+    return variance
+
+
+@kernel
+def fit_axes(sensors: Sensors, shares: Floats) -> None:
+    """Turn the axes towards the landmarks' principal axes, by orthogonal iteration from where they are."""
+    width, bound = len(sensors), saturation(sensors)
+    points, axes, scores = np.empty((width, SLOTS)), np.empty((component_count(sensors), width)), np.empty(SLOTS)
+    for j in range(width):
+        for slot in range(SLOTS):
+            points[j, slot] = clamp(np.float64(sensors[j].scaled[slot]), bound) * math.sqrt(shares[slot])
+        for k in range(len(axes)):
+            axes[k, j] = sensors[j].axes[k]
+    for _ in range(ITERATIONS):
+        for k in range(len(axes)):
+            fill(scores, 0.0)
+            for j in range(width):
+                add_multiple(scores, axes[k, j], points[j])
+            for j in range(width):
+                axes[k, j] = dot(points[j], scores) + SHIFT * axes[k, j]
+            for earlier in range(k):
+                add_multiple(axes[k], -dot(axes[k], axes[earlier]), axes[earlier])
+            length = math.sqrt(dot(axes[k], axes[k]))
+            for j in range(width):
+                axes[k, j] /= length
+                sensors[j].axes[k] = axes[k, j]

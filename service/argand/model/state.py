@@ -1,0 +1,84 @@
+"""Everything a map remembers, as NumPy records that the kernels read by name.
+
+A map is one MAP record and one SENSOR record for each real column of the input. Neither type depends on the
+number of features, so the kernels compile once, and their inner loops have fixed lengths that vectorise.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+SLOTS = 128  # room for landmarks; an index must fit in one byte, see `find_neighbours`
+NEIGHBOURS = 5
+COMPONENTS = 12
+TERMS = 96  # the 91 distinct products of 12 components and a constant, padded to whole vector registers
+
+# Type checkers cannot see a record's fields, so these aliases only tell the reader which record is meant.
+Map: TypeAlias = Any
+Landmarks: TypeAlias = Any
+Neuron: TypeAlias = Any
+Reading: TypeAlias = Any
+Sensors: TypeAlias = Any
+Floats: TypeAlias = NDArray[np.floating[Any]]
+
+SENSOR = np.dtype(
+    [
+        ("centre", "f8"),
+        ("factor", "f8"),  # scaled value = (value − centre) · factor
+        ("axes", "f8", COMPONENTS),  # this sensor's part in each principal axis
+        ("means", "f8", SLOTS),  # of each landmark, in the user's units; NaN until known
+        ("variances", "f8", SLOTS),
+        ("scaled", "f4", SLOTS),  # the means under the present scaling
+    ],
+    align=True,
+)
+
+LANDMARKS = np.dtype(
+    [
+        ("wins", "f8", SLOTS),  # readings that each stands for; zero marks a vacant slot
+        ("visits", "f8", SLOTS),  # wins, discounted where they came in a run
+        ("last_seen", "i8", SLOTS),
+        ("mass", "f4", SLOTS),  # √wins up to a cap, so that a rare mode counts beside a common one
+        ("re", "f4", SLOTS),  # lasting places on the plane
+        ("im", "f4", SLOTS),
+        ("reach", "f8"),  # the squared distance beyond which a reading founds a landmark
+        ("count", "i8"),
+    ],
+    align=True,
+)
+
+NEURON = np.dtype(
+    [
+        ("re", "f8", TERMS),  # the lower triangle of A, in units of the grid's limit
+        ("im", "f8", TERMS),
+        ("gain", "f4", (TERMS, TERMS)),
+        ("terms", "i8"),  # how many are in use
+        ("coverage", "f8"),  # the variance that the axes held when they were fitted
+    ],
+    align=True,
+)
+
+# Working space for the reading in hand. Nothing in it outlives a step.
+READING = np.dtype(
+    [
+        ("nearest", "i8", NEIGHBOURS),  # slots, nearest first
+        ("nearest_distances", "f8", NEIGHBOURS),  # squared
+        ("neighbours", "i8"),  # how many of those exist
+        ("components", "f8", COMPONENTS + 1),
+        ("terms", "f8", TERMS),
+        ("direction", "f4", TERMS),
+        ("distances", "f4", SLOTS),
+        ("keys", "u4", SLOTS),
+    ],
+    align=True,
+)
+
+CLOCK = np.dtype([("seen", "i8"), ("next_revision", "i8"), ("surprises", "i8")], align=True)
+
+CONFIG = np.dtype([("ruling", "f8", 3), ("limit", "f8"), ("is_lateral", "?"), ("is_complex", "?")], align=True)
+
+MAP = np.dtype(
+    [("config", CONFIG), ("clock", CLOCK), ("landmarks", LANDMARKS), ("neuron", NEURON), ("reading", READING)],
+    align=True,
+)
