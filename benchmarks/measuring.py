@@ -1,0 +1,33 @@
+"""What the benchmarks share. Process figures come from /proc, so they need Linux."""
+
+import os
+import re
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tests.support import blobs
+
+
+def load_features(path: Path | None) -> np.ndarray:
+    """The columns of a CSV file other than `label`, or 16 simulated features."""
+    if path is None:
+        return blobs(50_000, features=16)
+    table = np.genfromtxt(path, delimiter=",", names=True)
+    return np.column_stack([table[name] for name in table.dtype.names if name != "label"])
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_megabytes(pid: int) -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+def spread(figures: Sequence[float], digits: int = 0) -> str:
+    """The median, then the range."""
+    return f"{statistics.median(figures):,.{digits}f} ({min(figures):,.{digits}f} to {max(figures):,.{digits}f})"

@@ -1,0 +1,61 @@
+"""What tests in several folders share."""
+
+import json
+import subprocess
+import sys
+from array import array
+from dataclasses import dataclass
+
+import numpy as np
+
+from argand.readings.mapping import FieldMapping
+from argand.readings.reading import Layout, Line, Reading
+from argand.readings.settings import ReadingSettings
+
+ARGAND = [sys.executable, "-m", "argand"]
+MAPPING = FieldMapping(ReadingSettings())
+
+
+@dataclass
+class FakeRecord:
+    value: bytes | None
+    key: bytes | None = None
+    partition: int = 0
+    offset: int = 0
+    timestamp: int = 1_772_438_400_000
+    headers: tuple = ()
+
+
+def run_argand(*arguments, **options):
+    return subprocess.run([*ARGAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def blobs(count, features=4, seed=0):
+    """Rows from three well-separated clouds, in random order."""
+    random = np.random.default_rng(seed)
+    centres = random.normal(0, 10, (3, features))
+    return (centres[random.integers(3, size=count)] + random.normal(size=(count, features))).round(4)
+
+
+def reading(features, line=1, **fields):
+    return MAPPING.reading({"features": features, **fields}, Line(line))
+
+
+def readings_of(rows, key=None):
+    layout = Layout.shared(rows.shape[1], None, False)
+    return [Reading(layout, array("d", row), None, key, None, Line(n)) for n, row in enumerate(rows.tolist())]
+
+
+def write_csv(path, rows):
+    header = ",".join(f"s{column}" for column in range(rows.shape[1]))
+    path.write_text("\n".join([header, *(",".join(map(repr, row)) for row in rows.tolist())]) + "\n")
+    return path
+
+
+def without_origin(results):
+    """Results without the fields that differ between a file and a topic."""
+    return [{name: value for name, value in result.items() if name not in ("source", "ts")} for result in results]

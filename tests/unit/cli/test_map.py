@@ -1,0 +1,74 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ARGAND, blobs, json_lines, run_argand, without_origin, write_csv
+
+ROWS = blobs(900)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return json_lines(run_argand("map", write_csv(tmp_path_factory.mktemp("map") / "all.csv", ROWS)).stdout)
+
+
+def test_one_result_a_row_on_the_grid(whole):
+    assert [result["source"] for result in whole] == [{"line": line} for line in range(2, 902)]
+    assert all(
+        result[part] == round(result[part], 2) and abs(result[part]) <= 1 for result in whole for part in ("re", "im")
+    )
+    assert (whole[0]["status"], whole[400]["status"]) == ("warming", "ok")
+
+
+def test_a_bad_row_is_reported_and_changes_nothing(whole, tmp_path):
+    lines = write_csv(tmp_path / "rows.csv", ROWS).read_text().splitlines()
+    done = run_argand("map", "-", input="\n".join([*lines[:50], "1,2,inf,4", *lines[50:]]))
+    assert "line 51: rejected: column 's2' is 'inf'" in done.stderr
+    assert without_origin(json_lines(done.stdout)) == without_origin(whole)
+
+
+def test_standard_input_is_mapped_as_it_arrives_and_sigterm_saves(whole, tmp_path):
+    checkpoint = tmp_path / "map.argand"
+    lines = write_csv(tmp_path / "rows.csv", ROWS[:3]).read_bytes().splitlines(keepends=True)
+    command = [*ARGAND, "map", "-", "--checkpoint", checkpoint]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(lines[0])
+        for line, expected in zip(lines[1:], whole, strict=False):
+            process.stdin.write(line)
+            assert json.loads(process.stdout.readline()) == expected
+        process.send_signal(signal.SIGTERM)
+        process.wait()
+    rest = run_argand("map", write_csv(tmp_path / "rest.csv", ROWS[3:]), "--checkpoint", checkpoint)
+    assert without_origin(json_lines(rest.stdout)) == without_origin(whole[3:])
+
+
+def test_an_unusable_checkpoint_is_refused_and_kept(tmp_path):
+    rows, checkpoint = write_csv(tmp_path / "rows.csv", ROWS), tmp_path / "map.argand"
+    run_argand("map", rows, "--checkpoint", checkpoint)
+    good = checkpoint.read_bytes()
+    for content, seed, cause in [(good, "3", "--seed 0 (now 3)"), (good[:-1], "0", "damaged")]:
+        checkpoint.write_bytes(content)
+        done = run_argand("map", rows, "--checkpoint", checkpoint, env=os.environ | {"ARGAND_SEED": seed})
+        assert (done.returncode, done.stdout, checkpoint.read_bytes()) == (1, "", content)
+        assert cause in done.stderr
+
+
+def test_a_flag_wins_over_its_variable(tmp_path):
+    environment = os.environ | {"ARGAND_IGNORE": "s0,s1", "ARGAND_RULE": "nonsense"}
+    rows = write_csv(tmp_path / "rows.csv", ROWS[:5])
+    assert "--rule: Input should be" in run_argand("map", rows, env=environment).stderr
+    assert "Features (2): 's2', 's3'" in run_argand("map", rows, "--rule", "snap", env=environment).stderr
+
+
+def test_the_demo_says_that_it_is_simulated():
+    done = run_argand("demo", "--count", 500, "--rate", 0, "--http-port", 0)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Mapped 500 simulated readings.")
+
+
+def test_the_library_loads_no_kafka_or_http_code():
+    code = "import sys; from argand import *; print({'aiokafka', 'aiohttp', 'prometheus_client'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

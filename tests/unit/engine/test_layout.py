@@ -1,0 +1,59 @@
+import pytest
+
+from argand.engine.engine import Engine
+from argand.engine.layout import VOTES_TO_SETTLE
+from argand.model.settings import ModelSettings
+from argand.readings.reading import Rejected
+from tests.support import blobs, reading
+
+ROWS = blobs(60, 3).tolist()
+LISTS = [reading(row) for row in ROWS]
+NAMED = [reading(dict(zip("abc", row, strict=True))) for row in ROWS]
+
+
+def process(readings):
+    return Engine(ModelSettings()).process(readings)
+
+
+@pytest.mark.parametrize("good", [LISTS, NAMED], ids=["lists", "named"])
+@pytest.mark.parametrize("odd", [[1.0], [1.0] * 7, {"hello": 1}])
+@pytest.mark.parametrize("place", [0, 1, 2, 40])
+def test_one_odd_message_changes_no_other_result(good, odd, place):
+    outcomes = process([*good[:place], reading(odd), *good[place:]])
+    odd_outcome = outcomes.pop(place)
+    assert outcomes == process(good)
+    if place < 2:
+        assert odd_outcome.map != outcomes[-1].map
+    else:
+        assert odd_outcome.kind == "wrong_layout"
+
+
+def test_several_odd_first_messages_are_outvoted():
+    outcomes = process([reading([1.0])] * 3 + LISTS)[3:]
+    assert [isinstance(outcome, Rejected) for outcome in outcomes] == [True] * 2 + [False] * 58
+
+
+def test_a_settled_layout_is_never_outvoted():
+    outcomes = process(LISTS[:VOTES_TO_SETTLE] + [reading([1.0])] * 100)
+    assert outcomes[-1].reason == "the map has a list of 3 features, and this reading has a list of 1 features"
+
+
+def test_a_partial_first_message_does_not_hide_the_other_features():
+    engine = Engine(ModelSettings())
+    engine.process([reading({"b": 1.0}), *NAMED])
+    assert engine.save().maps[""].layout.names == ("b", "a", "c")
+
+
+def test_named_features_match_in_any_order():
+    reordered = [reading(dict(zip("cba", row[::-1], strict=True))) for row in ROWS]
+    assert process(NAMED[:1] + reordered[1:]) == process(NAMED)
+
+
+def test_an_absent_feature_is_unknown():
+    assert process([*NAMED, reading({"a": 1, "c": 2})]) == process([*NAMED, reading({"a": 1, "b": None, "c": 2})])
+
+
+def test_a_complex_map_takes_real_values_but_not_the_reverse():
+    complex_readings = [reading([row[:2], row[2]]) for row in ROWS]
+    assert process([*complex_readings, reading([1, 2])]) == process([*complex_readings, reading([[1, 0], [2, 0]])])
+    assert process([*LISTS, reading([[1, 1], 2, 3])])[-1].kind == "wrong_layout"

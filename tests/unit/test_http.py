@@ -1,0 +1,50 @@
+import time
+
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+
+from argand.engine.activity import Activity
+from argand.engine.engine import Engine
+from argand.model.settings import ModelSettings
+from argand.readings.reading import Rejected
+from argand.web.server import STALL_S, build_app
+from tests.support import blobs, readings_of
+
+
+@pytest.fixture
+def activity():
+    return Activity()
+
+
+@pytest.fixture
+async def client(activity):
+    async with TestClient(TestServer(build_app(activity))) as client:
+        yield client
+
+
+async def test_health_fails_when_a_loop_has_stalled(client, activity):
+    activity.heartbeats_s["shard 0"] = time.monotonic()
+    assert (await client.get("/healthz")).status == 200
+    activity.heartbeats_s["shard 0"] -= STALL_S + 1
+    reply = await client.get("/healthz")
+    assert (reply.status, await reply.text()) == (503, "stalled: shard 0\n")
+
+
+async def test_readiness_waits(client, activity):
+    assert (await client.get("/readyz")).status == 503
+    activity.ready = True
+    assert (await client.get("/readyz")).status == 200
+
+
+async def test_metrics_count_what_happened(client, activity):
+    activity.count(Engine(ModelSettings()).process([*readings_of(blobs(5)), Rejected("malformed", "")]), skipped=2)
+    activity.latency_s.observe([0.01, 0.02, 1000])
+    assert {
+        'argand_messages_total{outcome="mapped"} 5.0',
+        'argand_messages_total{outcome="rejected"} 1.0',
+        'argand_messages_total{outcome="skipped"} 2.0',
+        'argand_errors_total{kind="malformed"} 1.0',
+        'argand_latency_seconds_bucket{le="0.01"} 1.0',
+        'argand_latency_seconds_bucket{le="600.0"} 2.0',
+        "argand_latency_seconds_count 3.0",
+    } <= set((await (await client.get("/metrics")).text()).splitlines())
