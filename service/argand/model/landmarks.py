@@ -14,8 +14,9 @@ from argand.model.state import NEIGHBOURS, SLOTS, Floats, Landmarks, Reading, Se
 
 MEMORY = 50.0  # a landmark is the mean of about this many of its latest readings
 ESTABLISHED = 8.0  # wins beyond these make a landmark no harder to merge
+MARGIN = 1.75  # without one, noise in many dimensions would found a landmark with every reading
 HEAVIEST = 100.0
-REFRACTORY = 64.0  # readings until a winner is fully fresh again
+REFRACTORY = 32.0  # readings until a winner is fully fresh again
 MERGES = 12  # at a time, since finding one pair costs as much as finding many
 PATIENCE = 2000.0  # readings for which a landmark with one win is kept
 LONGEST_PATIENCE = 1e6
@@ -192,7 +193,7 @@ def pair_up(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> tuple[F
 
 @kernel
 def thin(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> None:
-    """Set the reach to the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs."""
+    """Set the reach from the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs."""
     partners, costs = pair_up(landmarks, sensors, scratch)
     merges = MERGES if landmarks.count == SLOTS else 0
     landmarks.reach = 0.0
@@ -203,7 +204,7 @@ def thin(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> None:
                 first = slot
         if costs[first] == math.inf:
             return
-        landmarks.reach = costs[first]
+        landmarks.reach = MARGIN * costs[first]
         if merges:
             second = int(partners[first])
             merge(landmarks, sensors, second, first)

@@ -10,14 +10,15 @@ import numpy as np
 from argand.model.numerics import clamp, dot, invert, kernel, summing_kernel
 from argand.model.state import SLOTS, TERMS, Floats, Landmarks, Neuron, Reading
 
-WIDTH = 0.12  # of the Mexican hat
+WIDTH = 0.07  # of the Mexican hat
 RELEASE = 0.6  # how soon a neighbour that lies far away on the plane lets go
 FOCUS = 2.0  # how much more the nearest neighbour counts than the farthest, as a power of e
-REPULSION = 0.8
+REPULSION = 0.9
 WALL = 0.9  # targets stay inside this, so that their scatter stays inside the grid
-PLACE_RATE = 0.4
-HABITUATION = 30.0  # wins after which a landmark's readings start to teach less
-GAIN_RIDGE = 1.0
+PLACE_RATE = 0.7
+SETTLING = 100.0  # visits after which a landmark's place sets
+HABITUATION = 100.0  # wins after which a landmark's readings teach half as much
+GAIN_RIDGE = 0.15
 
 
 @kernel
@@ -68,9 +69,15 @@ def aim(landmarks: Landmarks, reading: Reading, y: complex) -> complex:
 
 
 @kernel
-def importance(fresh: float, wins: float) -> float:
+def place_rate(fresh: float, visits: float) -> float:
+    """Return how far a winner's place follows the target. It falls steeply, so the layout comes to rest."""
+    return fresh * PLACE_RATE / (1.0 + (visits / SETTLING) ** 6)
+
+
+@kernel
+def importance(fresh: float, mass: float) -> float:
     """Return how much a reading teaches: little if the stream is dwelling, and less where it has often been."""
-    return fresh / math.sqrt(1.0 + wins / HABITUATION)
+    return fresh / (1.0 + mass * mass / HABITUATION)
 
 
 @kernel

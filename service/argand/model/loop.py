@@ -48,10 +48,10 @@ def remember(state: Map, sensors: Sensors, row: Floats, target: complex) -> floa
         move_place(landmarks, slot, target, 1.0)
         state.clock.surprises += 1
     else:
-        move_place(landmarks, slot, target, lateral.PLACE_RATE * fresh)
+        move_place(landmarks, slot, target, lateral.place_rate(fresh, landmarks.visits[slot]))
     credit(landmarks, slot, 1.0, fresh, now)
     absorb(landmarks, sensors, slot, row)
-    return lateral.importance(fresh, landmarks.wins[slot])
+    return lateral.importance(fresh, landmarks.mass[slot])
 
 
 @kernel
@@ -78,7 +78,7 @@ def run(
 ) -> None:
     """Write each row's re, im and error to a column of `results`. With `learn`, update the map after each."""
     state = maps[0]
-    config, landmarks, reading = state.config, state.landmarks, state.reading
+    config, clock, landmarks, reading = state.config, state.clock, state.landmarks, state.reading
     scaled, x = np.empty(len(sensors)), np.empty(len(paper_weights), np.complex128)
     for i in range(len(rows)):
         row = rows[i]
@@ -87,11 +87,11 @@ def run(
         if known < len(sensors):
             impute(sensors, reading.nearest[0] if known else -1, scaled)
 
-        warming[i] = state.clock.seen < WARM_UP
+        warming[i] = clock.seen + clock.blanks < WARM_UP
         if config.is_lateral:
             lift(sensors, scaled, reading)
             y = lateral.output(state.neuron, reading.terms)
-            target = lateral.aim(landmarks, reading, y) if known and not warming[i] else y
+            target = lateral.aim(landmarks, reading, y) if known and clock.seen >= WARM_UP else y
         else:
             snap.unit_input(scaled, saturation(sensors), config.is_complex, x)
             target = y = snap.quadratic_form(paper_weights, x)
@@ -106,3 +106,5 @@ def run(
             else:
                 snap.descend(paper_weights, x, error)
             keep_up(state, sensors, scaled)
+        elif learn:
+            clock.blanks += 1

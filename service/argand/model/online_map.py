@@ -10,7 +10,7 @@ from argand.model.grid import Grid
 from argand.model.loop import run
 from argand.model.projection import linear_term
 from argand.model.settings import MAX_FEATURES, ModelSettings
-from argand.model.state import COMPONENTS, MAP, SENSOR
+from argand.model.state import COMPONENTS, MAP, SENSOR, SLOTS, TERMS
 
 
 class Placements(NamedTuple):
@@ -53,6 +53,7 @@ class OnlineMap:
 
         components, neuron = min(self._width, COMPONENTS), self._map["neuron"]
         neuron["terms"] = linear_term(components)
+        neuron["gain"] = np.eye(TERMS) / SLOTS
         neuron["re"][0, linear_term(0)], neuron["im"][0, linear_term(0)] = random.normal(size=2)
         self._sensors["axes"][:, :components] = random.normal(size=(self._width, components))
 

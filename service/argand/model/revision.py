@@ -20,9 +20,9 @@ LONGEST_INTERVAL = 1024
 TOLERANCE = 0.02  # of the total variance: a smaller change is not worth disturbing the map for
 COVERAGE_TOLERANCE = 0.1
 SETTLED_LANDMARK = 200.0  # visits
-SETTLED_MAP = 3000.0
+SETTLED_MAP = 2000.0
 PLANE_SPREAD = 0.3  # the standard deviation of each coordinate on a young map
-REFIT_RIDGE = 0.002
+REFIT_RIDGE = 0.0005
 
 
 @kernel

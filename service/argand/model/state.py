@@ -74,7 +74,15 @@ READING = np.dtype(
     align=True,
 )
 
-CLOCK = np.dtype([("seen", "i8"), ("next_revision", "i8"), ("surprises", "i8")], align=True)
+CLOCK = np.dtype(
+    [
+        ("seen", "i8"),  # readings learned from
+        ("blanks", "i8"),  # readings with no known value
+        ("next_revision", "i8"),
+        ("surprises", "i8"),  # since the last revision: new landmarks, and readings far outside the scaling
+    ],
+    align=True,
+)
 
 CONFIG = np.dtype([("ruling", "f8", 3), ("limit", "f8"), ("is_lateral", "?"), ("is_complex", "?")], align=True)
 
