@@ -127,3 +127,11 @@ async def test_asking_about_a_topic_does_not_create_it(pipeline):
         await admin.create(Topic(pipeline.input, 3))
         await admin.create(Topic(pipeline.input, 5))
         assert await admin.partitions(pipeline.input) == 3
+
+
+def test_a_state_topic_that_would_expire_is_refused(pipeline):
+    pipeline.create()
+    pipeline.create(pipeline.state)
+    replica = pipeline.serve()
+    assert replica.process.wait(120) == 1
+    assert "cleanup.policy=delete" in replica.log.read_text()

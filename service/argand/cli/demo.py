@@ -23,7 +23,7 @@ REPORT_INTERVAL_S = 2
 
 class DemoSettings(BaseModel):
     pumps: int = Field(8, ge=1, le=10_000, description="How many pumps to simulate.")
-    rate: float = Field(400, ge=0, description="Readings a second, from all pumps together; 0 is no limit.")
+    rate: float = Field(400, ge=0, le=1e9, description="Readings a second, from all pumps together; 0 is no limit.")
     count: int | None = Field(None, ge=1, description="Stop after this many readings.")
 
 
@@ -37,6 +37,7 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
         async with serving_http(http, activity) as address:
             click.echo(f"{settings.pumps} simulated pumps, each moving between these modes: {', '.join(MODES)}.")
             click.echo(f"Metrics are at {address}/metrics. Ctrl-C stops.")
+            click.echo("Loading the model. The first start compiles it, which takes about 20 s.")
             await asyncio.to_thread(compile_kernels)
             activity.ready = True
             await _map_pumps(settings, Engine(model), activity, stopping)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from argand.cli.files import Row, read_in_batches, report_rejection
 from argand.cli.options import options
-from argand.cli.running import Pace, one_line_errors, quiet_kafka_client
+from argand.cli.running import Pace, interrupt_on_sigterm, one_line_errors, quiet_kafka_client
 from argand.kafka.clients import KafkaCluster, KafkaError
 from argand.kafka.feeding import Feeder, feeding
 from argand.kafka.ports import Refused, Topic
@@ -27,7 +27,10 @@ class FeedSettings(BaseModel):
     topic: KafkaName = Field("readings", description="The topic to send to. It is created if it is missing.")
     partitions: int = Field(1, ge=1, description="How many partitions a new topic gets.")
     rate: float | None = Field(
-        None, ge=0, description=f"Readings a second; 0 is no limit. Default: 0, or {SIMULATED_RATE} with no FILE."
+        None,
+        ge=0,
+        le=1e9,
+        description=f"Readings a second; 0 is no limit. Default: 0, or {SIMULATED_RATE} with no FILE.",
     )
     pumps: int = Field(8, ge=1, le=10_000, description="With no FILE: how many pumps to simulate.")
     count: int | None = Field(None, ge=1, description="With no FILE: stop after this many readings.")
@@ -39,6 +42,7 @@ class FeedSettings(BaseModel):
 def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSettings, fields: FileSettings) -> None:
     """Send a FILE of readings to a topic. - is standard input. With no FILE, send simulated pumps."""
     quiet_kafka_client()
+    interrupt_on_sigterm()
     rate = settings.rate if settings.rate is not None else 0 if file else SIMULATED_RATE
     # Reading a file blocks, so the event loop runs only while there is something to send.
     with one_line_errors(KafkaError, Refused), asyncio.Runner() as runner:

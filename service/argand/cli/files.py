@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,7 +24,9 @@ MAX_BATCH_ROWS = 5000
 Row = tuple[Line, Reading | Rejected]
 
 
-def read_in_batches(file: BinaryIO, settings: FileSettings, handle: Callable[[list[Row]], None]) -> list[str]:
+def read_in_batches(
+    file: BinaryIO, settings: FileSettings, handle: Callable[[list[Row]], None], show_progress: bool = True
+) -> list[str]:
     """Hand over all the rows read so far before each wait for more. Return the notes for the summary."""
     batch: list[Row] = []
 
@@ -34,7 +36,7 @@ def read_in_batches(file: BinaryIO, settings: FileSettings, handle: Callable[[li
         if rows:
             handle(rows)
 
-    with _progress(file) as advance:
+    with _progress(file, show_progress) as advance:
         try:
             opened = open_readings(io.BufferedReader(_Watched(file, flush, advance), BUFFER_BYTES), settings)
             for row in opened.rows:
@@ -49,7 +51,8 @@ def read_in_batches(file: BinaryIO, settings: FileSettings, handle: Callable[[li
 
 
 def report_rejection(line: Line, rejected: Rejected) -> None:
-    click.echo(f"{line}: rejected: {rejected.reason}", err=True)
+    clear_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
+    click.echo(f"{clear_bar}{line}: rejected: {rejected.reason}", err=True)
 
 
 class _Watched(io.RawIOBase):
@@ -67,11 +70,10 @@ class _Watched(io.RawIOBase):
 
 
 @contextmanager
-def _progress(file: BinaryIO) -> Iterator[Callable[[int], None]]:
+def _progress(file: BinaryIO, wanted: bool) -> Iterator[Callable[[int], None]]:
     status = os.fstat(file.fileno())
     is_long = stat.S_ISREG(status.st_mode) and status.st_size > LONG_FILE_BYTES
-    # Results that go to the same terminal would tear the bar.
-    hidden = not is_long or not sys.stderr.isatty() or sys.stdout.isatty()
+    hidden = not (wanted and is_long and sys.stderr.isatty())
     with click.progressbar(length=status.st_size, file=sys.stderr, hidden=hidden) as bar:
         yield bar.update
 
@@ -86,3 +88,9 @@ def write_atomically(path: Path, content: bytes) -> None:
             Path(temporary.name).replace(path)
         finally:
             Path(temporary.name).unlink(missing_ok=True)
+
+
+def write_output(lines: Iterable[bytes]) -> None:
+    """Through a buffer of our own, which writes all of it. Under PYTHONUNBUFFERED, Python's can stop short."""
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        output.write(b"\n".join([*lines, b""]))

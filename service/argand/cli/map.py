@@ -11,8 +11,9 @@ from typing import BinaryIO
 import click
 from pydantic import BaseModel, Field
 
-from argand.cli.files import Row, read_in_batches, report_rejection, write_atomically
+from argand.cli.files import Row, read_in_batches, report_rejection, write_atomically, write_output
 from argand.cli.options import options
+from argand.cli.running import interrupt_on_sigterm, one_line_errors
 from argand.engine.activity import Activity
 from argand.engine.checkpoint import Checkpoint, CheckpointError, seal, unseal
 from argand.engine.engine import Engine
@@ -45,13 +46,12 @@ def command(file: BinaryIO, fields: FileSettings, model: ModelSettings, settings
             for (line, _), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
-            results = [encode(outcome) + b"\n" for outcome in outcomes if not isinstance(outcome, Rejected)]
-            sys.stdout.buffer.write(b"".join(results))
-            sys.stdout.buffer.flush()
+            write_output(encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected))
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _checkpointed(engine, settings.checkpoint):
-        notes = read_in_batches(file, fields, map_rows)
+    interrupt_on_sigterm()
+    with one_line_errors(), _checkpointed(engine, settings.checkpoint):
+        # Results that go to the same terminal would tear the bar.
+        notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty())
     mapped, rejected = activity.messages["mapped"], activity.messages["rejected"]
     click.echo("\n".join([*notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]), err=True)
     if not mapped:
@@ -76,6 +76,9 @@ def _checkpointed(engine: Engine, path: Path | None) -> Iterator[None]:
     except KeyboardInterrupt:
         _save(engine, path)
         raise
+    except Exception:
+        click.echo(f"The checkpoint {path} is left as it was.", err=True)
+        raise
     _save(engine, path)
 
 
@@ -84,6 +87,7 @@ def _save(engine: Engine, path: Path) -> None:
         write_atomically(path, seal(engine.save()))
     except OSError as error:
         raise click.ClickException(f"cannot write the checkpoint {path}: {error}") from None
+    click.echo(f"Saved the checkpoint {path}.", err=True)
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from typing import Literal
 import click
 from pydantic import BaseModel, Field
 
+from argand.kafka.ports import describe
+
 
 class LogSettings(BaseModel):
     log_level: Literal["debug", "info", "warning"] = Field("info", description="'debug' adds the Kafka client's log.")
@@ -23,7 +25,12 @@ def start_logging(settings: LogSettings) -> None:
 
 def quiet_kafka_client(level: int = logging.CRITICAL) -> None:
     """The client logs every retry as an error. Argand reports the failures that matter, once."""
-    logging.getLogger("aiokafka").setLevel(level)
+    for name in ("aiokafka", "asyncio"):  # asyncio reports the futures that a failed client leaves behind
+        logging.getLogger(name).setLevel(level)
+
+
+def interrupt_on_sigterm() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @contextmanager
@@ -34,7 +41,7 @@ def one_line_errors(*expected: type[Exception]) -> Iterator[None]:
     except BrokenPipeError:
         raise  # the reader has left, as `head` does; click ends quietly
     except told as error:
-        raise click.ClickException(str(error) or "the broker did not answer in time") from None
+        raise click.ClickException(describe(error)) from None
 
 
 def run(main: Callable[[asyncio.Event], Awaitable[None]], *expected: type[Exception]) -> None:

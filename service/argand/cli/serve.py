@@ -16,7 +16,6 @@ from argand.kafka.settings import ClusterSettings, ServiceSettings
 from argand.kafka.shard import Service
 from argand.model.online_map import compile_kernels
 from argand.model.settings import ModelSettings
-from argand.readings.mapping import FieldMapping
 from argand.readings.settings import ReadingSettings
 from argand.web.server import serving_http
 from argand.web.settings import HttpSettings
@@ -50,10 +49,10 @@ def command(
     async def serve(stopping: asyncio.Event) -> None:
         activity = Activity()
         async with serving_http(http, activity) as address:
-            log.info("listening on %s", address)
+            log.info("listening on %s; loading the model, which the first start has to compile", address)
             # Before joining the group: compiling inside the loop would stop its heartbeats.
             await asyncio.to_thread(compile_kernels)
-            service = Service(KafkaCluster(cluster), settings, model, FieldMapping(fields), activity, stopping)
+            service = Service(KafkaCluster(cluster), settings, model, fields, activity, stopping)
             await Replica(service).run()
         log.info("stopped")
 

@@ -6,13 +6,14 @@ import sys
 import click
 from pydantic import BaseModel, Field
 
+from argand.cli.files import write_output
 from argand.cli.options import options
 from argand.cli.running import quiet_kafka_client, run
 from argand.kafka.clients import KafkaCluster, KafkaError
 from argand.kafka.ports import OutOfRange, Refused
 from argand.kafka.settings import ClusterSettings, KafkaName
 
-POLL_S = 0.25
+POLL_S = 0.5
 
 
 class TailSettings(BaseModel):
@@ -31,18 +32,24 @@ def command(cluster: ClusterSettings, settings: TailSettings) -> None:
 
 
 async def _tail(cluster: KafkaCluster, settings: TailSettings, stopping: asyncio.Event) -> None:
+    topic, remaining = settings.topic, settings.count or sys.maxsize
     async with cluster.admin() as admin:
-        if not (partitions := await admin.partitions(settings.topic)):
-            raise Refused(f"there is no topic {settings.topic}; --topic names another")
-        extents = await admin.extents(settings.topic, range(partitions))
-    starts = {partition: extent.end if settings.from_end else extent.start for partition, extent in extents.items()}
-    remaining = settings.count or sys.maxsize
-    async with cluster.reader(settings.topic, starts) as reader:
-        while remaining and not stopping.is_set():
-            if settings.no_follow and all([await reader.position(p) >= extent.end for p, extent in extents.items()]):
+        if not await admin.partitions(topic):
+            if settings.no_follow:
+                raise Refused(f"there is no topic {topic}; --topic names another")
+            click.echo(f"Waiting for the topic {topic} to be created.", err=True)
+        while not (partitions := await admin.partitions(topic)):
+            if stopping.is_set():
                 return
-            polled = await reader.poll(POLL_S)
-            lines = [record.value + b"\n" for records in polled.values() for record in records if record.value]
-            sys.stdout.buffer.write(b"".join(lines[:remaining]))
-            sys.stdout.buffer.flush()
-            remaining -= len(lines[:remaining])
+            await asyncio.sleep(POLL_S)
+        extents = await admin.extents(topic, range(partitions))
+        starts = {partition: extent.end if settings.from_end else extent.start for partition, extent in extents.items()}
+        async with cluster.reader(topic, starts) as reader:
+            while remaining and not stopping.is_set():
+                if settings.no_follow and all([await reader.position(p) >= extents[p].end for p in extents]):
+                    return
+                if not (polled := await reader.poll(POLL_S)):
+                    await admin.partitions(topic)  # fails if the silence is a lost broker
+                values = [record.value for records in polled.values() for record in records if record.value]
+                write_output(values[:remaining])
+                remaining -= len(values[:remaining])

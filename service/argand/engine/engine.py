@@ -42,5 +42,5 @@ class Engine:
 
     def _map(self, readings: list[Reading]) -> list[Result | Rejected]:
         if WHOLE_TOPIC not in self.mappers:
-            self.mappers[WHOLE_TOPIC] = Mapper(self.settings, readings[0])
+            self.mappers[WHOLE_TOPIC] = Mapper(self.settings)
         return self.mappers[WHOLE_TOPIC].map(readings)

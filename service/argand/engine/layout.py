@@ -7,11 +7,13 @@ after one odd first message nothing that follows is turned away.
 
 import math
 from array import array
+from collections import Counter
+from contextlib import suppress
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from argand.model.settings import MAX_FEATURES
-from argand.readings.reading import Layout, Rejected, quoted
+from argand.readings.reading import Layout, Reading, Rejected, quoted
 
 VOTES_TO_SETTLE = 16
 MAX_CANDIDATES = 8
@@ -21,27 +23,45 @@ class Candidate(Struct):
     """A layout, and the readings that were mapped under it, kept so that its map can be built again."""
 
     layout: Layout
+    origin: bytes  # what sets its first reading apart
     votes: int = 0
     mapped: list[tuple[Layout, bytes]] = []
+
+    def settle(self) -> None:
+        """Keep only what two readings vouch for: each name, and complex values."""
+        layouts = [layout for layout, _ in self.mapped]
+        sightings = Counter(name for layout in layouts for name in layout.names or ())
+        names = tuple(name for name in self.layout.names or () if sightings[name] > 1) or self.layout.names
+        is_complex = sum(layout.is_complex for layout in layouts) > 1
+        self.layout = Layout.shared(len(names) if names else self.layout.count, names, is_complex)
+
+    def rows(self) -> "list[array[float]]":
+        """The mapped readings that still fit the layout."""
+        rows = []
+        for layout, values in self.mapped:
+            with suppress(Rejected):
+                rows.append(conform(array("d", values), layout, self.layout))
+        return rows
 
 
 class Election(Struct):
     candidates: list[Candidate] = []
 
-    def vote(self, layout: Layout) -> Candidate | None:
+    def vote(self, reading: Reading) -> Candidate | None:
         """Count a reading. Return its candidate, unless another one leads."""
-        candidate = self._join(layout)
+        candidate = self._join(reading)
         candidate.votes += 1
         return candidate if all(candidate.votes >= other.votes for other in self.candidates) else None
 
-    def _join(self, layout: Layout) -> Candidate:
+    def _join(self, reading: Reading) -> Candidate:
         for candidate in self.candidates:
-            if union := _union(candidate.layout, layout):
+            if union := _union(candidate.layout, reading.layout):
                 candidate.layout = union
                 return candidate
         if len(self.candidates) == MAX_CANDIDATES:
             self.candidates.remove(min(self.candidates, key=lambda candidate: candidate.votes))
-        self.candidates.append(Candidate(layout))
+        origin = json.encode([reading.key, reading.id, reading.values.tolist()])
+        self.candidates.append(Candidate(reading.layout, origin))
         return self.candidates[-1]
 
 

@@ -19,10 +19,15 @@ ERROR_DECIMALS = 6
 
 
 class Mapper:
-    def __init__(self, settings: ModelSettings, first: Reading) -> None:
+    """`layout` and `model` exist from the first reading on."""
+
+    layout: Layout
+    model: OnlineMap
+
+    def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._election: Election | None = Election()
-        self._begin(first.layout, first.values)
+        self.id = ""
 
     def map(self, readings: Sequence[Reading]) -> list[Result | Rejected]:
         """Place each reading and learn from it. The outcomes are in the readings' order."""
@@ -36,37 +41,36 @@ class Mapper:
 
     @classmethod
     def restore(cls, settings: ModelSettings, saved: SavedMap) -> "Mapper":
-        mapper = cls.__new__(cls)
-        mapper._settings, mapper._election, mapper.id = settings, saved.election, saved.id
+        mapper = cls(settings)
+        mapper._election, mapper.id = saved.election, saved.id
         mapper.layout = Layout.shared(*msgspec.structs.astuple(saved.layout))
         mapper.model = OnlineMap(settings, saved.layout.count, saved.layout.is_complex)
         mapper.model.restore(unpack_arrays(saved.arrays))
         return mapper
 
-    def _begin(self, layout: Layout, first_values: "array[float]") -> None:
-        self.layout = layout
-        self.model = OnlineMap(self._settings, layout.count, layout.is_complex)
-        # Derived, not drawn, so that the same readings give the same results anywhere.
-        origin = msgspec.json.encode([self._settings.model_dump(), layout, first_values.tolist()])
-        self.id = hashlib.sha256(origin).hexdigest()[:12]
-
     def _map_while_electing(self, election: Election, reading: Reading) -> Result | Rejected:
-        candidate = election.vote(reading.layout)
+        candidate = election.vote(reading)
         if candidate is None:
             reason = f"the map has {describe(self.layout)}, and this reading has {describe(reading.layout)}"
             return Rejected("wrong_layout", reason)
+        self._follow(candidate)
         candidate.mapped.append((reading.layout, reading.values.tobytes()))
-        if candidate.layout != self.layout:
-            self._rebuild(candidate)
+        (outcome,) = self._map_settled([reading])
         if candidate.votes >= VOTES_TO_SETTLE:
+            candidate.settle()
+            self._follow(candidate)
             self._election = None
-        return self._map_settled([reading])[0]
+        return outcome
 
-    def _rebuild(self, candidate: Candidate) -> None:
-        """Start the map again under a new layout, from its readings up to the one in hand."""
-        rows = [conform(array("d", values), layout, candidate.layout) for layout, values in candidate.mapped]
-        self._begin(candidate.layout, rows[0])
-        self.model.step(as_matrix(rows)[:-1])
+    def _follow(self, candidate: Candidate) -> None:
+        """If the layout has changed, start the map again from the readings that belong to the new one."""
+        # Derived, not drawn, so that the same readings give the same results anywhere.
+        origin = msgspec.json.encode([self._settings.model_dump(), candidate.layout]) + candidate.origin
+        if (map_id := hashlib.sha256(origin).hexdigest()[:12]) != self.id:
+            self.id, self.layout = map_id, Layout.shared(*msgspec.structs.astuple(candidate.layout))
+            self.model = OnlineMap(self._settings, self.layout.count, self.layout.is_complex)
+            if rows := candidate.rows():
+                self.model.step(as_matrix(rows))
 
     def _map_settled(self, readings: Sequence[Reading]) -> list[Result | Rejected]:
         layout, rows, accepted, refusals = self.layout, [], [], {}

@@ -13,7 +13,8 @@ from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import MAX_TEXT_LENGTH, RejectionKind
 
 Label = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | Annotated[int, Field(gt=-(2**63), lt=2**63)]
-Value = Annotated[float | tuple[float, float] | None, Field(description="A number, [re, im], or null for unknown.")]
+Number = float | bool | Annotated[str, Field(pattern=r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$")]
+Value = Annotated[Number | tuple[Number, Number] | None, Field(description="A number, [re, im], or null for unknown.")]
 FeatureCount = Field(min_length=1, max_length=MAX_FEATURES)
 
 

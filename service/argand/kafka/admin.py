@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaClient, errors
-from aiokafka.protocol.admin import CreateTopicsRequest
+from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 
@@ -17,6 +17,7 @@ from argand.kafka.ports import Extent, Refused, Topic
 
 DEADLINE_S = 10
 EARLIEST, LATEST, READ_UNCOMMITTED = -2, -1, 0
+TOPIC_RESOURCE = 2
 MAX_REPLICAS = 3
 
 
@@ -44,6 +45,11 @@ class KafkaAdmin:
         async with asyncio.timeout(DEADLINE_S):
             while not await self.partitions(topic.name):  # noqa: ASYNC110  (brokers learn of it a moment later)
                 await asyncio.sleep(0.05)
+
+    async def config(self, topic: str, name: str) -> str:
+        (described,) = (await self._ask(DescribeConfigsRequest([(TOPIC_RESOURCE, topic, [name])])))["resources"]
+        _raise_for(described["error_code"], topic)
+        return str(described["config_entries"][0]["config_value"])
 
     async def extents(self, topic: str, partitions: Sequence[int]) -> dict[int, Extent]:
         leaders = await self._leaders(topic)

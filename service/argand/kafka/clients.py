@@ -31,6 +31,7 @@ KafkaError: type[Exception] = errors.KafkaError
 
 class KafkaCluster:
     def __init__(self, settings: ClusterSettings) -> None:
+        self._brokers = settings.brokers
         self._connection: dict[str, Any] = {
             "bootstrap_servers": [broker.strip() for broker in settings.brokers.split(",")],
             # The assignor sorts members by this, so the oldest replica keeps its work when another joins.
@@ -42,7 +43,14 @@ class KafkaCluster:
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[KafkaAdmin]:
         client = AIOKafkaClient(**self._connection)
-        async with _running(client.bootstrap, client.close):
+
+        async def connect() -> None:
+            try:
+                await client.bootstrap()
+            except errors.KafkaConnectionError:
+                raise ConnectionError(f"no broker answers at {self._brokers}") from None
+
+        async with _running(connect, client.close):
             yield KafkaAdmin(client)
 
     @asynccontextmanager
@@ -176,8 +184,12 @@ class KafkaWriter:
     async def send(self, topic: str, partition: int, records: Sequence[KeyAndValue]) -> None:
         # Each is awaited, because aiokafka would commit a transaction in which a send had failed.
         for batch in self._batches(records):
-            async with asyncio.timeout(DEADLINE_S):
-                await (await self._producer.send_batch(batch, topic, partition=partition))
+            try:
+                async with asyncio.timeout(DEADLINE_S):
+                    await (await self._producer.send_batch(batch, topic, partition=partition))
+            except Exception as error:
+                error.add_note(f"while sending {batch.size()} bytes to the topic {topic}")
+                raise
 
     async def send_offsets(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
         by_partition = {TopicPartition(topic, partition): offset for partition, offset in offsets.items()}

@@ -21,6 +21,12 @@ class OutOfRange(Exception):
     """A reader's position is no longer in the log."""
 
 
+def describe(error: BaseException) -> str:
+    """One line, with the notes that say what was being done."""
+    what = str(error) or ("no answer in time" if isinstance(error, TimeoutError) else type(error).__name__)
+    return " ".join([what, *getattr(error, "__notes__", ())])
+
+
 class Extent(NamedTuple):
     """A partition's first offset, and the one after its last, open transactions included."""
 
@@ -73,6 +79,8 @@ class Admin(Protocol):
 
     async def create(self, topic: Topic) -> None:
         """Create the topic, unless it is there."""
+
+    async def config(self, topic: str, name: str) -> str: ...
 
     async def extents(self, topic: str, partitions: Sequence[int]) -> dict[int, Extent]: ...
 

@@ -10,13 +10,14 @@ import time
 
 from argand.engine.checkpoint import CheckpointError
 from argand.kafka import state
-from argand.kafka.ports import Admin, Member, Refused, Topic
+from argand.kafka.ports import Admin, Member, Refused, Topic, describe
 from argand.kafka.shard import Service, Shard
 from argand.kafka.transaction import Topics
 
 TICK_S = 0.25
 PROBE_INTERVAL_S = 2
 FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.25, 4
+STEADY_S = 5
 STOP_DEADLINE_S = 10
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ class Replica:
                     error = error.exceptions[0]
                 if isinstance(error, Refused | CheckpointError):
                     raise error from None
-                log.warning("Kafka failed, trying again in %g s: %r", self._backoff_s, error)
+                log.warning("Kafka failed, trying again in %g s: %s", self._backoff_s, describe(error))
                 log.debug("the failure in full", exc_info=error)
                 self._activity.errors["kafka"] += 1
                 await self._pause(self._backoff_s)
@@ -82,15 +83,19 @@ class Replica:
         ]
         for topic in owned:
             await admin.create(topic)
+        if (policy := await admin.config(settings.state_topic, "cleanup.policy")) != "compact":
+            raise Refused(f"{settings.state_topic} has cleanup.policy={policy}, which would lose the map; use compact")
         actual = [Topic(topic.name, await admin.partitions(topic.name)) for topic in owned]
         return Topics(Topic(settings.input_topic, partitions), *actual)
 
     async def _supervise(self, admin: Admin, member: Member, topics: Topics) -> None:
         """Return when the input's partitions have changed."""
         now = asyncio.get_running_loop().time
-        probe_time_s = now()
+        started_s = probe_time_s = now()
         while True:
             assigned = await member.assigned()
+            if now() - started_s > STEADY_S:
+                self._backoff_s = FIRST_BACKOFF_S
             if assigned is not None and not self._service.stopping.is_set():
                 await self._reconcile(admin, topics, assigned)
             # Readers wait in silence for a broker that has gone, so something has to ask.
@@ -104,6 +109,8 @@ class Replica:
     async def _reconcile(self, admin: Admin, topics: Topics, assigned: frozenset[int]) -> None:
         """Run the shards that are ours, and no others. Whoever has partition 0 reads them all."""
         wanted = {0: list(range(topics.input.partitions))} if 0 in assigned else {}
+        if not wanted and (self._shards or not self._activity.ready):
+            log.info("standing by: another member of the group %s has the input", self._service.settings.group)
         await self._drop(*(self._shards.keys() - wanted.keys()))
         for task in self._running.values():
             if task.done():
@@ -112,8 +119,6 @@ class Replica:
             shard = self._shards[number] = Shard(self._service, admin, topics, number, wanted[number])
             self._running[shard] = asyncio.create_task(shard.run())
         self._activity.ready = all(shard.restored for shard in self._running)
-        if self._activity.ready:
-            self._backoff_s = FIRST_BACKOFF_S
 
     async def _drop(self, *numbers: int) -> None:
         await _cancel(*(self._running.pop(self._shards.pop(number)) for number in numbers))

@@ -1,8 +1,9 @@
 """Where the cluster is, and which topics the service uses."""
 
+import re
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=120)]
 
@@ -12,13 +13,22 @@ class ClusterSettings(BaseModel):
 
     brokers: str = Field("127.0.0.1:9092", min_length=1, description="HOST:PORT of one or more brokers, with commas.")
 
+    @field_validator("brokers")
+    @classmethod
+    def _are_addresses(cls, brokers: str) -> str:
+        for broker in brokers.split(","):
+            address = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::([0-9]+))?", broker.strip())
+            if not address or int(address[1] or 0) > 65535:
+                raise ValueError(f"{broker!r} is not HOST:PORT")
+        return brokers
+
 
 class ServiceSettings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     input_topic: KafkaName = Field("readings", description="The topic of readings.")
     output_topic: KafkaName = Field("coordinates", description="The topic for results.")
-    group: KafkaName = Field("argand", description="The consumer group. Replicas of one service share it.")
+    group: KafkaName = Field("argand", description="The consumer group. Replicas share it; each service needs its own.")
     checkpoint_seconds: float = Field(
         30, gt=0, description="The longest time between checkpoints while readings arrive."
     )

@@ -23,6 +23,7 @@ from argand.kafka.transaction import Topics, Transaction
 from argand.model.settings import ModelSettings
 from argand.readings.mapping import FieldMapping
 from argand.readings.messages import read_records
+from argand.readings.settings import ReadingSettings
 
 IDLE_POLL_S = 0.5
 COMMIT_INTERVAL_S = 0.05
@@ -39,7 +40,7 @@ class Service:
     cluster: Cluster
     settings: ServiceSettings
     model: ModelSettings
-    mapping: FieldMapping
+    fields: ReadingSettings
     activity: Activity
     stopping: asyncio.Event
 
@@ -50,6 +51,7 @@ class Shard:
         self._number, self._partitions = number, partitions
         self._activity = service.activity
         self._engine = Engine(service.model)
+        self._mapping = FieldMapping(service.fields)
         self._offsets: dict[int, int] = {}
         self._checkpoint_number = 0
         self._checkpoint_time_s = 0.0
@@ -104,7 +106,7 @@ class Shard:
         for partition, start in self._offsets.items():
             if (end := await reader.position(partition)) > start:
                 records = polled.get(partition, ())
-                transaction.process(partition, records, self._service.mapping, self._engine)
+                transaction.process(partition, records, self._mapping, self._engine)
                 transaction.slices.append(Slice(partition, start, end, len(records)))
                 self._offsets[partition] = end
                 self._records_since_checkpoint += len(records)
@@ -124,7 +126,12 @@ class Shard:
             for name, saved_map in saved.maps.items():
                 stored += state.map_records(name, saved_map)
             head = Head(
-                self._checkpoint_number, saved.settings, self._topics.input.name, self._offsets, len(saved.maps)
+                self._checkpoint_number,
+                saved.settings,
+                self._topics.input.name,
+                self._service.fields.model_dump(),
+                self._offsets,
+                len(saved.maps),
             )
             stored += state.head_records(head)
         else:
@@ -158,11 +165,12 @@ class Shard:
         slices = list(stored.slices(head))
         if slices:
             starts = {partition: max(head.offsets[partition], extents[partition].start) for partition in head.offsets}
+            mapping = FieldMapping(ReadingSettings(**head.fields))
             missing = sum(piece.records for piece in slices)
             async with cluster.reader(topic, starts) as reader:
                 async for records in replay(reader, slices, {p: extent.end for p, extent in extents.items()}):
                     messages = [record for record in records if record.value is not None]
-                    self._engine.process(read_records(messages, self._service.mapping))
+                    self._engine.process(read_records(messages, mapping))
                     missing -= len(records)
             if missing:
                 log.warning("%d published readings have left %s, so what they taught the map is lost", missing, topic)

@@ -40,6 +40,7 @@ class Head(Struct):
     number: int
     settings: dict[str, Any]
     input_topic: str
+    fields: dict[str, Any]  # replay must read records as they were read then
     offsets: dict[int, int]
     maps: int
 

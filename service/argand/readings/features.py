@@ -52,6 +52,8 @@ def _parts(name: object, value: Any) -> list[Any]:
 
 def _finite(name: object, value: Any) -> float:
     try:
+        if isinstance(value, str) and ("_" in value or not value.isascii()):
+            raise ValueError  # only Python would call these numbers
         number = float(value)
     except OverflowError:
         number = math.inf

@@ -57,3 +57,10 @@ def test_a_complex_map_takes_real_values_but_not_the_reverse():
     complex_readings = [reading([row[:2], row[2]]) for row in ROWS]
     assert process([*complex_readings, reading([1, 2])]) == process([*complex_readings, reading([[1, 0], [2, 0]])])
     assert process([*LISTS, reading([[1, 1], 2, 3])])[-1].kind == "wrong_layout"
+
+
+@pytest.mark.parametrize(("odd", "good"), [({"a": 1, "junk": 2}, NAMED), ([[1, 2], 3, 4], LISTS)])
+def test_what_only_one_early_message_had_is_dropped(odd, good):
+    engine = Engine(ModelSettings())
+    engine.process([reading(odd), *good])
+    assert engine.save().maps[""].layout == good[0].layout
