@@ -6,10 +6,11 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
-from numba.extending import register_jitable
+
+from argand.model.numerics import kernel
 
 
-@register_jitable
+@kernel
 def snap_part(value: float, numerator: float, denominator: float, lines: float) -> float:
     """Round to the nearest of the lines k · numerator / denominator, for whole k with |k| ≤ lines.
 

@@ -1,0 +1,149 @@
+"""The compiled loop beside the formulas of docs/algorithm.md, written with whole matrices in plain NumPy."""
+
+import numpy as np
+import pytest
+
+from argand.model import landmarks, lateral, revision, snap
+from argand.model.grid import Grid
+from argand.model.neurons import QuadraticNeuron
+from argand.model.online_map import OnlineMap
+from argand.model.projection import SATURATION
+from argand.model.state import COMPONENTS, NEIGHBOURS, SLOTS
+from tests.unit.model.streams import Machine, new_map, points
+
+GRID = Grid(0.01, 1.0)
+
+
+class Reference:
+    """What a map should do next, worked out from its saved state."""
+
+    def __init__(self, online_map: OnlineMap) -> None:
+        self.state = state = online_map.state()
+        self.now = state["clock.seen"][0]
+        self.live = state["landmarks.wins"][0] > 0
+        self.wins, self.visits, self.last_seen, self.mass, re, im = (
+            state[f"landmarks.{name}"][0, self.live].astype(float)
+            for name in ("wins", "visits", "last_seen", "mass", "re", "im")
+        )
+        self.places = re + 1j * im
+        self.means = state["sensors.means"].T[self.live]
+        self.axes = state["sensors.axes"][:, : min(self.means.shape[1], COMPONENTS)]
+        self.triangle = np.tril_indices(self.axes.shape[1] + 1)
+        self.root_two = np.where(self.triangle[0] == self.triangle[1], 1, np.sqrt(2))
+        size = len(self.root_two)
+        self.weights = (state["neuron.re"] + 1j * state["neuron.im"])[0, :size]
+        self.gain = state["neuron.gain"][0, :size, :size]
+
+    def scaled(self, rows: np.ndarray) -> np.ndarray:
+        return (rows - self.state["sensors.centre"]) * self.state["sensors.factor"]
+
+    def saturated(self, rows: np.ndarray) -> np.ndarray:
+        bound = SATURATION / np.sqrt(rows.shape[-1])
+        return self.scaled(rows).clip(-bound, bound)
+
+    def x(self, row: np.ndarray) -> np.ndarray:
+        return np.append(1, self.saturated(row) @ self.axes)
+
+    def terms(self, row: np.ndarray) -> np.ndarray:
+        return np.outer(self.x(row), self.x(row))[self.triangle] * self.root_two
+
+    def output(self, row: np.ndarray) -> complex:
+        x = self.x(row)
+        matrix = np.zeros((len(x), len(x)), complex)
+        matrix[self.triangle] = matrix.T[self.triangle] = self.weights / self.root_two
+        return complex(x @ matrix @ x)
+
+    def lateral_step(self, row: np.ndarray) -> tuple[complex, complex, np.ndarray]:
+        """Return the output, its error and the new weights."""
+        distances = np.nansum((self.scaled(self.means) - self.scaled(row)) ** 2, axis=1)
+        near = distances.argsort()[:NEIGHBOURS]
+        winner, row = near[0], np.where(np.isnan(row), self.means[near[0]], row)
+        y = self.output(row)
+
+        towards = self.places - y
+        apart = np.abs(towards / lateral.WIDTH) ** 2
+        focus = np.exp(-lateral.FOCUS * (distances[near] - distances[winner]) / np.ptp(distances[near]))
+        pull = np.average((towards / (1 + lateral.RELEASE * apart))[near], weights=focus)
+        shove = np.average(-towards / (1 + apart), weights=self.mass / (1 + apart))
+        target = y + pull + lateral.REPULSION * shove
+        error = GRID.snap(complex(*np.clip([target.real, target.imag], -lateral.WALL, lateral.WALL))) - y
+
+        wins = 1 if distances[winner] > self.state["landmarks.reach"][0] else self.wins[winner] + 1
+        weight = min((self.now - self.last_seen[winner]) / landmarks.REFRACTORY, 1) / (1 + wins / lateral.HABITUATION)
+        terms = self.terms(row)
+        direction = weight * self.gain @ terms
+        return y, error, self.weights + error * direction / (1 + terms @ direction)
+
+
+@pytest.mark.parametrize("features", [1, 3, 16, 40])
+def test_lateral_steps(features: int) -> None:
+    machine, online_map = Machine(4, features), new_map(features)
+    online_map.step(machine.rows(1000))
+    rows = machine.rows(150)
+    rows[::5, 1::2] = np.nan
+    compared = 0
+    for row in rows:
+        before = Reference(online_map)
+        y, error, weights = before.lateral_step(row)
+        placed = online_map.step(row[None])
+        assert points(placed)[0] == GRID.snap(y)
+        assert placed.error[0] == pytest.approx(abs(error), abs=1e-5)
+        after = Reference(online_map)
+        if after.state["clock.next_revision"] == before.state["clock.next_revision"]:
+            np.testing.assert_allclose(after.weights, weights, atol=1e-5)
+            compared += 1
+    assert compared > 140
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_snap_steps_are_the_papers(is_complex: bool) -> None:
+    machine, online_map = Machine(3, 8 if is_complex else 4), new_map(4, is_complex, rule="snap")
+    online_map.step(machine.rows(500))
+    neuron = QuadraticNeuron(online_map.state()["paper_weights"].view(complex), GRID, snap.LEARNING_RATE)
+    for row in machine.rows(200):
+        scaled = Reference(online_map).saturated(row)
+        x = np.append(1, scaled.view(complex) if is_complex else scaled)
+        x /= np.linalg.norm(x)
+        placed = online_map.step(row[None])
+        assert points(placed)[0] == neuron.transform_one(x)
+        assert placed.error[0] == pytest.approx(abs(neuron.transform_one(x) - neuron.output(x)))
+        neuron.learn_one(x)
+    np.testing.assert_allclose(online_map.state()["paper_weights"].view(complex), neuron.weights)
+
+
+def test_scaling_and_axes_match_the_data() -> None:
+    rows, online_map = Machine(5, 20).rows(SLOTS // 2), new_map(20)
+    online_map.step(rows)  # each row is still a landmark, and the last one brings a revision
+    reference = Reference(online_map)
+    np.testing.assert_allclose(reference.state["sensors.centre"], rows.mean(axis=0))
+    np.testing.assert_allclose(reference.state["sensors.factor"], 1 / rows.std(axis=0) / np.sqrt(20))
+    scaled = reference.scaled(rows)
+    np.testing.assert_allclose(reference.axes.T @ reference.axes, np.eye(COMPONENTS), atol=1e-9)
+    # Axes of nearly equal variance may mix, so compare the variances and not the directions.
+    principal = np.linalg.eigvalsh(scaled.T @ scaled / len(rows))[::-1]
+    np.testing.assert_allclose((scaled @ reference.axes).var(axis=0)[:4], principal[:4], rtol=0.05)
+
+
+def test_the_gain_is_the_inverse_of_the_landmarks_moments() -> None:
+    online_map = new_map(16)
+    online_map.step(Machine(4, 16).rows(revision.WARM_UP))
+    reference = Reference(online_map)
+    terms = np.array([reference.terms(mean) for mean in reference.means])
+    moments = terms.T * reference.mass / reference.mass.sum() @ terms
+    expected = np.linalg.inv(moments + lateral.GAIN_RIDGE / len(moments) * np.eye(len(moments))) / SLOTS
+    np.testing.assert_allclose(reference.gain, expected, atol=1e-4)
+
+
+def test_new_scaling_keeps_a_settled_maps_outputs() -> None:
+    machine, online_map = Machine(4, 8), new_map(8)
+    online_map.step(machine.rows(10_000))
+    state = online_map.state()
+    state["sensors.factor"] *= 0.6  # a scaling that the next revision must replace
+    state["sensors.scaled"] *= 0.6
+    state["clock.next_revision"][0] = 0
+    online_map.restore(state)
+    rows = machine.rows(500)
+    before = points(online_map.locate(rows))
+    online_map.step(machine.rows(1))
+    assert (online_map.state()["sensors.factor"] > 1.3 * state["sensors.factor"]).all()
+    assert np.abs(points(online_map.locate(rows)) - before).mean() < GRID.spacing

@@ -1,0 +1,126 @@
+"""Checks that every rule must pass."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from argand.model.settings import MAX_FEATURES
+from tests.unit.model.streams import Machine, assert_same_state, new_map, points
+
+every_rule = pytest.mark.parametrize("rule", ["lateral", "snap"])
+HOSTILE = [0.0, 5e-324, 1e-200, 1.0, -1e6, 1e150, -1e200, sys.float_info.max, np.inf, -np.inf, np.nan]
+
+
+def rough_rows(count: int) -> np.ndarray:
+    machine = Machine(4, 6)
+    rows = machine.rows(count)
+    rows[machine.random.random(rows.shape) < 0.05] = np.nan
+    rows[::97, 2], rows[::211] = 1e9, np.nan
+    return rows
+
+
+@every_rule
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_a_batch_equals_single_rows(rule: str, is_complex: bool) -> None:
+    rows = rough_rows(4000)
+    whole, single = (new_map(3 if is_complex else 6, is_complex, rule=rule) for _ in range(2))
+    one_by_one = np.hstack([np.array(single.step(row[None])) for row in rows])
+    assert np.array(whole.step(rows)).tobytes() == one_by_one.tobytes()
+    assert_same_state(whole, single)
+
+
+@every_rule
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(cut=st.integers(0, 4000))
+def test_restore_is_exact(rule: str, cut: int) -> None:
+    rows = rough_rows(4000)
+    original, restored = new_map(6, rule=rule), new_map(6, rule=rule)
+    original.step(rows[:cut])
+    saved = original.state()
+    expected = np.array(original.step(rows[cut:]))
+    restored.step(-rows[:700])  # none of this may survive
+    restored.restore(saved)
+    assert np.array(restored.step(rows[cut:])).tobytes() == expected.tobytes()
+    assert_same_state(original, restored)
+
+
+@every_rule
+@pytest.mark.parametrize("seen", [0, 1, 399, 400, 3000])
+def test_locate_foretells_step_and_changes_nothing(rule: str, seen: int) -> None:
+    rows = rough_rows(3500)
+    asked, left_alone = new_map(6, rule=rule), new_map(6, rule=rule)
+    asked.step(rows[:seen])
+    left_alone.step(rows[:seen])
+    located = np.array(asked.locate(rows[seen:]))
+    assert_same_state(asked, left_alone)
+    stepped = np.array(asked.step(rows[seen:]))
+    np.testing.assert_array_equal(stepped, np.array(left_alone.step(rows[seen:])))
+    np.testing.assert_array_equal(located[:, 0], stepped[:, 0])
+
+
+@every_rule
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    palette=arrays(float, st.tuples(st.integers(1, 8), st.sampled_from([2, 4, 14])), elements=st.sampled_from(HOSTILE)),
+    share=st.sampled_from([0.01, 0.5, 1.0]),
+    is_complex=st.booleans(),
+    start=st.sampled_from([0, 200, 1000]),
+)
+def test_no_input_breaks_the_weights(
+    rule: str, palette: np.ndarray, share: float, is_complex: bool, start: int
+) -> None:
+    machine = Machine(3, palette.shape[1])
+    rows = machine.rows(2500)
+    hit = start + np.flatnonzero(machine.random.random(1000) < share)
+    rows[hit] = machine.random.choice(palette, len(hit))
+    online_map = new_map(palette.shape[1] // (1 + is_complex), is_complex, rule=rule)
+    assert np.isfinite(online_map.step(rows)).all()
+    for name, array in online_map.state().items():
+        assert np.isfinite(array).all() or name == "sensors.means", name
+
+
+@every_rule
+def test_exactly_the_first_400_readings_are_warming(rule: str) -> None:
+    assert new_map(6, rule=rule).step(rough_rows(500)).warming.tolist() == [True] * 400 + [False] * 100
+
+
+@every_rule
+def test_the_seed_matters(rule: str) -> None:
+    first, second = (points(new_map(6, rule=rule, seed=seed).step(rough_rows(1000))) for seed in (0, 1))
+    assert (first != second).mean() > 0.9
+
+
+@every_rule
+def test_the_widest_complex_input_works(rule: str) -> None:
+    placed = new_map(MAX_FEATURES, True, rule=rule).step(Machine(2, 2 * MAX_FEATURES).rows(20))
+    assert np.isfinite(placed).all()
+    assert len(set(points(placed))) > 1
+
+
+def test_state_is_small_and_does_not_grow() -> None:
+    online_map = new_map(16)
+    size = sum(array.nbytes for array in online_map.state().values())
+    online_map.step(Machine(5, 16).rows(5000))
+    assert sum(array.nbytes for array in online_map.state().values()) == size < 200_000
+
+
+def test_wrong_shapes_are_refused() -> None:
+    for features in (0, MAX_FEATURES + 1):
+        with pytest.raises(ValueError, match="1 to 1024 features"):
+            new_map(features)
+    with pytest.raises(ValueError, match="rows of 6 values"):
+        new_map(3, is_complex=True).step(np.zeros((1, 3)))
+    with pytest.raises(ValueError, match="shape"):
+        new_map(3).restore(new_map(4).state())
+    with pytest.raises(ValueError, match=r"clock\.seen"):
+        new_map(3).restore({})
+
+
+def test_settings_load_no_numerical_library() -> None:
+    code = "import sys, argand.model.settings; print({'numpy', 'numba'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
