@@ -12,7 +12,6 @@ from argand.model.numerics import clamp, kernel
 from argand.model.scaling import LARGEST_VALUE, rescale_landmark, scale
 from argand.model.state import NEIGHBOURS, SLOTS, Floats, Landmarks, Reading, Sensors
 
-MEMORY = 50.0  # a landmark is the mean of about this many of its latest readings
 ESTABLISHED = 8.0  # wins beyond these make a landmark no harder to merge
 MARGIN = 1.75  # without one, noise in many dimensions would found a landmark with every reading
 HEAVIEST = 100.0
@@ -121,8 +120,8 @@ def blend(sensor: Sensors, slot: int, mean: float, variance: float, share: float
 
 @kernel
 def absorb(landmarks: Landmarks, sensors: Sensors, slot: int, row: Floats) -> None:
-    """Move a landmark towards a reading that it has been credited with."""
-    share = 1.0 / min(landmarks.wins[slot], MEMORY)
+    """Add a reading to a landmark's mean. A mean that forgot would follow a drift, and so hide it from the map."""
+    share = 1.0 / landmarks.wins[slot]
     for j in range(len(sensors)):
         blend(sensors[j], slot, clamp(row[j], LARGEST_VALUE), 0.0, share)
 
@@ -204,7 +203,8 @@ def thin(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> None:
                 first = slot
         if costs[first] == math.inf:
             return
-        landmarks.reach = MARGIN * costs[first]
+        # Sparse landmarks are costly to merge, which would keep them sparse. So vacancies shorten the reach.
+        landmarks.reach = MARGIN * costs[first] * min(landmarks.count / (0.75 * SLOTS), 1.0)
         if merges:
             second = int(partners[first])
             merge(landmarks, sensors, second, first)

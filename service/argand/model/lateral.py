@@ -13,7 +13,7 @@ from argand.model.state import SLOTS, TERMS, Floats, Landmarks, Neuron, Reading
 WIDTH = 0.07  # of the Mexican hat
 RELEASE = 0.6  # how soon a neighbour that lies far away on the plane lets go
 FOCUS = 2.0  # how much more the nearest neighbour counts than the farthest, as a power of e
-REPULSION = 0.9
+REPULSION = 1.1  # above 1, it outweighs attraction at short range, so a mode cannot shrink to a point
 WALL = 0.9  # targets stay inside this, so that their scatter stays inside the grid
 PLACE_RATE = 0.7
 SETTLING = 100.0  # visits after which a landmark's place sets

@@ -49,7 +49,8 @@ def remember(state: Map, sensors: Sensors, row: Floats, target: complex) -> floa
         state.clock.surprises += 1
     else:
         move_place(landmarks, slot, target, lateral.place_rate(fresh, landmarks.visits[slot]))
-    credit(landmarks, slot, 1.0, fresh, now)
+    has_returned = now - landmarks.last_seen[slot] > 1
+    credit(landmarks, slot, 1.0, fresh if has_returned else 0.0, now)
     absorb(landmarks, sensors, slot, row)
     return lateral.importance(fresh, landmarks.mass[slot])
 

@@ -101,3 +101,11 @@ def test_the_map_fills_the_square_whatever_its_size(limit: float, seed: int) -> 
     placed = online_map.step(Machine(6, 8, seed).rows(8000))
     assert points(placed)[4000:].std() > 0.3 * limit
     assert (np.maximum(np.abs(placed.re), np.abs(placed.im)) == limit).mean() < 0.02
+
+
+def test_a_steady_rise_stays_spread_out_and_off_the_edge(seed: int) -> None:
+    rows = Machine(1, 3, seed).rows(200_000) + np.arange(200_000)[:, None]
+    online_map = new_map(3, seed=seed)
+    placed = online_map.step(rows)
+    assert (np.maximum(np.abs(placed.re), np.abs(placed.im)) == 1).mean() < 0.02
+    assert points(online_map.locate(rows[::100])).std() > 0.2
