@@ -38,7 +38,7 @@ def main() -> None:
     rows, runs = load_features(options.data), []
     with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder, "kafka")) as broker:
         for _ in range(options.runs):
-            with Pipeline(broker.address, Path(folder)) as pipeline:
+            with Pipeline(broker.address, Path(folder), prints_logs=False) as pipeline:
                 runs.append(clear_backlog(pipeline, rows, options.messages))
     for name, figures in zip(
         ("messages a CPU-second", "messages a second", "peak MB"), zip(*runs, strict=True), strict=True

@@ -66,8 +66,8 @@ class Replica:
 class Pipeline:
     """A service's own topics and group, and the replicas that were started for it."""
 
-    def __init__(self, address, folder):
-        self.address, self.folder = address, folder
+    def __init__(self, address, folder, prints_logs=True):
+        self.address, self.folder, self.prints_logs = address, folder, prints_logs
         self.group = uuid.uuid4().hex[:8]
         self.input, self.output = f"in-{self.group}", f"out-{self.group}"
         self.rejected, self.state = f"{self.output}.rejected", f"{self.output}.{self.group}.state"
@@ -81,7 +81,8 @@ class Pipeline:
     def __exit__(self, *exception):
         for replica in self.replicas:
             replica.kill()
-            print(replica.log.read_text())
+            if self.prints_logs:
+                print(replica.log.read_text())
 
     def create(self, topic=None, partitions=1, **configs):
         topic = topic or self.input

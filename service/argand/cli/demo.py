@@ -7,12 +7,12 @@ from itertools import islice
 import click
 from pydantic import BaseModel, Field
 
+from argand.cli.kernels import load_kernels
 from argand.cli.options import options
 from argand.cli.running import Pace, run
 from argand.engine.activity import Activity
 from argand.engine.engine import Engine
 from argand.engine.results import Result
-from argand.model.online_map import compile_kernels
 from argand.model.settings import ModelSettings
 from argand.readings.pumps import MODES, simulate_pumps
 from argand.web.server import serving_http
@@ -38,7 +38,7 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
             click.echo(f"{settings.pumps} simulated pumps, each moving between these modes: {', '.join(MODES)}.")
             click.echo(f"Metrics are at {address}/metrics. Ctrl-C stops.")
             click.echo("Loading the model. The first start compiles it, which takes about 20 s.")
-            await asyncio.to_thread(compile_kernels)
+            await load_kernels(stopping)
             activity.ready = True
             await _map_pumps(settings, Engine(model), activity, stopping)
         click.echo(f"Mapped {activity.messages['mapped']:,} simulated readings.")

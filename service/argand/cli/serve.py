@@ -5,6 +5,7 @@ import logging
 
 import click
 
+from argand.cli.kernels import load_kernels
 from argand.cli.options import options
 from argand.cli.running import LogSettings, run, start_logging
 from argand.engine.activity import Activity
@@ -14,7 +15,6 @@ from argand.kafka.ports import Refused
 from argand.kafka.replica import Replica
 from argand.kafka.settings import ClusterSettings, ServiceSettings
 from argand.kafka.shard import Service
-from argand.model.online_map import compile_kernels
 from argand.model.settings import ModelSettings
 from argand.readings.settings import ReadingSettings
 from argand.web.server import serving_http
@@ -50,8 +50,7 @@ def command(
         activity = Activity()
         async with serving_http(http, activity) as address:
             log.info("listening on %s; loading the model, which the first start has to compile", address)
-            # Before joining the group: compiling inside the loop would stop its heartbeats.
-            await asyncio.to_thread(compile_kernels)
+            await load_kernels(stopping)
             service = Service(KafkaCluster(cluster), settings, model, fields, activity, stopping)
             await Replica(service).run()
         log.info("stopped")
