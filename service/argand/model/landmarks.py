@@ -10,7 +10,7 @@ import numpy as np
 
 from argand.model.numerics import clamp, kernel
 from argand.model.scaling import LARGEST_VALUE, rescale_landmark, scale
-from argand.model.state import NEIGHBOURS, SLOTS, Floats, Landmarks, Reading, Sensors
+from argand.model.state import NEIGHBOURS, NO_CLUSTER, SLOTS, Floats, Landmarks, Reading, Sensors
 
 ESTABLISHED = 8.0  # wins beyond these make a landmark no harder to merge
 MARGIN = 1.75  # without one, noise in many dimensions would found a landmark with every reading
@@ -143,6 +143,7 @@ def occupy(landmarks: Landmarks, sensors: Sensors, nearest: int, row: Floats) ->
 def vacate(landmarks: Landmarks, sensors: Sensors, slot: int) -> None:
     """Forget a landmark."""
     landmarks.wins[slot] = landmarks.visits[slot] = landmarks.mass[slot] = 0.0
+    landmarks.cluster[slot], landmarks.extent[slot] = NO_CLUSTER, 0.0
     landmarks.count -= 1
     for j in range(len(sensors)):
         sensors[j].means[slot] = math.nan
@@ -164,9 +165,19 @@ def merge(landmarks: Landmarks, sensors: Sensors, kept: int, gone: int) -> None:
     share = landmarks.wins[gone] / (landmarks.wins[kept] + landmarks.wins[gone])
     for j in range(len(sensors)):
         blend(sensors[j], kept, sensors[j].means[gone], sensors[j].variances[gone], share)
+    if landmarks.extent[kept] == 0 and (landmarks.extent[gone] > 0 or share > 0.5):
+        landmarks.cluster[kept], landmarks.extent[kept] = landmarks.cluster[gone], landmarks.extent[gone]
+    landmarks.founded[kept] = min(landmarks.founded[kept], landmarks.founded[gone])
     move_place(landmarks, kept, complex(landmarks.re[gone], landmarks.im[gone]), share)
     credit(landmarks, kept, landmarks.wins[gone], landmarks.visits[gone], landmarks.last_seen[gone])
     vacate(landmarks, sensors, gone)
+
+
+@kernel
+def are_rivals(landmarks: Landmarks, slot: int, other: int) -> bool:
+    """Say whether two landmarks are members of different clusters. Those are never merged."""
+    are_members = landmarks.extent[slot] > 0 and landmarks.extent[other] > 0
+    return bool(are_members and landmarks.cluster[slot] != landmarks.cluster[other])
 
 
 @kernel
@@ -183,7 +194,8 @@ def pair_up(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> tuple[F
         measure_distances(landmarks, sensors, scaled, scratch)
         cheapest = math.inf
         for other in range(slot):
-            if scratch.distances[other] < cheapest * (lightness[slot] + lightness[other]):
+            is_cheaper = scratch.distances[other] < cheapest * (lightness[slot] + lightness[other])
+            if is_cheaper and not are_rivals(landmarks, slot, other):
                 cheapest = scratch.distances[other] / (lightness[slot] + lightness[other])
                 partners[slot] = other
         costs[slot] = cheapest

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.model import lateral, snap
+from argand.model.clusters import classify, is_overdue, regroup
 from argand.model.grid import snap_part
 from argand.model.landmarks import (
     absorb,
@@ -25,7 +26,7 @@ from argand.model.landmarks import (
 from argand.model.numerics import dot, kernel
 from argand.model.projection import SATURATION, lift, saturation
 from argand.model.revision import WARM_UP, revise
-from argand.model.state import SLOTS, Floats, Map, Sensors
+from argand.model.state import NO_CLUSTER, SLOTS, Floats, Map, Sensors
 
 
 @kernel
@@ -37,7 +38,7 @@ def grid_point(state: Map, y: complex) -> complex:
 
 
 @kernel
-def remember(state: Map, sensors: Sensors, row: Floats, target: complex) -> float:
+def remember(state: Map, sensors: Sensors, row: Floats, target: complex, cluster: int) -> float:
     """Give a reading to its nearest landmark or to a new one, and return how much it should teach the neuron."""
     landmarks, now = state.landmarks, state.clock.seen
     slot = state.reading.nearest[0]
@@ -45,6 +46,7 @@ def remember(state: Map, sensors: Sensors, row: Floats, target: complex) -> floa
     # The first readings all found landmarks, since there is no scale yet to judge their distances by.
     if now < SLOTS or landmarks.count == 0 or state.reading.nearest_distances[0] > landmarks.reach:
         slot = occupy(landmarks, sensors, slot, row)
+        landmarks.founded[slot], landmarks.cluster[slot] = now, cluster
         move_place(landmarks, slot, target, 1.0)
         state.clock.surprises += 1
     else:
@@ -61,10 +63,13 @@ def keep_up(state: Map, sensors: Sensors, scaled: Floats) -> None:
     clock = state.clock
     clock.seen += 1
     clock.surprises += dot(scaled, scaled) > SATURATION**2
-    if clock.seen >= clock.next_revision or clock.surprises >= SLOTS:
+    is_revising = clock.seen >= clock.next_revision or clock.surprises >= SLOTS
+    if is_revising:
         revise(state, sensors)
     elif state.landmarks.count == SLOTS:
         thin(state.landmarks, sensors, state.reading)
+    if clock.seen >= WARM_UP and (is_revising or is_overdue(state)):
+        regroup(state, sensors)
 
 
 @numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
@@ -73,15 +78,21 @@ def run(
     sensors: Sensors,
     paper_weights: snap.Complexes,
     rows: Floats,
+    start: int,
     learn: bool,
     results: Floats,
     warming: NDArray[np.bool_],
-) -> None:
-    """Write each row's re, im and error to a column of `results`. With `learn`, update the map after each."""
+    clusters: NDArray[np.int64],
+) -> int:
+    """Write each row's re, im and error to a column of `results`. With `learn`, update the map after each.
+
+    Go from row `start` until one changes the clusters, and return its index, or the number of rows if none does.
+    """
     state = maps[0]
+    state.news.count = 0
     config, clock, landmarks, reading = state.config, state.clock, state.landmarks, state.reading
     scaled, x = np.empty(len(sensors)), np.empty(len(paper_weights), np.complex128)
-    for i in range(len(rows)):
+    for i in range(start, len(rows)):
         row = rows[i]
         known = scale_row(sensors, row, scaled)
         find_neighbours(landmarks, sensors, scaled, reading)
@@ -89,6 +100,7 @@ def run(
             impute(sensors, reading.nearest[0] if known else -1, scaled)
 
         warming[i] = clock.seen + clock.blanks < WARM_UP
+        clusters[i] = classify(landmarks, reading) if known else NO_CLUSTER
         if config.is_lateral:
             lift(sensors, scaled, reading)
             y = lateral.output(state.neuron, reading.terms)
@@ -101,11 +113,15 @@ def run(
         results[2, i] = math.sqrt(error.real**2 + error.imag**2) * config.limit
 
         if learn and known:
-            weight = remember(state, sensors, row, target)
+            weight = remember(state, sensors, row, target, clusters[i])
             if config.is_lateral:
                 lateral.update(state.neuron, reading, error, weight)
             else:
                 snap.descend(paper_weights, x, error)
+            state.roster.strays += clusters[i] == NO_CLUSTER
             keep_up(state, sensors, scaled)
+            if state.news.count:
+                return i
         elif learn:
             clock.blanks += 1
+    return len(rows)

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from argand.model.grid import Grid
 from argand.model.loop import run
+from argand.model.profiles import ClusterChange, ClusterProfile, contrasts, decode_change, pool
 from argand.model.projection import linear_term
 from argand.model.settings import MAX_FEATURES, ModelSettings
-from argand.model.state import COMPONENTS, MAP, SENSOR, SLOTS, TERMS
+from argand.model.state import COMPONENTS, MAP, NO_CLUSTER, SENSOR, SLOTS, TERMS
 
 
 class Placements(NamedTuple):
@@ -20,6 +21,8 @@ class Placements(NamedTuple):
     im: NDArray[np.float64]
     error: NDArray[np.float64]
     warming: NDArray[np.bool_]
+    cluster: NDArray[np.int64]  # −1 for none
+    changes: list[tuple[int, ClusterChange]]  # each with the index of the row whose learning made it
 
 
 class OnlineMap:
@@ -40,9 +43,11 @@ class OnlineMap:
         self._map = np.zeros(1, MAP)
         self._sensors = np.zeros(self._width, SENSOR)
         self._sensors["means"] = np.nan
+        self._map["landmarks"]["cluster"] = NO_CLUSTER
+        self._grid = Grid(settings.grid_spacing, settings.grid_limit)
 
         config = self._map["config"]
-        config["ruling"] = Grid(settings.grid_spacing, settings.grid_limit).ruling
+        config["ruling"] = self._grid.ruling
         config["limit"] = settings.grid_limit
         config["is_lateral"] = settings.rule == "lateral"
         config["is_complex"] = is_complex
@@ -57,6 +62,11 @@ class OnlineMap:
         neuron["re"][0, linear_term(0)], neuron["im"][0, linear_term(0)] = random.normal(size=2)
         self._sensors["axes"][:, :components] = random.normal(size=(self._width, components))
 
+    @property
+    def seen(self) -> int:
+        """The number of readings learned from."""
+        return int(self._map["clock"]["seen"][0])
+
     def step(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row, then learn from it."""
         return self._run(rows, learn=True)
@@ -64,6 +74,28 @@ class OnlineMap:
     def locate(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row and change nothing."""
         return self._run(rows, learn=False)
+
+    def clusters(self) -> list[ClusterProfile]:
+        """Describe the living clusters in order of id, and change nothing."""
+        roster, landmarks = self._map["roster"][0], self._map["landmarks"][0]
+        ids = roster["ids"][: roster["count"]].tolist()
+        if not ids:
+            return []
+        means, variances, wins = self._sensors["means"].T, self._sensors["variances"].T, landmarks["wins"]
+        placed = self.locate(means)
+        points = placed.re + 1j * placed.im
+        parts = [landmarks["cluster"] == cluster for cluster in ids]
+        centres, scatters = np.stack([pool(means[part], variances[part], wins[part]) for part in parts], axis=1)
+        profiles = []
+        for cluster, part, centre, scatter, contrast in zip(
+            ids, parts, centres, scatters, contrasts(centres, scatters), strict=True
+        ):
+            place = self._grid.snap(np.average(points[part], weights=wins[part]))
+            size, ago = int(wins[part].sum()), self.seen - 1 - int(landmarks["last_seen"][part].max())
+            profiles.append(
+                ClusterProfile(cluster, size, centre, np.sqrt(scatter), contrast, place.real, place.imag, ago)
+            )
+        return profiles
 
     def state(self) -> dict[str, np.ndarray]:
         """Return copies of everything needed to go on bit for bit."""
@@ -81,7 +113,8 @@ class OnlineMap:
             view[...] = state[name]
 
     def _views(self) -> dict[str, np.ndarray]:
-        records = {name: self._map[name] for name in ("clock", "landmarks", "neuron")} | {"sensors": self._sensors}
+        records = {name: self._map[name] for name in ("clock", "landmarks", "neuron", "roster")}
+        records["sensors"] = self._sensors
         views = {
             f"{name}.{field}": record[field] for name, record in records.items() for field in record.dtype.names or ()
         }
@@ -93,9 +126,17 @@ class OnlineMap:
             raise ValueError(f"expected rows of {self._width} values, not an array of shape {rows.shape}")
         if not rows.flags.writeable:  # Numba would compile everything again for a read-only array
             rows = rows.copy()
-        results, warming = np.empty((3, len(rows))), np.empty(len(rows), np.bool_)
-        run(self._map, self._sensors, self._paper_weights, rows, learn, results, warming)
-        return Placements(results[0], results[1], results[2], warming)
+        count = len(rows)
+        results, warming, clusters = np.empty((3, count)), np.empty(count, np.bool_), np.empty(count, np.int64)
+        changes: list[tuple[int, ClusterChange]] = []
+        start = 0
+        while True:
+            row = run(self._map, self._sensors, self._paper_weights, rows, start, learn, results, warming, clusters)
+            if row == count:
+                return Placements(results[0], results[1], results[2], warming, clusters, changes)
+            news = self._map["news"][0]
+            changes += [(row, decode_change(*change)) for change in news["changes"][: news["count"]].tolist()]
+            start = row + 1
 
 
 def compile_kernels() -> None:

@@ -13,6 +13,9 @@ SLOTS = 128  # room for landmarks; an index must fit in one byte, see `find_neig
 NEIGHBOURS = 5
 COMPONENTS = 12
 TERMS = 96  # the 91 distinct products of 12 components and a constant, padded to whole vector registers
+MOST_CLUSTERS = SLOTS // 2  # so that some pair of landmarks can always be merged
+NO_CLUSTER = -1
+APPEARED, SPLIT, MERGED, RETIRED = range(4)
 
 # Type checkers cannot see a record's fields, so these aliases only tell the reader which record is meant.
 Map: TypeAlias = Any
@@ -39,6 +42,9 @@ LANDMARKS = np.dtype(
         ("wins", "f8", SLOTS),  # readings that each stands for; zero marks a vacant slot
         ("visits", "f8", SLOTS),  # wins, discounted where they came in a run
         ("last_seen", "i8", SLOTS),
+        ("founded", "i8", SLOTS),
+        ("cluster", "i8", SLOTS),
+        ("extent", "f8", SLOTS),  # the squared distance within which it claims readings for its cluster
         ("mass", "f4", SLOTS),  # √wins up to a cap, so that a rare mode counts beside a common one
         ("re", "f4", SLOTS),  # lasting places on the plane
         ("im", "f4", SLOTS),
@@ -84,9 +90,31 @@ CLOCK = np.dtype(
     align=True,
 )
 
+ROSTER = np.dtype(
+    [
+        ("ids", "i8", MOST_CLUSTERS),  # of the living clusters, in rising order
+        ("count", "i8"),
+        ("last_id", "i8"),
+        ("regrouped", "i8"),  # when
+        ("strays", "i8"),  # readings in no cluster since then
+    ],
+    align=True,
+)
+
+# The changes of one regrouping, as (event, cluster, other). They are handed to the caller before the next reading.
+NEWS = np.dtype([("changes", "i8", (2 * MOST_CLUSTERS, 3)), ("count", "i8")], align=True)
+
 CONFIG = np.dtype([("ruling", "f8", 3), ("limit", "f8"), ("is_lateral", "?"), ("is_complex", "?")], align=True)
 
 MAP = np.dtype(
-    [("config", CONFIG), ("clock", CLOCK), ("landmarks", LANDMARKS), ("neuron", NEURON), ("reading", READING)],
+    [
+        ("config", CONFIG),
+        ("clock", CLOCK),
+        ("landmarks", LANDMARKS),
+        ("neuron", NEURON),
+        ("roster", ROSTER),
+        ("reading", READING),
+        ("news", NEWS),
+    ],
     align=True,
 )

@@ -16,6 +16,11 @@ def points(placed: Placements) -> np.ndarray:
     return placed.re + 1j * placed.im
 
 
+def table(placed: Placements) -> np.ndarray:
+    """Return everything published for each reading, one column each."""
+    return np.array([placed.re, placed.im, placed.error, placed.warming, placed.cluster])
+
+
 def assert_same_state(left: OnlineMap, right: OnlineMap) -> None:
     theirs = right.state()
     assert [name for name, array in left.state().items() if array.tobytes() != theirs[name].tobytes()] == []

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from argand.model.settings import MAX_FEATURES
-from tests.unit.model.streams import Machine, assert_same_state, new_map, points
+from tests.unit.model.streams import Machine, assert_same_state, new_map, points, table
 
 every_rule = pytest.mark.parametrize("rule", ["lateral", "snap"])
 HOSTILE = [0.0, 5e-324, 1e-200, 1.0, -1e6, 1e150, -1e200, sys.float_info.max, np.inf, -np.inf, np.nan]
@@ -29,8 +29,9 @@ def rough_rows(count: int) -> np.ndarray:
 def test_a_batch_equals_single_rows(rule: str, is_complex: bool) -> None:
     rows = rough_rows(4000)
     whole, single = (new_map(3 if is_complex else 6, is_complex, rule=rule) for _ in range(2))
-    one_by_one = np.hstack([np.array(single.step(row[None])) for row in rows])
-    assert np.array(whole.step(rows)).tobytes() == one_by_one.tobytes()
+    batch, one_by_one = whole.step(rows), [single.step(row[None]) for row in rows]
+    assert table(batch).tobytes() == np.hstack([table(placed) for placed in one_by_one]).tobytes()
+    assert batch.changes == [(i, change) for i, placed in enumerate(one_by_one) for _, change in placed.changes] != []
     assert_same_state(whole, single)
 
 
@@ -42,10 +43,10 @@ def test_restore_is_exact(rule: str, cut: int) -> None:
     original, restored = new_map(6, rule=rule), new_map(6, rule=rule)
     original.step(rows[:cut])
     saved = original.state()
-    expected = np.array(original.step(rows[cut:]))
+    expected = table(original.step(rows[cut:]))
     restored.step(-rows[:700])  # none of this may survive
     restored.restore(saved)
-    assert np.array(restored.step(rows[cut:])).tobytes() == expected.tobytes()
+    assert table(restored.step(rows[cut:])).tobytes() == expected.tobytes()
     assert_same_state(original, restored)
 
 
@@ -56,10 +57,11 @@ def test_locate_foretells_step_and_changes_nothing(rule: str, seen: int) -> None
     asked, left_alone = new_map(6, rule=rule), new_map(6, rule=rule)
     asked.step(rows[:seen])
     left_alone.step(rows[:seen])
-    located = np.array(asked.locate(rows[seen:]))
+    located = table(asked.locate(rows[seen:]))
+    asked.clusters()
     assert_same_state(asked, left_alone)
-    stepped = np.array(asked.step(rows[seen:]))
-    np.testing.assert_array_equal(stepped, np.array(left_alone.step(rows[seen:])))
+    stepped = table(asked.step(rows[seen:]))
+    np.testing.assert_array_equal(stepped, table(left_alone.step(rows[seen:])))
     np.testing.assert_array_equal(located[:, 0], stepped[:, 0])
 
 
@@ -79,7 +81,10 @@ def test_no_input_breaks_the_weights(
     hit = start + np.flatnonzero(machine.random.random(1000) < share)
     rows[hit] = machine.random.choice(palette, len(hit))
     online_map = new_map(palette.shape[1] // (1 + is_complex), is_complex, rule=rule)
-    assert np.isfinite(online_map.step(rows)).all()
+    assert np.isfinite(table(online_map.step(rows))).all()
+    for profile in online_map.clusters():
+        assert np.isfinite([*profile.contrast, profile.re, profile.im]).all()
+        assert not np.isinf([profile.centre, profile.spread]).any()
     for name, array in online_map.state().items():
         assert np.isfinite(array).all() or name == "sensors.means", name
 
@@ -98,7 +103,7 @@ def test_the_seed_matters(rule: str) -> None:
 @every_rule
 def test_the_widest_complex_input_works(rule: str) -> None:
     placed = new_map(MAX_FEATURES, True, rule=rule).step(Machine(2, 2 * MAX_FEATURES).rows(20))
-    assert np.isfinite(placed).all()
+    assert np.isfinite(table(placed)).all()
     assert len(set(points(placed))) > 1
 
 
@@ -106,7 +111,7 @@ def test_state_is_small_and_does_not_grow() -> None:
     online_map = new_map(16)
     size = sum(array.nbytes for array in online_map.state().values())
     online_map.step(Machine(5, 16).rows(5000))
-    assert sum(array.nbytes for array in online_map.state().values()) == size < 200_000
+    assert sum(array.nbytes for array in online_map.state().values()) == size < 130_000
 
 
 def test_wrong_shapes_are_refused() -> None:

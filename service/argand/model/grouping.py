@@ -1,0 +1,185 @@
+"""Which landmarks belong together: neighbouring groups join unless the density between them has a valley.
+
+Density is judged along one line at a time, so the test is the same for two features as for a thousand.
+Lengths are in scaled units, in which the whole stream has a variance of 1.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.landmarks import measure_distances
+from argand.model.numerics import dot, fill, kernel
+from argand.model.scaling import LARGEST_SCALED
+from argand.model.state import NO_CLUSTER, SLOTS, Floats, Landmarks, Reading, Sensors
+
+FEWEST_WINS = 4.0  # for a landmark to take part
+RESOLUTION = 0.12  # the least blur, without which each step of a coarse sensor would be a mode
+SPLITTING = 0.55  # a valley parts a cluster if it is below this share of the lower peak
+MERGING = 0.8  # and keeps two clusters apart until it rises above this
+STATIONS = 16  # points on the line at which the density is taken
+
+Slots = NDArray[np.int64]
+
+
+class Survey(NamedTuple):
+    """The landmarks in scaled units, one row for each slot."""
+
+    points: Floats
+    variances: Floats
+    distances: Floats  # squared, to each other landmark
+    doubts: Floats  # the expected squared error of each mean
+
+
+class Groups(NamedTuple):
+    """A partition in the making. A group is named after one of its slots, and has that row of each array."""
+
+    of_slot: Slots  # −1 for a landmark that takes no part
+    wins: Floats
+    centres: Floats
+    clusters: Slots  # the id that most of the group had before
+
+
+@kernel
+def survey_landmarks(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> Survey:
+    """Measure the landmarks. One with few wins has little variance to show, so its nearest neighbour lends some."""
+    width = len(sensors)
+    survey = Survey(np.empty((SLOTS, width)), np.empty((SLOTS, width)), np.empty((SLOTS, SLOTS)), np.empty(SLOTS))
+    for slot in range(SLOTS):
+        point, variances, total = survey.points[slot], survey.variances[slot], 0.0
+        for j in range(width):
+            sensor = sensors[j]
+            variance = 0.0 if math.isnan(sensor.means[slot]) else sensor.variances[slot]
+            point[j] = sensor.scaled[slot]
+            variances[j] = min(variance * sensor.factor * sensor.factor, LARGEST_SCALED)
+            total += variances[j]
+        measure_distances(landmarks, sensors, point, scratch)
+        scratch.distances[slot], nearest = math.inf, LARGEST_SCALED
+        for other in range(SLOTS):
+            survey.distances[slot, other] = scratch.distances[other]
+            nearest = min(nearest, survey.distances[slot, other])
+        wins = max(landmarks.wins[slot], 1.0)
+        survey.doubts[slot] = (total + nearest / (2 * wins)) / wins
+    return survey
+
+
+@kernel
+def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, second: int) -> float:
+    """Return the least density between two groups' centres, as a share of the lower of the peaks on either side.
+
+    Along the unit vector u between the centres, each of their landmarks is a bump (1 − t² / 9σ²)³ · wins / σ,
+    with σ² = Σ u_j² · variance_j + doubt + RESOLUTION².
+    """
+    width = survey.points.shape[1]
+    line, squares, density = np.empty(width), np.empty(width), np.empty(STATIONS)
+    for j in range(width):
+        line[j] = groups.centres[second, j] - groups.centres[first, j]
+        squares[j] = line[j] * line[j]
+    span, start = dot(line, line), dot(line, groups.centres[first])
+    if span < RESOLUTION**2:
+        return 1.0
+    fill(density, 0.0)
+    for slot in range(SLOTS):
+        if groups.of_slot[slot] == first or groups.of_slot[slot] == second:
+            position = (dot(line, survey.points[slot]) - start) / span
+            variance = dot(squares, survey.variances[slot]) / span + survey.doubts[slot] + RESOLUTION**2
+            sharpness = span / (9.0 * variance)
+            height = landmarks.wins[slot] * math.sqrt(sharpness)
+            for station in range(STATIONS):
+                offset = station / (STATIONS - 1) - position
+                bump = max(1.0 - sharpness * offset * offset, 0.0)
+                density[station] += height * bump * bump * bump
+    return deepest_dip(density)
+
+
+@kernel
+def deepest_dip(density: Floats) -> float:
+    """Return the least ratio of a value to the lower of the highest values on its two sides."""
+    summit = 0
+    for station in range(STATIONS):
+        if density[station] > density[summit]:
+            summit = station
+    dip = 1.0
+    for end, step in ((0, 1), (STATIONS - 1, -1)):
+        peak = 0.0
+        for station in range(end, summit, step):
+            peak = max(peak, density[station])
+            if density[station] < dip * peak:
+                dip = density[station] / peak
+    return dip
+
+
+@kernel
+def join(landmarks: Landmarks, groups: Groups, kept: int, gone: int) -> None:
+    """Fold one group into another."""
+    weight = groups.wins[gone]
+    share = weight / (groups.wins[kept] + weight)
+    for j in range(groups.centres.shape[1]):
+        groups.centres[kept, j] += share * (groups.centres[gone, j] - groups.centres[kept, j])
+    if groups.clusters[kept] == NO_CLUSTER or (share > 0.5 and groups.clusters[gone] != NO_CLUSTER):
+        groups.clusters[kept] = groups.clusters[gone]
+    groups.wins[kept] += weight
+    groups.wins[gone] = 0.0
+    for slot in range(SLOTS):
+        if groups.of_slot[slot] == gone:
+            groups.of_slot[slot] = kept
+
+
+@kernel
+def singletons(landmarks: Landmarks, survey: Survey) -> Groups:
+    """Make a group of each landmark that has won enough."""
+    groups = Groups(
+        np.empty(SLOTS, np.int64), np.empty(SLOTS), np.empty(survey.points.shape), np.empty(SLOTS, np.int64)
+    )
+    for slot in range(SLOTS):
+        takes_part = landmarks.wins[slot] >= FEWEST_WINS
+        groups.of_slot[slot] = slot if takes_part else -1
+        groups.wins[slot] = landmarks.wins[slot] if takes_part else 0.0
+        groups.clusters[slot] = landmarks.cluster[slot] if landmarks.extent[slot] > 0 else NO_CLUSTER
+        for j in range(survey.points.shape[1]):
+            groups.centres[slot, j] = survey.points[slot, j]
+    return groups
+
+
+@kernel
+def least(values: Floats) -> int:
+    """Return the index of the first least value."""
+    index, value = 0, values[0]
+    for i in range(1, len(values)):
+        if values[i] < value:
+            index, value = i, values[i]
+    return index
+
+
+@kernel
+def group_landmarks(landmarks: Landmarks, survey: Survey) -> Groups:
+    """Try pairs of groups, those with the closest landmarks first, until a valley parts every pair that is left."""
+    groups = singletons(landmarks, survey)
+    gaps, untried = np.empty((SLOTS, SLOTS)), np.empty((SLOTS, SLOTS))
+    bounds = np.empty(SLOTS)  # every untried gap is at least the bound of one of its two groups
+    for slot in range(SLOTS):
+        for other in range(SLOTS):
+            is_pair = groups.wins[slot] > 0 and groups.wins[other] > 0
+            gaps[slot, other] = untried[slot, other] = survey.distances[slot, other] if is_pair else math.inf
+        bounds[slot] = untried[slot, least(untried[slot])]
+    while True:
+        first = least(bounds)
+        if bounds[first] == math.inf:
+            return groups
+        second = least(untried[first])
+        if untried[first, second] > bounds[first]:
+            bounds[first] = untried[first, second]
+            continue
+        untried[first, second] = untried[second, first] = math.inf
+        ours, theirs = groups.clusters[first], groups.clusters[second]
+        were_apart = ours != theirs and ours != NO_CLUSTER and theirs != NO_CLUSTER
+        if valley(landmarks, survey, groups, first, second) >= (MERGING if were_apart else SPLITTING):
+            join(landmarks, groups, first, second)
+            for other in range(SLOTS):
+                is_pair = other != first and groups.wins[other] > 0
+                gap = min(gaps[first, other], gaps[second, other]) if is_pair else math.inf
+                gaps[first, other] = gaps[other, first] = untried[first, other] = untried[other, first] = gap
+                untried[other, second] = math.inf
+            bounds[first], bounds[second] = 0.0, math.inf
