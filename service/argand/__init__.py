@@ -4,11 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from argand.engine.checkpoint import CheckpointError as CheckpointError
+    from argand.library import StreamMap as StreamMap
     from argand.model.grid import Grid as Grid
     from argand.model.neurons import QuadraticNeuron as QuadraticNeuron
 
 # Imported on first use, so that `argand --help` does not wait for Numba.
-_HOMES = {"Grid": "argand.model.grid", "QuadraticNeuron": "argand.model.neurons"}
+_HOMES = {
+    "CheckpointError": "argand.engine.checkpoint",
+    "StreamMap": "argand.library",
+    "Grid": "argand.model.grid",
+    "QuadraticNeuron": "argand.model.neurons",
+}
 __all__ = list(_HOMES)
 
 

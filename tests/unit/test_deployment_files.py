@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -95,5 +96,6 @@ def test_every_dependency_is_pinned_within_its_range():
     lines = [line for line in (ROOT / "constraints.txt").read_text().splitlines() if not line.startswith("#")]
     pins = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    for requirement in map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"]):
-        assert pins[canonicalize_name(requirement.name)] in requirement.specifier, requirement
+    for requirement in map(Requirement, chain(project["dependencies"], *project["optional-dependencies"].values())):
+        if requirement.name != "argand":
+            assert pins[canonicalize_name(requirement.name)] in requirement.specifier, requirement

@@ -48,3 +48,15 @@ async def test_metrics_count_what_happened(client, activity):
         'argand_latency_seconds_bucket{le="600.0"} 2.0',
         "argand_latency_seconds_count 3.0",
     } <= set((await (await client.get("/metrics")).text()).splitlines())
+
+
+async def test_clusters_are_served_with_their_history(client, activity):
+    activity.engines[0] = Engine(ModelSettings())
+    readings = readings_of(blobs(1500))
+    readings[-1].ts = 77
+    last = activity.engines[0].process(readings)[-1]
+    served = await (await client.get("/api/clusters")).json()
+    by_id = {cluster["id"]: cluster for cluster in served["clusters"]}
+    assert len(by_id) == 3
+    assert by_id[last.cluster]["last_seen_ts"] == 77
+    assert by_id.keys() <= {change["cluster"] for change in served["changes"]}

@@ -40,7 +40,8 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
             click.echo("Loading the model. The first start compiles it, which takes about 20 s.")
             await load_kernels(stopping)
             activity.ready = True
-            await _map_pumps(settings, Engine(model), activity, stopping)
+            engine = activity.engines[0] = Engine(model)
+            await _map_pumps(settings, engine, activity, stopping)
         click.echo(f"Mapped {activity.messages['mapped']:,} simulated readings.")
 
     run(demo)

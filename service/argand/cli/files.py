@@ -4,10 +4,8 @@ import io
 import os
 import stat
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
@@ -25,7 +23,11 @@ Row = tuple[Line, Reading | Rejected]
 
 
 def read_in_batches(
-    file: BinaryIO, settings: FileSettings, handle: Callable[[list[Row]], None], show_progress: bool = True
+    file: BinaryIO,
+    settings: FileSettings,
+    handle: Callable[[list[Row]], None],
+    show_progress: bool = True,
+    carry: str | None = None,
 ) -> list[str]:
     """Hand over all the rows read so far before each wait for more. Return the notes for the summary."""
     batch: list[Row] = []
@@ -38,7 +40,7 @@ def read_in_batches(
 
     with _progress(file, show_progress) as advance:
         try:
-            opened = open_readings(io.BufferedReader(_Watched(file, flush, advance), BUFFER_BYTES), settings)
+            opened = open_readings(io.BufferedReader(_Watched(file, flush, advance), BUFFER_BYTES), settings, carry)
             for row in opened.rows:
                 batch.append(row)
                 if len(batch) == MAX_BATCH_ROWS:
@@ -76,18 +78,6 @@ def _progress(file: BinaryIO, wanted: bool) -> Iterator[Callable[[int], None]]:
     hidden = not (wanted and is_long and sys.stderr.isatty())
     with click.progressbar(length=status.st_size, file=sys.stderr, hidden=hidden) as bar:
         yield bar.update
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash the path holds the old content or the new, never a part."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as temporary:
-        try:
-            temporary.write(content)
-            temporary.flush()
-            os.fsync(temporary.fileno())
-            Path(temporary.name).replace(path)
-        finally:
-            Path(temporary.name).unlink(missing_ok=True)
 
 
 def write_output(lines: Iterable[bytes]) -> None:

@@ -6,27 +6,35 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 from pydantic import BaseModel, Field
 
-from argand.cli.files import Row, read_in_batches, report_rejection, write_atomically, write_output
+from argand.cli.files import Row, read_in_batches, report_rejection, write_output
 from argand.cli.options import options
-from argand.cli.running import interrupt_on_sigterm, one_line_errors
+from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
+from argand.cli.summary import describe_clusters
 from argand.engine.activity import Activity
-from argand.engine.checkpoint import Checkpoint, CheckpointError, seal, unseal
+from argand.engine.checkpoint import CheckpointError
 from argand.engine.engine import Engine
+from argand.engine.profiles import profiles
 from argand.engine.results import encode
 from argand.model.settings import ModelSettings
 from argand.readings.files.settings import FileSettings
-from argand.readings.reading import Rejected
+from argand.readings.reading import Reading, Rejected
+from argand.storage import read_checkpoint, write_checkpoint
+
+if TYPE_CHECKING:
+    from argand.cli.plot import MapPlot
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
 class MapSettings(BaseModel):
     checkpoint: Path | None = Field(None, description="Go on from this file if it exists, and save the map to it.")
+    plot: Path | None = Field(None, description="Draw the map to this .png, .svg or .pdf file.")
+    color: str | None = Field(None, description="Colour the plot by this column, which is then not a feature.")
 
 
 @click.command("map")
@@ -38,24 +46,43 @@ def command(file: BinaryIO, fields: FileSettings, model: ModelSettings, settings
     Prints one JSON result a line, in order. Rejected rows and the summary go to standard error.
     """
     engine, activity = Engine(model), Activity()
+    plot = _new_plot(settings.plot, settings.color) if settings.plot else None
 
     def map_rows(rows: list[Row]) -> None:
         with _uninterrupted():
             outcomes = engine.process([entry for _, entry in rows])
             activity.count(outcomes)
-            for (line, _), outcome in zip(rows, outcomes, strict=True):
+            for (line, entry), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
+                elif plot and isinstance(entry, Reading):
+                    plot.add(outcome, entry.carried)
             write_output(encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected))
 
     interrupt_on_sigterm()
     with one_line_errors(), _checkpointed(engine, settings.checkpoint):
         # Results that go to the same terminal would tear the bar.
-        notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty())
+        notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty(), carry=settings.color)
     mapped, rejected = activity.messages["mapped"], activity.messages["rejected"]
-    click.echo("\n".join([*notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]), err=True)
+    clusters = [profile for mapper in engine.mappers.values() for profile in profiles(mapper)]
+    click.echo(
+        "\n".join([*describe_clusters(clusters), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]),
+        err=True,
+    )
     if not mapped:
         raise click.ClickException(f"{file.name} has no readings that could be mapped")
+    if plot and settings.plot:
+        with one_line_errors():
+            plot.save(settings.plot, Path(file.name).name, model.grid_limit, clusters)
+
+
+def _new_plot(path: Path, colour_column: str | None) -> "MapPlot":
+    """Find what would stop the plot now, not after a long file."""
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or not os.access(path.parent, os.W_OK):
+        raise click.UsageError(f"--plot: {path} is not a .png, .svg or .pdf file in a folder that can be written")
+    with needing_extra("plot"):
+        from argand.cli.plot import MapPlot
+    return MapPlot(colour_column)
 
 
 @contextmanager
@@ -66,7 +93,7 @@ def _checkpointed(engine: Engine, path: Path | None) -> Iterator[None]:
         return
     try:
         if path.exists():
-            engine.restore(unseal(path.read_bytes(), Checkpoint))
+            engine.restore(read_checkpoint(path))
         if not os.access(path.parent, os.W_OK):
             raise CheckpointError("its folder is missing or cannot be written")
     except (CheckpointError, OSError) as error:
@@ -84,7 +111,7 @@ def _checkpointed(engine: Engine, path: Path | None) -> Iterator[None]:
 
 def _save(engine: Engine, path: Path) -> None:
     try:
-        write_atomically(path, seal(engine.save()))
+        write_checkpoint(path, engine.save())
     except OSError as error:
         raise click.ClickException(f"cannot write the checkpoint {path}: {error}") from None
     click.echo(f"Saved the checkpoint {path}.", err=True)

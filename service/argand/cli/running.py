@@ -44,6 +44,15 @@ def one_line_errors(*expected: type[Exception]) -> Iterator[None]:
         raise click.ClickException(describe(error)) from None
 
 
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = f"run `pip install '.[{extra}]'` in Argand's folder"
+        raise click.ClickException(f"this needs {error.name}: {advice}") from None
+
+
 def run(main: Callable[[asyncio.Event], Awaitable[None]], *expected: type[Exception]) -> None:
     """Run `main`, setting its event on SIGTERM or SIGINT."""
 

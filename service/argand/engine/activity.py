@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from argand.engine.engine import Engine
 from argand.engine.results import Result
 from argand.readings.reading import Rejected
 
@@ -39,6 +40,7 @@ class Activity:
     last_checkpoint_time_s: float = 0.0
     unlearned_readings: int = 0
     expired_offsets: int = 0
+    engines: dict[int, Engine] = field(default_factory=dict)  # by shard
     ready: bool = False
     # For each loop that should be turning, when it last did, on the monotonic clock.
     heartbeats_s: dict[str, float] = field(default_factory=dict)

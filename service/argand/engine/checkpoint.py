@@ -17,6 +17,7 @@ from msgspec import Struct
 from pydantic import BaseModel
 
 from argand.engine.layout import Election
+from argand.engine.results import ClusterChange
 from argand.readings.reading import Layout
 
 MAGIC = b"ARGAND"
@@ -41,6 +42,8 @@ class SavedMap(Struct):
     layout: Layout
     election: Election | None
     arrays: dict[str, SavedArray]
+    last_seen_ts: dict[int, int | None]
+    changes: list[ClusterChange]
 
 
 class Checkpoint(Struct):

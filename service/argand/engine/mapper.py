@@ -1,21 +1,24 @@
 """One map: its layout, its model and its identity."""
 
+import copy
 import hashlib
 from array import array
+from collections import deque
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.engine.checkpoint import SavedMap, pack_arrays, unpack_arrays
+from argand.engine.checkpoint import CheckpointError, SavedMap, pack_arrays, unpack_arrays
 from argand.engine.layout import VOTES_TO_SETTLE, Candidate, Election, conform, describe
-from argand.engine.results import Result
+from argand.engine.results import ClusterChange, Result
 from argand.model.online_map import OnlineMap
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Reading, Rejected
 
 ERROR_DECIMALS = 6
+CHANGES_KEPT = 100
 
 
 class Mapper:
@@ -28,6 +31,12 @@ class Mapper:
         self._settings = settings
         self._election: Election | None = Election()
         self.id = ""
+        self.last_seen_ts: dict[int, int | None] = {}  # by cluster
+        self.changes: deque[ClusterChange] = deque(maxlen=CHANGES_KEPT)
+
+    @property
+    def is_settled(self) -> bool:
+        return self._election is None
 
     def map(self, readings: Sequence[Reading]) -> list[Result | Rejected]:
         """Place each reading and learn from it. The outcomes are in the readings' order."""
@@ -37,7 +46,8 @@ class Mapper:
         return outcomes + self._map_settled(readings[len(outcomes) :])
 
     def save(self) -> SavedMap:
-        return SavedMap(self.id, self.layout, self._election, pack_arrays(self.model.state()))
+        arrays, last_seen_ts = pack_arrays(self.model.state()), dict(sorted(self.last_seen_ts.items()))
+        return SavedMap(self.id, self.layout, copy.deepcopy(self._election), arrays, last_seen_ts, list(self.changes))
 
     @classmethod
     def restore(cls, settings: ModelSettings, saved: SavedMap) -> "Mapper":
@@ -45,7 +55,12 @@ class Mapper:
         mapper._election, mapper.id = saved.election, saved.id
         mapper.layout = Layout.shared(*msgspec.structs.astuple(saved.layout))
         mapper.model = OnlineMap(settings, saved.layout.count, saved.layout.is_complex)
-        mapper.model.restore(unpack_arrays(saved.arrays))
+        mapper.last_seen_ts.update(saved.last_seen_ts)
+        mapper.changes.extend(saved.changes)
+        try:
+            mapper.model.restore(unpack_arrays(saved.arrays))
+        except (ValueError, TypeError) as error:
+            raise CheckpointError(f"it does not hold a map: {error}") from None
         return mapper
 
     def _map_while_electing(self, election: Election, reading: Reading) -> Result | Rejected:
@@ -89,11 +104,21 @@ class Mapper:
 
     def _place(self, readings: list[Reading], rows: NDArray[np.float64]) -> list[Result]:
         placed = self.model.step(rows)
+        clusters = [None if cluster < 0 else cluster for cluster in placed.cluster.tolist()]
         columns = (placed.re, placed.im, placed.error.round(ERROR_DECIMALS), placed.warming)
-        return [
-            Result(r.id, r.key, r.ts, re, im, error, "warming" if warming else "ok", self.id, r.source)
-            for r, re, im, error, warming in zip(readings, *(column.tolist() for column in columns), strict=True)
+        results = [
+            Result(r.id, r.key, r.ts, re, im, error, cluster, "warming" if warming else "ok", self.id, r.source)
+            for r, cluster, re, im, error, warming in zip(
+                readings, clusters, *(c.tolist() for c in columns), strict=True
+            )
         ]
+        self.last_seen_ts |= {result.cluster: result.ts for result in results if result.cluster is not None}
+        for row, (event, cluster, other) in placed.changes:
+            self.changes.append(ClusterChange(event, cluster, other))
+            results[row].cluster_changes += (self.changes[-1],)
+            if event in ("merged", "retired"):
+                self.last_seen_ts.pop(cluster, None)
+        return results
 
 
 def as_matrix(rows: "list[array[float]]") -> NDArray[np.float64]:

@@ -12,20 +12,29 @@ from argand.readings.reading import Rejected, Source
 MAX_ORIGINAL_BYTES = 720 * 1024
 
 Status = Literal["warming", "ok"]
+ClusterEvent = Literal["appeared", "split", "merged", "retired"]
 
 encode = msgspec.json.Encoder().encode
 
 
-class Result(Struct, gc=False):
+class ClusterChange(Struct, frozen=True):
+    event: ClusterEvent
+    cluster: int
+    other: int | None
+
+
+class Result(Struct, gc=False, omit_defaults=True):
     id: str | int | None
     key: str | None
     ts: int | None
     re: float
     im: float
     error: float
+    cluster: int | None
     status: Status
     map: str
     source: Source
+    cluster_changes: tuple[ClusterChange, ...] = ()
 
 
 def encode_rejection(rejected: Rejected, source: Source, original: bytes) -> bytes:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
-from argand.engine.results import MAX_ORIGINAL_BYTES, Status
+from argand.engine.results import MAX_ORIGINAL_BYTES, ClusterEvent, Status
 from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import MAX_TEXT_LENGTH, RejectionKind
 
@@ -50,6 +50,15 @@ class Line(Message):
     line: int
 
 
+class ClusterChange(Message):
+    """An id that began or ended. The larger part of a split or a merge keeps its id, and no id is used twice."""
+
+    event: ClusterEvent
+    cluster: int
+    other: int | None
+    """The cluster that it split from, or merged into."""
+
+
 class Result(Message):
     """A reading's place on the map."""
 
@@ -63,10 +72,14 @@ class Result(Message):
     """The imaginary part."""
     error: float = Field(ge=0)
     """The distance from the neuron's output to its desired grid point."""
+    cluster: int | None
+    """A lasting id, or null where the reading belongs to none."""
     status: Status
     map: str
     """Results are comparable exactly when this is equal."""
     source: Offset | Line
+    cluster_changes: list[ClusterChange] = []
+    """Present only on a reading that changed the clusters. The changes hold from the next one on."""
 
 
 class Rejection(Message):

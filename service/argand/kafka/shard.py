@@ -68,6 +68,7 @@ class Shard:
                 # Replay may have come up short, and the next one must start from what this one reached.
                 await self._commit(writer, Transaction(self._topics), checkpoint=True)
                 self.restored = True
+                self._activity.engines[self._number] = self._engine
                 log.info("shard %d is serving from offsets %s", self._number, self._offsets)
                 async with cluster.reader(settings.input_topic, self._offsets) as reader:
                     await self._serve(reader, writer)
@@ -78,6 +79,7 @@ class Shard:
             ) from None
         finally:
             self._activity.heartbeats_s.pop(f"shard {self._number}", None)
+            self._activity.engines.pop(self._number, None)
             self._activity.lag_by_shard.pop(self._number, None)
 
     async def _serve(self, reader: Reader, writer: Writer) -> None:

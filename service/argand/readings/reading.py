@@ -12,7 +12,7 @@ MAX_TEXT_LENGTH = 1024
 RejectionKind = Literal["malformed", "too_large", "not_finite", "bad_field", "no_features", "wrong_layout"]
 
 
-class Rejected(Exception):
+class Rejected(ValueError):
     """The sender's mistake, not ours: it costs one record and never stops the stream."""
 
     def __init__(self, kind: RejectionKind, reason: str) -> None:
@@ -72,6 +72,7 @@ class Reading(Struct, gc=False):
     key: str | None
     ts: int | None
     source: Source
+    carried: str | None = None  # a field that rides along for a plot, and is not learned from
 
 
 def quoted(value: object) -> str:

@@ -8,6 +8,8 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from argand.engine.activity import Activity
+from argand.engine.results import encode
+from argand.web import api
 from argand.web.metrics import registry_for
 from argand.web.settings import HttpSettings
 
@@ -29,7 +31,11 @@ def build_app(activity: Activity) -> web.Application:
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ready\n") if activity.ready else web.Response(status=503, text="not ready\n")
 
+    async def clusters(_: web.Request) -> web.Response:
+        return web.Response(body=encode(api.clusters(activity)), content_type="application/json")
+
     app = web.Application()
+    app.add_routes([web.get("/api/clusters", clusters)])
     app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)])
     return app
 

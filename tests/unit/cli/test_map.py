@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import cycle
 
 import pytest
 
@@ -72,3 +73,23 @@ def test_the_demo_says_that_it_is_simulated():
 def test_the_library_loads_no_kafka_or_http_code():
     code = "import sys; from argand import *; print({'aiokafka', 'aiohttp', 'prometheus_client'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_summary_profiles_each_cluster_and_results_announce_it(whole, tmp_path):
+    summary = run_argand("map", write_csv(tmp_path / "rows.csv", ROWS)).stderr
+    alive = set()
+    for result in whole:
+        assert result["cluster"] is None or result["cluster"] in alive
+        for change in result.get("cluster_changes", ()):
+            (alive.add if change["event"] in ("appeared", "split") else alive.remove)(change["cluster"])
+    assert len(alive) == summary.count("set apart by") == 3
+    assert all(f"Cluster {cluster}: " in summary for cluster in alive)
+
+
+def test_a_colour_column_is_drawn_as_text_and_is_never_a_feature(whole, tmp_path):
+    header, *lines = write_csv(tmp_path / "rows.csv", ROWS).read_text().splitlines()
+    for values, shown in [(["$x^$", "_b"], "$x^$"), (range(900), "shade")]:
+        table = "\n".join([f"{header},shade", *(f"{line},{value}" for line, value in zip(lines, cycle(values)))])
+        done = run_argand("map", "-", "--plot", tmp_path / "map.svg", "--color", "shade", input=table)
+        assert json_lines(done.stdout) == whole
+        assert f"<!-- {shown} -->" in (tmp_path / "map.svg").read_text()

@@ -46,21 +46,24 @@ class Columns:
     texts: list[Column] = field(default_factory=list)
     id: Column | None = None
     key: Column | None = None
+    carried: Column | None = None
     time: list[Column] = field(default_factory=list)  # one, or a date and a time of day
     spell_time: TimeSpelling = str
     notes: list[str] = field(default_factory=list)
 
 
-def choose_columns(head: Head, settings: ReadingSettings) -> Columns:
+def choose_columns(head: Head, settings: ReadingSettings, carry: str | None) -> Columns:
     every = _columns(head)
     chosen = Columns(key=_named(every, settings.key, "--key") if settings.key else None)
     ignored = {_named(every, name, "--ignore").index for name in settings.ignore}
     free = [column for column in every if column.index not in ignored and column is not chosen.key]
+    chosen.carried = _named(every, carry, "--color") if carry else None
     role = FieldMapping(settings).role
     chosen.id = next((column for column in free if role(column.name.lower()) == "id"), None)
     chosen.key = chosen.key or next((column for column in free if role(column.name.lower()) == "key"), None)
     chosen.time, chosen.spell_time = _time([column for column in free if column is not chosen.id])
     uses = {"Time": chosen.time, "Key": [chosen.key] if chosen.key else [], "Id": [chosen.id] if chosen.id else []}
+    uses["Colour"] = [chosen.carried] if chosen.carried else []
     used = {column.index for columns in uses.values() for column in columns}
 
     left_out: dict[str, list[Column]] = {}

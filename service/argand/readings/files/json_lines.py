@@ -18,9 +18,12 @@ def is_json_lines(sample: list[NumberedLine]) -> bool:
 
 
 class JsonLines:
-    def __init__(self, settings: ReadingSettings) -> None:
-        self._mapping = FieldMapping(settings)
+    def __init__(self, settings: ReadingSettings, carry: str | None) -> None:
+        self._carry = carry
+        carried = (carry,) if carry else ()
+        self._mapping = FieldMapping(settings.model_copy(update={"ignore": settings.ignore + carried}))
         self._unseen = dict.fromkeys(settings.ignore, "--ignore") | ({settings.key: "--key"} if settings.key else {})
+        self._unseen |= dict.fromkeys(carried, "--color")
         self.notes = ["Read as JSON Lines."]
 
     def rows(self, lines: Iterable[NumberedLine]) -> Iterator[tuple[Line, Reading | Rejected]]:
@@ -32,8 +35,9 @@ class JsonLines:
             except Rejected as rejected:
                 yield line, rejected
                 continue
-            if self._unseen:
-                seen = {*fields, *(fields["features"] if type(fields["features"]) is dict else ())}
+            if self._unseen or self._carry:
+                seen = fields | (fields["features"] if type(fields["features"]) is dict else {})
+                reading.carried = None if seen.get(self._carry) is None else str(seen[self._carry])
                 self._unseen = {name: option for name, option in self._unseen.items() if name not in seen}
             yield line, reading
         # Any message may bring a new field, so only the end shows that a name was wrong.

@@ -21,16 +21,19 @@ class FileReadings:
     notes: list[str]
 
 
-def open_readings(stream: io.BufferedReader, settings: FileSettings) -> FileReadings:
-    """Wait for a header and one row, and no more. Both this and taking the rows may raise `FileError`."""
+def open_readings(stream: io.BufferedReader, settings: FileSettings, carry: str | None = None) -> FileReadings:
+    """Wait for a header and one row, and no more. Both this and taking the rows may raise `FileError`.
+
+    The column `carry` is no feature, and comes with each reading as text.
+    """
     lines = Lines(stream)
     problem = FileError("the file is empty")
     while lines.extend_sample():
         try:
             reader = (
-                JsonLines(settings)
+                JsonLines(settings, carry)
                 if is_json_lines(lines.sample)
-                else Table(find_head(lines.sample, settings), settings)
+                else Table(find_head(lines.sample, settings), settings, carry)
             )
         except NoRows as error:
             problem = error

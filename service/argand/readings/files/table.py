@@ -18,10 +18,10 @@ TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Average",
 
 
 class Table:
-    def __init__(self, head: Head, settings: FileSettings) -> None:
+    def __init__(self, head: Head, settings: FileSettings, carry: str | None) -> None:
         self._head = head
         self._width = len(head.names)
-        self._columns = columns = choose_columns(head, settings)
+        self._columns = columns = choose_columns(head, settings, carry)
         self._names = [column.name for column in columns.features]
         indexes = {column.index for column in columns.features}
         self._is_feature = [index in indexes for index in range(self._width)]
@@ -40,14 +40,16 @@ class Table:
         for number, cells in split_records(body, self._head.separator):
             line = Line(number)
             try:
-                yield line, self._mapping.reading(self._fields(cells, line), line)
+                fitted = cells if len(cells) == self._width else self._fitted(cells)
+                reading = self._mapping.reading(self._fields(fitted, line), line)
+                if carried := self._columns.carried:
+                    reading.carried = fitted[carried.index].strip() or None
+                yield line, reading
             except Rejected as rejected:
                 if not is_blank(cells) and not self._repeats_header(cells):
                     yield line, rejected
 
     def _fields(self, cells: list[str], line: Line) -> dict[str, Any]:
-        if len(cells) != self._width:
-            cells = self._fitted(cells)
         if cells[0] in TOTALS and not any(map(is_text, cells[1:])) and cells[0] not in self._usual_first_cells:
             raise Rejected("bad_field", f"{quoted(cells[0])} sums up other rows and is not a reading")
         features = cells if self._all_are_features else list(compress(cells, self._is_feature))

@@ -1,0 +1,71 @@
+"""A map's clusters, described in the user's names and units."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from argand.engine.mapper import Mapper
+from argand.readings.reading import Layout
+
+MAX_SENSORS_NAMED = 3
+
+
+class Distinction(Struct):
+    """A sensor that sets a cluster apart. `contrast` has no unit, and is negative below the other clusters."""
+
+    sensor: str
+    centre: float
+    contrast: float
+
+
+class Profile(Struct):
+    map: str
+    id: int
+    size: int
+    re: float
+    im: float
+    centre: dict[str, float | None]
+    spread: dict[str, float | None]
+    last_seen_ts: int | None
+    last_seen_readings_ago: int
+    set_apart_by: list[Distinction]
+
+
+def sensor_names(layout: Layout) -> list[str]:
+    """A name for each real column of the model's input."""
+    names = layout.names or [f"features[{place}]" for place in range(layout.count)]
+    return [f"{name}.{part}" for name in names for part in ("re", "im")] if layout.is_complex else list(names)
+
+
+def profiles(mapper: Mapper) -> list[Profile]:
+    names = sensor_names(mapper.layout)
+    return [
+        Profile(
+            map=mapper.id,
+            id=cluster.id,
+            size=round(cluster.size),
+            re=cluster.re,
+            im=cluster.im,
+            centre=_by_name(names, cluster.centre),
+            spread=_by_name(names, cluster.spread),
+            last_seen_ts=mapper.last_seen_ts.get(cluster.id),
+            last_seen_readings_ago=cluster.readings_ago,
+            set_apart_by=[
+                Distinction(names[j], float(cluster.centre[j]), round(float(cluster.contrast[j]), 2))
+                for j in _most_distinct(cluster.contrast)
+            ],
+        )
+        for cluster in mapper.model.clusters()
+    ]
+
+
+def _by_name(names: list[str], values: NDArray[np.float64]) -> dict[str, float | None]:
+    return {name: None if math.isnan(value) else value for name, value in zip(names, values.tolist(), strict=True)}
+
+
+def _most_distinct(contrast: NDArray[np.float64]) -> list[int]:
+    sizes = np.abs(np.nan_to_num(contrast))
+    leading = np.argsort(-sizes, kind="stable")[:MAX_SENSORS_NAMED].tolist()
+    return [j for j in leading if sizes[j] > sizes.max() / 2]

@@ -1,0 +1,99 @@
+import math
+
+import numpy as np
+import pytest
+from river import preprocessing
+
+from argand import CheckpointError, StreamMap
+from tests.support import blobs, json_lines, run_argand, write_csv
+
+ROWS = blobs(1500)
+DICTS = [{f"s{j}": value for j, value in enumerate(row)} for row in ROWS.tolist()]
+
+
+@pytest.fixture(scope="module")
+def trained():
+    model = StreamMap()
+    model.learn_many(ROWS)
+    return model
+
+
+def test_dicts_arrays_and_batches_agree(trained):
+    for readings in (DICTS, ROWS, ROWS.tolist()):
+        model = StreamMap()
+        for x in readings:
+            model.learn_one(x)
+        assert np.array_equal(model.transform_many(readings), trained.transform_many(ROWS))
+        assert list(model.transform_one(readings[7]).values()) == trained.transform_many(ROWS)[7].tolist()
+        assert model.predict_one(readings[7]) == trained.predict_many(ROWS)[7]
+
+
+def test_it_gives_what_the_command_gives_and_they_share_checkpoints(tmp_path):
+    checkpoint = tmp_path / "map.argand"
+    published = json_lines(run_argand("map", write_csv(tmp_path / "all.csv", ROWS)).stdout)
+    model = StreamMap()
+    model.learn_many(DICTS[:500])
+    model.save(checkpoint)
+    run_argand("map", write_csv(tmp_path / "part.csv", ROWS[500:1000]), "--checkpoint", checkpoint)
+    model = StreamMap.load(checkpoint)
+    for x, result in zip(DICTS[1000:], published[1000:], strict=True):
+        assert model.transform_one(x) == {"re": result["re"], "im": result["im"]}
+        assert model.predict_one(x) == result["cluster"]
+        model.learn_one(x)
+
+
+def test_inside_a_river_pipeline():
+    pipeline = preprocessing.StandardScaler() | StreamMap()
+    for x in DICTS:
+        pipeline.learn_one(x)
+    assert set(pipeline.transform_one(DICTS[0])) == {"re", "im"}
+    assert len({pipeline.predict_one(x) for x in DICTS} - {None}) == 3
+    assert pipeline.clone().predict_one(DICTS[0]) is None
+
+
+def test_profiles_are_in_the_users_units():
+    random, model = np.random.default_rng(0), StreamMap()
+    for is_on in random.random(3000) < 0.3:
+        model.learn_one({"pascals": random.normal(5e5 if is_on else 1e5, 5e3), "g": random.normal(0.02, 0.001)})
+    off, on = sorted(model.clusters, key=lambda cluster: cluster.centre["pascals"])
+    assert (off.size, on.size) == pytest.approx((2100, 900), rel=0.1)
+    assert on.centre == pytest.approx({"pascals": 5e5, "g": 0.02}, rel=0.01)
+    assert on.spread == pytest.approx({"pascals": 5e3, "g": 0.001}, rel=0.15)
+    assert [(d.sensor, d.contrast > 0) for d in on.set_apart_by] == [("pascals", True)]
+
+
+def test_none_and_nan_are_unknown(trained):
+    assert trained.transform_one([1, None, 3, 4]) == trained.transform_one(np.array([1, math.nan, 3, 4]))
+
+
+@pytest.mark.parametrize("kind", [np.complex64, np.complex128])
+def test_complex_readings_keep_their_imaginary_parts(kind):
+    rows = (1 + 1j * blobs(1000)).astype(kind)
+    for readings in (rows, [list(row) for row in rows]):
+        model = StreamMap()
+        model.learn_many(readings)
+        assert len(set(model.predict_many(readings)) - {-1}) == 3
+
+
+@pytest.mark.parametrize("learned", [1, 100])
+@pytest.mark.parametrize(
+    ("x", "cause"), [([1, 2], "list of 4"), ([1, 2, math.inf, 4], "inf"), ([1, "a", 3, 4], "'a'"), ([0] * 1025, "1024")]
+)
+def test_bad_input_is_raised_and_changes_nothing(learned, x, cause):
+    model = StreamMap()
+    model.learn_many(ROWS[:learned])
+    before = model.transform_many(ROWS)
+    with pytest.raises(ValueError, match=cause):
+        model.learn_one(x)
+    assert np.array_equal(model.transform_many(ROWS), before)
+
+
+def test_before_any_learning():
+    assert (StreamMap().predict_one([1.0]), StreamMap().clusters) == (None, [])
+
+
+def test_a_damaged_file_is_refused(trained, tmp_path):
+    trained.save(tmp_path / "map")
+    (tmp_path / "map").write_bytes((tmp_path / "map").read_bytes()[:-9])
+    with pytest.raises(CheckpointError, match="damaged"):
+        StreamMap.load(tmp_path / "map")
