@@ -27,7 +27,7 @@ from argand.model.state import (
 
 SMALLEST = 16.0  # readings, for a group to be given an id
 RAREST = 0.005  # and its share of the stream since it began, so that recurring spikes get none
-FAR = 4.0  # squared distances, in units of a landmark's variance or of the reach
+FAR = 4.0  # a member's least extent, in units of its variance
 STRAYS = 32  # readings in no cluster that bring a regrouping forward
 SHORTEST_INTERVAL = 100
 
@@ -120,11 +120,9 @@ def enrol(state: Map, groups: Groups, group: int) -> int:
 def label(landmarks: Landmarks, survey: Survey, groups: Groups, ids: Slots) -> None:
     """Make members of the landmarks in groups with ids, and let the others follow whichever claims them."""
     for slot in range(SLOTS):
-        group, variance = groups.of_slot[slot], 0.0
+        group = groups.of_slot[slot]
         landmarks.cluster[slot] = ids[group] if group >= 0 else NO_CLUSTER
-        for j in range(survey.variances.shape[1]):
-            variance += survey.variances[slot, j]
-        extent = FAR * max(variance, landmarks.reach) + (3 * RESOLUTION) ** 2
+        extent = max(FAR * survey.scatters[slot], landmarks.reach, (3 * RESOLUTION) ** 2)
         landmarks.extent[slot] = 0.0 if landmarks.cluster[slot] == NO_CLUSTER else extent
     for slot in range(SLOTS):
         if landmarks.wins[slot] > 0 and landmarks.extent[slot] == 0:

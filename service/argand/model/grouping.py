@@ -15,10 +15,12 @@ from argand.model.numerics import dot, fill, kernel
 from argand.model.scaling import LARGEST_SCALED
 from argand.model.state import NO_CLUSTER, SLOTS, Floats, Landmarks, Reading, Sensors
 
-FEWEST_WINS = 4.0  # for a landmark to take part
-RESOLUTION = 0.12  # the least blur, without which each step of a coarse sensor would be a mode
-SPLITTING = 0.55  # a valley parts a cluster if it is below this share of the lower peak
-MERGING = 0.8  # and keeps two clusters apart until it rises above this
+FEWEST_WINS = 2.0  # for a landmark to take part
+RESOLUTION = 0.16  # the least blur, without which each step of a coarse sensor would be a mode
+COARSE = 0.15  # the variance within landmarks at which groups are compared as if equally heavy
+CHANCE = 1.5  # standard errors added to the count in a valley
+SPLITTING = 0.6  # a valley parts a cluster if it is below this share of the lower peak
+MERGING = 0.9  # and keeps two clusters apart until it rises above this
 STATIONS = 16  # points on the line at which the density is taken
 
 Slots = NDArray[np.int64]
@@ -30,7 +32,9 @@ class Survey(NamedTuple):
     points: Floats
     variances: Floats
     distances: Floats  # squared, to each other landmark
+    scatters: Floats  # each one's variances, summed
     doubts: Floats  # the expected squared error of each mean
+    coarseness: float  # from 0, if the landmarks trace the readings closely, to 1
 
 
 class Groups(NamedTuple):
@@ -46,31 +50,57 @@ class Groups(NamedTuple):
 def survey_landmarks(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> Survey:
     """Measure the landmarks. One with few wins has little variance to show, so its nearest neighbour lends some."""
     width = len(sensors)
-    survey = Survey(np.empty((SLOTS, width)), np.empty((SLOTS, width)), np.empty((SLOTS, SLOTS)), np.empty(SLOTS))
+    points, variances = np.empty((SLOTS, width)), np.empty((SLOTS, width))
+    distances, scatters, doubts = np.empty((SLOTS, SLOTS)), np.empty(SLOTS), np.empty(SLOTS)
+    within = readings = 0.0
     for slot in range(SLOTS):
-        point, variances, total = survey.points[slot], survey.variances[slot], 0.0
+        point, total = points[slot], 0.0
         for j in range(width):
             sensor = sensors[j]
             variance = 0.0 if math.isnan(sensor.means[slot]) else sensor.variances[slot]
             point[j] = sensor.scaled[slot]
-            variances[j] = min(variance * sensor.factor * sensor.factor, LARGEST_SCALED)
-            total += variances[j]
+            variances[slot, j] = min(variance * sensor.factor * sensor.factor, LARGEST_SCALED)
+            total += variances[slot, j]
         measure_distances(landmarks, sensors, point, scratch)
-        scratch.distances[slot], nearest = math.inf, LARGEST_SCALED
+        scratch.distances[slot], nearest = math.inf, 2.0  # as far as two typical readings lie apart
         for other in range(SLOTS):
-            survey.distances[slot, other] = scratch.distances[other]
-            nearest = min(nearest, survey.distances[slot, other])
+            distances[slot, other] = scratch.distances[other]
+            nearest = min(nearest, distances[slot, other])
         wins = max(landmarks.wins[slot], 1.0)
-        survey.doubts[slot] = (total + nearest / (2 * wins)) / wins
-    return survey
+        scatters[slot], doubts[slot] = total, (total + nearest / (2 * wins)) / wins
+        within += landmarks.wins[slot] * min(total, 1.0)
+        readings += landmarks.wins[slot]
+    return Survey(points, variances, distances, scatters, doubts, min(within / readings / COARSE, 1.0))
+
+
+@kernel
+def add_bump(density: Floats, position: float, sharpness: float, height: float) -> None:
+    """Add height · (1 − sharpness · t² / 9)³ at distance t from `position`. Its variance is 1 / sharpness."""
+    for station in range(STATIONS):
+        offset = station / (STATIONS - 1) - position
+        bump = max(1.0 - sharpness / 9.0 * offset * offset, 0.0)
+        density[station] += height * bump * bump * bump
+
+
+@kernel
+def elongation(landmarks: Landmarks, survey: Survey, line: Floats) -> float:
+    """Return the share of the stream's variance that lies along a line."""
+    along = total = 0.0
+    for slot in range(SLOTS):
+        along += landmarks.mass[slot] * dot(line, survey.points[slot]) ** 2
+        total += landmarks.mass[slot] * (dot(survey.points[slot], survey.points[slot]) + survey.scatters[slot])
+    return along / (total * dot(line, line))
 
 
 @kernel
 def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, second: int) -> float:
-    """Return the least density between two groups' centres, as a share of the lower of the peaks on either side.
+    """Return the deepest dip in two groups' density along the line between their centres.
 
-    Along the unit vector u between the centres, each of their landmarks is a bump (1 − t² / 9σ²)³ · wins / σ,
-    with σ² = Σ u_j² · variance_j + doubt + RESOLUTION².
+    With u that line's direction, each landmark is a bump of variance Σ u_j² · variance_j + doubt, or RESOLUTION² if
+    that is more. The sum ignores correlation, so along an elongated stream scatter · elongation² may replace it.
+
+    Coarse landmarks mean many dimensions, where most of a large group lies far from the line and yet, projected,
+    would bury a small one. So the heavier group is scaled by (lighter / heavier) ^ coarseness.
     """
     width = survey.points.shape[1]
     line, squares, density = np.empty(width), np.empty(width), np.empty(STATIONS)
@@ -78,25 +108,31 @@ def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, sec
         line[j] = groups.centres[second, j] - groups.centres[first, j]
         squares[j] = line[j] * line[j]
     span, start = dot(line, line), dot(line, groups.centres[first])
-    if span < RESOLUTION**2:
+    if span < (2 * RESOLUTION) ** 2:  # two bumps so close have one peak
         return 1.0
     fill(density, 0.0)
+    lighter, stretch = min(groups.wins[first], groups.wins[second]), elongation(landmarks, survey, line) ** 2
     for slot in range(SLOTS):
         if groups.of_slot[slot] == first or groups.of_slot[slot] == second:
             position = (dot(line, survey.points[slot]) - start) / span
-            variance = dot(squares, survey.variances[slot]) / span + survey.doubts[slot] + RESOLUTION**2
-            sharpness = span / (9.0 * variance)
-            height = landmarks.wins[slot] * math.sqrt(sharpness)
-            for station in range(STATIONS):
-                offset = station / (STATIONS - 1) - position
-                bump = max(1.0 - sharpness * offset * offset, 0.0)
-                density[station] += height * bump * bump * bump
+            variance = max(dot(squares, survey.variances[slot]) / span, stretch * survey.scatters[slot])
+            variance = max(variance + survey.doubts[slot], RESOLUTION**2)
+            weight = landmarks.wins[slot] * (lighter / groups.wins[groups.of_slot[slot]]) ** survey.coarseness
+            add_bump(density, position, span / variance, weight * RESOLUTION / math.sqrt(variance))
     return deepest_dip(density)
 
 
 @kernel
+def belong_together(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, second: int) -> bool:
+    """Say whether no valley parts two groups. Two that are already different clusters need only a shallow one."""
+    ours, theirs = groups.clusters[first], groups.clusters[second]
+    level = MERGING if ours != theirs and ours != NO_CLUSTER and theirs != NO_CLUSTER else SPLITTING
+    return valley(landmarks, survey, groups, first, second) >= level
+
+
+@kernel
 def deepest_dip(density: Floats) -> float:
-    """Return the least ratio of a value to the lower of the highest values on its two sides."""
+    """Return the least (count + CHANCE · √count) / peak, where the peak is the lower of those on the two sides."""
     summit = 0
     for station in range(STATIONS):
         if density[station] > density[summit]:
@@ -106,13 +142,13 @@ def deepest_dip(density: Floats) -> float:
         peak = 0.0
         for station in range(end, summit, step):
             peak = max(peak, density[station])
-            if density[station] < dip * peak:
-                dip = density[station] / peak
+            if density[station] < peak:
+                dip = min(dip, (density[station] + CHANCE * math.sqrt(density[station])) / peak)
     return dip
 
 
 @kernel
-def join(landmarks: Landmarks, groups: Groups, kept: int, gone: int) -> None:
+def join(groups: Groups, kept: int, gone: int) -> None:
     """Fold one group into another."""
     weight = groups.wins[gone]
     share = weight / (groups.wins[kept] + weight)
@@ -173,10 +209,8 @@ def group_landmarks(landmarks: Landmarks, survey: Survey) -> Groups:
             bounds[first] = untried[first, second]
             continue
         untried[first, second] = untried[second, first] = math.inf
-        ours, theirs = groups.clusters[first], groups.clusters[second]
-        were_apart = ours != theirs and ours != NO_CLUSTER and theirs != NO_CLUSTER
-        if valley(landmarks, survey, groups, first, second) >= (MERGING if were_apart else SPLITTING):
-            join(landmarks, groups, first, second)
+        if belong_together(landmarks, survey, groups, first, second):
+            join(groups, first, second)
             for other in range(SLOTS):
                 is_pair = other != first and groups.wins[other] > 0
                 gap = min(gaps[first, other], gaps[second, other]) if is_pair else math.inf

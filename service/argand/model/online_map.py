@@ -135,7 +135,8 @@ class OnlineMap:
             if row == count:
                 return Placements(results[0], results[1], results[2], warming, clusters, changes)
             news = self._map["news"][0]
-            changes += [(row, decode_change(*change)) for change in news["changes"][: news["count"]].tolist()]
+            # Sorted, ids begin before any end, so a change never refers to a cluster that is gone.
+            changes += [(row, decode_change(*change)) for change in sorted(news["changes"][: news["count"]].tolist())]
             start = row + 1
 
 

@@ -1,0 +1,175 @@
+"""What a map promises about its clusters and their ids."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from argand.model.online_map import OnlineMap, Placements
+from argand.model.profiles import ClusterChange
+from argand.readings.pumps import MODES, simulate_pumps
+from tests.unit.model.streams import Machine, new_map
+
+pytestmark = pytest.mark.parametrize("seed", range(3))
+
+
+def living(online_map: OnlineMap) -> list[int]:
+    return [profile.id for profile in online_map.clusters()]
+
+
+def events(placed: Placements) -> list[ClusterChange]:
+    return [change for _, change in placed.changes]
+
+
+def id_of(online_map: OnlineMap, rows: np.ndarray) -> int:
+    """Return the id that nearly all of the rows get."""
+    ids, counts = np.unique(online_map.locate(rows).cluster, return_counts=True)
+    assert counts.max() >= 0.95 * len(rows)
+    return int(ids[counts.argmax()])
+
+
+def mode_ids(machine: Machine, online_map: OnlineMap) -> list[int]:
+    return [id_of(online_map, machine.rows(200, [mode])) for mode in range(len(machine.centres))]
+
+
+@pytest.mark.parametrize("rule", ["lateral", "snap"])
+@pytest.mark.parametrize(("modes", "features"), [(4, 8), (40, 128), (3, 1024)])
+def test_each_mode_is_one_cluster(rule: str, modes: int, features: int, seed: int) -> None:
+    machine, online_map = Machine(modes, features, seed), new_map(features, rule=rule if features < 1024 else "lateral")
+    online_map.step(machine.rows(200 * modes))
+    assert sorted(mode_ids(machine, online_map)) == living(online_map)
+
+
+@pytest.mark.parametrize("features", [1, 2, 6, 16, 64])
+@pytest.mark.parametrize("shape", ["gaussian", "uniform", "elongated"])
+def test_one_cloud_is_one_cluster(shape: str, features: int, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    rows = random.random((10_000, features)) if shape == "uniform" else random.normal(size=(10_000, features))
+    if shape == "elongated":
+        rows += 10 * random.normal(size=(10_000, 1)) * random.normal(size=features)
+    placed = new_map(features).step(rows)
+    assert events(placed) == [("appeared", 1, None)]
+    assert (placed.cluster[1000:] == 1).mean() > 0.98
+
+
+@pytest.mark.parametrize("pumps", [1, 8])
+def test_the_pumps_show_their_modes(pumps: int, seed: int) -> None:
+    rows = np.array([reading.values for reading in islice(simulate_pumps(pumps, seed), 10_000)])
+    online_map = new_map(rows.shape[1])
+    online_map.step(rows[:2000])
+    ids = online_map.locate(np.array([mode.sensors() for mode in MODES.values()])).cluster
+    assert sorted(ids) == living(online_map)
+    assert online_map.step(rows[2000:]).changes == []
+
+
+def test_a_paused_mode_keeps_its_id(seed: int) -> None:
+    machine, online_map = Machine(4, 8, seed), new_map(8)
+    online_map.step(machine.rows(5000))
+    before = mode_ids(machine, online_map)
+    assert online_map.step(machine.rows(300_000, [1, 2, 3])).changes == []
+    assert mode_ids(machine, online_map) == before
+
+
+def test_a_new_mode_soon_gets_a_new_id(seed: int) -> None:
+    machine, online_map = Machine(5, 16, seed), new_map(16)
+    online_map.step(machine.rows(20_000, [0, 1, 2, 3]))
+    *before, unknown = mode_ids(machine, online_map)
+    assert unknown == -1
+    assert events(online_map.step(machine.rows(300, [4]))) == [("appeared", 5, None)]
+    assert mode_ids(machine, online_map) == [*before, 5]
+
+
+def test_the_larger_part_keeps_the_id_through_a_merge(seed: int) -> None:
+    random, online_map = np.random.default_rng(seed), new_map(1)
+    online_map.step(random.normal(random.choice([0, 10], (3000, 1), p=[0.3, 0.7])))
+    small, large = online_map.locate(np.array([[0.0], [10.0]])).cluster
+    assert events(online_map.step(random.uniform(0, 10, (20_000, 1)))) == [("merged", small, large)]
+    assert living(online_map) == [large]
+
+
+def test_the_larger_part_keeps_the_id_through_a_split(seed: int) -> None:
+    random, online_map = np.random.default_rng(seed), new_map(1)
+    online_map.step(random.uniform(-2, 12, (3000, 1)))
+    placed = online_map.step(random.normal(random.choice([0, 10], (20_000, 1), p=[0.3, 0.7])))
+    assert events(placed) == [("split", 2, 1)]
+    assert online_map.locate(np.array([[0.0], [10.0]])).cluster.tolist() == [2, 1]
+
+
+def test_a_forgotten_mode_retires_and_its_id_is_not_reused(seed: int) -> None:
+    random, online_map = np.random.default_rng(seed), new_map(1)
+    online_map.step(random.normal(random.choice([0, 20], (2000, 1))))
+    forgotten = id_of(online_map, np.array([[20.0]]))
+    assert events(online_map.step(random.normal(size=(1_010_000, 1)))) == [("retired", forgotten, None)]
+    assert events(online_map.step(random.normal(20, size=(200, 1)))) == [("appeared", 3, None)]
+
+
+def test_the_changes_account_for_every_id(seed: int) -> None:
+    machine, online_map = Machine(6, 8, seed), new_map(8)
+    drift = machine.random.normal(0, 0.1, (60_000, 8)).cumsum(axis=0)
+    placed = online_map.step(machine.rows(60_000) + drift)
+    alive, used, since = set(), set(), 0
+    for row, (event, cluster, other) in placed.changes:
+        assert set(placed.cluster[since : row + 1]) <= alive | {-1}
+        assert other in alive if event in ("split", "merged") else other is None
+        if event in ("appeared", "split"):
+            assert cluster not in used
+            alive.add(cluster)
+            used.add(cluster)
+        else:
+            alive.remove(cluster)
+        since = row + 1
+    assert sorted(alive) == living(online_map)
+    assert used > alive
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_spikes_get_no_cluster_and_make_none(repeats: bool, seed: int) -> None:
+    machine, online_map = Machine(3, 8, seed), new_map(8)
+    rows = machine.rows(30_000)
+    spikes = rows[150::500]
+    spikes[:] = -9999 if repeats else machine.random.normal(0, 100, spikes.shape)
+    assert (online_map.step(rows).cluster[150::500] == -1).all()
+    assert sorted(mode_ids(machine, online_map)) == living(online_map) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_a_machine_that_starts_switched_off(noise: float, seed: int) -> None:
+    machine, online_map = Machine(4, 8, seed), new_map(8)
+    idle = 3 + noise * machine.random.normal(size=(5000, 8))
+    online_map.step(np.vstack([idle, machine.rows(5000)]))
+    assert id_of(online_map, idle) == 1
+    assert [1, *sorted(mode_ids(machine, online_map))] == living(online_map)
+
+
+def test_units_and_offsets_do_not_matter(seed: int) -> None:
+    rows = Machine(4, 8, seed).rows(5000)
+    plain, converted = new_map(8).step(rows), new_map(8).step((rows + 1000) * np.logspace(-9, 9, 8))
+    assert (plain.cluster == converted.cluster).mean() > 0.99
+
+
+def test_missing_values_are_unknown(seed: int) -> None:
+    machine, online_map = Machine(3, 12, seed), new_map(12)
+    online_map.step(100 + machine.rows(3000))
+    rows = 100 + machine.rows(200, [0])
+    expected = id_of(online_map, rows)
+    rows[:, :3] = np.nan
+    assert id_of(online_map, rows) == expected
+    assert id_of(online_map, rows * np.nan) == -1
+
+
+def test_profiles_are_in_the_users_units(seed: int) -> None:
+    random, online_map = np.random.default_rng(seed), new_map(4, grid_limit=5.0)
+    is_hot = (random.random(5000) < 0.25) & (np.arange(5000) < 4900)
+    rows = random.normal([300, 0.02, 7, np.nan], [2, 0.001, 0, 1], (5000, 4))
+    rows[is_hot, 0] += 50
+    online_map.step(rows)
+    cold, hot = sorted(online_map.clusters(), key=lambda profile: profile.centre[0])
+    for profile, own in ((cold, rows[~is_hot]), (hot, rows[is_hot])):
+        placed = online_map.locate(own)
+        assert profile.size == pytest.approx(len(own), rel=0.01)
+        np.testing.assert_allclose(profile.centre, own.mean(axis=0), rtol=1e-3)
+        np.testing.assert_allclose(profile.spread, own.std(axis=0), rtol=0.05)
+        assert (profile.re, profile.im) == pytest.approx((placed.re.mean(), placed.im.mean()), abs=0.1)
+    np.testing.assert_allclose([cold.contrast, hot.contrast], [[-2, 0, 0, 0], [2, 0, 0, 0]], atol=0.15)
+    assert (cold.readings_ago, hot.readings_ago) == (0, 4999 - np.flatnonzero(is_hot)[-1])
+    assert online_map.seen == 5000
