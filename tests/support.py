@@ -59,3 +59,12 @@ def write_csv(path, rows):
 def without_origin(results):
     """Results without the fields that differ between a file and a topic."""
     return [{name: value for name, value in result.items() if name not in ("source", "ts")} for result in results]
+
+
+def drifting(blocks, block_rows, features):
+    """Blocks of rows from four clouds, each on a random walk that ends far from where it began."""
+    random = np.random.default_rng(0)
+    centres = random.normal(0, 8, (4, features))
+    for _ in range(blocks):
+        path = np.linspace(centres, centres := centres + random.normal(0, 0.5, centres.shape), block_rows)
+        yield path[np.arange(block_rows), random.integers(4, size=block_rows)] + random.normal(size=path[:, 0].shape)

@@ -93,7 +93,7 @@ def elongation(landmarks: Landmarks, survey: Survey, line: Floats) -> float:
 
 
 @kernel
-def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, second: int) -> float:
+def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, second: int, are_distinct: bool) -> float:
     """Return the deepest dip in two groups' density along the line between their centres.
 
     With u that line's direction, each landmark is a bump of variance Σ u_j² · variance_j + doubt, or RESOLUTION² if
@@ -108,7 +108,9 @@ def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, sec
         line[j] = groups.centres[second, j] - groups.centres[first, j]
         squares[j] = line[j] * line[j]
     span, start = dot(line, line), dot(line, groups.centres[first])
-    if span < (2 * RESOLUTION) ** 2:  # two bumps so close have one peak
+    # A far new mode shrinks every old distance. Clusters that are known to differ must not blur together for that.
+    blur = min(RESOLUTION, math.sqrt(span) / 4) if are_distinct else RESOLUTION
+    if span <= (2 * blur) ** 2:  # two bumps so close have one peak
         return 1.0
     fill(density, 0.0)
     lighter, stretch = min(groups.wins[first], groups.wins[second]), elongation(landmarks, survey, line) ** 2
@@ -116,9 +118,9 @@ def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, sec
         if groups.of_slot[slot] == first or groups.of_slot[slot] == second:
             position = (dot(line, survey.points[slot]) - start) / span
             variance = max(dot(squares, survey.variances[slot]) / span, stretch * survey.scatters[slot])
-            variance = max(variance + survey.doubts[slot], RESOLUTION**2)
+            variance = max(variance + survey.doubts[slot], blur**2)
             weight = landmarks.wins[slot] * (lighter / groups.wins[groups.of_slot[slot]]) ** survey.coarseness
-            add_bump(density, position, span / variance, weight * RESOLUTION / math.sqrt(variance))
+            add_bump(density, position, span / variance, weight * blur / math.sqrt(variance))
     return deepest_dip(density)
 
 
@@ -126,8 +128,8 @@ def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, sec
 def belong_together(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, second: int) -> bool:
     """Say whether no valley parts two groups. Two that are already different clusters need only a shallow one."""
     ours, theirs = groups.clusters[first], groups.clusters[second]
-    level = MERGING if ours != theirs and ours != NO_CLUSTER and theirs != NO_CLUSTER else SPLITTING
-    return valley(landmarks, survey, groups, first, second) >= level
+    are_distinct = ours != theirs and ours != NO_CLUSTER and theirs != NO_CLUSTER
+    return valley(landmarks, survey, groups, first, second, are_distinct) >= (MERGING if are_distinct else SPLITTING)
 
 
 @kernel

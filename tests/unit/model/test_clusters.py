@@ -173,3 +173,15 @@ def test_profiles_are_in_the_users_units(seed: int) -> None:
     np.testing.assert_allclose([cold.contrast, hot.contrast], [[-2, 0, 0, 0], [2, 0, 0, 0]], atol=0.15)
     assert (cold.readings_ago, hot.readings_ago) == (0, 4999 - np.flatnonzero(is_hot)[-1])
     assert online_map.seen == 5000
+
+
+@pytest.mark.parametrize("distance", [50, 10_000])
+def test_a_far_new_mode_does_not_merge_the_old_ones(distance: float, seed: int) -> None:
+    random, online_map = np.random.default_rng(seed), new_map(2, seed=seed)
+    centres = np.array([[0.0, 0.0], [10.0, 0.0], [0.0, 10.0], [distance, distance]])
+    online_map.step(centres[random.integers(3, size=5000)] + random.normal(size=(5000, 2)))
+    before = online_map.locate(centres[:3]).cluster.tolist()
+    online_map.step(centres[random.integers(4, size=10_000)] + random.normal(size=(10_000, 2)))
+    after = online_map.locate(centres).cluster.tolist()
+    assert after[:3] == before
+    assert len(set(after) - {-1}) == 4
