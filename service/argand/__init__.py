@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from argand.engine.checkpoint import CheckpointError as CheckpointError
     from argand.library import StreamMap as StreamMap
+    from argand.model.field_of_values import field_of_values as field_of_values
     from argand.model.grid import Grid as Grid
+    from argand.model.grid_descent import DivergenceError as DivergenceError
+    from argand.model.kohonen import KohonenMap as KohonenMap
+    from argand.model.neurons import LinearNeuron as LinearNeuron
     from argand.model.neurons import QuadraticNeuron as QuadraticNeuron
+    from argand.model.neurons import TwoRealNeurons as TwoRealNeurons
+    from argand.model.schedules import Constant as Constant
+    from argand.model.schedules import ExponentialDecay as ExponentialDecay
+    from argand.model.schedules import PaperDecay as PaperDecay
+    from argand.model.training import train as train
 
 # Imported on first use, so that `argand --help` does not wait for Numba.
 _HOMES = {
@@ -15,6 +24,15 @@ _HOMES = {
     "StreamMap": "argand.library",
     "Grid": "argand.model.grid",
     "QuadraticNeuron": "argand.model.neurons",
+    "field_of_values": "argand.model.field_of_values",
+    "DivergenceError": "argand.model.grid_descent",
+    "LinearNeuron": "argand.model.neurons",
+    "TwoRealNeurons": "argand.model.neurons",
+    "Constant": "argand.model.schedules",
+    "ExponentialDecay": "argand.model.schedules",
+    "PaperDecay": "argand.model.schedules",
+    "train": "argand.model.training",
+    "KohonenMap": "argand.model.kohonen",
 }
 __all__ = list(_HOMES)
 

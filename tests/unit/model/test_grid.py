@@ -1,5 +1,6 @@
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,3 +50,24 @@ def test_an_impossible_grid_is_refused(spacing: float, limit: float) -> None:
         Grid(spacing, limit)
     with pytest.raises(ValueError, match="spacing"):
         new_map(1, grid_spacing=spacing, grid_limit=limit)
+
+
+def test_a_rectangle_clamps_each_side_to_its_last_line() -> None:
+    grid = Grid.rectangle(0.1, 0.25 - 3j, 0.7 - 1.05j)
+    assert [grid.snap(point) for point in (-9 - 9j, 9 + 9j, 0.44 - 2.06j)] == [0.3 - 3j, 0.7 - 1.1j, 0.4 - 2.1j]
+
+
+def test_an_infinite_grid_only_rounds() -> None:
+    assert Grid.infinite(0.1).snap(123456.78 - 0.31j) == 123456.8 - 0.3j
+
+
+@pytest.mark.parametrize("corners", [(1 + 1j, 0j), (0.01, 0.09 + 1j), (complex("nan"), 1j)])
+def test_a_rectangle_without_grid_points_is_refused(corners: tuple[complex, complex]) -> None:
+    with pytest.raises(ValueError, match="corners"):
+        Grid.rectangle(0.1, *corners)
+
+
+@pytest.mark.parametrize("grid", [Grid(0.03, 1.0), Grid.infinite(0.1), Grid.rectangle(0.25, 1 - 2j, 3 + 0j)])
+def test_snapping_many_equals_snapping_each(grid: Grid) -> None:
+    points = np.random.default_rng(0).normal(scale=2, size=400).view(complex)
+    assert grid.snap_many(points).tolist() == [grid.snap(point) for point in points]
