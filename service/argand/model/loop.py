@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model import lateral, snap
+from argand.model import competition, lateral, snap
 from argand.model.clusters import classify, is_overdue, regroup
 from argand.model.grid import snap_part
 from argand.model.landmarks import (
@@ -24,9 +24,9 @@ from argand.model.landmarks import (
     thin,
 )
 from argand.model.numerics import dot, kernel
-from argand.model.projection import SATURATION, lift, saturation
+from argand.model.projection import SATURATION, drop_products, lift, saturation
 from argand.model.revision import WARM_UP, revise
-from argand.model.state import NO_CLUSTER, SLOTS, Floats, Map, Sensors
+from argand.model.state import KOHONEN, LATERAL, NO_CLUSTER, SLOTS, SNAP, Floats, Map, Sensors
 
 
 @kernel
@@ -76,7 +76,7 @@ def keep_up(state: Map, sensors: Sensors, scaled: Floats) -> None:
 def run(
     maps: Map,
     sensors: Sensors,
-    paper_weights: snap.Complexes,
+    paper_weights: Floats,
     rows: Floats,
     start: int,
     learn: bool,
@@ -91,7 +91,9 @@ def run(
     state = maps[0]
     state.news.count = 0
     config, clock, landmarks, reading = state.config, state.clock, state.landmarks, state.reading
-    scaled, x = np.empty(len(sensors)), np.empty(len(paper_weights), np.complex128)
+    matrix = paper_weights.view(np.complex128)
+    scaled, x = np.empty(len(sensors)), np.empty(matrix.shape[1], np.complex128)
+    winner = 0
     for i in range(start, len(rows)):
         row = rows[i]
         known = scale_row(sensors, row, scaled)
@@ -101,23 +103,34 @@ def run(
 
         warming[i] = clock.seen + clock.blanks < WARM_UP
         clusters[i] = classify(landmarks, reading) if known else NO_CLUSTER
-        if config.is_lateral:
+        if config.rule == LATERAL:
             lift(sensors, scaled, reading)
+            if config.is_linear:
+                drop_products(reading.terms)
             y = lateral.output(state.neuron, reading.terms)
             target = lateral.aim(landmarks, reading, y) if known and clock.seen >= WARM_UP else y
-        else:
+        elif config.rule == SNAP:
             snap.unit_input(scaled, saturation(sensors), config.is_complex, x)
-            target = y = snap.quadratic_form(paper_weights, x)
+            target = y = snap.linear_form(matrix[0], x) if config.is_linear else snap.quadratic_form(matrix, x)
+        else:
+            winner = competition.nearest(paper_weights, scaled, saturation(sensors), reading.cells)
+            target = y = competition.cell_centre(winner)
         point, error = grid_point(state, y), grid_point(state, target) * (1.0 / config.limit) - y
         results[0, i], results[1, i] = point.real, point.imag
         results[2, i] = math.sqrt(error.real**2 + error.imag**2) * config.limit
+        if config.rule == KOHONEN:
+            results[2, i] = math.sqrt(abs(reading.cells[winner]))
 
         if learn and known:
             weight = remember(state, sensors, row, target, clusters[i])
-            if config.is_lateral:
+            if config.rule == LATERAL:
                 lateral.update(state.neuron, reading, error, weight)
+            elif config.rule == KOHONEN:
+                competition.adapt(paper_weights, scaled, saturation(sensors), winner, clock.seen, reading.cells)
+            elif config.is_linear:
+                snap.descend_linear(matrix[0], x, error)
             else:
-                snap.descend(paper_weights, x, error)
+                snap.descend(matrix, x, error)
             state.roster.strays += clusters[i] == NO_CLUSTER
             keep_up(state, sensors, scaled)
             if state.news.count:

@@ -11,7 +11,7 @@ from argand.model.loop import run
 from argand.model.profiles import ClusterChange, ClusterProfile, contrasts, decode_change, pool
 from argand.model.projection import linear_term
 from argand.model.settings import MAX_FEATURES, ModelSettings
-from argand.model.state import COMPONENTS, MAP, NO_CLUSTER, SENSOR, SLOTS, TERMS
+from argand.model.state import COMPONENTS, KOHONEN, LATERAL, MAP, NO_CLUSTER, SENSOR, SIDE, SLOTS, SNAP, TERMS
 
 
 class Placements(NamedTuple):
@@ -25,8 +25,19 @@ class Placements(NamedTuple):
     changes: list[tuple[int, ClusterChange]]  # each with the index of the row whose learning made it
 
 
+def _draw_paper_weights(
+    settings: ModelSettings, features: int, width: int, random: np.random.Generator
+) -> NDArray[np.float64]:
+    """Return the starting weights of a published rule: A or w with re and im interleaved, or Kohonen's neurons."""
+    if settings.rule == "kohonen":  # as widely spread as the scaled readings will be
+        return random.normal(0.0, width**-0.5, (width, SIDE * SIDE))
+    if settings.rule == "snap":
+        return random.uniform(-0.6, 0.6, (1 if settings.neuron == "linear" else features + 1, 2 * (features + 1)))
+    return np.empty((0, 0))
+
+
 class OnlineMap:
-    """A quadratic neuron with automatic scaling, in bounded memory.
+    """A complex neuron, or a Kohonen map, with automatic scaling, in bounded memory.
 
     Rows are float64, of shape (n, features), or (n, 2 · features) with re and im interleaved when complex.
     NaN means unknown. A row with no known value is placed as an average reading and teaches nothing.
@@ -44,17 +55,18 @@ class OnlineMap:
         self._sensors = np.zeros(self._width, SENSOR)
         self._sensors["means"] = np.nan
         self._map["landmarks"]["cluster"] = NO_CLUSTER
+        self._settings = settings
         self._grid = Grid(settings.grid_spacing, settings.grid_limit)
 
         config = self._map["config"]
         config["ruling"] = self._grid.ruling
         config["limit"] = settings.grid_limit
-        config["is_lateral"] = settings.rule == "lateral"
+        config["rule"] = {"lateral": LATERAL, "snap": SNAP, "kohonen": KOHONEN}[settings.rule]
+        config["is_linear"] = settings.neuron == "linear"
         config["is_complex"] = is_complex
 
         random = np.random.default_rng(settings.seed)
-        size = features + 1 if settings.rule == "snap" else 0
-        self._paper_weights = random.uniform(-0.6, 0.6, (size, 2 * size)).view(np.complex128)
+        self._paper_weights = _draw_paper_weights(settings, features, self._width, random)
 
         components, neuron = min(self._width, COMPONENTS), self._map["neuron"]
         neuron["terms"] = linear_term(components)
@@ -97,6 +109,15 @@ class OnlineMap:
             )
         return profiles
 
+    def field_weights(self) -> NDArray[np.complex128] | None:
+        """Return A in the grid's units, if its field of values holds every output before snapping, or else None.
+
+        That takes input of unit length, which only the quadratic neuron under the 'snap' rule has.
+        """
+        if (self._settings.rule, self._settings.neuron) != ("snap", "quadratic"):
+            return None
+        return self._paper_weights.view(np.complex128) * self._settings.grid_limit
+
     def state(self) -> dict[str, np.ndarray]:
         """Return copies of everything needed to go on bit for bit."""
         return {name: view.copy() for name, view in self._views().items()}
@@ -118,7 +139,7 @@ class OnlineMap:
         views = {
             f"{name}.{field}": record[field] for name, record in records.items() for field in record.dtype.names or ()
         }
-        return views | {"paper_weights": self._paper_weights.view(np.float64)}
+        return views | {"paper_weights": self._paper_weights}
 
     def _run(self, rows: NDArray[np.float64], learn: bool) -> Placements:
         rows = np.ascontiguousarray(rows, np.float64)

@@ -51,13 +51,23 @@ def linear_term(component: int) -> int:
 
 
 @kernel
-def lift_landmarks(sensors: Sensors, scratch: Reading) -> Floats:
+def drop_products(terms: Floats) -> None:
+    """Zero every product of two components. What is left is the linear neuron, y = Σ w_j · x_j."""
+    for component in range(COMPONENTS):
+        for term in range(linear_term(component) + 1, linear_term(component + 1)):
+            terms[term] = 0.0
+
+
+@kernel
+def lift_landmarks(sensors: Sensors, scratch: Reading, is_linear: bool) -> Floats:
     """Return the terms of every slot, one row each."""
     terms, scaled = np.empty((SLOTS, TERMS)), np.empty(len(sensors))
     for slot in range(SLOTS):
         for j in range(len(sensors)):
             scaled[j] = sensors[j].scaled[slot]
         lift(sensors, scaled, scratch)
+        if is_linear:
+            drop_products(scratch.terms)
         for term in range(TERMS):
             terms[slot, term] = scratch.terms[term]
     return terms

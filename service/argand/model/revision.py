@@ -13,7 +13,7 @@ from argand.model.lateral import confine, inverse_moments, output, refresh_gain
 from argand.model.numerics import add_multiple, dot, fill, kernel
 from argand.model.projection import component_count, fit_axes, lift_landmarks, linear_term, variance_along
 from argand.model.scaling import adopt_scaling, propose_scaling, scaling_change
-from argand.model.state import SLOTS, Floats, Landmarks, Map, Neuron, Sensors
+from argand.model.state import LATERAL, SLOTS, Floats, Landmarks, Map, Neuron, Sensors
 
 WARM_UP = 400
 LONGEST_INTERVAL = 1024
@@ -101,13 +101,13 @@ def refit(neuron: Neuron, terms: Floats, shares: Floats, targets: Floats, plane:
 def revise_neuron(state: Map, sensors: Sensors, shares: Floats, proposal: Floats, is_stale: bool) -> None:
     """Refresh the gain, after moving the neuron to the proposed scaling and to new axes if it needs them."""
     neuron, components, is_warm = state.neuron, component_count(sensors), state.clock.seen >= WARM_UP
-    terms = lift_landmarks(sensors, state.reading)
+    terms = lift_landmarks(sensors, state.reading, state.config.is_linear)
     young = youth(state.landmarks) if state.clock.seen > WARM_UP else 1.0
     if is_stale or young > 0 or variance_along(terms, shares, components) < neuron.coverage - COVERAGE_TOLERANCE:
         targets = outputs(neuron, terms)
         adopt_scaling(sensors, proposal)
         fit_axes(sensors, shares)
-        terms = lift_landmarks(sensors, state.reading)
+        terms = lift_landmarks(sensors, state.reading, state.config.is_linear)
         neuron.coverage = variance_along(terms, shares, components)
         lay_plane(neuron, terms, shares, targets, components)
         plane = outputs(neuron, terms)
@@ -127,7 +127,7 @@ def revise(state: Map, sensors: Sensors) -> None:
     shares = mass_shares(landmarks)
     proposal = propose_scaling(sensors, shares, state.config.is_complex)
     is_stale = clock.seen <= WARM_UP or scaling_change(sensors, proposal) > TOLERANCE
-    if state.config.is_lateral:
+    if state.config.rule == LATERAL:
         revise_neuron(state, sensors, shares, proposal, is_stale)
     elif is_stale:
         adopt_scaling(sensors, proposal)

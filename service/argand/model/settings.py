@@ -12,9 +12,13 @@ class ModelSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    rule: Literal["lateral", "snap"] = Field(
+    rule: Literal["lateral", "snap", "kohonen"] = Field(
         default="lateral",
-        description="How the neuron learns: 'lateral' keeps similar readings together, 'snap' is the paper's rule.",
+        description="How the map learns: 'lateral' keeps similar readings together, 'snap' is the paper's rule, "
+        "and 'kohonen' is a classic map of 12 x 12 neurons, for comparison.",
+    )
+    neuron: Literal["quadratic", "linear"] = Field(
+        default="quadratic", description="The neuron that the 'lateral' and 'snap' rules train."
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="Seed for the map's random starting values.")
     grid_spacing: float = Field(
@@ -28,4 +32,10 @@ class ModelSettings(BaseModel):
     def _grid_has_room(self) -> Self:
         if self.grid_spacing > self.grid_limit:
             raise ValueError("the grid spacing must not exceed the grid limit, or every reading would map to 0")
+        return self
+
+    @model_validator(mode="after")
+    def _rule_takes_the_neuron(self) -> Self:
+        if self.rule == "kohonen" and self.neuron == "linear":
+            raise ValueError("the linear neuron needs the 'lateral' or 'snap' rule: 'kohonen' has neurons of its own")
         return self

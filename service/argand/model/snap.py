@@ -47,3 +47,19 @@ def descend(weights: Complexes, x: Complexes, error: complex) -> None:
         step = LEARNING_RATE * error * x[j]
         for k in range(len(x)):
             weights[j, k] += step * x[k].conjugate()
+
+
+@kernel
+def linear_form(weights: Complexes, x: Complexes) -> complex:
+    """Return y = Σ w_j · x_j."""
+    y = 0j
+    for j in range(len(x)):
+        y += weights[j] * x[j]
+    return y
+
+
+@kernel
+def descend_linear(weights: Complexes, x: Complexes, error: complex) -> None:
+    """Add α · ε · conj(x_j) to each w_j."""
+    for j in range(len(x)):
+        weights[j] += LEARNING_RATE * error * x[j].conjugate()

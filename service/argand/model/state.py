@@ -14,8 +14,10 @@ NEIGHBOURS = 5
 COMPONENTS = 12
 TERMS = 96  # the 91 distinct products of 12 components and a constant, padded to whole vector registers
 MOST_CLUSTERS = SLOTS // 2  # so that some pair of landmarks can always be merged
+SIDE = 12  # neurons along each side of the Kohonen rule's square
 NO_CLUSTER = -1
 APPEARED, SPLIT, MERGED, RETIRED = range(4)
+LATERAL, SNAP, KOHONEN = range(3)
 
 # Type checkers cannot see a record's fields, so these aliases only tell the reader which record is meant.
 Map: TypeAlias = Any
@@ -76,6 +78,7 @@ READING = np.dtype(
         ("direction", "f4", TERMS),
         ("distances", "f4", SLOTS),
         ("keys", "u4", SLOTS),
+        ("cells", "f8", SIDE * SIDE),  # the Kohonen neurons' scores, and then their shares of the step
     ],
     align=True,
 )
@@ -104,7 +107,9 @@ ROSTER = np.dtype(
 # The changes of one regrouping, as (event, cluster, other). They are handed to the caller before the next reading.
 NEWS = np.dtype([("changes", "i8", (2 * MOST_CLUSTERS, 3)), ("count", "i8")], align=True)
 
-CONFIG = np.dtype([("ruling", "f8", 3), ("limit", "f8"), ("is_lateral", "?"), ("is_complex", "?")], align=True)
+CONFIG = np.dtype(
+    [("ruling", "f8", 3), ("limit", "f8"), ("rule", "u1"), ("is_linear", "?"), ("is_complex", "?")], align=True
+)
 
 MAP = np.dtype(
     [

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from argand.model import landmarks, lateral, revision, snap
+from argand.model import competition, landmarks, lateral, revision, snap
 from argand.model.grid import Grid
 from argand.model.neurons import QuadraticNeuron
 from argand.model.online_map import OnlineMap
@@ -17,7 +17,7 @@ GRID = Grid(0.01, 1.0)
 class Reference:
     """What a map should do next, worked out from its saved state."""
 
-    def __init__(self, online_map: OnlineMap) -> None:
+    def __init__(self, online_map: OnlineMap, neuron: str = "quadratic") -> None:
         self.state = state = online_map.state()
         self.now = state["clock.seen"][0]
         self.live = state["landmarks.wins"][0] > 0
@@ -30,6 +30,7 @@ class Reference:
         self.axes = state["sensors.axes"][:, : min(self.means.shape[1], COMPONENTS)]
         self.triangle = np.tril_indices(self.axes.shape[1] + 1)
         self.root_two = np.where(self.triangle[0] == self.triangle[1], 1, np.sqrt(2))
+        self.kept = (self.triangle[1] == 0) | (neuron == "quadratic")  # a linear neuron has only the terms 1 · x_j
         size = len(self.root_two)
         self.weights = (state["neuron.re"] + 1j * state["neuron.im"])[0, :size]
         self.gain = state["neuron.gain"][0, :size, :size]
@@ -45,7 +46,7 @@ class Reference:
         return np.append(1, self.saturated(row) @ self.axes)
 
     def terms(self, row: np.ndarray) -> np.ndarray:
-        return np.outer(self.x(row), self.x(row))[self.triangle] * self.root_two
+        return np.outer(self.x(row), self.x(row))[self.triangle] * self.root_two * self.kept
 
     def output(self, row: np.ndarray) -> complex:
         x = self.x(row)
@@ -76,14 +77,15 @@ class Reference:
 
 
 @pytest.mark.parametrize("features", [1, 3, 16, 40])
-def test_lateral_steps(features: int) -> None:
-    machine, online_map = Machine(4, features), new_map(features)
+@pytest.mark.parametrize("neuron", ["quadratic", "linear"])
+def test_lateral_steps(features: int, neuron: str) -> None:
+    machine, online_map = Machine(4, features), new_map(features, neuron=neuron)
     online_map.step(machine.rows(1000))
     rows = machine.rows(150)
     rows[::5, 1::2] = np.nan
     compared = 0
     for row in rows:
-        before = Reference(online_map)
+        before = Reference(online_map, neuron)
         y, error, weights = before.lateral_step(row)
         placed = online_map.step(row[None])
         assert points(placed)[0] == GRID.snap(y)
@@ -93,6 +95,7 @@ def test_lateral_steps(features: int) -> None:
             np.testing.assert_allclose(after.weights, weights, atol=1e-5)
             compared += 1
     assert compared > 140
+    assert not after.weights[~before.kept].any()
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
@@ -101,14 +104,62 @@ def test_snap_steps_are_the_papers(is_complex: bool) -> None:
     online_map.step(machine.rows(500))
     neuron = QuadraticNeuron(online_map.state()["paper_weights"].view(complex), GRID, snap.LEARNING_RATE)
     for row in machine.rows(200):
-        scaled = Reference(online_map).saturated(row)
-        x = np.append(1, scaled.view(complex) if is_complex else scaled)
-        x /= np.linalg.norm(x)
+        x = unit_input(online_map, row, is_complex)
         placed = online_map.step(row[None])
         assert points(placed)[0] == neuron.transform_one(x)
         assert placed.error[0] == pytest.approx(abs(neuron.transform_one(x) - neuron.output(x)))
         neuron.learn_one(x)
     np.testing.assert_allclose(online_map.state()["paper_weights"].view(complex), neuron.weights)
+
+
+def unit_input(online_map: OnlineMap, row: np.ndarray, is_complex: bool) -> np.ndarray:
+    scaled = Reference(online_map).saturated(row)
+    x = np.append(1, scaled.view(complex) if is_complex else scaled)
+    return x / np.linalg.norm(x)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_linear_snap_steps_are_the_papers(is_complex: bool) -> None:
+    machine, online_map = Machine(3, 8 if is_complex else 4), new_map(4, is_complex, rule="snap", neuron="linear")
+    online_map.step(machine.rows(500))
+    weights = online_map.state()["paper_weights"].view(complex)[0]
+    for row in machine.rows(200):
+        x = unit_input(online_map, row, is_complex)
+        y, placed = weights @ x, online_map.step(row[None])
+        assert points(placed)[0] == GRID.snap(y)
+        assert placed.error[0] == pytest.approx(abs(GRID.snap(y) - y))
+        weights += snap.LEARNING_RATE * (GRID.snap(y) - y) * x.conj()
+    np.testing.assert_allclose(online_map.state()["paper_weights"].view(complex)[0], weights)
+
+
+def test_field_weights_give_the_outputs_in_grid_units() -> None:
+    machine, online_map = Machine(3, 8), new_map(4, True, rule="snap", grid_limit=7.0)
+    online_map.step(machine.rows(500))
+    for row in machine.rows(50):
+        x = unit_input(online_map, row, True)
+        y = x.conj() @ online_map.field_weights() @ x
+        assert points(online_map.locate(row[None]))[0] == Grid(0.01, 7.0).snap(y)
+
+
+@pytest.mark.parametrize("seen", [500, 50_000])
+def test_kohonen_steps(seen: int) -> None:
+    machine, online_map = Machine(3, 5), new_map(5, rule="kohonen", grid_limit=2.0)
+    online_map.step(machine.rows(seen))
+    weights, rows = online_map.state()["paper_weights"].T, machine.rows(200)
+    rows[::20, 1] = 1e6
+    centres = np.linspace(-2, 2, 25)[1::2]
+    cells = (centres + 1j * centres[:, None]).ravel()
+    for n, row in enumerate(rows, seen):
+        x = Reference(online_map).saturated(row)
+        distances, placed = np.linalg.norm(x - weights, axis=1), online_map.step(row[None])
+        cell = cells[distances.argmin()]
+        assert points(placed)[0] == Grid(0.01, 2.0).snap(cell)
+        assert placed.error[0] == pytest.approx(distances.min())
+        gain = max(competition.FIRST_GAIN / (1 + n / competition.HALVING), competition.LAST_GAIN)
+        radius = max(competition.FIRST_RADIUS / (1 + n / competition.HALVING), competition.LAST_RADIUS)
+        apart = np.abs(cells - cell) / (centres[1] - centres[0])
+        weights += gain * np.exp(-((apart / radius) ** 2) / 2)[:, None] * (x - weights)
+    np.testing.assert_allclose(online_map.state()["paper_weights"].T, weights)
 
 
 def test_scaling_and_axes_match_the_data() -> None:

@@ -32,7 +32,7 @@ def mode_ids(machine: Machine, online_map: OnlineMap) -> list[int]:
     return [id_of(online_map, machine.rows(200, [mode])) for mode in range(len(machine.centres))]
 
 
-@pytest.mark.parametrize("rule", ["lateral", "snap"])
+@pytest.mark.parametrize("rule", ["lateral", "snap", "kohonen"])
 @pytest.mark.parametrize(("modes", "features"), [(4, 8), (40, 128), (3, 1024)])
 def test_each_mode_is_one_cluster(rule: str, modes: int, features: int, seed: int) -> None:
     machine, online_map = Machine(modes, features, seed), new_map(features, rule=rule if features < 1024 else "lateral")
