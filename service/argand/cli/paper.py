@@ -1,0 +1,39 @@
+"""`argand paper`."""
+
+from pathlib import Path
+
+import click
+from pydantic import BaseModel, Field
+
+from argand.cli.options import options
+from argand.cli.running import needing_extra, one_line_errors
+
+
+class PaperSettings(BaseModel):
+    out: Path = Field(Path("paper-results"), description="The folder for the figures and results.md.")
+    seeds: int = Field(20, ge=4, le=10_000, description="How many seeds to run, counting from 0.")
+
+
+@click.command("paper")
+@options(settings=PaperSettings)
+def command(settings: PaperSettings) -> None:
+    """Rerun the experiments of Georgiou and Voigt (IJCNN 2013), draw their figures and print the results."""
+    with needing_extra("paper"):
+        from threadpoolctl import threadpool_limits
+
+        from argand.paper.experiments import run_all
+        from argand.paper.figures import figures
+        from argand.paper.tables import tables
+
+    # On a few hundred points, threads spend longer waiting for each other than working.
+    with one_line_errors(), threadpool_limits(1):
+        settings.out.mkdir(parents=True, exist_ok=True)
+        click.echo(f"Running seeds 0 to {settings.seeds - 1}. The first run also compiles the model.", err=True)
+        results = run_all(settings.seeds)
+        report = tables(results)
+        (settings.out / "results.md").write_text(report, encoding="utf-8")
+        drawn = figures(results)
+        for name, figure in drawn.items():
+            figure.savefig(settings.out / name)
+    click.echo(report)
+    click.echo(f"Wrote {', '.join(drawn)} and results.md to {settings.out}.", err=True)
