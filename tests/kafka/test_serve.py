@@ -2,6 +2,8 @@ import base64
 import json
 import subprocess
 
+import pytest
+
 from argand.engine import wire
 from argand.kafka.clients import KafkaCluster
 from argand.kafka.ports import Topic
@@ -135,3 +137,12 @@ def test_a_state_topic_that_would_expire_is_refused(pipeline):
     replica = pipeline.serve()
     assert replica.process.wait(120) == 1
     assert "cleanup.policy=delete" in replica.log.read_text()
+
+
+@pytest.mark.parametrize("method", ["--neuron=linear", "--rule=kohonen"])
+def test_other_methods_serve_what_they_map(pipeline, method):
+    messages = as_messages(blobs(600))
+    pipeline.create()
+    pipeline.produce(messages)
+    pipeline.serve(method)
+    assert without_origin(pipeline.wait_results(600)) == mapped_offline(messages, method)

@@ -26,6 +26,8 @@ from argand.readings.reading import Reading, Rejected
 from argand.storage import read_checkpoint, write_checkpoint
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from argand.cli.plot import MapPlot
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
@@ -33,6 +35,10 @@ STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 class MapSettings(BaseModel):
     checkpoint: Path | None = Field(None, description="Go on from this file if it exists, and save the map to it.")
+    passes: int = Field(1, ge=1, description="Go through the file this many times, and print the last pass.")
+    min_error: float = Field(
+        0, ge=0, description="Go on to the last pass once a pass's error, half its sum of squares, is below this."
+    )
     plot: Path | None = Field(None, description="Draw the map to this .png, .svg or .pdf file.")
     color: str | None = Field(None, description="Colour the plot by this column, which is then not a feature.")
 
@@ -61,6 +67,8 @@ def command(file: BinaryIO, fields: FileSettings, model: ModelSettings, settings
 
     interrupt_on_sigterm()
     with one_line_errors(), _checkpointed(engine, settings.checkpoint):
+        if settings.passes > 1:
+            _rehearse(file, fields, engine, settings)
         # Results that go to the same terminal would tear the bar.
         notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty(), carry=settings.color)
     mapped, rejected = activity.messages["mapped"], activity.messages["rejected"]
@@ -73,7 +81,31 @@ def command(file: BinaryIO, fields: FileSettings, model: ModelSettings, settings
         raise click.ClickException(f"{file.name} has no readings that could be mapped")
     if plot and settings.plot:
         with one_line_errors():
-            plot.save(settings.plot, Path(file.name).name, model.grid_limit, clusters)
+            plot.save(settings.plot, Path(file.name).name, model.grid_limit, clusters, _field_weights(engine))
+
+
+def _rehearse(file: BinaryIO, fields: FileSettings, engine: Engine, settings: MapSettings) -> None:
+    """Learn from every pass but the last, in silence."""
+    if not file.seekable():
+        raise click.UsageError("--passes needs a file that can be read again, not a pipe")
+    start, errors = file.tell(), []
+
+    def learn(rows: list[Row]) -> None:
+        with _uninterrupted():
+            outcomes = engine.process([entry for _, entry in rows])
+        errors.append(sum(outcome.error**2 for outcome in outcomes if not isinstance(outcome, Rejected)) / 2)
+
+    for number in range(1, settings.passes):
+        errors.clear()
+        read_in_batches(file, fields, learn, carry=settings.color)
+        file.seek(start)
+        click.echo(f"Pass {number}: error {sum(errors):.6g}", err=True)
+        if sum(errors) < settings.min_error:
+            return
+
+
+def _field_weights(engine: Engine) -> "np.ndarray | None":
+    return next(iter(engine.mappers.values())).model.field_weights()
 
 
 def _new_plot(path: Path, colour_column: str | None) -> "MapPlot":

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from argand.engine.profiles import Profile
 from argand.engine.results import Result
+from argand.model.field_of_values import field_of_values
 
 MAX_POINTS = 40_000
 MAX_CATEGORIES = 20
@@ -35,7 +36,8 @@ class MapPlot:
         if len(self._points) > MAX_POINTS:
             self._points, self._stride = self._points[::2], 2 * self._stride
 
-    def save(self, path: Path, title: str, limit: float, profiles: list[Profile]) -> None:
+    def save(self, path: Path, title: str, limit: float, profiles: list[Profile], weights: np.ndarray | None) -> None:
+        """With `weights`, also draw their field of values, which bounds the outputs of unit inputs."""
         warm = [point for point in self._points if point[0].status != "warming"]
         points = warm if 2 * len(warm) > len(self._points) else self._points
         places = np.array([(result.re, result.im) for result, _ in points])
@@ -46,6 +48,10 @@ class MapPlot:
             for profile in profiles:
                 badge = {"boxstyle": "circle", "facecolor": "white", "edgecolor": "#555555", "alpha": 0.85}
                 axes.text(profile.re, profile.im, str(profile.id), ha="center", va="center", size=8, bbox=badge)
+            if weights is not None:
+                boundary = field_of_values(weights, points=90)
+                axes.fill(boundary.real, boundary.imag, fill=False, color="#555555", ls="--", label="field of values")
+                axes.legend(loc="lower left")
             edge = (-1.03 * limit, 1.03 * limit)
             axes.set(title=title, xlabel="re", ylabel="im", xlim=edge, ylim=edge, aspect="equal", axisbelow=True)
             axes.grid(color="#EEEEEE")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from itertools import cycle
 
+import numpy as np
 import pytest
 
 from tests.support import ARGAND, blobs, json_lines, run_argand, without_origin, write_csv
@@ -93,3 +94,24 @@ def test_a_colour_column_is_drawn_as_text_and_is_never_a_feature(whole, tmp_path
         done = run_argand("map", "-", "--plot", tmp_path / "map.svg", "--color", "shade", input=table)
         assert json_lines(done.stdout) == whole
         assert f"<!-- {shown} -->" in (tmp_path / "map.svg").read_text()
+
+
+@pytest.mark.parametrize(("options", "passes"), [(["--passes=3"], 3), (["--passes=9", "--min-error=1e9"], 2)])
+def test_passes_print_the_last_of_a_repeated_file(options, passes, tmp_path):
+    repeated = run_argand("map", write_csv(tmp_path / "repeated.csv", np.tile(ROWS[:300], (passes, 1))))
+    done = run_argand("map", write_csv(tmp_path / "rows.csv", ROWS[:300]), *options)
+    assert without_origin(json_lines(done.stdout)) == without_origin(json_lines(repeated.stdout))[-300:]
+
+
+def test_each_method_can_be_chosen(whole, tmp_path):
+    rows, plot = write_csv(tmp_path / "rows.csv", ROWS), tmp_path / "map.svg"
+    methods = [
+        ["--neuron=linear"],
+        ["--rule=kohonen"],
+        ["--rule=snap", "--neuron=linear"],
+        ["--rule=snap", "--plot", plot],
+    ]
+    runs = [whole, *(json_lines(run_argand("map", rows, *method).stdout) for method in methods)]
+    assert [len(results) for results in runs] == [900] * 5
+    assert len({tuple(result["re"] for result in results) for results in runs}) == 5
+    assert "field of values" in plot.read_text()
