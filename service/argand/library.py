@@ -12,7 +12,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from argand.engine.checkpoint import Checkpoint
+from argand.engine.checkpoint import Checkpoint, CheckpointError
+from argand.engine.engine import WHOLE_TOPIC, Engine
 from argand.engine.layout import conform
 from argand.engine.mapper import Mapper, as_matrix
 from argand.engine.profiles import Profile, profiles
@@ -100,16 +101,21 @@ class StreamMap:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a checkpoint atomically, in the format of `argand map --checkpoint`."""
-        maps = {"": self._mapper.save()} if self._mapper.id else {}
-        write_checkpoint(Path(path), Checkpoint(self.settings.model_dump(), maps))
+        maps = {WHOLE_TOPIC: self._mapper.save()} if self._mapper.id else {}
+        write_checkpoint(Path(path), Checkpoint(Engine(self.settings).identity, maps))
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """Open a checkpoint with the settings that made it. Raises `CheckpointError` if it is damaged."""
+    def load(cls, path: str | PathLike[str], key: str = WHOLE_TOPIC) -> Self:
+        """Open a checkpoint with the settings that made it, or raise `CheckpointError`.
+
+        Where it has a map for each key, `key` says which.
+        """
         checkpoint = read_checkpoint(Path(path))
-        model = cls(**checkpoint.settings)
-        if checkpoint.maps:
-            model._mapper = Mapper.restore(model.settings, checkpoint.maps[""])
+        model = cls(**{name: value for name, value in checkpoint.settings.items() if name != "map_per"})
+        if key in checkpoint.maps:
+            model._mapper = Mapper.restore(model.settings, checkpoint.maps[key])
+        elif checkpoint.maps:
+            raise CheckpointError(f"it has no map for the key {key!r}; its keys include {list(checkpoint.maps)[:5]}")
         return model
 
     def _learn_while_electing(self, layout: Layout, values: "array[float]") -> None:

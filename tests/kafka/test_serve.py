@@ -6,7 +6,6 @@ import pytest
 
 from argand.engine import wire
 from argand.kafka.clients import KafkaCluster
-from argand.kafka.ports import Topic
 from argand.kafka.settings import ClusterSettings
 from tests.kafka.broker import LocalKafka
 from tests.kafka.harness import Pipeline, as_messages, wait_for
@@ -125,10 +124,10 @@ def test_it_waits_for_the_broker_and_then_the_topic(tmp_path):
 
 async def test_asking_about_a_topic_does_not_create_it(pipeline):
     async with KafkaCluster(ClusterSettings(brokers=pipeline.address)).admin() as admin:
-        assert await admin.partitions(pipeline.input) == 0
-        await admin.create(Topic(pipeline.input, 3))
-        await admin.create(Topic(pipeline.input, 5))
-        assert await admin.partitions(pipeline.input) == 3
+        assert await admin.topic(pipeline.input) is None
+        created = await admin.ensure(pipeline.input, 3, {})
+        assert created.partitions == 3
+        assert await admin.ensure(pipeline.input, 5, {}) == created
 
 
 def test_a_state_topic_that_would_expire_is_refused(pipeline):

@@ -14,7 +14,7 @@ from argand.cli.options import options
 from argand.cli.running import Pace, interrupt_on_sigterm, one_line_errors, quiet_kafka_client
 from argand.kafka.clients import KafkaCluster, KafkaError
 from argand.kafka.feeding import Feeder, feeding
-from argand.kafka.ports import Refused, Topic
+from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, KafkaName
 from argand.readings.files.settings import FileSettings
 from argand.readings.pumps import simulate_pumps
@@ -47,8 +47,9 @@ def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSetti
     # Reading a file blocks, so the event loop runs only while there is something to send.
     with one_line_errors(KafkaError, Refused), asyncio.Runner() as runner:
         clients, pace = AsyncExitStack(), Pace(rate)
-        topic = Topic(settings.topic, settings.partitions)
-        feeder = runner.run(clients.enter_async_context(feeding(KafkaCluster(cluster), topic)))
+        feeder = runner.run(
+            clients.enter_async_context(feeding(KafkaCluster(cluster), settings.topic, settings.partitions))
+        )
 
         def send_rows(rows: list[Row]) -> None:
             for line, entry in rows:
@@ -58,12 +59,12 @@ def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSetti
 
         try:
             if file is None:
-                click.echo(f"Sending {settings.pumps} simulated pumps to {topic.name}.", err=True)
+                click.echo(f"Sending {settings.pumps} simulated pumps to {settings.topic}.", err=True)
                 runner.run(_send(feeder, pace, islice(simulate_pumps(settings.pumps), settings.count)))
             else:
                 click.echo("\n".join(read_in_batches(file, fields, send_rows)), err=True)
         finally:
-            click.echo(f"Sent {feeder.sent:,} readings to {topic.name}.", err=True)
+            click.echo(f"Sent {feeder.sent:,} readings to {settings.topic}.", err=True)
             runner.run(clients.aclose())
 
 

@@ -11,23 +11,21 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 from pydantic import BaseModel, Field
 
+from argand.cli.checkpoints import checkpointed
 from argand.cli.files import Row, read_in_batches, report_rejection, write_output
 from argand.cli.options import options
 from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
-from argand.cli.summary import describe_clusters
+from argand.cli.summary import describe_maps
 from argand.engine.activity import Activity
 from argand.engine.checkpoint import CheckpointError
-from argand.engine.engine import Engine
-from argand.engine.profiles import profiles
+from argand.engine.engine import WHOLE_TOPIC, Engine
 from argand.engine.results import encode
+from argand.engine.settings import EngineSettings
 from argand.model.settings import ModelSettings
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Reading, Rejected
-from argand.storage import read_checkpoint, write_checkpoint
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from argand.cli.plot import MapPlot
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
@@ -45,13 +43,17 @@ class MapSettings(BaseModel):
 
 @click.command("map")
 @click.argument("file", type=click.File("rb"))
-@options(fields=FileSettings, model=ModelSettings, settings=MapSettings)
-def command(file: BinaryIO, fields: FileSettings, model: ModelSettings, settings: MapSettings) -> None:
+@options(fields=FileSettings, model=ModelSettings, maps=EngineSettings, settings=MapSettings)
+def command(
+    file: BinaryIO, fields: FileSettings, model: ModelSettings, maps: EngineSettings, settings: MapSettings
+) -> None:
     """Map a FILE of readings with no broker. - is standard input, read as it arrives.
 
     Prints one JSON result a line, in order. Rejected rows and the summary go to standard error.
     """
-    engine, activity = Engine(model), Activity()
+    engine, activity = Engine(model, maps), Activity()
+    if settings.plot and maps.map_per == "key":
+        raise click.UsageError("--plot draws one map, and --map-per key makes several")
     plot = _new_plot(settings.plot, settings.color) if settings.plot else None
 
     def map_rows(rows: list[Row]) -> None:
@@ -66,22 +68,20 @@ def command(file: BinaryIO, fields: FileSettings, model: ModelSettings, settings
             write_output(encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected))
 
     interrupt_on_sigterm()
-    with one_line_errors(), _checkpointed(engine, settings.checkpoint):
+    with one_line_errors(CheckpointError), checkpointed(engine, settings.checkpoint):
         if settings.passes > 1:
             _rehearse(file, fields, engine, settings)
         # Results that go to the same terminal would tear the bar.
         notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty(), carry=settings.color)
     mapped, rejected = activity.messages["mapped"], activity.messages["rejected"]
-    clusters = [profile for mapper in engine.mappers.values() for profile in profiles(mapper)]
     click.echo(
-        "\n".join([*describe_clusters(clusters), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]),
-        err=True,
+        "\n".join([*describe_maps(engine), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]), err=True
     )
     if not mapped:
         raise click.ClickException(f"{file.name} has no readings that could be mapped")
     if plot and settings.plot:
         with one_line_errors():
-            plot.save(settings.plot, Path(file.name).name, model.grid_limit, clusters, _field_weights(engine))
+            plot.save(settings.plot, Path(file.name).name, model.grid_limit, engine.mappers[WHOLE_TOPIC])
 
 
 def _rehearse(file: BinaryIO, fields: FileSettings, engine: Engine, settings: MapSettings) -> None:
@@ -104,10 +104,6 @@ def _rehearse(file: BinaryIO, fields: FileSettings, engine: Engine, settings: Ma
             return
 
 
-def _field_weights(engine: Engine) -> "np.ndarray | None":
-    return next(iter(engine.mappers.values())).model.field_weights()
-
-
 def _new_plot(path: Path, colour_column: str | None) -> "MapPlot":
     """Find what would stop the plot now, not after a long file."""
     if path.suffix.lower() not in (".png", ".svg", ".pdf") or not os.access(path.parent, os.W_OK):
@@ -115,38 +111,6 @@ def _new_plot(path: Path, colour_column: str | None) -> "MapPlot":
     with needing_extra("plot"):
         from argand.cli.plot import MapPlot
     return MapPlot(colour_column)
-
-
-@contextmanager
-def _checkpointed(engine: Engine, path: Path | None) -> Iterator[None]:
-    """Save at the end of the input or on a stop signal. After a failure the file stays as it was, for a rerun."""
-    if path is None:
-        yield
-        return
-    try:
-        if path.exists():
-            engine.restore(read_checkpoint(path))
-        if not os.access(path.parent, os.W_OK):
-            raise CheckpointError("its folder is missing or cannot be written")
-    except (CheckpointError, OSError) as error:
-        raise click.ClickException(f"cannot use the checkpoint {path}: {error}") from None
-    try:
-        yield
-    except KeyboardInterrupt:
-        _save(engine, path)
-        raise
-    except Exception:
-        click.echo(f"The checkpoint {path} is left as it was.", err=True)
-        raise
-    _save(engine, path)
-
-
-def _save(engine: Engine, path: Path) -> None:
-    try:
-        write_checkpoint(path, engine.save())
-    except OSError as error:
-        raise click.ClickException(f"cannot write the checkpoint {path}: {error}") from None
-    click.echo(f"Saved the checkpoint {path}.", err=True)
 
 
 @contextmanager

@@ -2,19 +2,24 @@
 
 import asyncio
 import logging
+from pathlib import Path
 
 import click
+from pydantic import BaseModel, Field
 
+from argand.cli.checkpoints import open_checkpoint
 from argand.cli.kernels import load_kernels
 from argand.cli.options import options
 from argand.cli.running import LogSettings, run, start_logging
 from argand.engine.activity import Activity
 from argand.engine.checkpoint import CheckpointError
+from argand.engine.engine import Engine
+from argand.engine.settings import EngineSettings
 from argand.kafka.clients import KafkaCluster
 from argand.kafka.ports import Refused
 from argand.kafka.replica import Replica
+from argand.kafka.service import Service
 from argand.kafka.settings import ClusterSettings, ServiceSettings
-from argand.kafka.shard import Service
 from argand.model.settings import ModelSettings
 from argand.readings.settings import ReadingSettings
 from argand.web.server import serving_http
@@ -23,12 +28,18 @@ from argand.web.settings import HttpSettings
 log = logging.getLogger(__name__)
 
 
+class SeedSettings(BaseModel):
+    checkpoint: Path | None = Field(None, description="Begin with this file's maps, unless the service has its own.")
+
+
 @click.command("serve")
 @options(
     cluster=ClusterSettings,
     settings=ServiceSettings,
     fields=ReadingSettings,
     model=ModelSettings,
+    engine=EngineSettings,
+    start=SeedSettings,
     http=HttpSettings,
     logs=LogSettings,
 )
@@ -37,6 +48,8 @@ def command(
     settings: ServiceSettings,
     fields: ReadingSettings,
     model: ModelSettings,
+    engine: EngineSettings,
+    start: SeedSettings,
     http: HttpSettings,
     logs: LogSettings,
 ) -> None:
@@ -45,13 +58,14 @@ def command(
     The service waits for the broker and the input topic, creates its own topics, and stops cleanly on SIGTERM.
     """
     start_logging(logs)
+    seed = open_checkpoint(start.checkpoint, Engine(model, engine), must_exist=True)
 
     async def serve(stopping: asyncio.Event) -> None:
         activity = Activity()
         async with serving_http(http, activity) as address:
             log.info("listening on %s; loading the model, which the first start has to compile", address)
             await load_kernels(stopping)
-            service = Service(KafkaCluster(cluster), settings, model, fields, activity, stopping)
+            service = Service(KafkaCluster(cluster), settings, model, engine, fields, seed, activity, stopping)
             await Replica(service).run()
         log.info("stopped")
 

@@ -2,15 +2,27 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import islice
 
-from argand.engine.profiles import Profile
+from argand.engine.engine import Engine
+from argand.engine.profiles import Profile, profiles
 from argand.readings.times import EPOCH
 
+MAX_MAPS_LISTED = 10
 MAX_SENSORS_LISTED = 12
 
 
-def describe_clusters(profiles: list[Profile]) -> Iterator[str]:
-    for profile in profiles:
+def describe_maps(engine: Engine) -> Iterator[str]:
+    for name, mapper in islice(engine.mappers.items(), MAX_MAPS_LISTED):
+        if engine.settings.map_per == "key":
+            yield f"The map of {printable(name)}:"
+        yield from _describe_clusters(profiles(mapper))
+    if len(engine.mappers) > MAX_MAPS_LISTED:
+        yield f"And {len(engine.mappers) - MAX_MAPS_LISTED:,} more maps."
+
+
+def _describe_clusters(clusters: list[Profile]) -> Iterator[str]:
+    for profile in clusters:
         seen = f"{profile.last_seen_readings_ago:,} readings ago"
         if profile.last_seen_ts is not None:
             seen += f", at {EPOCH + timedelta(milliseconds=profile.last_seen_ts):%Y-%m-%dT%H:%M:%SZ}"

@@ -32,24 +32,24 @@ def command(cluster: ClusterSettings, settings: TailSettings) -> None:
 
 
 async def _tail(cluster: KafkaCluster, settings: TailSettings, stopping: asyncio.Event) -> None:
-    topic, remaining = settings.topic, settings.count or sys.maxsize
+    name, remaining = settings.topic, settings.count or sys.maxsize
     async with cluster.admin() as admin:
-        if not await admin.partitions(topic):
+        if not await admin.topic(name):
             if settings.no_follow:
-                raise Refused(f"there is no topic {topic}; --topic names another")
-            click.echo(f"Waiting for the topic {topic} to be created.", err=True)
-        while not (partitions := await admin.partitions(topic)):
+                raise Refused(f"there is no topic {name}; --topic names another")
+            click.echo(f"Waiting for the topic {name} to be created.", err=True)
+        while not (topic := await admin.topic(name)):
             if stopping.is_set():
                 return
             await asyncio.sleep(POLL_S)
-        extents = await admin.extents(topic, range(partitions))
+        extents = await admin.extents(topic.every_partition())
         starts = {partition: extent.end if settings.from_end else extent.start for partition, extent in extents.items()}
-        async with cluster.reader(topic, starts) as reader:
+        async with cluster.reader(starts) as reader:
             while remaining and not stopping.is_set():
                 if settings.no_follow and all([await reader.position(p) >= extents[p].end for p in extents]):
                     return
                 if not (polled := await reader.poll(POLL_S)):
-                    await admin.partitions(topic)  # fails if the silence is a lost broker
+                    await admin.topic(name)  # fails if the silence is a lost broker
                 values = [record.value for records in polled.values() for record in records if record.value]
                 write_output(values[:remaining])
                 remaining -= len(values[:remaining])

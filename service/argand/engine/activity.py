@@ -38,7 +38,8 @@ class Activity:
     )
     checkpoint_s: Histogram = field(default_factory=lambda: Histogram(0.01, 0.05, 0.1, 0.5, 1, 5, 30))
     last_checkpoint_time_s: float = 0.0
-    unlearned_readings: int = 0
+    forwarded_records: int = 0
+    unlearned_records: int = 0
     expired_offsets: int = 0
     engines: dict[int, Engine] = field(default_factory=dict)  # by shard
     ready: bool = False

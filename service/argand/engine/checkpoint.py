@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 from msgspec import Struct
-from pydantic import BaseModel
 
 from argand.engine.layout import Election
 from argand.engine.results import ClusterChange
@@ -70,10 +69,10 @@ def unseal(sealed: bytes, kind: type[Content]) -> Content:
         raise CheckpointError(f"it is damaged: {error}") from None
 
 
-def check_settings(saved: dict[str, Any], wanted: BaseModel) -> None:
+def check_settings(saved: dict[str, Any], wanted: dict[str, Any]) -> None:
     differences = [
         f"--{name.replace('_', '-')} {saved.get(name)} (now {value})"
-        for name, value in wanted.model_dump().items()
+        for name, value in wanted.items()
         if saved.get(name) != value
     ]
     if differences:

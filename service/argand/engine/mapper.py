@@ -38,8 +38,10 @@ class Mapper:
     def is_settled(self) -> bool:
         return self._election is None
 
-    def map(self, readings: Sequence[Reading]) -> list[Result | Rejected]:
-        """Place each reading and learn from it. The outcomes are in the readings' order."""
+    def map(self, readings: Sequence[Reading], learn: bool = True) -> list[Result | Rejected]:
+        """Place each reading, and with `learn`, learn from it. The outcomes are in the readings' order."""
+        if self._election is None or not learn:
+            return self._map_settled(readings, learn)
         outcomes: list[Result | Rejected] = []
         while self._election is not None and len(outcomes) < len(readings):
             outcomes.append(self._map_while_electing(self._election, readings[len(outcomes)]))
@@ -87,7 +89,7 @@ class Mapper:
             if rows := candidate.rows():
                 self.model.step(as_matrix(rows))
 
-    def _map_settled(self, readings: Sequence[Reading]) -> list[Result | Rejected]:
+    def _map_settled(self, readings: Sequence[Reading], learn: bool = True) -> list[Result | Rejected]:
         layout, rows, accepted, refusals = self.layout, [], [], {}
         for place, reading in enumerate(readings):
             try:
@@ -97,13 +99,13 @@ class Mapper:
                 accepted.append(reading)
             except Rejected as rejected:
                 refusals[place] = rejected
-        outcomes: list[Result | Rejected] = [*self._place(accepted, as_matrix(rows))] if rows else []
+        outcomes: list[Result | Rejected] = [*self._place(accepted, as_matrix(rows), learn)] if rows else []
         for place, refusal in refusals.items():
             outcomes.insert(place, refusal)
         return outcomes
 
-    def _place(self, readings: list[Reading], rows: NDArray[np.float64]) -> list[Result]:
-        placed = self.model.step(rows)
+    def _place(self, readings: list[Reading], rows: NDArray[np.float64], learn: bool) -> list[Result]:
+        placed = self.model.step(rows) if learn else self.model.locate(rows)
         clusters = [None if cluster < 0 else cluster for cluster in placed.cluster.tolist()]
         columns = (placed.re, placed.im, placed.error.round(ERROR_DECIMALS), placed.warming)
         results = [

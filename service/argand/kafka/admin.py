@@ -5,15 +5,15 @@ Its admin client creates a topic when asked to describe it, and hides the errors
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaClient, errors
 from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
-from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 
-from argand.kafka.ports import Extent, Refused, Topic
+from argand.kafka.ports import Extent, Partition, Refused, Topic
+from argand.kafka.protocol import DescribeTopic
 
 DEADLINE_S = 10
 EARLIEST, LATEST, READ_UNCOMMITTED = -2, -1, 0
@@ -25,43 +25,52 @@ class KafkaAdmin:
     def __init__(self, client: AIOKafkaClient) -> None:
         self._client = client
 
-    async def partitions(self, topic: str) -> int:
-        return len(await self._leaders(topic))
+    async def topic(self, name: str) -> Topic | None:
+        described = await self._describe(name)
+        topic_id = f"{described['id_high']:x}:{described['id_low']:x}"
+        return Topic(name, len(described["partitions"]), topic_id) if described["partitions"] else None
 
-    async def create(self, topic: Topic) -> None:
-        if await self.partitions(topic.name):
-            return
+    async def ensure(self, name: str, partitions: int, configs: Mapping[str, str]) -> Topic:
+        if not (topic := await self.topic(name)):
+            await self._create(name, partitions, configs)
+        async with asyncio.timeout(DEADLINE_S):
+            while not (topic := topic or await self.topic(name)):  # noqa: ASYNC110  (brokers learn of it a moment later)
+                await asyncio.sleep(0.05)
+        return topic
+
+    async def _create(self, name: str, partitions: int, configs: Mapping[str, str]) -> None:
         replicas = min(MAX_REPLICAS, len(self._client.cluster.brokers()))
         # With three copies, two must acknowledge: one node may then fail without loss or a stop.
-        configs = {"min.insync.replicas": str(max(1, replicas - 1)), **topic.configs}
-        wanted: Any = (topic.name, topic.partitions, replicas, [], list(configs.items()))
+        configs = {"min.insync.replicas": str(max(1, replicas - 1)), **configs}
+        wanted: Any = (name, partitions, replicas, [], list(configs.items()))
         reply = await self._ask(CreateTopicsRequest([wanted], timeout=DEADLINE_S * 1000, validate_only=False))
         _, code, detail = reply["topic_errors"][0].values()
         error = errors.for_code(code)
         if error.retriable or error is errors.InvalidReplicationFactorError:
             raise error(detail)
         if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-            raise Refused(f"the broker refused to create the topic {topic.name}: {detail or error.__name__}")
-        async with asyncio.timeout(DEADLINE_S):
-            while not await self.partitions(topic.name):  # noqa: ASYNC110  (brokers learn of it a moment later)
-                await asyncio.sleep(0.05)
+            raise Refused(f"the broker refused to create the topic {name}: {detail or error.__name__}")
 
     async def config(self, topic: str, name: str) -> str:
         (described,) = (await self._ask(DescribeConfigsRequest([(TOPIC_RESOURCE, topic, [name])])))["resources"]
         _raise_for(described["error_code"], topic)
         return str(described["config_entries"][0]["config_value"])
 
-    async def extents(self, topic: str, partitions: Sequence[int]) -> dict[int, Extent]:
-        leaders = await self._leaders(topic)
+    async def extents(self, partitions: Sequence[Partition]) -> dict[Partition, Extent]:
+        leaders = {
+            Partition(topic, described["partition"]): described["leader"]
+            for topic in {partition.topic for partition in partitions}
+            for described in (await self._describe(topic))["partitions"]
+        }
         led_by = defaultdict(list)
         for partition in partitions:
             if leaders.get(partition, -1) < 0:
-                raise errors.LeaderNotAvailableError(f"{topic}, partition {partition}")
-            led_by[leaders[partition]].append(partition)
-        extents: dict[int, Extent] = {}
-        for leader, led in led_by.items():
-            starts, ends = [await self._offsets(leader, topic, led, which) for which in (EARLIEST, LATEST)]
-            extents |= {partition: Extent(starts[partition], ends[partition]) for partition in led}
+                raise errors.LeaderNotAvailableError(str(partition))
+            led_by[leaders[partition], partition.topic].append(partition.number)
+        extents: dict[Partition, Extent] = {}
+        for (leader, topic), numbers in led_by.items():
+            starts, ends = [await self._offsets(leader, topic, numbers, which) for which in (EARLIEST, LATEST)]
+            extents |= {Partition(topic, number): Extent(starts[number], ends[number]) for number in numbers}
         return extents
 
     async def _offsets(self, leader: int, topic: str, partitions: list[int], which: int) -> dict[int, int]:
@@ -71,12 +80,11 @@ class KafkaAdmin:
             _raise_for(answer["error_code"], topic)
         return {answer["partition"]: answer["offset"] for answer in answers}
 
-    async def _leaders(self, topic: str) -> dict[int, int]:
-        described = (await self._ask(MetadataRequest([topic], allow_auto_topic_creation=False)))["topics"][0]
-        if described["error_code"] == errors.UnknownTopicOrPartitionError.errno:
-            return {}
-        _raise_for(described["error_code"], topic)
-        return {partition["partition"]: partition["leader"] for partition in described["partitions"]}
+    async def _describe(self, topic: str) -> Any:
+        (described,) = (await self._ask(DescribeTopic(topic)))["topics"]
+        if described["error_code"] != errors.UnknownTopicOrPartitionError.errno:
+            _raise_for(described["error_code"], topic)
+        return described
 
     async def _ask(self, request: Any, node: int | None = None) -> Any:
         """Ask one node, or else each in turn until one answers."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -16,7 +16,8 @@ from aiokafka import (
 )
 
 from argand.kafka.admin import KafkaAdmin
-from argand.kafka.ports import KeyAndValue, OutOfRange
+from argand.kafka.ports import KeyAndValue, OutOfRange, Partition
+from argand.kafka.protocol import tolerate_empty_control_batches
 from argand.kafka.settings import ClusterSettings
 from argand.readings.reading import Record
 
@@ -31,6 +32,7 @@ KafkaError: type[Exception] = errors.KafkaError
 
 class KafkaCluster:
     def __init__(self, settings: ClusterSettings) -> None:
+        tolerate_empty_control_batches()
         self._brokers = settings.brokers
         self._connection: dict[str, Any] = {
             "bootstrap_servers": [broker.strip() for broker in settings.brokers.split(",")],
@@ -68,7 +70,7 @@ class KafkaCluster:
             yield member
 
     @asynccontextmanager
-    async def reader(self, topic: str, offsets: Mapping[int, int]) -> AsyncIterator["KafkaReader"]:
+    async def reader(self, offsets: Mapping[Partition, int]) -> AsyncIterator["KafkaReader"]:
         consumer = AIOKafkaConsumer(
             **self._connection,
             isolation_level="read_committed",
@@ -77,7 +79,7 @@ class KafkaCluster:
             fetch_max_bytes=8 * 1024 * 1024,
         )
         async with _consuming(consumer):
-            yield KafkaReader(consumer, topic, offsets)
+            yield KafkaReader(consumer, offsets)
 
     @asynccontextmanager
     async def writer(self, transactional_id: str | None) -> AsyncIterator["KafkaWriter"]:
@@ -145,26 +147,23 @@ class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 class KafkaReader:
-    def __init__(self, consumer: AIOKafkaConsumer, topic: str, offsets: Mapping[int, int]) -> None:
+    def __init__(self, consumer: AIOKafkaConsumer, offsets: Mapping[Partition, int]) -> None:
         self._consumer = consumer
-        self._partitions = {partition: TopicPartition(topic, partition) for partition in offsets}
+        self._partitions = {partition: TopicPartition(*partition) for partition in offsets}
         consumer.assign(list(self._partitions.values()))
         for partition, offset in offsets.items():
-            self.seek(partition, offset)
+            consumer.seek(self._partitions[partition], offset)
 
-    def seek(self, partition: int, offset: int) -> None:
-        self._consumer.seek(self._partitions[partition], offset)
-
-    async def poll(self, timeout_s: float, only: int | None = None) -> Mapping[int, Sequence[Record]]:
+    async def poll(self, timeout_s: float, only: Partition | None = None) -> Mapping[Partition, Sequence[Record]]:
         await asyncio.sleep(0)  # `getmany` does not yield while it has records, which starves heartbeats and HTTP
         wanted = [] if only is None else [self._partitions[only]]
         try:
             fetched = await self._consumer.getmany(*wanted, timeout_ms=timeout_s * 1000, max_records=MAX_POLL_RECORDS)
         except errors.OffsetOutOfRangeError as error:
-            raise OutOfRange(str(error)) from error
-        return {tp.partition: records for tp, records in fetched.items()}
+            raise OutOfRange(f"the next offset is no longer in the log: {error.args[0]}") from error
+        return {Partition(*tp): records for tp, records in fetched.items()}
 
-    async def position(self, partition: int) -> int:
+    async def position(self, partition: Partition) -> int:
         position: int = await self._consumer.position(self._partitions[partition])
         return position
 
@@ -181,18 +180,18 @@ class KafkaWriter:
         async with asyncio.timeout(DEADLINE_S):
             await self._producer.begin_transaction()
 
-    async def send(self, topic: str, partition: int, records: Sequence[KeyAndValue]) -> None:
+    async def send(self, partition: Partition, records: Iterable[KeyAndValue]) -> None:
         # Each is awaited, because aiokafka would commit a transaction in which a send had failed.
         for batch in self._batches(records):
             try:
                 async with asyncio.timeout(DEADLINE_S):
-                    await (await self._producer.send_batch(batch, topic, partition=partition))
+                    await (await self._producer.send_batch(batch, partition.topic, partition=partition.number))
             except Exception as error:
-                error.add_note(f"while sending {batch.size()} bytes to the topic {topic}")
+                error.add_note(f"while sending {batch.size()} bytes to {partition}")
                 raise
 
-    async def send_offsets(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
-        by_partition = {TopicPartition(topic, partition): offset for partition, offset in offsets.items()}
+    async def send_offsets(self, group: str, offsets: Mapping[Partition, int]) -> None:
+        by_partition = {TopicPartition(*partition): offset for partition, offset in offsets.items()}
         async with asyncio.timeout(DEADLINE_S):
             await self._producer.send_offsets_to_transaction(by_partition, group)
 
@@ -200,7 +199,7 @@ class KafkaWriter:
         async with asyncio.timeout(DEADLINE_S):
             await self._producer.commit_transaction()
 
-    def _batches(self, records: Sequence[KeyAndValue]) -> Iterator[Any]:
+    def _batches(self, records: Iterable[KeyAndValue]) -> Iterator[Any]:
         now_ms = time.time_ns() // 1_000_000
         batch = self._producer.create_batch()
         for key, value in records:

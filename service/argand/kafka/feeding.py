@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
-from aiokafka.partitioner import murmur2
-
 from argand.kafka.clients import KafkaCluster
+from argand.kafka.partitioning import partition_for
 from argand.kafka.ports import KeyAndValue, Topic, Writer
 from argand.readings.messages import encode_reading
 from argand.readings.reading import Reading
@@ -19,23 +18,22 @@ class Feeder:
 
     async def send(self, readings: Iterable[Reading]) -> None:
         """A key goes where Kafka's own producer would put it. Keyless readings share partition 0, to stay in order."""
-        by_key: defaultdict[bytes | None, int] = defaultdict(int)
         by_partition: defaultdict[int, list[KeyAndValue]] = defaultdict(list)
         for reading in readings:
-            key = None if reading.key is None else reading.key.encode()
-            if key is not None and key not in by_key:
-                by_key[key] = (murmur2(key) & 0x7FFFFFFF) % self._topic.partitions
-            by_partition[by_key[key]].append((key, encode_reading(reading)))
-        for partition, records in by_partition.items():
-            await self._writer.send(self._topic.name, partition, records)
+            if reading.key is None:
+                by_partition[0].append((None, encode_reading(reading)))
+            else:
+                number = partition_for(reading.key, self._topic.partitions)
+                by_partition[number].append((reading.key.encode(), encode_reading(reading)))
+        for number, records in by_partition.items():
+            await self._writer.send(self._topic.partition(number), records)
             self.sent += len(records)
 
 
 @asynccontextmanager
-async def feeding(cluster: KafkaCluster, topic: Topic) -> AsyncIterator[Feeder]:
+async def feeding(cluster: KafkaCluster, name: str, partitions: int) -> AsyncIterator[Feeder]:
     """Create the topic if it is missing."""
     async with cluster.admin() as admin:
-        await admin.create(topic)
-        topic = Topic(topic.name, await admin.partitions(topic.name))
+        topic = await admin.ensure(name, partitions, {})
     async with cluster.writer(None) as writer:
         yield Feeder(writer, topic)

@@ -1,10 +1,10 @@
 """All that the runtime asks of Kafka.
 
 Any call may fail or time out, and a commit that fails may still have happened. The runtime answers
-every such failure in one way: it drops its clients and its model, and restores.
+every such failure in one way: it drops its clients and its models, and restores.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol
 
@@ -27,6 +27,14 @@ def describe(error: BaseException) -> str:
     return " ".join([what, *getattr(error, "__notes__", ())])
 
 
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.number}]"
+
+
 class Extent(NamedTuple):
     """A partition's first offset, and the one after its last, open transactions included."""
 
@@ -37,18 +45,23 @@ class Extent(NamedTuple):
 class Topic(NamedTuple):
     name: str
     partitions: int
-    configs: Mapping[str, str] = {}
+    id: str  # a topic that is deleted and created again has another
+
+    def partition(self, number: int) -> Partition:
+        """Numbers past the last partition wrap around."""
+        return Partition(self.name, number % self.partitions)
+
+    def every_partition(self) -> list[Partition]:
+        return [self.partition(number) for number in range(self.partitions)]
 
 
 class Reader(Protocol):
-    """Reads the committed records of some partitions of one topic."""
+    """Reads the committed records of some partitions."""
 
-    def seek(self, partition: int, offset: int) -> None: ...
-
-    async def poll(self, timeout_s: float, only: int | None = None) -> Mapping[int, Sequence[Record]]:
+    async def poll(self, timeout_s: float, only: Partition | None = None) -> Mapping[Partition, Sequence[Record]]:
         """Return some records, from every partition or `only` from one, and move the positions past them."""
 
-    async def position(self, partition: int) -> int: ...
+    async def position(self, partition: Partition) -> int: ...
 
     async def lag(self) -> int: ...
 
@@ -58,10 +71,10 @@ class Writer(Protocol):
 
     async def begin(self) -> None: ...
 
-    async def send(self, topic: str, partition: int, records: Sequence[KeyAndValue]) -> None:
+    async def send(self, partition: Partition, records: Iterable[KeyAndValue]) -> None:
         """Return only when the broker has accepted every record."""
 
-    async def send_offsets(self, group: str, topic: str, offsets: Mapping[int, int]) -> None: ...
+    async def send_offsets(self, group: str, offsets: Mapping[Partition, int]) -> None: ...
 
     async def commit(self) -> None: ...
 
@@ -70,19 +83,18 @@ class Member(Protocol):
     """A place in the consumer group."""
 
     async def assigned(self) -> frozenset[int] | None:
-        """The input partitions given to this replica, or None while the group is rebalancing."""
+        """The partitions given to this replica, or None while the group is rebalancing."""
 
 
 class Admin(Protocol):
-    async def partitions(self, topic: str) -> int:
-        """Zero if there is no such topic."""
+    async def topic(self, name: str) -> Topic | None: ...
 
-    async def create(self, topic: Topic) -> None:
-        """Create the topic, unless it is there."""
+    async def ensure(self, name: str, partitions: int, configs: Mapping[str, str]) -> Topic:
+        """Create the topic unless it is there, and return it as it is."""
 
     async def config(self, topic: str, name: str) -> str: ...
 
-    async def extents(self, topic: str, partitions: Sequence[int]) -> dict[int, Extent]: ...
+    async def extents(self, partitions: Sequence[Partition]) -> dict[Partition, Extent]: ...
 
 
 class Cluster(Protocol):
@@ -90,6 +102,6 @@ class Cluster(Protocol):
 
     def member(self, group: str, topic: str) -> AbstractAsyncContextManager[Member]: ...
 
-    def reader(self, topic: str, offsets: Mapping[int, int]) -> AbstractAsyncContextManager[Reader]: ...
+    def reader(self, offsets: Mapping[Partition, int]) -> AbstractAsyncContextManager[Reader]: ...
 
     def writer(self, transactional_id: str) -> AbstractAsyncContextManager[Writer]: ...

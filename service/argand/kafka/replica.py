@@ -9,10 +9,10 @@ import logging
 import time
 
 from argand.engine.checkpoint import CheckpointError
-from argand.kafka import state
 from argand.kafka.ports import Admin, Member, Refused, Topic, describe
-from argand.kafka.shard import Service, Shard
-from argand.kafka.transaction import Topics
+from argand.kafka.service import Service
+from argand.kafka.shard import run_shard
+from argand.kafka.topics import Topics, prepare_topics
 
 TICK_S = 0.25
 PROBE_INTERVAL_S = 2
@@ -27,8 +27,7 @@ class Replica:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._activity = service.activity
-        self._running: dict[Shard, asyncio.Task[None]] = {}
-        self._shards: dict[int, Shard] = {}
+        self._shards: dict[int, asyncio.Task[None]] = {}
         self._backoff_s = FIRST_BACKOFF_S
 
     async def run(self) -> None:
@@ -37,8 +36,8 @@ class Replica:
         stopping = asyncio.create_task(self._service.stopping.wait())
         try:
             await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
-            if self._running:
-                await asyncio.wait(self._running.values(), timeout=STOP_DEADLINE_S)
+            if self._shards:
+                await asyncio.wait(self._shards.values(), timeout=STOP_DEADLINE_S)
         finally:
             await _cancel(serving, stopping)
         if not serving.cancelled():
@@ -62,34 +61,25 @@ class Replica:
     async def _serve(self) -> None:
         cluster, settings = self._service.cluster, self._service.settings
         async with cluster.admin() as admin:
-            topics = await self._prepare_topics(admin)
-            async with cluster.member(settings.group, settings.input_topic) as member:
+            topics = await prepare_topics(admin, await self._await_input(admin), settings, self._service.engine)
+            # The state topic has one partition for each shard, so the group's assignment of it shares them out.
+            async with cluster.member(settings.group, topics.state.name) as member:
                 try:
                     await self._supervise(admin, member, topics)
                 finally:
                     self._activity.ready = False
                     await self._drop(*self._shards)
 
-    async def _prepare_topics(self, admin: Admin) -> Topics:
-        settings = self._service.settings
-        if not await admin.partitions(settings.input_topic):
-            log.info("waiting for the input topic %s to be created", settings.input_topic)
-        while not (partitions := await admin.partitions(settings.input_topic)):
+    async def _await_input(self, admin: Admin) -> Topic:
+        name = self._service.settings.input_topic
+        if not await admin.topic(name):
+            log.info("waiting for the input topic %s to be created", name)
+        while not (topic := await admin.topic(name)):
             await self._pause(2 * TICK_S)
-        owned = [
-            Topic(settings.output_topic, partitions),
-            Topic(settings.rejected_topic, 1),
-            Topic(settings.state_topic, 1, state.TOPIC_CONFIGS),
-        ]
-        for topic in owned:
-            await admin.create(topic)
-        if (policy := await admin.config(settings.state_topic, "cleanup.policy")) != "compact":
-            raise Refused(f"{settings.state_topic} has cleanup.policy={policy}, which would lose the map; use compact")
-        actual = [Topic(topic.name, await admin.partitions(topic.name)) for topic in owned]
-        return Topics(Topic(settings.input_topic, partitions), *actual)
+        return topic
 
     async def _supervise(self, admin: Admin, member: Member, topics: Topics) -> None:
-        """Return when the input's partitions have changed."""
+        """Return when the input topic has gained partitions, or is no longer the same."""
         now = asyncio.get_running_loop().time
         started_s = probe_time_s = now()
         while True:
@@ -100,28 +90,26 @@ class Replica:
                 await self._reconcile(admin, topics, assigned)
             # Readers wait in silence for a broker that has gone, so something has to ask.
             if now() >= probe_time_s:
-                if await admin.partitions(topics.input.name) != topics.input.partitions:
-                    log.info("the partitions of %s have changed", topics.input.name)
+                if await admin.topic(topics.input.name) != topics.input:
+                    log.info("the topic %s has changed", topics.input.name)
                     return
                 probe_time_s = now() + PROBE_INTERVAL_S
             await self._pause(TICK_S)
 
     async def _reconcile(self, admin: Admin, topics: Topics, assigned: frozenset[int]) -> None:
-        """Run the shards that are ours, and no others. Whoever has partition 0 reads them all."""
-        wanted = {0: list(range(topics.input.partitions))} if 0 in assigned else {}
-        if not wanted and (self._shards or not self._activity.ready):
-            log.info("standing by: another member of the group %s has the input", self._service.settings.group)
-        await self._drop(*(self._shards.keys() - wanted.keys()))
-        for task in self._running.values():
-            if task.done():
-                task.result()
-        for number in wanted.keys() - self._shards.keys():
-            shard = self._shards[number] = Shard(self._service, admin, topics, number, wanted[number])
-            self._running[shard] = asyncio.create_task(shard.run())
-        self._activity.ready = all(shard.restored for shard in self._running)
+        """Run the shards that are ours, and no others. One that was lost may have failed for that very reason."""
+        if not assigned and (self._shards or not self._activity.ready):
+            log.info("standing by: other members of the group %s have every shard", self._service.settings.group)
+        await self._drop(*(self._shards.keys() - assigned))
+        for number in sorted(assigned):
+            if number in self._shards and self._shards[number].done():
+                self._shards.pop(number).result()
+            if number not in self._shards:
+                self._shards[number] = asyncio.create_task(run_shard(self._service, admin, topics, number))
+        self._activity.ready = assigned <= self._activity.engines.keys()
 
     async def _drop(self, *numbers: int) -> None:
-        await _cancel(*(self._running.pop(self._shards.pop(number)) for number in numbers))
+        await _cancel(*(self._shards.pop(number) for number in numbers))
 
     async def _pause(self, seconds: float) -> None:
         self._activity.heartbeats_s["replica"] = time.monotonic()

@@ -1,46 +1,103 @@
-"""Bring an engine back to the last commit: load the checkpoint, then replay input in silence."""
+"""Brings an engine back to its shard's last commit: the checkpoint, then a silent replay of the input since."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+import logging
 
-from argand.kafka.ports import Admin, Cluster, Reader
-from argand.kafka.state import Slice, StoredState
-from argand.readings.reading import Record
+from argand.engine.checkpoint import Checkpoint, CheckpointError, check_settings
+from argand.engine.engine import Engine
+from argand.kafka.intake import Intake
+from argand.kafka.partitioning import partition_for
+from argand.kafka.ports import Admin, Extent, Partition
+from argand.kafka.reading_back import read_state, reread
+from argand.kafka.service import Service
+from argand.kafka.state import Head, Slice, Terms
+from argand.kafka.topics import Topics
+from argand.readings.settings import ReadingSettings
 
-POLL_S = 0.05
-STALL_DEADLINE_S = 75  # longer than an abandoned transaction can hold back a read_committed reader
-
-
-async def read_state(cluster: Cluster, admin: Admin, topic: str, partition: int) -> StoredState:
-    """Call this after fencing the last owner, so that the end of the partition is final."""
-    start, end = (await admin.extents(topic, [partition]))[partition]
-    latest: dict[bytes, bytes] = {}
-    if start < end:
-        async with cluster.reader(topic, {partition: start}) as reader:
-            while await reader.position(partition) < end:
-                for record in await _advance(reader, partition):
-                    if record.key is not None and record.value is not None:
-                        latest[record.key] = record.value
-    return StoredState(latest)
+log = logging.getLogger(__name__)
 
 
-async def replay(reader: Reader, slices: Sequence[Slice], ends: Mapping[int, int]) -> AsyncIterator[list[Record]]:
-    """Yield what is left of each slice's records. `ends` is where each partition now ends."""
-    read_ahead: defaultdict[int, list[Record]] = defaultdict(list)
-    for partition, start, end, _ in slices:
-        records = read_ahead[partition]
-        while await reader.position(partition) < min(end, ends[partition]):
-            records += await _advance(reader, partition)
-        yield [record for record in records if start <= record.offset < end]
-        read_ahead[partition] = [record for record in records if record.offset >= end]
+class Restore:
+    """Run it after fencing the last owner. It leaves `engine`, `offsets` and `checkpoint_number` to go on from."""
 
+    def __init__(self, service: Service, admin: Admin, topics: Topics, shard: int) -> None:
+        self._service, self._admin, self._topics, self._shard = service, admin, topics, shard
+        self.engine = Engine(service.model, service.engine)
+        self.offsets: dict[Partition, int] = {}
+        self.checkpoint_number = 0
+        self.terms = Terms(
+            identity=self.engine.identity,
+            frozen=service.engine.frozen,
+            shards=topics.shards,
+            input_topic=topics.input.name,
+            topic_ids={topic.name: topic.id for topic in topics.sources()},
+            fields=service.fields.model_dump(),
+            max_keys=service.engine.max_keys,
+        )
 
-async def _advance(reader: Reader, partition: int) -> Sequence[Record]:
-    """Poll until the position moves. It can do so with no records, over markers and compacted gaps."""
-    position = await reader.position(partition)
-    async with asyncio.timeout(STALL_DEADLINE_S):
-        while True:
-            records = (await reader.poll(POLL_S, only=partition)).get(partition, ())
-            if records or await reader.position(partition) > position:
-                return records
+    async def run(self) -> None:
+        stored = await read_state(self._service.cluster, self._admin, self._topics.state.partition(self._shard))
+        extents = await self._admin.extents(self._topics.read_by(self._shard))
+        self.offsets = {partition: extent.start for partition, extent in extents.items()}
+        if head := stored.head():
+            self._check(head.terms)
+            self.checkpoint_number = head.number
+            for name, saved in stored.take_maps(head):
+                self.engine.restore_map(name, saved)
+                await asyncio.sleep(0)
+            slices = list(stored.slices(head))
+            surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
+            await self._replay(head, slices, surviving)
+            self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
+        if (seed := self._service.seed) and (head is None or self._service.engine.frozen):
+            self._plant(seed)
+        elif seed:
+            log.info("shard %d goes on from the state topic, which is newer than --checkpoint", self._shard)
+
+    def _check(self, stored: Terms) -> None:
+        wanted = self.terms
+        check_settings(stored.identity | {"frozen": stored.frozen}, wanted.identity | {"frozen": wanted.frozen})
+        if stored.input_topic != wanted.input_topic:
+            raise CheckpointError(f"it was learned from the topic {stored.input_topic}")
+        if stored.shards != wanted.shards:
+            raise CheckpointError(f"it was written with {stored.shards} partitions, and now has {wanted.shards}")
+
+    def _is_the_same_log(self, partition: Partition, head: Head) -> bool:
+        if head.terms.topic_ids.get(partition.topic) == self.terms.topic_ids[partition.topic]:
+            return partition in head.offsets
+        log.warning("%s was deleted and created again; reading it from its start, with the same maps", partition)
+        self._service.activity.errors["input_recreated"] += 1
+        return False
+
+    async def _replay(self, head: Head, slices: list[Slice], extents: dict[Partition, Extent]) -> None:
+        missing = sum(piece.records for piece in slices)
+        left = [s._replace(end=min(s.end, extents[s.partition].end)) for s in slices if s.partition in extents]
+        starts = {s.partition: max(head.offsets[s.partition], extents[s.partition].start) for s in left}
+        if left:
+            # The records must meet the options that they met the first time.
+            self.engine.settings = self._service.engine.model_copy(update={"max_keys": head.terms.max_keys})
+            intake = Intake(self._topics, self._shard, ReadingSettings(**head.terms.fields), self.engine)
+            async with self._service.cluster.reader(starts) as reader:
+                async for partition, records in reread(reader, left):
+                    intake.process(partition, records)
+                    missing -= len(records)
+            self.engine.settings = self._service.engine
+        if missing:
+            log.warning("%d published records have left the input, so what they taught the map is lost", missing)
+            self._service.activity.unlearned_records += missing
+
+    def _resume(self, committed: dict[Partition, int], extents: dict[Partition, Extent]) -> None:
+        for partition, (start, end) in extents.items():
+            if (offset := committed[partition]) < start:
+                log.warning("%d offsets of %s expired before they were read", start - offset, partition)
+                self._service.activity.expired_offsets += start - offset
+            elif offset > end:
+                log.warning("the broker has cut %s back from offset %d to %d", partition, offset, end)
+                self._service.activity.errors["input_truncated"] += 1
+            self.offsets[partition] = min(max(offset, start), end)
+
+    def _plant(self, seed: Checkpoint) -> None:
+        for name, saved in seed.maps.items():
+            if self._service.engine.map_per == "topic" or partition_for(name, self._topics.shards) == self._shard:
+                self.engine.restore_map(name, saved)
+                self.engine.changed.add(name)

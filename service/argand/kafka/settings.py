@@ -23,21 +23,13 @@ class ClusterSettings(BaseModel):
         return brokers
 
 
-class ServiceSettings(BaseModel):
+class ServiceNames(BaseModel):
+    """These two identify a service, and name the topics that it owns."""
+
     model_config = ConfigDict(frozen=True)
 
-    input_topic: KafkaName = Field("readings", description="The topic of readings.")
     output_topic: KafkaName = Field("coordinates", description="The topic for results.")
     group: KafkaName = Field("argand", description="The consumer group. Replicas share it; each service needs its own.")
-    checkpoint_seconds: float = Field(
-        30, gt=0, description="The longest time between checkpoints while readings arrive."
-    )
-
-    @model_validator(mode="after")
-    def _reads_no_topic_of_its_own(self) -> Self:
-        if self.input_topic in (self.output_topic, self.rejected_topic, self.state_topic):
-            raise ValueError("the input topic must differ from the topics that the service writes")
-        return self
 
     @property
     def rejected_topic(self) -> str:
@@ -47,5 +39,20 @@ class ServiceSettings(BaseModel):
     def state_topic(self) -> str:
         return f"{self.output_topic}.{self.group}.state"
 
+    @property
+    def inbox_topic(self) -> str:
+        return f"{self.output_topic}.{self.group}.inbox"
+
     def transactional_id(self, shard: int) -> str:
         return f"{self.state_topic}-{shard}"
+
+
+class ServiceSettings(ServiceNames):
+    input_topic: KafkaName = Field("readings", description="The topic of readings.")
+    checkpoint_seconds: float = Field(30, gt=0, description="The time between checkpoints while readings arrive.")
+
+    @model_validator(mode="after")
+    def _reads_no_topic_of_its_own(self) -> Self:
+        if self.input_topic in (self.output_topic, self.rejected_topic, self.state_topic, self.inbox_topic):
+            raise ValueError("the input topic must differ from the topics that the service writes")
+        return self

@@ -1,6 +1,6 @@
 """A shard's partition of the state topic: the last checkpoint, and what has been committed since.
 
-    head          the checkpoint's number, settings, input offsets and count of maps
+    head          the checkpoint's number, terms, input offsets and count of maps; written after the maps
     map/NAME      a map, as of that checkpoint; only rewritten when it has changed
     progress/N    the slices of input that the Nth transaction after it processed, in order
 
@@ -8,40 +8,44 @@ Each value is sealed like a checkpoint file, and cut into records keyed NAME#0, 
 begin with how many there are. Keys are reused, so compaction bounds the partition.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from argand.engine.checkpoint import CheckpointError, Content, SavedMap, seal, unseal
-from argand.kafka.ports import KeyAndValue
+from argand.kafka.ports import KeyAndValue, Partition
+from argand.readings.reading import Record
 
 CHUNK_BYTES = 480 * 1024
-TOPIC_CONFIGS = {
-    "cleanup.policy": "compact",
-    # The active segment is never compacted, and restore reads all that is not.
-    "segment.bytes": str(32 * 1024 * 1024),
-    "segment.ms": str(10 * 60 * 1000),
-    "min.cleanable.dirty.ratio": "0.3",
-}
 
 
 class Slice(NamedTuple):
     """The records of a partition from `start` up to `end`. Transactions leave gaps, so they are also counted."""
 
-    partition: int
+    partition: Partition
     start: int
     end: int
     records: int
 
 
+class Terms(Struct):
+    """What a shard ran under. The first four bind later owners, and replay goes by the rest."""
+
+    identity: dict[str, Any]
+    frozen: bool
+    shards: int
+    input_topic: str
+    topic_ids: dict[str, str]
+    fields: dict[str, Any]
+    max_keys: int
+
+
 class Head(Struct):
     number: int
-    settings: dict[str, Any]
-    input_topic: str
-    fields: dict[str, Any]  # replay must read records as they were read then
-    offsets: dict[int, int]
+    terms: Terms
+    offsets: dict[Partition, int]
     maps: int
 
 
@@ -69,15 +73,23 @@ def _chunks(name: str, content: Struct) -> list[KeyAndValue]:
 
 
 class StoredState:
-    """Reads the latest value of each key."""
+    """Keeps the latest value of each key."""
 
-    def __init__(self, latest: Mapping[bytes, bytes]) -> None:
-        self._latest = latest
+    def __init__(self) -> None:
+        self._latest: dict[bytes, bytes] = {}
+        self.awaits_head = False  # the records so far end inside a checkpoint
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if record.key is not None and record.value is not None:
+                self._latest[record.key] = record.value
+                self.awaits_head = record.key.startswith(b"map/")
 
     def head(self) -> Head | None:
         return self._read("head", Head) if self._latest else None
 
-    def maps(self, head: Head) -> Iterator[tuple[str, SavedMap]]:
+    def take_maps(self, head: Head) -> Iterator[tuple[str, SavedMap]]:
+        """Each map's records are let go as it is read, so that a restore needs no second copy."""
         names = [key[4:-2].decode() for key in self._latest if key.startswith(b"map/") and key.endswith(b"#0")]
         if len(names) != head.maps:
             raise CheckpointError(f"it is damaged: it has {len(names)} of its {head.maps} maps")
@@ -96,7 +108,7 @@ class StoredState:
     def _read(self, name: str, kind: type[Content]) -> Content:
         try:
             total = int.from_bytes(self._latest[f"{name}#0".encode()][:4])
-            sealed = b"".join(self._latest[f"{name}#{index}".encode()][4:] for index in range(total))
+            sealed = b"".join(self._latest.pop(f"{name}#{index}".encode())[4:] for index in range(total))
         except KeyError:
             raise CheckpointError(f"it is damaged: part of the record {name!r} is missing") from None
         return unseal(sealed, kind)

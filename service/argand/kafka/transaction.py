@@ -2,59 +2,59 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
 
-from argand.engine.engine import Engine
 from argand.engine.results import Result, encode, encode_rejection
-from argand.kafka.ports import KeyAndValue, Topic, Writer
-from argand.kafka.settings import ServiceSettings
+from argand.kafka.intake import Processed, parcels
+from argand.kafka.ports import Admin, KeyAndValue, Partition, Writer
 from argand.kafka.state import Slice
-from argand.readings.mapping import FieldMapping
-from argand.readings.messages import read_records
-from argand.readings.reading import MAX_TEXT_LENGTH, Offset, Record, Rejected
-
-
-class Topics(NamedTuple):
-    input: Topic
-    output: Topic
-    rejected: Topic
-    state: Topic
+from argand.kafka.topics import Topics
+from argand.readings.reading import MAX_TEXT_LENGTH, Offset, Rejected
 
 
 class Transaction:
-    def __init__(self, topics: Topics) -> None:
-        self._topics = topics
-        self._outgoing: defaultdict[tuple[str, int], list[KeyAndValue]] = defaultdict(list)
+    def __init__(self, topics: Topics, shard: int) -> None:
+        self._topics, self._shard = topics, shard
+        self._outgoing: defaultdict[Partition, list[KeyAndValue]] = defaultdict(list)
         self.slices: list[Slice] = []
         self.outcomes: list[Result | Rejected] = []
         self.record_times_ms: list[int] = []
-        self.skipped = 0
+        self.skipped = self.forwarded = 0
 
-    def process(self, partition: int, records: Sequence[Record], mapping: FieldMapping, engine: Engine) -> None:
-        messages = [record for record in records if record.value is not None]
-        outcomes = engine.process(read_records(messages, mapping))
-        results = self.outgoing(self._topics.output, partition)
-        for record, outcome in zip(messages, outcomes, strict=True):
+    def add(self, piece: Slice, processed: Processed) -> None:
+        # What comes from one partition goes to one partition, which keeps each key's order.
+        results = self._outgoing[self._topics.output.partition(piece.partition.number)]
+        for record, outcome in zip(processed.records, processed.outcomes, strict=True):
             if isinstance(outcome, Rejected):
-                rejection = encode_rejection(outcome, Offset(partition, record.offset), record.value or b"")
+                rejection = encode_rejection(outcome, Offset(record.partition, record.offset), record.value or b"")
                 key = record.key and record.key[:MAX_TEXT_LENGTH]
-                self.outgoing(self._topics.rejected, partition).append((key, rejection))
+                self._outgoing[self._topics.rejected.partition(piece.partition.number)].append((key, rejection))
             else:
                 results.append((record.key, encode(outcome)))
-        self.outcomes += outcomes
-        self.record_times_ms += [record.timestamp for record in messages]
-        self.skipped += len(records) - len(messages)
+        if inbox := self._topics.inbox:
+            for home, strays in processed.strays.items():
+                self._outgoing[inbox.partition(home)] += parcels(strays)
+                self.forwarded += len(strays)
+        self.slices.append(piece)
+        self.outcomes += processed.outcomes
+        self.record_times_ms += [record.timestamp for record in processed.records]
+        self.skipped += processed.skipped
 
-    def outgoing(self, topic: Topic, partition: int) -> list[KeyAndValue]:
-        """What comes from one input partition goes to one partition, which keeps each key's order."""
-        return self._outgoing[topic.name, partition % topic.partitions]
-
-    async def commit(self, writer: Writer, settings: ServiceSettings, offsets: Mapping[int, int]) -> None:
+    async def commit(
+        self, writer: Writer, admin: Admin, state: Iterable[KeyAndValue], group: str, offsets: Mapping[Partition, int]
+    ) -> None:
         await writer.begin()
         async with asyncio.TaskGroup() as sends:
-            for (topic, partition), records in self._outgoing.items():
+            for partition, records in self._outgoing.items():
                 if records:
-                    sends.create_task(writer.send(topic, partition, records))
-            sends.create_task(writer.send_offsets(settings.group, settings.input_topic, offsets))
+                    sends.create_task(writer.send(partition, records))
+            sends.create_task(writer.send(self._topics.state.partition(self._shard), state))
+            sends.create_task(writer.send_offsets(group, offsets))
+            sends.create_task(self._check_input(admin))
         await writer.commit()
+
+    async def _check_input(self, admin: Admin) -> None:
+        """A reader goes on in silence at its old offset of a recreated topic. Such results must not commit."""
+        now = await admin.topic(self._topics.input.name)
+        if now is None or now.id != self._topics.input.id:
+            raise LookupError(f"the topic {self._topics.input.name} was deleted")

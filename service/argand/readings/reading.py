@@ -9,7 +9,9 @@ from msgspec import Struct
 MAX_MESSAGE_BYTES = 512 * 1024
 MAX_TEXT_LENGTH = 1024
 
-RejectionKind = Literal["malformed", "too_large", "not_finite", "bad_field", "no_features", "wrong_layout"]
+RejectionKind = Literal[
+    "malformed", "too_large", "not_finite", "bad_field", "no_features", "wrong_layout", "no_map", "too_many_keys"
+]
 
 
 class Rejected(ValueError):

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from argand.engine.activity import Activity, Histogram
 from argand.readings.reading import RejectionKind
 
-ERROR_KINDS = (*get_args(RejectionKind), "kafka")
+ERROR_KINDS = (*get_args(RejectionKind), "kafka", "input_recreated", "input_truncated")
 
 
 def registry_for(activity: Activity) -> CollectorRegistry:
@@ -31,17 +31,22 @@ class ActivityCollector(Collector):
         errors = {kind: now.errors[kind] for kind in ERROR_KINDS}
         yield _counters("argand_errors", "Rejected records and Kafka failures, by kind.", "kind", errors)
         yield CounterMetricFamily(
-            "argand_unlearned_readings", "Published readings that a restore could not replay.", now.unlearned_readings
+            "argand_unlearned_records", "Published records that a restore could not replay.", now.unlearned_records
         )
         yield CounterMetricFamily(
             "argand_expired_offsets", "Input offsets that expired before they were read.", now.expired_offsets
         )
+        yield CounterMetricFamily(
+            "argand_forwarded_records", "Records passed to their key's shard.", now.forwarded_records
+        )
+        maps = sum(len(engine.mappers) for engine in now.engines.values())
+        yield GaugeMetricFamily("argand_maps", "Maps that this replica holds.", maps)
         yield GaugeMetricFamily("argand_map_error", "Mean error of about the last 1,000 results.", now.map_error)
         yield GaugeMetricFamily(
             "argand_consumer_lag", "Input offsets waiting for this replica.", sum(now.lag_by_shard.values())
         )
         yield GaugeMetricFamily("argand_ready", "1 when /readyz succeeds.", now.ready)
-        yield GaugeMetricFamily("argand_shards", "Shards that this replica serves.", len(now.lag_by_shard))
+        yield GaugeMetricFamily("argand_shards", "Shards that this replica serves.", len(now.engines))
         yield GaugeMetricFamily(
             "argand_last_checkpoint_timestamp_seconds",
             "When this replica last committed a checkpoint, or 0.",

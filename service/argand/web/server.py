@@ -31,8 +31,10 @@ def build_app(activity: Activity) -> web.Application:
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ready\n") if activity.ready else web.Response(status=503, text="not ready\n")
 
-    async def clusters(_: web.Request) -> web.Response:
-        return web.Response(body=encode(api.clusters(activity)), content_type="application/json")
+    async def clusters(request: web.Request) -> web.Response:
+        return web.Response(
+            body=encode(api.clusters(activity, request.query.get("key"))), content_type="application/json"
+        )
 
     app = web.Application()
     app.add_routes([web.get("/api/clusters", clusters)])

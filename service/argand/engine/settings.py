@@ -1,0 +1,19 @@
+"""How an engine shares readings out among maps."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class EngineSettings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    map_per: Literal["topic", "key"] = Field(
+        default="topic", description="One map for all readings, or one for each key."
+    )
+    max_keys: int = Field(
+        default=2000,
+        ge=1,
+        description="With a map for each key: the most maps in one shard. Further keys are rejected.",
+    )
+    frozen: bool = Field(default=False, description="Place readings on the maps of --checkpoint, and learn nothing.")

@@ -1,0 +1,42 @@
+"""What a shard adds to the state topic with each commit: usually its progress, and now and then a checkpoint."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from argand.engine.engine import Engine
+from argand.kafka import state
+from argand.kafka.ports import KeyAndValue, Partition
+from argand.kafka.state import Head, Progress, Slice, Terms
+
+MAX_REPLAY_RECORDS = 200_000  # bounds the time that a takeover spends replaying
+MAPS_PER_INTERVAL = 100
+
+
+class Journal:
+    def __init__(self, engine: Engine, terms: Terms, last_checkpoint: int, interval_s: float) -> None:
+        self._engine, self._terms, self._interval_s = engine, terms, interval_s
+        self._number, self._time_s = last_checkpoint, 0.0
+        self._commits = self._records = 0
+
+    @property
+    def has_progress(self) -> bool:
+        return self._commits > 0
+
+    def checkpoint_is_due(self, now_s: float) -> bool:
+        """Many changed maps stretch both limits, which keeps the bytes written in proportion."""
+        stretch = max(1, len(self._engine.changed) / MAPS_PER_INTERVAL)
+        is_old = now_s - self._time_s >= self._interval_s * stretch
+        return self.has_progress and (is_old or self._records >= MAX_REPLAY_RECORDS * stretch)
+
+    def progress(self, slices: Sequence[Slice], readings: int) -> list[KeyAndValue]:
+        self._commits += 1
+        self._records += readings
+        return state.progress_records(self._commits - 1, Progress(self._number, list(slices)))
+
+    def checkpoint(self, offsets: Mapping[Partition, int], now_s: float) -> Iterator[KeyAndValue]:
+        """Encoded as it is sent, so that many maps need no second copy. The engine must rest until then."""
+        self._number, self._time_s = self._number + 1, now_s
+        self._commits = self._records = 0
+        for name in sorted(self._engine.changed):
+            yield from state.map_records(name, self._engine.mappers[name].save())
+        self._engine.changed.clear()
+        yield from state.head_records(Head(self._number, self._terms, dict(offsets), len(self._engine.mappers)))

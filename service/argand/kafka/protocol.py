@@ -1,0 +1,73 @@
+"""What aiokafka 0.15 lacks of Kafka's protocol: topic ids, and control batches that compaction has emptied."""
+
+from typing import Any
+
+from aiokafka.consumer.fetcher import ABORT_MARKER, PartitionRecords
+from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema
+from aiokafka.record.control_record import ControlRecord
+
+METADATA = 3
+TEXT = CompactString("utf-8")
+TOPIC_ID = (("id_high", Int64), ("id_low", Int64))
+PARTITIONS = CompactArray(
+    ("error_code", Int16),
+    ("partition", Int32),
+    ("leader", Int32),
+    ("leader_epoch", Int32),
+    *((name, CompactArray(Int32)) for name in ("replicas", "in_sync", "offline")),
+    tagged_fields=(),
+)
+TOPICS = CompactArray(
+    ("error_code", Int16),
+    ("name", TEXT),
+    *TOPIC_ID,
+    ("is_internal", Boolean),
+    ("partitions", PARTITIONS),
+    ("topic_operations", Int32),
+    tagged_fields=(),
+)
+
+
+class MetadataResponseV10(Response):  # type: ignore[misc]
+    API_KEY, API_VERSION = METADATA, 10
+    SCHEMA = Schema(
+        ("throttle_time_ms", Int32),
+        ("brokers", CompactArray(("node", Int32), ("host", TEXT), ("port", Int32), ("rack", TEXT), tagged_fields=())),
+        ("cluster_id", TEXT),
+        ("controller", Int32),
+        ("topics", TOPICS),
+        ("cluster_operations", Int32),
+        tagged_fields=(),
+    )
+
+
+class MetadataRequestV10(RequestStruct):  # type: ignore[misc]
+    API_KEY, API_VERSION, RESPONSE_TYPE = METADATA, 10, MetadataResponseV10
+    SCHEMA = Schema(
+        ("topics", CompactArray(*TOPIC_ID, ("name", TEXT), tagged_fields=())),
+        *((name, Boolean) for name in ("create", "with_cluster_operations", "with_topic_operations")),
+        tagged_fields=(),
+    )
+
+
+class DescribeTopic(Request[MetadataRequestV10]):  # type: ignore[misc]
+    """Metadata at version 10 (Kafka 2.8), the first with topic ids. It never creates the topic."""
+
+    API_KEY = METADATA
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def build(self, request_struct_class: Any) -> Any:
+        return request_struct_class([(0, 0, self._name)], False, False, False)
+
+
+def tolerate_empty_control_batches() -> None:
+    """The log cleaner can leave one, which aiokafka's read_committed fetch would fail on for ever."""
+
+    def contains_abort_marker(_: Any, batch: Any) -> bool:
+        marker = next(batch, None)
+        return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
+
+    PartitionRecords._contains_abort_marker = contains_abort_marker

@@ -1,0 +1,52 @@
+"""The topics of one service, and which of their partitions each shard has."""
+
+from typing import NamedTuple
+
+from argand.engine.settings import EngineSettings
+from argand.kafka.ports import Admin, Partition, Refused, Topic
+from argand.kafka.settings import ServiceSettings
+
+STATE_CONFIGS = {
+    "cleanup.policy": "compact",
+    # The active segment is never compacted, and restore reads all that is not.
+    "segment.bytes": str(32 * 1024 * 1024),
+    "segment.ms": str(10 * 60 * 1000),
+    "min.cleanable.dirty.ratio": "0.3",
+}
+# Records are wrapped there, so the largest must fit with room to spare.
+INBOX_CONFIGS = {"cleanup.policy": "delete", "max.message.bytes": str(2 * 1024 * 1024)}
+
+
+class Topics(NamedTuple):
+    input: Topic
+    output: Topic
+    rejected: Topic
+    state: Topic
+    inbox: Topic | None  # only where each key has a home shard
+
+    @property
+    def shards(self) -> int:
+        """Fixed when the state topic is created, so that a key's home stays put when the input gains partitions."""
+        return self.state.partitions
+
+    def sources(self) -> list[Topic]:
+        return [self.input, self.inbox] if self.inbox else [self.input]
+
+    def read_by(self, shard: int) -> list[Partition]:
+        return [partition for topic in self.sources() for partition in topic.every_partition()[shard :: self.shards]]
+
+
+async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings, engine: EngineSettings) -> Topics:
+    is_sharded = engine.map_per == "key" or engine.frozen
+    state = await admin.ensure(settings.state_topic, source.partitions if is_sharded else 1, STATE_CONFIGS)
+    if (policy := await admin.config(state.name, "cleanup.policy")) != "compact":
+        raise Refused(f"{state.name} has cleanup.policy={policy}, which would lose the map; use compact")
+    if state.partitions > 1 and not is_sharded:
+        raise Refused(f"{state.name} has {state.partitions} partitions, and one learning map needs exactly one")
+    inbox = None
+    if engine.map_per == "key" and state.partitions > 1:
+        inbox = await admin.ensure(settings.inbox_topic, state.partitions, INBOX_CONFIGS)
+        if inbox.partitions != state.partitions:
+            raise Refused(f"{inbox.name} must have as many partitions as {state.name}: {state.partitions}")
+    output = await admin.ensure(settings.output_topic, source.partitions, {})
+    return Topics(source, output, await admin.ensure(settings.rejected_topic, 1, {}), state, inbox)
