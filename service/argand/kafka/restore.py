@@ -10,7 +10,7 @@ from argand.kafka.partitioning import partition_for
 from argand.kafka.ports import Admin, Extent, Partition
 from argand.kafka.reading_back import read_state, reread
 from argand.kafka.service import Service
-from argand.kafka.state import Head, Slice, Terms
+from argand.kafka.state import Head, Slice, StoredState, Terms
 from argand.kafka.topics import Topics
 from argand.readings.settings import ReadingSettings
 
@@ -36,11 +36,24 @@ class Restore:
         )
 
     async def run(self) -> None:
-        stored = await read_state(self._service.cluster, self._admin, self._topics.state.partition(self._shard))
+        partition = self._topics.state.partition(self._shard)
+        before = await self._admin.extents([partition])
+        try:
+            await self._restore(await read_state(self._service.cluster, self._admin, partition))
+        except CheckpointError:
+            # A newer owner's checkpoint lets compaction remove ours as we read it, which looks like damage.
+            if await self._admin.extents([partition]) != before:
+                raise LookupError(f"another replica wrote to {partition} while it was being read") from None
+            raise
+
+    async def _restore(self, stored: StoredState) -> None:
         extents = await self._admin.extents(self._topics.read_by(self._shard))
         self.offsets = {partition: extent.start for partition, extent in extents.items()}
         if head := stored.head():
             self._check(head.terms)
+            # Our checkpoint would drop that partition's offset, and the next owner would publish it all again.
+            if head.terms.topic_ids == self.terms.topic_ids and (unknown := head.offsets.keys() - extents.keys()):
+                raise LookupError(f"the last owner read {min(unknown)}, which this replica has yet to hear of")
             self.checkpoint_number = head.number
             for name, saved in stored.take_maps(head):
                 self.engine.restore_map(name, saved)

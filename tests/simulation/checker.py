@@ -1,0 +1,91 @@
+"""Holds a finished run to the promise. It reads the log, and uses nothing of the runtime."""
+
+import json
+from collections import Counter, defaultdict
+
+from argand.engine.checkpoint import SavedMap, unseal
+from argand.engine.engine import Engine
+from argand.engine.mapper import Mapper
+from argand.engine.results import encode
+from argand.readings.messages import read_records
+from argand.readings.reading import Rejected
+from tests.simulation.modes import MODEL, NAMES
+from tests.support import MAPPING
+
+
+class Violation(AssertionError):
+    pass
+
+
+def check(log, mode):
+    inputs = {(e.partition, e.offset): e for e in log.committed(NAMES.input_topic) if e.value is not None}
+    results = log.committed(NAMES.output_topic)
+    _answered_once(inputs, results + log.committed(NAMES.rejected_topic))
+    by_map = defaultdict(list)
+    for result in results:
+        by_map[json.loads(result.value)["key"] if mode.engine.map_per == "key" else ""].append(result)
+    stored = _stored_maps(log)
+    if mode.engine.frozen:
+        if not stored or any(saved != mode.checkpoint.maps[name] for name, saved in stored):
+            raise Violation("the frozen map has changed")
+    else:
+        _one_map_each(by_map, stored)
+        _learned_once(by_map, stored)
+    _as_if_uninterrupted(log, mode, inputs, by_map, dict(stored))
+
+
+def _source(answer):
+    source = json.loads(answer.value)["source"]
+    return source["partition"], source["offset"]
+
+
+def _answered_once(inputs, answers):
+    counts = Counter(map(_source, answers))
+    for source in sorted(inputs.keys() | counts.keys()):
+        if counts[source] != (source in inputs):
+            raise Violation(f"the record at {source} has {counts[source]} answers, not {int(source in inputs)}")
+
+
+def _stored_maps(log):
+    """The name and the content of each map, once for each shard that holds it."""
+    latest = {(entry.partition, entry.key.decode()): entry.value for entry in log.committed(NAMES.state_topic)}
+    maps = []
+    for (shard, key), first in latest.items():
+        if key.startswith("map/") and key.endswith("#0"):
+            chunks = [latest[shard, f"{key[:-1]}{index}"][4:] for index in range(int.from_bytes(first[:4]))]
+            maps.append((key[4:-2], unseal(b"".join(chunks), SavedMap)))
+    return maps
+
+
+def _one_map_each(by_map, stored):
+    if (names := sorted(name for name, _ in stored)) != sorted(by_map):
+        raise Violation(f"maps are stored for {names}, and results were published for {sorted(by_map)}")
+    for name, saved in stored:
+        if (ids := {json.loads(result.value)["map"] for result in by_map[name]}) != {saved.id}:
+            raise Violation(f"{name!r} has results from the maps {sorted(ids)}, and {saved.id} is stored")
+
+
+def _learned_once(by_map, stored):
+    for name, saved in stored:
+        if (seen := Mapper.restore(MODEL, saved).model.seen) != len(by_map[name]):
+            raise Violation(f"the map {name!r} learned {seen} readings, and published {len(by_map[name])}")
+
+
+def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
+    """Compare with an engine that meets the same readings in the same order, wherever the log tells the order."""
+    engine = Engine(MODEL, mode.engine)
+    if mode.checkpoint:
+        engine.restore(mode.checkpoint)
+    for name, results in by_map.items():
+        if log.topics[NAMES.input_topic].partitions == 1:
+            records = list(inputs.values())
+        elif mode.engine.frozen or len({result.partition for result in results}) == 1:
+            records = [inputs[_source(result)] for result in results]
+        else:
+            continue
+        outcomes = engine.process(read_records(records, MAPPING))
+        expected = [encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected)]
+        if expected != [result.value for result in results]:
+            raise Violation(f"the results of the map {name!r} differ from an uninterrupted run's")
+        if engine.mappers[name].save().arrays != stored[name].arrays:
+            raise Violation(f"the stored map {name!r} differs from an uninterrupted run's")

@@ -1,0 +1,134 @@
+"""The ports, on the in-memory log."""
+
+import asyncio
+from contextlib import asynccontextmanager, suppress
+
+from tests.simulation.group import Group
+from tests.simulation.virtual_time import RUNNING_IN
+
+HEARTBEAT_S, REJOIN_S = 1, 0.1
+
+
+class Cluster:
+    def __init__(self, log, network):
+        self.log, self.network, self.groups = log, network, {}
+        self.fetch_limits = (5000,)  # in offsets; each fetch draws one
+
+    @asynccontextmanager
+    async def admin(self):
+        yield await self.network.call("connect", lambda: Admin(self.log, self.network.call))
+
+    @asynccontextmanager
+    async def member(self, group, topic):
+        coordinator = self.groups.setdefault(group, Group(self.log, topic, self.network.random))
+        member = Member(coordinator, self.network.call)
+        beating = None
+        try:
+            await self.network.call("join", member.beat)
+            beating = asyncio.create_task(member.keep_beating())
+            yield member
+        finally:
+            if beating:
+                beating.cancel()
+            with suppress(OSError):
+                await self.network.call("leave", lambda: coordinator.leave(member))
+
+    @asynccontextmanager
+    async def reader(self, offsets):
+        yield await self.network.call("open reader", lambda: Reader(self, dict(offsets)))
+
+    @asynccontextmanager
+    async def writer(self, transactional_id):
+        epoch = await self.network.call("open writer", lambda: self.log.fence(transactional_id))
+        yield Writer(self.log, self.network.call, transactional_id, epoch)
+
+
+class Admin:
+    def __init__(self, log, call):
+        self._log, self._call = log, call
+
+    async def topic(self, name):
+        return await self._call("topic", lambda: self._log.topics.get(name))
+
+    async def ensure(self, name, partitions, configs):
+        return await self._call("ensure", lambda: self._log.create(name, partitions, configs))
+
+    async def config(self, topic, name):
+        return await self._call("config", lambda: self._log.configs[topic][name])
+
+    async def extents(self, partitions):
+        return await self._call("extents", lambda: {partition: self._log.extent(partition) for partition in partitions})
+
+
+class Member:
+    """It knows only what its last heartbeat told it, so after a pause it believes in a stale assignment."""
+
+    def __init__(self, group, call):
+        self._group, self._call, self._assigned = group, call, None
+
+    def beat(self):
+        self._assigned = self._group.heartbeat(self)
+
+    async def keep_beating(self):
+        while not RUNNING_IN.get().is_dead:
+            await asyncio.sleep(REJOIN_S if self._assigned is None else HEARTBEAT_S)
+            self.beat()
+
+    async def assigned(self):
+        return await self._call("assigned", lambda: self._assigned)
+
+
+class Reader:
+    def __init__(self, cluster, positions):
+        self._cluster, self._log, self._positions = cluster, cluster.log, positions
+
+    async def poll(self, timeout_s, only=None):
+        wanted, network = [only] if only else list(self._positions), self._cluster.network
+        if not any(self._behind(partition) for partition in wanted):
+            self._log.watchers.append(more := asyncio.get_running_loop().create_future())
+            await asyncio.wait([more], timeout=timeout_s)
+        limit = network.random.choice(self._cluster.fetch_limits)
+        fetched = await network.call("poll", lambda: {p: self._log.fetch(p, self._positions[p], limit) for p in wanted})
+        self._positions |= {partition: position for partition, (_, position) in fetched.items()}
+        return {partition: entries for partition, (entries, _) in fetched.items() if entries}
+
+    # As in the real client, these two ask no broker.
+    async def position(self, partition):
+        return self._positions[partition]
+
+    async def lag(self):
+        return sum(map(self._behind, self._positions))
+
+    def _behind(self, partition):
+        return max(0, self._log.last_stable_offset(partition) - self._positions[partition])
+
+
+class Writer:
+    """Like aiokafka's producer, it will commit a transaction in which a send has failed."""
+
+    def __init__(self, log, call, transactional_id, epoch):
+        self._log, self._call, self._identity = log, call, (transactional_id, epoch)
+        self._has_begun = False
+
+    async def begin(self):
+        assert not self._has_begun, "a transaction is already open"
+        await self._call("begin", lambda: None)
+        self._has_begun = True
+
+    async def send(self, partition, records):
+        # In two batches, so that a failure can leave half of a checkpoint in the log.
+        records = list(records)
+        for batch in filter(None, (records[: len(records) // 2], records[len(records) // 2 :])):
+            await self._write("send", lambda opened, batch=batch: self._log.append(partition, batch, opened))
+
+    async def send_offsets(self, group, offsets):
+        sent = {(group, partition): offset for partition, offset in offsets.items()}
+        await self._write("send offsets", lambda opened: opened.group_offsets.update(sent))
+
+    async def commit(self):
+        await self._write("commit", lambda _: self._log.commit(*self._identity))
+        self._has_begun = False
+
+    async def _write(self, name, effect):
+        assert self._has_begun, "no transaction is open"
+        await self._call(name, lambda: effect(self._log.transaction(*self._identity)))
