@@ -1,0 +1,54 @@
+"""Mistakes that leave every record with exactly one answer must be caught as well."""
+
+import pytest
+
+from argand.engine.mapper import Mapper
+from argand.kafka import restore
+from argand.kafka.intake import Intake
+from tests.simulation.checker import Violation
+from tests.simulation.modes import FROZEN, KEY, SINGLE
+from tests.simulation.world import World
+
+
+async def crash_twice(world):
+    for _ in range(2):
+        node = world.start()
+        for _ in range(2):
+            world.produce(30)
+            await world.drained()
+        node.kill()
+    world.start()
+
+
+def test_a_key_with_a_map_in_each_shard_is_caught(monkeypatch):
+    World(KEY, seed=0).run(crash_twice)
+    monkeypatch.setattr(Intake, "_set_strays_aside", lambda self, records, entries: (records, entries, {}))
+    with pytest.raises(Violation, match="maps are stored for"):
+        World(KEY, seed=0).run(crash_twice)
+
+
+def test_a_replay_in_the_wrong_order_is_caught(monkeypatch):
+    reread = restore.reread
+
+    async def reread_with_a_swap(reader, slices):
+        async for partition, records in reread(reader, slices):
+            yield partition, records[:-5] + records[-5:][::-1]
+
+    World(SINGLE, seed=0).run(crash_twice)
+    monkeypatch.setattr(restore, "reread", reread_with_a_swap)
+    with pytest.raises(Violation, match="from an uninterrupted run"):
+        World(SINGLE, seed=0).run(crash_twice)
+
+
+def test_a_frozen_map_that_learns_is_caught(monkeypatch):
+    place = Mapper.map
+    World(FROZEN, seed=0).run(crash_twice)
+
+    async def script(world):
+        # Undone before the checker's own engine runs.
+        with monkeypatch.context() as patch:
+            patch.setattr(Mapper, "map", lambda self, readings, learn: place(self, readings, learn=True))
+            await crash_twice(world)
+
+    with pytest.raises(Violation, match="from an uninterrupted run"):
+        World(FROZEN, seed=0).run(script)
