@@ -1,0 +1,109 @@
+"""One campaign, from an empty broker to the checker's verdict."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from argand.engine.mapper import Mapper
+from argand.model.settings import ModelSettings
+from argand.storage import read_checkpoint
+from benchmarks.campaign import phases, schedule
+from benchmarks.campaign.checker import Checker
+from benchmarks.campaign.feeder import PARTITIONS, Feeder
+from benchmarks.campaign.fleet import Fleet
+from benchmarks.campaign.rig import Rig
+from tests.kafka.broker import LocalKafka
+from tests.kafka.harness import Pipeline
+from tests.support import run_argand
+
+BROKER = {"log.cleaner.backoff.ms": 500, "auto.create.topics.enable": "false"}
+EAGER_FETCH = {"fetch.queue.backoff.ms": 10}
+TOP_UP = 100_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int = 1
+    map_per: str = "key"
+    replicas: int = 3
+    faults: int = 100  # besides the three phases
+    burst: int = 10
+    messages: int = 5_000_000  # at least
+    rate: int = 7000
+    outage_seconds: float = 60
+    checkpoint_seconds: float = 5
+
+
+@dataclass(frozen=True)
+class Report:
+    faults: Counter[str]
+    messages: int
+    messages_under_faults: int
+    results: int
+    rejections: int
+    uncommitted_extra: int
+    unlearned: int
+    outage_megabytes: list[list[int]]
+    violations: list[str]
+
+
+def run_campaign(plan: Plan, folder: Path, say: Callable[[str], None] = print) -> Report:
+    chance = Random(plan.seed)
+    with LocalKafka(folder / "kafka", BROKER) as broker, Pipeline(broker.address, folder, False) as pipeline:
+        pipeline.create(partitions=PARTITIONS)
+        options = [f"--map-per={plan.map_per}", f"--checkpoint-seconds={plan.checkpoint_seconds}"]
+        fleet = Fleet(pipeline, PARTITIONS if plan.map_per == "key" else 1, options)
+        rig = Rig(broker, pipeline, feeder := Feeder(pipeline, plan.seed), fleet)
+        for _ in range(plan.replicas):
+            fleet.start()
+        with feeder.flowing(plan.rate):
+            fleet.await_service()
+            say("the broker goes away")
+            megabytes = phases.outage(rig, plan.outage_seconds)
+            say(f"it is back; each replica's MB before and during: {megabytes}")
+            landed = schedule.inflict(rig, schedule.draw(plan.faults, chance), plan.burst, chance, say)
+        under_faults = len(feeder.ledger)
+        _top_up(feeder, plan.messages)
+        _finish(fleet)
+
+        say("the input expires, and is then recreated")
+        phases.expire_input(rig)
+        phases.recreate_input(rig)
+        landed.update(["outage", "expire_input", "recreate_input"])
+        unlearned = int(fleet.total("argand_unlearned_records_total"))
+        _finish(fleet)
+
+        (folder / "ledger").write_bytes(feeder.ledger)
+        say(f"checking {len(feeder.ledger):,} messages, after {landed.total()} faults")
+        checker, topics = Checker(bytes(feeder.ledger), plan.map_per), (pipeline.output, pipeline.rejected)
+        checker.read(*((record.value() for record in pipeline.records(topic, **EAGER_FETCH)) for topic in topics))
+        violations = checker.violations(_learned(pipeline, folder / "exported"), unlearned)
+        say(f"{len(violations)} violations; counting what read_uncommitted sees")
+        dirty = EAGER_FETCH | {"isolation.level": "read_uncommitted"}
+        extra = sum(1 for topic in topics for _ in pipeline.records(topic, **dirty)) - sum(checker.outcomes)
+        return Report(
+            landed, len(feeder.ledger), under_faults, *checker.outcomes, extra, unlearned, megabytes, violations
+        )
+
+
+def _top_up(feeder: Feeder, messages: int) -> None:
+    producer = feeder.producer()
+    while (short := messages - len(feeder.ledger)) > 0:
+        feeder.send_mixed(producer, min(short, TOP_UP))
+        feeder.flush(producer)
+
+
+def _finish(fleet: Fleet) -> None:
+    fleet.await_drained()
+    for replica in [*fleet.running]:
+        fleet.stop(replica)
+
+
+def _learned(pipeline: Pipeline, path: Path) -> dict[str, int]:
+    service = [f"--brokers={pipeline.address}", f"--output-topic={pipeline.output}", f"--group={pipeline.group}"]
+    export = run_argand("ctl", "export", path, *service)
+    assert export.returncode == 0, export.stderr
+    maps = read_checkpoint(path).maps
+    return {name: Mapper.restore(ModelSettings(), saved).model.seen for name, saved in maps.items()}

@@ -1,0 +1,61 @@
+"""Which faults come when. They come in bursts and overlap; between bursts the service must recover."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+from benchmarks.campaign import faults
+from benchmarks.campaign.rig import Rig
+
+Fault = Callable[[Rig, Random], bool]
+
+# How many in a hundred, and a lane. Faults in one lane would undo or wait for each other, so they take turns.
+KINDS: dict[Fault, tuple[int, str | None]] = {
+    faults.kill: (16, None),
+    faults.sigterm: (10, None),
+    faults.abort_input: (28, None),
+    faults.refuse_sends: (20, "limit"),
+    faults.pause: (6, "group"),
+    faults.rebalance_during_restore: (4, "group"),
+    faults.add_partition: (6, "partitions"),
+    faults.restore_after_compaction: (4, "cleaner"),
+    faults.restart_broker: (3, "broker"),
+    faults.kill_broker: (3, "broker"),
+}
+SPREAD_S = 2
+MAX_MISSES = 10
+
+
+def draw(count: int, chance: Random) -> list[Fault]:
+    """Every kind once, then the rest in proportion."""
+    deck = [fault for fault, (share, _) in KINDS.items() for _ in range(share - 1)]
+    extra = max(0, count - len(KINDS))
+    drawn = [*KINDS, *chance.sample(deck * -(-extra // len(deck)), extra)]
+    chance.shuffle(drawn)
+    return drawn
+
+
+def inflict(rig: Rig, waiting: list[Fault], burst: int, chance: Random, say: Callable[[str], None]) -> Counter[str]:
+    """Count the faults that landed. One that missed is tried again."""
+    landed, misses = Counter[str](), 0
+    lanes = {lane: threading.Lock() for _, lane in KINDS.values() if lane}
+
+    def strike(fault: Fault, own: Random) -> bool:
+        time.sleep(own.uniform(0, SPREAD_S))
+        with lanes.get(KINDS[fault][1], threading.Lock()):
+            return fault(rig, own)
+
+    while waiting:
+        now, waiting = waiting[:burst], waiting[burst:]
+        say(f"{landed.total()} faults so far; now {', '.join(fault.__name__ for fault in now)}")
+        with ThreadPoolExecutor(burst) as pool:
+            hits = list(pool.map(strike, now, [Random(chance.random()) for _ in now]))
+        landed.update(fault.__name__ for fault, hit in zip(now, hits, strict=True) if hit)
+        waiting += [fault for fault, hit in zip(now, hits, strict=True) if not hit]
+        misses += hits.count(False)
+        assert misses <= MAX_MISSES, "too many faults missed"
+        rig.fleet.await_service()
+    return landed
