@@ -5,6 +5,7 @@ import pytest
 from river import preprocessing
 
 from argand import CheckpointError, StreamMap
+from argand.storage import read_checkpoint
 from tests.support import blobs, json_lines, run_argand, write_csv
 
 ROWS = blobs(1500)
@@ -97,3 +98,12 @@ def test_a_damaged_file_is_refused(trained, tmp_path):
     (tmp_path / "map").write_bytes((tmp_path / "map").read_bytes()[:-9])
     with pytest.raises(CheckpointError, match="damaged"):
         StreamMap.load(tmp_path / "map")
+
+
+def test_a_loop_compiled_here_and_one_loaded_from_the_cache_give_the_same_bits(tmp_path):
+    model = StreamMap()
+    model.learn_many(DICTS)
+    model.save(tmp_path / "here")
+    run_argand("map", write_csv(tmp_path / "all.csv", ROWS), "--checkpoint", tmp_path / "there")
+    here, there = (read_checkpoint(tmp_path / name).maps[""].arrays for name in ("here", "there"))
+    assert here == there

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.landmarks import measure_distances
-from argand.model.numerics import dot, fill, kernel
+from argand.model.numerics import add_multiple, dot, fill, kernel
 from argand.model.scaling import LARGEST_SCALED
 from argand.model.state import NO_CLUSTER, SLOTS, Floats, Landmarks, Reading, Sensors
 
@@ -30,11 +30,13 @@ class Survey(NamedTuple):
     """The landmarks in scaled units, one row for each slot."""
 
     points: Floats
+    columns: Floats  # the points transposed, to project them all at once
     variances: Floats
     distances: Floats  # squared, to each other landmark
     scatters: Floats  # each one's variances, summed
     doubts: Floats  # the expected squared error of each mean
     coarseness: float  # from 0, if the landmarks trace the readings closely, to 1
+    inertia: float  # Σ mass · (squared length + scatter)
 
 
 class Groups(NamedTuple):
@@ -52,13 +54,14 @@ def survey_landmarks(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -
     width = len(sensors)
     points, variances = np.empty((SLOTS, width)), np.empty((SLOTS, width))
     distances, scatters, doubts = np.empty((SLOTS, SLOTS)), np.empty(SLOTS), np.empty(SLOTS)
-    within = readings = 0.0
+    columns = np.empty((width, SLOTS))
+    within = readings = inertia = 0.0
     for slot in range(SLOTS):
         point, total = points[slot], 0.0
         for j in range(width):
             sensor = sensors[j]
             variance = 0.0 if math.isnan(sensor.means[slot]) else sensor.variances[slot]
-            point[j] = sensor.scaled[slot]
+            point[j] = columns[j, slot] = sensor.scaled[slot]
             variances[slot, j] = min(variance * sensor.factor * sensor.factor, LARGEST_SCALED)
             total += variances[slot, j]
         measure_distances(landmarks, sensors, point, scratch)
@@ -70,7 +73,9 @@ def survey_landmarks(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -
         scatters[slot], doubts[slot] = total, (total + nearest / (2 * wins)) / wins
         within += landmarks.wins[slot] * min(total, 1.0)
         readings += landmarks.wins[slot]
-    return Survey(points, variances, distances, scatters, doubts, min(within / readings / COARSE, 1.0))
+        inertia += landmarks.mass[slot] * (dot(point, point) + total)
+    coarseness = min(within / readings / COARSE, 1.0)
+    return Survey(points, columns, variances, distances, scatters, doubts, coarseness, inertia)
 
 
 @kernel
@@ -83,13 +88,12 @@ def add_bump(density: Floats, position: float, sharpness: float, height: float) 
 
 
 @kernel
-def elongation(landmarks: Landmarks, survey: Survey, line: Floats) -> float:
-    """Return the share of the stream's variance that lies along a line."""
-    along = total = 0.0
+def elongation(landmarks: Landmarks, survey: Survey, projections: Floats, span: float) -> float:
+    """Return the share of the stream's variance that lies along a line, whose squared length is `span`."""
+    along = 0.0
     for slot in range(SLOTS):
-        along += landmarks.mass[slot] * dot(line, survey.points[slot]) ** 2
-        total += landmarks.mass[slot] * (dot(survey.points[slot], survey.points[slot]) + survey.scatters[slot])
-    return along / (total * dot(line, line))
+        along += landmarks.mass[slot] * projections[slot] ** 2
+    return along / (survey.inertia * span)
 
 
 @kernel
@@ -113,10 +117,15 @@ def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, sec
     if span <= (2 * blur) ** 2:  # two bumps so close have one peak
         return 1.0
     fill(density, 0.0)
-    lighter, stretch = min(groups.wins[first], groups.wins[second]), elongation(landmarks, survey, line) ** 2
+    projections = np.empty(SLOTS)
+    fill(projections, 0.0)
+    for j in range(width):
+        add_multiple(projections, line[j], survey.columns[j])
+    lighter = min(groups.wins[first], groups.wins[second])
+    stretch = elongation(landmarks, survey, projections, span) ** 2
     for slot in range(SLOTS):
         if groups.of_slot[slot] == first or groups.of_slot[slot] == second:
-            position = (dot(line, survey.points[slot]) - start) / span
+            position = (projections[slot] - start) / span
             variance = max(dot(squares, survey.variances[slot]) / span, stretch * survey.scatters[slot])
             variance = max(variance + survey.doubts[slot], blur**2)
             weight = landmarks.wins[slot] * (lighter / groups.wins[groups.of_slot[slot]]) ** survey.coarseness

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from argand.model.numerics import clamp, dot, invert, kernel, summing_kernel
+from argand.model.numerics import clamp, dot, invert, kernel
 from argand.model.state import SLOTS, TERMS, Floats, Landmarks, Neuron, Reading
 
 WIDTH = 0.07  # of the Mexican hat
@@ -42,18 +42,15 @@ def attraction(landmarks: Landmarks, reading: Reading, y: complex) -> complex:
     return pull * (1.0 / total)
 
 
-@summing_kernel
-def repulsion(landmarks: Landmarks, y: complex) -> complex:
+@kernel
+def repulsion(landmarks: Landmarks, reading: Reading, y: complex) -> complex:
     """Return Σ m · q² · (y − p) / Σ m · q over all places p with mass m, where q = 1 / (1 + |y − p|² / WIDTH²)."""
-    re = im = total = np.float32(0.0)
+    closeness, pressure, away_re, away_im = reading.closeness, reading.pressure, reading.away_re, reading.away_im
     for slot in range(SLOTS):
-        away_re, away_im = np.float32(y.real) - landmarks.re[slot], np.float32(y.imag) - landmarks.im[slot]
-        closeness = np.float32(WIDTH**2) / (np.float32(WIDTH**2) + away_re * away_re + away_im * away_im)
-        weight = landmarks.mass[slot] * closeness
-        re += weight * closeness * away_re
-        im += weight * closeness * away_im
-        total += weight
-    return complex(re / total, im / total)
+        re, im = np.float32(y.real) - landmarks.re[slot], np.float32(y.imag) - landmarks.im[slot]
+        q = np.float32(WIDTH**2) / (np.float32(WIDTH**2) + re * re + im * im)
+        closeness[slot], pressure[slot], away_re[slot], away_im[slot] = q, landmarks.mass[slot] * q * q, re, im
+    return complex(dot(pressure, away_re), dot(pressure, away_im)) * (1.0 / dot(landmarks.mass, closeness))
 
 
 @kernel
@@ -65,7 +62,7 @@ def confine(point: complex) -> complex:
 @kernel
 def aim(landmarks: Landmarks, reading: Reading, y: complex) -> complex:
     """Return y + push, inside the walls."""
-    return confine(y + attraction(landmarks, reading, y) + REPULSION * repulsion(landmarks, y))
+    return confine(y + attraction(landmarks, reading, y) + REPULSION * repulsion(landmarks, reading, y))
 
 
 @kernel

@@ -5,6 +5,7 @@ from typing import TypeVar, cast
 
 from numba.extending import register_jitable
 
+from argand.model.lanes import LANES, dot_in_lanes
 from argand.model.state import Floats
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -15,11 +16,6 @@ def kernel(function: Function) -> Function:
     return cast(Function, register_jitable(error_model="numpy")(function))
 
 
-def summing_kernel(function: Function) -> Function:
-    """Like `kernel`, but sums may be reordered so that they vectorise. NaN and infinity keep their meaning."""
-    return cast(Function, register_jitable(error_model="numpy", fastmath={"reassoc", "contract"})(function))
-
-
 @kernel
 def clamp(value: float, bound: float) -> float:
     """Limit `value` to ±`bound`. NaN stays NaN."""
@@ -28,11 +24,11 @@ def clamp(value: float, bound: float) -> float:
     return -bound if value < -bound else value
 
 
-@summing_kernel
+@kernel
 def dot(left: Floats, right: Floats) -> float:
     """Return Σ left_i · right_i."""
-    total = 0.0
-    for i in range(len(left)):
+    total = dot_in_lanes(left, right)
+    for i in range(len(left) // LANES * LANES, len(left)):
         total += left[i] * right[i]
     return total
 

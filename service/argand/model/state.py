@@ -78,6 +78,7 @@ READING = np.dtype(
         ("direction", "f4", TERMS),
         ("distances", "f4", SLOTS),
         ("keys", "u4", SLOTS),
+        *((name, "f4", SLOTS) for name in ("closeness", "pressure", "away_re", "away_im")),  # of each place
         ("cells", "f8", SIDE * SIDE),  # the Kohonen neurons' scores, and then their shares of the step
     ],
     align=True,
