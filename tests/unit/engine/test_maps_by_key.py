@@ -1,0 +1,44 @@
+import pytest
+
+from argand.engine.checkpoint import CheckpointError
+from argand.engine.engine import Engine
+from argand.engine.settings import EngineSettings
+from argand.model.settings import ModelSettings
+from tests.support import blobs, reading, readings_of
+
+STREAMS = {key: readings_of(blobs(500, features, seed=features), key) for key, features in (("a", 2), ("b", 5))}
+INTERLEAVED = [one for pair in zip(*STREAMS.values(), strict=True) for one in pair]
+
+
+def engine(**settings):
+    return Engine(ModelSettings(), EngineSettings(**settings))
+
+
+def test_each_key_gets_the_map_that_it_would_get_alone():
+    results = engine(map_per="key").process(INTERLEAVED)
+    assert results[::2] == engine().process(STREAMS["a"])
+    assert results[1::2] == engine().process(STREAMS["b"])
+
+
+def test_keys_past_the_cap_are_rejected_and_no_map_is_lost():
+    full = engine(map_per="key")
+    full.process(INTERLEAVED)
+    capped = engine(map_per="key", max_keys=1)
+    capped.restore(full.save())
+    new, keyless, known = capped.process([reading([1], key="c"), reading([1]), STREAMS["b"][0]])
+    assert (new.kind, keyless.kind, known.map) == ("too_many_keys", "no_map", full.mappers["b"].id)
+
+
+def test_a_frozen_map_gives_one_place_for_one_reading_and_learns_nothing():
+    trained, frozen = engine(map_per="key"), engine(map_per="key", frozen=True)
+    trained.process(INTERLEAVED)
+    frozen.restore(trained.save())
+    forwards, backwards = frozen.process(INTERLEAVED), frozen.process(INTERLEAVED[::-1])[::-1]
+    assert [(r.re, r.im, r.cluster) for r in forwards] == [(r.re, r.im, r.cluster) for r in backwards]
+    assert frozen.mappers["a"].save().arrays == trained.mappers["a"].save().arrays
+    assert frozen.process([reading([1], key="c")])[0].kind == "no_map"
+
+
+def test_maps_by_key_do_not_open_as_one_map():
+    with pytest.raises(CheckpointError, match=r"--map-per key \(now topic\)"):
+        engine().restore(engine(map_per="key").save())
