@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
@@ -22,13 +22,13 @@ def options(**models: type[BaseModel]) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def run(**flags: Any) -> None:
             settings = {
-                argument: _load(model, {name: flags.pop(name) for name in model.model_fields})
+                argument: _load(model, {name: flags.pop(name) for name in _flagged(model)})
                 for argument, model in models.items()
             }
             command(**settings, **flags)
 
         for model in reversed(models.values()):
-            for name, field in reversed(model.model_fields.items()):
+            for name, field in reversed(_flagged(model).items()):
                 _option(name, field)(run)
         return run
 
@@ -37,6 +37,12 @@ def options(**models: type[BaseModel]) -> Callable[[Command], Command]:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _flagged(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """A secret has only its variable, because any user of the machine can read a command line."""
+    fields = model.model_fields.items()
+    return {name: field for name, field in fields if SecretStr not in (field.annotation, *get_args(field.annotation))}
 
 
 def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:

@@ -14,11 +14,13 @@ from aiokafka.protocol.offset import OffsetRequest
 
 from argand.kafka.ports import Extent, Partition, Refused, Topic
 from argand.kafka.protocol import DescribeTopic
+from argand.kafka.refusals import needing, not_authorized
 
 DEADLINE_S = 10
 EARLIEST, LATEST, READ_UNCOMMITTED = -2, -1, 0
-TOPIC_RESOURCE = 2
+TOPIC_RESOURCE, BROKER_RESOURCE = 2, 4
 MAX_REPLICAS = 3
+INTENDED_REPLICAS = "transaction.state.log.replication.factor"
 
 
 class KafkaAdmin:
@@ -39,7 +41,18 @@ class KafkaAdmin:
         return topic
 
     async def _create(self, name: str, partitions: int, configs: Mapping[str, str]) -> None:
-        replicas = min(MAX_REPLICAS, len(self._client.cluster.brokers()))
+        """The brokers that are up do not tell the cluster's size. Kafka also places copies on those that are down."""
+        try:
+            await self._create_with(MAX_REPLICAS, name, partitions, configs)
+        except errors.InvalidReplicationFactorError:
+            replicas = min(MAX_REPLICAS, await self._intended_replicas(name))
+            try:
+                await self._create_with(replicas, name, partitions, configs)
+            except errors.InvalidReplicationFactorError:
+                shortfall = f"the topic {name} needs {replicas} brokers, going by {INTENDED_REPLICAS}"
+                raise ConnectionError(f"{shortfall}, and fewer have joined the cluster") from None
+
+    async def _create_with(self, replicas: int, name: str, partitions: int, configs: Mapping[str, str]) -> None:
         # With three copies, two must acknowledge: one node may then fail without loss or a stop.
         configs = {"min.insync.replicas": str(max(1, replicas - 1)), **configs}
         wanted: Any = (name, partitions, replicas, [], list(configs.items()))
@@ -48,12 +61,26 @@ class KafkaAdmin:
         error = errors.for_code(code)
         if error.retriable or error is errors.InvalidReplicationFactorError:
             raise error(detail)
+        if error is errors.TopicAuthorizationFailedError:
+            _raise_for(code, name, "Create")
         if error not in (errors.NoError, errors.TopicAlreadyExistsError):
             raise Refused(f"the broker refused to create the topic {name}: {detail or error.__name__}")
 
+    async def _intended_replicas(self, topic: str) -> int:
+        """Tells a small cluster from a large one whose nodes have not all started yet."""
+        nodes = [broker.nodeId for broker in self._client.cluster.brokers()]
+        request = DescribeConfigsRequest([(BROKER_RESOURCE, str(nodes[0]), [INTENDED_REPLICAS])])
+        (described,) = (await self._ask(request, nodes[0]))["resources"]
+        if described["error_code"] == errors.ClusterAuthorizationFailedError.errno:
+            purpose = f"to create the topic {topic} on fewer than {MAX_REPLICAS} brokers"
+            raise not_authorized(f"DescribeConfigs on the cluster, {purpose}")
+        _raise_for(described["error_code"], topic)
+        entries = described["config_entries"]
+        return int(entries[0]["config_value"]) if entries else len(nodes)
+
     async def config(self, topic: str, name: str) -> str:
         (described,) = (await self._ask(DescribeConfigsRequest([(TOPIC_RESOURCE, topic, [name])])))["resources"]
-        _raise_for(described["error_code"], topic)
+        _raise_for(described["error_code"], topic, "DescribeConfigs")
         return str(described["config_entries"][0]["config_value"])
 
     async def extents(self, partitions: Sequence[Partition]) -> dict[Partition, Extent]:
@@ -96,6 +123,7 @@ class KafkaAdmin:
         raise errors.KafkaConnectionError("no broker answers")
 
 
-def _raise_for(code: int, topic: str) -> None:
+def _raise_for(code: int, topic: str, right: str = "Describe") -> None:
     if code:
-        raise errors.for_code(code)(topic)
+        with needing(right):
+            raise errors.for_code(code)(topic)

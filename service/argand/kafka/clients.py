@@ -18,6 +18,8 @@ from aiokafka import (
 from argand.kafka.admin import KafkaAdmin
 from argand.kafka.ports import KeyAndValue, OutOfRange, Partition
 from argand.kafka.protocol import tolerate_empty_control_batches
+from argand.kafka.refusals import needing, not_authorized, raise_if_refused, raise_if_write_refused
+from argand.kafka.security import security_arguments
 from argand.kafka.settings import ClusterSettings
 from argand.readings.reading import Record
 
@@ -34,7 +36,10 @@ class KafkaCluster:
     def __init__(self, settings: ClusterSettings) -> None:
         tolerate_empty_control_batches()
         self._brokers = settings.brokers
+        self._compression = None if settings.compression == "none" else settings.compression
+        self._security = security_arguments(settings)
         self._connection: dict[str, Any] = {
+            **self._security,
             "bootstrap_servers": [broker.strip() for broker in settings.brokers.split(",")],
             # The assignor sorts members by this, so the oldest replica keeps its work when another joins.
             "client_id": f"argand-{time.time_ns() // 1_000_000}",
@@ -44,13 +49,21 @@ class KafkaCluster:
 
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[KafkaAdmin]:
+        """Every command and every retry begins here, so this is where a refused connection is explained."""
         client = AIOKafkaClient(**self._connection)
 
         async def connect() -> None:
             try:
                 await client.bootstrap()
             except errors.KafkaConnectionError:
+                await raise_if_refused([(host, port) for host, port, _ in client.hosts], self._security)
                 raise ConnectionError(f"no broker answers at {self._brokers}") from None
+            # The addresses that the cluster advertises may not be the ones that its certificates name.
+            brokers = client.cluster.brokers()
+            for broker in brokers:
+                if await client.ready(broker.nodeId):
+                    return
+            await raise_if_refused([(broker.host, broker.port) for broker in brokers], self._security)
 
         async with _running(connect, client.close):
             yield KafkaAdmin(client)
@@ -88,11 +101,18 @@ class KafkaCluster:
             **self._connection,
             transactional_id=transactional_id,
             enable_idempotence=True,
+            compression_type=self._compression,
             max_batch_size=BATCH_BYTES,
             retry_backoff_ms=20,
         )
+
+        async def start() -> None:
+            # A user who may write no topic is refused a producer id. The first send says so, as it knows the topic.
+            with needing("Write"), suppress(errors.ClusterAuthorizationFailedError):
+                await producer.start()
+
         # Not `stop`, which flushes: whatever is unsent belongs to a transaction that is being abandoned.
-        async with _running(producer.start, producer._sender.close, producer.client.close):
+        async with _running(start, producer._sender.close, producer.client.close):
             producer._closed = True
             yield KafkaWriter(producer)
 
@@ -140,7 +160,7 @@ class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def assigned(self) -> frozenset[int] | None:
         # Polling shows the group that we are alive, and raises its errors. It blocks during a rebalance.
-        with suppress(TimeoutError):
+        with suppress(TimeoutError), needing("Read"):
             async with asyncio.timeout(0.2):
                 await self._consumer.getmany()
         return self._assigned
@@ -158,7 +178,10 @@ class KafkaReader:
         await asyncio.sleep(0)  # `getmany` does not yield while it has records, which starves heartbeats and HTTP
         wanted = [] if only is None else [self._partitions[only]]
         try:
-            fetched = await self._consumer.getmany(*wanted, timeout_ms=timeout_s * 1000, max_records=MAX_POLL_RECORDS)
+            with needing("Read"):
+                fetched = await self._consumer.getmany(
+                    *wanted, timeout_ms=timeout_s * 1000, max_records=MAX_POLL_RECORDS
+                )
         except errors.OffsetOutOfRangeError as error:
             raise OutOfRange(f"the next offset is no longer in the log: {error.args[0]}") from error
         return {Partition(*tp): records for tp, records in fetched.items()}
@@ -175,29 +198,43 @@ class KafkaReader:
 class KafkaWriter:
     def __init__(self, producer: AIOKafkaProducer) -> None:
         self._producer = producer
+        self._offset_topics: set[str] = set()
 
     async def begin(self) -> None:
-        async with asyncio.timeout(DEADLINE_S):
+        async with self._calling():
             await self._producer.begin_transaction()
 
     async def send(self, partition: Partition, records: Iterable[KeyAndValue]) -> None:
+        if not self._producer._txn_manager.has_pid():
+            raise not_authorized(f"Write on the topic {partition.topic}")
         # Each is awaited, because aiokafka would commit a transaction in which a send had failed.
         for batch in self._batches(records):
-            try:
-                async with asyncio.timeout(DEADLINE_S):
-                    await (await self._producer.send_batch(batch, partition.topic, partition=partition.number))
-            except Exception as error:
-                error.add_note(f"while sending {batch.size()} bytes to {partition}")
-                raise
+            async with self._calling(f"while sending {batch.size()} bytes to {partition}"):
+                await (await self._producer.send_batch(batch, partition.topic, partition=partition.number))
 
     async def send_offsets(self, group: str, offsets: Mapping[Partition, int]) -> None:
         by_partition = {TopicPartition(*partition): offset for partition, offset in offsets.items()}
-        async with asyncio.timeout(DEADLINE_S):
+        self._offset_topics = {partition.topic for partition in offsets}
+        async with self._calling():
             await self._producer.send_offsets_to_transaction(by_partition, group)
 
     async def commit(self) -> None:
-        async with asyncio.timeout(DEADLINE_S):
+        async with self._calling():
             await self._producer.commit_transaction()
+
+    @asynccontextmanager
+    async def _calling(self, note: str | None = None) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(DEADLINE_S):
+                yield
+        except Exception as error:
+            # Once a transaction has failed, other calls complain only of its state.
+            outcome = self._producer._txn_manager._transaction_waiter
+            first = outcome.exception() if outcome and outcome.done() and not outcome.cancelled() else None
+            raise_if_write_refused(first or error, self._offset_topics)
+            if note:
+                error.add_note(note)
+            raise
 
     def _batches(self, records: Iterable[KeyAndValue]) -> Iterator[Any]:
         now_ms = time.time_ns() // 1_000_000

@@ -1,17 +1,48 @@
 """Where the cluster is, and which topics the service uses."""
 
 import re
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=120)]
 
 
 class ClusterSettings(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     brokers: str = Field("127.0.0.1:9092", min_length=1, description="HOST:PORT of one or more brokers, with commas.")
+    tls: bool = Field(False, description="Connect with TLS. Each --tls-*-file implies it.")
+    tls_ca_file: Path | None = Field(None, description="Trust the authorities in this PEM file, not the system's.")
+    tls_cert_file: Path | None = Field(None, description="The client's PEM certificate, for mutual TLS.")
+    tls_key_file: Path | None = Field(None, description="Its private key, unless that is in the same file.")
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(
+        None, description="Log in with SASL."
+    )
+    sasl_username: str | None = Field(None, description="The user to log in as.")
+    sasl_password: SecretStr | None = Field(None, description="That user's password. It has no flag.")
+    sasl_password_file: Path | None = Field(None, description="A file with the password; or set ARGAND_SASL_PASSWORD.")
+    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = Field(
+        "none", description="The codec for what is written. All are read."
+    )
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.tls or self.tls_ca_file or self.tls_cert_file)
+
+    @model_validator(mode="after")
+    def _credentials_are_whole(self) -> Self:
+        has_password = self.sasl_password or self.sasl_password_file
+        if self.tls_key_file and not self.tls_cert_file:
+            raise ValueError("--tls-key-file needs --tls-cert-file")
+        if not self.sasl_mechanism and (self.sasl_username or has_password):
+            raise ValueError("a SASL user name or password needs --sasl-mechanism")
+        if self.sasl_mechanism and not self.sasl_username:
+            raise ValueError("--sasl-mechanism needs --sasl-username")
+        if self.sasl_mechanism and not has_password:
+            raise ValueError("--sasl-mechanism needs ARGAND_SASL_PASSWORD or --sasl-password-file")
+        return self
 
     @field_validator("brokers")
     @classmethod
