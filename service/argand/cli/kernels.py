@@ -1,6 +1,7 @@
 """Loads the compiled model for a command that runs an event loop."""
 
 import asyncio
+import gc
 import sys
 
 from argand.model.online_map import compile_kernels
@@ -21,3 +22,6 @@ async def load_kernels(stopping: asyncio.Event) -> None:
         await child.wait()
     else:
         compile_kernels()
+    # Each batch makes many short-lived objects and no cycles, so by default the collector runs often and in vain.
+    gc.freeze()
+    gc.set_threshold(200_000)

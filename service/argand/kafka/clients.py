@@ -27,7 +27,8 @@ DEADLINE_S = 20
 CLOSE_DEADLINE_S = 2
 SESSION_TIMEOUT_MS = 8000  # how long a standby waits for a replica that was killed
 BATCH_BYTES = 512 * 1024
-MAX_POLL_RECORDS = 5000
+MAX_POLL_RECORDS = 20_000  # with many keys, a large slice gives each map a run of readings
+FETCH_BYTES = 4 * 1024 * 1024
 
 KafkaError: type[Exception] = errors.KafkaError
 
@@ -89,7 +90,8 @@ class KafkaCluster:
             isolation_level="read_committed",
             auto_offset_reset="none",
             enable_auto_commit=False,
-            fetch_max_bytes=8 * 1024 * 1024,
+            fetch_max_bytes=FETCH_BYTES,
+            max_partition_fetch_bytes=FETCH_BYTES,
         )
         async with _consuming(consumer):
             yield KafkaReader(consumer, offsets)
