@@ -4,7 +4,9 @@ python -m benchmarks.campaign [--seed N] [--map-per topic] [--faults N] [--messa
 """
 
 import argparse
+import faulthandler
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -22,6 +24,7 @@ def main() -> None:
     plan = Plan(**vars(parser.parse_args()))
     if plan.replicas < 2 or plan.map_per not in ("key", "topic"):
         parser.error("it needs two or more replicas, and --map-per key or topic")
+    faulthandler.register(signal.SIGUSR1)  # prints what each fault is waiting for
     folder, started_s = Path(tempfile.mkdtemp(prefix="argand-campaign-")), time.monotonic()
 
     def say(line: str) -> None:

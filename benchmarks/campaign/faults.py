@@ -7,7 +7,7 @@ from random import Random
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewPartitions
 
-from benchmarks.campaign.fleet import until
+from benchmarks.campaign.fleet import CALL_S, until
 from benchmarks.campaign.ledger import Owed
 from benchmarks.campaign.rig import Rig, end_transaction
 
@@ -70,8 +70,8 @@ def kill_broker(rig: Rig, _: Random) -> bool:
 def refuse_sends(rig: Rig, chance: Random) -> bool:
     """One topic refuses its part of a transaction, and the others accept theirs."""
     topic = chance.choice([rig.pipeline.output, rig.pipeline.output, rig.pipeline.rejected, rig.pipeline.state])
-    before = rig.fleet.times_logged("MessageSizeTooLarge")
     rig.configure(topic, {"max.message.bytes": TINY_BYTES})
+    before = rig.fleet.times_logged("MessageSizeTooLarge")
     until(lambda: rig.fleet.times_logged("MessageSizeTooLarge") > before, "a refused send")
     rig.configure(topic, {"max.message.bytes": DEFAULT_BYTES})
     return True
@@ -82,8 +82,9 @@ def add_partition(rig: Rig, _: Random) -> bool:
     wanted = len(until(lambda: pipeline.partitions(pipeline.input), "the input's partitions")) + 1
 
     def grow() -> bool:
+        admin = rig.fleet.admin()
         try:
-            pipeline.admin.create_partitions([NewPartitions(pipeline.input, wanted)])[pipeline.input].result()
+            admin.create_partitions([NewPartitions(pipeline.input, wanted)])[pipeline.input].result(CALL_S)
         except KafkaException as error:
             if error.args[0].code() != KafkaError.INVALID_PARTITIONS:  # which says that an earlier try worked
                 raise

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, KafkaException, TopicPartition
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from tests.kafka.harness import Pipeline, Replica
 
 PATIENCE_S = 240
+CALL_S = 5
 POLL_S = 0.25  # each look at /metrics costs the replica time
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ def until(condition: Callable[[], T], what: str) -> T:
         try:
             if value := condition():
                 return value
-        except KafkaException as error:
+        except (KafkaException, TimeoutError) as error:
             failure = error
         time.sleep(POLL_S)
     raise TimeoutError(f"gave up waiting for {what}") from failure
@@ -89,10 +90,14 @@ class Fleet:
         for topic in (self._pipeline.input, self._pipeline.state.removesuffix("state") + "inbox"):
             until(lambda topic=topic: self._is_drained(topic), f"the end of {topic}")
 
+    def admin(self) -> AdminClient:
+        """A new one, because a client that has lived through the broker's restarts can stop getting answers."""
+        return AdminClient(self._pipeline.client)
+
     def members(self) -> set[str]:
         """The group's clients, or none while it rebalances."""
-        group = self._pipeline.group
-        described = self._pipeline.admin.describe_consumer_groups([group], request_timeout=5)[group].result()
+        admin, group = self.admin(), self._pipeline.group
+        described = admin.describe_consumer_groups([group])[group].result(CALL_S)
         is_stable = described.state == ConsumerGroupState.STABLE
         return {member.client_id for member in described.members} if is_stable else set()
 
@@ -104,11 +109,12 @@ class Fleet:
 
     def _is_drained(self, topic: str) -> bool:
         self.total("argand_ready")  # fails at once if a replica has exited
-        admin, group = self._pipeline.admin, self._pipeline.group
+        admin, group = self.admin(), self._pipeline.group
         partitions = [TopicPartition(topic, number) for number in self._pipeline.partitions(topic)]
         if not partitions:
             return True
         asked = admin.list_offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
-        ends = {partition.partition: reply.result().offset for partition, reply in asked.items()}
-        committed = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group, partitions)])[group].result()
+        ends = {partition.partition: reply.result(CALL_S).offset for partition, reply in asked.items()}
+        reply = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group, partitions)])[group]
+        committed = reply.result(CALL_S)
         return all(max(0, place.offset) == ends[place.partition] for place in committed.topic_partitions)

@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from benchmarks.campaign.feeder import Feeder
-from benchmarks.campaign.fleet import PATIENCE_S, Fleet, until
+from benchmarks.campaign.fleet import CALL_S, PATIENCE_S, Fleet, until
 from tests.kafka.broker import LocalKafka
 from tests.kafka.harness import Pipeline
 
@@ -25,8 +25,13 @@ class Rig:
             for name, value in configs.items()
         ]
         resource = ConfigResource("topic", topic, incremental_configs=entries)
-        alter = self.pipeline.admin.incremental_alter_configs
-        until(lambda: alter([resource], request_timeout=5)[resource].result() is None, f"the settings of {topic}")
+
+        def alter() -> bool:
+            admin = self.fleet.admin()
+            admin.incremental_alter_configs([resource])[resource].result(CALL_S)
+            return True
+
+        until(alter, f"the settings of {topic}")
 
     def transactional_producer(self) -> Producer:
         configs = {"transactional.id": uuid.uuid4().hex, "transaction.timeout.ms": PATIENCE_S * 1000}

@@ -31,7 +31,7 @@ class Plan:
     faults: int = 100  # besides the three phases
     burst: int = 10
     messages: int = 5_000_000  # at least
-    rate: int = 7000
+    rate: int = 12_000
     outage_seconds: float = 60
     checkpoint_seconds: float = 5
 
@@ -64,7 +64,7 @@ def run_campaign(plan: Plan, folder: Path, say: Callable[[str], None] = print) -
             megabytes = phases.outage(rig, plan.outage_seconds)
             say(f"it is back; each replica's MB before and during: {megabytes}")
             landed = schedule.inflict(rig, schedule.draw(plan.faults, chance), plan.burst, chance, say)
-        under_faults = len(feeder.ledger)
+        under_faults, pipeline.admin = len(feeder.ledger), fleet.admin()
         _top_up(feeder, plan.messages)
         _finish(fleet)
 
