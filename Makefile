@@ -21,8 +21,9 @@ install: $(INSTALLED) $(FRESH_KERNELS)
 demo: install
 	$(BIN)/argand demo $(ARGS)
 
+# The Kafka tests mostly wait, so three workers suit two cores.
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check $(CODE)

@@ -1,4 +1,3 @@
-import pytest
 from hypothesis import settings
 
 from argand.model.online_map import compile_kernels
@@ -7,7 +6,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def compiled_kernels():
-    """Compile once, so that the processes that tests start find the cache."""
+def pytest_sessionstart():
+    """Compile once, before any worker starts, so that every process finds the cache."""
     compile_kernels()

@@ -100,7 +100,7 @@ def test_a_damaged_file_is_refused(trained, tmp_path):
         StreamMap.load(tmp_path / "map")
 
 
-def test_a_loop_compiled_here_and_one_loaded_from_the_cache_give_the_same_bits(tmp_path):
+def test_the_library_and_the_command_store_the_same_bits(tmp_path):
     model = StreamMap()
     model.learn_many(DICTS)
     model.save(tmp_path / "here")
