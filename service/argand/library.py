@@ -55,7 +55,7 @@ class StreamMap:
     def learn_one(self, x: Features) -> None:
         layout, values = _read(x)
         if self._mapper.is_settled:
-            self._mapper.model.step(as_matrix([self._conform(layout, values)]))
+            self._mapper.model.learn(self._conform(layout, values))
         else:
             self._learn_while_electing(layout, values)
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from argand.engine.checkpoint import CheckpointError, SavedMap, pack_arrays, unpack_arrays
 from argand.engine.layout import VOTES_TO_SETTLE, Candidate, Election, conform, describe
-from argand.engine.results import ClusterChange, Result
+from argand.engine.results import ClusterChange, Result, Status
 from argand.model.online_map import OnlineMap
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Reading, Rejected
 
-ERROR_DECIMALS = 6
+ERROR_STEPS = 1e6  # in a unit: errors are published to 6 decimals
 CHANGES_KEPT = 100
 
 
@@ -30,6 +30,7 @@ class Mapper:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._election: Election | None = Election()
+        self._followed: tuple[Layout, bytes] | None = None  # what `id` was last derived from
         self.id = ""
         self.last_seen_ts: dict[int, int | None] = {}  # by cluster
         self.changes: deque[ClusterChange] = deque(maxlen=CHANGES_KEPT)
@@ -70,17 +71,19 @@ class Mapper:
         if candidate is None:
             reason = f"the map has {describe(self.layout)}, and this reading has {describe(reading.layout)}"
             return Rejected("wrong_layout", reason)
-        self._follow(candidate)
+        if self._followed != (candidate.layout, candidate.origin):
+            self._follow(candidate)
         candidate.mapped.append((reading.layout, reading.values.tobytes()))
         (outcome,) = self._map_settled([reading])
         if candidate.votes >= VOTES_TO_SETTLE:
             candidate.settle()
             self._follow(candidate)
-            self._election = None
+            self._election = self._followed = None
         return outcome
 
     def _follow(self, candidate: Candidate) -> None:
         """If the layout has changed, start the map again from the readings that belong to the new one."""
+        self._followed = candidate.layout, candidate.origin
         # Derived, not drawn, so that the same readings give the same results anywhere.
         origin = msgspec.json.encode([self._settings.model_dump(), candidate.layout]) + candidate.origin
         if (map_id := hashlib.sha256(origin).hexdigest()[:12]) != self.id:
@@ -90,7 +93,11 @@ class Mapper:
                 self.model.step(as_matrix(rows))
 
     def _map_settled(self, readings: Sequence[Reading], learn: bool = True) -> list[Result | Rejected]:
-        layout, rows, accepted, refusals = self.layout, [], [], {}
+        layout = self.layout
+        rows = [reading.values for reading in readings if reading.layout is layout]
+        if rows and len(rows) == len(readings):
+            return [*self._place(readings, as_matrix(rows), learn)]
+        rows, accepted, refusals = [], [], {}
         for place, reading in enumerate(readings):
             try:
                 rows.append(
@@ -104,18 +111,20 @@ class Mapper:
             outcomes.insert(place, refusal)
         return outcomes
 
-    def _place(self, readings: list[Reading], rows: NDArray[np.float64], learn: bool) -> list[Result]:
-        placed = self.model.step(rows) if learn else self.model.locate(rows)
-        clusters = [None if cluster < 0 else cluster for cluster in placed.cluster.tolist()]
-        columns = (placed.re, placed.im, placed.error.round(ERROR_DECIMALS), placed.warming)
-        results = [
-            Result(r.id, r.key, r.ts, re, im, error, cluster, "warming" if warming else "ok", self.id, r.source)
-            for r, cluster, re, im, error, warming in zip(
-                readings, clusters, *(c.tolist() for c in columns), strict=True
-            )
-        ]
-        self.last_seen_ts |= {result.cluster: result.ts for result in results if result.cluster is not None}
-        for row, (event, cluster, other) in placed.changes:
+    def _place(self, readings: Sequence[Reading], rows: NDArray[np.float64], learn: bool) -> list[Result]:
+        res, ims, errors, warmings, clusters, changes = self.model.step(rows) if learn else self.model.locate(rows)
+        errors = np.rint(errors * ERROR_STEPS) / ERROR_STEPS  # as `round` does, which is slow to start
+        results, map_id, last_seen_ts = [], self.id, self.last_seen_ts
+        for r, re, im, error, warming, cluster in zip(
+            readings, res.tolist(), ims.tolist(), errors.tolist(), warmings.tolist(), clusters.tolist(), strict=True
+        ):
+            if cluster < 0:
+                cluster = None
+            else:
+                last_seen_ts[cluster] = r.ts
+            status: Status = "warming" if warming else "ok"
+            results.append(Result(r.id, r.key, r.ts, re, im, error, cluster, status, map_id, r.source))
+        for row, (event, cluster, other) in changes:
             self.changes.append(ClusterChange(event, cluster, other))
             results[row].cluster_changes += (self.changes[-1],)
             if event in ("merged", "retired"):
@@ -124,4 +133,4 @@ class Mapper:
 
 
 def as_matrix(rows: "list[array[float]]") -> NDArray[np.float64]:
-    return np.frombuffer(bytearray().join(rows), np.float64).reshape(len(rows), -1)
+    return np.ndarray((len(rows), len(rows[0])), np.float64, bytearray().join(rows))

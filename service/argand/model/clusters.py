@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from argand.model.grouping import RESOLUTION, Groups, Slots, Survey, group_landmarks, least, survey_landmarks
-from argand.model.numerics import fill, kernel
+from argand.model.numerics import allocating_kernel, fill, kernel
 from argand.model.state import (
     APPEARED,
     MERGED,
@@ -59,7 +59,7 @@ def announce(state: Map, event: int, cluster: int, other: int) -> None:
     news.count += 1
 
 
-@kernel
+@allocating_kernel
 def largest_part(landmarks: Landmarks, groups: Groups, cluster: int) -> tuple[int, float]:
     """Return the group that holds most of a cluster's wins, and how many it holds."""
     debits = np.empty(SLOTS)
@@ -71,7 +71,7 @@ def largest_part(landmarks: Landmarks, groups: Groups, cluster: int) -> tuple[in
     return group, -debits[group]
 
 
-@kernel
+@allocating_kernel
 def hand_down(state: Map, groups: Groups) -> Slots:
     """Offer each id to its cluster's largest part, and return the id that each group takes: its largest offer."""
     roster = state.roster
@@ -135,7 +135,7 @@ def is_overdue(state: Map) -> bool:
     return bool(state.roster.strays >= STRAYS and state.clock.seen - state.roster.regrouped >= SHORTEST_INTERVAL)
 
 
-@kernel
+@allocating_kernel
 def regroup(state: Map, sensors: Sensors) -> None:
     """Group the landmarks afresh, carry the ids over, and announce what changed."""
     state.roster.strays, state.roster.regrouped = 0, state.clock.seen

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.landmarks import measure_distances
-from argand.model.numerics import add_multiple, dot, fill, kernel
+from argand.model.lanes import combine_rows
+from argand.model.numerics import allocating_kernel, dot, fill, inlined_kernel, kernel
 from argand.model.scaling import LARGEST_SCALED
 from argand.model.state import NO_CLUSTER, SLOTS, Floats, Landmarks, Reading, Sensors
 
@@ -22,6 +23,7 @@ CHANCE = 1.5  # standard errors added to the count in a valley
 SPLITTING = 0.6  # a valley parts a cluster if it is below this share of the lower peak
 MERGING = 0.9  # and keeps two clusters apart until it rises above this
 STATIONS = 16  # points on the line at which the density is taken
+POSITIONS = np.arange(STATIONS) / (STATIONS - 1)
 
 Slots = NDArray[np.int64]
 
@@ -37,6 +39,12 @@ class Survey(NamedTuple):
     doubts: Floats  # the expected squared error of each mean
     coarseness: float  # from 0, if the landmarks trace the readings closely, to 1
     inertia: float  # Σ mass · (squared length + scatter)
+    # Working space for `valley`, which runs hundreds of times in one grouping.
+    lines: Floats
+    density: Floats
+    projections: Floats
+    spare: Floats
+    members: Slots
 
 
 class Groups(NamedTuple):
@@ -49,11 +57,22 @@ class Groups(NamedTuple):
 
 
 @kernel
+def shortest(distances: Floats) -> int:
+    """Return the first slot with the least float32 distance. These sort like their bits, whose minimum vectorises."""
+    bits, slot = np.uint32(0xFFFFFFFF), np.uint32(SLOTS)
+    for i in range(SLOTS):
+        bits = min(bits, np.float32(distances[i]).view(np.uint32))
+    for i in range(SLOTS):
+        slot = min(slot, np.uint32(i if np.float32(distances[i]).view(np.uint32) == bits else SLOTS))
+    return int(np.int64(slot))
+
+
+@allocating_kernel
 def survey_landmarks(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> Survey:
     """Measure the landmarks. One with few wins has little variance to show, so its nearest neighbour lends some."""
     width = len(sensors)
     points, variances = np.empty((SLOTS, width)), np.empty((SLOTS, width))
-    distances, scatters, doubts = np.empty((SLOTS, SLOTS)), np.empty(SLOTS), np.empty(SLOTS)
+    distances, scatters, doubts = np.empty((SLOTS, SLOTS), np.float32), np.empty(SLOTS), np.empty(SLOTS)
     columns = np.empty((width, SLOTS))
     within = readings = inertia = 0.0
     for slot in range(SLOTS):
@@ -65,24 +84,39 @@ def survey_landmarks(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -
             variances[slot, j] = min(variance * sensor.factor * sensor.factor, LARGEST_SCALED)
             total += variances[slot, j]
         measure_distances(landmarks, sensors, point, scratch)
-        scratch.distances[slot], nearest = math.inf, 2.0  # as far as two typical readings lie apart
+        scratch.distances[slot] = math.inf
         for other in range(SLOTS):
             distances[slot, other] = scratch.distances[other]
-            nearest = min(nearest, distances[slot, other])
+        nearest = min(distances[slot, shortest(distances[slot])], 2.0)  # as far as two typical readings lie apart
         wins = max(landmarks.wins[slot], 1.0)
         scatters[slot], doubts[slot] = total, (total + nearest / (2 * wins)) / wins
         within += landmarks.wins[slot] * min(total, 1.0)
         readings += landmarks.wins[slot]
         inertia += landmarks.mass[slot] * (dot(point, point) + total)
     coarseness = min(within / readings / COARSE, 1.0)
-    return Survey(points, columns, variances, distances, scatters, doubts, coarseness, inertia)
+    lines, density, projections, spare = np.empty((2, width)), np.empty(STATIONS), np.empty(SLOTS), np.empty(SLOTS)
+    return Survey(
+        points,
+        columns,
+        variances,
+        distances,
+        scatters,
+        doubts,
+        coarseness,
+        inertia,
+        lines,
+        density,
+        projections,
+        spare,
+        np.empty(SLOTS, np.int64),
+    )
 
 
-@kernel
+@inlined_kernel
 def add_bump(density: Floats, position: float, sharpness: float, height: float) -> None:
     """Add height · (1 − sharpness · t² / 9)³ at distance t from `position`. Its variance is 1 / sharpness."""
-    for station in range(STATIONS):
-        offset = station / (STATIONS - 1) - position
+    for station in range(len(density)):  # a fixed length this short would be unrolled, and then not vectorised
+        offset = POSITIONS[station] - position
         bump = max(1.0 - sharpness / 9.0 * offset * offset, 0.0)
         density[station] += height * bump * bump * bump
 
@@ -90,10 +124,19 @@ def add_bump(density: Floats, position: float, sharpness: float, height: float) 
 @kernel
 def elongation(landmarks: Landmarks, survey: Survey, projections: Floats, span: float) -> float:
     """Return the share of the stream's variance that lies along a line, whose squared length is `span`."""
-    along = 0.0
     for slot in range(SLOTS):
-        along += landmarks.mass[slot] * projections[slot] ** 2
-    return along / (survey.inertia * span)
+        survey.spare[slot] = projections[slot] * projections[slot]
+    return dot(landmarks.mass, survey.spare) / (survey.inertia * span)
+
+
+@kernel
+def list_members(groups: Groups, first: int, second: int, members: Slots) -> int:
+    """List two groups' slots and return how many there are. A branch here would often be mispredicted."""
+    count = 0
+    for slot in range(SLOTS):
+        members[count] = slot
+        count += (groups.of_slot[slot] == first) | (groups.of_slot[slot] == second)
+    return count
 
 
 @kernel
@@ -107,7 +150,7 @@ def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, sec
     would bury a small one. So the heavier group is scaled by (lighter / heavier) ^ coarseness.
     """
     width = survey.points.shape[1]
-    line, squares, density = np.empty(width), np.empty(width), np.empty(STATIONS)
+    line, squares, density, projections = survey.lines[0], survey.lines[1], survey.density, survey.projections
     for j in range(width):
         line[j] = groups.centres[second, j] - groups.centres[first, j]
         squares[j] = line[j] * line[j]
@@ -117,19 +160,17 @@ def valley(landmarks: Landmarks, survey: Survey, groups: Groups, first: int, sec
     if span <= (2 * blur) ** 2:  # two bumps so close have one peak
         return 1.0
     fill(density, 0.0)
-    projections = np.empty(SLOTS)
-    fill(projections, 0.0)
-    for j in range(width):
-        add_multiple(projections, line[j], survey.columns[j])
-    lighter = min(groups.wins[first], groups.wins[second])
+    combine_rows(projections, line, survey.columns)
+    lighter, heavier = min(groups.wins[first], groups.wins[second]), max(groups.wins[first], groups.wins[second])
+    discount = (lighter / heavier) ** survey.coarseness
     stretch = elongation(landmarks, survey, projections, span) ** 2
-    for slot in range(SLOTS):
-        if groups.of_slot[slot] == first or groups.of_slot[slot] == second:
-            position = (projections[slot] - start) / span
-            variance = max(dot(squares, survey.variances[slot]) / span, stretch * survey.scatters[slot])
-            variance = max(variance + survey.doubts[slot], blur**2)
-            weight = landmarks.wins[slot] * (lighter / groups.wins[groups.of_slot[slot]]) ** survey.coarseness
-            add_bump(density, position, span / variance, weight * blur / math.sqrt(variance))
+    for member in range(list_members(groups, first, second, survey.members)):
+        slot = survey.members[member]
+        position = (projections[slot] - start) / span
+        variance = max(dot(squares, survey.variances[slot]) / span, stretch * survey.scatters[slot])
+        variance = max(variance + survey.doubts[slot], blur**2)
+        weight = landmarks.wins[slot] * (discount if groups.wins[groups.of_slot[slot]] > lighter else 1.0)
+        add_bump(density, position, span / variance, weight * blur / math.sqrt(variance))
     return deepest_dip(density)
 
 
@@ -170,11 +211,10 @@ def join(groups: Groups, kept: int, gone: int) -> None:
     groups.wins[kept] += weight
     groups.wins[gone] = 0.0
     for slot in range(SLOTS):
-        if groups.of_slot[slot] == gone:
-            groups.of_slot[slot] = kept
+        groups.of_slot[slot] = kept if groups.of_slot[slot] == gone else groups.of_slot[slot]
 
 
-@kernel
+@allocating_kernel
 def singletons(landmarks: Landmarks, survey: Survey) -> Groups:
     """Make a group of each landmark that has won enough."""
     groups = Groups(
@@ -200,22 +240,22 @@ def least(values: Floats) -> int:
     return index
 
 
-@kernel
+@allocating_kernel
 def group_landmarks(landmarks: Landmarks, survey: Survey) -> Groups:
     """Try pairs of groups, those with the closest landmarks first, until a valley parts every pair that is left."""
     groups = singletons(landmarks, survey)
-    gaps, untried = np.empty((SLOTS, SLOTS)), np.empty((SLOTS, SLOTS))
-    bounds = np.empty(SLOTS)  # every untried gap is at least the bound of one of its two groups
+    gaps, untried = np.empty((SLOTS, SLOTS), np.float32), np.empty((SLOTS, SLOTS), np.float32)
+    bounds = np.empty(SLOTS, np.float32)  # every untried gap is at least the bound of one of its two groups
     for slot in range(SLOTS):
         for other in range(SLOTS):
             is_pair = groups.wins[slot] > 0 and groups.wins[other] > 0
             gaps[slot, other] = untried[slot, other] = survey.distances[slot, other] if is_pair else math.inf
-        bounds[slot] = untried[slot, least(untried[slot])]
+        bounds[slot] = untried[slot, shortest(untried[slot])]
     while True:
-        first = least(bounds)
+        first = shortest(bounds)
         if bounds[first] == math.inf:
             return groups
-        second = least(untried[first])
+        second = shortest(untried[first])
         if untried[first, second] > bounds[first]:
             bounds[first] = untried[first, second]
             continue

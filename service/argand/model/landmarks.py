@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from argand.model.numerics import clamp, kernel
+from argand.model.numerics import allocating_kernel, clamp, inlined_kernel, kernel
 from argand.model.scaling import LARGEST_VALUE, rescale_landmark, scale
 from argand.model.state import NEIGHBOURS, NO_CLUSTER, SLOTS, Floats, Landmarks, Reading, Sensors
 
@@ -76,7 +76,7 @@ def freshness(landmarks: Landmarks, slot: int, now: int) -> float:
     return float(min((now - landmarks.last_seen[slot]) / REFRACTORY, 1.0))
 
 
-@kernel
+@allocating_kernel
 def mass_shares(landmarks: Landmarks) -> Floats:
     """Return each slot's share of the total mass."""
     total = 0.0
@@ -104,7 +104,7 @@ def move_place(landmarks: Landmarks, slot: int, towards: complex, rate: float) -
     landmarks.im[slot] += rate * (towards.imag - landmarks.im[slot])
 
 
-@kernel
+@inlined_kernel
 def blend(sensor: Sensors, slot: int, mean: float, variance: float, share: float) -> None:
     """Mix other readings into a landmark's mean and variance for one sensor. What is unknown has no say."""
     if math.isnan(mean):
@@ -180,7 +180,7 @@ def are_rivals(landmarks: Landmarks, slot: int, other: int) -> bool:
     return bool(are_members and landmarks.cluster[slot] != landmarks.cluster[other])
 
 
-@kernel
+@allocating_kernel
 def pair_up(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> tuple[Floats, Floats]:
     """Return each landmark's cheapest partner in an earlier slot, and Ward's cost: distance² / (1/n₁ + 1/n₂)."""
     partners, costs, lightness, scaled = np.empty(SLOTS), np.empty(SLOTS), np.empty(SLOTS), np.empty(len(sensors))
@@ -202,7 +202,7 @@ def pair_up(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> tuple[F
     return partners, costs
 
 
-@kernel
+@allocating_kernel
 def thin(landmarks: Landmarks, sensors: Sensors, scratch: Reading) -> None:
     """Set the reach from the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs."""
     partners, costs = pair_up(landmarks, sensors, scratch)

@@ -1,7 +1,7 @@
-"""A dot product that is vectorised, and yet adds in one fixed order.
+"""Two sums that are vectorised, and yet add in one fixed order.
 
 LLVM vectorises a sum only under fastmath, and then orders it differently from one build or processor to the
-next. Replay must give the same bits, so no kernel uses fastmath, and this one loop is written in vectors.
+next. Replay must give the same bits, so no kernel uses fastmath, and these loops are written in vectors.
 """
 
 from typing import Any
@@ -12,9 +12,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from argand.model.state import Floats
+from argand.model.state import TERMS, Floats
 
 LANES = 8
+BLOCKS = {types.float32: TERMS, types.float64: 32}  # how many sums `combine_rows` keeps in registers
 
 
 def dot_in_lanes(left: Floats, right: Floats) -> float:
@@ -23,7 +24,7 @@ def dot_in_lanes(left: Floats, right: Floats) -> float:
     return float(np.dot(left[:whole].astype(np.float64), right[:whole]))
 
 
-@overload(dot_in_lanes, strict=False)  # type: ignore[untyped-decorator]
+@overload(dot_in_lanes, strict=False, jit_options={"_nrt": False})  # type: ignore[untyped-decorator]
 def _compiled(left: Any, right: Any) -> Any:
     if left.is_c_contig and right.is_c_contig:
         return lambda left, right: _vector_loop(left, right, len(left) // LANES)
@@ -52,3 +53,48 @@ def _vector_loop(_: Any, left: Any, right: Any, groups: Any) -> Any:
         return parts[0]
 
     return types.float64(left, right, groups), generate
+
+
+def combine_rows(target: Floats, factors: Floats, matrix: Floats) -> None:
+    """Set `target` to Σ factors_i · matrix_i, in its own precision. All are contiguous, and rows are whole BLOCKS."""
+    target[:] = factors.astype(target.dtype) @ matrix[: len(factors)]
+
+
+@overload(combine_rows, strict=False, jit_options={"_nrt": False})  # type: ignore[untyped-decorator]
+def _compiled_combination(target: Any, factors: Any, matrix: Any) -> Any:
+    if target.is_c_contig and factors.is_c_contig and matrix.is_c_contig and target.dtype == matrix.dtype:
+        block = BLOCKS[target.dtype]
+        return lambda target, factors, matrix: _block_loop(target, factors, matrix, len(target) // block, len(factors))
+    return None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _block_loop(_: Any, target: Any, factors: Any, matrix: Any, blocks: Any, rows: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, parts = ir.VectorType(context.get_value_type(target.dtype), LANES), BLOCKS[target.dtype] // LANES
+        out, scalars, data = (
+            context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(3)
+        )
+
+        def address(start: Any, block: Any, part: int) -> Any:
+            layout = ir.ArrayType(vector, parts).as_pointer()
+            return builder.gep(builder.bitcast(start, layout), [block, ir.IntType(32)(part)])
+
+        sums = [cgutils.alloca_once(builder, vector) for _ in range(parts)]
+        with cgutils.for_range(builder, arguments[3]) as block:
+            for total in sums:
+                builder.store(vector(None), total)
+            with cgutils.for_range(builder, arguments[4]) as row:
+                factor = builder.load(builder.gep(scalars, [row.index]))
+                factor = context.cast(builder, factor, factors.dtype, target.dtype)
+                spread = builder.insert_element(vector(None), factor, ir.IntType(32)(0))
+                spread = builder.shuffle_vector(spread, spread, ir.VectorType(ir.IntType(32), LANES)(None))
+                place = builder.add(builder.mul(row.index, arguments[3]), block.index)
+                for part, total in enumerate(sums):
+                    product = builder.fmul(spread, builder.load(address(data, place, part), align=4))
+                    builder.store(builder.fadd(builder.load(total), product), total)
+            for part, total in enumerate(sums):
+                builder.store(builder.load(total), address(out, block.index, part), align=4)
+        return context.get_dummy_value()
+
+    return types.void(target, factors, matrix, blocks, rows), generate

@@ -7,7 +7,17 @@ import math
 
 import numpy as np
 
-from argand.model.numerics import clamp, dot, invert, kernel
+from argand.model.lanes import combine_rows
+from argand.model.numerics import (
+    allocating_kernel,
+    cholesky,
+    clamp,
+    dot,
+    inner_products,
+    invert_transposed,
+    kernel,
+    padded_dot,
+)
 from argand.model.state import SLOTS, TERMS, Floats, Landmarks, Neuron, Reading
 
 WIDTH = 0.07  # of the Mexican hat
@@ -81,12 +91,7 @@ def importance(fresh: float, mass: float) -> float:
 def update(neuron: Neuron, reading: Reading, error: complex, weight: float) -> None:
     """Add ω · ε · Gφ / (1 + ω · φᵀGφ) to the weights, for terms φ and gain G. This never overshoots."""
     direction = reading.direction
-    for term in range(TERMS):
-        direction[term] = 0.0
-    for row in range(neuron.terms):
-        value = np.float32(reading.terms[row])
-        for term in range(TERMS):
-            direction[term] += value * neuron.gain[row, term]
+    combine_rows(direction, reading.terms[: neuron.terms], neuron.gain)
     leverage = dot(direction, reading.terms)
     step = error * (weight / (1.0 + weight * max(leverage, 0.0)))
     for term in range(TERMS):
@@ -94,26 +99,22 @@ def update(neuron: Neuron, reading: Reading, error: complex, weight: float) -> N
         neuron.im[term] += step.imag * direction[term]
 
 
-@kernel
-def inverse_moments(terms: Floats, shares: Floats, size: int, ridge: float) -> Floats:
-    """Return (Σ share · φφᵀ + ridge / size · I)⁻¹ over the landmarks' first `size` terms."""
-    columns, matrix = np.empty((size, SLOTS)), np.empty((size, size))
+@allocating_kernel
+def second_moments(terms: Floats, shares: Floats, size: int) -> Floats:
+    """Return Σ share · φφᵀ over the landmarks' first `size` terms."""
+    columns = np.empty((size, SLOTS))
     for slot in range(SLOTS):
         root = math.sqrt(shares[slot])
         for term in range(size):
             columns[term, slot] = root * terms[slot, term]
-    for row in range(size):
-        for column in range(row + 1):
-            matrix[row, column] = matrix[column, row] = dot(columns[row], columns[column])
-        matrix[row, row] += ridge / size
-    invert(matrix)
-    return matrix
+    return inner_products(columns)
 
 
-@kernel
-def refresh_gain(neuron: Neuron, terms: Floats, shares: Floats) -> None:
+@allocating_kernel
+def refresh_gain(neuron: Neuron, moments: Floats) -> None:
     """Set the gain so that an update moves its own reading while moving the landmarks' outputs least."""
-    inverse = inverse_moments(terms, shares, neuron.terms, GAIN_RIDGE)
-    for row in range(neuron.terms):
-        for column in range(neuron.terms):
-            neuron.gain[row, column] = inverse[row, column] / SLOTS
+    size = len(moments)
+    upper = invert_transposed(cholesky(moments, GAIN_RIDGE / size))
+    for i in range(size):
+        for j in range(i + 1):
+            neuron.gain[i, j] = neuron.gain[j, i] = padded_dot(upper[i], upper[j], i, size) / SLOTS

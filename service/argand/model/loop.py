@@ -4,6 +4,9 @@ Numba's cache watches only this file. After editing a kernel in another, delete 
 """
 
 import math
+from collections.abc import Callable
+from functools import cache
+from typing import cast
 
 import numba
 import numpy as np
@@ -26,7 +29,7 @@ from argand.model.landmarks import (
 from argand.model.numerics import dot, kernel
 from argand.model.projection import SATURATION, drop_products, lift, saturation
 from argand.model.revision import WARM_UP, revise
-from argand.model.state import KOHONEN, LATERAL, NO_CLUSTER, SLOTS, SNAP, Floats, Map, Sensors
+from argand.model.state import KOHONEN, LATERAL, MAP, NO_CLUSTER, SENSOR, SLOTS, SNAP, Floats, Map, Sensors
 
 
 @kernel
@@ -138,3 +141,16 @@ def run(
         elif learn:
             clock.blanks += 1
     return len(rows)
+
+
+@cache
+def compiled_run() -> Callable[..., int]:
+    """Return `run` without Numba's dispatcher, whose look at the types costs half as much as learning a row.
+
+    Nothing checks the arguments then: each array must be contiguous and have the type and dimensions given here.
+    """
+    maps, sensors, table = numba.from_dtype(MAP)[::1], numba.from_dtype(SENSOR)[::1], numba.float64[:, ::1]
+    flag, index = numba.boolean, numba.int64
+    return cast(
+        Callable[..., int], run.compile((maps, sensors, table, table, index, flag, table, flag[::1], index[::1]))
+    )

@@ -1,5 +1,6 @@
 """A map that learns from a stream, one update for each reading."""
 
+from array import array
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -7,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.grid import Grid
-from argand.model.loop import run
+from argand.model.loop import compiled_run
 from argand.model.profiles import ClusterChange, ClusterProfile, contrasts, decode_change, pool
 from argand.model.projection import linear_term
 from argand.model.settings import MAX_FEATURES, ModelSettings
-from argand.model.state import COMPONENTS, KOHONEN, LATERAL, MAP, NO_CLUSTER, SENSOR, SIDE, SLOTS, SNAP, TERMS
+from argand.model.state import COMPONENTS, KOHONEN, LATERAL, MAP, NO_CLUSTER, SENSOR, SIDE, SLOTS, SNAP, blank_records
+
+_UNREAD = np.empty((3, 1)), np.empty(1, np.bool_), np.empty(1, np.int64)  # for results that nobody wants
 
 
 class Placements(NamedTuple):
@@ -51,8 +54,8 @@ class OnlineMap:
         if not 1 <= features <= MAX_FEATURES:
             raise ValueError(f"a map takes 1 to {MAX_FEATURES} features, not {features}")
         self._width = 2 * features if is_complex else features
-        self._map = np.zeros(1, MAP)
-        self._sensors = np.zeros(self._width, SENSOR)
+        self._map = blank_records(1, MAP)
+        self._sensors = blank_records(self._width, SENSOR)
         self._sensors["means"] = np.nan
         self._map["landmarks"]["cluster"] = NO_CLUSTER
         self._settings = settings
@@ -70,7 +73,7 @@ class OnlineMap:
 
         components, neuron = min(self._width, COMPONENTS), self._map["neuron"]
         neuron["terms"] = linear_term(components)
-        neuron["gain"] = np.eye(TERMS) / SLOTS
+        np.fill_diagonal(neuron["gain"][0], 1 / SLOTS)
         neuron["re"][0, linear_term(0)], neuron["im"][0, linear_term(0)] = random.normal(size=2)
         self._sensors["axes"][:, :components] = random.normal(size=(self._width, components))
 
@@ -82,6 +85,13 @@ class OnlineMap:
     def step(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row, then learn from it."""
         return self._run(rows, learn=True)
+
+    def learn(self, row: "array[float]") -> None:
+        """Learn from one row as `step` does, without the cost of reporting where it fell."""
+        rows = np.ndarray((1, len(row)), np.float64, row)
+        if len(row) != self._width:  # the kernels check no bounds
+            raise ValueError(f"expected a row of {self._width} values, not {len(row)}")
+        compiled_run()(self._map, self._sensors, self._paper_weights, rows, 0, True, *_UNREAD)
 
     def locate(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row and change nothing."""
@@ -150,9 +160,9 @@ class OnlineMap:
         count = len(rows)
         results, warming, clusters = np.empty((3, count)), np.empty(count, np.bool_), np.empty(count, np.int64)
         changes: list[tuple[int, ClusterChange]] = []
-        start = 0
+        loop, start = compiled_run(), 0
         while True:
-            row = run(self._map, self._sensors, self._paper_weights, rows, start, learn, results, warming, clusters)
+            row = loop(self._map, self._sensors, self._paper_weights, rows, start, learn, results, warming, clusters)
             if row == count:
                 return Placements(results[0], results[1], results[2], warming, clusters, changes)
             news = self._map["news"][0]
@@ -163,4 +173,4 @@ class OnlineMap:
 
 def compile_kernels() -> None:
     """Compile the batch loop, or load it from Numba's cache. One loop serves every rule and feature count."""
-    OnlineMap(ModelSettings(), features=1, is_complex=False).step(np.empty((0, 1)))
+    compiled_run()

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from argand.model.numerics import add_multiple, clamp, dot, fill, kernel
+from argand.model.lanes import combine_rows
+from argand.model.numerics import add_multiple, allocating_kernel, clamp, dot, fill, inner_products, kernel
 from argand.model.state import COMPONENTS, SLOTS, TERMS, Floats, Reading, Sensors
 
 SATURATION = 5.0  # standard deviations at which a sensor stops moving the neuron's input
@@ -38,9 +39,9 @@ def lift(sensors: Sensors, scaled: Floats, reading: Reading) -> None:
         for k in range(COMPONENTS):
             x[k + 1] += value * axes[k]
     for j in range(COMPONENTS + 1):
-        start = j * (j + 1) // 2
-        for k in range(j):
-            reading.terms[start + k] = math.sqrt(2.0) * x[j] * x[k]
+        start, factor = j * (j + 1) // 2, math.sqrt(2.0) * x[j]
+        for k in range(COMPONENTS):  # a fixed length vectorises, and the next row overwrites the excess
+            reading.terms[start + k] = factor * x[k]
         reading.terms[start + j] = x[j] * x[j]
 
 
@@ -58,11 +59,14 @@ def drop_products(terms: Floats) -> None:
             terms[term] = 0.0
 
 
-@kernel
-def lift_landmarks(sensors: Sensors, scratch: Reading, is_linear: bool) -> Floats:
-    """Return the terms of every slot, one row each."""
+@allocating_kernel
+def lift_landmarks(sensors: Sensors, shares: Floats, scratch: Reading, is_linear: bool) -> Floats:
+    """Return the terms of every slot, one row each. A vacant slot's are zero."""
     terms, scaled = np.empty((SLOTS, TERMS)), np.empty(len(sensors))
     for slot in range(SLOTS):
+        if shares[slot] == 0:
+            fill(terms[slot], 0.0)
+            continue
         for j in range(len(sensors)):
             scaled[j] = sensors[j].scaled[slot]
         lift(sensors, scaled, scratch)
@@ -84,22 +88,34 @@ def variance_along(terms: Floats, shares: Floats, components: int) -> float:
 
 
 @kernel
+def multiply_axis(axis: Floats, matrix: Floats, vector: Floats, spare: Floats) -> None:
+    """Replace an axis with matrix · vector + SHIFT · axis. The vector may be the axis itself."""
+    for j in range(len(axis)):
+        spare[j] = dot(matrix[j], vector)
+    for j in range(len(axis)):
+        axis[j] = spare[j] + SHIFT * axis[j]
+
+
+@allocating_kernel
 def fit_axes(sensors: Sensors, shares: Floats) -> None:
     """Turn the axes towards the landmarks' principal axes, by orthogonal iteration from where they are."""
     width, bound = len(sensors), saturation(sensors)
     points, axes, scores = np.empty((width, SLOTS)), np.empty((component_count(sensors), width)), np.empty(SLOTS)
+    spare = np.empty(width)
     for j in range(width):
         for slot in range(SLOTS):
             points[j, slot] = clamp(np.float64(sensors[j].scaled[slot]), bound) * math.sqrt(shares[slot])
         for k in range(len(axes)):
             axes[k, j] = sensors[j].axes[k]
+    is_narrow = width <= SLOTS  # then the covariance is smaller than the points that it is made of
+    covariance = inner_products(points if is_narrow else points[:0])
     for _ in range(ITERATIONS):
         for k in range(len(axes)):
-            fill(scores, 0.0)
-            for j in range(width):
-                add_multiple(scores, axes[k, j], points[j])
-            for j in range(width):
-                axes[k, j] = dot(points[j], scores) + SHIFT * axes[k, j]
+            if is_narrow:
+                multiply_axis(axes[k], covariance, axes[k], spare)
+            else:
+                combine_rows(scores, axes[k], points)
+                multiply_axis(axes[k], points, scores, spare)
             for earlier in range(k):
                 add_multiple(axes[k], -dot(axes[k], axes[earlier]), axes[earlier])
             length = math.sqrt(dot(axes[k], axes[k]))

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from argand.model.landmarks import expire, mass_shares, move_place, thin
-from argand.model.lateral import confine, inverse_moments, output, refresh_gain
-from argand.model.numerics import add_multiple, dot, fill, kernel
+from argand.model.lateral import confine, output, refresh_gain, second_moments
+from argand.model.numerics import add_multiple, allocating_kernel, cholesky, fill, kernel, solve
 from argand.model.projection import component_count, fit_axes, lift_landmarks, linear_term, variance_along
 from argand.model.scaling import adopt_scaling, propose_scaling, scaling_change
 from argand.model.state import LATERAL, SLOTS, Floats, Landmarks, Map, Neuron, Sensors
@@ -42,7 +42,7 @@ def youth(landmarks: Landmarks) -> float:
     return max(1.0 - (visits / SETTLED_MAP) ** 2, 0.0)
 
 
-@kernel
+@allocating_kernel
 def outputs(neuron: Neuron, terms: Floats) -> Floats:
     """Return the real and the imaginary parts of the landmarks' outputs, inside the walls."""
     parts = np.empty((2, SLOTS))
@@ -83,42 +83,44 @@ def lean(landmarks: Landmarks, targets: Floats, plane: Floats, young: float) -> 
             targets[part, slot] += rate * (plane[part, slot] - targets[part, slot])
 
 
-@kernel
-def refit(neuron: Neuron, terms: Floats, shares: Floats, targets: Floats, plane: Floats) -> None:
+@allocating_kernel
+def refit(neuron: Neuron, terms: Floats, shares: Floats, moments: Floats, targets: Floats, plane: Floats) -> None:
     """Bend the plane as little as it takes to give the landmarks their target outputs, by ridge regression."""
-    inverse = inverse_moments(terms, shares, neuron.terms, REFIT_RIDGE)
-    moment = np.empty(len(inverse))
+    lower, change = cholesky(moments, REFIT_RIDGE / len(moments)), np.empty(len(moments))
     for part in range(2):
         weights = neuron.im if part else neuron.re
-        fill(moment, 0.0)
+        fill(change, 0.0)
         for slot in range(SLOTS):
-            add_multiple(moment, shares[slot] * (targets[part, slot] - plane[part, slot]), terms[slot])
-        for term in range(len(inverse)):
-            weights[term] += dot(inverse[term], moment)
+            add_multiple(change, shares[slot] * (targets[part, slot] - plane[part, slot]), terms[slot])
+        solve(lower, change)
+        for term in range(len(change)):
+            weights[term] += change[term]
 
 
-@kernel
+@allocating_kernel
 def revise_neuron(state: Map, sensors: Sensors, shares: Floats, proposal: Floats, is_stale: bool) -> None:
     """Refresh the gain, after moving the neuron to the proposed scaling and to new axes if it needs them."""
     neuron, components, is_warm = state.neuron, component_count(sensors), state.clock.seen >= WARM_UP
-    terms = lift_landmarks(sensors, state.reading, state.config.is_linear)
+    terms = lift_landmarks(sensors, shares, state.reading, state.config.is_linear)
     young = youth(state.landmarks) if state.clock.seen > WARM_UP else 1.0
     if is_stale or young > 0 or variance_along(terms, shares, components) < neuron.coverage - COVERAGE_TOLERANCE:
         targets = outputs(neuron, terms)
         adopt_scaling(sensors, proposal)
         fit_axes(sensors, shares)
-        terms = lift_landmarks(sensors, state.reading, state.config.is_linear)
+        terms = lift_landmarks(sensors, shares, state.reading, state.config.is_linear)
         neuron.coverage = variance_along(terms, shares, components)
         lay_plane(neuron, terms, shares, targets, components)
         plane = outputs(neuron, terms)
         lean(state.landmarks, targets, plane, young)
         if is_warm:
-            refit(neuron, terms, shares, targets, plane)
-    if is_warm:
-        refresh_gain(neuron, terms, shares)
+            moments = second_moments(terms, shares, neuron.terms)
+            refit(neuron, terms, shares, moments, targets, plane)
+            refresh_gain(neuron, moments)
+    elif is_warm:
+        refresh_gain(neuron, second_moments(terms, shares, neuron.terms))
 
 
-@kernel
+@allocating_kernel
 def revise(state: Map, sensors: Sensors) -> None:
     """Do the upkeep that is too costly to do for every reading."""
     clock, landmarks = state.clock, state.landmarks

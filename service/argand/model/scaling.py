@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from argand.model.numerics import clamp, kernel
+from argand.model.numerics import allocating_kernel, clamp, kernel
 from argand.model.state import SLOTS, Floats, Sensors
 
 LARGEST_VALUE = 1e150  # squares of differences stay finite in float64
@@ -69,7 +69,7 @@ def moments(sensor: Sensors, shares: Floats) -> tuple[float, float]:
     return middle + first, max(second - first * first, 0.0)
 
 
-@kernel
+@allocating_kernel
 def propose_scaling(sensors: Sensors, shares: Floats, is_complex: bool) -> Floats:
     """Return a (centre, factor) for each sensor, which gives all an equal part in a total variance of 1."""
     proposal = np.empty((len(sensors), 2))

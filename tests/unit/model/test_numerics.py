@@ -1,0 +1,51 @@
+"""The compiled linear algebra beside NumPy's."""
+
+import numba
+import numpy as np
+import pytest
+
+from argand.model.grouping import shortest
+from argand.model.lanes import combine_rows
+from argand.model.numerics import cholesky, invert_transposed, solve
+from argand.model.state import CACHE_LINE, MAP, SENSOR, SLOTS, TERMS, blank_records
+
+
+@numba.njit
+def compiled_combine_rows(target, factors, matrix):
+    combine_rows(target, factors, matrix)
+
+
+@pytest.mark.parametrize(("kind", "width"), [(np.float32, TERMS), (np.float64, SLOTS)])
+@pytest.mark.parametrize("rows", [0, 1, 91])
+def test_rows_are_combined_in_order(kind: type, width: int, rows: int) -> None:
+    random = np.random.default_rng(0)
+    factors, matrix = random.normal(size=rows), random.normal(size=(TERMS, width)).astype(kind)
+    target, expected = np.ones(width, kind), np.zeros(width, kind)
+    for factor, row in zip(factors.astype(kind), matrix, strict=False):
+        expected += factor * row
+    compiled_combine_rows(target, factors, matrix)
+    np.testing.assert_array_equal(target, expected)
+
+
+@pytest.mark.parametrize("size", [1, 3, 8, 21])
+def test_cholesky_solves_and_inverts(size: int) -> None:
+    random = np.random.default_rng(size)
+    points, vector = random.normal(size=(size, 5)), random.normal(size=size)
+    inverse = np.linalg.inv(points @ points.T + 0.1 * np.eye(size))
+    lower, expected = cholesky(points @ points.T, 0.1), inverse @ vector
+    solve(lower, vector)
+    np.testing.assert_allclose(vector, expected)
+    upper = invert_transposed(lower)
+    np.testing.assert_allclose(upper @ upper.T, inverse)
+
+
+def test_the_shortest_distance_is_the_first_of_equals() -> None:
+    distances = np.full(SLOTS, np.inf, np.float32)
+    assert shortest(distances) == 0
+    distances[[7, 40, 127]] = 2.0, 0.5, 0.5
+    assert shortest(distances) == 40
+
+
+def test_long_fields_begin_cache_lines() -> None:
+    gain, scaled = blank_records(1, MAP)["neuron"]["gain"], blank_records(3, SENSOR)["scaled"]
+    assert gain.ctypes.data % CACHE_LINE == scaled[1].ctypes.data % CACHE_LINE == 0
