@@ -7,10 +7,10 @@ from argand.engine.checkpoint import SavedMap, unseal
 from argand.engine.engine import Engine
 from argand.engine.mapper import Mapper
 from argand.engine.results import encode
-from argand.readings.messages import read_records
+from argand.readings.messages import MessageReader
 from argand.readings.reading import Rejected
+from argand.readings.settings import ReadingSettings
 from tests.simulation.modes import MODEL, NAMES
-from tests.support import MAPPING
 
 
 class Violation(AssertionError):
@@ -83,7 +83,7 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
             records = [inputs[_source(result)] for result in results]
         else:
             continue
-        outcomes = engine.process(read_records(records, MAPPING))
+        outcomes = engine.process(MessageReader(ReadingSettings()).read(records)[1])
         expected = [encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected)]
         if expected != [result.value for result in results]:
             raise Violation(f"the results of the map {name!r} differ from an uninterrupted run's")

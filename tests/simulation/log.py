@@ -29,6 +29,7 @@ class Entry:
     key: bytes | None
     value: bytes | None
     transaction: OpenedTransaction | None
+    headers: tuple = ()
 
     @property
     def is_committed(self):

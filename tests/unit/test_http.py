@@ -37,7 +37,7 @@ async def test_readiness_waits(client, activity):
 
 
 async def test_metrics_count_what_happened(client, activity):
-    activity.count(Engine(ModelSettings()).process([*readings_of(blobs(5)), Rejected("malformed", "")]), skipped=2)
+    activity.count(Engine(ModelSettings()).process([*readings_of(blobs(5)), Rejected("malformed", ""), None, None]))
     activity.latency_s.observe([0.01, 0.02, 1000])
     assert {
         'argand_messages_total{outcome="mapped"} 5.0',

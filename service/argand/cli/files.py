@@ -13,13 +13,13 @@ import click
 from argand.readings.files.errors import FileError
 from argand.readings.files.opening import open_readings
 from argand.readings.files.settings import FileSettings
-from argand.readings.reading import Line, Reading, Rejected
+from argand.readings.reading import Entry, Line, Rejected
 
 BUFFER_BYTES = 256 * 1024
 LONG_FILE_BYTES = 1024 * 1024
 MAX_BATCH_ROWS = 5000
 
-Row = tuple[Line, Reading | Rejected]
+Row = tuple[Line, Entry]
 
 
 def read_in_batches(
@@ -53,8 +53,9 @@ def read_in_batches(
 
 
 def report_rejection(line: Line, rejected: Rejected) -> None:
+    item = "" if rejected.item is None else f", item {rejected.item}"
     clear_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
-    click.echo(f"{clear_bar}{line}: rejected: {rejected.reason}", err=True)
+    click.echo(f"{clear_bar}{line}{item}: rejected: {rejected.reason}", err=True)
 
 
 class _Watched(io.RawIOBase):

@@ -19,7 +19,7 @@ from argand.cli.summary import describe_maps
 from argand.engine.activity import Activity
 from argand.engine.checkpoint import CheckpointError
 from argand.engine.engine import WHOLE_TOPIC, Engine
-from argand.engine.results import encode
+from argand.engine.results import Result, encode
 from argand.engine.settings import EngineSettings
 from argand.model.settings import ModelSettings
 from argand.readings.files.settings import FileSettings
@@ -51,7 +51,7 @@ def command(
 
     Prints one JSON result a line, in order. Rejected rows and the summary go to standard error.
     """
-    engine, activity = Engine(model, maps), Activity()
+    engine, activity = Engine(model, maps, fields), Activity()
     if settings.plot and maps.map_per == "key":
         raise click.UsageError("--plot draws one map, and --map-per key makes several")
     plot = _new_plot(settings.plot, settings.color) if settings.plot else None
@@ -63,9 +63,9 @@ def command(
             for (line, entry), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
-                elif plot and isinstance(entry, Reading):
+                elif plot and outcome and isinstance(entry, Reading):
                     plot.add(outcome, entry.carried)
-            write_output(encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected))
+            write_output(encode(outcome) for outcome in outcomes if isinstance(outcome, Result))
 
     interrupt_on_sigterm()
     with one_line_errors(CheckpointError), checkpointed(engine, settings.checkpoint):
@@ -73,6 +73,11 @@ def command(
             _rehearse(file, fields, engine, settings)
         # Results that go to the same terminal would tear the bar.
         notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty(), carry=settings.color)
+    notes += [f"Warning: {note}." for note in activity.take_new_fields(engine)]
+    if skipped := activity.messages["skipped"]:
+        notes.append(
+            f"{skipped:,} rows gave no reading of their own: they were part of a vector, or had nothing to map."
+        )
     mapped, rejected = activity.messages["mapped"], activity.messages["rejected"]
     click.echo(
         "\n".join([*describe_maps(engine), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]), err=True
@@ -93,7 +98,7 @@ def _rehearse(file: BinaryIO, fields: FileSettings, engine: Engine, settings: Ma
     def learn(rows: list[Row]) -> None:
         with _uninterrupted():
             outcomes = engine.process([entry for _, entry in rows])
-        errors.append(sum(outcome.error**2 for outcome in outcomes if not isinstance(outcome, Rejected)) / 2)
+        errors.append(sum(outcome.error**2 for outcome in outcomes if isinstance(outcome, Result)) / 2)
 
     for number in range(1, settings.passes):
         errors.clear()

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from argand.engine.engine import Engine
-from argand.engine.results import Result
-from argand.readings.reading import Rejected
+from argand.engine.results import Outcome, Result
+from argand.readings.reading import Rejected, quoted
 
 MAP_ERROR_WINDOW = 1000  # readings
 
@@ -46,11 +46,23 @@ class Activity:
     # For each loop that should be turning, when it last did, on the monotonic clock.
     heartbeats_s: dict[str, float] = field(default_factory=dict)
 
-    def count(self, outcomes: Sequence[Result | Rejected], skipped: int = 0) -> None:
+    def count(self, outcomes: Sequence[Outcome]) -> None:
         errors = [outcome.error for outcome in outcomes if type(outcome) is Result]
-        self.messages.update(mapped=len(errors), rejected=len(outcomes) - len(errors), skipped=skipped)
+        self.messages["mapped"] += len(errors)
         if len(errors) < len(outcomes):
-            self.errors.update(outcome.kind for outcome in outcomes if isinstance(outcome, Rejected))
+            kinds = [outcome.kind for outcome in outcomes if isinstance(outcome, Rejected)]
+            self.errors.update(kinds)
+            self.messages.update(rejected=len(kinds), skipped=len(outcomes) - len(errors) - len(kinds))
         if errors:
             weight = min(1.0, len(errors) / min(self.messages["mapped"], MAP_ERROR_WINDOW))
             self.map_error += weight * (sum(errors) / len(errors) - self.map_error)
+
+    def take_new_fields(self, engine: Engine) -> list[str]:
+        """Count the fields that the engine has met for the first time and does not use, and say so for each."""
+        notes = [
+            f"the field {quoted(name)} came after the map's features were settled, and is left out"
+            for name in engine.new_fields
+        ]
+        self.errors["new_field"] += len(notes)
+        engine.new_fields.clear()
+        return notes

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from argand.engine.assembly import Machine
 from argand.engine.layout import Election
 from argand.engine.results import ClusterChange
 from argand.readings.reading import Layout
@@ -48,6 +49,7 @@ class SavedMap(Struct):
 class Checkpoint(Struct):
     settings: dict[str, Any]
     maps: dict[str, SavedMap]
+    assembling: dict[str | None, Machine] = {}
 
 
 def seal(content: Struct) -> bytes:

@@ -8,20 +8,30 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from argand.engine.assembly import Machine, assemble
 from argand.engine.checkpoint import Checkpoint, SavedMap, check_settings
 from argand.engine.mapper import Mapper
-from argand.engine.results import Result
+from argand.engine.results import Outcome, Result
 from argand.engine.settings import EngineSettings
 from argand.model.settings import ModelSettings
-from argand.readings.reading import Reading, Rejected, quoted
+from argand.readings.reading import Entry, Reading, Rejected, quoted
+from argand.readings.settings import ReadingSettings
 
+MAX_NOTED_FIELDS = 1000
 WHOLE_TOPIC = ""  # the name of the one map, where maps are not named after keys
 
 
 class Engine:
-    def __init__(self, model: ModelSettings, settings: EngineSettings | None = None) -> None:
-        self.model, self.settings = model, settings or EngineSettings()
+    def __init__(
+        self, model: ModelSettings, settings: EngineSettings | None = None, fields: ReadingSettings | None = None
+    ) -> None:
+        self.model, self.settings, self.fields = model, settings or EngineSettings(), fields or ReadingSettings()
+        self.assembling: dict[str | None, Machine] = {}
+        self.new_fields: list[
+            str
+        ] = []  # names that the maps have just met and do not use; whoever reports them clears it
         self.mappers: dict[str, Mapper] = {}
+        self._noted_fields: set[str] = set()
         self.changed: set[str] = set()  # maps that differ from their stored copies; whoever stores them clears it
 
     @property
@@ -29,8 +39,10 @@ class Engine:
         """The settings that stored maps must have been made with."""
         return self.model.model_dump() | {"map_per": self.settings.map_per}
 
-    def process(self, entries: Sequence[Reading | Rejected]) -> list[Result | Rejected]:
-        """Give one outcome for each entry, in order. What is already rejected passes through."""
+    def process(self, entries: Sequence[Entry]) -> Sequence[Outcome]:
+        """Give one outcome for each entry, in order. What is already rejected or skipped passes through."""
+        if any(type(entry) is Reading and entry.is_piecemeal for entry in entries):
+            entries = [self._assemble(entry) for entry in entries]
         readings = [entry for entry in entries if type(entry) is Reading]
         if not readings:
             outcomes = []
@@ -38,21 +50,32 @@ class Engine:
             outcomes = self._map_by_key(readings)
         else:
             outcomes = self._map(WHOLE_TOPIC, readings)
+        if any(type(outcome) is Rejected for outcome in outcomes):
+            outcomes = [_placed(outcome, reading) for outcome, reading in zip(outcomes, readings, strict=True)]
         if len(readings) == len(entries):
             return outcomes
         mapped = iter(outcomes)
-        return [entry if isinstance(entry, Rejected) else next(mapped) for entry in entries]
+        return [next(mapped) if isinstance(entry, Reading) else entry for entry in entries]
 
     def save(self) -> Checkpoint:
-        return Checkpoint(self.identity, {name: mapper.save() for name, mapper in self.mappers.items()})
+        return Checkpoint(
+            self.identity, {name: mapper.save() for name, mapper in self.mappers.items()}, self.assembling
+        )
 
     def restore(self, checkpoint: Checkpoint) -> None:
         check_settings(checkpoint.settings, self.identity)
+        self.assembling = checkpoint.assembling
         for name, saved in checkpoint.maps.items():
             self.restore_map(name, saved)
 
     def restore_map(self, name: str, saved: SavedMap) -> None:
         self.mappers[name] = Mapper.restore(self.model, saved)
+
+    def _assemble(self, entry: Entry) -> Entry:
+        if isinstance(entry, Reading) and entry.is_piecemeal:
+            assembled = assemble(self.assembling, entry, self.fields.max_age, self.settings.max_keys)
+            return assembled.at(entry.source.item) if isinstance(assembled, Rejected) else assembled
+        return entry
 
     def _map_by_key(self, readings: list[Reading]) -> list[Result | Rejected]:
         by_key: defaultdict[str | None, list[Reading]] = defaultdict(list)
@@ -74,4 +97,17 @@ class Engine:
             self.mappers[name] = Mapper(self.model)
         if not self.settings.frozen:
             self.changed.add(name)
-        return self.mappers[name].map(readings, learn=not self.settings.frozen)
+        outcomes = (mapper := self.mappers[name]).map(readings, learn=not self.settings.frozen)
+        if mapper.unused_fields:
+            self._note_new_fields(mapper)
+        return outcomes
+
+    def _note_new_fields(self, mapper: Mapper) -> None:
+        for name in sorted(mapper.unused_fields - self._noted_fields)[: MAX_NOTED_FIELDS - len(self._noted_fields)]:
+            self._noted_fields.add(name)
+            self.new_fields.append(name)
+        mapper.unused_fields.clear()
+
+
+def _placed(outcome: Result | Rejected, reading: Reading) -> Result | Rejected:
+    return outcome.at(reading.source.item) if isinstance(outcome, Rejected) else outcome

@@ -16,6 +16,7 @@ from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import Layout, Reading, Rejected, quoted
 
 VOTES_TO_SETTLE = 16
+PIECEMEAL_VOTES_TO_SETTLE = 400  # sensors that report on their own may be slow to show up
 MAX_CANDIDATES = 8
 
 

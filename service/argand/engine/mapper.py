@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.engine.checkpoint import CheckpointError, SavedMap, pack_arrays, unpack_arrays
-from argand.engine.layout import VOTES_TO_SETTLE, Candidate, Election, conform, describe
+from argand.engine.layout import PIECEMEAL_VOTES_TO_SETTLE, VOTES_TO_SETTLE, Candidate, Election, conform, describe
 from argand.engine.results import ClusterChange, Result, Status
 from argand.model.online_map import OnlineMap
 from argand.model.settings import ModelSettings
@@ -32,6 +32,7 @@ class Mapper:
         self._election: Election | None = Election()
         self._followed: tuple[Layout, bytes] | None = None  # what `id` was last derived from
         self.id = ""
+        self.unused_fields: set[str] = set()
         self.last_seen_ts: dict[int, int | None] = {}  # by cluster
         self.changes: deque[ClusterChange] = deque(maxlen=CHANGES_KEPT)
 
@@ -75,7 +76,7 @@ class Mapper:
             self._follow(candidate)
         candidate.mapped.append((reading.layout, reading.values.tobytes()))
         (outcome,) = self._map_settled([reading])
-        if candidate.votes >= VOTES_TO_SETTLE:
+        if candidate.votes >= (PIECEMEAL_VOTES_TO_SETTLE if reading.is_piecemeal else VOTES_TO_SETTLE):
             candidate.settle()
             self._follow(candidate)
             self._election = self._followed = None
@@ -100,9 +101,7 @@ class Mapper:
         rows, accepted, refusals = [], [], {}
         for place, reading in enumerate(readings):
             try:
-                rows.append(
-                    reading.values if reading.layout is layout else conform(reading.values, reading.layout, layout)
-                )
+                rows.append(reading.values if reading.layout is layout else self._conform(reading))
                 accepted.append(reading)
             except Rejected as rejected:
                 refusals[place] = rejected
@@ -110,6 +109,11 @@ class Mapper:
         for place, refusal in refusals.items():
             outcomes.insert(place, refusal)
         return outcomes
+
+    def _conform(self, reading: Reading) -> "array[float]":
+        values = conform(reading.values, reading.layout, self.layout)
+        self.unused_fields.update(set(reading.layout.names or ()).difference(self.layout.names or ()))
+        return values
 
     def _place(self, readings: Sequence[Reading], rows: NDArray[np.float64], learn: bool) -> list[Result]:
         res, ims, errors, warmings, clusters, changes = self.model.step(rows) if learn else self.model.locate(rows)

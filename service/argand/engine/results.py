@@ -37,14 +37,17 @@ class Result(Struct, gc=False, omit_defaults=True):
     cluster_changes: tuple[ClusterChange, ...] = ()
 
 
-def encode_rejection(rejected: Rejected, source: Source, original: bytes) -> bytes:
+Outcome = Result | Rejected | None  # None is a skip
+
+
+def encode_rejection(rejected: Rejected, source: Source, original: bytes, room: int = MAX_ORIGINAL_BYTES) -> bytes:
     return encode(
         {
             "kind": rejected.kind,
             "reason": rejected.reason,
             "source": source,
             "size": len(original),
-            "truncated": len(original) > MAX_ORIGINAL_BYTES,
-            "original": base64.b64encode(original[:MAX_ORIGINAL_BYTES]).decode(),
+            "truncated": len(original) > room,
+            "original": base64.b64encode(original[:room]).decode(),
         }
     )

@@ -12,8 +12,8 @@ class EngineSettings(BaseModel):
         default="topic", description="One map for all readings, or one for each key."
     )
     max_keys: int = Field(
-        default=2000,
+        default=10_000,
         ge=1,
-        description="With a map for each key: the most maps in one shard. Further keys are rejected.",
+        description="The most keys that one shard keeps state for.",
     )
     frozen: bool = Field(default=False, description="Place readings on the maps of --checkpoint, and learn nothing.")

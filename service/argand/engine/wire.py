@@ -23,7 +23,7 @@ class Message(BaseModel):
 
 
 class Reading(Message):
-    """One vector of sensor values."""
+    """One vector of sensor values, in the standard form."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -42,12 +42,15 @@ class Offset(Message):
 
     partition: int
     offset: int
+    item: int | None = None
+    """Present only for a batch: the place in it, from 0."""
 
 
 class Line(Message):
     """A place in a file."""
 
     line: int
+    item: int | None = None
 
 
 class ClusterChange(Message):
@@ -91,5 +94,5 @@ class Rejection(Message):
     size: int
     """The length of the record's value, in bytes."""
     truncated: bool
-    """Whether `original` holds only the start of the value."""
+    """Whether `original` holds only the start of the value, or is in an earlier rejection of the same batch."""
     original: Base64Bytes = Field(description=f"The record's value, up to {MAX_ORIGINAL_BYTES} bytes of it.")

@@ -16,6 +16,7 @@ async def export_checkpoint(cluster: Cluster, names: ServiceNames) -> Checkpoint
             stored = await read_state(cluster, admin, partition)
             if head := stored.head():
                 exported.settings = head.terms.identity
+                exported.assembling.update(head.assembling)
                 exported.maps.update(stored.take_maps(head))
     if not exported.maps:
         raise Refused("the service has not checkpointed a map yet")

@@ -1,6 +1,6 @@
 """From a shard's records to its engine's outcomes.
 
-With a map for each key, a key has one home shard, whatever partitions its readings arrive on. A shard
+A key that has a map or held values has one home shard, whatever partitions its readings arrive on. A shard
 passes a record for another home to that shard's partition of the inbox topic, inside its own transaction.
 """
 
@@ -11,14 +11,13 @@ from typing import NamedTuple
 from msgspec import Struct, msgpack
 
 from argand.engine.engine import Engine
-from argand.engine.results import Result
+from argand.engine.results import Outcome
+from argand.kafka.decoding import Decoding
 from argand.kafka.partitioning import partition_for
 from argand.kafka.ports import KeyAndValue, Partition
 from argand.kafka.topics import Topics
-from argand.readings.mapping import FieldMapping
-from argand.readings.messages import read_records
-from argand.readings.reading import Reading, Record, Rejected
-from argand.readings.settings import ReadingSettings
+from argand.readings.messages import MessageReader
+from argand.readings.reading import Entry, Reading, Record
 
 PARCEL_BYTES = 256 * 1024
 
@@ -31,6 +30,7 @@ class Forwarded(Struct, array_like=True, gc=False):
     timestamp: int
     key: bytes | None
     value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]]
 
 
 _unpack = msgpack.Decoder(list[Forwarded]).decode
@@ -38,46 +38,52 @@ _unpack = msgpack.Decoder(list[Forwarded]).decode
 
 class Processed(NamedTuple):
     records: Sequence[Record]  # the one that each outcome came from
-    outcomes: list[Result | Rejected]
-    skipped: int
+    outcomes: Sequence[Outcome]
     strays: dict[int, list[Record]]  # by home shard
 
 
 class Intake:
-    def __init__(self, topics: Topics, shard: int, fields: ReadingSettings, engine: Engine) -> None:
-        self._topics, self._shard, self._engine = topics, shard, engine
-        self._mapping = FieldMapping(fields)
+    def __init__(self, topics: Topics, shard: int, engine: Engine, decoding: Decoding) -> None:
+        self._topics, self._shard, self._engine, self._decoding = topics, shard, engine, decoding
+        self._reader = MessageReader(engine.fields, decoding.decode)
 
-    def process(self, partition: Partition, records: Sequence[Record]) -> Processed:
-        if partition.topic != self._topics.input.name:
+    async def process(self, partition: Partition, records: Sequence[Record]) -> Processed:
+        is_inbox = partition.topic != self._topics.input.name
+        if is_inbox:
             records = [forwarded for parcel in records for forwarded in _unpack(parcel.value or b"")]
-        messages = [record for record in records if record.value is not None]
-        skipped = len(records) - len(messages)
-        entries = read_records(messages, self._mapping)
-        strays: dict[int, list[Record]] = {}
-        if self._topics.inbox and partition.topic == self._topics.input.name:
-            messages, entries, strays = self._set_strays_aside(messages, entries)
-        return Processed(messages, self._engine.process(entries), skipped, strays)
+        await self._decoding.prepare(records)
+        origins, entries = self._reader.read(records)
+        if self._topics.inbox is None:
+            return Processed(origins, self._engine.process(entries), {})
+        # What has no home is settled by the shard that first reads it. A batch may go to several homes.
+        own_origins, own_entries = [], []
+        strays: defaultdict[int, dict[int, Record]] = defaultdict(dict)
+        for record, entry in zip(origins, entries, strict=True):
+            home = self._home(entry)
+            if home == self._shard or (home is None and not is_inbox):
+                own_origins.append(record)
+                own_entries.append(entry)
+            elif home is not None and not is_inbox:
+                strays[home][record.offset] = record
+        by_home = {home: list(by_offset.values()) for home, by_offset in strays.items()}
+        return Processed(own_origins, self._engine.process(own_entries), by_home)
 
-    def _set_strays_aside(
-        self, records: list[Record], entries: list[Reading | Rejected]
-    ) -> tuple[list[Record], list[Reading | Rejected], dict[int, list[Record]]]:
-        by_home: defaultdict[int, list[Record]] = defaultdict(list)
-        kept, shards = [], self._topics.shards
-        for record, entry in zip(records, entries, strict=True):
-            home = self._shard if isinstance(entry, Rejected) or entry.key is None else partition_for(entry.key, shards)
-            by_home[home].append(record)
-            if home == self._shard:
-                kept.append(entry)
-        return by_home.pop(self._shard, []), kept, by_home
+    def _home(self, entry: Entry) -> int | None:
+        if type(entry) is not Reading or entry.key is None:
+            return None
+        needs_home = entry.is_piecemeal or self._engine.settings.map_per == "key"
+        return partition_for(entry.key, self._topics.shards) if needs_home else None
 
 
 def parcels(records: Sequence[Record]) -> Iterator[KeyAndValue]:
     """Many records to one, which makes the second trip through Kafka far cheaper than the first."""
     parcel, size = [], 0
     for record in records:
-        parcel.append(Forwarded(record.partition, record.offset, record.timestamp, record.key, record.value))
+        parcel.append(
+            Forwarded(record.partition, record.offset, record.timestamp, record.key, record.value, record.headers)
+        )
         size += 32 + len(record.key or b"") + len(record.value or b"")
+        size += sum(len(name) + len(value or b"") for name, value in record.headers) if record.headers else 0
         if size >= PARCEL_BYTES or record is records[-1]:
             yield None, msgpack.encode(parcel)
             parcel, size = [], 0

@@ -39,4 +39,6 @@ class Journal:
         for name in sorted(self._engine.changed):
             yield from state.map_records(name, self._engine.mappers[name].save())
         self._engine.changed.clear()
-        yield from state.head_records(Head(self._number, self._terms, dict(offsets), len(self._engine.mappers)))
+        yield from state.head_records(
+            Head(self._number, self._terms, dict(offsets), len(self._engine.mappers), self._engine.assembling)
+        )

@@ -5,6 +5,7 @@ import logging
 
 from argand.engine.checkpoint import Checkpoint, CheckpointError, check_settings
 from argand.engine.engine import Engine
+from argand.kafka.decoding import Decoding
 from argand.kafka.intake import Intake
 from argand.kafka.partitioning import partition_for
 from argand.kafka.ports import Admin, Extent, Partition
@@ -22,7 +23,7 @@ class Restore:
 
     def __init__(self, service: Service, admin: Admin, topics: Topics, shard: int) -> None:
         self._service, self._admin, self._topics, self._shard = service, admin, topics, shard
-        self.engine = Engine(service.model, service.engine)
+        self.engine = Engine(service.model, service.engine, service.fields)
         self.offsets: dict[Partition, int] = {}
         self.checkpoint_number = 0
         self.terms = Terms(
@@ -54,7 +55,7 @@ class Restore:
             # Our checkpoint would drop that partition's offset, and the next owner would publish it all again.
             if head.terms.topic_ids == self.terms.topic_ids and (unknown := head.offsets.keys() - extents.keys()):
                 raise LookupError(f"the last owner read {min(unknown)}, which this replica has yet to hear of")
-            self.checkpoint_number = head.number
+            self.checkpoint_number, self.engine.assembling = head.number, head.assembling
             for name, saved in stored.take_maps(head):
                 self.engine.restore_map(name, saved)
                 await asyncio.sleep(0)
@@ -89,12 +90,13 @@ class Restore:
         if left:
             # The records must meet the options that they met the first time.
             self.engine.settings = self._service.engine.model_copy(update={"max_keys": head.terms.max_keys})
-            intake = Intake(self._topics, self._shard, ReadingSettings(**head.terms.fields), self.engine)
+            self.engine.fields = ReadingSettings(**head.terms.fields)
+            intake = Intake(self._topics, self._shard, self.engine, Decoding(self.engine.fields))
             async with self._service.cluster.reader(starts) as reader:
                 async for partition, records in reread(reader, left):
-                    intake.process(partition, records)
+                    await intake.process(partition, records)
                     missing -= len(records)
-            self.engine.settings = self._service.engine
+            self.engine.settings, self.engine.fields = self._service.engine, self._service.fields
         if missing:
             log.warning("%d published records have left the input, so what they taught the map is lost", missing)
             self._service.activity.unlearned_records += missing

@@ -11,6 +11,7 @@ import time
 import numpy as np
 
 from argand.engine.checkpoint import CheckpointError
+from argand.kafka.decoding import Decoding
 from argand.kafka.intake import Intake
 from argand.kafka.journal import Journal
 from argand.kafka.ports import Admin, Reader, Writer
@@ -54,7 +55,7 @@ class Shard:
     ) -> None:
         self._service, self._admin, self._writer, self._topics, self._number = service, admin, writer, topics, number
         self._engine, self._offsets = restored.engine, restored.offsets
-        self._intake = Intake(topics, number, service.fields, self._engine)
+        self._intake = Intake(topics, number, self._engine, Decoding(service.fields))
         interval_s = service.settings.checkpoint_seconds
         self._journal = Journal(self._engine, restored.terms, restored.checkpoint_number, interval_s)
         self._now = asyncio.get_running_loop().time
@@ -91,7 +92,9 @@ class Shard:
         for partition, start in self._offsets.items():
             if (end := await reader.position(partition)) > start:
                 records = polled.get(partition, ())
-                transaction.add(Slice(partition, start, end, len(records)), self._intake.process(partition, records))
+                transaction.add(
+                    Slice(partition, start, end, len(records)), await self._intake.process(partition, records)
+                )
                 self._offsets[partition] = end
 
     async def _commit(self, transaction: Transaction, checkpoint: bool) -> None:
@@ -105,7 +108,9 @@ class Shard:
         self._records_written += records + 1
 
         activity = self._service.activity
-        activity.count(transaction.outcomes, transaction.skipped)
+        activity.count(transaction.outcomes)
+        for note in activity.take_new_fields(self._engine):
+            log.warning("%s", note)
         activity.forwarded_records += transaction.forwarded
         activity.latency_s.observe(np.maximum(0, time.time() - np.array(transaction.record_times_ms) / 1000))
         if checkpoint:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from argand.engine.assembly import Machine
 from argand.engine.checkpoint import CheckpointError, Content, SavedMap, seal, unseal
 from argand.kafka.ports import KeyAndValue, Partition
 from argand.readings.reading import Record
@@ -47,6 +48,7 @@ class Head(Struct):
     terms: Terms
     offsets: dict[Partition, int]
     maps: int
+    assembling: dict[str | None, Machine]
 
 
 class Progress(Struct):
@@ -83,7 +85,8 @@ class StoredState:
         for record in records:
             if record.key is not None and record.value is not None:
                 self._latest[record.key] = record.value
-                self.awaits_head = record.key.startswith(b"map/")
+                last_of_head = f"head#{int.from_bytes(record.value[:4]) - 1}".encode()
+                self.awaits_head = record.key.startswith((b"map/", b"head#")) and record.key != last_of_head
 
     def head(self) -> Head | None:
         return self._read("head", Head) if self._latest else None

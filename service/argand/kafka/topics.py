@@ -22,7 +22,7 @@ class Topics(NamedTuple):
     output: Topic
     rejected: Topic
     state: Topic
-    inbox: Topic | None  # only where each key has a home shard
+    inbox: Topic | None  # only where there are several shards
 
     @property
     def shards(self) -> int:
@@ -44,7 +44,7 @@ async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings,
     if state.partitions > 1 and not is_sharded:
         raise Refused(f"{state.name} has {state.partitions} partitions, and one learning map needs exactly one")
     inbox = None
-    if engine.map_per == "key" and state.partitions > 1:
+    if state.partitions > 1:
         inbox = await admin.ensure(settings.inbox_topic, state.partitions, INBOX_CONFIGS)
         if inbox.partitions != state.partitions:
             raise Refused(f"{inbox.name} must have as many partitions as {state.name}: {state.partitions}")

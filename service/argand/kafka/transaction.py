@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from argand.engine.results import Result, encode, encode_rejection
+from argand.engine.results import MAX_ORIGINAL_BYTES, Outcome, encode, encode_rejection
 from argand.kafka.intake import Processed, parcels
 from argand.kafka.ports import Admin, KeyAndValue, Partition, Writer
 from argand.kafka.state import Slice
@@ -17,19 +17,23 @@ class Transaction:
         self._topics, self._shard = topics, shard
         self._outgoing: defaultdict[Partition, list[KeyAndValue]] = defaultdict(list)
         self.slices: list[Slice] = []
-        self.outcomes: list[Result | Rejected] = []
+        self.outcomes: list[Outcome] = []
         self.record_times_ms: list[int] = []
-        self.skipped = self.forwarded = 0
+        self.forwarded = 0
 
     def add(self, piece: Slice, processed: Processed) -> None:
         # What comes from one partition goes to one partition, which keeps each key's order.
         results = self._outgoing[self._topics.output.partition(piece.partition.number)]
+        last_rejected = None
         for record, outcome in zip(processed.records, processed.outcomes, strict=True):
             if isinstance(outcome, Rejected):
-                rejection = encode_rejection(outcome, Offset(record.partition, record.offset), record.value or b"")
+                # A batch's bytes go out once, however many of its items are rejected.
+                room, last_rejected = 0 if record is last_rejected else MAX_ORIGINAL_BYTES, record
+                source = Offset(record.partition, record.offset, outcome.item)
+                rejection = encode_rejection(outcome, source, record.value or b"", room)
                 key = record.key and record.key[:MAX_TEXT_LENGTH]
                 self._outgoing[self._topics.rejected.partition(piece.partition.number)].append((key, rejection))
-            else:
+            elif outcome is not None:
                 results.append((record.key, encode(outcome)))
         if inbox := self._topics.inbox:
             for home, strays in processed.strays.items():
@@ -38,7 +42,6 @@ class Transaction:
         self.slices.append(piece)
         self.outcomes += processed.outcomes
         self.record_times_ms += [record.timestamp for record in processed.records]
-        self.skipped += processed.skipped
 
     async def commit(
         self, writer: Writer, admin: Admin, state: Iterable[KeyAndValue], group: str, offsets: Mapping[Partition, int]

@@ -29,7 +29,7 @@ def read_features(features: Any) -> "tuple[Layout, array[float]]":
 def _read_one_by_one(features: list[Any], names: tuple[str, ...] | None) -> "tuple[Layout, array[float]]":
     """The slow path: unknown values, complex values, and finding the value to blame."""
     if all(value is None for value in features):
-        raise Rejected("no_features", "the reading has no feature values")
+        raise Rejected("no_features", "the reading has no feature values; `argand peek` shows its fields")
     is_complex = any(isinstance(value, list | complex) for value in features)
     values = array("d")
     for name, value in zip(names or range(len(features)), features, strict=True):

@@ -2,21 +2,23 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import msgspec
 
 from argand.readings.mapping import FieldMapping
-from argand.readings.reading import MAX_MESSAGE_BYTES, MAX_TEXT_LENGTH, Offset, Reading, Record, Rejected
+from argand.readings.reading import MAX_MESSAGE_BYTES, MAX_TEXT_LENGTH, Entry, Offset, Reading, Record, Rejected
+from argand.readings.settings import ReadingSettings
+
+# Bytes to one message's fields, or to a list of them for a batch. It raises only `Rejected`.
+Decode = Callable[[bytes], Any]
 
 _decode = msgspec.json.Decoder().decode
 _NOT_FINITE = re.compile(rb"[\[,:]\s*-?(NaN|Infinity)\s*[\],}]")
 
 
 def decode_json(message: bytes) -> Any:
-    if len(message) > MAX_MESSAGE_BYTES:
-        raise Rejected("too_large", f"the message is larger than the limit of {MAX_MESSAGE_BYTES} bytes")
     try:
         return _decode(message)
     except RecursionError:
@@ -29,15 +31,35 @@ def decode_json(message: bytes) -> Any:
         raise Rejected("malformed", f"the message is not JSON: {error}") from None
 
 
-def read_records(records: Iterable[Record], mapping: FieldMapping) -> list[Reading | Rejected]:
-    entries: list[Reading | Rejected] = []
-    for record in records:
-        try:
-            fields, source = decode_json(record.value or b""), Offset(record.partition, record.offset)
-            entries.append(mapping.reading(fields, source, _key_text(record.key), record.timestamp))
-        except Rejected as rejected:
-            entries.append(rejected.with_traceback(None))
-    return entries
+class MessageReader:
+    def __init__(self, settings: ReadingSettings, decode: Decode = decode_json) -> None:
+        self._mapping, self._decode, self._key_header = FieldMapping(settings), decode, settings.key_header
+
+    def read(self, records: Iterable[Record]) -> tuple[list[Record], list[Entry]]:
+        """At least one entry for each record, beside the record that each entry came from."""
+        origins: list[Record] = []
+        entries: list[Entry] = []
+        for record in records:
+            try:
+                found = self._entries(record)
+            except Rejected as rejected:
+                found = [rejected.with_traceback(None)]
+            entries += found
+            origins += [record] * len(found)
+        return origins, entries
+
+    def _entries(self, record: Record) -> Sequence[Entry]:
+        if (message := record.value) is None:
+            return [None]
+        if len(message) > MAX_MESSAGE_BYTES:
+            raise Rejected("too_large", f"the message is larger than the limit of {MAX_MESSAGE_BYTES} bytes")
+        key = _key_text(record.key)
+        if self._key_header:
+            key = _key_text(dict(record.headers).get(self._key_header, record.key))
+        fields, source = self._decode(message), Offset(record.partition, record.offset)
+        if type(fields) is dict and "features" in fields:
+            return [self._mapping.reading(fields, source, key, record.timestamp)]
+        return self._mapping.entries(fields, source, key, record.timestamp)
 
 
 def _key_text(key: bytes | None) -> str | None:
@@ -58,5 +80,7 @@ def encode_reading(reading: Reading) -> bytes:
     fields = {name: value for name in ("id", "key", "ts") if (value := getattr(reading, name)) is not None}
     if reading.ts is not None and abs(reading.ts) < 10**11:
         fields["ts"] = reading.ts / 1000  # a number this small is read as seconds
+    if reading.is_piecemeal and layout.names:
+        return msgspec.json.encode(fields | {"sensor": layout.names[0], "value": features[0]})
     fields["features"] = dict(zip(layout.names, features, strict=True)) if layout.names else features
     return msgspec.json.encode(fields)  # NaN becomes null

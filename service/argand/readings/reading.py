@@ -1,12 +1,13 @@
 """A reading, and the ways in which a record can fail to be one."""
 
 from array import array
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, Protocol, Self
 
 from msgspec import Struct
 
-MAX_MESSAGE_BYTES = 512 * 1024
+MAX_MESSAGE_BYTES = 1024 * 1024
 MAX_TEXT_LENGTH = 1024
 
 RejectionKind = Literal[
@@ -17,10 +18,14 @@ RejectionKind = Literal[
 class Rejected(ValueError):
     """The sender's mistake, not ours: it costs one record and never stops the stream."""
 
-    def __init__(self, kind: RejectionKind, reason: str) -> None:
+    def __init__(self, kind: RejectionKind, reason: str, item: int | None = None) -> None:
         super().__init__(reason)
         self.kind = kind
         self.reason = reason
+        self.item = item  # its place in a batch
+
+    def at(self, item: int | None) -> "Rejected":
+        return Rejected(self.kind, self.reason, item)
 
 
 class Record(Protocol):
@@ -31,18 +36,21 @@ class Record(Protocol):
     timestamp: int
     key: bytes | None
     value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]]
 
 
-class Offset(Struct, frozen=True, gc=False):
+class Offset(Struct, frozen=True, gc=False, omit_defaults=True):
     partition: int
     offset: int
+    item: int | None = None  # its place in a batch
 
     def __str__(self) -> str:
         return f"partition {self.partition}, offset {self.offset}"
 
 
-class Line(Struct, frozen=True, gc=False):
+class Line(Struct, frozen=True, gc=False, omit_defaults=True):
     line: int
+    item: int | None = None
 
     def __str__(self) -> str:
         return f"line {self.line}"
@@ -75,6 +83,10 @@ class Reading(Struct, gc=False):
     ts: int | None
     source: Source
     carried: str | None = None  # a field that rides along for a plot, and is not learned from
+    is_piecemeal: bool = False  # it came one sensor a message
+
+
+Entry = Reading | Rejected | None  # None is a record that is skipped
 
 
 def quoted(value: object) -> str:

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from argand.engine.activity import Activity, Histogram
 from argand.readings.reading import RejectionKind
 
-ERROR_KINDS = (*get_args(RejectionKind), "kafka", "input_recreated", "input_truncated")
+ERROR_KINDS = (*get_args(RejectionKind), "new_field", "kafka", "input_recreated", "input_truncated")
 
 
 def registry_for(activity: Activity) -> CollectorRegistry:

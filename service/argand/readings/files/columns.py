@@ -10,14 +10,10 @@ from argand.readings.files.dates import CLOCK, TimeSpelling, is_date, time_spell
 from argand.readings.files.errors import FileError
 from argand.readings.files.head import Head
 from argand.readings.files.numbers import is_number, is_unknown, meanings
-from argand.readings.mapping import FieldMapping
+from argand.readings.names import ID_NAME, TIME_NAME
 from argand.readings.reading import quoted
 from argand.readings.settings import ReadingSettings
 
-_TIME_NAME = re.compile(
-    r"(ts|time|time[ _]?stamp|date[ _/]?time|date|epoch|unix[ _]?time)([ _](s|ms|us|ns|utc)| ?[(\[].*)?", re.IGNORECASE
-)
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[Dd]")
 _INDEX_NAME = re.compile(r"|Unnamed: \d+")
 _LABEL_NAME = re.compile(r"(.*[ _])?(label|class|target|category|anomaly|changepoint|fault)", re.IGNORECASE)
 MAX_NAMES_LISTED = 40
@@ -58,9 +54,8 @@ def choose_columns(head: Head, settings: ReadingSettings, carry: str | None) -> 
     ignored = {_named(every, name, "--ignore").index for name in settings.ignore}
     free = [column for column in every if column.index not in ignored and column is not chosen.key]
     chosen.carried = _named(every, carry, "--color") if carry else None
-    role = FieldMapping(settings).role
-    chosen.id = next((column for column in free if role(column.name.lower()) == "id"), None)
-    chosen.key = chosen.key or next((column for column in free if role(column.name.lower()) == "key"), None)
+    chosen.id = next((column for column in free if column.name.lower() == "id"), None)
+    chosen.key = chosen.key or next((column for column in free if column.name.lower() == "key"), None)
     chosen.time, chosen.spell_time = _time([column for column in free if column is not chosen.id])
     uses = {"Time": chosen.time, "Key": [chosen.key] if chosen.key else [], "Id": [chosen.id] if chosen.id else []}
     uses["Colour"] = [chosen.carried] if chosen.carried else []
@@ -120,8 +115,8 @@ def _named(columns: list[Column], name: str, option: str) -> Column:
 
 
 def _time(columns: list[Column]) -> tuple[list[Column], TimeSpelling]:
-    candidates = [column for column in columns if _TIME_NAME.fullmatch(column.name) or _holds_dates(column)]
-    for column in sorted(candidates, key=lambda column: (column.name != "ts", not _TIME_NAME.fullmatch(column.name))):
+    candidates = [column for column in columns if TIME_NAME.fullmatch(column.name) or _holds_dates(column)]
+    for column in sorted(candidates, key=lambda column: (column.name != "ts", not TIME_NAME.fullmatch(column.name))):
         if spelling := time_spelling(column.values, any_number=column.name == "ts"):
             is_day = _holds_dates(column) and not any(":" in value for value in column.values)
             clocks = [other for other in columns if abs(other.index - column.index) == 1 and _holds_clocks(other)]
@@ -138,11 +133,11 @@ def _holds_clocks(column: Column) -> bool:
 
 
 def _why_no_feature(column: Column, head: Head) -> str | None:
-    if _TIME_NAME.fullmatch(column.name) or _holds_dates(column):
+    if TIME_NAME.fullmatch(column.name) or _holds_dates(column):
         return "a second time, or one that cannot be read without guessing; ISO 8601 always can"
     if column.index == 0 and any(head.names) and _INDEX_NAME.fullmatch(head.names[0]):
         return "row names"
-    if _ID_NAME.fullmatch(column.name) or column.name.lower() == "key":
+    if ID_NAME.fullmatch(column.name) or column.name.lower() == "key":
         return "an identifier"
     return None if column.is_numeric() else "text"
 

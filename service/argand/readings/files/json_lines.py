@@ -6,7 +6,7 @@ from argand.readings.files.errors import FileError
 from argand.readings.files.lines import NumberedLine
 from argand.readings.mapping import FieldMapping
 from argand.readings.messages import decode_json
-from argand.readings.reading import Line, Reading, Rejected, quoted
+from argand.readings.reading import Entry, Line, Rejected, quoted
 from argand.readings.settings import ReadingSettings
 
 
@@ -26,7 +26,7 @@ class JsonLines:
         self._unseen |= dict.fromkeys(carried, "--color")
         self.notes = ["Read as JSON Lines."]
 
-    def rows(self, lines: Iterable[NumberedLine]) -> Iterator[tuple[Line, Reading | Rejected]]:
+    def rows(self, lines: Iterable[NumberedLine]) -> Iterator[tuple[Line, Entry]]:
         for number, text in lines:
             line = Line(number)
             try:
@@ -35,7 +35,7 @@ class JsonLines:
             except Rejected as rejected:
                 yield line, rejected
                 continue
-            if self._unseen or self._carry:
+            if reading and "features" in fields and (self._unseen or self._carry):
                 seen = fields | (fields["features"] if type(fields["features"]) is dict else {})
                 reading.carried = None if seen.get(self._carry) is None else str(seen[self._carry])
                 self._unseen = {name: option for name, option in self._unseen.items() if name not in seen}

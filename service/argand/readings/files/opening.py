@@ -10,14 +10,14 @@ from argand.readings.files.json_lines import JsonLines, is_json_lines
 from argand.readings.files.lines import Lines
 from argand.readings.files.settings import FileSettings
 from argand.readings.files.table import Table
-from argand.readings.reading import Line, Reading, Rejected
+from argand.readings.reading import Entry, Line
 
 
 @dataclass(frozen=True)
 class FileReadings:
     """`rows` has one item for each data row, in order. `notes` is complete once they have all been taken."""
 
-    rows: Iterator[tuple[Line, Reading | Rejected]]
+    rows: Iterator[tuple[Line, Entry]]
     notes: list[str]
 
 

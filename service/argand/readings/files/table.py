@@ -11,7 +11,7 @@ from argand.readings.files.numbers import NumberReader, is_number, is_text, is_u
 from argand.readings.files.records import split_records
 from argand.readings.files.settings import FileSettings
 from argand.readings.mapping import FieldMapping
-from argand.readings.reading import Line, Reading, Rejected, quoted
+from argand.readings.reading import Entry, Line, Rejected, quoted
 from argand.readings.settings import ReadingSettings
 
 TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Average", "Mean"})
@@ -35,14 +35,14 @@ class Table:
         self._perhaps_numeric = columns.texts if len(head.sample) < MIN_ROWS_TO_JUDGE else []
         self.notes = head.notes + columns.notes
 
-    def rows(self, lines: Iterable[NumberedLine]) -> Iterator[tuple[Line, Reading | Rejected]]:
+    def rows(self, lines: Iterable[NumberedLine]) -> Iterator[tuple[Line, Entry]]:
         body = dropwhile(lambda line: line[0] < self._head.first_line, lines)
         for number, cells in split_records(body, self._head.separator):
             line = Line(number)
             try:
                 fitted = cells if len(cells) == self._width else self._fitted(cells)
                 reading = self._mapping.reading(self._fields(fitted, line), line)
-                if carried := self._columns.carried:
+                if reading and (carried := self._columns.carried):
                     reading.carried = fitted[carried.index].strip() or None
                 yield line, reading
             except Rejected as rejected:

@@ -1,0 +1,54 @@
+"""Builds each machine's vectors from messages that have one sensor each.
+
+A vector goes out once a round: when every sensor that the machine has lately sent is new again, or else
+when one of them repeats. Sending one for each message would teach the map the half-changed states between.
+"""
+
+import math
+from array import array
+
+from msgspec import Struct
+
+from argand.model.settings import MAX_FEATURES
+from argand.readings.reading import Entry, Layout, Reading, Rejected, quoted
+
+
+class Held(Struct, array_like=True, gc=False):
+    value: float
+    ts: int | None
+
+
+class Machine(Struct):
+    sensors: dict[str, Held] = {}
+    fresh: dict[str, None] = {}  # the sensors heard from in this round
+    ts: int | None = None  # of its latest message
+    has_gone_round: bool = False  # until then there is no telling how many sensors it has
+
+
+def assemble(machines: dict[str | None, Machine], piece: Reading, max_age_s: float, max_machines: int) -> Entry:
+    """Take in one sensor's value. Return the vector that it completes, if any."""
+    if piece.key not in machines and len(machines) >= max_machines:
+        return Rejected("too_many_keys", f"{quoted(piece.key)} is a new key, and --max-keys allows {max_machines}")
+    machine = machines.get(piece.key) or machines.setdefault(piece.key, Machine())
+    (name,) = piece.layout.names or ()
+    if name not in machine.sensors and len(machine.sensors) >= MAX_FEATURES:
+        return Rejected("too_large", f"{quoted(piece.key)} already has {MAX_FEATURES} sensors")
+    repeats = name in machine.fresh
+    vector = _close_round(machine, piece, max_age_s) if repeats else None
+    machine.sensors[name], machine.fresh[name], machine.ts = Held(piece.values[0], piece.ts), None, piece.ts
+    if not repeats and machine.has_gone_round and len(machine.fresh) == len(machine.sensors):
+        return _close_round(machine, piece, max_age_s)
+    return vector
+
+
+def _close_round(machine: Machine, piece: Reading, max_age_s: float) -> Reading | None:
+    if machine.ts is not None:
+        oldest = machine.ts - max_age_s * 1000
+        machine.sensors = {name: held for name, held in machine.sensors.items() if held.ts is None or held.ts >= oldest}
+    machine.fresh.clear()
+    machine.has_gone_round = True
+    values = array("d", [held.value for held in machine.sensors.values()])
+    if all(map(math.isnan, values)):
+        return None
+    layout = Layout.shared(len(values), tuple(machine.sensors), False)
+    return Reading(layout, values, piece.id, piece.key, machine.ts, piece.source, piece.carried, is_piecemeal=True)

@@ -1,0 +1,92 @@
+"""Finds fields in a decoded message by their paths, such as `vib.rms` or `spectrum.0`."""
+
+import re
+from collections.abc import Container, Iterable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from argand.readings.names import is_time_or_id
+from argand.readings.reading import MAX_TEXT_LENGTH, Rejected, quoted
+
+MAX_DEPTH = 32
+MAX_FIELDS = 8192
+NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
+
+
+class Opened(NamedTuple):
+    """A message taken out of its envelope."""
+
+    body: Any  # the part with the measurements; None for a deleted row
+    body_path: str
+    scopes: tuple[Any, ...]  # where a path may begin
+    series: str | None = None  # Telegraf's name for what was measured
+
+    def find(self, path: str) -> Any:
+        for scope in self.scopes:
+            if (value := lookup(scope, path)) is not None:
+                return value
+        return None
+
+    def first(self, names: Iterable[str]) -> Any:
+        for name in names:
+            for scope in self.scopes:
+                if (value := scope.get(name)) is not None:
+                    return value
+        return None
+
+
+def open_envelope(message: dict[str, Any]) -> Opened:
+    """Knows the standard reading, Telegraf, Kafka Connect and Debezium. Any other message is its own body."""
+    if "features" in message:
+        features = message["features"]
+        return Opened(features, "features.", (message, features) if type(features) is dict else (message,))
+    if type(fields := message.get("fields")) is dict and type(tags := message.get("tags", {})) is dict:
+        series = ",".join([str(message.get("name", "")), *(f"{tag}={tags[tag]}" for tag in sorted(tags))])
+        return Opened(fields, "fields.", (message, tags, fields), series or None)
+    body, path, scopes = message, "", [message]
+    if "schema" in body and type(body.get("payload")) is dict:
+        body, path = body["payload"], "payload."
+        scopes.append(body)
+    if "op" in body and "after" in body:
+        body, path = body["after"], f"{path}after."
+        scopes += [body] if type(body) is dict else []
+    return Opened(body, path, tuple(scopes))
+
+
+def lookup(node: Any, path: str) -> Any:
+    """None if there is no such field. A name may itself have dots in it."""
+    if type(node) is dict and path in node:
+        return node[path]
+    name, _, rest = path.partition(".")
+    if type(node) is dict:
+        child = node.get(name)
+    else:
+        child = node[int(name)] if type(node) is list and name.isdecimal() and int(name) < len(node) else None
+    return lookup(child, rest) if rest and child is not None else child
+
+
+def numbers_in(node: Any, prefix: str, left_out: Container[str]) -> dict[str, Any]:
+    """Every number, number in quotes and null below an object or a list, by path, except times and ids."""
+    found: dict[str, Any] = {}
+    _collect(node, prefix, left_out, found, 1, MAX_FIELDS)
+    return found
+
+
+def _collect(node: Any, prefix: str, left_out: Container[str], found: dict[str, Any], depth: int, room: int) -> int:
+    if depth > MAX_DEPTH:
+        raise Rejected("too_large", f"the message is nested more than {MAX_DEPTH} deep")
+    if (room := room - len(node)) < 0:
+        raise Rejected("too_large", f"the message has more than {MAX_FIELDS} fields")
+    for name, value in node.items() if type(node) is dict else zip(map(str, range(len(node))), node, strict=True):
+        if len(path := prefix + name) > MAX_TEXT_LENGTH:
+            raise Rejected("too_large", f"the field {quoted(path)} has a path of over {MAX_TEXT_LENGTH} characters")
+        if path in left_out or is_time_or_id(name):
+            continue
+        kind = type(value)
+        if kind is float or kind is int or kind is bool or value is None:
+            found[path] = value
+        elif kind is dict or kind is list:
+            room = _collect(value, f"{path}.", left_out, found, depth + 1, room)
+        elif kind is Decimal or (kind is str and NUMBER.fullmatch(value)):
+            found[path] = float(value)
+    return room
