@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from argand.kafka.settings import RegistrySettings
 from argand.readings.messages import Decode, decode_json
 from argand.readings.reading import Record
 from argand.readings.settings import ReadingSettings
 
 
 class Decoding:
-    def __init__(self, fields: ReadingSettings) -> None:
+    def __init__(self, fields: ReadingSettings, registry: RegistrySettings) -> None:
         self.decode: Decode = decode_json
 
     async def prepare(self, records: Sequence[Record]) -> None:

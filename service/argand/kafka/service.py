@@ -7,7 +7,7 @@ from argand.engine.activity import Activity
 from argand.engine.checkpoint import Checkpoint
 from argand.engine.settings import EngineSettings
 from argand.kafka.ports import Cluster
-from argand.kafka.settings import ServiceSettings
+from argand.kafka.settings import RegistrySettings, ServiceSettings
 from argand.model.settings import ModelSettings
 from argand.readings.settings import ReadingSettings
 
@@ -22,3 +22,4 @@ class Service:
     seed: Checkpoint | None = None  # the maps to begin with
     activity: Activity = field(default_factory=Activity)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    registry: RegistrySettings = field(default_factory=RegistrySettings)

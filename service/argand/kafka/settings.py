@@ -87,3 +87,38 @@ class ServiceSettings(ServiceNames):
         if self.input_topic in (self.output_topic, self.rejected_topic, self.state_topic, self.inbox_topic):
             raise ValueError("the input topic must differ from the topics that the service writes")
         return self
+
+
+class RegistrySettings(BaseModel):
+    """Kept apart from `ReadingSettings`, which is written to the state topic."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    schema_registry: str | None = Field(default=None, description="The Schema Registry's URL, for --format avro.")
+    schema_registry_username: str | None = Field(
+        default=None, description="The user to log in there as. Set ARGAND_SCHEMA_REGISTRY_PASSWORD too."
+    )
+    schema_registry_password: SecretStr | None = Field(default=None, description="That user's password.")
+    schema_registry_ca_file: Path | None = Field(
+        default=None, description="For the registry, trust the authorities in this PEM file, not the system's."
+    )
+
+    @field_validator("schema_registry")
+    @classmethod
+    def _is_a_url_without_a_login(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        if "@" in url:  # the URL is logged
+            raise ValueError("give the login as --schema-registry-username and ARGAND_SCHEMA_REGISTRY_PASSWORD")
+        address = re.fullmatch(r"https?://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::([0-9]+))?(?:/[^\s?#]*)?", url)
+        if not address or int(address[1] or 0) > 65535:
+            raise ValueError("expected a URL such as https://HOST:8081")
+        return url.rstrip("/")
+
+    @model_validator(mode="after")
+    def _login_is_whole(self) -> Self:
+        if bool(self.schema_registry_username) != bool(self.schema_registry_password):
+            raise ValueError("--schema-registry-username and ARGAND_SCHEMA_REGISTRY_PASSWORD go together")
+        if ":" in (self.schema_registry_username or ""):
+            raise ValueError("--schema-registry-username cannot have a colon in it")
+        return self

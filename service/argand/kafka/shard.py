@@ -55,7 +55,7 @@ class Shard:
     ) -> None:
         self._service, self._admin, self._writer, self._topics, self._number = service, admin, writer, topics, number
         self._engine, self._offsets = restored.engine, restored.offsets
-        self._intake = Intake(topics, number, self._engine, Decoding(service.fields))
+        self._intake = Intake(topics, number, self._engine, Decoding(service.fields, service.registry))
         interval_s = service.settings.checkpoint_seconds
         self._journal = Journal(self._engine, restored.terms, restored.checkpoint_number, interval_s)
         self._now = asyncio.get_running_loop().time
