@@ -1,0 +1,70 @@
+"""A short run of benchmarks/campaign, and proof that its checker can fail."""
+
+import base64
+import json
+
+import pytest
+
+from benchmarks.campaign.checker import Checker
+from benchmarks.campaign.ledger import KEYS, Owed, key_of
+from benchmarks.campaign.run import Plan, run_campaign
+from benchmarks.campaign.schedule import KINDS
+
+
+def test_nothing_is_lost_or_repeated_through_each_kind_of_fault(tmp_path):
+    plan = Plan(replicas=2, faults=len(KINDS), messages=0, rate=500, outage_seconds=0, checkpoint_seconds=1)
+    report = run_campaign(plan, tmp_path)
+    assert report.violations == []
+    assert set(report.faults) == {fault.__name__ for fault in KINDS} | {"outage", "expire_input", "recreate_input"}
+    assert report.unlearned > 0
+
+
+REJECTED, ABORTED, FRAGILE, AGAIN = 0, 1, 2, 3 + len(KEYS)
+
+
+class History:
+    """A faultless one, for a test to spoil."""
+
+    def __init__(self):
+        self.ledger = bytes([Owed.REJECTION, Owed.NOTHING, Owed.FRAGILE_RESULT, *[Owed.RESULT] * (len(KEYS) + 1)])
+        self.results = {n: {"id": n, "key": key_of(n), "map": f"of {key_of(n)}"} for n in range(2, len(self.ledger))}
+        self.rejected, self.extra, self.reported = [REJECTED], [], 0
+        self.learned = {key: sum(result["key"] == key for result in self.results.values()) for key in KEYS}
+
+    def forget(self, number, reported):
+        self.learned[key_of(number)] -= 1
+        self.reported += reported
+
+    def violations(self):
+        checker = Checker(self.ledger, "key")
+        originals = [base64.b64encode(json.dumps({"id": n}).encode()).decode() for n in self.rejected]
+        results = [*self.results.values(), *self.extra]
+        checker.read(map(json.dumps, results), [json.dumps({"original": original}) for original in originals])
+        return "; ".join(checker.violations(self.learned, self.reported))
+
+
+def test_the_checker_allows_only_the_loss_that_was_planned_and_reported():
+    history = History()
+    assert not history.violations()
+    history.forget(FRAGILE, reported=1)
+    assert not history.violations()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "complaint"),
+    [
+        (lambda h: h.results.pop(5), "lack their result"),
+        (lambda h: h.extra.append(h.results[5]), "extra result"),
+        (lambda h: h.extra.append(h.results[ABORTED + len(KEYS)] | {"id": ABORTED}), "extra result"),
+        (lambda h: h.rejected.clear(), "lack their rejection"),
+        (lambda h: h.rejected.append(5), "extra rejection"),
+        (lambda h: h.results[AGAIN].update(map="another"), "has 2 maps"),
+        (lambda h: h.results[5].update(key="pump-6"), "another reading's key"),
+        (lambda h: h.learned.update({"pump-5": 2}), "'pump-5' learned 2"),
+        (lambda h: h.forget(5, reported=1), "'pump-5' learned 0"),
+        (lambda h: h.forget(FRAGILE, reported=0), "the service reported 0"),
+    ],
+)
+def test_the_checker_catches(spoil, complaint):
+    spoil(history := History())
+    assert complaint in history.violations()
