@@ -16,10 +16,11 @@ from argand.engine.checkpoint import CheckpointError
 from argand.engine.engine import Engine
 from argand.engine.settings import EngineSettings
 from argand.kafka.clients import KafkaCluster
+from argand.kafka.decoding import Decoding
 from argand.kafka.ports import Refused
 from argand.kafka.replica import Replica
 from argand.kafka.service import Service
-from argand.kafka.settings import ClusterSettings, ServiceSettings
+from argand.kafka.settings import ClusterSettings, RegistrySettings, ServiceSettings
 from argand.model.settings import ModelSettings
 from argand.readings.settings import ReadingSettings
 from argand.web.server import serving_http
@@ -37,6 +38,7 @@ class SeedSettings(BaseModel):
     cluster=ClusterSettings,
     settings=ServiceSettings,
     fields=ReadingSettings,
+    registry=RegistrySettings,
     model=ModelSettings,
     engine=EngineSettings,
     start=SeedSettings,
@@ -47,6 +49,7 @@ def command(
     cluster: ClusterSettings,
     settings: ServiceSettings,
     fields: ReadingSettings,
+    registry: RegistrySettings,
     model: ModelSettings,
     engine: EngineSettings,
     start: SeedSettings,
@@ -57,6 +60,10 @@ def command(
 
     The service waits for the broker and the input topic, creates its own topics, and stops cleanly on SIGTERM.
     """
+    try:
+        Decoding(fields, registry)
+    except Refused as error:
+        raise click.UsageError(str(error)) from None
     start_logging(logs)
     seed = open_checkpoint(start.checkpoint, Engine(model, engine), must_exist=True)
 
@@ -65,7 +72,7 @@ def command(
         async with serving_http(http, activity) as address:
             log.info("listening on %s; loading the model, which the first start has to compile", address)
             await load_kernels(stopping)
-            service = Service(KafkaCluster(cluster), settings, model, engine, fields, seed, activity, stopping)
+            service = Service(KafkaCluster(cluster), settings, model, engine, fields, seed, activity, stopping, registry)
             await Replica(service).run()
         log.info("stopped")
 

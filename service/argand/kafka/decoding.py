@@ -9,8 +9,22 @@ from argand.readings.settings import ReadingSettings
 
 
 class Decoding:
+    """It imports a format's library only when that format is chosen, and raises `Refused` for unusable settings."""
+
     def __init__(self, fields: ReadingSettings, registry: RegistrySettings) -> None:
         self.decode: Decode = decode_json
+        self._registry = None
+        if fields.format == "influx":
+            from argand.readings.influx import decode_influx
+
+            self.decode = decode_influx
+        elif fields.format == "avro":
+            from argand.kafka.registry import Registry
+
+            self._registry = Registry(registry)
+            self.decode = self._registry.decode
 
     async def prepare(self, records: Sequence[Record]) -> None:
-        """Call this before decoding the records."""
+        """Call this before decoding the records. A `ConnectionError` means that it is worth trying again."""
+        if self._registry:
+            await self._registry.fetch_for(records)

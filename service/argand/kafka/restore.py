@@ -91,7 +91,8 @@ class Restore:
             # The records must meet the options that they met the first time.
             self.engine.settings = self._service.engine.model_copy(update={"max_keys": head.terms.max_keys})
             self.engine.fields = ReadingSettings(**head.terms.fields)
-            intake = Intake(self._topics, self._shard, self.engine, Decoding(self.engine.fields, self._service.registry))
+            decoding = Decoding(self.engine.fields, self._service.registry)
+            intake = Intake(self._topics, self._shard, self.engine, decoding)
             async with self._service.cluster.reader(starts) as reader:
                 async for partition, records in reread(reader, left):
                     await intake.process(partition, records)
