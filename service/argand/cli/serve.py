@@ -72,7 +72,9 @@ def command(
         async with serving_http(http, activity) as address:
             log.info("listening on %s; loading the model, which the first start has to compile", address)
             await load_kernels(stopping)
-            service = Service(KafkaCluster(cluster), settings, model, engine, fields, seed, activity, stopping, registry)
+            service = Service(
+                KafkaCluster(cluster), settings, model, engine, fields, seed, activity, stopping, registry
+            )
             await Replica(service).run()
         log.info("stopped")
 

@@ -17,7 +17,7 @@ from argand.kafka.partitioning import partition_for
 from argand.kafka.ports import KeyAndValue, Partition
 from argand.kafka.topics import Topics
 from argand.readings.messages import MessageReader
-from argand.readings.reading import Entry, Reading, Record
+from argand.readings.reading import Entry, Reading, Record, Rejected
 
 PARCEL_BYTES = 256 * 1024
 
@@ -60,7 +60,9 @@ class Intake:
         strays: defaultdict[int, dict[int, Record]] = defaultdict(dict)
         for record, entry in zip(origins, entries, strict=True):
             home = self._home(entry)
-            if home == self._shard or (home is None and not is_inbox):
+            # Its first shard could read a forwarded record. If it is unreadable now, only this one can say so.
+            is_unreadable = type(entry) is Rejected and entry.item is None
+            if home == self._shard or (home is None and (is_unreadable or not is_inbox)):
                 own_origins.append(record)
                 own_entries.append(entry)
             elif home is not None and not is_inbox:

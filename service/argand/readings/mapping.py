@@ -29,6 +29,8 @@ class FieldMapping:
             for envelope in ("", "features.", "fields.", "payload.", "after.", "payload.after.")
         }
         self._not_standard_features = self._left_out.difference(MACHINE_FIELDS).union(settings.ignore, roles, ["key"])
+        self._about_the_sensor = {*SENSOR_FIELDS, "quality", (settings.sensor or "").removeprefix("tags.")}
+        self._not_other_sensors = {*self._left_out, *self._about_the_sensor, settings.value}
 
     def entries(self, message: Any, source: Source, key: str | None = None, ts: int | None = None) -> list[Entry]:
         """One entry for a message, or one for each item of a batch. `key` and `ts` are the record's own."""
@@ -70,12 +72,13 @@ class FieldMapping:
         return features
 
     def _by_paths(self, message: Opened, source: Source, key: str | None, ts: int | None) -> Reading | None:
-        if message.body is None and message.body_path.endswith("after."):
+        if message.body is None and message.body_path.endswith(("after.", "payload.")):
             return None
         own_id = message.find(self._settings.id or "id")
         own_id = None if own_id is None else _label("id", own_id)
-        key, ts = self._key(message, key), self._time(message, ts)
-        if (sensor := self._sensor(message)) is None:
+        sensor = self._sensor(message)
+        key, ts = self._key(message, key, is_piecemeal=sensor is not None), self._time(message, ts)
+        if sensor is None:
             return Reading(*read_features(self._features(message)), own_id, key, ts, source)
         if sensor in self._settings.ignore or sensor not in (self._settings.feature or [sensor]):
             return None
@@ -108,17 +111,20 @@ class FieldMapping:
         value = self._settings.value
         if type(message.body) is not dict or value not in message.body:
             return None
-        name = message.first(SENSOR_FIELDS)
-        is_alone = type(name) is str and not numbers_in(
-            message.body, "", {*self._left_out, *SENSOR_FIELDS, value, "quality"}
-        )
-        return str(_label("sensor", name)) if is_alone else None
+        if type(name := message.first(SENSOR_FIELDS)) is not str:
+            return None
+        others = numbers_in(message.body, "", self._not_other_sensors).values()
+        return str(_label("sensor", name)) if all(other is None for other in others) else None
 
-    def _key(self, message: Opened, record_key: str | None) -> str | None:
+    def _key(self, message: Opened, record_key: str | None, is_piecemeal: bool) -> str | None:
         key = message.find(self._settings.key or "key")
-        if key is None and record_key is None and not self._settings.key and message.body_path != "features.":
-            named = message.first(MACHINE_FIELDS)
-            key = named if type(named) in (str, int) else message.series
+        # One sensor's Kafka key often names the sensor, so there the machine's own field comes first.
+        may_guess = (record_key is None or is_piecemeal) and not self._settings.key
+        if key is None and may_guess and message.body_path != "features.":
+            if type(named := message.first(MACHINE_FIELDS)) in (str, int):
+                key = named
+            elif record_key is None:
+                key = message.series(self._about_the_sensor if is_piecemeal else ())
         return record_key if key is None else str(_label("key", key))
 
     def _time(self, message: Opened, record_ts: int | None) -> int | None:

@@ -34,6 +34,7 @@ def decode_json(message: bytes) -> Any:
 class MessageReader:
     def __init__(self, settings: ReadingSettings, decode: Decode = decode_json) -> None:
         self._mapping, self._decode, self._key_header = FieldMapping(settings), decode, settings.key_header
+        self._has_key_field = bool(settings.key)
 
     def read(self, records: Iterable[Record]) -> tuple[list[Record], list[Entry]]:
         """At least one entry for each record, beside the record that each entry came from."""
@@ -53,13 +54,18 @@ class MessageReader:
             return [None]
         if len(message) > MAX_MESSAGE_BYTES:
             raise Rejected("too_large", f"the message is larger than the limit of {MAX_MESSAGE_BYTES} bytes")
-        key = _key_text(record.key)
-        if self._key_header:
-            key = _key_text(dict(record.headers).get(self._key_header, record.key))
+        header = dict(record.headers).get(self._key_header) if self._key_header else None
+        key = _key_text(record.key if header is None else header)
         fields, source = self._decode(message), Offset(record.partition, record.offset)
         if type(fields) is dict and "features" in fields:
-            return [self._mapping.reading(fields, source, key, record.timestamp)]
-        return self._mapping.entries(fields, source, key, record.timestamp)
+            entries: list[Entry] = [self._mapping.reading(fields, source, key, record.timestamp)]
+        else:
+            entries = self._mapping.entries(fields, source, key, record.timestamp)
+        if header is not None and not self._has_key_field:  # an option outranks a field that was only guessed
+            for entry in entries:
+                if isinstance(entry, Reading):
+                    entry.key = key
+        return entries
 
 
 def _key_text(key: bytes | None) -> str | None:

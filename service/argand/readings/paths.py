@@ -19,7 +19,6 @@ class Opened(NamedTuple):
     body: Any  # the part with the measurements; None for a deleted row
     body_path: str
     scopes: tuple[Any, ...]  # where a path may begin
-    series: str | None = None  # Telegraf's name for what was measured
 
     def find(self, path: str) -> Any:
         for scope in self.scopes:
@@ -34,6 +33,14 @@ class Opened(NamedTuple):
                     return value
         return None
 
+    def series(self, left_out: Container[str]) -> str | None:
+        """Telegraf's name for what was measured: the measurement and its tags."""
+        if self.body_path != "fields.":
+            return None
+        name, tags = self.scopes[0].get("name"), self.scopes[1]
+        kept = sorted(tag for tag in tags if tag not in left_out and type(tags[tag]) not in (dict, list))
+        return ",".join([name if type(name) is str else "", *(f"{tag}={tags[tag]}" for tag in kept)]) or None
+
 
 def open_envelope(message: dict[str, Any]) -> Opened:
     """Knows the standard reading, Telegraf, Kafka Connect and Debezium. Any other message is its own body."""
@@ -41,11 +48,12 @@ def open_envelope(message: dict[str, Any]) -> Opened:
         features = message["features"]
         return Opened(features, "features.", (message, features) if type(features) is dict else (message,))
     if type(fields := message.get("fields")) is dict and type(tags := message.get("tags", {})) is dict:
-        series = ",".join([str(message.get("name", "")), *(f"{tag}={tags[tag]}" for tag in sorted(tags))])
-        return Opened(fields, "fields.", (message, tags, fields), series or None)
+        return Opened(fields, "fields.", (message, tags, fields))
     body, path, scopes = message, "", [message]
-    if "schema" in body and type(body.get("payload")) is dict:
+    if "schema" in body and "payload" in body:
         body, path = body["payload"], "payload."
+        if type(body) is not dict:
+            return Opened(body, path, (message,))
         scopes.append(body)
     if "op" in body and "after" in body:
         body, path = body["after"], f"{path}after."

@@ -91,5 +91,8 @@ Entry = Reading | Rejected | None  # None is a record that is skipped
 
 def quoted(value: object) -> str:
     """A sender's value, made safe and short enough for a log line."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except RecursionError:
+        return "a deeply nested value"
     return text if len(text) <= 60 else text[:57] + "..."
