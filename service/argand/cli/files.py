@@ -4,14 +4,16 @@ import io
 import os
 import stat
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any, BinaryIO
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any, BinaryIO
 
 import click
 
 from argand.readings.files.errors import FileError
-from argand.readings.files.opening import open_readings
+from argand.readings.files.fields import Observer
+from argand.readings.files.opening import PARQUET_START, FileReadings, open_readings
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Entry, Line, Rejected
 
@@ -40,16 +42,44 @@ def read_in_batches(
 
     with _progress(file, show_progress) as advance:
         try:
-            opened = open_readings(io.BufferedReader(_Watched(file, flush, advance), BUFFER_BYTES), settings, carry)
-            for row in opened.rows:
-                batch.append(row)
-                if len(batch) == MAX_BATCH_ROWS:
-                    flush()
-        except FileError as error:
-            raise click.ClickException(f"{file.name}: {error}") from None
+            with opened_file(file, settings, carry, source=_Watched(file, flush, advance)) as opened:
+                for row in opened.rows:
+                    batch.append(row)
+                    if len(batch) == MAX_BATCH_ROWS:
+                        flush()
         finally:
             flush()
     return opened.notes
+
+
+@contextmanager
+def opened_file(
+    file: BinaryIO,
+    settings: FileSettings,
+    carry: str | None = None,
+    observe: Observer | None = None,
+    source: io.RawIOBase | None = None,
+) -> Iterator[FileReadings]:
+    """A file that cannot be read ends the command with one line. Its bytes come through `source`, if there is one."""
+    is_at_start = file.seekable() and file.tell() == 0
+
+    def spool(chunks: Iterator[bytes]) -> IO[bytes]:
+        if is_at_start and os.pread(file.fileno(), len(PARQUET_START), 0) == PARQUET_START:
+            return file
+        try:
+            copy = copies.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 (the stack closes it)
+            copy.writelines(chunks)
+            copy.flush()
+        except OSError as error:
+            raise FileError(f"cannot copy the Parquet data to a temporary file (see TMPDIR): {error}") from None
+        return copy
+
+    stream: io.BufferedReader = io.BufferedReader(source or _Watched(file, lambda: None, lambda _: None), BUFFER_BYTES)
+    with ExitStack() as copies:
+        try:
+            yield open_readings(stream, settings, spool, carry, observe)
+        except FileError as error:
+            raise click.ClickException(f"{file.name}: {error}") from None
 
 
 def report_rejection(line: Line, rejected: Rejected) -> None:

@@ -7,6 +7,7 @@ import click
 COMMANDS = {
     "serve": "Map a Kafka topic of readings to a topic of coordinates.",
     "map": "Map a file of readings, with no broker.",
+    "peek": "Show how a topic or a file would be read.",
     "demo": "Map simulated pumps, with no broker.",
     "feed": "Send a file, or simulated pumps, to a topic.",
     "tail": "Print a topic's committed records.",

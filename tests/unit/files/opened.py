@@ -49,8 +49,12 @@ class Opened:
         return [reading.source.line for reading in self.readings]
 
 
-def start(pipe: Pipe, **options):
-    return open_readings(io.BufferedReader(pipe), FileSettings(**options))
+def spool(chunks):
+    return io.BytesIO(b"".join(chunks))
+
+
+def start(pipe: Pipe, carry=None, **options):
+    return open_readings(io.BufferedReader(pipe), FileSettings(**options), spool, carry)
 
 
 def read(*pieces: str | bytes, **options) -> Opened:

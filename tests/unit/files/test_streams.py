@@ -25,10 +25,10 @@ def test_json_lines():
     assert (first.id, first.key, first.ts) == (1, "p", 2000)
     assert opened.values == [[1.5, None], [3, 4]]
     assert {line: rejected.kind for line, rejected in opened.rejections.items()} == {1: "malformed", 4: "not_finite"}
-    assert opened.notes.splitlines()[1:] == ["Warning: --ignore 'lable' matched no field."]
+    assert opened.notes.splitlines()[-1] == "Warning: --ignore 'lable' matched no field."
 
 
-@pytest.mark.parametrize("text", ['[{"features": [1]}]', '{\n  "features": [1]\n}\n'])
+@pytest.mark.parametrize("text", ['[{"features": [1]},\n{"features": [2]}]', '{\n  "features": [1]\n}\n'])
 def test_one_json_document_is_refused(text):
     with pytest.raises(FileError, match="one reading a line"):
         read(text)

@@ -1,1 +1,1 @@
-"""Tables and JSON Lines as people save them: bytes → lines → cells → readings."""
+"""Tables, lines of messages and Parquet, as people save them: bytes in, readings out."""

@@ -2,22 +2,21 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from argand.model.settings import MAX_FEATURES
 from argand.readings.files.dates import CLOCK, TimeSpelling, is_date, time_spelling
+from argand.readings.files.doubts import doubt
 from argand.readings.files.errors import FileError
+from argand.readings.files.fields import Role, listed
 from argand.readings.files.head import Head
 from argand.readings.files.numbers import is_number, is_unknown, meanings
-from argand.readings.names import ID_NAME, TIME_NAME
+from argand.readings.names import ID_NAME, MACHINE_FIELDS, SENSOR_FIELDS, TIME_NAME
 from argand.readings.reading import quoted
 from argand.readings.settings import ReadingSettings
 
 _INDEX_NAME = re.compile(r"|Unnamed: \d+")
-_LABEL_NAME = re.compile(r"(.*[ _])?(label|class|target|category|anomaly|changepoint|fault)", re.IGNORECASE)
-MAX_NAMES_LISTED = 40
-MIN_ROWS_TO_JUDGE = 10
 
 
 @dataclass(frozen=True)
@@ -38,39 +37,56 @@ class Column:
 
 @dataclass
 class Columns:
-    features: list[Column] = field(default_factory=list)
+    every: list[Column]
+    features: list[Column] = field(default_factory=list)  # with one sensor a row, the column of values
     texts: list[Column] = field(default_factory=list)
     id: Column | None = None
     key: Column | None = None
+    sensor: Column | None = None
+    quality: Column | None = None
     carried: Column | None = None
     time: list[Column] = field(default_factory=list)  # one, or a date and a time of day
     spell_time: TimeSpelling = str
     notes: list[str] = field(default_factory=list)
 
+    def roles(self) -> dict[Role, list[Column]]:
+        """The uses that some column has."""
+        single: dict[Role, Column | None] = {
+            "key": self.key,
+            "id": self.id,
+            "sensor": self.sensor,
+            "quality": self.quality,
+        }
+        roles: dict[Role, list[Column]] = {"time": self.time}
+        roles |= {role: [column] for role, column in single.items() if column}
+        roles["value" if self.sensor else "feature"] = self.features
+        return {role: columns for role, columns in roles.items() if columns}
+
 
 def choose_columns(head: Head, settings: ReadingSettings, carry: str | None) -> Columns:
-    every = _columns(head)
-    chosen = Columns(key=_named(every, settings.key, "--key") if settings.key else None)
-    ignored = {_named(every, name, "--ignore").index for name in settings.ignore}
-    free = [column for column in every if column.index not in ignored and column is not chosen.key]
-    chosen.carried = _named(every, carry, "--color") if carry else None
-    chosen.id = next((column for column in free if column.name.lower() == "id"), None)
-    chosen.key = chosen.key or next((column for column in free if column.name.lower() == "key"), None)
-    chosen.time, chosen.spell_time = _time([column for column in free if column is not chosen.id])
-    uses = {"Time": chosen.time, "Key": [chosen.key] if chosen.key else [], "Id": [chosen.id] if chosen.id else []}
-    uses["Colour"] = [chosen.carried] if chosen.carried else []
-    used = {column.index for columns in uses.values() for column in columns}
+    chosen = _choose_labels(_columns(head), settings, carry)
+    every = chosen.every
+    _choose_sensor(chosen, head, settings)
+    if settings.feature and not chosen.sensor:
+        picked = {column.index: column for name in settings.feature for column in _group(every, name, "--feature")}
+        chosen.features = list(picked.values())
+    # With one sensor a row, a name that is no column's is a sensor's.
+    ignored = {
+        column.index
+        for name in settings.ignore
+        for column in (_matching(every, name) if chosen.sensor else _group(every, name, "--ignore"))
+    }
+    if not chosen.sensor:
+        chosen.features = [column for column in chosen.features if column.index not in ignored]
 
     left_out: dict[str, list[Column]] = {}
-    for column in every:
-        if column.index in used or not (column.is_named or column.values or not any(head.names)):
-            continue
+    for column in _unused(chosen, head):
         reason = "ignored" if column.index in ignored else _why_no_feature(column, head)
-        if reason is None:
+        if reason is None and not (settings.feature or chosen.sensor):
             chosen.features.append(column)
         else:
-            left_out.setdefault(reason, []).append(column)
-    chosen.texts = left_out.get("text", [])
+            left_out.setdefault(reason or "not chosen", []).append(column)
+    chosen.texts = [] if settings.feature or chosen.sensor else left_out.get("text", [])
 
     if len(chosen.features) > MAX_FEATURES:
         raise FileError(f"{len(chosen.features)} feature columns are more than the limit of {MAX_FEATURES}")
@@ -78,16 +94,73 @@ def choose_columns(head: Head, settings: ReadingSettings, carry: str | None) -> 
     if not chosen.features:
         raise FileError(" ".join([f"none of the columns is a feature: {_listed(every)}.", *reasons]))
     chosen.notes = [
-        f"Features ({len(chosen.features)}): {_listed(chosen.features)}.",
-        *(f"{use}: {_listed(columns)}." for use, columns in uses.items() if columns),
+        "One sensor a row." if chosen.sensor else f"Features ({len(chosen.features)}): {_listed(chosen.features)}.",
+        *(f"{role.capitalize()}: {_listed(columns)}." for role, columns in chosen.roles().items() if role != "feature"),
+        *([f"Colour: {quoted(chosen.carried.name)}."] if chosen.carried else []),
         *reasons,
         *(
-            f"Warning: the feature {quoted(column.name)} {doubt}; --ignore {quoted(column.name)} leaves it out."
+            f"Warning: the feature {quoted(column.name)} {why}; --ignore {quoted(column.name)} leaves it out."
             for column in chosen.features
-            if (doubt := _doubt(column, is_last=column is every[-1]))
+            if not chosen.sensor and (why := _doubt(column, is_last=column is every[-1]))
         ),
     ]
     return chosen
+
+
+def _choose_labels(every: list[Column], settings: ReadingSettings, carry: str | None) -> Columns:
+    """The key, the id and the time: as the options say, or else by name among the columns that no option names."""
+    chosen = Columns(every)
+    chosen.key = _named(every, settings.key, "--key") if settings.key else None
+    chosen.id = _named(every, settings.id, "--id") if settings.id else None
+    chosen.carried = _named(every, carry, "--color") if carry else None
+    named = [*settings.ignore, *settings.feature, settings.key, settings.id, settings.time, settings.sensor]
+    taken = {column.index for name in named if name for column in _matching(every, name)}
+    free = [column for column in every if column.index not in taken]
+    chosen.id = chosen.id or _first(free, ["id"])
+    chosen.key = chosen.key or _first(free, ["key", *MACHINE_FIELDS])
+    if not settings.time:
+        chosen.time, chosen.spell_time = _time([column for column in free if column is not chosen.id])
+        return chosen
+    time = _named(every, settings.time, "--time")
+    spelling = time_spelling(time.values, any_number=True) if time.values else str
+    if spelling is None:
+        example = quoted(time.values[0])
+        raise FileError(
+            f"--time {quoted(time.name)} has {example}, which cannot be read without guessing; use ISO 8601"
+        )
+    chosen.time, chosen.spell_time = _with_clock(time, free), spelling
+    return chosen
+
+
+def _choose_sensor(chosen: Columns, head: Head, settings: ReadingSettings) -> None:
+    """As in a message, the usual names mean one sensor a row only if the value is the row's one measurement."""
+    free = _unused(chosen, head)
+    quality = _first(free, ["quality"])
+    if settings.sensor:
+        sensor, value = (
+            _named(chosen.every, settings.sensor, "--sensor"),
+            _named(chosen.every, settings.value, "--value"),
+        )
+    else:
+        found_sensor, found_value = _first(free, SENSOR_FIELDS), _first(free, [settings.value])
+        if not (found_sensor and found_value) or found_sensor.is_numeric():
+            return
+        sensor, value = found_sensor, found_value
+        ignored = [column for name in settings.ignore for column in _matching(free, name)]
+        others = [column for column in free if column not in (value, quality, *ignored)]
+        if any(column.values and not _why_no_feature(column, head) for column in others):
+            return
+    chosen.sensor, chosen.quality, chosen.features = sensor, quality, [value]
+
+
+def _unused(chosen: Columns, head: Head) -> list[Column]:
+    used = {column.index for columns in chosen.roles().values() for column in columns}
+    return [
+        column
+        for column in chosen.every
+        if column.index not in used and column is not chosen.carried
+        if column.is_named or column.values or not any(head.names)
+    ]
 
 
 def _columns(head: Head) -> list[Column]:
@@ -105,23 +178,40 @@ def _columns(head: Head) -> list[Column]:
     return columns
 
 
-def _named(columns: list[Column], name: str, option: str) -> Column:
-    matches = [column for column in columns if column.name == name] or [
+def _matching(columns: list[Column], name: str) -> list[Column]:
+    return [column for column in columns if column.name == name] or [
         column for column in columns if column.name.lower() == name.strip().lower()
     ]
-    if len(matches) != 1:
+
+
+def _first(columns: list[Column], names: Iterable[str]) -> Column | None:
+    return next((column for name in names for column in _matching(columns, name)), None)
+
+
+def _named(columns: list[Column], name: str, option: str) -> Column:
+    if len(matches := _matching(columns, name)) != 1:
         raise FileError(f"{option} {quoted(name)} matches no column; the columns are {_listed(columns)}")
     return matches[0]
+
+
+def _group(columns: list[Column], name: str, option: str) -> list[Column]:
+    """As in a message, `vib` may stand for `vib.rms` and `vib.peak`."""
+    below = [column for column in columns if column.name.startswith(f"{name}.")]
+    return below if below and not _matching(columns, name) else [_named(columns, name, option)]
 
 
 def _time(columns: list[Column]) -> tuple[list[Column], TimeSpelling]:
     candidates = [column for column in columns if TIME_NAME.fullmatch(column.name) or _holds_dates(column)]
     for column in sorted(candidates, key=lambda column: (column.name != "ts", not TIME_NAME.fullmatch(column.name))):
         if spelling := time_spelling(column.values, any_number=column.name == "ts"):
-            is_day = _holds_dates(column) and not any(":" in value for value in column.values)
-            clocks = [other for other in columns if abs(other.index - column.index) == 1 and _holds_clocks(other)]
-            return [column, *clocks[:1]] if is_day else [column], spelling
+            return _with_clock(column, columns), spelling
     return [], str
+
+
+def _with_clock(time: Column, columns: list[Column]) -> list[Column]:
+    is_day = _holds_dates(time) and not any(":" in value for value in time.values)
+    clocks = [other for other in columns if abs(other.index - time.index) == 1 and _holds_clocks(other)]
+    return [time, *clocks[:1]] if is_day else [time]
 
 
 def _holds_dates(column: Column) -> bool:
@@ -137,27 +227,15 @@ def _why_no_feature(column: Column, head: Head) -> str | None:
         return "a second time, or one that cannot be read without guessing; ISO 8601 always can"
     if column.index == 0 and any(head.names) and _INDEX_NAME.fullmatch(head.names[0]):
         return "row names"
-    if ID_NAME.fullmatch(column.name) or column.name.lower() == "key":
+    if ID_NAME.fullmatch(column.name) or column.name.lower() in ("key", *MACHINE_FIELDS):
         return "an identifier"
     return None if column.is_numeric() else "text"
 
 
 def _doubt(column: Column, is_last: bool) -> str | None:
-    if _LABEL_NAME.fullmatch(column.name):
-        return "looks like a label"
-    if not column.values:
-        return "has no value in the first rows"
     numbers = [min(values.values(), key=abs) for value in column.values if (values := meanings(value))]
-    if len(numbers) < MIN_ROWS_TO_JUDGE:
-        return None
-    distinct = set(numbers)
-    if len(distinct) * 2 > len(numbers) and all(before <= after for before, after in pairwise(numbers)):
-        return "only rises, like a counter"
-    if is_last and len(distinct) * 4 < len(numbers) and distinct <= set(range(-1, 11)):
-        return "looks like a label"
-    return None
+    return doubt(column.name, numbers, is_last) or (None if column.values else "has no value in the first rows")
 
 
 def _listed(columns: list[Column]) -> str:
-    names = ", ".join(quoted(column.name) for column in columns[:MAX_NAMES_LISTED])
-    return names if len(columns) <= MAX_NAMES_LISTED else f"{names} and {len(columns) - MAX_NAMES_LISTED} more"
+    return listed(column.name for column in columns)

@@ -18,14 +18,18 @@ GZIP_MAGIC = b"\x1f\x8b"
 GZIP_FRAMING = 16 + zlib.MAX_WBITS
 
 
+class BadGzip(FileError):
+    """The bytes before the damage have been given."""
+
+
 class Lines:
     """The lines that are not blank. `sample` holds the first ones, and iterating starts again from the top."""
 
-    def __init__(self, stream: io.BufferedReader) -> None:
+    def __init__(self, chunks: Iterator[bytes]) -> None:
         self.sample: list[NumberedLine] = []
         self._sample_length = 0
         self._past_sample: list[NumberedLine] = []
-        self._batches = _batches(stream)
+        self._batches = _batches(chunks)
 
     def extend_sample(self) -> bool:
         """Add what has arrived, waiting for one line at most. False if the sample is full or the stream has ended."""
@@ -42,12 +46,12 @@ class Lines:
         return chain(self.sample, self._past_sample, chain.from_iterable(self._batches))
 
 
-def _batches(stream: io.BufferedReader) -> Iterator[list[NumberedLine]]:
+def _batches(chunks: Iterator[bytes]) -> Iterator[list[NumberedLine]]:
     # A byte that is not UTF-8 stays visible as \xNN, so two keys never merge and one bad byte costs one row at most.
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")("backslashreplace"), True)
     next_number, unfinished = 1, ""
     try:
-        for chunk in chain(_chunks(stream), [b"\n"]):
+        for chunk in chain(chunks, [b"\n"]):
             lines = (unfinished + decoder.decode(chunk)).split("\n")
             if next_number == 1 and "\0" in lines[0]:
                 raise FileError("line 1 is not UTF-8 text; save the file as CSV (UTF-8) or JSON Lines")
@@ -57,12 +61,11 @@ def _batches(stream: io.BufferedReader) -> Iterator[list[NumberedLine]]:
             if batch := [(number, line) for number, line in enumerate(lines, next_number) if line.strip(" \t\x1a")]:
                 yield batch
             next_number += len(lines)
-    except (EOFError, zlib.error) as error:
-        cause = f"the gzip data is damaged ({error})" if isinstance(error, zlib.error) else error
-        raise FileError(f"cannot read from line {next_number} on: {cause}") from None
+    except BadGzip as error:
+        raise FileError(f"cannot read from line {next_number} on: {error}") from None
 
 
-def _chunks(stream: io.BufferedReader) -> Iterator[bytes]:
+def plain_chunks(stream: io.BufferedReader) -> Iterator[bytes]:
     start = stream.read1(CHUNK_BYTES)
     if start == GZIP_MAGIC[:1]:
         start += stream.read1(CHUNK_BYTES)
@@ -80,10 +83,13 @@ def _gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
                 if not (chunk := chunk.lstrip(b"\0")):
                     break
                 member = zlib.decompressobj(GZIP_FRAMING)
-            plain = member.decompress(chunk, CHUNK_BYTES)
+            try:
+                plain = member.decompress(chunk, CHUNK_BYTES)
+            except zlib.error as error:
+                raise BadGzip(f"the gzip data is damaged ({error})") from None
             chunk = member.unused_data if member.eof else member.unconsumed_tail
             if not plain and not chunk:
                 break
             yield plain
     if not member.eof:
-        raise EOFError("the gzip data is cut short")
+        raise BadGzip("the gzip data is cut short")

@@ -1,36 +1,44 @@
 """The rows of a table, as readings."""
 
+import math
+from array import array
 from collections.abc import Iterable, Iterator
-from itertools import compress, dropwhile
-from typing import Any
+from itertools import dropwhile
 
-from argand.readings.files.columns import MIN_ROWS_TO_JUDGE, choose_columns
+from argand.readings.features import read_features
+from argand.readings.files.columns import Column, choose_columns
+from argand.readings.files.doubts import MIN_ROWS_TO_JUDGE
+from argand.readings.files.fields import Field, Observer, Role
 from argand.readings.files.head import Head, fit, is_blank
 from argand.readings.files.lines import NumberedLine
-from argand.readings.files.numbers import NumberReader, is_number, is_text, is_unknown
+from argand.readings.files.numbers import UNKNOWN, NumberReader, is_number, is_text, is_unknown, meanings
+from argand.readings.files.order import SensorOrder
 from argand.readings.files.records import split_records
 from argand.readings.files.settings import FileSettings
 from argand.readings.mapping import FieldMapping
-from argand.readings.reading import Entry, Line, Rejected, quoted
+from argand.readings.reading import MAX_TEXT_LENGTH, Entry, Layout, Line, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
+from argand.readings.times import epoch_ms
 
 TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Average", "Mean"})
+QUALITIES = dict.fromkeys(UNKNOWN, None) | {"true": True, "false": False}
 
 
 class Table:
-    def __init__(self, head: Head, settings: FileSettings, carry: str | None) -> None:
-        self._head = head
+    def __init__(self, head: Head, settings: FileSettings, carry: str | None, observe: Observer | None) -> None:
+        self._head, self._observe = head, observe
         self._width = len(head.names)
         self._columns = columns = choose_columns(head, settings, carry)
         self._names = [column.name for column in columns.features]
-        indexes = {column.index for column in columns.features}
-        self._is_feature = [index in indexes for index in range(self._width)]
-        self._all_are_features = all(self._is_feature)
+        self._layout = Layout.shared(len(self._names), tuple(self._names), False)
+        self._indexes = [column.index for column in columns.features]
+        self._all_are_features = self._indexes == list(range(self._width))
+        self._roles: dict[int, Role] = {column.index: role for role, used in columns.roles().items() for column in used}
         self._usual_first_cells = {cells[0] for _, cells in head.sample[:-1]}
-        self._labels = [(name, column.index) for name, column in (("id", columns.id), ("key", columns.key)) if column]
-        self._mapping = FieldMapping(ReadingSettings(key=None, ignore=()))  # the options have chosen the columns
+        self._sensors = FieldMapping(ReadingSettings(sensor="sensor", feature=settings.feature, ignore=settings.ignore))
+        self._order: SensorOrder | None = SensorOrder()
         self._numbers = NumberReader(settings.decimal, head.separator)
-        self._numbers.settle((line, cell) for line, cells in head.sample for cell in compress(cells, self._is_feature))
+        self._numbers.settle((line, cells[index]) for line, cells in head.sample for index in self._indexes)
         self._never_numeric = {column.name for column in columns.features if not column.values}
         self._perhaps_numeric = columns.texts if len(head.sample) < MIN_ROWS_TO_JUDGE else []
         self.notes = head.notes + columns.notes
@@ -41,32 +49,67 @@ class Table:
             line = Line(number)
             try:
                 fitted = cells if len(cells) == self._width else self._fitted(cells)
-                reading = self._mapping.reading(self._fields(fitted, line), line)
+                reading = self._reading(fitted, line)
                 if reading and (carried := self._columns.carried):
                     reading.carried = fitted[carried.index].strip() or None
+                if self._observe:
+                    self._observe({column.name: self._field(column, fitted) for column in self._columns.every})
                 yield line, reading
             except Rejected as rejected:
                 if not is_blank(cells) and not self._repeats_header(cells):
                     yield line, rejected
 
-    def _fields(self, cells: list[str], line: Line) -> dict[str, Any]:
+    def _reading(self, cells: list[str], line: Line) -> Reading | None:
         if cells[0] in TOTALS and not any(map(is_text, cells[1:])) and cells[0] not in self._usual_first_cells:
             raise Rejected("bad_field", f"{quoted(cells[0])} sums up other rows and is not a reading")
-        features = cells if self._all_are_features else list(compress(cells, self._is_feature))
-        values = self._numbers.read_plain(features)
-        if values is None or self._never_numeric:
-            fields: dict[str, Any] = {"features": self._read_one_by_one(features)}
+        columns = self._columns
+        own_id = _label(columns.id, cells) if columns.id else None
+        key = _label(columns.key, cells) if columns.key else None
+        if columns.sensor:
+            return self._piece(columns.sensor, cells, line, own_id, key)
+        features = cells if self._all_are_features else [cells[index] for index in self._indexes]
+        plain = self._numbers.read_plain(features)
+        if plain is None or self._never_numeric:
+            layout, values = read_features(self._read_one_by_one(features))
         else:
-            fields = {"features": dict(zip(self._names, values, strict=False))}
-        for name, index in self._labels:
-            fields[name] = cells[index].strip() or None
-        if time := self._columns.time:
-            text = cells[time[0].index].strip()
-            if not is_unknown(text):
-                fields["ts"] = self._columns.spell_time(f"{text} {cells[time[1].index]}".strip() if time[1:] else text)
+            layout, values = self._layout, array("d", plain)
         if self._perhaps_numeric:
             self._warn_of_numbers(cells, line)
-        return fields
+        return Reading(layout, values, own_id, key, self._time(cells) if columns.time else None, line)
+
+    def _piece(
+        self, sensor: Column, cells: list[str], line: Line, own_id: str | None, key: str | None
+    ) -> Reading | None:
+        """The mapping says whether the value counts, and only then is it read: a bad one is often not a number."""
+        if (name := _label(sensor, cells)) is None:
+            raise Rejected("bad_field", f"column {quoted(sensor.name)} names no sensor")
+        quality = cells[self._columns.quality.index].strip().lower() if self._columns.quality else ""
+        message = {"sensor": name, "value": 0, "quality": QUALITIES.get(quality, quality), "id": own_id}
+        piece = self._sensors.reading(message, line, key, self._time(cells) if self._columns.time else None)
+        if piece and not math.isnan(piece.values[0]):
+            value = self._numbers.read(self._names[0], cells[self._indexes[0]])
+            piece.values[0] = math.nan if value is None else value
+        if piece and self._order and self._order.goes_back(piece):
+            self._order = None
+            self.notes.append(
+                f"Warning: the time goes back on {line}, where {quoted(name)} begins. Rows that are grouped by sensor"
+                " do not make true vectors; sort them by time."
+            )
+        return piece
+
+    def _time(self, cells: list[str]) -> int | None:
+        time = self._columns.time
+        if is_unknown(text := cells[time[0].index].strip()):
+            return None
+        return epoch_ms(self._columns.spell_time(f"{text} {cells[time[1].index]}".strip() if time[1:] else text))
+
+    def _field(self, column: Column, cells: list[str]) -> Field:
+        cell, role = cells[column.index].strip(), self._roles.get(column.index, "left out")
+        if is_unknown(cell):
+            return Field(None, role)
+        return Field(
+            cell if role in ("key", "id") else meanings(cell).get(self._numbers.decimal or "point", cell), role
+        )
 
     def _fitted(self, cells: list[str]) -> list[str]:
         if not cells:
@@ -96,3 +139,9 @@ class Table:
         """As it does where files were joined end to end."""
         names = [name for cell in cells if (name := cell.strip().strip('\ufeff"'))]
         return bool(names) and names == [name for name in self._head.names if name]
+
+
+def _label(column: Column, cells: list[str]) -> str | None:
+    if len(text := cells[column.index].strip()) > MAX_TEXT_LENGTH:
+        raise Rejected("too_large", f"column {quoted(column.name)} is longer than {MAX_TEXT_LENGTH} characters")
+    return text or None

@@ -1,0 +1,138 @@
+"""`argand peek`."""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, BinaryIO
+
+import click
+from pydantic import BaseModel, Field, SecretStr
+
+from argand.cli.files import opened_file
+from argand.cli.options import flag, options
+from argand.cli.peek_report import report
+from argand.cli.running import one_line_errors, quiet_kafka_client
+from argand.engine.survey import Survey
+from argand.kafka.clients import KafkaCluster, KafkaError
+from argand.kafka.decoding import Decoding
+from argand.kafka.ports import OutOfRange, Refused
+from argand.kafka.sampling import newest_records
+from argand.kafka.settings import ClusterSettings, KafkaName, RegistrySettings
+from argand.readings.files.fields import fields_of, items_of
+from argand.readings.files.message_lines import is_influx
+from argand.readings.files.settings import FileSettings
+from argand.readings.messages import Decode, MessageReader
+from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Record
+from argand.readings.settings import ReadingSettings
+
+RECORDS_TO_TELL_FORMAT = 40
+MAX_TOPIC_ENTRIES = 100_000  # a record may be a batch of thousands
+CONFLUENT_HEADER_BYTES = 5  # a zero, and the schema's id
+# The notes of a file that its table of fields does not repeat.
+FILE_NOTES = ("Read as", "Skipped", "No header", "One sensor", "Left out (a second", "Warning: --", "Warning: the time")
+
+
+class PeekSettings(BaseModel):
+    topic: KafkaName = Field("readings", description="With no FILE: the topic to sample.")
+    count: int = Field(1000, ge=1, le=100_000, description="How many rows or records to sample.")
+    seconds: float = Field(10, gt=0, le=3600, description="With no FILE: the longest to wait for the records.")
+
+
+@click.command("peek")
+@click.argument("file", type=click.File("rb"), required=False)
+@options(settings=PeekSettings, fields=FileSettings, cluster=ClusterSettings, registry=RegistrySettings)
+def command(
+    file: BinaryIO | None,
+    settings: PeekSettings,
+    fields: FileSettings,
+    cluster: ClusterSettings,
+    registry: RegistrySettings,
+) -> None:
+    """Show how the first rows of a FILE, or the newest records of a topic, would be read. Nothing is changed."""
+    survey = Survey(fields.max_age)
+    if file:
+        heading, arguments = _peek_file(file, settings.count, fields, survey)
+    else:
+        quiet_kafka_client()
+        of_messages = ReadingSettings(**fields.model_dump(include=set(ReadingSettings.model_fields)))
+        with one_line_errors(KafkaError, Refused, OutOfRange):
+            heading, arguments = asyncio.run(_peek_topic(settings, of_messages, cluster, registry, survey))
+    click.echo(report(survey, heading, ["argand", *arguments] if survey.mapped or survey.sensors else None))
+    if not (survey.mapped or survey.sensors):
+        raise click.ClickException("nothing in the sample could be mapped")
+
+
+def _peek_file(file: BinaryIO, count: int, fields: FileSettings, survey: Survey) -> tuple[list[str], list[str]]:
+    taken = 0
+    with opened_file(file, fields, observe=survey.add_fields) as opened:
+        for line, entry in islice(opened.rows, count):
+            survey.add_entry(line, entry)
+            taken += 1
+    heading = [f"{file.name}: {'the first' if taken == count else 'all'} {taken:,} rows."]
+    heading += [note for note in opened.notes if note.startswith(FILE_NOTES)]
+    path = "-" if file.name == "<stdin>" else f"./{file.name}" if file.name.startswith("-") else file.name
+    return heading, ["map", path, *_arguments(fields)]
+
+
+async def _peek_topic(
+    settings: PeekSettings,
+    fields: ReadingSettings,
+    cluster: ClusterSettings,
+    registry: RegistrySettings,
+    survey: Survey,
+) -> tuple[list[str], list[str]]:
+    records, is_whole = await newest_records(KafkaCluster(cluster), settings.topic, settings.count, settings.seconds)
+    partitions = len({record.partition for record in records})
+    heading = [f"{settings.topic}: the newest {len(records):,} records, from {partitions:,} partition(s)."]
+    if not is_whole:
+        heading.append("The sample stops short: time (--seconds) or room ran out, or a transaction is still open.")
+    values = [record.value for record in records[-RECORDS_TO_TELL_FORMAT:] if record.value]
+    if fields.format == "json" and _is_confluent(values):
+        if not registry.schema_registry:
+            raise Refused("the records have Confluent's framing; for Avro, add --format avro --schema-registry URL")
+        fields = fields.model_copy(update={"format": "avro"})
+        heading.append("The records have Confluent's framing, so they were read with --format avro.")
+    elif fields.format == "json" and is_influx(value for value in values if len(value) <= MAX_MESSAGE_BYTES):
+        fields = fields.model_copy(update={"format": "influx"})
+        heading.append("The records are Influx line protocol, so they were read with --format influx.")
+    decoding = Decoding(fields, registry)
+    await decoding.prepare(records)
+    if (surveyed := _survey_records(records, fields, decoding.decode, survey)) < len(records):
+        heading.append(f"They are large batches, so only {surveyed:,} of them were read.")
+    return heading, ["serve", "--input-topic", settings.topic, *_arguments(cluster, fields, registry)]
+
+
+def _is_confluent(values: list[bytes]) -> bool:
+    return sum(value[0] == 0 and len(value) >= CONFLUENT_HEADER_BYTES for value in values) * 2 > len(values)
+
+
+def _survey_records(records: Sequence[Record], fields: ReadingSettings, decode: Decode, survey: Survey) -> int:
+    """Read them as the service does. Return how many were read."""
+    decoded: list[Any] = []
+
+    def decode_and_keep(value: bytes) -> Any:
+        decoded.append(decode(value))
+        return decoded[0]
+
+    reader, room = MessageReader(fields, decode_and_keep), MAX_TOPIC_ENTRIES
+    for taken, record in enumerate(records):
+        if room <= 0:
+            return taken
+        _, entries = reader.read([record])
+        for item, entry in items_of(decoded.pop() if decoded else None, entries):
+            survey.add_fields(fields_of(item, entry, fields))
+            survey.add_entry(Offset(record.partition, record.offset), entry)
+        room -= len(entries)
+    return len(records)
+
+
+def _arguments(*models: BaseModel) -> list[str]:
+    """The options that differ from their defaults. A secret has no option, and stays in the environment."""
+    arguments = []
+    for model in models:
+        for name, field in type(model).model_fields.items():
+            if (value := getattr(model, name)) == field.default or isinstance(value, SecretStr):
+                continue
+            for each in value if type(value) is tuple else [value]:
+                arguments += [flag(name)] if each is True else [flag(name), str(each)]
+    return arguments

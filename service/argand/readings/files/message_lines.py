@@ -1,0 +1,45 @@
+"""A file with one message a line: JSON Lines, or Influx line protocol."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from argand.readings.files.errors import FileError
+from argand.readings.files.lines import NumberedLine
+from argand.readings.influx import decode_influx
+from argand.readings.messages import Decode
+from argand.readings.reading import Rejected
+
+# Not a title or a unit in brackets.
+_JSON = re.compile(r'\s*(\{|\[\s*([-\d{\["]|null|true|false).*\]\s*$)')
+
+
+def is_json_lines(sample: list[NumberedLine]) -> bool:
+    number, first = sample[0]
+    opens_list = "".join(first[:100].split()).startswith(("[{", "[[")) and not first.rstrip().endswith("]")
+    if first.strip() in ("{", "[") or opens_list:
+        raise FileError(f"line {number} opens one JSON document; write one reading a line, as `jq -c '.[]'` does")
+    return sum(bool(_JSON.match(line)) for _, line in sample) * 2 >= len(sample)
+
+
+def is_influx(messages: Iterable[bytes]) -> bool:
+    """Whether most of these are line protocol."""
+    votes = [_is_point(message) for message in messages if not message.startswith(b"#")]
+    return sum(votes) * 2 > len(votes)
+
+
+def decoded(lines: Iterable[NumberedLine], decode: Decode) -> Iterator[tuple[int, Any]]:
+    """Each line's message, or its rejection."""
+    for number, text in lines:
+        try:
+            yield number, decode(text.removeprefix("\ufeff").encode())
+        except Rejected as rejected:
+            yield number, rejected
+
+
+def _is_point(message: bytes) -> bool:
+    try:
+        points = decode_influx(message) if b"=" in message else []
+    except Rejected:
+        return False
+    return any(type(point) is dict for point in points)

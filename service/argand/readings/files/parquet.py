@@ -1,0 +1,119 @@
+"""The rows of a Parquet file, as messages. Only this module imports pyarrow, which is slow to load."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import types
+
+from argand.readings.files.errors import FileError
+from argand.readings.files.fields import listed
+from argand.readings.names import TIME_FIELDS
+from argand.readings.settings import ReadingSettings
+
+BUFFER_BYTES = 64 * 1024  # for each column; with none, a whole row group is read at once
+BATCH_CELLS = 32 * 1024
+MAX_BATCH_ROWS = 1024
+
+Convert = Callable[[Any], Any]
+
+
+class Parquet:
+    def __init__(self, file: IO[bytes]) -> None:
+        with _damage_told(1):
+            self._file = pq.ParquetFile(
+                file, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+            )
+            schema = self._file.schema_arrow
+            indexes = (schema.pandas_metadata or {}).get("index_columns", ())
+            self._schema = pa.schema([field.with_type(_plain_type(field.type)) for field in schema])
+        self._indexes = tuple(name for name in indexes if name in schema.names)
+        if len(set(schema.names)) < len(schema.names):
+            raise FileError(f"two columns have the same name: {listed(schema.names)}")
+
+    def completed(self, settings: ReadingSettings) -> ReadingSettings:
+        """With what the schema tells: pandas' index is no feature, and a timestamp is the time whatever its name."""
+        names = [name for name in self._schema.names if name not in settings.ignore]
+        times = [name for name in names if types.is_timestamp(self._schema.field(name).type)]
+        time = settings.time or (times[0] if times and set(TIME_FIELDS).isdisjoint(names) else None)
+        return settings.model_copy(update={"time": time, "ignore": settings.ignore + self._indexes})
+
+    def messages(self) -> Iterator[tuple[int, Any]]:
+        convert, number = _struct_converter(list(self._schema)), 1
+        rows_in_batch = max(1, min(MAX_BATCH_ROWS, BATCH_CELLS // max(1, self._file.metadata.num_columns)))
+        batches = self._file.iter_batches(rows_in_batch, use_threads=False)
+        while True:
+            with _damage_told(number):
+                if (batch := next(batches, None)) is None:
+                    return
+                rows = (batch if batch.schema == self._schema else batch.cast(self._schema, safe=False)).to_pylist()
+            yield from enumerate(map(convert, rows), number)
+            number += len(rows)
+
+
+@contextmanager
+def _damage_told(row: int) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        cause = ascii(" ".join(str(error).split())[:200])[1:-1]
+        raise FileError(f"cannot read from row {row} on: the Parquet data is damaged or cut short ({cause})") from None
+
+
+def _plain_type(kind: Any) -> Any:
+    """Times in UTC and microseconds, which Python holds without pandas or a table of zones."""
+    if types.is_timestamp(kind) or types.is_date(kind):
+        return pa.timestamp("us")
+    if types.is_duration(kind):
+        return pa.duration("us")
+    if types.is_time64(kind):
+        return pa.time64("us")
+    if types.is_dictionary(kind):
+        return _plain_type(kind.value_type)
+    if types.is_struct(kind):
+        return pa.struct([field.with_type(_plain_type(field.type)) for field in kind])
+    if types.is_map(kind):
+        return pa.map_(_plain_type(kind.key_type), _plain_type(kind.item_type))
+    if _is_list(kind) and (inner := _plain_type(kind.value_type)) != kind.value_type:
+        return pa.large_list(inner)
+    return kind
+
+
+def _converter(kind: Any) -> Convert:
+    """To the values that JSON has. NaN is how most writers spell unknown."""
+    if types.is_floating(kind):
+        return lambda value: value if value == value else None
+    if types.is_decimal(kind):
+        number = int if kind.scale == 0 else float
+        return lambda value: None if value is None else number(value)
+    if types.is_binary(kind) or types.is_large_binary(kind):
+        return lambda value: None if value is None else value.decode(errors="backslashreplace")
+    if types.is_struct(kind):
+        return _struct_converter(list(kind))
+    if types.is_map(kind):
+        item = _converter(kind.item_type)
+        return lambda pairs: {str(name): item(value) for name, value in pairs or ()}
+    if _is_list(kind):
+        item = _converter(kind.value_type)
+        return lambda values: [item(value) for value in values or ()]
+    return lambda value: value
+
+
+def _struct_converter(fields: list[Any]) -> Convert:
+    """A null is kept only where it is a number's, or the mapping would take absent text for an unknown feature."""
+    parts = [(field.name, _converter(field.type), _is_number(field.type)) for field in fields]
+    return lambda row: {
+        name: convert(value)
+        for name, convert, is_number in (parts if row else ())
+        if (value := row[name]) is not None or is_number
+    }
+
+
+def _is_list(kind: Any) -> bool:
+    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
+
+
+def _is_number(kind: Any) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind) or types.is_boolean(kind))
