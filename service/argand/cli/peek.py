@@ -29,7 +29,16 @@ RECORDS_TO_TELL_FORMAT = 40
 MAX_TOPIC_ENTRIES = 100_000  # a record may be a batch of thousands
 CONFLUENT_HEADER_BYTES = 5  # a zero, and the schema's id
 # The notes of a file that its table of fields does not repeat.
-FILE_NOTES = ("Read as", "Skipped", "No header", "One sensor", "Left out (a second", "Warning: --", "Warning: the time")
+FILE_NOTES = (
+    "Read as",
+    "Skipped",
+    "No header",
+    "One sensor",
+    "Values of",
+    "Left out (a second",
+    "Warning: --",
+    "Warning: the time",
+)
 
 
 class PeekSettings(BaseModel):

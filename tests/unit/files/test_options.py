@@ -59,11 +59,19 @@ def test_options_that_cannot_apply(options, cause):
         read("at,a\n01/02/2026,1\n", **options)
 
 
+def test_day_counts_are_not_taken_for_epoch_seconds():
+    table = "ts,a\n46095.333,1\n46095.334,2\n"
+    assert [reading.ts for reading in read(table).readings] == [None, None]
+    with pytest.raises(FileError, match="without guessing"):
+        read(table, time="ts")
+
+
 def test_one_sensor_a_row():
     opened = read(LONG)
     assert opened.values == [[2.5], [None], [None], [1480], [None]]
     assert [(row.key, *row.layout.names) for row in opened.readings[:2]] == [("p7", "vib"), ("p7", "rpm")]
     assert (opened.readings[0].ts, opened.readings[0].is_piecemeal) == (1772438400123, True)
+    assert "Values of the quality 'bad' are unknown, first on line 3." in opened.notes
     renamed = read(LONG.replace("tag;value", "point;pv"), sensor="point", value="pv")
     assert list(map(meaning, renamed.readings)) == list(map(meaning, opened.readings))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from argand.readings.files.numbers import is_number
+from argand.readings.files.numbers import is_number, meanings
 from argand.readings.reading import Rejected
 from argand.readings.times import epoch_ms
 
@@ -13,6 +13,7 @@ TimeSpelling = Callable[[str], str]
 
 # A number outside 1990 to 2100 is elapsed time, a spreadsheet's day count or a date in digits: not an epoch.
 EPOCH_MS_RANGE = range(631_152_000_000, 4_102_444_800_000)
+SPREADSHEET_DAYS = 32_874, 73_051  # the same years
 CLOCK = re.compile(r"(\d{1,2}):(\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(z|utc|gmt|[+-][\d:]+)?", re.IGNORECASE)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:[\d:.+Z-]+")
 _DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})([-/. ])(\d{1,2}|[A-Za-z]{3,9}),?\2(\d{1,4})(?:[ T,]+(.+))?")
@@ -26,11 +27,17 @@ def is_date(cell: str) -> bool:
 
 def time_spelling(cells: list[str], any_number: bool) -> TimeSpelling | None:
     """The way to read most of these cells, if there is just one."""
+    if all(map(_may_be_day_count, cells)):
+        return None
     spellings = [partial(_as_iso, day_first=day_first) for day_first in (None, True, False)]
     counts = [sum(_is_time(spell(cell), any_number) for cell in cells) for spell in spellings]
     most = max(counts)
     is_order_in_doubt = counts[0] < counts[1] == counts[2]
     return None if not most or most * 2 < len(cells) or is_order_in_doubt else spellings[counts.index(most)]
+
+
+def _may_be_day_count(cell: str) -> bool:
+    return any(SPREADSHEET_DAYS[0] <= number < SPREADSHEET_DAYS[1] for number in meanings(cell).values())
 
 
 def _is_time(text: str, any_number: bool) -> bool:

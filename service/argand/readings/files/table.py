@@ -21,6 +21,7 @@ from argand.readings.settings import ReadingSettings
 from argand.readings.times import epoch_ms
 
 TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Average", "Mean"})
+MAX_QUALITIES_NOTED = 5
 QUALITIES = dict.fromkeys(UNKNOWN, None) | {"true": True, "false": False}
 
 
@@ -36,6 +37,7 @@ class Table:
         self._roles: dict[int, Role] = {column.index: role for role, used in columns.roles().items() for column in used}
         self._usual_first_cells = {cells[0] for _, cells in head.sample[:-1]}
         self._sensors = FieldMapping(ReadingSettings(sensor="sensor", feature=settings.feature, ignore=settings.ignore))
+        self._noted_qualities: set[str] = set()
         self._order: SensorOrder | None = SensorOrder()
         self._numbers = NumberReader(settings.decimal, head.separator)
         self._numbers.settle((line, cells[index]) for line, cells in head.sample for index in self._indexes)
@@ -89,6 +91,9 @@ class Table:
         if piece and not math.isnan(piece.values[0]):
             value = self._numbers.read(self._names[0], cells[self._indexes[0]])
             piece.values[0] = math.nan if value is None else value
+        elif piece and quality not in self._noted_qualities and len(self._noted_qualities) < MAX_QUALITIES_NOTED:
+            self._noted_qualities.add(quality)
+            self.notes.append(f"Values of the quality {quoted(quality)} are unknown, first on {line}.")
         if piece and self._order and self._order.goes_back(piece):
             self._order = None
             self.notes.append(
