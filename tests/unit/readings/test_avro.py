@@ -9,9 +9,14 @@ import pytest
 from confluent_kafka.schema_registry import SchemaReference
 from pydantic import ValidationError
 
+from argand.engine.engine import Engine
+from argand.engine.settings import EngineSettings
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import Refused
+from argand.kafka.intake import Intake, parcels
+from argand.kafka.ports import Refused, Topic
 from argand.kafka.settings import RegistrySettings
+from argand.kafka.topics import Topics
+from argand.model.settings import ModelSettings
 from argand.readings.messages import MessageReader
 from argand.readings.settings import ReadingSettings
 from tests.registry import MockRegistry, record_of
@@ -152,6 +157,15 @@ async def test_a_failing_registry_rejects_nothing(registry, failure):
         await read(decoding, messages)
     registry.failure = None
     assert (await read(decoding, messages))[0].key == "p7"
+
+
+async def test_a_schema_that_vanishes_after_forwarding_gives_a_rejection(registry):
+    topics = Topics(*(Topic(name, 2, name) for name in Topics._fields))
+    engine = Engine(ModelSettings(), EngineSettings(map_per="key"), AVRO)
+    forwarded = [FakeRecord(parcel) for _, parcel in parcels([FakeRecord(framed(1), offset=7)])]
+    intake = Intake(topics, 0, engine, decoding_for(registry.url))
+    (record,), (outcome,), _ = await intake.process(topics.inbox.partition(0), forwarded)
+    assert (record.offset, outcome.kind) == (7, "malformed")
 
 
 async def test_a_silent_registry_meets_a_deadline(registry, monkeypatch):
