@@ -52,7 +52,7 @@ class Replica:
                     error = error.exceptions[0]
                 if isinstance(error, Refused | CheckpointError):
                     raise error from None
-                log.warning("Kafka failed, trying again in %g s: %s", self._backoff_s, describe(error))
+                log.warning("starting again in %g s after a failure: %s", self._backoff_s, describe(error))
                 log.debug("the failure in full", exc_info=error)
                 self._activity.errors["kafka"] += 1
                 await self._pause(self._backoff_s)

@@ -34,7 +34,7 @@ class FieldMapping:
 
     def entries(self, message: Any, source: Source, key: str | None = None, ts: int | None = None) -> list[Entry]:
         """One entry for a message, or one for each item of a batch. `key` and `ts` are the record's own."""
-        items = message.get("metrics") if type(message) is dict else message
+        items = message.get("metrics") if type(message) is dict and "features" not in message else message
         if not (type(items) is list and (not items or isinstance(items[0], dict | Rejected))):
             return [self._entry(message, source, key, ts)]
         if len(items) > MAX_BATCH_ITEMS:

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from argand.readings.mapping import FieldMapping
+from argand.readings.plain import read_plain
 from argand.readings.reading import MAX_MESSAGE_BYTES, MAX_TEXT_LENGTH, Entry, Offset, Reading, Record, Rejected
 from argand.readings.settings import ReadingSettings
 
@@ -35,12 +36,20 @@ class MessageReader:
     def __init__(self, settings: ReadingSettings, decode: Decode = decode_json) -> None:
         self._mapping, self._decode, self._key_header = FieldMapping(settings), decode, settings.key_header
         self._has_key_field = bool(settings.key)
+        self._may_be_plain = settings == ReadingSettings()
 
     def read(self, records: Iterable[Record]) -> tuple[list[Record], list[Entry]]:
         """At least one entry for each record, beside the record that each entry came from."""
         origins: list[Record] = []
         entries: list[Entry] = []
+        expects_plain = self._may_be_plain
         for record in records:
+            if expects_plain and (reading := read_plain(record)) is not None:
+                entries.append(reading)
+                origins.append(record)
+                continue
+            # A topic of another kind should not pay for a failed attempt on every record.
+            expects_plain = self._may_be_plain and b'"features"' in (record.value or b"")
             try:
                 found = self._entries(record)
             except Rejected as rejected:
@@ -57,10 +66,7 @@ class MessageReader:
         header = dict(record.headers).get(self._key_header) if self._key_header else None
         key = _key_text(record.key if header is None else header)
         fields, source = self._decode(message), Offset(record.partition, record.offset)
-        if type(fields) is dict and "features" in fields:
-            entries: list[Entry] = [self._mapping.reading(fields, source, key, record.timestamp)]
-        else:
-            entries = self._mapping.entries(fields, source, key, record.timestamp)
+        entries = self._mapping.entries(fields, source, key, record.timestamp)
         if header is not None and not self._has_key_field:  # an option outranks a field that was only guessed
             for entry in entries:
                 if isinstance(entry, Reading):
