@@ -13,6 +13,7 @@ from argand.model.profiles import ClusterChange, ClusterProfile, contrasts, deco
 from argand.model.projection import linear_term
 from argand.model.settings import MAX_FEATURES, ModelSettings
 from argand.model.state import COMPONENTS, KOHONEN, LATERAL, MAP, NO_CLUSTER, SENSOR, SIDE, SLOTS, SNAP, blank_records
+from argand.model.watch_loop import compiled_watch
 
 _UNREAD = np.empty((3, 1)), np.empty(1, np.bool_), np.empty(1, np.int64)  # for results that nobody wants
 
@@ -174,3 +175,4 @@ class OnlineMap:
 def compile_kernels() -> None:
     """Compile the batch loop, or load it from Numba's cache. One loop serves every rule and feature count."""
     compiled_run()
+    compiled_watch()

@@ -11,6 +11,9 @@ from argand.readings.reading import Layout, Line, Reading
 SENSORS = ("vibration_mm_s", "bearing_temp_c", "pressure_pa", "flow_m3_h", "current_a", "speed_rpm")
 RELATIVE_NOISE = np.array([0.05, 0.008, 0.015, 0.02, 0.015, 0.003])
 MEAN_READINGS_IN_MODE = 60
+FAULTY_PUMP = 3
+BEARING_FAULT = np.array([4.5, 14.0, 0.0, 0.0, 0.0, 0.0])  # added to the sensors once it has fully developed
+READINGS_TO_DEVELOP = 300
 
 
 class Mode(NamedTuple):
@@ -36,18 +39,25 @@ MODES = {
 }
 
 
-def simulate_pumps(pumps: int = 8, seed: int = 0) -> Iterator[Reading]:
-    """An endless stream that visits the pumps in turn. Each switches between the modes at random."""
+def simulate_pumps(pumps: int = 8, seed: int = 0, fault_from: int | None = None) -> Iterator[Reading]:
+    """An endless stream that visits the pumps in turn. Each switches between the modes at random.
+
+    After `fault_from` readings of the stream, pump 3 develops a bearing fault: its vibration and bearing
+    temperature rise over 300 of its own readings, and stay high.
+    """
     random = np.random.default_rng(seed)
     layout = Layout.shared(len(SENSORS), SENSORS, False)
     typical = np.array([mode.sensors() for mode in MODES.values()])
     build = 1 + RELATIVE_NOISE * random.normal(0, 0.5, (pumps, len(SENSORS)))
     modes = np.arange(pumps) % len(MODES)
-    count = 0
+    count = faulty_readings = 0
     while True:
         switching = random.random(pumps) < 1 / MEAN_READINGS_IN_MODE
         modes = np.where(switching, random.integers(len(MODES), size=pumps), modes)
         rows = typical[modes] * build * (1 + RELATIVE_NOISE * random.normal(size=build.shape))
+        if fault_from is not None and pumps >= FAULTY_PUMP and count + FAULTY_PUMP > fault_from:
+            faulty_readings += 1
+            rows[FAULTY_PUMP - 1] += BEARING_FAULT * min(faulty_readings / READINGS_TO_DEVELOP, 1.0)
         for pump, row in enumerate(rows.round(3).tolist(), start=1):
             count += 1
             yield Reading(layout, array("d", row), None, f"simulated-pump-{pump}", None, Line(count))

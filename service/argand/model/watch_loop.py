@@ -1,0 +1,276 @@
+"""Judging readings and raising alarms, one reading at a time, so results cannot depend on where a batch ends.
+
+Numba's cache watches only this file. After editing a kernel in another, delete `__pycache__/watch_loop.*.nb?`.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.numerics import clamp, inlined_kernel, kernel
+from argand.model.state import Floats
+from argand.model.watch_modes import (
+    FAR,
+    LARGEST,
+    admit,
+    count_known,
+    found,
+    is_mode_like,
+    is_vouched_for,
+    sharpness,
+    teach,
+)
+from argand.model.watch_state import (
+    ALARM,
+    CLOSED,
+    CLOSED_AS_MODE,
+    GAUGE,
+    KNOWN,
+    MACHINE,
+    NO_EVENT,
+    NO_SLOT,
+    OK,
+    OPENED,
+    PENDING,
+    RECENT,
+    SLOTS,
+    VACANT,
+    WARMING,
+    Gauge,
+    Gauges,
+    Machine,
+)
+
+WARM_UP = 400  # readings
+SMOOTHING = 0.1
+CLIP = 4.0  # tolerances; one reading adds no more to the smoothed deviation
+SHIFT_LEVEL, SCATTER_LEVEL, SPIKE_LEVEL = 1.3, 2.2, 6.0  # tolerances at which each gives a novelty of 1
+MOST_DEVIATION = 1e6
+CALM = 0.7  # an incident ends below this novelty
+TO_OPEN, TO_CLOSE = 8, 12  # readings in a row
+RELAPSE_WITHIN, MOST_RELAPSES = 300, 5
+TO_FOUND = 4  # readings in a row that fit no state
+YOUNG = 20  # until a state has learned from this many readings, its spread is too unsure to turn any away
+RETURNS, FIRST_RETURNS = 2, 4  # to take a state as a mode; more if the machine has only ever had one
+ROW, QUANTUM, DEVIATION = range(3)  # the rows of the working space
+
+
+@inlined_kernel
+def smoothed(gauge: Gauge, deviation: float) -> tuple[float, float]:
+    """Return the shift and scatter after one more deviation. Those of a silent sensor fade slowly."""
+    if math.isnan(deviation):
+        return gauge.shift * (1.0 - 1.0 / WARM_UP), gauge.scatter * (1.0 - 1.0 / WARM_UP)
+    clipped = clamp(deviation, CLIP)
+    return gauge.shift + SMOOTHING * (clipped - gauge.shift), gauge.scatter + SMOOTHING * (abs(clipped) - gauge.scatter)
+
+
+@kernel
+def measure(gauges: Gauges, raw: Floats, work: Floats) -> int:
+    """Take in a reading and each sensor's smallest step so far, and return how many values are known."""
+    known = 0
+    for j in range(len(gauges)):
+        gauge = gauges[j]
+        value = work[ROW, j] = clamp(raw[j], LARGEST)
+        if math.isnan(value):
+            continue
+        known += 1
+        step, quantum = abs(value - gauge.recent[0]), gauge.quantum
+        if gauge.filled > 0 and step > 0.0 and (step < quantum or quantum == 0.0):
+            quantum = step
+        work[QUANTUM, j] = quantum
+    return known
+
+
+@kernel
+def nearest(machine: Machine, gauges: Gauges, work: Floats, kind: int) -> int:
+    """Return the nearest state of a kind, or NO_SLOT. One wild sensor has little say in it."""
+    best, least = NO_SLOT, math.inf
+    for k in range(SLOTS):
+        if machine.kind[k] != kind:
+            continue
+        distance = 0.0
+        for j in range(len(gauges)):
+            size = abs(work[ROW, j] - gauges[j].mean[k]) * sharpness(gauges[j], k, work[QUANTUM, j])
+            if not math.isnan(size):
+                distance += min(size * size, FAR * FAR) + 0.01 * min(size, 100.0)
+        if distance < least:
+            best, least = k, distance
+    return best
+
+
+@kernel
+def deviate(gauges: Gauges, slot: int, work: Floats) -> float:
+    """Note each sensor's deviation from a state, in tolerances, and return the size of the largest."""
+    peak = 0.0
+    for j in range(len(gauges)):
+        gauge = gauges[j]
+        deviation = clamp((work[ROW, j] - gauge.mean[slot]) * sharpness(gauge, slot, work[QUANTUM, j]), MOST_DEVIATION)
+        work[DEVIATION, j] = deviation
+        if abs(deviation) > peak:
+            peak = abs(deviation)
+    return peak
+
+
+@kernel
+def lasting_novelty(gauges: Gauges, work: Floats, learn: bool) -> float:
+    """Return the novelty of the smoothed deviations with this reading's added. With `learn`, keep them."""
+    most_shift = most_scatter = 0.0
+    for j in range(len(gauges)):
+        shift, scatter = smoothed(gauges[j], work[DEVIATION, j])
+        most_shift, most_scatter = max(most_shift, abs(shift)), max(most_scatter, scatter)
+        if learn:
+            gauges[j].shift, gauges[j].scatter = shift, scatter
+    return max(most_shift / SHIFT_LEVEL, (most_scatter - 1.0) / (SCATTER_LEVEL - 1.0))
+
+
+@kernel
+def note(gauges: Gauges, work: Floats) -> None:
+    """Add the reading to each sensor's recent values."""
+    for j in range(len(gauges)):
+        gauge = gauges[j]
+        if not math.isnan(work[ROW, j]):
+            for i in range(RECENT - 1, 0, -1):
+                gauge.recent[i] = gauge.recent[i - 1]
+            gauge.recent[0], gauge.quantum = work[ROW, j], work[QUANTUM, j]
+            gauge.filled = min(gauge.filled + 1, RECENT)
+
+
+@kernel
+def settle(gauges: Gauges) -> None:
+    """Forget the smoothed deviations, which were from a state that no longer applies."""
+    for j in range(len(gauges)):
+        gauges[j].shift = gauges[j].scatter = 0.0
+
+
+@kernel
+def absorb(machine: Machine, gauges: Gauges, work: Floats, peak: float, lasting: float) -> None:
+    """Teach a normal reading to its known state, and a strange one to a pending state."""
+    slot, is_warming = machine.nearest, machine.status == WARMING
+    is_stray = peak > FAR or count_known(machine) == 0
+    if not is_warming and (is_stray or lasting >= 1.0 or machine.status == ALARM):
+        slot = NO_SLOT
+        is_stray = is_stray or lasting >= 1.0
+        if is_stray and (machine.status != ALARM or machine.streak == 0):
+            slot = nearest(machine, gauges, work, PENDING)
+            is_stray = slot == NO_SLOT or deviate(gauges, slot, work) > FAR
+    if is_stray and slot != NO_SLOT and (machine.kind[slot] != KNOWN or machine.wins[slot] >= YOUNG):
+        slot = NO_SLOT
+    if slot != NO_SLOT and machine.kind[slot] != VACANT:
+        teach(machine, gauges, slot, work[ROW], slot == machine.present)
+    note(gauges, work)
+    machine.strays = machine.strays + 1 if is_stray else 0
+    if machine.strays >= TO_FOUND and machine.seen >= RECENT:
+        slot, machine.strays = found(machine, gauges), 0
+        if is_warming:
+            admit(machine, gauges, slot)
+            settle(gauges)
+    machine.present = slot
+
+
+@kernel
+def decide(machine: Machine, gauges: Gauges, peak: float, lasting: float) -> int:
+    """Change the status when enough readings in a row speak for it, and return the event."""
+    if machine.status == WARMING:
+        if machine.seen >= WARM_UP:
+            machine.status = OK
+        return NO_EVENT
+    if machine.status == OK:
+        machine.streak = machine.streak + 1 if lasting >= 1.0 else 0
+        if machine.streak < TO_OPEN:
+            return NO_EVENT
+        is_relapse = machine.closed_at > 0 and machine.seen - machine.closed_at < RELAPSE_WITHIN
+        machine.relapses = min(machine.relapses + 1, MOST_RELAPSES) if is_relapse else 0
+        machine.status, machine.streak, machine.stayed = ALARM, 0, NO_SLOT
+        return OPENED
+    if peak > FAR and machine.present != NO_SLOT:
+        machine.stayed = machine.present
+    machine.streak = machine.streak + 1 if lasting < CALM else 0
+    if machine.streak < TO_CLOSE << machine.relapses:
+        return NO_EVENT
+    machine.status, machine.streak, machine.closed_at = OK, 0, machine.seen
+    slot = machine.stayed
+    if slot != NO_SLOT and machine.kind[slot] == PENDING and is_mode_like(machine, gauges, slot):
+        machine.returns[slot] += 1
+        if machine.returns[slot] >= (RETURNS if count_known(machine) > 1 else FIRST_RETURNS):
+            admit(machine, gauges, slot)
+            return CLOSED_AS_MODE
+    return CLOSED
+
+
+@kernel
+def consult(machines: Machine, fleet: Gauges, index: int) -> bool:
+    """Take the present pending state as a mode if a like machine knows it, and say whether that happened."""
+    machine, gauges = machines[index], fleet[index]
+    slot = machine.present
+    if slot == NO_SLOT or machine.kind[slot] != PENDING:
+        return False
+    if machine.wins[slot] > TO_OPEN and machine.wins[slot] % 16:  # a long incident asks only now and then
+        return False
+    if not (is_mode_like(machine, gauges, slot) and is_vouched_for(machines, fleet, index, slot)):
+        return False
+    admit(machine, gauges, slot)
+    settle(gauges)
+    return True
+
+
+@numba.njit(cache=True, error_model="numpy", _nrt=False)  # type: ignore[untyped-decorator]
+def run(
+    machines: Machine,
+    fleet: Gauges,
+    work: Floats,
+    rows: Floats,
+    indices: NDArray[np.int64],
+    start: int,
+    learn: bool,
+    novelty: Floats,
+    status: NDArray[np.int8],
+) -> int:
+    """Judge rows from `start` until one makes an event. Return 4 · its index + the event, or 4 · their number.
+
+    Return −1, with nothing changed, if an index names no machine.
+    """
+    for i in range(len(rows) if start == 0 else 0):
+        if not -1 <= indices[i] < len(machines):
+            return -1
+    for i in range(start, len(rows)):
+        novelty[i], status[i] = 0.0, WARMING
+        if indices[i] < 0:
+            continue
+        machine, gauges = machines[indices[i]], fleet[indices[i]]
+        status[i] = machine.status
+        if measure(gauges, rows[i], work) == 0:
+            continue
+        slot = nearest(machine, gauges, work, KNOWN)
+        peak = lasting = 0.0
+        if slot != NO_SLOT:
+            peak = deviate(gauges, slot, work)
+            lasting = lasting_novelty(gauges, work, learn)
+        novelty[i] = max(lasting, peak / SPIKE_LEVEL)
+        if not learn:
+            continue
+        machine.seen += 1
+        machine.nearest, machine.novelty = max(slot, 0), novelty[i]
+        absorb(machine, gauges, work, peak, lasting)
+        if consult(machines, fleet, indices[i]):
+            event = CLOSED_AS_MODE if machine.status == ALARM else NO_EVENT
+            machine.status, machine.streak = OK, 0
+        else:
+            event = decide(machine, gauges, peak, lasting)
+        if event != NO_EVENT:
+            status[i] = machine.status
+            return 4 * i + event
+    return 4 * len(rows)
+
+
+@cache
+def compiled_watch() -> Callable[..., int]:
+    """Return `run` without Numba's dispatcher. Each array must be contiguous and have the type given here."""
+    machines, fleet = numba.from_dtype(MACHINE)[::1], numba.from_dtype(GAUGE)[:, ::1]
+    table, index = numba.float64[:, ::1], numba.int64
+    signature = (machines, fleet, table, table, index[::1], index, numba.boolean, numba.float64[::1], numba.int8[::1])
+    return cast(Callable[..., int], run.compile(signature))

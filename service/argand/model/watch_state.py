@@ -1,0 +1,57 @@
+"""Everything remembered about a watched machine: one MACHINE record, and one GAUGE record for each column.
+
+A machine has SLOTS places for states. A known state is normal for it. A pending one describes strange readings,
+so that it is ready to be accepted; no reading is ever judged by it.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+SLOTS = 9
+MOST_KNOWN = SLOTS - 1  # so that a strange state always has a place
+RECENT = 7
+VACANT, KNOWN, PENDING = range(3)
+WARMING, OK, ALARM = range(3)
+NO_EVENT, OPENED, CLOSED, CLOSED_AS_MODE = range(4)
+NO_SLOT = -1
+
+Machine: TypeAlias = Any
+Gauge: TypeAlias = Any
+Gauges: TypeAlias = Any
+
+GAUGE = np.dtype(
+    [
+        ("mean", "f8", SLOTS),  # in each state, in the user's units
+        ("sharpness", "f8", SLOTS),  # 1 / tolerance; zero until the sensor is seen in that state
+        ("variance", "f8", SLOTS),
+        ("jitter", "f4", SLOTS),  # half the mean squared step, as a share of the variance: 1 − autocorrelation
+        ("count", "f4", SLOTS),
+        ("recent", "f8", RECENT),  # the latest known values, newest first
+        ("filled", "i8"),  # how many of those exist
+        ("quantum", "f8"),  # the smallest step ever seen, or zero
+        ("shift", "f8"),  # the smoothed deviation, in tolerances
+        ("scatter", "f8"),  # the smoothed size of the deviation
+    ],
+    align=True,
+)
+
+MACHINE = np.dtype(
+    [
+        ("kind", "i8", SLOTS),
+        ("last_used", "i8", SLOTS),
+        ("wins", "i8", SLOTS),  # readings learned from
+        ("returns", "i8", SLOTS),  # incidents that ended by themselves after a stay in this pending state
+        ("seen", "i8"),
+        ("status", "i8"),
+        ("nearest", "i8"),  # the known state that the last reading was judged by
+        ("present", "i8"),  # the state that the last reading was given to, or NO_SLOT
+        ("stayed", "i8"),  # the pending state that this incident was last in, or NO_SLOT
+        ("strays", "i8"),  # readings in a row that fitted no state
+        ("streak", "i8"),  # readings in a row that speak for a change of status
+        ("closed_at", "i8"),
+        ("relapses", "i8"),  # incidents in a row that opened soon after the last one closed
+        ("novelty", "f8"),
+    ],
+    align=True,
+)
