@@ -5,7 +5,9 @@ Only addresses and folders are swapped for ones that exist outside a container.
 
 import asyncio
 import json
+import math
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -16,6 +18,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 import yaml
@@ -27,6 +30,13 @@ from tests.kafka.broker import LOCAL_KAFKA, LocalKafka, free_port, require
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 PROMETHEUS_CONFIG = ROOT / "deploy/prometheus/prometheus.yml"
+RULES = ROOT / "deploy/prometheus/rules.yml"
+DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/argand.json").read_text())
+QUERIES = {
+    f"{panel['title']} {target['refId']}": target["expr"]
+    for panel in DASHBOARD["panels"]
+    for target in panel["targets"]
+}
 MAPPED = 'argand_messages_total{outcome="mapped"}'
 PATIENCE_S = 120
 
@@ -91,6 +101,12 @@ def broker_properties() -> dict[str, str]:
     }
 
 
+def get(port: int, path: str) -> str:
+    with closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE_S)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().read().decode()
+
+
 @dataclass
 class Stack:
     kafka: LocalKafka
@@ -99,10 +115,7 @@ class Stack:
     http_port: int
 
     def metrics(self) -> str:
-        connection = HTTPConnection("127.0.0.1", self.http_port, timeout=PATIENCE_S)
-        with closing(connection):
-            connection.request("GET", "/metrics")
-            return connection.getresponse().read().decode()
+        return get(self.http_port, "/metrics")
 
     def mapped(self) -> float:
         samples = (sample for family in text_string_to_metric_families(self.metrics()) for sample in family.samples)
@@ -146,9 +159,18 @@ def test_compose_accepts_the_file(service_port):
     assert [(port["host_ip"], port["published"]) for port in ports] == [("127.0.0.1", service_port)]
 
 
-def test_promtool_accepts_the_prometheus_config():
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["check", "config", PROMETHEUS_CONFIG],
+        ["check", "rules", RULES],
+        ["test", "rules", RULES.with_suffix(".test.yml")],
+    ],
+    ids=["config", "rules", "rule tests"],
+)
+def test_promtool_passes_the_prometheus_files(arguments):
     require("promtool")
-    check = subprocess.run(["promtool", "check", "config", PROMETHEUS_CONFIG], capture_output=True, text=True)
+    check = subprocess.run(["promtool", *arguments], capture_output=True, text=True)
     assert check.returncode == 0, check.stdout + check.stderr
 
 
@@ -172,24 +194,67 @@ def test_promtool_accepts_the_live_metrics(stack):
     assert check.returncode == 0, check.stdout + check.stderr
 
 
-def test_prometheus_scrapes_the_service(stack, tmp_path):
+@dataclass
+class Prometheus:
+    port: int
+
+    def ask(self, path: str, **parameters: str) -> dict:
+        answer = json.loads(get(self.port, f"/api/v1/{path}?{urlencode(parameters)}"))
+        assert answer["status"] == "success", answer
+        return answer["data"]
+
+    def query(self, expression: str) -> list[dict]:
+        return self.ask("query", query=expression)["result"]
+
+
+@pytest.fixture(scope="module")
+def prometheus(stack, tmp_path_factory) -> Iterator[Prometheus]:
+    """Prometheus at a quicker pace, once its rules have seen the service make progress.
+
+    Its rules have one more alert, which always fires, so that the dashboard's panel of alerts has one to show.
+    """
     require("prometheus", "promtool")
+    folder = tmp_path_factory.mktemp("prometheus")
     config = yaml.safe_load(PROMETHEUS_CONFIG.read_text())
+    config["global"] |= {"scrape_interval": "1s", "evaluation_interval": "1s"}
     [job] = config["scrape_configs"]
     del job["dns_sd_configs"]
     job["static_configs"] = [{"targets": [f"127.0.0.1:{stack.http_port}"]}]
-    (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
-    address = f"127.0.0.1:{free_port()}"
-    swaps = {"=/prometheus": f"={tmp_path}/data", "/etc/prometheus": str(tmp_path), "127.0.0.1:9090": address}
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+    rules = yaml.safe_load(RULES.read_text())
+    rules["groups"][0]["rules"].append({"alert": "ArgandAlways", "expr": "vector(1)"})
+    (folder / RULES.name).write_text(yaml.safe_dump(rules))
 
-    def query(expression: str) -> list[dict]:
-        command = ["promtool", "query", "instant", "--format=json", f"http://{address}", expression]
-        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    prometheus = Prometheus(free_port())
+    address = f"127.0.0.1:{prometheus.port}"
+    swaps = {"=/prometheus": f"={folder}/data", "/etc/prometheus": str(folder), "127.0.0.1:9090": address}
+    with running("prometheus", ["prometheus", f"--web.listen-address={address}"], swaps, folder) as container:
+        container.wait_until(container.is_healthy)
+        container.wait_until(lambda: prometheus.query("instance:argand_records:rate2m > 0"))
+        yield prometheus
 
-    with running("prometheus", ["prometheus", f"--web.listen-address={address}"], swaps, tmp_path) as prometheus:
-        prometheus.wait_until(prometheus.is_healthy)
-        prometheus.wait_until(lambda: query(f"{MAPPED} > 0"))
-        assert [series["metric"]["job"] for series in query("up == 1")] == ["argand"]
+
+def test_prometheus_scrapes_the_service(prometheus):
+    assert prometheus.query(f"{MAPPED} > 0")
+    assert [series["metric"]["job"] for series in prometheus.query("up == 1")] == ["argand"]
+
+
+def test_the_rules_run_on_series_that_the_service_has(prometheus):
+    [group] = prometheus.ask("rules")["groups"]
+    assert {rule["name"]: rule.get("lastError") for rule in group["rules"] if rule["health"] != "ok"} == {}
+    expressions = " ".join(rule["query"] for rule in group["rules"])
+    selectors = set(re.findall(r"\b(?:argand_\w+|up\b)(?:\{.*?\})?", expressions)) - {"argand_records"}
+    assert selectors
+    assert [selector for selector in selectors if not prometheus.query(selector)] == []
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_each_dashboard_query_returns_data(name, prometheus):
+    if "process_" in QUERIES[name] and sys.platform != "linux":
+        pytest.skip("the process's metrics come from /proc")
+    found = prometheus.query(QUERIES[name].replace("$__rate_interval", "5m"))
+    assert found
+    assert all(math.isfinite(float(series["value"][1])) for series in found), found
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What the deployment files promise, checked without a container engine."""
 
+import json
 import re
 import tomllib
 from itertools import chain
@@ -22,6 +23,12 @@ def dockerfile_arguments(instruction: str) -> list[str]:
 
 def addresses_by_listener(variable: str) -> dict[str, str]:
     return dict(listener.split("://") for listener in SERVICES["kafka"]["environment"][variable].split(","))
+
+
+def in_grafana(path: str | Path) -> str:
+    """The text of a file that is mounted in Grafana's container."""
+    sources = {Path(mount.split(":")[1]): mount.split(":")[0] for mount in SERVICES["grafana"]["volumes"]}
+    return (ROOT / sources[Path(path).parent] / Path(path).name).read_text()
 
 
 @pytest.mark.parametrize("name", SERVERS)
@@ -50,13 +57,34 @@ def test_the_tests_run_the_kafka_that_compose_runs():
     assert SERVICES["kafka"]["image"] == f"apache/kafka:{version}"
 
 
-def test_kafka_and_prometheus_keep_their_data_in_named_volumes():
+def test_servers_keep_their_data_in_named_volumes():
     mounts = {
         name: [mount.split(":")[1] for mount in service.get("volumes", []) if mount.split(":")[0] in COMPOSE["volumes"]]
         for name, service in SERVICES.items()
     }
     assert mounts["kafka"] == [SERVICES["kafka"]["environment"]["KAFKA_LOG_DIRS"]]
     assert f"--storage.tsdb.path={mounts['prometheus'][0]}" in SERVICES["prometheus"]["command"]
+    assert mounts["grafana"] == ["/var/lib/grafana"]
+
+
+def test_grafana_lets_visitors_look_and_nobody_log_in():
+    environment = SERVICES["grafana"]["environment"]
+    assert environment["GF_AUTH_ANONYMOUS_ORG_ROLE"] == "Viewer"
+    assert environment["GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION"] == "true"
+    assert environment["GF_AUTH_DISABLE_LOGIN_FORM"] == "true"
+    assert environment["GF_AUTH_BASIC_ENABLED"] == "false"
+
+
+def test_grafana_finds_the_dashboard_and_its_data_source():
+    home = Path(SERVICES["grafana"]["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
+    [provider] = yaml.safe_load(in_grafana("/etc/grafana/provisioning/dashboards/provider.yml"))["providers"]
+    assert Path(provider["options"]["path"]) == home.parent
+
+    [source] = yaml.safe_load(in_grafana("/etc/grafana/provisioning/datasources/prometheus.yml"))["datasources"]
+    assert {panel["datasource"]["uid"] for panel in json.loads(in_grafana(home))["panels"]} == {source["uid"]}
+    assert source["url"] == "http://prometheus:" + SERVICES["prometheus"]["ports"][0].split(":")[-1]
+    scraping = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())["global"]
+    assert source["jsonData"]["timeInterval"] == scraping["scrape_interval"]
 
 
 def test_kafka_advertises_addresses_that_containers_and_the_host_can_reach():
