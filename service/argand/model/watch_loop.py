@@ -22,8 +22,10 @@ from argand.model.watch_modes import (
     found,
     is_mode_like,
     is_vouched_for,
+    misfits,
     sharpness,
     teach,
+    track_stride,
 )
 from argand.model.watch_state import (
     ALARM,
@@ -39,7 +41,6 @@ from argand.model.watch_state import (
     PENDING,
     RECENT,
     SLOTS,
-    VACANT,
     WARMING,
     Gauge,
     Gauges,
@@ -55,7 +56,6 @@ CALM = 0.7  # an incident ends below this novelty
 TO_OPEN, TO_CLOSE = 8, 12  # readings in a row
 RELAPSE_WITHIN, MOST_RELAPSES = 300, 5
 TO_FOUND = 4  # readings in a row that fit no state
-YOUNG = 20  # until a state has learned from this many readings, its spread is too unsure to turn any away
 RETURNS, FIRST_RETURNS = 2, 4  # to take a state as a mode; more if the machine has only ever had one
 ROW, QUANTUM, DEVIATION = range(3)  # the rows of the working space
 
@@ -137,6 +137,9 @@ def note(gauges: Gauges, work: Floats) -> None:
             for i in range(RECENT - 1, 0, -1):
                 gauge.recent[i] = gauge.recent[i - 1]
             gauge.recent[0], gauge.quantum = work[ROW, j], work[QUANTUM, j]
+            step = abs(gauge.recent[0] - gauge.recent[1])
+            if step > 0.0 and gauge.filled > 0:
+                track_stride(gauge, step)
             gauge.filled = min(gauge.filled + 1, RECENT)
 
 
@@ -148,25 +151,21 @@ def settle(gauges: Gauges) -> None:
 
 
 @kernel
-def absorb(machine: Machine, gauges: Gauges, work: Floats, peak: float, lasting: float) -> None:
-    """Teach a normal reading to its known state, and a strange one to a pending state."""
-    slot, is_warming = machine.nearest, machine.status == WARMING
-    is_stray = peak > FAR or count_known(machine) == 0
-    if not is_warming and (is_stray or lasting >= 1.0 or machine.status == ALARM):
-        slot = NO_SLOT
-        is_stray = is_stray or lasting >= 1.0
-        if is_stray and (machine.status != ALARM or machine.streak == 0):
-            slot = nearest(machine, gauges, work, PENDING)
-            is_stray = slot == NO_SLOT or deviate(gauges, slot, work) > FAR
-    if is_stray and slot != NO_SLOT and (machine.kind[slot] != KNOWN or machine.wins[slot] >= YOUNG):
-        slot = NO_SLOT
-    if slot != NO_SLOT and machine.kind[slot] != VACANT:
+def absorb(machine: Machine, gauges: Gauges, work: Floats, slot: int, is_strange: bool) -> None:
+    """Teach a reading to its known state, or if it is strange to a pending one. A run that fits none founds one."""
+    if is_strange:
+        slot = nearest(machine, gauges, work, PENDING)
+    outside = len(gauges) if slot == NO_SLOT else misfits(gauges, slot, work[ROW])
+    # One sensor alone may only be noisier than it seemed, and a single such reading teaches it little.
+    if slot != NO_SLOT and (outside == 0 or (outside == 1 and machine.strays == 0)):
         teach(machine, gauges, slot, work[ROW], slot == machine.present)
+    else:
+        slot = NO_SLOT
     note(gauges, work)
-    machine.strays = machine.strays + 1 if is_stray else 0
+    machine.strays = machine.strays + 1 if outside else 0
     if machine.strays >= TO_FOUND and machine.seen >= RECENT:
         slot, machine.strays = found(machine, gauges), 0
-        if is_warming:
+        if machine.status == WARMING:
             admit(machine, gauges, slot)
             settle(gauges)
     machine.present = slot
@@ -255,7 +254,13 @@ def run(
             continue
         machine.seen += 1
         machine.nearest, machine.novelty = max(slot, 0), novelty[i]
-        absorb(machine, gauges, work, peak, lasting)
+        if machine.status == WARMING or (machine.status == OK and lasting < 1.0):
+            absorb(machine, gauges, work, slot, False)
+        elif lasting >= 1.0 or peak > FAR or machine.streak == 0:
+            absorb(machine, gauges, work, slot, True)
+        else:  # an incident is dying down, and the reading is neither trusted nor strange
+            note(gauges, work)
+            machine.present, machine.strays = NO_SLOT, 0
         if consult(machines, fleet, indices[i]):
             event = CLOSED_AS_MODE if machine.status == ALARM else NO_EVENT
             machine.status, machine.streak = OK, 0

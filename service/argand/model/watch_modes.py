@@ -27,6 +27,8 @@ DOUBT = 6.0  # a state that rests on n readings is wider by DOUBT / n
 SEED_COUNT = 3.0
 MEAN_MEMORY, SPREAD_MEMORY, PENDING_MEMORY = 500.0, 2000.0, 40.0  # readings
 PEERS = 32
+STRIDE_QUANTILE = 0.8
+FIRST_STEPS = 5
 
 
 @inlined_kernel
@@ -42,6 +44,33 @@ def set_tolerance(gauge: Gauge, slot: int) -> None:
     widening = min(max(2.0 / (gauge.jitter[slot] + 1e-9) - 1.0, 1.0), MOST_WIDENING**2)
     tolerance = math.sqrt(gauge.variance[slot] * widening) * (1.0 + DOUBT / gauge.count[slot])
     gauge.sharpness[slot] = 1.0 / max(tolerance, SMALLEST_TOLERANCE)
+
+
+@inlined_kernel
+def track_stride(gauge: Gauge, step: float) -> None:
+    """Nudge the stride towards its quantile. It starts as the least of a few steps, so that no glitch sets it."""
+    gauge.steps += 1
+    if gauge.steps <= FIRST_STEPS:
+        gauge.stride = gauge.quantum if gauge.steps == FIRST_STEPS else 0.0
+        return
+    rate = 0.05 + 40.0 / (gauge.steps + 10.0)
+    if step > gauge.stride:
+        gauge.stride = min(gauge.stride * (1.0 + rate * STRIDE_QUANTILE) ** 2, step)
+    else:
+        gauge.stride = max(min(gauge.stride / (1.0 + rate * (1.0 - STRIDE_QUANTILE)) ** 2, 1e6 * step), step)
+
+
+@kernel
+def misfits(gauges: Gauges, slot: int, row: Floats) -> int:
+    """Count the sensors in which a reading is outside a state's own spread, and by more than a common step."""
+    outside = 0
+    for j in range(len(gauges)):
+        gauge = gauges[j]
+        gap = abs(row[j] - gauge.mean[slot])
+        if gap * gap > FAR * FAR * gauge.variance[slot] and gauge.count[slot] > 0.0:
+            spread = math.sqrt(gauge.variance[slot]) * (1.0 + DOUBT / gauge.count[slot])
+            outside += gap > FAR * spread and gap > 2.0 * gauge.stride
+    return outside
 
 
 @kernel
@@ -86,7 +115,7 @@ def teach(machine: Machine, gauges: Gauges, slot: int, row: Floats, is_staying: 
             seed(gauge, slot)
             continue
         count, variance = min(gauge.count[slot] + 1.0, most), gauge.variance[slot]
-        bound = max(WINSOR * math.sqrt(variance), gauge.quantum)
+        bound = max(WINSOR * math.sqrt(variance), gauge.stride)
         deviation, step = clamp(row[j] - gauge.mean[slot], bound), clamp(row[j] - gauge.recent[0], 1.5 * bound)
         rate, jitter = 1.0 / count, gauge.jitter[slot] * variance
         variance += rate * (deviation * deviation - variance)

@@ -30,6 +30,8 @@ GAUGE = np.dtype(
         ("recent", "f8", RECENT),  # the latest known values, newest first
         ("filled", "i8"),  # how many of those exist
         ("quantum", "f8"),  # the smallest step ever seen, or zero
+        ("stride", "f8"),  # a large but common step: about the 80th percentile of those that are not zero
+        ("steps", "i8"),  # how many of those there have been
         ("shift", "f8"),  # the smoothed deviation, in tolerances
         ("scatter", "f8"),  # the smoothed size of the deviation
     ],
