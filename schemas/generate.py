@@ -11,6 +11,7 @@ DEFAULTS = ServiceSettings()
 CHANNELS = {
     "reading": (wire.Reading, DEFAULTS.input_topic, "receive"),
     "result": (wire.Result, DEFAULTS.output_topic, "send"),
+    "alert": (wire.Alert, DEFAULTS.alerts_topic, "send"),
     "rejection": (wire.Rejection, DEFAULTS.rejected_topic, "send"),
 }
 

@@ -26,6 +26,8 @@ from argand.storage import read_checkpoint, write_checkpoint
 Features = Mapping[Any, Any] | ArrayLike
 Table = Iterable[Features]
 
+_KEYLESS = Reading(Layout(0, None, False), array("d"), None, None, None, Line(0))
+
 
 class StreamMap:
     """Learns a 2-D map and its clusters from a stream, one reading at a time.
@@ -55,7 +57,9 @@ class StreamMap:
     def learn_one(self, x: Features) -> None:
         layout, values = _read(x)
         if self._mapper.is_settled:
-            self._mapper.model.learn(self._conform(layout, values))
+            row = self._conform(layout, values)
+            self._mapper.model.learn(row)
+            self._watch(np.ndarray((1, len(row)), np.float64, row))
         else:
             self._learn_while_electing(layout, values)
 
@@ -69,6 +73,10 @@ class StreamMap:
         cluster = int(self._locate([x]).cluster[0])
         return None if cluster < 0 else cluster
 
+    def score_one(self, x: Features) -> float:
+        """The novelty that the reading would get if it came next. Higher is stranger, and 1 is the alarm level."""
+        return float(self.score_many([x])[0])
+
     def learn_many(self, X: Table) -> None:
         """The same as `learn_one` on each row in turn, and far faster."""
         names, rows = _split(X)
@@ -77,7 +85,9 @@ class StreamMap:
             self._learn_while_electing(*_read(_named(names, rows[learned])))
             learned += 1
         if learned < len(rows):
-            self._mapper.model.step(self._matrix(names, rows[learned:]))
+            matrix = self._matrix(names, rows[learned:])
+            self._mapper.model.step(matrix)
+            self._watch(matrix)
 
     def transform_many(self, X: Table) -> NDArray[np.float64]:
         """A row of (re, im) for each reading."""
@@ -87,6 +97,12 @@ class StreamMap:
     def predict_many(self, X: Table) -> NDArray[np.int64]:
         """Each reading's cluster, or −1 for none."""
         return self._locate(X).cluster
+
+    def score_many(self, X: Table) -> NDArray[np.float64]:
+        names, rows = _split(X)
+        if not self._mapper.id or (slot := self._mapper.machines.slots.get(None)) is None:
+            return np.zeros(len(rows))
+        return self._mapper.machines.watch.score(self._matrix(names, rows), slot)
 
     @property
     def clusters(self) -> list[Profile]:
@@ -117,6 +133,12 @@ class StreamMap:
         elif checkpoint.maps:
             raise CheckpointError(f"it has no map for the key {key!r}; its keys include {list(checkpoint.maps)[:5]}")
         return model
+
+    def _watch(self, rows: NDArray[np.float64]) -> None:
+        """The whole stream counts as one machine, with no key."""
+        machines = self._mapper.machines
+        machines.observe([_KEYLESS] * len(rows), rows, max_machines=len(machines.slots) + 1)
+        machines.unsent.clear()
 
     def _learn_while_electing(self, layout: Layout, values: "array[float]") -> None:
         if self._mapper.id and not (layout.is_complex and layout.count == self._mapper.layout.count):

@@ -26,7 +26,7 @@ def check(log, mode):
         by_map[json.loads(result.value)["key"] if mode.engine.map_per == "key" else ""].append(result)
     stored = _stored_maps(log)
     if mode.engine.frozen:
-        if not stored or any(saved != mode.checkpoint.maps[name] for name, saved in stored):
+        if not stored or any(saved.arrays != mode.checkpoint.maps[name].arrays for name, saved in stored):
             raise Violation("the frozen map has changed")
     else:
         _one_map_each(by_map, stored)
@@ -85,7 +85,14 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
             continue
         outcomes = engine.process(MessageReader(ReadingSettings()).read(records)[1])
         expected = [encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected)]
-        if expected != [result.value for result in results]:
+        published = [result.value for result in results]
+        if mode.engine.frozen:  # each shard judges novelty from its own machines
+            expected, published = ([_without_alarms(value) for value in values] for values in (expected, published))
+        if expected != published:
             raise Violation(f"the results of the map {name!r} differ from an uninterrupted run's")
         if engine.mappers[name].save().arrays != stored[name].arrays:
             raise Violation(f"the stored map {name!r} differs from an uninterrupted run's")
+
+
+def _without_alarms(result):
+    return json.loads(result) | {"novelty": None, "status": None}

@@ -22,7 +22,7 @@ async def crash_twice(world):
 
 def test_a_key_with_a_map_in_each_shard_is_caught(monkeypatch):
     World(KEY, seed=0).run(crash_twice)
-    monkeypatch.setattr(Intake, "_set_strays_aside", lambda self, records, entries: (records, entries, {}))
+    monkeypatch.setattr(Intake, "_home", lambda self, entry: None)
     with pytest.raises(Violation, match="maps are stored for"):
         World(KEY, seed=0).run(crash_twice)
 

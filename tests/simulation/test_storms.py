@@ -37,5 +37,5 @@ def test_storms_strike_in_every_way_and_cross_the_warm_up():
     wanted = {"killed", "stopped", "paused", "session timed out", "fenced", "failed call", "compacted"}
     assert struck.keys() >= wanted | {"aborted input", "added partition"}
     results = worlds[0].log.committed(NAMES.output_topic)
-    assert b'"warming"' in results[0].value and b'"ok"' in results[-1].value
+    assert b'"cluster":null' in results[0].value and b'"cluster":null' not in results[-1].value
     assert worlds[-1].log.committed(NAMES.inbox_topic) and worlds[-1].log.committed(NAMES.rejected_topic)

@@ -40,6 +40,7 @@ def test_it_gives_what_the_command_gives_and_they_share_checkpoints(tmp_path):
     for x, result in zip(DICTS[1000:], published[1000:], strict=True):
         assert model.transform_one(x) == {"re": result["re"], "im": result["im"]}
         assert model.predict_one(x) == result["cluster"]
+        assert model.score_one(x) == pytest.approx(result["novelty"], abs=1e-4)
         model.learn_one(x)
 
 

@@ -1,32 +1,169 @@
 """`argand ctl`."""
 
 import asyncio
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
+from pydantic import Field
 
 from argand.cli.options import options
 from argand.cli.running import one_line_errors, quiet_kafka_client
-from argand.engine.checkpoint import CheckpointError
+from argand.cli.summary import describe_status
+from argand.engine.checkpoint import Checkpoint, CheckpointError
+from argand.engine.commands import MAX_NAME_LENGTH, Action, Command, Reply
 from argand.kafka.clients import KafkaCluster, KafkaError
-from argand.kafka.export import export_checkpoint
+from argand.kafka.control import export_checkpoint, export_replaced, send_command
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, ServiceNames
-from argand.storage import write_checkpoint
+from argand.readings.reading import MAX_TEXT_LENGTH
+from argand.storage import read_checkpoint, write_checkpoint
+
+FRESH_EXPORT_WAIT_S = 5
+
+
+class CtlSettings(ServiceNames):
+    wait_seconds: float = Field(30, gt=0, le=3600, description="How long to wait for the service's answer.")
+
+
+@dataclass(frozen=True)
+class Line:
+    """The way to one service."""
+
+    cluster: KafkaCluster
+    settings: CtlSettings
+
+    def ask(self, request: Command, wait_s: float, upload: Checkpoint | None = None) -> list[Reply | None]:
+        if len(request.key or "") > MAX_TEXT_LENGTH or len(request.name) > MAX_NAME_LENGTH:
+            raise click.UsageError(f"a name has at most {MAX_NAME_LENGTH} characters, and a key {MAX_TEXT_LENGTH}")
+        return asyncio.run(send_command(self.cluster, self.settings, request, wait_s, upload))
+
+    def order(self, action: Action, upload: Checkpoint | None = None, **arguments: Any) -> None:
+        """Report whether the command was applied, and fail unless it was."""
+        request = _new(action, **arguments)
+        replies = self.ask(request, self.settings.wait_seconds, upload)
+        answered = {shard: reply for shard, reply in enumerate(replies) if reply}
+        applied = {shard: reply for shard, reply in answered.items() if reply.outcome == "applied"}
+        for shard, reply in applied.items():
+            click.echo(f"Applied{f' on shard {shard}' * (len(replies) > 1)}: {reply.message}.")
+        if any(reply.replaced and reply.replaced.maps for reply in applied.values()):
+            click.echo(f"What it replaced is kept: `argand ctl export FILE --replaced {request.id}` gets it back.")
+        if refusals := [reply.message for reply in answered.values() if reply.outcome == "refused"]:
+            raise click.ClickException(f"not applied: {refusals[0]}")
+        if silent := [shard for shard in range(len(replies)) if shard not in answered]:
+            raise click.ClickException(
+                f"no answer yet from shards {silent}; they apply command {request.id} when they next run"
+            )
+        if not applied:
+            messages = [reply.message for reply in answered.values()]
+            raise click.ClickException(f"not applied: {min(messages, key=messages.count)}")
 
 
 @click.group("ctl")
 def command() -> None:
-    """Act on a running service, through Kafka."""
+    """Act on a running service. Commands travel through Kafka, and each reports whether it was applied."""
     quiet_kafka_client()
 
 
-@command.command()
+def _action(name: str) -> Callable[[Callable[..., None]], click.Command]:
+    """A subcommand that takes the service's options, and is called with a `Line` to it."""
+
+    def decorate(act: Callable[..., None]) -> click.Command:
+        def run(cluster: ClusterSettings, settings: CtlSettings, **arguments: Any) -> None:
+            with one_line_errors(KafkaError, Refused, CheckpointError):
+                act(Line(KafkaCluster(cluster), settings), **arguments)
+
+        run.__dict__.update(act.__dict__)  # click keeps the arguments there
+        return command.command(name, help=act.__doc__)(options(cluster=ClusterSettings, settings=CtlSettings)(run))
+
+    return decorate
+
+
+def _new(action: Action, **arguments: Any) -> Command:
+    return Command(secrets.token_hex(6), action, **arguments)
+
+
+# It has no variable, since ARGAND_KEY is the name of a field.
+_key = click.option("--key", help="Only this machine's map.")
+
+
+@_action("status")
+@_key
+def _status(line: Line, key: str | None) -> None:
+    """Show each shard's maps, clusters and open alarms."""
+    replies = line.ask(_new("status", key=key), line.settings.wait_seconds)
+    for shard, reply in enumerate(replies):
+        click.echo(
+            "\n".join(describe_status(shard, reply.status)) if reply and reply.status else f"Shard {shard}: no answer"
+        )
+    if not all(replies):
+        raise click.ClickException("not every shard is running")
+
+
+@_action("name")
+@click.argument("cluster_id", type=click.IntRange(0, 2**62))
+@click.argument("name")
+@_key
+def _name(line: Line, cluster_id: int, name: str, key: str | None) -> None:
+    """Give a cluster a name, for the live map and the API."""
+    line.order("name", cluster=cluster_id, name=name, key=key)
+
+
+@_action("accept")
+@click.argument("key", required=False)
+def _accept(line: Line, key: str | None) -> None:
+    """Close a machine's alarm, and count what it is doing as normal from now on."""
+    line.order("accept", key=key)
+
+
+@_action("freeze")
+@_key
+def _freeze(line: Line, key: str | None) -> None:
+    """Stop the maps learning. Results and alarms go on."""
+    line.order("freeze", key=key)
+
+
+@_action("resume")
+@_key
+def _resume(line: Line, key: str | None) -> None:
+    """Let frozen maps learn again."""
+    line.order("resume", key=key)
+
+
+@_action("reset")
+@click.option("--key", help="Forget only this machine.")
+@click.option("--all", "everything", is_flag=True, help="Forget every map.")
+def _reset(line: Line, key: str | None, everything: bool) -> None:
+    """Start one machine, or every map, again. What is replaced is saved first."""
+    if (key is not None) == everything:
+        raise click.UsageError("give either --key MACHINE or --all")
+    line.order("reset", key=key)
+
+
+@_action("export")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@options(cluster=ClusterSettings, names=ServiceNames)
-def export(file: Path, cluster: ClusterSettings, names: ServiceNames) -> None:
-    """Write the service's last checkpoint to FILE."""
-    with one_line_errors(KafkaError, Refused, CheckpointError):
-        checkpoint = asyncio.run(export_checkpoint(KafkaCluster(cluster), names))
-        write_checkpoint(file, checkpoint)
+@click.option("--replaced", metavar="ID", help="Export what that reset or import replaced.")
+def _export(line: Line, file: Path, replaced: str | None) -> None:
+    """Write the service's maps to FILE, as a checkpoint."""
+    if replaced:
+        checkpoint = asyncio.run(export_replaced(line.cluster, line.settings, replaced))
+    else:
+        if not all(line.ask(_new("checkpoint"), min(FRESH_EXPORT_WAIT_S, line.settings.wait_seconds))):
+            click.echo("Not every shard answered, so this is the last checkpoint that was stored.", err=True)
+        checkpoint = asyncio.run(export_checkpoint(line.cluster, line.settings))
+    write_checkpoint(file, checkpoint)
     click.echo(f"Exported {len(checkpoint.maps):,} map(s) to {file}.")
+
+
+@_action("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def _import(line: Line, file: Path) -> None:
+    """Replace maps with those in FILE, which is also how to roll back. What is replaced is saved first."""
+    try:
+        checkpoint = read_checkpoint(file)
+    except CheckpointError as error:
+        raise CheckpointError(f"cannot use the checkpoint {file}: {error}") from None
+    line.order("import", checkpoint)

@@ -15,7 +15,7 @@ from argand.cli.checkpoints import checkpointed
 from argand.cli.files import Row, read_in_batches, report_rejection, write_output
 from argand.cli.options import options
 from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
-from argand.cli.summary import describe_maps
+from argand.cli.summary import describe_alert, describe_maps
 from argand.engine.activity import Activity
 from argand.engine.checkpoint import CheckpointError
 from argand.engine.engine import WHOLE_TOPIC, Engine
@@ -65,6 +65,8 @@ def command(
                     report_rejection(line, outcome)
                 elif plot and outcome and isinstance(entry, Reading):
                     plot.add(outcome, entry.carried)
+            for alert in engine.take_alerts():
+                click.echo(f"line {(alert.source or {})['line']}: {describe_alert(alert)}", err=True)
             write_output(encode(outcome) for outcome in outcomes if isinstance(outcome, Result))
 
     interrupt_on_sigterm()
@@ -98,6 +100,7 @@ def _rehearse(file: BinaryIO, fields: FileSettings, engine: Engine, settings: Ma
     def learn(rows: list[Row]) -> None:
         with _uninterrupted():
             outcomes = engine.process([entry for _, entry in rows])
+            engine.take_alerts()
         errors.append(sum(outcome.error**2 for outcome in outcomes if isinstance(outcome, Result)) / 2)
 
     for number in range(1, settings.passes):

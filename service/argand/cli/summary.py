@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
 
+from argand.engine.alerts import Alert
+from argand.engine.commands import Status
 from argand.engine.engine import Engine
 from argand.engine.profiles import Profile, profiles
 from argand.readings.times import EPOCH
@@ -27,7 +29,8 @@ def _describe_clusters(clusters: list[Profile]) -> Iterator[str]:
         if profile.last_seen_ts is not None:
             seen += f", at {EPOCH + timedelta(milliseconds=profile.last_seen_ts):%Y-%m-%dT%H:%M:%SZ}"
         place = f"{profile.re:+.2f} {profile.im:+.2f}i"
-        yield f"Cluster {profile.id}: {profile.size:,} readings near {place}, last seen {seen}"
+        name = f" ({printable(profile.name)})" if profile.name else ""
+        yield f"Cluster {profile.id}{name}: {profile.size:,} readings near {place}, last seen {seen}"
         if profile.set_apart_by:
             reasons = (f"{'high' if d.contrast > 0 else 'low'} {printable(d.sensor)}" for d in profile.set_apart_by)
             yield f"  set apart by {', '.join(reasons)}"
@@ -38,6 +41,24 @@ def _describe_clusters(clusters: list[Profile]) -> Iterator[str]:
             yield f"    {printable(sensor):<24} {value}"
         if len(leading) > MAX_SENSORS_LISTED:
             yield f"    and {len(leading) - MAX_SENSORS_LISTED} more sensors"
+
+
+def describe_alert(alert: Alert) -> str:
+    machine = "" if alert.key is None else f" on {printable(alert.key)}"
+    ending = f" ({alert.resolution})" if alert.resolution else ""
+    return f"alarm {alert.event}{machine}{ending}: {printable(alert.summary)}"
+
+
+def describe_status(shard: int, status: Status) -> Iterator[str]:
+    yield (
+        f"Shard {shard}: {status.maps:,} map(s), {status.frozen_maps:,} frozen; {status.machines:,} machine(s); "
+        f"{status.readings_learned:,} readings learned; {len(status.open_alarms):,} open alarm(s)"
+    )
+    yield from (f"  {describe_alert(alert)}" for alert in status.open_alarms)
+    for name, clusters in status.clusters.items():
+        if clusters:
+            yield f"  Map {clusters[0].map}" + (f", of {printable(name)}" if name else "")
+            yield from (f"  {line}" for line in _describe_clusters(clusters) if not line.startswith("    "))
 
 
 def printable(name: str) -> str:

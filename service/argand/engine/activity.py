@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from argand.engine.engine import Engine
 from argand.engine.results import Outcome, Result
+from argand.engine.sampler import Sampler
 from argand.readings.reading import Rejected, quoted
 
 MAP_ERROR_WINDOW = 1000  # readings
@@ -42,11 +43,16 @@ class Activity:
     unlearned_records: int = 0
     expired_offsets: int = 0
     engines: dict[int, Engine] = field(default_factory=dict)  # by shard
+    shard_count: int = 1  # of the whole service
+    checkpoint_due_times_s: dict[int, float] = field(default_factory=dict)  # by shard, while it has unsaved progress
+    incidents: int = 0
+    sampler: Sampler = field(default_factory=Sampler)
     ready: bool = False
     # For each loop that should be turning, when it last did, on the monotonic clock.
     heartbeats_s: dict[str, float] = field(default_factory=dict)
 
     def count(self, outcomes: Sequence[Outcome]) -> None:
+        self.sampler.observe(outcomes)
         errors = [outcome.error for outcome in outcomes if type(outcome) is Result]
         self.messages["mapped"] += len(errors)
         if len(errors) < len(outcomes):

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from argand.engine.alerts import Alert
 from argand.engine.assembly import Machine
 from argand.engine.layout import Election
 from argand.engine.results import ClusterChange
@@ -37,6 +38,15 @@ class SavedArray(Struct):
     data: bytes
 
 
+class SavedMachines(Struct):
+    keys: list[str | None]  # in the order of the arrays' rows
+    arrays: dict[str, SavedArray]
+    incidents: int
+    open: list[Alert]
+    inherited: list[Alert]
+    recent: list[Alert]
+
+
 class SavedMap(Struct):
     id: str
     layout: Layout
@@ -44,6 +54,9 @@ class SavedMap(Struct):
     arrays: dict[str, SavedArray]
     last_seen_ts: dict[int, int | None]
     changes: list[ClusterChange]
+    cluster_names: dict[int, str]
+    machines: SavedMachines
+    salt: str
 
 
 class Checkpoint(Struct):

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from argand.engine.alerts import Alert
 from argand.engine.assembly import Machine, assemble
 from argand.engine.checkpoint import Checkpoint, SavedMap, check_settings
 from argand.engine.mapper import Mapper
@@ -27,9 +28,10 @@ class Engine:
     ) -> None:
         self.model, self.settings, self.fields = model, settings or EngineSettings(), fields or ReadingSettings()
         self.assembling: dict[str | None, Machine] = {}
-        self.new_fields: list[
-            str
-        ] = []  # names that the maps have just met and do not use; whoever reports them clears it
+        self.paused: set[str] = set()  # maps that an operator has stopped from learning
+        self.salt = ""  # goes into the ids of new maps; each reset changes it
+        self.new_fields: list[str] = []  # names that the maps do not use; whoever reports them clears it
+        self._alerts: list[Alert] = []
         self.mappers: dict[str, Mapper] = {}
         self._noted_fields: set[str] = set()
         self.changed: set[str] = set()  # maps that differ from their stored copies; whoever stores them clears it
@@ -56,6 +58,15 @@ class Engine:
             return outcomes
         mapped = iter(outcomes)
         return [next(mapped) if isinstance(entry, Reading) else entry for entry in entries]
+
+    def collect_alerts(self, mapper: Mapper) -> None:
+        self._alerts += mapper.machines.unsent
+        mapper.machines.unsent.clear()
+
+    def take_alerts(self) -> list[Alert]:
+        """The alerts since the last call. Each machine's are in order."""
+        alerts, self._alerts = self._alerts, []
+        return alerts
 
     def save(self) -> Checkpoint:
         return Checkpoint(
@@ -94,10 +105,13 @@ class Engine:
             if len(self.mappers) >= self.settings.max_keys:
                 reason = f"{quoted(name)} is a new key, and --max-keys allows {self.settings.max_keys} maps"
                 return [Rejected("too_many_keys", reason)] * len(readings)
-            self.mappers[name] = Mapper(self.model)
-        if not self.settings.frozen:
-            self.changed.add(name)
-        outcomes = (mapper := self.mappers[name]).map(readings, learn=not self.settings.frozen)
+            self.mappers[name] = Mapper(self.model, self.salt)
+        self.changed.add(name)  # even a frozen map goes on watching its machines
+        mapper = self.mappers[name]
+        mapper.max_machines = self.settings.max_keys
+        outcomes = mapper.map(readings, learn=not (self.settings.frozen or name in self.paused))
+        if mapper.machines.unsent:
+            self.collect_alerts(mapper)
         if mapper.unused_fields:
             self._note_new_fields(mapper)
         return outcomes

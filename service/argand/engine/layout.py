@@ -13,7 +13,7 @@ from contextlib import suppress
 from msgspec import Struct, json
 
 from argand.model.settings import MAX_FEATURES
-from argand.readings.reading import Layout, Reading, Rejected, quoted
+from argand.readings.reading import Layout, Line, Reading, Rejected, quoted
 
 VOTES_TO_SETTLE = 16
 PIECEMEAL_VOTES_TO_SETTLE = 400  # sensors that report on their own may be slow to show up
@@ -26,23 +26,24 @@ class Candidate(Struct):
     layout: Layout
     origin: bytes  # what sets its first reading apart
     votes: int = 0
-    mapped: list[tuple[Layout, bytes]] = []
+    mapped: list[tuple[Layout, bytes, str | None]] = []  # with their values and keys
 
     def settle(self) -> None:
         """Keep only what two readings vouch for: each name, and complex values."""
-        layouts = [layout for layout, _ in self.mapped]
+        layouts = [layout for layout, _, _ in self.mapped]
         sightings = Counter(name for layout in layouts for name in layout.names or ())
         names = tuple(name for name in self.layout.names or () if sightings[name] > 1) or self.layout.names
         is_complex = sum(layout.is_complex for layout in layouts) > 1
         self.layout = Layout.shared(len(names) if names else self.layout.count, names, is_complex)
 
-    def rows(self) -> "list[array[float]]":
-        """The mapped readings that still fit the layout."""
-        rows = []
-        for layout, values in self.mapped:
+    def readings(self) -> list[Reading]:
+        """The mapped readings that still fit the layout, arranged to it."""
+        readings = []
+        for layout, packed, key in self.mapped:
             with suppress(Rejected):
-                rows.append(conform(array("d", values), layout, self.layout))
-        return rows
+                values = conform(array("d", packed), layout, self.layout)
+                readings.append(Reading(self.layout, values, None, key, None, Line(0)))
+        return readings
 
 
 class Election(Struct):
@@ -106,3 +107,9 @@ def describe(layout: Layout) -> str:
     if layout.names is None:
         return f"a list of {layout.count} features"
     return f"{layout.count} named features {quoted(layout.names)}"
+
+
+def sensor_names(layout: Layout) -> list[str]:
+    """A name for each real column of the model's input."""
+    names = layout.names or [f"features[{place}]" for place in range(layout.count)]
+    return [f"{name}.{part}" for name in names for part in ("re", "im")] if layout.is_complex else list(names)

@@ -12,23 +12,30 @@ from numpy.typing import NDArray
 
 from argand.engine.checkpoint import CheckpointError, SavedMap, pack_arrays, unpack_arrays
 from argand.engine.layout import PIECEMEAL_VOTES_TO_SETTLE, VOTES_TO_SETTLE, Candidate, Election, conform, describe
+from argand.engine.machines import Machines
 from argand.engine.results import ClusterChange, Result, Status
 from argand.model.online_map import OnlineMap
 from argand.model.settings import ModelSettings
+from argand.model.watch import ALARM
 from argand.readings.reading import Layout, Reading, Rejected
 
 ERROR_STEPS = 1e6  # in a unit: errors are published to 6 decimals
+NOVELTY_STEPS = 1e4
 CHANGES_KEPT = 100
+STATUSES: tuple[Status, ...] = ("warming", "ok", "alarm")  # as the watch numbers them
 
 
 class Mapper:
-    """`layout` and `model` exist from the first reading on."""
+    """`layout`, `model` and `machines` exist from the first reading on. A `salt` changes the id, for a reset."""
 
     layout: Layout
     model: OnlineMap
+    machines: Machines
 
-    def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: ModelSettings, salt: str = "") -> None:
+        self._settings, self._salt = settings, salt
+        self.max_machines = 1
+        self.cluster_names: dict[int, str] = {}
         self._election: Election | None = Election()
         self._followed: tuple[Layout, bytes] | None = None  # what `id` was last derived from
         self.id = ""
@@ -51,21 +58,33 @@ class Mapper:
 
     def save(self) -> SavedMap:
         arrays, last_seen_ts = pack_arrays(self.model.state()), dict(sorted(self.last_seen_ts.items()))
-        return SavedMap(self.id, self.layout, copy.deepcopy(self._election), arrays, last_seen_ts, list(self.changes))
+        election, changes, names = copy.deepcopy(self._election), list(self.changes), dict(self.cluster_names)
+        return SavedMap(
+            self.id, self.layout, election, arrays, last_seen_ts, changes, names, self.machines.save(), self._salt
+        )
 
     @classmethod
     def restore(cls, settings: ModelSettings, saved: SavedMap) -> "Mapper":
-        mapper = cls(settings)
+        mapper = cls(settings, saved.salt)
         mapper._election, mapper.id = saved.election, saved.id
         mapper.layout = Layout.shared(*msgspec.structs.astuple(saved.layout))
         mapper.model = OnlineMap(settings, saved.layout.count, saved.layout.is_complex)
         mapper.last_seen_ts.update(saved.last_seen_ts)
         mapper.changes.extend(saved.changes)
+        mapper.cluster_names.update(saved.cluster_names)
+        mapper.machines = Machines(saved.id, mapper.layout)
         try:
             mapper.model.restore(unpack_arrays(saved.arrays))
+            mapper.machines.restore(saved.machines)
         except (ValueError, TypeError) as error:
             raise CheckpointError(f"it does not hold a map: {error}") from None
         return mapper
+
+    def adopt(self, salt: str = "") -> None:
+        """Take up a map that lived elsewhere. A salt gives it a new id, for when the old one has moved on since."""
+        if salt:
+            self.id, self._election = _digest(f"{self.id}{salt}".encode()), None
+        self.machines.adopt(self.id)
 
     def _map_while_electing(self, election: Election, reading: Reading) -> Result | Rejected:
         candidate = election.vote(reading)
@@ -74,7 +93,7 @@ class Mapper:
             return Rejected("wrong_layout", reason)
         if self._followed != (candidate.layout, candidate.origin):
             self._follow(candidate)
-        candidate.mapped.append((reading.layout, reading.values.tobytes()))
+        candidate.mapped.append((reading.layout, reading.values.tobytes(), reading.key))
         (outcome,) = self._map_settled([reading])
         if candidate.votes >= (PIECEMEAL_VOTES_TO_SETTLE if reading.is_piecemeal else VOTES_TO_SETTLE):
             candidate.settle()
@@ -86,12 +105,12 @@ class Mapper:
         """If the layout has changed, start the map again from the readings that belong to the new one."""
         self._followed = candidate.layout, candidate.origin
         # Derived, not drawn, so that the same readings give the same results anywhere.
-        origin = msgspec.json.encode([self._settings.model_dump(), candidate.layout]) + candidate.origin
-        if (map_id := hashlib.sha256(origin).hexdigest()[:12]) != self.id:
+        origin = msgspec.json.encode([self._settings.model_dump(), self._salt, candidate.layout]) + candidate.origin
+        if (map_id := _digest(origin)) != self.id:
             self.id, self.layout = map_id, Layout.shared(*msgspec.structs.astuple(candidate.layout))
             self.model = OnlineMap(self._settings, self.layout.count, self.layout.is_complex)
-            if rows := candidate.rows():
-                self.model.step(as_matrix(rows))
+            self.machines = Machines(self.id, self.layout)
+            self._map_settled(candidate.readings())
 
     def _map_settled(self, readings: Sequence[Reading], learn: bool = True) -> list[Result | Rejected]:
         layout = self.layout
@@ -117,23 +136,35 @@ class Mapper:
 
     def _place(self, readings: Sequence[Reading], rows: NDArray[np.float64], learn: bool) -> list[Result]:
         res, ims, errors, warmings, clusters, changes = self.model.step(rows) if learn else self.model.locate(rows)
-        errors = np.rint(errors * ERROR_STEPS) / ERROR_STEPS  # as `round` does, which is slow to start
+        novelties, verdicts, _ = self.machines.observe(readings, rows, self.max_machines)
+        # As `round` does, which is slow to start.
+        errors, novelties = (
+            np.rint(errors * ERROR_STEPS) / ERROR_STEPS,
+            np.rint(novelties * NOVELTY_STEPS) / NOVELTY_STEPS,
+        )
+        columns = (res.tolist(), ims.tolist(), errors.tolist(), clusters.tolist(), novelties.tolist())
         results, map_id, last_seen_ts = [], self.id, self.last_seen_ts
-        for r, re, im, error, warming, cluster in zip(
-            readings, res.tolist(), ims.tolist(), errors.tolist(), warmings.tolist(), clusters.tolist(), strict=True
+        for r, re, im, error, cluster, novelty, verdict, warming in zip(
+            readings, *columns, verdicts.tolist(), warmings.tolist(), strict=True
         ):
             if cluster < 0:
                 cluster = None
             else:
                 last_seen_ts[cluster] = r.ts
-            status: Status = "warming" if warming else "ok"
-            results.append(Result(r.id, r.key, r.ts, re, im, error, cluster, status, map_id, r.source))
+            status: Status = "warming" if warming and verdict != ALARM else STATUSES[verdict]
+            results.append(Result(r.id, r.key, r.ts, re, im, error, cluster, novelty, status, map_id, r.source))
         for row, (event, cluster, other) in changes:
             self.changes.append(ClusterChange(event, cluster, other))
             results[row].cluster_changes += (self.changes[-1],)
             if event in ("merged", "retired"):
                 self.last_seen_ts.pop(cluster, None)
+                if (name := self.cluster_names.pop(cluster, None)) and other is not None:
+                    self.cluster_names.setdefault(other, name)
         return results
+
+
+def _digest(origin: bytes) -> str:
+    return hashlib.sha256(origin).hexdigest()[:12]
 
 
 def as_matrix(rows: "list[array[float]]") -> NDArray[np.float64]:

@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from argand.engine.layout import sensor_names
 from argand.engine.mapper import Mapper
-from argand.readings.reading import Layout
 
 MAX_SENSORS_NAMED = 3
 
@@ -23,6 +23,7 @@ class Distinction(Struct):
 class Profile(Struct):
     map: str
     id: int
+    name: str | None
     size: int
     re: float
     im: float
@@ -33,18 +34,13 @@ class Profile(Struct):
     set_apart_by: list[Distinction]
 
 
-def sensor_names(layout: Layout) -> list[str]:
-    """A name for each real column of the model's input."""
-    names = layout.names or [f"features[{place}]" for place in range(layout.count)]
-    return [f"{name}.{part}" for name in names for part in ("re", "im")] if layout.is_complex else list(names)
-
-
 def profiles(mapper: Mapper) -> list[Profile]:
     names = sensor_names(mapper.layout)
     return [
         Profile(
             map=mapper.id,
             id=cluster.id,
+            name=mapper.cluster_names.get(cluster.id) or None,
             size=round(cluster.size),
             re=cluster.re,
             im=cluster.im,

@@ -25,7 +25,7 @@ class Rehearsal:
             reason = f"the map has {describe(self.layout)}, and this reading has {describe(entry.layout)}"
             return Rejected("wrong_layout", reason)
         self.layout = candidate.layout
-        candidate.mapped.append((entry.layout, entry.values.tobytes()))
+        candidate.mapped.append((entry.layout, entry.values.tobytes(), entry.key))
         outcome = self._fitted(entry)
         if candidate.votes >= (PIECEMEAL_VOTES_TO_SETTLE if entry.is_piecemeal else VOTES_TO_SETTLE):
             candidate.settle()

@@ -11,7 +11,7 @@ from argand.readings.reading import Rejected, Source
 # Leaves room for base64 and the envelope inside a broker's default limit of 1 MiB a record.
 MAX_ORIGINAL_BYTES = 720 * 1024
 
-Status = Literal["warming", "ok"]
+Status = Literal["warming", "ok", "alarm"]
 ClusterEvent = Literal["appeared", "split", "merged", "retired"]
 
 encode = msgspec.json.Encoder().encode
@@ -31,6 +31,7 @@ class Result(Struct, gc=False, omit_defaults=True):
     im: float
     error: float
     cluster: int | None
+    novelty: float
     status: Status
     map: str
     source: Source

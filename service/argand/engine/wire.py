@@ -4,10 +4,11 @@ The hot path does not build them; tests hold it to them.
 """
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
+from argand.engine.alerts import Resolution
 from argand.engine.results import MAX_ORIGINAL_BYTES, ClusterEvent, Status
 from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import MAX_TEXT_LENGTH, RejectionKind
@@ -77,12 +78,41 @@ class Result(Message):
     """The distance from the neuron's output to its desired grid point."""
     cluster: int | None
     """A lasting id, or null where the reading belongs to none."""
+    novelty: float = Field(ge=0)
+    """How strange the reading is for its machine. An alarm needs it to stay above 1."""
     status: Status
     map: str
     """Results are comparable exactly when this is equal."""
     source: Offset | Line
     cluster_changes: list[ClusterChange] = []
     """Present only on a reading that changed the clusters. The changes hold from the next one on."""
+
+
+class Reason(Message):
+    """A sensor that is strange, in its own units."""
+
+    sensor: str
+    value: float
+    usual: float
+
+
+class Alert(Message):
+    """The opening or the closing of an incident. Each incident has one of each."""
+
+    event: Literal["opened", "closed"]
+    incident: str
+    key: str | None
+    ts: int | None
+    map: str
+    novelty: float
+    summary: str
+    """The reasons, as text."""
+    reasons: list[Reason]
+    """Why the incident opened, strangest first."""
+    resolution: Resolution | None
+    """Why it closed."""
+    source: Offset | Line | None
+    """The reading that caused the event, or null if an operator did."""
 
 
 class Rejection(Message):

@@ -1,6 +1,6 @@
 """From a shard's records to its engine's outcomes.
 
-A key that has a map or held values has one home shard, whatever partitions its readings arrive on. A shard
+A key's map, alarms and held values live in one home shard, whatever partitions its readings arrive on. A shard
 passes a record for another home to that shard's partition of the inbox topic, inside its own transaction.
 """
 
@@ -73,8 +73,7 @@ class Intake:
     def _home(self, entry: Entry) -> int | None:
         if type(entry) is not Reading or entry.key is None:
             return None
-        needs_home = entry.is_piecemeal or self._engine.settings.map_per == "key"
-        return partition_for(entry.key, self._topics.shards) if needs_home else None
+        return partition_for(entry.key, self._topics.shards)
 
 
 def parcels(records: Sequence[Record]) -> Iterator[KeyAndValue]:

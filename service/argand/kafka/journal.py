@@ -21,11 +21,16 @@ class Journal:
     def has_progress(self) -> bool:
         return self._commits > 0
 
+    @property
+    def due_time_s(self) -> float:
+        return self._time_s + self._interval_s * self._stretch()
+
     def checkpoint_is_due(self, now_s: float) -> bool:
+        return self.has_progress and (now_s >= self.due_time_s or self._records >= MAX_REPLAY_RECORDS * self._stretch())
+
+    def _stretch(self) -> float:
         """Many changed maps stretch both limits, which keeps the bytes written in proportion."""
-        stretch = max(1, len(self._engine.changed) / MAPS_PER_INTERVAL)
-        is_old = now_s - self._time_s >= self._interval_s * stretch
-        return self.has_progress and (is_old or self._records >= MAX_REPLAY_RECORDS * stretch)
+        return max(1, len(self._engine.changed) / MAPS_PER_INTERVAL)
 
     def progress(self, slices: Sequence[Slice], readings: int) -> list[KeyAndValue]:
         self._commits += 1
@@ -36,9 +41,11 @@ class Journal:
         """Encoded as it is sent, so that many maps need no second copy. The engine must rest until then."""
         self._number, self._time_s = self._number + 1, now_s
         self._commits = self._records = 0
-        for name in sorted(self._engine.changed):
-            yield from state.map_records(name, self._engine.mappers[name].save())
-        self._engine.changed.clear()
+        engine = self._engine
+        for name in sorted(engine.changed):
+            yield from state.map_records(name, engine.mappers[name].save() if name in engine.mappers else None)
+        engine.changed.clear()
+        maps, paused = len(engine.mappers), sorted(engine.paused)
         yield from state.head_records(
-            Head(self._number, self._terms, dict(offsets), len(self._engine.mappers), self._engine.assembling)
+            Head(self._number, self._terms, dict(offsets), maps, engine.assembling, paused, engine.salt)
         )

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Sequence
 
+from argand.kafka.chunks import Chunks
 from argand.kafka.ports import Admin, Cluster, Partition, Reader
 from argand.kafka.state import Slice, StoredState
 from argand.readings.reading import Record
@@ -14,13 +15,16 @@ STALL_DEADLINE_S = 75  # longer than an abandoned transaction can hold back a re
 
 async def read_state(cluster: Cluster, admin: Admin, partition: Partition) -> StoredState:
     """All that had committed when this was called. It is final only if the last owner has been fenced."""
-    start, end = (await admin.extents([partition]))[partition]
     stored = StoredState()
+    await read_range(cluster, partition, *(await admin.extents([partition]))[partition], stored)
+    return stored
+
+
+async def read_range(cluster: Cluster, partition: Partition, start: int, end: int, into: Chunks) -> None:
     if start < end:
         async with cluster.reader({partition: start}) as reader:
-            while await reader.position(partition) < end or stored.awaits_head:
-                stored.add(await _advance(reader, partition))
-    return stored
+            while await reader.position(partition) < end or into.awaits_more:
+                into.add(await _advance(reader, partition))
 
 
 async def reread(reader: Reader, slices: Sequence[Slice]) -> AsyncIterator[tuple[Partition, list[Record]]]:

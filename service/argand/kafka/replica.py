@@ -62,6 +62,7 @@ class Replica:
         cluster, settings = self._service.cluster, self._service.settings
         async with cluster.admin() as admin:
             topics = await prepare_topics(admin, await self._await_input(admin), settings, self._service.engine)
+            self._activity.shard_count = topics.shards
             # The state topic has one partition for each shard, so the group's assignment of it shares them out.
             async with cluster.member(settings.group, topics.state.name) as member:
                 try:

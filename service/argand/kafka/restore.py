@@ -7,7 +7,6 @@ from argand.engine.checkpoint import Checkpoint, CheckpointError, check_settings
 from argand.engine.engine import Engine
 from argand.kafka.decoding import Decoding
 from argand.kafka.intake import Intake
-from argand.kafka.partitioning import partition_for
 from argand.kafka.ports import Admin, Extent, Partition
 from argand.kafka.reading_back import read_state, reread
 from argand.kafka.service import Service
@@ -56,12 +55,13 @@ class Restore:
             if head.terms.topic_ids == self.terms.topic_ids and (unknown := head.offsets.keys() - extents.keys()):
                 raise LookupError(f"the last owner read {min(unknown)}, which this replica has yet to hear of")
             self.checkpoint_number, self.engine.assembling = head.number, head.assembling
+            self.engine.paused, self.engine.salt = set(head.paused), head.salt
             for name, saved in stored.take_maps(head):
                 self.engine.restore_map(name, saved)
                 await asyncio.sleep(0)
             slices = list(stored.slices(head))
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
-            await self._replay(head, slices, surviving)
+            await self._replay(head, [s for s in slices if s.partition.topic != self._topics.control.name], surviving)
             self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
         if (seed := self._service.seed) and (head is None or self._service.engine.frozen):
             self._plant(seed)
@@ -96,6 +96,7 @@ class Restore:
             async with self._service.cluster.reader(starts) as reader:
                 async for partition, records in reread(reader, left):
                     await intake.process(partition, records)
+                    self.engine.take_alerts()  # they were published the first time
                     missing -= len(records)
             self.engine.settings, self.engine.fields = self._service.engine, self._service.fields
         if missing:
@@ -113,7 +114,16 @@ class Restore:
             self.offsets[partition] = min(max(offset, start), end)
 
     def _plant(self, seed: Checkpoint) -> None:
-        for name, saved in seed.maps.items():
-            if self._service.engine.map_per == "topic" or partition_for(name, self._topics.shards) == self._shard:
-                self.engine.restore_map(name, saved)
-                self.engine.changed.add(name)
+        for name, saved in self._topics.maps_at_home(seed, self._shard).items():
+            # The stored copy of a frozen map also knows the machines, and their open incidents.
+            stored = self.engine.mappers.get(name)
+            self.engine.restore_map(name, saved)
+            self.engine.changed.add(name)
+            mapper = self.engine.mappers[name]
+            if stored and stored.layout == mapper.layout:
+                mapper.machines = stored.machines
+                mapper.machines.map_id = mapper.id
+                if stored.id == mapper.id:
+                    mapper.cluster_names |= stored.cluster_names
+            else:
+                mapper.adopt()

@@ -74,6 +74,18 @@ class ServiceNames(BaseModel):
     def inbox_topic(self) -> str:
         return f"{self.output_topic}.{self.group}.inbox"
 
+    @property
+    def alerts_topic(self) -> str:
+        return f"{self.output_topic}.alerts"
+
+    @property
+    def control_topic(self) -> str:
+        return f"{self.output_topic}.{self.group}.control"
+
+    @property
+    def replies_topic(self) -> str:
+        return f"{self.output_topic}.{self.group}.replies"
+
     def transactional_id(self, shard: int) -> str:
         return f"{self.state_topic}-{shard}"
 
@@ -84,7 +96,8 @@ class ServiceSettings(ServiceNames):
 
     @model_validator(mode="after")
     def _reads_no_topic_of_its_own(self) -> Self:
-        if self.input_topic in (self.output_topic, self.rejected_topic, self.state_topic, self.inbox_topic):
+        is_internal = self.input_topic in (self.state_topic, self.inbox_topic, self.control_topic, self.replies_topic)
+        if is_internal or self.input_topic in (self.output_topic, self.rejected_topic, self.alerts_topic):
             raise ValueError("the input topic must differ from the topics that the service writes")
         return self
 

@@ -1,6 +1,6 @@
 """A shard: some input partitions, the engine that maps them, and the one writer allowed to commit for them.
 
-Each transaction holds results, rejections, the group's offsets, and either a checkpoint or the
+Each transaction holds results, rejections, alerts, the group's offsets, and either a checkpoint or the
 progress since the last one. So the state topic always tells exactly what has been published.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from argand.engine.checkpoint import CheckpointError
 from argand.kafka.decoding import Decoding
+from argand.kafka.desk import Desk
 from argand.kafka.intake import Intake
 from argand.kafka.journal import Journal
 from argand.kafka.ports import Admin, Reader, Writer
@@ -46,6 +47,7 @@ async def run_shard(service: Service, admin: Admin, topics: Topics, number: int)
     finally:
         activity.heartbeats_s.pop(f"shard {number}", None)
         activity.engines.pop(number, None)
+        activity.checkpoint_due_times_s.pop(number, None)
         activity.lag_by_shard.pop(number, None)
 
 
@@ -56,6 +58,7 @@ class Shard:
         self._service, self._admin, self._writer, self._topics, self._number = service, admin, writer, topics, number
         self._engine, self._offsets = restored.engine, restored.offsets
         self._intake = Intake(topics, number, self._engine, Decoding(service.fields, service.registry))
+        self._desk = Desk(service.cluster, admin, topics, number, self._engine)
         interval_s = service.settings.checkpoint_seconds
         self._journal = Journal(self._engine, restored.terms, restored.checkpoint_number, interval_s)
         self._now = asyncio.get_running_loop().time
@@ -73,7 +76,7 @@ class Shard:
                 activity.heartbeats_s[f"shard {self._number}"] = time.monotonic()
                 transaction = await self._gather(reader)
                 if (is_due := self._journal.checkpoint_is_due(self._now())) or transaction.slices:
-                    await self._commit(transaction, checkpoint=is_due)
+                    await self._commit(transaction, checkpoint=is_due or transaction.needs_checkpoint)
                 activity.lag_by_shard[self._number] = await reader.lag()
         if self._journal.has_progress:
             await self._commit(Transaction(self._topics, self._number), checkpoint=True)
@@ -92,9 +95,12 @@ class Shard:
         for partition, start in self._offsets.items():
             if (end := await reader.position(partition)) > start:
                 records = polled.get(partition, ())
-                transaction.add(
-                    Slice(partition, start, end, len(records)), await self._intake.process(partition, records)
-                )
+                if partition.topic == self._topics.control.name:
+                    await self._desk.answer(records, transaction)
+                else:
+                    transaction.add(partition, await self._intake.process(partition, records))
+                transaction.add_alerts(self._engine.take_alerts())
+                transaction.slices.append(Slice(partition, start, end, len(records)))
                 self._offsets[partition] = end
 
     async def _commit(self, transaction: Transaction, checkpoint: bool) -> None:
@@ -111,8 +117,12 @@ class Shard:
         activity.count(transaction.outcomes)
         for note in activity.take_new_fields(self._engine):
             log.warning("%s", note)
+        activity.incidents += transaction.incidents
         activity.forwarded_records += transaction.forwarded
         activity.latency_s.observe(np.maximum(0, time.time() - np.array(transaction.record_times_ms) / 1000))
         if checkpoint:
             activity.last_checkpoint_time_s = time.time()
             activity.checkpoint_s.observe([self._now() - started_s])
+            activity.checkpoint_due_times_s.pop(self._number, None)
+        else:
+            activity.checkpoint_due_times_s[self._number] = time.time() + self._journal.due_time_s - self._now()

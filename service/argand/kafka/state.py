@@ -4,22 +4,20 @@
     map/NAME      a map, as of that checkpoint; only rewritten when it has changed
     progress/N    the slices of input that the Nth transaction after it processed, in order
 
-Each value is sealed like a checkpoint file, and cut into records keyed NAME#0, NAME#1, ... that each
-begin with how many there are. Keys are reused, so compaction bounds the partition.
+Values are cut up as in `chunks.py`. Keys are reused, so compaction bounds the partition.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from argand.engine.assembly import Machine
-from argand.engine.checkpoint import CheckpointError, Content, SavedMap, seal, unseal
+from argand.engine.checkpoint import CheckpointError, SavedMap
+from argand.kafka.chunks import Chunks, cut, tombstone
 from argand.kafka.ports import KeyAndValue, Partition
 from argand.readings.reading import Record
-
-CHUNK_BYTES = 480 * 1024
 
 
 class Slice(NamedTuple):
@@ -49,6 +47,8 @@ class Head(Struct):
     offsets: dict[Partition, int]
     maps: int
     assembling: dict[str | None, Machine]
+    paused: list[str]
+    salt: str
 
 
 class Progress(Struct):
@@ -57,61 +57,37 @@ class Progress(Struct):
 
 
 def head_records(head: Head) -> list[KeyAndValue]:
-    return _chunks("head", head)
+    return cut("head", head)
 
 
-def map_records(name: str, saved: SavedMap) -> list[KeyAndValue]:
-    return _chunks(f"map/{name}", saved)
+def map_records(name: str, saved: SavedMap | None) -> list[KeyAndValue]:
+    return cut(f"map/{name}", saved) if saved else [tombstone(f"map/{name}")]
 
 
 def progress_records(index: int, progress: Progress) -> list[KeyAndValue]:
-    return _chunks(f"progress/{index}", progress)
+    return cut(f"progress/{index}", progress)
 
 
-def _chunks(name: str, content: Struct) -> list[KeyAndValue]:
-    sealed = seal(content)
-    parts = [sealed[start : start + CHUNK_BYTES] for start in range(0, len(sealed), CHUNK_BYTES)]
-    return [(f"{name}#{index}".encode(), len(parts).to_bytes(4) + part) for index, part in enumerate(parts)]
-
-
-class StoredState:
-    """Keeps the latest value of each key."""
-
-    def __init__(self) -> None:
-        self._latest: dict[bytes, bytes] = {}
-        self.awaits_head = False  # the records so far end inside a checkpoint
-
+class StoredState(Chunks):
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
-            if record.key is not None and record.value is not None:
-                self._latest[record.key] = record.value
-                last_of_head = f"head#{int.from_bytes(record.value[:4]) - 1}".encode()
-                self.awaits_head = record.key.startswith((b"map/", b"head#")) and record.key != last_of_head
+            super().add([record])
+            # A checkpoint's maps are of no use without the head that follows them.
+            key, last_of_head = record.key or b"", f"head#{int.from_bytes((record.value or b'')[:4]) - 1}".encode()
+            self.awaits_more = key.startswith((b"map/", b"head#")) and key != last_of_head
 
     def head(self) -> Head | None:
-        return self._read("head", Head) if self._latest else None
+        return self.take("head", Head) if self.names() else None
 
     def take_maps(self, head: Head) -> Iterator[tuple[str, SavedMap]]:
-        """Each map's records are let go as it is read, so that a restore needs no second copy."""
-        names = [key[4:-2].decode() for key in self._latest if key.startswith(b"map/") and key.endswith(b"#0")]
+        names = [name for name in self.names() if name.startswith("map/")]
         if len(names) != head.maps:
             raise CheckpointError(f"it is damaged: it has {len(names)} of its {head.maps} maps")
         for name in names:
-            yield name, self._read(f"map/{name}", SavedMap)
+            yield name.removeprefix("map/"), self.take(name, SavedMap)
 
     def slices(self, head: Head) -> Iterator[Slice]:
-        for index in count():
-            if f"progress/{index}#0".encode() not in self._latest:
-                return
-            progress = self._read(f"progress/{index}", Progress)
-            if progress.checkpoint != head.number:
+        for name in takewhile(set(self.names()).__contains__, (f"progress/{index}" for index in count())):
+            if (progress := self.take(name, Progress)).checkpoint != head.number:
                 return
             yield from progress.slices
-
-    def _read(self, name: str, kind: type[Content]) -> Content:
-        try:
-            total = int.from_bytes(self._latest[f"{name}#0".encode()][:4])
-            sealed = b"".join(self._latest.pop(f"{name}#{index}".encode())[4:] for index in range(total))
-        except KeyError:
-            raise CheckpointError(f"it is damaged: part of the record {name!r} is missing") from None
-        return unseal(sealed, kind)

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from argand.engine.checkpoint import Checkpoint, SavedMap
 from argand.engine.settings import EngineSettings
+from argand.kafka.partitioning import partition_for
 from argand.kafka.ports import Admin, Partition, Refused, Topic
 from argand.kafka.settings import ServiceSettings
 
@@ -15,13 +17,18 @@ STATE_CONFIGS = {
 }
 # Records are wrapped there, so the largest must fit with room to spare.
 INBOX_CONFIGS = {"cleanup.policy": "delete", "max.message.bytes": str(2 * 1024 * 1024)}
+# Replies hold what a reset or an import replaced, so this is how far back one can be undone.
+CONTROL_CONFIGS = {"cleanup.policy": "delete", "retention.ms": str(90 * 24 * 3600 * 1000), "retention.bytes": "-1"}
 
 
 class Topics(NamedTuple):
     input: Topic
     output: Topic
     rejected: Topic
+    alerts: Topic
     state: Topic
+    control: Topic
+    replies: Topic
     inbox: Topic | None  # only where there are several shards
 
     @property
@@ -30,10 +37,17 @@ class Topics(NamedTuple):
         return self.state.partitions
 
     def sources(self) -> list[Topic]:
-        return [self.input, self.inbox] if self.inbox else [self.input]
+        return [self.input, self.control, *([self.inbox] if self.inbox else [])]
 
     def read_by(self, shard: int) -> list[Partition]:
-        return [partition for topic in self.sources() for partition in topic.every_partition()[shard :: self.shards]]
+        shared_out = [self.input, *([self.inbox] if self.inbox else [])]
+        own = [partition for topic in shared_out for partition in topic.every_partition()[shard :: self.shards]]
+        return [*own, self.control.partition(0)]
+
+    def maps_at_home(self, checkpoint: Checkpoint, shard: int) -> dict[str, SavedMap]:
+        if checkpoint.settings.get("map_per") != "key":
+            return checkpoint.maps
+        return {key: saved for key, saved in checkpoint.maps.items() if partition_for(key, self.shards) == shard}
 
 
 async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings, engine: EngineSettings) -> Topics:
@@ -49,4 +63,7 @@ async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings,
         if inbox.partitions != state.partitions:
             raise Refused(f"{inbox.name} must have as many partitions as {state.name}: {state.partitions}")
     output = await admin.ensure(settings.output_topic, source.partitions, {})
-    return Topics(source, output, await admin.ensure(settings.rejected_topic, 1, {}), state, inbox)
+    rejected, alerts = [await admin.ensure(name, 1, {}) for name in (settings.rejected_topic, settings.alerts_topic)]
+    replies = await admin.ensure(settings.replies_topic, 1, CONTROL_CONFIGS)
+    control = await admin.ensure(settings.control_topic, 1, CONTROL_CONFIGS)
+    return Topics(source, output, rejected, alerts, state, control, replies, inbox)

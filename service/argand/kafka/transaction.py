@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from argand.engine.alerts import Alert
 from argand.engine.results import MAX_ORIGINAL_BYTES, Outcome, encode, encode_rejection
 from argand.kafka.intake import Processed, parcels
 from argand.kafka.ports import Admin, KeyAndValue, Partition, Writer
@@ -16,14 +17,16 @@ class Transaction:
     def __init__(self, topics: Topics, shard: int) -> None:
         self._topics, self._shard = topics, shard
         self._outgoing: defaultdict[Partition, list[KeyAndValue]] = defaultdict(list)
+        self.needs_checkpoint = False
+        self.incidents = 0
         self.slices: list[Slice] = []
         self.outcomes: list[Outcome] = []
         self.record_times_ms: list[int] = []
         self.forwarded = 0
 
-    def add(self, piece: Slice, processed: Processed) -> None:
+    def add(self, partition: Partition, processed: Processed) -> None:
         # What comes from one partition goes to one partition, which keeps each key's order.
-        results = self._outgoing[self._topics.output.partition(piece.partition.number)]
+        results = self._outgoing[self._topics.output.partition(partition.number)]
         last_rejected = None
         for record, outcome in zip(processed.records, processed.outcomes, strict=True):
             if isinstance(outcome, Rejected):
@@ -32,16 +35,24 @@ class Transaction:
                 source = Offset(record.partition, record.offset, outcome.item)
                 rejection = encode_rejection(outcome, source, record.value or b"", room)
                 key = record.key and record.key[:MAX_TEXT_LENGTH]
-                self._outgoing[self._topics.rejected.partition(piece.partition.number)].append((key, rejection))
+                self._outgoing[self._topics.rejected.partition(partition.number)].append((key, rejection))
             elif outcome is not None:
                 results.append((record.key, encode(outcome)))
         if inbox := self._topics.inbox:
             for home, strays in processed.strays.items():
                 self._outgoing[inbox.partition(home)] += parcels(strays)
                 self.forwarded += len(strays)
-        self.slices.append(piece)
         self.outcomes += processed.outcomes
         self.record_times_ms += [record.timestamp for record in processed.records]
+
+    def add_alerts(self, alerts: Iterable[Alert]) -> None:
+        for alert in alerts:
+            key = None if alert.key is None else alert.key.encode()
+            self._outgoing[self._topics.alerts.partition(self._shard)].append((key, encode(alert)))
+            self.incidents += alert.event == "opened"
+
+    def add_reply(self, records: Iterable[KeyAndValue]) -> None:
+        self._outgoing[self._topics.replies.partition(0)] += records
 
     async def commit(
         self, writer: Writer, admin: Admin, state: Iterable[KeyAndValue], group: str, offsets: Mapping[Partition, int]
@@ -52,7 +63,8 @@ class Transaction:
                 if records:
                     sends.create_task(writer.send(partition, records))
             sends.create_task(writer.send(self._topics.state.partition(self._shard), state))
-            sends.create_task(writer.send_offsets(group, offsets))
+            if consumed := {p: offset for p, offset in offsets.items() if p.topic != self._topics.control.name}:
+                sends.create_task(writer.send_offsets(group, consumed))
             sends.create_task(self._check_input(admin))
         await writer.commit()
 

@@ -83,6 +83,10 @@ class OnlineMap:
         """The number of readings learned from."""
         return int(self._map["clock"]["seen"][0])
 
+    @property
+    def cluster_count(self) -> int:
+        return int(self._map["roster"]["count"][0])
+
     def step(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row, then learn from it."""
         return self._run(rows, learn=True)

@@ -39,8 +39,22 @@ class ActivityCollector(Collector):
         yield CounterMetricFamily(
             "argand_forwarded_records", "Records passed to their key's shard.", now.forwarded_records
         )
-        maps = sum(len(engine.mappers) for engine in now.engines.values())
-        yield GaugeMetricFamily("argand_maps", "Maps that this replica holds.", maps)
+        yield CounterMetricFamily("argand_incidents", "Alarms that have opened.", now.incidents)
+        mappers = [mapper for engine in now.engines.values() for mapper in engine.mappers.values()]
+        yield GaugeMetricFamily("argand_maps", "Maps that this replica holds.", len(mappers))
+        for name, meaning, counts in (
+            ("argand_clusters", "Clusters of those maps.", (m.model.cluster_count for m in mappers)),
+            ("argand_machines", "Machines that this replica watches.", (len(m.machines.slots) for m in mappers)),
+            ("argand_open_alarms", "Machines in alarm.", (len(m.machines.open) for m in mappers)),
+        ):
+            yield GaugeMetricFamily(name, meaning, sum(counts))
+        unwatched = sum(mapper.machines.unwatched_readings for mapper in mappers)
+        yield CounterMetricFamily("argand_unwatched_readings", "Readings of machines beyond --max-keys.", unwatched)
+        yield GaugeMetricFamily(
+            "argand_checkpoint_due_timestamp_seconds",
+            "When unsaved progress should next be checkpointed, or 0 if there is none.",
+            min(now.checkpoint_due_times_s.values(), default=0),
+        )
         yield GaugeMetricFamily("argand_map_error", "Mean error of about the last 1,000 results.", now.map_error)
         yield GaugeMetricFamily(
             "argand_consumer_lag", "Input offsets waiting for this replica.", sum(now.lag_by_shard.values())

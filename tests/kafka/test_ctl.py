@@ -1,0 +1,69 @@
+import re
+
+import numpy as np
+
+from tests.kafka.harness import wait_for
+from tests.support import run_argand
+
+
+def pump(count, vibration, key="p7"):
+    rows = np.random.default_rng(count).normal([vibration, 60], [0.1, 0.5], (count, 2))
+    return [{"key": key, "features": {"vibration": v, "temp": t}} for v, t in rows.tolist()]
+
+
+def ctl(pipeline, *arguments, succeeds=True):
+    names = [f"--brokers={pipeline.address}", f"--output-topic={pipeline.output}", f"--group={pipeline.group}"]
+    done = run_argand("ctl", *arguments, *names)
+    assert (done.returncode == 0) == succeeds, done.stderr
+    return done.stdout + done.stderr
+
+
+def test_an_alarm_and_its_commands_survive_a_kill(pipeline):
+    alerts = f"{pipeline.output}.alerts"
+    pipeline.create()
+    pipeline.produce(pump(800, 2.3) + pump(200, 7.1))
+    replica = pipeline.serve()
+    cluster = pipeline.wait_results(1000)[700]["cluster"]
+    assert "Applied" in ctl(pipeline, "name", cluster, "steady")
+    assert "no cluster 99" in ctl(pipeline, "name", 99, "x", succeeds=False)
+    ctl(pipeline, "freeze")
+    pipeline.produce(pump(50, 7.1))
+    replica.wait_mapped(1050)
+    replica.kill()
+
+    replica = pipeline.serve()
+    status = ctl(pipeline, "status")
+    for shown in ("1 frozen", "1,000 readings learned", "alarm opened on p7: vibration", "(steady)"):
+        assert shown in status
+    replica.stop()
+    assert "no answer yet" in ctl(pipeline, "accept", "p7", "--wait-seconds=0.5", succeeds=False)
+    replica = pipeline.serve()
+    events = [(alert["event"], alert["resolution"]) for alert in pipeline.wait_results(2, alerts)]
+    assert events == [("opened", None), ("closed", "accepted")]
+    wait_for(lambda: replica.metric("argand_machines"), "the restore")
+    assert replica.metric("argand_open_alarms") == 0
+
+
+def test_a_reset_on_several_shards_can_be_rolled_back(pipeline, tmp_path):
+    keys, saved, sent = [f"p{n}" for n in range(8)], tmp_path / "replaced.argand", 0
+
+    def send(count):
+        nonlocal sent
+        pipeline.produce([message for key in keys for message in pump(count, 2.3, key)])
+        sent += count * len(keys)
+        return {result["key"]: result for result in pipeline.wait_results(sent)}
+
+    pipeline.create(partitions=1)
+    pipeline.create(pipeline.state, partitions=2, **{"cleanup.policy": "compact"})
+    replica = pipeline.serve("--map-per=key")
+    before = send(450)
+    command_id = re.search(r"--replaced (\w+)", ctl(pipeline, "reset", "--all"))[1]
+    replica.stop()
+    pipeline.serve("--map-per=key")
+    fresh = send(1)
+    assert "8 map(s)" in ctl(pipeline, "export", saved, "--replaced", command_id)
+    ctl(pipeline, "import", saved)
+    back = send(1)
+    for key in keys:
+        assert [results[key]["status"] for results in (before, fresh, back)] == ["ok", "warming", "ok"]
+        assert len({results[key]["map"] for results in (before, fresh, back)}) == 3
