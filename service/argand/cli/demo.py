@@ -11,10 +11,11 @@ from argand.cli.kernels import load_kernels
 from argand.cli.options import options
 from argand.cli.running import Pace, run
 from argand.engine.activity import Activity
+from argand.engine.alerts import Alert
 from argand.engine.engine import Engine
 from argand.engine.results import Result
 from argand.model.settings import ModelSettings
-from argand.readings.pumps import MODES, simulate_pumps
+from argand.readings.pumps import FAULTY_PUMP, MODES, simulate_pumps
 from argand.web.server import serving_http
 from argand.web.settings import HttpSettings
 
@@ -25,18 +26,25 @@ class DemoSettings(BaseModel):
     pumps: int = Field(8, ge=1, le=10_000, description="How many pumps to simulate.")
     rate: float = Field(400, ge=0, le=1e9, description="Readings a second, from all pumps together; 0 is no limit.")
     count: int | None = Field(None, ge=1, description="Stop after this many readings.")
+    fault_after: int = Field(
+        750, ge=0, description=f"Pump {FAULTY_PUMP} develops a bearing fault after this many of its readings."
+    )
 
 
 @click.command("demo")
 @options(settings=DemoSettings, model=ModelSettings, http=HttpSettings)
 def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) -> None:
-    """Map simulated pumps, with metrics and no broker, until Ctrl-C."""
+    """Map simulated pumps, with the live map, metrics and no broker, until Ctrl-C."""
 
     async def demo(stopping: asyncio.Event) -> None:
         activity = Activity()
-        async with serving_http(http, activity) as address:
+        async with serving_http(http, activity, simulated=True) as address:
             click.echo(f"{settings.pumps} simulated pumps, each moving between these modes: {', '.join(MODES)}.")
-            click.echo(f"Metrics are at {address}/metrics. Ctrl-C stops.")
+            if settings.pumps >= FAULTY_PUMP:
+                click.echo(
+                    f"Pump {FAULTY_PUMP} develops a bearing fault after {settings.fault_after:,} readings of its own."
+                )
+            click.echo(f"The live map is at {address}/ and metrics are at {address}/metrics. Ctrl-C stops.")
             click.echo("Loading the model. The first start compiles it, which takes about 20 s.")
             await load_kernels(stopping)
             activity.ready = True
@@ -48,7 +56,8 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
 
 
 async def _map_pumps(settings: DemoSettings, engine: Engine, activity: Activity, stopping: asyncio.Event) -> None:
-    pumps, pace = islice(simulate_pumps(settings.pumps), settings.count), Pace(settings.rate)
+    stream = simulate_pumps(settings.pumps, fault_from=settings.fault_after * settings.pumps)
+    pumps, pace = islice(stream, settings.count), Pace(settings.rate)
     report_time_s = 0.0
     while not stopping.is_set() and (readings := list(islice(pumps, pace.batch_size))):
         await pace.admit(len(readings))
@@ -58,7 +67,15 @@ async def _map_pumps(settings: DemoSettings, engine: Engine, activity: Activity,
         outcomes = engine.process(readings)
         activity.count(outcomes)
         activity.latency_s.observe([time.monotonic() - now_s] * len(outcomes))
+        for alert in engine.take_alerts():
+            click.echo(_describe(alert))
         if now_s >= report_time_s and isinstance(last := outcomes[-1], Result):
             mapped = activity.messages["mapped"]
             click.echo(f"{mapped:>9,} readings   {last.key} is at {last.re:+.2f} {last.im:+.2f}i   {last.status}")
             report_time_s = now_s + REPORT_INTERVAL_S
+
+
+def _describe(alert: Alert) -> str:
+    if alert.event == "opened":
+        return f"Alarm on {alert.key}: {alert.summary}"
+    return f"The alarm on {alert.key} has closed: {alert.resolution}"

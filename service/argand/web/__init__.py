@@ -1,1 +1,1 @@
-"""Read-only HTTP: metrics and health."""
+"""Read-only HTTP: metrics, health and the live map."""

@@ -8,15 +8,16 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from argand.engine.activity import Activity
-from argand.engine.results import encode
-from argand.web import api
+from argand.web.api import api_routes
 from argand.web.metrics import registry_for
+from argand.web.page import page_routes
 from argand.web.settings import HttpSettings
 
 STALL_S = 90  # longer than the deadlines that one turn of a loop can run into
+MAX_URL = 16_384  # bytes: room for the longest key, percent-encoded
 
 
-def build_app(activity: Activity) -> web.Application:
+def build_app(activity: Activity, simulated: bool = False) -> web.Application:
     registry = registry_for(activity)
 
     async def metrics(_: web.Request) -> web.Response:
@@ -31,21 +32,16 @@ def build_app(activity: Activity) -> web.Application:
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ready\n") if activity.ready else web.Response(status=503, text="not ready\n")
 
-    async def clusters(request: web.Request) -> web.Response:
-        return web.Response(
-            body=encode(api.clusters(activity, request.query.get("key"))), content_type="application/json"
-        )
-
     app = web.Application()
-    app.add_routes([web.get("/api/clusters", clusters)])
+    app.add_routes([*page_routes(), *api_routes(activity, simulated)])
     app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)])
     return app
 
 
 @asynccontextmanager
-async def serving_http(settings: HttpSettings, activity: Activity) -> AsyncIterator[str]:
+async def serving_http(settings: HttpSettings, activity: Activity, simulated: bool = False) -> AsyncIterator[str]:
     """Listen while the block runs, and give it the address."""
-    runner = web.AppRunner(build_app(activity), access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(build_app(activity, simulated), access_log=None, shutdown_timeout=1, max_line_size=MAX_URL)
     await runner.setup()
     try:
         await web.TCPSite(runner, settings.http_host, settings.http_port).start()

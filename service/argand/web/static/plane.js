@@ -1,0 +1,144 @@
+// Draws the plane: grid, density, readings, one machine's trail, and labels.
+
+import { byId, setText } from "./dom.js";
+import { clusterName, machineName, plural } from "./format.js";
+import { LABEL_HEIGHT, placer } from "./labels.js";
+import { colourOf, shapeOf } from "./marks.js";
+import { boxAround, viewOf, wholeGrid } from "./view.js";
+
+const TRAIL_DRAWN = 60;
+const canvas = byId("plane");
+const pen = canvas.getContext("2d");
+let scene = null;
+let box = null;
+let colour;
+
+export function showPlane(plane, machine) {
+  if (plane.map !== scene?.map) box = null;
+  const trail = machine?.map === plane.map ? machine.trail.slice(-TRAIL_DRAWN) : [];
+  scene = { ...plane, trail, chosen: machine?.key };
+  box = boxAround([...plane.points, ...plane.clusters, ...trail], plane.grid_limit, plane.points.length > 50 && box);
+  setText("plane-title", plane.key === null ? "Map" : `Map of ${machineName(plane.key)}`);
+  const notes = [plane.map, plane.learning ? plural(plane.points.length, "recent reading") : "learning is frozen"];
+  setText("plane-note", plane.map ? notes.join(" · ") : "");
+  const contents = `${plural(plane.points.length, "reading")} in ${plural(plane.clusters.length, "cluster")}`;
+  canvas.ariaLabel = `The map: ${contents}${trail.length ? `, and the trail of ${machineName(machine.key)}` : ""}`;
+  draw();
+}
+
+function draw() {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  if (!scene || Math.min(width, height) < 100) return;
+  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  const style = getComputedStyle(canvas);
+  const colours = {};
+  colour = (name) => (colours[name] ??= style.getPropertyValue(`--${name}`));
+  pen.font = `11px ${style.fontFamily}`;
+  pen.textBaseline = "middle";
+  const view = viewOf(byId("whole").ariaPressed === "true" ? wholeGrid(scene.grid_limit) : box, width, height);
+  for (const layer of [density, grid, readings, trail, labels]) {
+    pen.save();
+    layer(view);
+    pen.restore();
+  }
+}
+
+function stroke(name, width, ...points) {
+  [pen.strokeStyle, pen.lineWidth] = [colour(name), width];
+  pen.beginPath();
+  for (const [x, y] of points) pen.lineTo(x, y);
+  pen.stroke();
+}
+
+function grid({ x, y, res, ims, width, height, scale }) {
+  const crisp = (pixel) => Math.round(pixel) + 0.5;
+  for (const re of res) stroke(re ? "line" : "axis", 1, [crisp(x(re)), 0], [crisp(x(re)), height - 20]);
+  for (const im of ims.filter((im) => y(im) < height - 24)) {
+    stroke(im ? "line" : "axis", 1, [48, crisp(y(im))], [width, crisp(y(im))]);
+  }
+  const limit = scene.grid_limit;
+  pen.setLineDash([4, 4]);
+  pen.strokeStyle = colour("axis");
+  pen.strokeRect(crisp(x(-limit)), crisp(y(limit)), Math.round(2 * limit * scale), Math.round(2 * limit * scale));
+  pen.clearRect(0, 0, 48, height);
+  pen.clearRect(0, height - 20, width, 20);
+  pen.fillStyle = colour("muted");
+  pen.textAlign = "center";
+  for (const re of res) if (x(re) > 48 && x(re) < width - 16) pen.fillText(re, x(re), height - 9);
+  pen.textAlign = "right";
+  for (const im of ims) if (y(im) > 8 && y(im) < height - 24) pen.fillText(im ? `${im}i` : "0", 42, y(im));
+}
+
+function density({ x, y, scale }) {
+  const { cell, cells } = scene.density;
+  const most = Math.max(...cells.map(([, , count]) => count));
+  pen.fillStyle = colour("density");
+  for (const [re, im, count] of cells) {
+    pen.globalAlpha = 0.05 + (0.3 * Math.log(count)) / Math.log(most + 1);
+    pen.fillRect(x(re - cell / 2), y(im + cell / 2), cell * scale, cell * scale);
+  }
+}
+
+function readings({ x, y }) {
+  const { points } = scene;
+  const shapes = {};
+  points.forEach(({ re, im, cluster, status }, place) => {
+    if (status === "alarm") return;
+    pen.save();
+    pen.globalAlpha = 0.3 + (0.6 * (place + 1)) / points.length;
+    pen.fillStyle = colour(colourOf(cluster));
+    pen.transform(2.8, 0, 0, 2.8, x(re), y(im));
+    pen.fill((shapes[cluster] ??= new Path2D(shapeOf(cluster))));
+    pen.restore();
+  });
+  for (const { re, im } of points.filter(({ status }) => status === "alarm")) {
+    for (const side of [-3, 3]) stroke("alarm", 1.4, [x(re) - 3, y(im) - side], [x(re) + 3, y(im) + side]);
+  }
+}
+
+function trail({ x, y }) {
+  const spots = scene.trail.map(({ re, im }) => [x(re), y(im)]);
+  if (!spots.length) return;
+  pen.lineCap = "round";
+  for (let place = 1; place < spots.length; place++) {
+    pen.globalAlpha = 0.12 + 0.6 * (place / spots.length) ** 2;
+    stroke("ink", 1.2, spots[place - 1], spots[place]);
+  }
+  [pen.globalAlpha, pen.lineWidth, pen.fillStyle, pen.strokeStyle] = [1, 2, colour("ink"), colour("card")];
+  pen.beginPath();
+  pen.arc(...spots.at(-1), 5.5, 0, 2 * Math.PI);
+  pen.fill();
+  pen.stroke();
+}
+
+function labels(view) {
+  const spot = ({ re, im }) => [view.x(re), view.y(im)];
+  const place = placer(view, [...scene.points, ...scene.clusters].map(spot));
+  const tag = (id, whole, [x, y], paper, ink, edge) => {
+    const text = whole.length > 26 ? `${whole.slice(0, 25)}…` : whole;
+    const width = pen.measureText(text).width + 14;
+    const corner = place(id, x, y, width);
+    if (!corner) return;
+    const [left, top] = corner;
+    stroke(edge, 1, [x, y], [left + width / 2, top + LABEL_HEIGHT / 2]);
+    pen.fillStyle = colour(paper);
+    pen.beginPath();
+    pen.roundRect(left, top, width, LABEL_HEIGHT, LABEL_HEIGHT / 2);
+    pen.fill();
+    pen.stroke();
+    pen.fillStyle = colour(ink);
+    pen.fillText(text, left + 7, top + LABEL_HEIGHT / 2 + 0.5);
+  };
+  for (const cluster of scene.clusters) {
+    tag(cluster.id, clusterName(cluster), spot(cluster), "card", "ink", colourOf(cluster.id));
+  }
+  if (scene.trail.length) tag("trail", machineName(scene.chosen), spot(scene.trail.at(-1)), "ink", "card", "ink");
+}
+
+new ResizeObserver(draw).observe(canvas);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+byId("whole").addEventListener("click", ({ currentTarget: button }) => {
+  button.ariaPressed = button.ariaPressed !== "true";
+  draw();
+});
