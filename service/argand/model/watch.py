@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.watch_loop import SCATTER_LEVEL, SHIFT_LEVEL, compiled_watch
-from argand.model.watch_modes import admit, found
+from argand.model.watch_loop import MOST_DEVIATION, SCATTER_LEVEL, SHIFT_LEVEL, SPIKE_LEVEL, compiled_watch
+from argand.model.watch_modes import STEP_SHARE, admit, found
 from argand.model.watch_state import (
     ALARM,
     CLOSED_AS_MODE,
@@ -61,7 +61,7 @@ class Glance(NamedTuple):
 class Watch:
     """The normal states and the alarms of machines that have the same `width` real columns.
 
-    NaN means unknown. A row with no known value has no novelty and changes nothing.
+    NaN means unknown. A row with no known value has no novelty and teaches nothing.
 
     >>> watch = Watch(width=2)
     >>> pump = watch.add()
@@ -105,8 +105,13 @@ class Watch:
         record, gauges = self._machines[self._checked(machine)], self._gauges[machine]
         slot, recent, filled = record["nearest"], gauges["recent"], gauges["filled"]
         values = np.where(filled >= 3, np.sort(recent[:, :3])[:, 1], np.where(filled > 0, recent[:, 0], np.nan))
-        usual = np.where(gauges["count"][:, slot] > 0, gauges["mean"][:, slot], np.nan)
+        usual = np.where(gauges["count"][:, slot] > 0, gauges["centre"][:, slot], np.nan)
         strangeness = np.maximum(abs(gauges["shift"]) / SHIFT_LEVEL, (gauges["scatter"] - 1) / (SCATTER_LEVEL - 1))
+        # The smoothed deviations are clipped, so only the latest ones can rank sensors that are all far off.
+        sharpness = gauges["sharpness"][:, slot]
+        sharpness = sharpness / np.maximum(sharpness * gauges["quantum"] / STEP_SHARE, 1.0)
+        held = abs(recent[:, :3] - gauges["centre"][:, slot, None]).min(axis=1) * sharpness
+        strangeness = np.maximum(strangeness, np.minimum(held, MOST_DEVIATION) / SPIKE_LEVEL)
         return Glance(float(record["novelty"]), int(record["status"]), int(record["seen"]), values, usual, strangeness)
 
     def novelties(self) -> NDArray[np.float64]:
@@ -208,6 +213,7 @@ class Watch:
 
 _RANGES = {
     "machines.nearest": (0, SLOTS - 1),
+    "machines.rival": (0, SLOTS - 1),
     "machines.present": (NO_SLOT, SLOTS - 1),
     "machines.stayed": (NO_SLOT, SLOTS - 1),
     "machines.status": (WARMING, ALARM),

@@ -52,10 +52,13 @@ SMOOTHING = 0.1
 CLIP = 4.0  # tolerances; one reading adds no more to the smoothed deviation
 SHIFT_LEVEL, SCATTER_LEVEL, SPIKE_LEVEL = 1.3, 2.2, 6.0  # tolerances at which each gives a novelty of 1
 MOST_DEVIATION = 1e6
+UNSEEN_DEVIATION = 3.0  # stands in, when choosing a state, for a sensor that the state has not yet seen
 CALM = 0.7  # an incident ends below this novelty
 TO_OPEN, TO_CLOSE = 8, 12  # readings in a row
+CALM_ELSEWHERE = 10  # times as many readings close an incident from another mode
 RELAPSE_WITHIN, MOST_RELAPSES = 300, 5
 TO_FOUND = 4  # readings in a row that fit no state
+ASK_EVERY = 16  # readings between looks at other machines, once an incident is open
 RETURNS, FIRST_RETURNS = 2, 4  # to take a state as a mode; more if the machine has only ever had one
 ROW, QUANTUM, DEVIATION = range(3)  # the rows of the working space
 
@@ -95,8 +98,9 @@ def nearest(machine: Machine, gauges: Gauges, work: Floats, kind: int) -> int:
             continue
         distance = 0.0
         for j in range(len(gauges)):
-            size = abs(work[ROW, j] - gauges[j].mean[k]) * sharpness(gauges[j], k, work[QUANTUM, j])
+            size = abs(work[ROW, j] - gauges[j].centre[k]) * sharpness(gauges[j], k, work[QUANTUM, j])
             if not math.isnan(size):
+                size = size if gauges[j].count[k] > 0.0 else UNSEEN_DEVIATION
                 distance += min(size * size, FAR * FAR) + 0.01 * min(size, 100.0)
         if distance < least:
             best, least = k, distance
@@ -109,7 +113,9 @@ def deviate(gauges: Gauges, slot: int, work: Floats) -> float:
     peak = 0.0
     for j in range(len(gauges)):
         gauge = gauges[j]
-        deviation = clamp((work[ROW, j] - gauge.mean[slot]) * sharpness(gauge, slot, work[QUANTUM, j]), MOST_DEVIATION)
+        deviation = clamp(
+            (work[ROW, j] - gauge.centre[slot]) * sharpness(gauge, slot, work[QUANTUM, j]), MOST_DEVIATION
+        )
         work[DEVIATION, j] = deviation
         if abs(deviation) > peak:
             peak = abs(deviation)
@@ -140,7 +146,7 @@ def note(gauges: Gauges, work: Floats) -> None:
             step = abs(gauge.recent[0] - gauge.recent[1])
             if step > 0.0 and gauge.filled > 0:
                 track_stride(gauge, step)
-            gauge.filled = min(gauge.filled + 1, RECENT)
+            gauge.filled, gauge.fresh = min(gauge.filled + 1, RECENT), gauge.fresh + 1
 
 
 @kernel
@@ -150,22 +156,34 @@ def settle(gauges: Gauges) -> None:
         gauges[j].shift = gauges[j].scatter = 0.0
 
 
+@inlined_kernel
+def count_reading(machine: Machine) -> None:
+    """Count a reading, and end the warm-up when it is due."""
+    machine.seen += 1
+    if machine.seen == WARM_UP:
+        machine.status = OK
+
+
 @kernel
 def absorb(machine: Machine, gauges: Gauges, work: Floats, slot: int, is_strange: bool) -> None:
     """Teach a reading to its known state, or if it is strange to a pending one. A run that fits none founds one."""
     if is_strange:
         slot = nearest(machine, gauges, work, PENDING)
     outside = len(gauges) if slot == NO_SLOT else misfits(gauges, slot, work[ROW])
-    # One sensor alone may only be noisier than it seemed, and a single such reading teaches it little.
-    if slot != NO_SLOT and (outside == 0 or (outside == 1 and machine.strays == 0)):
-        teach(machine, gauges, slot, work[ROW], slot == machine.present)
+    has_changed = machine.strays == 0 if outside else slot != machine.present
+    if has_changed:
+        for j in range(len(gauges)):
+            gauges[j].fresh = 0
+    # A sensor or two may only be noisier than they seemed, and a single such reading teaches them little.
+    if slot != NO_SLOT and (outside == 0 or (outside <= max(1, len(gauges) // 8) and machine.strays == 0)):
+        teach(machine, gauges, slot, work[ROW])
     else:
         slot = NO_SLOT
     note(gauges, work)
     machine.strays = machine.strays + 1 if outside else 0
-    if machine.strays >= TO_FOUND and machine.seen >= RECENT:
+    if machine.strays >= TO_FOUND and machine.seen >= RECENT - 1:
         slot, machine.strays = found(machine, gauges), 0
-        if machine.status == WARMING:
+        if machine.status == WARMING or count_known(machine) == 0:
             admit(machine, gauges, slot)
             settle(gauges)
     machine.present = slot
@@ -175,11 +193,11 @@ def absorb(machine: Machine, gauges: Gauges, work: Floats, slot: int, is_strange
 def decide(machine: Machine, gauges: Gauges, peak: float, lasting: float) -> int:
     """Change the status when enough readings in a row speak for it, and return the event."""
     if machine.status == WARMING:
-        if machine.seen >= WARM_UP:
-            machine.status = OK
         return NO_EVENT
     if machine.status == OK:
         machine.streak = machine.streak + 1 if lasting >= 1.0 else 0
+        if machine.streak == 1:
+            machine.rival = machine.nearest
         if machine.streak < TO_OPEN:
             return NO_EVENT
         is_relapse = machine.closed_at > 0 and machine.seen - machine.closed_at < RELAPSE_WITHIN
@@ -187,15 +205,22 @@ def decide(machine: Machine, gauges: Gauges, peak: float, lasting: float) -> int
         machine.status, machine.streak, machine.stayed = ALARM, 0, NO_SLOT
         return OPENED
     if peak > FAR and machine.present != NO_SLOT:
-        machine.stayed = machine.present
-    machine.streak = machine.streak + 1 if lasting < CALM else 0
-    if machine.streak < TO_CLOSE << machine.relapses:
+        machine.stayed, machine.rival = machine.present, machine.nearest
+    if lasting >= CALM:
+        machine.streak = 0
+        return NO_EVENT
+    slot = machine.stayed
+    may_be_mode = slot != NO_SLOT and machine.kind[slot] == PENDING and is_mode_like(machine, gauges, slot)
+    # A fault may not show in every mode, so calm counts for less in another mode than the one it showed in.
+    machine.streak += CALM_ELSEWHERE if may_be_mode or machine.nearest == machine.rival else 1
+    if machine.streak < (CALM_ELSEWHERE * TO_CLOSE) << machine.relapses:
         return NO_EVENT
     machine.status, machine.streak, machine.closed_at = OK, 0, machine.seen
-    slot = machine.stayed
-    if slot != NO_SLOT and machine.kind[slot] == PENDING and is_mode_like(machine, gauges, slot):
+    if may_be_mode:
         machine.returns[slot] += 1
-        if machine.returns[slot] >= (RETURNS if count_known(machine) > 1 else FIRST_RETURNS):
+        # A lasting fault that shows in one mode only comes and goes too, but that mode is never seen healthy again.
+        is_addition = machine.last_used[machine.rival] > machine.founded[slot]
+        if is_addition and machine.returns[slot] >= (RETURNS if count_known(machine) > 1 else FIRST_RETURNS):
             admit(machine, gauges, slot)
             return CLOSED_AS_MODE
     return CLOSED
@@ -208,7 +233,7 @@ def consult(machines: Machine, fleet: Gauges, index: int) -> bool:
     slot = machine.present
     if slot == NO_SLOT or machine.kind[slot] != PENDING:
         return False
-    if machine.wins[slot] > TO_OPEN and machine.wins[slot] % 16:  # a long incident asks only now and then
+    if machine.status == ALARM and machine.seen % ASK_EVERY:
         return False
     if not (is_mode_like(machine, gauges, slot) and is_vouched_for(machines, fleet, index, slot)):
         return False
@@ -243,6 +268,8 @@ def run(
         machine, gauges = machines[indices[i]], fleet[indices[i]]
         status[i] = machine.status
         if measure(gauges, rows[i], work) == 0:
+            if learn:
+                count_reading(machine)
             continue
         slot = nearest(machine, gauges, work, KNOWN)
         peak = lasting = 0.0
@@ -252,7 +279,6 @@ def run(
         novelty[i] = max(lasting, peak / SPIKE_LEVEL)
         if not learn:
             continue
-        machine.seen += 1
         machine.nearest, machine.novelty = max(slot, 0), novelty[i]
         if machine.status == WARMING or (machine.status == OK and lasting < 1.0):
             absorb(machine, gauges, work, slot, False)
@@ -266,6 +292,7 @@ def run(
             machine.status, machine.streak = OK, 0
         else:
             event = decide(machine, gauges, peak, lasting)
+        count_reading(machine)
         if event != NO_EVENT:
             status[i] = machine.status
             return 4 * i + event

@@ -12,6 +12,7 @@ from argand.model.watch_state import (
     RECENT,
     SLOTS,
     VACANT,
+    WARMING,
     Gauge,
     Gauges,
     Machine,
@@ -26,6 +27,8 @@ STEP_SHARE = 0.8  # one step of a quantised sensor is at most this many toleranc
 DOUBT = 6.0  # a state that rests on n readings is wider by DOUBT / n
 SEED_COUNT = 3.0
 MEAN_MEMORY, SPREAD_MEMORY, PENDING_MEMORY = 500.0, 2000.0, 40.0  # readings
+WANDERING = 0.3  # a sensor with less jitter than this wanders
+REFRESH_EVERY = 7  # readings between updates of a settled state's tolerances
 PEERS = 32
 STRIDE_QUANTILE = 0.8
 FIRST_STEPS = 5
@@ -41,8 +44,8 @@ def sharpness(gauge: Gauge, slot: int, quantum: float) -> float:
 @inlined_kernel
 def set_tolerance(gauge: Gauge, slot: int) -> None:
     """Set the tolerance to σ · √((1 + φ) / (1 − φ)), the long-run spread of a sensor with autocorrelation φ."""
-    widening = min(max(2.0 / (gauge.jitter[slot] + 1e-9) - 1.0, 1.0), MOST_WIDENING**2)
-    tolerance = math.sqrt(gauge.variance[slot] * widening) * (1.0 + DOUBT / gauge.count[slot])
+    widening = min(max(2.0 / (float(gauge.jitter[slot]) + 1e-9) - 1.0, 1.0), MOST_WIDENING * MOST_WIDENING)
+    tolerance = math.sqrt(gauge.variance[slot] * widening) * (1.0 + DOUBT / float(gauge.count[slot]))
     gauge.sharpness[slot] = 1.0 / max(tolerance, SMALLEST_TOLERANCE)
 
 
@@ -53,11 +56,9 @@ def track_stride(gauge: Gauge, step: float) -> None:
     if gauge.steps <= FIRST_STEPS:
         gauge.stride = gauge.quantum if gauge.steps == FIRST_STEPS else 0.0
         return
-    rate = 0.05 + 40.0 / (gauge.steps + 10.0)
-    if step > gauge.stride:
-        gauge.stride = min(gauge.stride * (1.0 + rate * STRIDE_QUANTILE) ** 2, step)
-    else:
-        gauge.stride = max(min(gauge.stride / (1.0 + rate * (1.0 - STRIDE_QUANTILE)) ** 2, 1e6 * step), step)
+    rate = 0.1 + 100.0 / (gauge.steps + 10.0)
+    most, least = gauge.stride * (1.0 + rate * STRIDE_QUANTILE), gauge.stride / (1.0 + rate * (1.0 - STRIDE_QUANTILE))
+    gauge.stride = min(max(step, least), most, 1e6 * step)  # far above any step, it can only have come from glitches
 
 
 @kernel
@@ -66,65 +67,101 @@ def misfits(gauges: Gauges, slot: int, row: Floats) -> int:
     outside = 0
     for j in range(len(gauges)):
         gauge = gauges[j]
-        gap = abs(row[j] - gauge.mean[slot])
+        gap = abs(row[j] - gauge.centre[slot])
         if gap * gap > FAR * FAR * gauge.variance[slot] and gauge.count[slot] > 0.0:
             spread = math.sqrt(gauge.variance[slot]) * (1.0 + DOUBT / gauge.count[slot])
-            outside += gap > FAR * spread and gap > 2.0 * gauge.stride
+            outside += gap > FAR * spread and gap > max(2.0 * gauge.stride, 1.5 * gauge.quantum)
     return outside
 
 
 @kernel
 def recent_level(gauge: Gauge) -> float:
-    """Return the median of the last three values, which one glitch cannot move."""
-    a, b, c = gauge.recent[0], gauge.recent[1], gauge.recent[2]
-    return float(max(min(a, b), min(max(a, b), c)))
+    """Return the median of the last five values, which two glitches cannot move."""
+    level = math.inf
+    for i in range(5):
+        at_most = 0
+        for k in range(5):
+            at_most += gauge.recent[k] <= gauge.recent[i]
+        if at_most >= 3:
+            level = min(level, gauge.recent[i])
+    return level
 
 
 @kernel
-def recent_noise(gauge: Gauge) -> float:
-    """Return the third largest recent step. A change of mode makes one large step, and a glitch two."""
+def recent_noise(gauge: Gauge, level: float) -> float:
+    """Guess σ as the third largest recent step, since a change of mode makes one large step and a glitch two.
+
+    The median distance from the level bounds it, in case there were more glitches.
+    """
     first = second = third = 0.0
     for i in range(RECENT - 1):
         step = abs(gauge.recent[i] - gauge.recent[i + 1])
         first, second, third = max(first, step), max(second, min(first, step)), max(third, min(second, step))
+    for i in range(RECENT):
+        distance, within = abs(gauge.recent[i] - level), 0
+        for k in range(RECENT):
+            within += abs(gauge.recent[k] - level) <= distance
+        if within > RECENT // 2:
+            third = min(third, FAR * distance)
     return third
 
 
 @kernel
 def seed(gauge: Gauge, slot: int) -> None:
-    """Start one sensor of a state from its recent values, or leave it unknown if there are too few."""
-    gauge.mean[slot] = gauge.sharpness[slot] = gauge.variance[slot] = gauge.count[slot] = 0.0
+    """Start one sensor of a state from its recent values, or leave it unknown if too few are from that state."""
+    gauge.centre[slot] = gauge.sharpness[slot] = gauge.variance[slot] = gauge.count[slot] = 0.0
     gauge.jitter[slot] = 1.0
-    if gauge.filled == RECENT:
-        gauge.mean[slot], gauge.variance[slot] = recent_level(gauge), recent_noise(gauge) ** 2
+    if gauge.filled == RECENT and gauge.fresh >= SEED_COUNT:
+        level = recent_level(gauge)
+        noise = recent_noise(gauge, level)
+        gauge.centre[slot], gauge.variance[slot] = level, noise * noise
         gauge.count[slot] = SEED_COUNT
         set_tolerance(gauge, slot)
 
 
+@inlined_kernel
+def learn_spread(gauge: Gauge, slot: int, deviation: float, step: float, rate: float, is_guarded: bool) -> None:
+    """Update a sensor's variance and jitter. `step` is NaN if the value before came from another state.
+
+    A guarded sensor learns its noise from the steps, and how far it wanders only slowly. Otherwise a young state
+    would widen as fast as a fault grows.
+    """
+    variance = gauge.variance[slot]
+    jitter, half_square = gauge.jitter[slot] * variance, 0.5 * step * step
+    if is_guarded and rate > 1.0 / MEAN_MEMORY and jitter > WANDERING * variance:
+        if not math.isnan(step):
+            growth = 1.0 + (rate - 1.0 / MEAN_MEMORY) * (min(half_square / jitter, FAR * FAR) - 1.0)
+            variance, jitter = variance * growth, jitter * growth
+        rate = 1.0 / MEAN_MEMORY
+    variance = gauge.variance[slot] = variance + rate * (deviation * deviation - variance)
+    if variance > 0.0 and not math.isnan(step):
+        gauge.jitter[slot] = min((jitter + rate * (half_square - jitter)) / variance, 4.0)
+
+
 @kernel
-def teach(machine: Machine, gauges: Gauges, slot: int, row: Floats, is_staying: bool) -> None:
+def teach(machine: Machine, gauges: Gauges, slot: int, row: Floats) -> None:
     """Move a state towards a reading that has not yet joined the recent values."""
+    is_guarded = machine.kind[slot] == KNOWN and machine.status != WARMING
     most = PENDING_MEMORY if machine.kind[slot] == PENDING else SPREAD_MEMORY
-    machine.wins[slot] += 1
+    is_due = machine.seen % REFRESH_EVERY == 0
     machine.last_used[slot] = machine.seen
     for j in range(len(gauges)):
-        gauge = gauges[j]
-        if math.isnan(row[j]):
+        gauge, value = gauges[j], row[j]
+        if math.isnan(value):
             continue
         if gauge.count[slot] == 0.0:
             seed(gauge, slot)
             continue
-        count, variance = min(gauge.count[slot] + 1.0, most), gauge.variance[slot]
-        bound = max(WINSOR * math.sqrt(variance), gauge.stride)
-        deviation, step = clamp(row[j] - gauge.mean[slot], bound), clamp(row[j] - gauge.recent[0], 1.5 * bound)
-        rate, jitter = 1.0 / count, gauge.jitter[slot] * variance
-        variance += rate * (deviation * deviation - variance)
-        jitter += rate * (0.5 * step * step - jitter)
-        if is_staying and variance > 0.0:
-            gauge.jitter[slot] = min(jitter / variance, 4.0)
-        gauge.mean[slot] += max(rate, 1.0 / MEAN_MEMORY) * deviation
-        gauge.count[slot], gauge.variance[slot] = count, variance
-        set_tolerance(gauge, slot)
+        count = gauge.count[slot] = min(gauge.count[slot] + 1.0, most)
+        bound = max(WINSOR * math.sqrt(gauge.variance[slot]), gauge.stride)
+        if value == gauge.recent[0] == gauge.recent[1]:  # a step that holds is no glitch
+            bound = max(bound, gauge.quantum)
+        deviation, rate = clamp(value - gauge.centre[slot], bound), 1.0 / count
+        step = clamp(value - gauge.recent[0], 1.5 * bound) if gauge.fresh > 0 else math.nan
+        learn_spread(gauge, slot, deviation, step, rate, is_guarded)
+        gauge.centre[slot] += max(rate, 1.0 / MEAN_MEMORY) * deviation
+        if is_due or count < MEAN_MEMORY:
+            set_tolerance(gauge, slot)
 
 
 @kernel
@@ -135,8 +172,9 @@ def found(machine: Machine, gauges: Gauges) -> int:
         used = -1 if machine.kind[k] == VACANT else machine.last_used[k]
         if machine.kind[k] != KNOWN and used < stalest:
             slot, stalest = k, used
-    machine.kind[slot], machine.last_used[slot] = PENDING, machine.seen
-    machine.wins[slot] = machine.returns[slot] = 0
+    machine.kind[slot] = PENDING
+    machine.founded[slot] = machine.last_used[slot] = machine.seen
+    machine.returns[slot] = 0
     for j in range(len(gauges)):
         seed(gauges[j], slot)
     return slot
@@ -148,7 +186,7 @@ def sensors_apart(gauges: Gauges, slot: int, others: Gauges, other: int) -> int:
     apart = 0
     for j in range(len(gauges)):
         if gauges[j].count[slot] > 0.0:
-            gap = abs(gauges[j].mean[slot] - others[j].mean[other])
+            gap = abs(gauges[j].centre[slot] - others[j].centre[other])
             apart += gap * sharpness(others[j], other, others[j].quantum) > FAR
     return apart
 
@@ -169,19 +207,32 @@ def pool(machine: Machine, gauges: Gauges, kept: int, dropped: int) -> None:
         gauge = gauges[j]
         if gauge.count[dropped] > 0.0:
             base = kept if gauge.count[kept] > 0.0 else dropped
-            half_gap = 0.5 * (gauge.mean[dropped] - gauge.mean[base])
-            gauge.mean[kept] = gauge.mean[base] + half_gap
-            gauge.variance[kept] = 0.5 * (gauge.variance[base] + gauge.variance[dropped]) + half_gap**2
-            gauge.jitter[kept] = min(gauge.jitter[base], gauge.jitter[dropped])
+            half_gap = 0.5 * (gauge.centre[dropped] - gauge.centre[base])
+            gauge.centre[kept] = gauge.centre[base] + half_gap
+            gauge.variance[kept] = 0.5 * (gauge.variance[base] + gauge.variance[dropped]) + half_gap * half_gap
+            gauge.jitter[kept] = min(gauge.jitter[base], gauge.jitter[dropped], 0.5 * WANDERING)
             gauge.count[kept] = max(gauge.count[base], gauge.count[dropped])
             set_tolerance(gauge, kept)
-    machine.wins[kept] += machine.wins[dropped]
     machine.kind[dropped] = VACANT
+
+
+@kernel
+def inherit_wander(gauges: Gauges, slot: int, parent: int) -> None:
+    """Let each sensor wander in a new state as it does in an old one, which has had longer to show it."""
+    for j in range(len(gauges)):
+        gauge = gauges[j]
+        if gauge.count[slot] > 0.0 and 0.0 < gauge.jitter[parent] < min(gauge.jitter[slot], WANDERING):
+            jitter = max(gauge.jitter[parent], 0.01 * gauge.jitter[slot])
+            gauge.variance[slot] *= gauge.jitter[slot] / jitter
+            gauge.jitter[slot] = jitter
+            set_tolerance(gauge, slot)
 
 
 @kernel
 def admit(machine: Machine, gauges: Gauges, slot: int) -> None:
     """Make a pending state known. If there is no room, first pool the two closest known states."""
+    if machine.status != WARMING and machine.kind[machine.nearest] == KNOWN:
+        inherit_wander(gauges, slot, machine.nearest)
     if count_known(machine) == MOST_KNOWN:
         kept, dropped, least = 0, 0, math.inf
         for a in range(SLOTS):
@@ -191,7 +242,7 @@ def admit(machine: Machine, gauges: Gauges, slot: int) -> None:
                     for j in range(len(gauges)):
                         gauge = gauges[j]
                         sharp = min(sharpness(gauge, a, gauge.quantum), sharpness(gauge, b, gauge.quantum))
-                        gap += min(abs(gauge.mean[a] - gauge.mean[b]) * sharp, LARGEST)
+                        gap += min(abs(gauge.centre[a] - gauge.centre[b]) * sharp, LARGEST)
                     if gap < least:
                         kept, dropped, least = b, a, gap
         pool(machine, gauges, kept, dropped)

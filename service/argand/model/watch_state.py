@@ -22,13 +22,14 @@ Gauges: TypeAlias = Any
 
 GAUGE = np.dtype(
     [
-        ("mean", "f8", SLOTS),  # in each state, in the user's units
+        ("centre", "f8", SLOTS),  # the mean in each state, in the user's units
         ("sharpness", "f8", SLOTS),  # 1 / tolerance; zero until the sensor is seen in that state
         ("variance", "f8", SLOTS),
         ("jitter", "f4", SLOTS),  # half the mean squared step, as a share of the variance: 1 − autocorrelation
         ("count", "f4", SLOTS),
         ("recent", "f8", RECENT),  # the latest known values, newest first
         ("filled", "i8"),  # how many of those exist
+        ("fresh", "i8"),  # how many values have come since the machine last changed state
         ("quantum", "f8"),  # the smallest step ever seen, or zero
         ("stride", "f8"),  # a large but common step: about the 80th percentile of those that are not zero
         ("steps", "i8"),  # how many of those there have been
@@ -42,13 +43,14 @@ MACHINE = np.dtype(
     [
         ("kind", "i8", SLOTS),
         ("last_used", "i8", SLOTS),
-        ("wins", "i8", SLOTS),  # readings learned from
+        ("founded", "i8", SLOTS),
         ("returns", "i8", SLOTS),  # incidents that ended by themselves after a stay in this pending state
         ("seen", "i8"),
         ("status", "i8"),
         ("nearest", "i8"),  # the known state that the last reading was judged by
         ("present", "i8"),  # the state that the last reading was given to, or NO_SLOT
         ("stayed", "i8"),  # the pending state that this incident was last in, or NO_SLOT
+        ("rival", "i8"),  # the known state that this incident departs from
         ("strays", "i8"),  # readings in a row that fitted no state
         ("streak", "i8"),  # readings in a row that speak for a change of status
         ("closed_at", "i8"),

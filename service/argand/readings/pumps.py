@@ -12,7 +12,7 @@ SENSORS = ("vibration_mm_s", "bearing_temp_c", "pressure_pa", "flow_m3_h", "curr
 RELATIVE_NOISE = np.array([0.05, 0.008, 0.015, 0.02, 0.015, 0.003])
 MEAN_READINGS_IN_MODE = 60
 FAULTY_PUMP = 3
-BEARING_FAULT = np.array([4.5, 14.0, 0.0, 0.0, 0.0, 0.0])  # added to the sensors once it has fully developed
+BEARING_FAULT = np.array([4.5, 6.0, 0.0, 0.0, 0.0, 0.0])  # added to the sensors once it has fully developed
 READINGS_TO_DEVELOP = 300
 
 
