@@ -39,6 +39,8 @@ class Line:
     def ask(self, request: Command, wait_s: float, upload: Checkpoint | None = None) -> list[Reply | None]:
         if len(request.key or "") > MAX_TEXT_LENGTH or len(request.name) > MAX_NAME_LENGTH:
             raise click.UsageError(f"a name has at most {MAX_NAME_LENGTH} characters, and a key {MAX_TEXT_LENGTH}")
+        if (text := f"{request.key}{request.name}").encode(errors="ignore").decode() != text:
+            raise click.UsageError("names and keys must be UTF-8")
         return asyncio.run(send_command(self.cluster, self.settings, request, wait_s, upload))
 
     def order(self, action: Action, upload: Checkpoint | None = None, **arguments: Any) -> None:
@@ -58,8 +60,7 @@ class Line:
                 f"no answer yet from shards {silent}; they apply command {request.id} when they next run"
             )
         if not applied:
-            messages = [reply.message for reply in answered.values()]
-            raise click.ClickException(f"not applied: {min(messages, key=messages.count)}")
+            raise click.ClickException(f"not applied: {answered[0].message}")
 
 
 @click.group("ctl")
@@ -101,6 +102,8 @@ def _status(line: Line, key: str | None) -> None:
         )
     if not all(replies):
         raise click.ClickException("not every shard is running")
+    if key is not None and not any(reply and reply.status and reply.status.maps for reply in replies):
+        raise click.ClickException(f"no reading has had the key {key!r}")
 
 
 @_action("name")

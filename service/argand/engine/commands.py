@@ -52,6 +52,8 @@ def apply(engine: Engine, command: Command, ts: int | None = None) -> Reply:
         and not _is_one_machine(engine, command)
     ):
         return Reply("refused", "the service runs --frozen, so its maps come from its --checkpoint file alone")
+    if command.action in ("freeze", "resume") and command.key is not None and engine.settings.map_per == "topic":
+        return Reply("refused", "every machine shares one map, so leave out --key")
     if command.action == "checkpoint":
         return Reply("applied")
     if command.action == "status":
@@ -78,7 +80,7 @@ def import_maps(engine: Engine, command: Command, checkpoint: Checkpoint, ts: in
         return Reply("refused", f"cannot use the checkpoint: {error}")
     if not imported:
         return Reply("elsewhere", "the checkpoint has no map")
-    replaced = _retire(engine, {name: engine.mappers[name] for name in imported if name in engine.mappers}, ts)
+    replaced = engine.retire(imported.keys() & engine.mappers.keys(), ts)
     for mapper in imported.values():
         mapper.adopt(salt=command.id)
     engine.mappers |= imported
@@ -129,7 +131,7 @@ def _accept(engine: Engine, chosen: dict[str, Mapper], command: Command, ts: int
         engine.collect_alerts(mapper)
     whose = "the keyless stream" if command.key is None else quoted(command.key)
     if not alarmed:
-        return Reply("elsewhere", f"{whose} has no open alarm")
+        return Reply("elsewhere" if command.key is None else "refused", f"{whose} has no open alarm")
     return Reply("applied", f"what {whose} is doing now counts as normal")
 
 
@@ -149,24 +151,17 @@ def _reset(engine: Engine, chosen: dict[str, Mapper], command: Command, ts: int 
         mapper.machines.close(command.key, "reset", ts)
         mapper.machines.watch.reset(mapper.machines.slots[command.key])
         engine.collect_alerts(mapper)
-        return Reply("applied", f"{quoted(command.key)} warms up again; the shared map is unchanged", replaced=replaced)
-    replaced = _retire(engine, chosen, ts)
+        return Reply(
+            "applied",
+            f"{quoted(command.key)} warms up again; the shared map is unchanged, and saved whole",
+            replaced=replaced,
+        )
+    replaced = engine.retire(chosen, ts)
     engine.paused.difference_update(chosen)
     engine.salt = command.id
     for key in list(engine.assembling) if command.key is None else [command.key]:
         engine.assembling.pop(key, None)
     return Reply("applied", f"{len(chosen):,} map(s) start again", replaced=replaced)
-
-
-def _retire(engine: Engine, mappers: dict[str, Mapper], ts: int | None) -> Checkpoint:
-    """Remove maps and close their incidents. Return them as they were."""
-    saved = Checkpoint(engine.identity, {name: mapper.save() for name, mapper in mappers.items()})
-    for name, mapper in mappers.items():
-        for key in list(mapper.machines.open):
-            mapper.machines.close(key, "reset", ts)
-        engine.collect_alerts(mapper)
-        del engine.mappers[name]
-    return saved
 
 
 _ACTIONS: dict[str, Callable[[Engine, dict[str, Mapper], Command, int | None], Reply]] = {

@@ -5,7 +5,7 @@ wherever a checkpoint falls between them. Restore depends on this.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from argand.engine.alerts import Alert
@@ -58,6 +58,17 @@ class Engine:
             return outcomes
         mapped = iter(outcomes)
         return [next(mapped) if isinstance(entry, Reading) else entry for entry in entries]
+
+    def retire(self, names: Iterable[str], ts: int | None) -> Checkpoint:
+        """Remove maps and close their incidents. Return them as they were."""
+        retired = {name: self.mappers.pop(name) for name in sorted(names)}
+        saved = Checkpoint(self.identity, {name: mapper.save() for name, mapper in retired.items()})
+        for mapper in retired.values():
+            for key in list(mapper.machines.open):
+                mapper.machines.close(key, "reset", ts)
+            self.collect_alerts(mapper)
+        self.changed.update(retired)
+        return saved
 
     def collect_alerts(self, mapper: Mapper) -> None:
         self._alerts += mapper.machines.unsent

@@ -3,11 +3,12 @@
 Every incident gets one opening and one closing alert, whether a reading or an operator ends it.
 """
 
+import zlib
 from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import to_builtins
+from msgspec import json, to_builtins
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -73,6 +74,8 @@ class Machines:
         self.open = {alert.key: alert for alert in saved.open}
         self._inherited = {alert.key: alert for alert in saved.inherited}
         self.recent.extend(saved.recent)
+        if not len(saved.keys) == len(self.slots) == len(self.watch) or not self.open.keys() <= self.slots.keys():
+            raise ValueError("its machines do not match their states")
 
     def _slot(self, key: str | None, max_machines: int) -> int:
         if key not in self.slots:
@@ -99,7 +102,9 @@ class Machines:
 
     def _open(self, reading: Reading, novelty: float, reasons: tuple[Reason, ...]) -> None:
         self._incidents += 1
-        incident, summary = f"{self.map_id}-{self._incidents}", "; ".join(map(str, reasons))
+        # Several shards may serve one frozen map, so a count alone would not be unique.
+        cause = zlib.crc32(json.encode([reading.key, reading.source]))
+        incident, summary = f"{self.map_id}-{self._incidents}-{cause:08x}", "; ".join(map(str, reasons))
         self.open[reading.key] = Alert(
             "opened",
             incident,

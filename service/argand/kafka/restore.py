@@ -63,6 +63,9 @@ class Restore:
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
             await self._replay(head, [s for s in slices if s.partition.topic != self._topics.control.name], surviving)
             self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
+        else:  # earlier commands were meant for maps that are gone
+            control = self._topics.control.partition(0)
+            self.offsets[control] = extents[control].end
         if (seed := self._service.seed) and (head is None or self._service.engine.frozen):
             self._plant(seed)
         elif seed:
@@ -114,16 +117,19 @@ class Restore:
             self.offsets[partition] = min(max(offset, start), end)
 
     def _plant(self, seed: Checkpoint) -> None:
-        for name, saved in self._topics.maps_at_home(seed, self._shard).items():
-            # The stored copy of a frozen map also knows the machines, and their open incidents.
-            stored = self.engine.mappers.get(name)
-            self.engine.restore_map(name, saved)
-            self.engine.changed.add(name)
-            mapper = self.engine.mappers[name]
-            if stored and stored.layout == mapper.layout:
-                mapper.machines = stored.machines
-                mapper.machines.map_id = mapper.id
-                if stored.id == mapper.id:
-                    mapper.cluster_names |= stored.cluster_names
-            else:
+        """The file's maps take the place of any that are stored. One with the same layout keeps its machines."""
+        engine, planted = self.engine, self._topics.maps_at_home(seed, self._shard)
+        engine.retire(
+            [n for n, old in engine.mappers.items() if n not in planted or planted[n].layout != old.layout], None
+        )
+        for name, saved in planted.items():
+            old = engine.mappers.get(name)
+            engine.restore_map(name, saved)
+            engine.changed.add(name)
+            mapper = engine.mappers[name]
+            if old is None:
                 mapper.adopt()
+                continue
+            mapper.machines, old.machines.map_id = old.machines, mapper.id
+            if old.id == mapper.id:
+                mapper.cluster_names |= old.cluster_names

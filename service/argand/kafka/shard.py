@@ -67,7 +67,9 @@ class Shard:
     async def serve(self) -> None:
         activity = self._service.activity
         # Replay may have come up short, and the next one must start from what this one reached.
-        await self._commit(Transaction(self._topics, self._number), checkpoint=True)
+        first = Transaction(self._topics, self._number)
+        first.add_alerts(self._engine.take_alerts())
+        await self._commit(first, checkpoint=True)
         async with self._service.cluster.reader(self._offsets) as reader:
             activity.engines[self._number] = self._engine
             places = ", ".join(f"{partition} at {offset}" for partition, offset in self._offsets.items())

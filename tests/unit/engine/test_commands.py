@@ -67,7 +67,7 @@ def test_a_reason_has_just_enough_digits(value, usual, text):
 
 
 def test_accepting_makes_both_states_normal(alarmed):
-    assert do(alarmed, "accept", key="p1").outcome == "elsewhere"
+    assert do(alarmed, "accept", key="p1").outcome == "refused"
     assert do(alarmed, "accept", key="p7").outcome == "applied"
     assert {result.status for result in alarmed.process(pump(500, 7.1, seed=2) + pump(500, seed=3))} == {"ok"}
     assert events(alarmed) == [("opened", None), ("closed", "accepted")]
@@ -115,3 +115,22 @@ def test_an_unsuitable_import_changes_nothing(alarmed):
     reply = import_maps(alarmed, Command("import1", "import"), other.save())
     assert (reply.outcome, seal(alarmed.save())) == ("refused", before)
     assert "--seed 4" in reply.message
+
+
+def test_one_machine_can_be_frozen_only_on_its_own_map(alarmed):
+    assert do(alarmed, "freeze", key="p7").outcome == {"topic": "refused", "key": "applied"}[alarmed.settings.map_per]
+
+
+def test_an_import_whose_parts_disagree_is_refused(alarmed):
+    checkpoint = alarmed.save()
+    next(iter(checkpoint.maps.values())).machines.keys.append("ghost")
+    assert import_maps(alarmed, Command("import1", "import"), checkpoint).outcome == "refused"
+
+
+def test_incidents_of_two_engines_on_one_frozen_map_have_different_ids():
+    trained = Engine(ModelSettings())
+    trained.process(pump(500, key="history"))
+    shards = {key: copy_of(trained) for key in ("a", "b")}
+    for key, shard in shards.items():
+        shard.process(pump(500, key=key) + pump(200, 7.1, key))
+    assert len({alert.incident for shard in shards.values() for alert in shard.take_alerts()}) == 2
