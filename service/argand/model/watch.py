@@ -77,6 +77,8 @@ class Watch:
             raise ValueError(f"a watch takes at least one column, not {width}")
         self._width = width
         self._work = np.zeros((3, width))
+        self._machines: NDArray[np.void]  # these two are the used part of arrays with room to grow
+        self._gauges: NDArray[np.void]
         self._allocate(room=1, count=0)
 
     def __len__(self) -> int:
