@@ -82,12 +82,12 @@ class Reader:
     def __init__(self, cluster, positions):
         self._cluster, self._log, self._positions = cluster, cluster.log, positions
 
-    async def poll(self, timeout_s, only=None):
+    async def poll(self, timeout_s, only=None, limit=1000):
         wanted, network = [only] if only else list(self._positions), self._cluster.network
         if not any(self._behind(partition) for partition in wanted):
             self._log.watchers.append(more := asyncio.get_running_loop().create_future())
             await asyncio.wait([more], timeout=timeout_s)
-        limit = network.random.choice(self._cluster.fetch_limits)
+        limit = min(limit, network.random.choice(self._cluster.fetch_limits))
         fetched = await network.call("poll", lambda: {p: self._log.fetch(p, self._positions[p], limit) for p in wanted})
         self._positions |= {partition: position for partition, (_, position) in fetched.items()}
         return {partition: entries for partition, (entries, _) in fetched.items() if entries}

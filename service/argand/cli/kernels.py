@@ -22,6 +22,4 @@ async def load_kernels(stopping: asyncio.Event) -> None:
         await child.wait()
     else:
         compile_kernels()
-    # Each batch makes many short-lived objects and no cycles, so by default the collector runs often and in vain.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    gc.freeze()  # what is loaded by now lives for ever, and need not be searched again

@@ -1,5 +1,7 @@
 """The `argand` command. A subcommand's module is imported only when it runs, which keeps `--help` quick."""
 
+import atexit
+import gc
 import importlib
 
 import click
@@ -21,6 +23,9 @@ class LazyCommands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        # Imports and batches make many objects and few cycles, so by default the collector runs often and in vain.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         return importlib.import_module(f"argand.cli.{name}").command if name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -7,6 +7,8 @@ pays little. Results are kept by reference, and all other work waits until someo
 from collections import deque
 from collections.abc import Sequence
 
+import numpy as np
+
 from argand.engine.results import Outcome, Result
 
 MAX_FROM_BATCH = 512
@@ -22,14 +24,15 @@ class Sampler:
         self._trails: dict[str | None, deque[Result]] = {}  # the one asked for longest ago comes first
         self._asked_at: dict[str | None, int] = {}
         self._outcomes = 0
-        self._batches = 0
+        self._random = np.random.default_rng(0)
 
     def observe(self, outcomes: Sequence[Outcome]) -> None:
         self._outcomes += len(outcomes)
-        self._batches += 1
-        stride = len(outcomes) // (MAX_FROM_BATCH + 1) + 1
-        # The start moves on, or machines that report in turn could be missed every time.
-        self._sample.extend(outcomes[self._batches % stride :: stride])
+        if len(outcomes) <= MAX_FROM_BATCH:
+            self._sample.extend(outcomes)
+        else:  # at random, since any fixed stride misses some of the machines that report in turn
+            places = np.sort(self._random.choice(len(outcomes), MAX_FROM_BATCH, replace=False))
+            self._sample.extend([outcomes[place] for place in places.tolist()])
         if trails := self._trails:
             for result in [outcome for outcome in outcomes if type(outcome) is Result and outcome.key in trails]:
                 trails[result.key].append(result)

@@ -16,7 +16,7 @@ from aiokafka import (
 )
 
 from argand.kafka.admin import KafkaAdmin
-from argand.kafka.ports import KeyAndValue, OutOfRange, Partition
+from argand.kafka.ports import POLL_RECORDS, KeyAndValue, OutOfRange, Partition
 from argand.kafka.protocol import tolerate_empty_control_batches
 from argand.kafka.refusals import needing, not_authorized, raise_if_refused, raise_if_write_refused
 from argand.kafka.security import security_arguments
@@ -27,7 +27,6 @@ DEADLINE_S = 20
 CLOSE_DEADLINE_S = 2
 SESSION_TIMEOUT_MS = 8000  # how long a standby waits for a replica that was killed
 BATCH_BYTES = 512 * 1024
-MAX_POLL_RECORDS = 20_000  # with many keys, a large slice gives each map a run of readings
 FETCH_BYTES = 4 * 1024 * 1024
 
 KafkaError: type[Exception] = errors.KafkaError
@@ -176,14 +175,14 @@ class KafkaReader:
         for partition, offset in offsets.items():
             consumer.seek(self._partitions[partition], offset)
 
-    async def poll(self, timeout_s: float, only: Partition | None = None) -> Mapping[Partition, Sequence[Record]]:
+    async def poll(
+        self, timeout_s: float, only: Partition | None = None, limit: int = POLL_RECORDS
+    ) -> Mapping[Partition, Sequence[Record]]:
         await asyncio.sleep(0)  # `getmany` does not yield while it has records, which starves heartbeats and HTTP
         wanted = [] if only is None else [self._partitions[only]]
         try:
             with needing("Read"):
-                fetched = await self._consumer.getmany(
-                    *wanted, timeout_ms=timeout_s * 1000, max_records=MAX_POLL_RECORDS
-                )
+                fetched = await self._consumer.getmany(*wanted, timeout_ms=timeout_s * 1000, max_records=limit)
         except errors.OffsetOutOfRangeError as error:
             raise OutOfRange(f"the next offset is no longer in the log: {error.args[0]}") from error
         return {Partition(*tp): records for tp, records in fetched.items()}

@@ -10,6 +10,8 @@ from typing import NamedTuple, Protocol
 
 from argand.readings.reading import Record
 
+POLL_RECORDS = 1000  # few enough to stay in the processor's cache from decoding to encoding
+
 KeyAndValue = tuple[bytes | None, bytes | None]
 
 
@@ -58,8 +60,10 @@ class Topic(NamedTuple):
 class Reader(Protocol):
     """Reads the committed records of some partitions."""
 
-    async def poll(self, timeout_s: float, only: Partition | None = None) -> Mapping[Partition, Sequence[Record]]:
-        """Return some records, from every partition or `only` from one, and move the positions past them."""
+    async def poll(
+        self, timeout_s: float, only: Partition | None = None, limit: int = POLL_RECORDS
+    ) -> Mapping[Partition, Sequence[Record]]:
+        """Return up to `limit` records, from every partition or `only` from one, and move the positions past them."""
 
     async def position(self, partition: Partition) -> int: ...
 

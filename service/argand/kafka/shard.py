@@ -15,7 +15,7 @@ from argand.kafka.decoding import Decoding
 from argand.kafka.desk import Desk
 from argand.kafka.intake import Intake
 from argand.kafka.journal import Journal
-from argand.kafka.ports import Admin, Reader, Writer
+from argand.kafka.ports import POLL_RECORDS, Admin, Reader, Writer
 from argand.kafka.restore import Restore
 from argand.kafka.service import Service
 from argand.kafka.state import Slice
@@ -24,7 +24,9 @@ from argand.kafka.transaction import Transaction
 
 IDLE_POLL_S = 0.5
 COMMIT_INTERVAL_S = 0.05
+BACKLOG_EXTRA_S = 0.2
 MAX_TRANSACTION_RECORDS = 20_000
+RECORDS_A_MAP = 20
 # aiokafka's sequence numbers go negative at 2³¹. This leaves room for rejections and state.
 MAX_WRITER_RECORDS = 2**30
 
@@ -84,16 +86,21 @@ class Shard:
             await self._commit(Transaction(self._topics, self._number), checkpoint=True)
 
     async def _gather(self, reader: Reader) -> Transaction:
-        """Process input as it comes, for one commit interval. After a lull, commit at once."""
+        """Process input for one commit interval. After a lull commit at once, and in a backlog, later."""
         transaction = Transaction(self._topics, self._number)
         deadline_s = self._now() + COMMIT_INTERVAL_S
-        await self._poll(reader, transaction, IDLE_POLL_S)
-        while (left_s := deadline_s - self._now()) > 0 and len(transaction.outcomes) < MAX_TRANSACTION_RECORDS:
-            await self._poll(reader, transaction, left_s)
+        is_behind = await self._poll(reader, transaction, IDLE_POLL_S)
+        while len(transaction.outcomes) + transaction.forwarded < MAX_TRANSACTION_RECORDS:
+            if (left_s := deadline_s - self._now()) <= 0 and not (is_behind and left_s > -BACKLOG_EXTRA_S):
+                break
+            is_behind = await self._poll(reader, transaction, max(left_s, 0))
         return transaction
 
-    async def _poll(self, reader: Reader, transaction: Transaction, timeout_s: float) -> None:
-        polled = await reader.poll(timeout_s)
+    async def _poll(self, reader: Reader, transaction: Transaction, timeout_s: float) -> bool:
+        """Return whether more input is likely to be waiting."""
+        # Each map costs a call, so with many a slice must be large enough to give each a run of readings.
+        limit = min(POLL_RECORDS + RECORDS_A_MAP * len(self._engine.mappers), MAX_TRANSACTION_RECORDS)
+        polled = await reader.poll(timeout_s, limit=limit)
         for partition, start in self._offsets.items():
             if (end := await reader.position(partition)) > start:
                 records = polled.get(partition, ())
@@ -104,6 +111,7 @@ class Shard:
                 transaction.add_alerts(self._engine.take_alerts())
                 transaction.slices.append(Slice(partition, start, end, len(records)))
                 self._offsets[partition] = end
+        return sum(map(len, polled.values())) == limit
 
     async def _commit(self, transaction: Transaction, checkpoint: bool) -> None:
         started_s, records = self._now(), len(transaction.outcomes) + transaction.forwarded

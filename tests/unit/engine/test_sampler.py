@@ -18,6 +18,7 @@ def test_large_batches_are_thinned_without_missing_a_machine():
     sampler, batch = Sampler(), results(5000)
     sampler.observe(batch)
     assert len(sampler.sample()) <= MAX_FROM_BATCH
+    assert len({result.key for result in sampler.sample()}) == 10
     for _ in range(30):
         sampler.observe(batch)
     assert len(sampler.sample()) == SAMPLE_KEPT
