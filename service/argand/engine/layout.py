@@ -28,6 +28,12 @@ class Candidate(Struct):
     votes: int = 0
     mapped: list[tuple[Layout, bytes, str | None]] = []  # with their values and keys
 
+    def keep(self, reading: Reading) -> None:
+        self.mapped.append((reading.layout, reading.values.tobytes(), reading.key))
+
+    def has_won(self, latest: Reading) -> bool:
+        return self.votes >= (PIECEMEAL_VOTES_TO_SETTLE if latest.is_piecemeal else VOTES_TO_SETTLE)
+
     def settle(self) -> None:
         """Keep only what two readings vouch for: each name, and complex values."""
         layouts = [layout for layout, _, _ in self.mapped]
@@ -82,7 +88,7 @@ def conform(values: "array[float]", given: Layout, wanted: Layout) -> "array[flo
     """Arrange a reading's values as the map has them: by name, with absent ones unknown."""
     if given.names is None or wanted.names is None:
         if given.names != wanted.names or given.count != wanted.count:
-            raise Rejected("wrong_layout", f"the map has {describe(wanted)}, and this reading has {describe(given)}")
+            raise mismatch(given, wanted)
         places: list[int | None] = list(range(wanted.count))
     else:
         place_of = {name: place for place, name in enumerate(given.names)}
@@ -101,6 +107,10 @@ def conform(values: "array[float]", given: Layout, wanted: Layout) -> "array[flo
         else:
             arranged.append(re)
     return arranged
+
+
+def mismatch(given: Layout, wanted: Layout) -> Rejected:
+    return Rejected("wrong_layout", f"the map has {describe(wanted)}, and this reading has {describe(given)}")
 
 
 def describe(layout: Layout) -> str:

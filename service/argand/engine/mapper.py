@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.engine.checkpoint import CheckpointError, SavedMap, pack_arrays, unpack_arrays
-from argand.engine.layout import PIECEMEAL_VOTES_TO_SETTLE, VOTES_TO_SETTLE, Candidate, Election, conform, describe
+from argand.engine.layout import Candidate, Election, conform, mismatch
 from argand.engine.machines import Machines
 from argand.engine.results import ClusterChange, Result, Status
 from argand.model.online_map import OnlineMap
@@ -89,13 +89,12 @@ class Mapper:
     def _map_while_electing(self, election: Election, reading: Reading) -> Result | Rejected:
         candidate = election.vote(reading)
         if candidate is None:
-            reason = f"the map has {describe(self.layout)}, and this reading has {describe(reading.layout)}"
-            return Rejected("wrong_layout", reason)
+            return mismatch(reading.layout, self.layout)
         if self._followed != (candidate.layout, candidate.origin):
             self._follow(candidate)
-        candidate.mapped.append((reading.layout, reading.values.tobytes(), reading.key))
+        candidate.keep(reading)
         (outcome,) = self._map_settled([reading])
-        if candidate.votes >= (PIECEMEAL_VOTES_TO_SETTLE if reading.is_piecemeal else VOTES_TO_SETTLE):
+        if candidate.has_won(reading):
             candidate.settle()
             self._follow(candidate)
             self._election = self._followed = None

@@ -1,7 +1,7 @@
 """What an engine with one map would accept. It takes the engine's steps up to the model, which is slow to load."""
 
 from argand.engine.assembly import Machine, assemble
-from argand.engine.layout import PIECEMEAL_VOTES_TO_SETTLE, VOTES_TO_SETTLE, Election, conform, describe
+from argand.engine.layout import Election, conform, mismatch
 from argand.engine.settings import EngineSettings
 from argand.readings.reading import Entry, Layout, Reading, Rejected
 
@@ -22,12 +22,11 @@ class Rehearsal:
         if self._election is None:
             return self._fitted(entry)
         if (candidate := self._election.vote(entry)) is None:
-            reason = f"the map has {describe(self.layout)}, and this reading has {describe(entry.layout)}"
-            return Rejected("wrong_layout", reason)
+            return mismatch(entry.layout, self.layout)
         self.layout = candidate.layout
-        candidate.mapped.append((entry.layout, entry.values.tobytes(), entry.key))
+        candidate.keep(entry)
         outcome = self._fitted(entry)
-        if candidate.votes >= (PIECEMEAL_VOTES_TO_SETTLE if entry.is_piecemeal else VOTES_TO_SETTLE):
+        if candidate.has_won(entry):
             candidate.settle()
             self.layout, self._election = candidate.layout, None
         return outcome
