@@ -1,0 +1,114 @@
+"""Holds the README and the manual to the code. The recipes and the paper's examples have tests of their own."""
+
+import re
+import shlex
+from pathlib import Path
+
+import click
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+
+from argand.cli.main import main
+from argand.engine import wire
+from argand.engine.activity import Activity
+from argand.web.server import build_app
+from docs import generate_options
+
+ROOT = Path(__file__).parents[2]
+PAGES = {
+    str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page, *languages):
+    return [code for language, code in FENCED.findall(PAGES[page]) if language in languages]
+
+
+def prose(page):
+    return FENCED.sub("", PAGES[page])
+
+
+def command_lines(page):
+    """The arguments of each `argand` command, in a block or in the text."""
+    lines = "".join(blocks(page, "sh", "console")).replace("\\\n", "").splitlines()
+    for line in lines + re.findall(r"`([^`]+)`", prose(page)):
+        if found := re.match(r"\s*(?:\$ |docker compose exec (?:-T )?argand )?argand ([^#<>|]+)", line, re.DOTALL):
+            yield shlex.split(found[1])
+
+
+def check_usage(command, arguments):
+    """Parse without opening any file. The text may name a command or an option and leave its value out."""
+    context = click.Context(command)
+    if isinstance(command, click.Group):
+        if arguments and arguments != ["--help"]:
+            subcommand = command.get_command(context, arguments[0])
+            assert subcommand, f"there is no command {arguments[0]}"
+            check_usage(subcommand, arguments[1:])
+        return
+    values, extra, _ = command.make_parser(context).parse_args(list(arguments))
+    assert not extra
+    for option in command.params:
+        if isinstance(value := values.get(option.name), str) and (option.metavar or "").startswith("["):
+            assert value in option.metavar.strip("[]").split("|")
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_options_page_is_current():
+    assert PAGES["docs/options.md"] == generate_options.page(), "run `python docs/generate_options.py`"
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in blocks(page, "python"):
+        exec(compile(code, page, "exec"), names)
+    assert any(getattr(value, "__module__", "").startswith("argand") for value in names.values())
+
+
+@pytest.mark.parametrize("line", sorted({shlex.join(line) for page in PAGES for line in command_lines(page)}))
+def test_command_lines_parse(line):
+    check_usage(main, shlex.split(line))
+
+
+@pytest.mark.parametrize("line", ["sevre", "serve --topic t", "serve --rule best", "map a b", "ctl status --all"])
+def test_a_wrong_command_line_would_be_caught(line):
+    with pytest.raises((AssertionError, click.UsageError)):
+        check_usage(main, line.split())
+
+
+def test_example_messages_fit_the_wire_models():
+    reading, result, changes, alert, rejection = blocks("docs/messages.md", "json")
+    wire.Reading.model_validate_json(reading)
+    wire.Result.model_validate_json(result)
+    assert wire.Result.model_validate_json(f"{result.rstrip().removesuffix('}')}, {changes}}}").cluster_changes
+    wire.Alert.model_validate_json(alert)
+    wire.Rejection.model_validate_json(rejection)
+
+
+async def test_the_table_of_metrics_is_what_is_served():
+    async with TestClient(TestServer(build_app(Activity()))) as client:
+        served = await (await client.get("/metrics")).text()
+    first_cells = " ".join(re.findall(r"^\| (`argand_[^|]*)", PAGES["docs/operating.md"], re.MULTILINE))
+    assert sorted(re.findall(r"argand_\w+", first_cells)) == sorted(re.findall(r"# TYPE (argand_\w+)", served))
+
+
+def test_relative_links_resolve():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"`[^`]*`", "", prose(page))):
+            path, _, anchor = link.partition("#")
+            target = ((ROOT / page).parent / path).resolve() if path else (ROOT / page).resolve()
+            if not target.exists() or (anchor and anchor not in anchors(str(target.relative_to(ROOT.resolve())))):
+                broken.append(f"{page}: {link}")
+    assert not broken
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in PAGES if page.startswith("docs/") and f"]({page})" not in PAGES["README.md"]] == []
