@@ -1,5 +1,7 @@
 """Holds the README and the manual to the code. The recipes and the paper's examples have tests of their own."""
 
+import doctest
+import importlib
 import re
 import shlex
 from pathlib import Path
@@ -19,6 +21,11 @@ PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 }
+MODULES_WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT / "service").with_suffix("").parts)
+    for path in sorted(ROOT.glob("service/**/*.py"))
+    if b">>> " in path.read_bytes()
+]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -70,6 +77,13 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     for code in blocks(page, "python"):
         exec(compile(code, page, "exec"), names)
     assert any(getattr(value, "__module__", "").startswith("argand") for value in names.values())
+
+
+@pytest.mark.parametrize("module", MODULES_WITH_EXAMPLES)
+def test_docstring_examples_give_what_they_show(module):
+    outcome = doctest.testmod(importlib.import_module(module), verbose=False)
+    assert outcome.attempted
+    assert not outcome.failed
 
 
 @pytest.mark.parametrize("line", sorted({shlex.join(line) for page in PAGES for line in command_lines(page)}))
