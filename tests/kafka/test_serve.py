@@ -41,7 +41,12 @@ def test_a_fed_file_equals_map_through_kill_and_sigterm(pipeline, tmp_path):
 
 def test_bad_records_are_rejected_whole_and_touch_nothing(pipeline):
     good = as_messages(blobs(600))
-    bad = [b'{"features": [1, 2', b'{"features": [1, 2]}', b'{"features": [1, NaN, 3, 4]}', json.dumps({"features": [0.123456] * 50_000}).encode()]
+    bad = [
+        b'{"features": [1, 2',
+        b'{"features": [1, 2]}',
+        b'{"features": [1, NaN, 3, 4]}',
+        json.dumps({"features": [0.123456] * 50_000}).encode(),
+    ]
     pipeline.create()
     pipeline.produce([*good[:300], *bad, None, b"x" * 1_000_000, *good[300:]])
     replica = pipeline.serve()

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
@@ -12,7 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource
 Settings = TypeVar("Settings", bound=BaseModel)
 Command = Callable[..., None]
 
-METAVARS = {int: "N", float: "X"}
+METAVARS = {int: "N", float: "X", Path: "PATH"}
 
 
 def options(**models: type[BaseModel]) -> Callable[[Command], Command]:
