@@ -1,0 +1,48 @@
+"""Argand side by side with what a user would glue together, and against its own targets.
+
+python -m benchmarks.compare --data pendigits.csv.gz [--only PART]... [--quick]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.kafka_race import compare_pipelines
+from benchmarks.measuring import load_features
+from benchmarks.model_race import compare_models
+from benchmarks.responsiveness import report_idle, report_latency
+from benchmarks.starting import report_starts
+from tests.kafka.broker import LocalKafka
+
+BROKER_PARTS = ("kafka", "latency", "idle")
+PARTS = ("model", "start", *BROKER_PARTS)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a CSV file of features; by default, 16 simulated ones")
+    parser.add_argument("--only", action="append", choices=PARTS, help="run this part; repeatable")
+    parser.add_argument("--quick", action="store_true", help="one short run of each, to see that it works")
+    options = parser.parse_args()
+    parts, rows = set(options.only or PARTS), load_features(options.data)
+    runs, learned, backlog, window_s = (1, 3000, 600_000, 0.9) if options.quick else (5, 20_000, 1_500_000, 3.5)
+    print(f"Median (range) of {runs} runs, on {rows.shape[1]} features.\n", flush=True)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if "model" in parts:
+            compare_models(rows, learned, runs)
+        if "start" in parts:
+            report_starts(folder, rows, runs)
+        if parts.isdisjoint(BROKER_PARTS):
+            return
+        with LocalKafka(folder / "kafka", {"log.segment.delete.delay.ms": 1000}) as broker:
+            if "kafka" in parts:
+                compare_pipelines(broker.address, folder, rows, backlog, window_s, runs)
+            if "latency" in parts:
+                report_latency(broker.address, folder, rows, window_s, runs)
+            if "idle" in parts:
+                report_idle(broker.address, folder, rows, window_s, runs)
+
+
+if __name__ == "__main__":
+    main()

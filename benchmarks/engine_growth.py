@@ -1,0 +1,103 @@
+"""How the cost of a message grows, through the engine alone: no broker, and no decoding or encoding."""
+
+import time
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+
+import numpy as np
+from msgspec.structs import replace
+
+from argand.engine.checkpoint import SavedMap, pack_arrays, unpack_arrays
+from argand.engine.engine import WHOLE_TOPIC, Engine
+from argand.engine.settings import EngineSettings
+from argand.kafka.ports import POLL_RECORDS
+from argand.kafka.shard import MAX_TRANSACTION_RECORDS, RECORDS_A_MAP
+from argand.model.settings import ModelSettings
+from argand.readings.reading import Layout, Line, Reading
+from benchmarks.tables import Cost, print_costs
+from tests.support import blobs
+
+WARM_UP = 5000
+SIMULATED_ROWS = 10_000
+
+
+def report_features(widths: Sequence[int], messages: int, runs: int) -> None:
+    costs = {}
+    for width in widths:
+        stream = _stream(blobs(SIMULATED_ROWS, features=width), ["machine"])
+        engine = _warmed(stream)
+        costs[f"{width:,}"] = [_time(engine, stream, messages) for _ in range(runs)]
+    print_costs("Features: simulated readings through the engine, after warm-up", "Features", costs)
+
+
+def report_keys(rows: np.ndarray, key_counts: Sequence[int], messages: int, runs: int) -> None:
+    """Keys take turns. Each begins with a copy of one warmed-up state, as it would after a restore."""
+    saved = _warmed(_stream(rows, ["machine"])).mappers[WHOLE_TOPIC].save()
+    for title, new_engine in (("one shared map", _with_shared_map), ("a map for each key", _with_own_maps)):
+        costs = {}
+        for key_count in key_counts:
+            keys = [f"machine-{number}" for number in range(key_count)]
+            engine, stream = new_engine(saved, keys), _stream(rows, keys)
+            _time(engine, stream, key_count)
+            costs[f"{key_count:,}"] = [_time(engine, stream, messages) for _ in range(runs)]
+        print_costs(f"Keys, with {title}: through the engine, after warm-up", "Keys", costs)
+
+
+def report_length(rows: np.ndarray, messages: int, runs: int) -> None:
+    """The short stream is the first tenth of the long one."""
+    tenths = []
+    for _ in range(runs):
+        engine, stream = Engine(ModelSettings()), _stream(rows, ["machine"])
+        tenths.append([_time(engine, stream, messages) for _ in range(10)])
+    costs = {
+        f"{messages:,}": [run[0] for run in tenths],
+        f"{10 * messages:,}": [Cost(*np.mean(run, axis=0)) for run in tenths],
+        "its last tenth": [run[-1] for run in tenths],
+    }
+    print_costs("Length of the stream: through the engine, from a new map", "Messages", costs)
+
+
+def load_compiled_code(rows: np.ndarray) -> None:
+    _warmed(_stream(rows, ["machine"]))
+
+
+def _stream(rows: np.ndarray, keys: Sequence[str]) -> Iterator[Reading]:
+    layout, values = Layout.shared(rows.shape[1], None, False), [array("d", row.tobytes()) for row in rows]
+    return (Reading(layout, values[n % len(values)], None, keys[n % len(keys)], None, Line(n)) for n in count())
+
+
+def _warmed(stream: Iterator[Reading]) -> Engine:
+    engine = Engine(ModelSettings())
+    _time(engine, stream, WARM_UP)
+    return engine
+
+
+def _with_shared_map(saved: SavedMap, keys: list[str]) -> Engine:
+    states = {name: np.repeat(state, len(keys), 0) for name, state in unpack_arrays(saved.machines.arrays).items()}
+    machines = replace(saved.machines, keys=keys, arrays=pack_arrays(states), open=[])
+    engine = Engine(ModelSettings())
+    engine.restore_map(WHOLE_TOPIC, replace(saved, machines=machines))
+    return engine
+
+
+def _with_own_maps(saved: SavedMap, keys: list[str]) -> Engine:
+    engine = Engine(ModelSettings(), EngineSettings(map_per="key"))
+    for key in keys:
+        engine.restore_map(key, replace(saved, machines=replace(saved.machines, keys=[key], open=[])))
+    return engine
+
+
+def _time(engine: Engine, stream: Iterator[Reading], messages: int) -> Cost:
+    """In the batches that the service takes from a backlog. Making the readings is not timed."""
+    size = min(POLL_RECORDS + RECORDS_A_MAP * len(engine.mappers), MAX_TRANSACTION_RECORDS)
+    cpu_s = wall_s = 0.0
+    for done in range(0, messages, size):
+        batch = list(islice(stream, min(size, messages - done)))
+        cpu_began_s, wall_began_s = time.process_time(), time.perf_counter()
+        outcomes = engine.process(batch)
+        engine.take_alerts()
+        cpu_s += time.process_time() - cpu_began_s
+        wall_s += time.perf_counter() - wall_began_s
+        assert not any(isinstance(outcome, Exception) for outcome in outcomes)
+    return Cost.of(messages, cpu_s, wall_s)

@@ -1,0 +1,60 @@
+"""The models alone, in this process. Each only learns, and gets its input in the form that it prefers."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from river.cluster import KMeans
+
+from argand.library import StreamMap
+from benchmarks.mappers import new_dbstream, new_minisom, standardised
+from benchmarks.tables import Cost, print_race
+
+WARM_UP_ROWS = 2000
+DIGITS = 10
+
+
+def compare_models(rows: np.ndarray, count: int, runs: int) -> None:
+    raw = np.resize(rows, (WARM_UP_ROWS + count, rows.shape[1]))
+    scaled = standardised(raw)
+    raw_dicts, scaled_dicts = ([dict(enumerate(row)) for row in table.tolist()] for table in (raw, scaled))
+    contenders = {
+        "learn_many": (lambda: StreamMap().learn_many, raw),
+        "learn_one": (lambda: partial(_one_by_one, StreamMap()), raw_dicts),
+        "train": (lambda: partial(_train, new_minisom(scaled, 0)), scaled),
+        "update": (lambda: partial(_update, new_minisom(scaled, 0)), scaled),
+        "DBSTREAM": (lambda: partial(_one_by_one, new_dbstream(raw.shape[1])), scaled_dicts),
+        "KMeans": (lambda: partial(_one_by_one, KMeans(n_clusters=DIGITS, seed=0)), scaled_dicts),
+    }
+    for new_learner, stream in contenders.values():  # loads compiled code
+        new_learner()(stream[: 2 * WARM_UP_ROWS])
+    costs = {name: [] for name in contenders}
+    for _ in range(runs):
+        for name, (new_learner, stream) in contenders.items():
+            costs[name].append(_time(new_learner(), stream))
+    river = {f"River {name}": costs[name] for name in ("DBSTREAM", "KMeans")}  # neither has a batched form
+    print_race("The model alone, batched", costs["learn_many"], {"MiniSom 12 × 12": costs["train"], **river}, 6)
+    print_race("`learn_one` from Python", costs["learn_one"], {"MiniSom 12 × 12": costs["update"], **river}, 2)
+
+
+def _time(learn: Callable, stream) -> Cost:
+    learn(stream[:WARM_UP_ROWS])
+    rest = stream[WARM_UP_ROWS:]
+    cpu_s, wall_s = time.process_time(), time.perf_counter()
+    learn(rest)
+    return Cost.of(len(rest), time.process_time() - cpu_s, time.perf_counter() - wall_s)
+
+
+def _one_by_one(model, stream: list[dict]) -> None:
+    for x in stream:
+        model.learn_one(x)
+
+
+def _train(som, rows: np.ndarray) -> None:
+    som.train(rows, len(rows))
+
+
+def _update(som, rows: np.ndarray) -> None:
+    for index, x in enumerate(rows):
+        som.update(x, som.winner(x), index, len(rows))

@@ -1,0 +1,66 @@
+"""Quix Streams, exactly once, around a model that answers for each scaled reading and then learns from it.
+
+python -m benchmarks.quix_peer BROKERS GROUP INPUT OUTPUT {minisom,dbstream} FEATURES
+
+It runs in the environment of `quix_environment`, where Argand is not installed.
+"""
+
+import itertools
+import sys
+from collections.abc import Callable
+
+import numpy as np
+from quixstreams import Application
+
+COMMIT_S = 1.0
+PATIENCE_S = 60
+DECAY_STEPS = 10_000_000
+
+
+def with_minisom(width: int) -> Callable[[dict], dict]:
+    from minisom import MiniSom
+
+    som, steps = MiniSom(12, 12, width, sigma=3, random_seed=0), itertools.count()
+
+    def place(message: dict) -> dict:
+        x = np.array(message["features"])
+        cell = som.winner(x)
+        som.update(x, cell, next(steps), DECAY_STEPS)
+        return {"id": message.get("id"), "re": int(cell[0]), "im": int(cell[1])}
+
+    return place
+
+
+def with_dbstream(width: int) -> Callable[[dict], dict]:
+    from river.cluster import DBSTREAM
+
+    model = DBSTREAM(clustering_threshold=0.6 * width**0.5)
+
+    def place(message: dict) -> dict:
+        x = dict(enumerate(message["features"]))
+        cluster = model.predict_one(x)
+        model.learn_one(x)
+        return {"id": message.get("id"), "cluster": cluster}
+
+    return place
+
+
+def main(brokers: str, group: str, input_topic: str, output_topic: str, model: str, width: str) -> None:
+    app = Application(
+        broker_address=brokers,
+        consumer_group=group,
+        auto_offset_reset="earliest",
+        processing_guarantee="exactly-once",
+        commit_interval=COMMIT_S,
+        consumer_extra_config={"fetch.queue.backoff.ms": 50},  # the default can starve a busy consumer for a second
+        producer_extra_config={"linger.ms": 100},
+        loglevel="WARNING",
+    )
+    place = {"minisom": with_minisom, "dbstream": with_dbstream}[model](int(width))
+    readings = app.dataframe(app.topic(input_topic, value_deserializer="json"))  # its JSON is orjson
+    readings.apply(place).to_topic(app.topic(output_topic, value_serializer="json"))
+    app.run(timeout=PATIENCE_S)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
