@@ -25,7 +25,7 @@ BARE_LOOP = "aiokafka with no model"
 
 
 def compare_pipelines(address: str, folder: Path, rows: np.ndarray, messages: int, window_s: float, runs: int) -> None:
-    quix, width = [quix_python(), "-Wignore", "-m", "benchmarks.quix_peer"], rows.shape[1]
+    quix, width = [quix_python(), "-m", "benchmarks.quix_peer"], rows.shape[1]
     raw, scaled = Pipeline(address, folder), Pipeline(address, folder)
     few = messages // 4
     # Rounding keeps the scaled messages about as short as the raw ones.
