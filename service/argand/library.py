@@ -26,6 +26,7 @@ from argand.storage import read_checkpoint, write_checkpoint
 Features = Mapping[Any, Any] | ArrayLike
 Table = Iterable[Features]
 
+MAX_QUEUED = 256
 _KEYLESS = Reading(Layout(0, None, False), array("d"), None, None, None, Line(0))
 
 
@@ -47,6 +48,7 @@ class StreamMap:
     def __init__(self, **settings: Any) -> None:
         self.settings = ModelSettings(**settings)
         self._mapper = Mapper(self.settings)
+        self._queued: list[array[float]] = []
         # River's pipelines silently skip a last step that is not one of its transformers.
         if river := sys.modules.get("river.base"):
             river.MiniBatchTransformer.register(type(self))
@@ -57,9 +59,9 @@ class StreamMap:
     def learn_one(self, x: Features) -> None:
         layout, values = _read(x)
         if self._mapper.is_settled:
-            row = self._conform(layout, values)
-            self._mapper.model.learn(row)
-            self._watch(np.ndarray((1, len(row)), np.float64, row))
+            self._queued.append(self._conform(layout, values))
+            if len(self._queued) == MAX_QUEUED:
+                self._current()
         else:
             self._learn_while_electing(layout, values)
 
@@ -85,9 +87,8 @@ class StreamMap:
             self._learn_while_electing(*_read(_named(names, rows[learned])))
             learned += 1
         if learned < len(rows):
-            matrix = self._matrix(names, rows[learned:])
-            self._mapper.model.step(matrix)
-            self._watch(matrix)
+            self._current()
+            self._learn(self._matrix(names, rows[learned:]))
 
     def transform_many(self, X: Table) -> NDArray[np.float64]:
         """A row of (re, im) for each reading."""
@@ -100,24 +101,24 @@ class StreamMap:
 
     def score_many(self, X: Table) -> NDArray[np.float64]:
         names, rows = _split(X)
-        if not self._mapper.id or (slot := self._mapper.machines.slots.get(None)) is None:
+        if not self._mapper.id or (slot := self._current().machines.slots.get(None)) is None:
             return np.zeros(len(rows))
-        return self._mapper.machines.watch.score(self._matrix(names, rows), slot)
+        return self._current().machines.watch.score(self._matrix(names, rows), slot)
 
     @property
     def clusters(self) -> list[Profile]:
-        return profiles(self._mapper) if self._mapper.id else []
+        return profiles(self._current()) if self._mapper.id else []
 
     def clone(self, new_params: Mapping[str, Any] | None = None, include_attributes: bool = False) -> Self:
         """A map with the same settings. It has learned nothing, unless `include_attributes` is set."""
         clone = type(self)(**self.settings.model_dump() | dict(new_params or {}))
         if include_attributes and self._mapper.id:
-            clone._mapper = Mapper.restore(clone.settings, self._mapper.save())
+            clone._mapper = Mapper.restore(clone.settings, self._current().save())
         return clone
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a checkpoint atomically, in the format of `argand map --checkpoint`."""
-        maps = {WHOLE_TOPIC: self._mapper.save()} if self._mapper.id else {}
+        maps = {WHOLE_TOPIC: self._current().save()} if self._mapper.id else {}
         write_checkpoint(Path(path), Checkpoint(Engine(self.settings).identity, maps))
 
     @classmethod
@@ -134,8 +135,16 @@ class StreamMap:
             raise CheckpointError(f"it has no map for the key {key!r}; its keys include {list(checkpoint.maps)[:5]}")
         return model
 
-    def _watch(self, rows: NDArray[np.float64]) -> None:
+    def _current(self) -> Mapper:
+        """The map, once it has learned what is queued. Batches change no result, and a call costs more than a row."""
+        if self._queued:
+            rows, self._queued = as_matrix(self._queued), []
+            self._learn(rows)
+        return self._mapper
+
+    def _learn(self, rows: NDArray[np.float64]) -> None:
         """The whole stream counts as one machine, with no key."""
+        self._mapper.model.step(rows)
         machines = self._mapper.machines
         machines.observe([_KEYLESS] * len(rows), rows, max_machines=len(machines.slots) + 1)
         machines.unsent.clear()
@@ -151,7 +160,7 @@ class StreamMap:
         names, rows = _split(X)
         if not self._mapper.id:  # nothing is learned yet, so every reading is as a blank one
             return OnlineMap(self.settings, 1, False).locate(np.full((len(rows), 1), math.nan))
-        return self._mapper.model.locate(self._matrix(names, rows))
+        return self._current().model.locate(self._matrix(names, rows))
 
     def _matrix(self, names: tuple[str, ...] | None, rows: Any) -> NDArray[np.float64]:
         layout = self._mapper.layout

@@ -98,15 +98,14 @@ def test_the_writer_is_renewed_without_a_trace_in_the_results(pipeline, monkeypa
     assert without_origin(pipeline.wait_results(600)) == mapped_offline(messages)
 
 
-async def test_polling_buffered_records_lets_other_tasks_run(pipeline, monkeypatch):
-    monkeypatch.setattr(clients, "MAX_POLL_RECORDS", 1)
+async def test_polling_buffered_records_lets_other_tasks_run(pipeline):
     pipeline.create()
     pipeline.produce([b"1"] * 20, **{"linger.ms": 1000})
     async with cluster_of(pipeline).reader({Partition(pipeline.input, 0): 0}) as reader:
         for _ in range(20):
             turn = asyncio.Event()
             asyncio.get_running_loop().call_soon(turn.set)
-            assert await reader.poll(PATIENCE_S)
+            assert await reader.poll(PATIENCE_S, limit=1)
             assert turn.is_set()
 
 

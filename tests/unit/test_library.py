@@ -108,3 +108,21 @@ def test_the_library_and_the_command_store_the_same_bits(tmp_path):
     run_argand("map", write_csv(tmp_path / "all.csv", ROWS), "--checkpoint", tmp_path / "there")
     here, there = (read_checkpoint(tmp_path / name).maps[""].arrays for name in ("here", "there"))
     assert here == there
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda model: model.transform_many(ROWS).tolist(),
+        lambda model: model.score_many(ROWS).tolist(),
+        lambda model: model.clusters,
+        lambda model: model.clone(include_attributes=True).transform_many(ROWS).tolist(),
+    ],
+)
+def test_every_question_sees_every_reading_learned_before_it(trained, ask):
+    model = StreamMap()
+    for part in np.array_split(ROWS, [500, 1000]):
+        model.learn_many(part[:100])
+        for x in part[100:]:
+            model.learn_one(x)
+    assert ask(model) == ask(trained)

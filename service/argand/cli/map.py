@@ -51,6 +51,8 @@ def command(
 
     Prints one JSON result a line, in order. Rejected rows and the summary go to standard error.
     """
+    # Where SciPy is installed, Numba spends a quarter of a second loading it, and no kernel uses it.
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     engine, activity = Engine(model, maps, fields), Activity()
     if settings.plot and maps.map_per == "key":
         raise click.UsageError("--plot draws one map, and --map-per key makes several")

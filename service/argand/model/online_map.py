@@ -1,6 +1,5 @@
 """A map that learns from a stream, one update for each reading."""
 
-from array import array
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -14,8 +13,6 @@ from argand.model.projection import linear_term
 from argand.model.settings import MAX_FEATURES, ModelSettings
 from argand.model.state import COMPONENTS, KOHONEN, LATERAL, MAP, NO_CLUSTER, SENSOR, SIDE, SLOTS, SNAP, blank_records
 from argand.model.watch_loop import compiled_watch
-
-_UNREAD = np.empty((3, 1)), np.empty(1, np.bool_), np.empty(1, np.int64)  # for results that nobody wants
 
 
 class Placements(NamedTuple):
@@ -90,13 +87,6 @@ class OnlineMap:
     def step(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row, then learn from it."""
         return self._run(rows, learn=True)
-
-    def learn(self, row: "array[float]") -> None:
-        """Learn from one row as `step` does, without the cost of reporting where it fell."""
-        rows = np.ndarray((1, len(row)), np.float64, row)
-        if len(row) != self._width:  # the kernels check no bounds
-            raise ValueError(f"expected a row of {self._width} values, not {len(row)}")
-        compiled_run()(self._map, self._sensors, self._paper_weights, rows, 0, True, *_UNREAD)
 
     def locate(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row and change nothing."""

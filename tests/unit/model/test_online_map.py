@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from array import array as packed
 
 import numpy as np
 import pytest
@@ -154,14 +153,3 @@ def test_wrong_shapes_are_refused() -> None:
 def test_settings_load_no_numerical_library() -> None:
     code = "import sys, argand.model.settings; print({'numpy', 'numba'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
-@every_rule
-def test_learning_single_rows_is_stepping(model: dict[str, str]) -> None:
-    rows, stepped, taught = rough_rows(1000), new_map(6, **model), new_map(6, **model)
-    stepped.step(rows)
-    for row in rows:
-        taught.learn(packed("d", row))
-    assert_same_state(stepped, taught)
-    with pytest.raises(ValueError, match="6 values"):
-        taught.learn(packed("d", [1.0]))
