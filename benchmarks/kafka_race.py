@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from confluent_kafka import TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
 from argand.kafka.shard import BACKLOG_EXTRA_S, COMMIT_INTERVAL_S, MAX_TRANSACTION_RECORDS
 from benchmarks.backlog import fill
@@ -75,7 +75,10 @@ def _between_commits(pipeline: Pipeline, process: subprocess.Popen, messages: in
             if process.poll() is not None or time.monotonic() > deadline_s:
                 raise RuntimeError(f"this ended or stalled: {process.args}")
             time.sleep(POLL_S)
-            offset = consumer.committed([TopicPartition(pipeline.input, 0)], PATIENCE_S)[0].offset
+            try:
+                offset = consumer.committed([TopicPartition(pipeline.input, 0)], PATIENCE_S)[0].offset
+            except KafkaException:  # a new broker is still loading its groups
+                offset = -1
             if offset >= messages:
                 break
             if offset > last_offset:

@@ -26,6 +26,8 @@ def compare_models(rows: np.ndarray, count: int, runs: int) -> None:
         "update": (lambda: partial(_update, new_minisom(scaled, 0)), scaled),
         "DBSTREAM": (lambda: partial(_one_by_one, new_dbstream(raw.shape[1])), scaled_dicts),
         "KMeans": (lambda: partial(_one_by_one, KMeans(n_clusters=DIGITS, seed=0)), scaled_dicts),
+        "Argand asked": (lambda: partial(_ask_then_learn, StreamMap()), raw_dicts),
+        "KMeans asked": (lambda: partial(_ask_then_learn, KMeans(n_clusters=DIGITS, seed=0)), scaled_dicts),
     }
     for new_learner, stream in contenders.values():  # loads compiled code
         new_learner()(stream[: 2 * WARM_UP_ROWS])
@@ -36,6 +38,8 @@ def compare_models(rows: np.ndarray, count: int, runs: int) -> None:
     river = {f"River {name}": costs[name] for name in ("DBSTREAM", "KMeans")}  # neither has a batched form
     print_race("The model alone, batched", costs["learn_many"], {"MiniSom 12 × 12": costs["train"], **river}, 6)
     print_race("`learn_one` from Python", costs["learn_one"], {"MiniSom 12 × 12": costs["update"], **river}, 2)
+    # A question empties the queue of `learn_one`, so this is its slowest use.
+    print_race("`predict_one`, then `learn_one`", costs["Argand asked"], {"River KMeans": costs["KMeans asked"]}, 1)
 
 
 def _time(learn: Callable, stream) -> Cost:
@@ -48,6 +52,12 @@ def _time(learn: Callable, stream) -> Cost:
 
 def _one_by_one(model, stream: list[dict]) -> None:
     for x in stream:
+        model.learn_one(x)
+
+
+def _ask_then_learn(model, stream: list[dict]) -> None:
+    for x in stream:
+        model.predict_one(x)
         model.learn_one(x)
 
 

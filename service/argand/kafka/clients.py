@@ -179,6 +179,9 @@ class KafkaReader:
         self, timeout_s: float, only: Partition | None = None, limit: int = POLL_RECORDS
     ) -> Mapping[Partition, Sequence[Record]]:
         await asyncio.sleep(0)  # `getmany` does not yield while it has records, which starves heartbeats and HTTP
+        # While one partition has records buffered, aiokafka soon fetches the others alone. If those are quiet, as the
+        # control topic is, that fetch holds the connection for half a second. So wait, unless we mean to skip some.
+        self._consumer._fetcher._prefetch_backoff = 2.0 if only is None else 0.1
         wanted = [] if only is None else [self._partitions[only]]
         try:
             with needing("Read"):
