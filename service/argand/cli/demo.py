@@ -45,7 +45,7 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
                     f"Pump {FAULTY_PUMP} develops a bearing fault after {settings.fault_after:,} readings of its own."
                 )
             click.echo(f"The live map is at {address}/ and metrics are at {address}/metrics. Ctrl-C stops.")
-            click.echo("Loading the model. The first start compiles it, which takes about 20 s.")
+            click.echo("Loading the model. The first start compiles it, which takes about 40 s.")
             await load_kernels(stopping)
             activity.ready = True
             engine = activity.engines[0] = Engine(model)
