@@ -3,20 +3,20 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
-FRESH_KERNELS := $(VENV)/.fresh-kernels
 # ruff finds Python by its extension, so a script without one has to be named.
 CODE := . deploy/local-kafka
 
-.PHONY: help install demo test lint format
+.PHONY: help install demo test quick lint format
 
 help:
 	@echo "make demo     map simulated pumps, with no broker (ARGS go to argand demo)"
 	@echo "make test     run the tests (ARGS go to pytest); those on Kafka need Java 17+ and Maven"
+	@echo "make quick    run the tests that need no broker and no browser, but for the slowest"
 	@echo "make lint     check style and types"
 	@echo "make format   format the code"
 	@echo "make install  only make $(VENV)"
 
-install: $(INSTALLED) $(FRESH_KERNELS)
+install: $(INSTALLED)
 
 demo: install
 	$(BIN)/argand demo $(ARGS)
@@ -24,6 +24,9 @@ demo: install
 # The Kafka tests mostly wait, so three workers suit two cores.
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+quick: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow' --ignore tests/kafka --ignore tests/browser $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check $(CODE)
@@ -39,9 +42,4 @@ $(BIN)/pip:
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
-	@touch $@
-
-# Numba checks only a kernel's own file, so its cache would keep the old code of a callee from another file.
-$(FRESH_KERNELS): $(shell find service/argand/model -name '*.py') | $(INSTALLED)
-	@find service \( -name '*.nbi' -o -name '*.nbc' \) -delete
 	@touch $@

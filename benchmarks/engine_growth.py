@@ -8,11 +8,11 @@ from itertools import count, islice
 import numpy as np
 from msgspec.structs import replace
 
-from argand.engine.checkpoint import SavedMap, pack_arrays, unpack_arrays
-from argand.engine.engine import WHOLE_TOPIC, Engine
-from argand.engine.settings import EngineSettings
+from argand.engine.engine import Engine
+from argand.engine.settings import WHOLE_TOPIC, EngineSettings
+from argand.engine.state.snapshot import StoredMap, pack_arrays, unpack_arrays
 from argand.kafka.ports import POLL_RECORDS
-from argand.kafka.shard import MAX_TRANSACTION_RECORDS, RECORDS_A_MAP
+from argand.kafka.runtime.shard import MAX_TRANSACTION_RECORDS, RECORDS_A_MAP
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Line, Reading
 from benchmarks.tables import Cost, print_costs
@@ -33,7 +33,7 @@ def report_features(widths: Sequence[int], messages: int, runs: int) -> None:
 
 def report_keys(rows: np.ndarray, key_counts: Sequence[int], messages: int, runs: int) -> None:
     """Keys take turns. Each begins with a copy of one warmed-up state, as it would after a restore."""
-    saved = _warmed(_stream(rows, ["machine"])).mappers[WHOLE_TOPIC].save()
+    saved = _warmed(_stream(rows, ["machine"])).snapshot_map(WHOLE_TOPIC)
     for title, new_engine in (("one shared map", _with_shared_map), ("a map for each key", _with_own_maps)):
         costs = {}
         for key_count in key_counts:
@@ -73,30 +73,29 @@ def _warmed(stream: Iterator[Reading]) -> Engine:
     return engine
 
 
-def _with_shared_map(saved: SavedMap, keys: list[str]) -> Engine:
-    states = {name: np.repeat(state, len(keys), 0) for name, state in unpack_arrays(saved.machines.arrays).items()}
-    machines = replace(saved.machines, keys=keys, arrays=pack_arrays(states), open=[])
+def _with_shared_map(saved: StoredMap, keys: list[str]) -> Engine:
+    states = {name: np.repeat(state, len(keys), 0) for name, state in unpack_arrays(saved.fleet.arrays).items()}
+    machines = replace(saved.fleet, keys=keys, arrays=pack_arrays(states), open=[])
     engine = Engine(ModelSettings())
-    engine.restore_map(WHOLE_TOPIC, replace(saved, machines=machines))
+    engine.restore_map(WHOLE_TOPIC, replace(saved, fleet=machines))
     return engine
 
 
-def _with_own_maps(saved: SavedMap, keys: list[str]) -> Engine:
+def _with_own_maps(saved: StoredMap, keys: list[str]) -> Engine:
     engine = Engine(ModelSettings(), EngineSettings(map_per="key"))
     for key in keys:
-        engine.restore_map(key, replace(saved, machines=replace(saved.machines, keys=[key], open=[])))
+        engine.restore_map(key, replace(saved, fleet=replace(saved.fleet, keys=[key], open=[])))
     return engine
 
 
 def _time(engine: Engine, stream: Iterator[Reading], messages: int) -> Cost:
     """In the batches that the service takes from a backlog. Making the readings is not timed."""
-    size = min(POLL_RECORDS + RECORDS_A_MAP * len(engine.mappers), MAX_TRANSACTION_RECORDS)
+    size = min(POLL_RECORDS + RECORDS_A_MAP * engine.view.map_count, MAX_TRANSACTION_RECORDS)
     cpu_s = wall_s = 0.0
     for done in range(0, messages, size):
         batch = list(islice(stream, min(size, messages - done)))
         cpu_began_s, wall_began_s = time.process_time(), time.perf_counter()
-        outcomes = engine.process(batch)
-        engine.take_alerts()
+        outcomes = engine.process(batch).outcomes
         cpu_s += time.process_time() - cpu_began_s
         wall_s += time.perf_counter() - wall_began_s
         assert not any(isinstance(outcome, Exception) for outcome in outcomes)

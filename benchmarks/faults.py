@@ -15,8 +15,9 @@ from unittest.mock import patch
 
 import numpy as np
 
-from argand.model.watch import ALARM, Verdicts, Watch
-from argand.model.watch_loop import WARM_UP
+from argand.model.novelty.detector import NoveltyDetector
+from argand.model.novelty.loop import WARM_UP
+from argand.model.novelty.protocol import ALARM, Verdicts
 from argand.readings import pumps
 
 SHUTTLE_UNSCORED_ROWS = 1000
@@ -25,11 +26,11 @@ FAULT_FROM, FAULT_SEEDS = 5000, 100
 
 
 def judge(rows: np.ndarray, machines: int = 1) -> Verdicts:
-    """Watch `machines` that take turns, from a cold start."""
-    watch = Watch(rows.shape[1])
+    """NoveltyDetector `machines` that take turns, from a cold start."""
+    watch = NoveltyDetector(rows.shape[1])
     for _ in range(machines):
         watch.add()
-    return watch.step(rows, np.arange(len(rows)) % machines)
+    return watch.step(rows, np.arange(len(rows)) % machines, np.full(len(rows), np.nan))
 
 
 def incidents(verdicts: Verdicts) -> int:
@@ -97,12 +98,12 @@ def report_bearing_fault() -> None:
 
 def report_cost() -> None:
     rows, machines = np.random.default_rng(0).normal(size=(100_000, 16)), np.zeros(100_000, np.int64)
-    watch = Watch(16)
+    watch = NoveltyDetector(16)
     watch.add()
-    batch_s = min(timeit.repeat(lambda: watch.step(rows, machines), timer=time.process_time, number=1))
+    batch_s = min(timeit.repeat(lambda: watch.step(rows, machines, rows[:, 0]), timer=time.process_time, number=1))
     singles = iter(rows[:, None])
     first = machines[:1]
-    single_s = min(timeit.repeat(lambda: watch.step(next(singles), first), number=200, repeat=100)) / 200
+    single_s = min(timeit.repeat(lambda: watch.step(next(singles), first, rows[0, :1]), number=200, repeat=100)) / 200
     size = sum(array.nbytes for array in watch.state().values())
     print(f"16 features: {batch_s / len(rows) * 1e6:.2f} µs a reading, {single_s * 1e6:.1f} µs alone, {size:,} bytes")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from confluent_kafka import KafkaException, TopicPartition
 
-from argand.kafka.shard import BACKLOG_EXTRA_S, COMMIT_INTERVAL_S, MAX_TRANSACTION_RECORDS
+from argand.kafka.runtime.shard import BACKLOG_EXTRA_S, COMMIT_INTERVAL_S, MAX_TRANSACTION_RECORDS
 from benchmarks.backlog import fill
 from benchmarks.mappers import standardised
 from benchmarks.measuring import cpu_seconds

@@ -9,7 +9,7 @@ import numpy as np
 from minisom import MiniSom
 
 from argand.model.kohonen import KohonenMap
-from argand.model.online_map import OnlineMap
+from argand.model.map.online_map import OnlineMap
 from argand.model.settings import ModelSettings
 from benchmarks.measuring import load_features, spread
 

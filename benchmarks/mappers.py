@@ -7,7 +7,7 @@ import numpy as np
 from minisom import MiniSom
 from river.cluster import DBSTREAM
 
-from argand.model.online_map import OnlineMap
+from argand.model.map.online_map import OnlineMap
 from argand.model.settings import ModelSettings
 
 

@@ -13,7 +13,7 @@ RUN pip install --no-cache-dir -c /usr/src/argand/constraints.txt /usr/src/argan
 
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001
-RUN python -c "from argand.model.online_map import compile_kernels; compile_kernels()"
+RUN python -m argand.model.compiling
 
 # A container's own loopback is out of reach of its published ports.
 ENV ARGAND_HTTP_HOST=0.0.0.0

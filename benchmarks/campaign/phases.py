@@ -6,7 +6,7 @@ from pathlib import Path
 
 from confluent_kafka import OFFSET_END, TopicPartition
 
-from argand.kafka.partitioning import partition_for
+from argand.kafka.client.partitioning import partition_for
 from benchmarks.campaign.feeder import PARTITIONS
 from benchmarks.campaign.fleet import until
 from benchmarks.campaign.ledger import Owed, key_of

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from argand.engine.mapper import Mapper
-from argand.model.settings import ModelSettings
+from argand.engine.state.snapshot import unpack_arrays
 from argand.storage import read_checkpoint
 from benchmarks.campaign import phases, schedule
 from benchmarks.campaign.checker import Checker
@@ -106,4 +105,4 @@ def _learned(pipeline: Pipeline, path: Path) -> dict[str, int]:
     export = run_argand("ctl", "export", path, *service)
     assert export.returncode == 0, export.stderr
     maps = read_checkpoint(path).maps
-    return {name: Mapper.restore(ModelSettings(), saved).model.seen for name, saved in maps.items()}
+    return {name: int(unpack_arrays(saved.arrays)["readings_learned"]) for name, saved in maps.items()}

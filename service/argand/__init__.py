@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from argand.engine.checkpoint import CheckpointError as CheckpointError
+    from argand.engine.state.snapshot import CheckpointError as CheckpointError
     from argand.library import StreamMap as StreamMap
     from argand.model.field_of_values import field_of_values as field_of_values
     from argand.model.grid import Grid as Grid
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `argand --help` does not wait for Numba.
 _HOMES = {
-    "CheckpointError": "argand.engine.checkpoint",
+    "CheckpointError": "argand.engine.state.snapshot",
     "StreamMap": "argand.library",
     "Grid": "argand.model.grid",
     "QuadraticNeuron": "argand.model.neurons",

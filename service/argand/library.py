@@ -12,12 +12,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from argand.engine.checkpoint import Checkpoint, CheckpointError
-from argand.engine.engine import WHOLE_TOPIC, Engine
-from argand.engine.layout import conform
-from argand.engine.mapper import Mapper, as_matrix
-from argand.engine.profiles import Profile, profiles
-from argand.model.online_map import OnlineMap, Placements
+from argand.engine.engine import Engine
+from argand.engine.layout import as_matrix, conform
+from argand.engine.profiles import Profile
+from argand.engine.settings import WHOLE_TOPIC, EngineSettings
+from argand.engine.state.compatibility import stored_model
+from argand.engine.state.snapshot import CheckpointError, StoredMap
+from argand.engine.view import MapView
+from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.settings import MAX_FEATURES, ModelSettings
 from argand.readings.features import read_features
 from argand.readings.reading import Layout, Line, Reading, Rejected
@@ -27,7 +29,7 @@ Features = Mapping[Any, Any] | ArrayLike
 Table = Iterable[Features]
 
 MAX_QUEUED = 256
-_KEYLESS = Reading(Layout(0, None, False), array("d"), None, None, None, Line(0))
+ANY_NUMBER_OF_KEYS = EngineSettings(max_keys=sys.maxsize)
 
 
 class StreamMap:
@@ -47,7 +49,9 @@ class StreamMap:
 
     def __init__(self, **settings: Any) -> None:
         self.settings = ModelSettings(**settings)
-        self._mapper = Mapper(self.settings)
+        self._engine = Engine(self.settings, ANY_NUMBER_OF_KEYS)
+        self._key: str | None = None  # the machine that the whole stream counts as
+        self._settled: Layout | None = None  # the map's layout, once it can no longer change
         self._queued: list[array[float]] = []
         # River's pipelines silently skip a last step that is not one of its transformers.
         if river := sys.modules.get("river.base"):
@@ -58,12 +62,12 @@ class StreamMap:
 
     def learn_one(self, x: Features) -> None:
         layout, values = _read(x)
-        if self._mapper.is_settled:
-            self._queued.append(self._conform(layout, values))
-            if len(self._queued) == MAX_QUEUED:
-                self._current()
-        else:
+        if self._settled is None:
             self._learn_while_electing(layout, values)
+            return
+        self._queued.append(_conform(layout, values, self._settled))
+        if len(self._queued) == MAX_QUEUED:
+            self._flush()
 
     def transform_one(self, x: Features) -> dict[str, float]:
         """The reading's place on the map."""
@@ -83,12 +87,11 @@ class StreamMap:
         """The same as `learn_one` on each row in turn, and far faster."""
         names, rows = _split(X)
         learned = 0
-        while not self._mapper.is_settled and learned < len(rows):
+        while self._settled is None and learned < len(rows):
             self._learn_while_electing(*_read(_named(names, rows[learned])))
             learned += 1
-        if learned < len(rows):
-            self._current()
-            self._learn(self._matrix(names, rows[learned:]))
+        if self._settled is not None and learned < len(rows):
+            self._flush().learn_rows(self._settled, _matrix(names, rows[learned:], self._settled), self._key)
 
     def transform_many(self, X: Table) -> NDArray[np.float64]:
         """A row of (re, im) for each reading."""
@@ -101,78 +104,94 @@ class StreamMap:
 
     def score_many(self, X: Table) -> NDArray[np.float64]:
         names, rows = _split(X)
-        if not self._mapper.id or (slot := self._current().machines.slots.get(None)) is None:
-            return np.zeros(len(rows))
-        return self._current().machines.watch.score(self._matrix(names, rows), slot)
+        learned = self._map()
+        return learned.score(_matrix(names, rows, learned.layout), self._key) if learned else np.zeros(len(rows))
 
     @property
     def clusters(self) -> list[Profile]:
-        return profiles(self._current()) if self._mapper.id else []
+        return learned.profiles() if (learned := self._map()) else []
 
     def clone(self, new_params: Mapping[str, Any] | None = None, include_attributes: bool = False) -> Self:
         """A map with the same settings. It has learned nothing, unless `include_attributes` is set."""
         clone = type(self)(**self.settings.model_dump() | dict(new_params or {}))
-        if include_attributes and self._mapper.id:
-            clone._mapper = Mapper.restore(clone.settings, self._current().save())
+        if include_attributes and (stored := self._flush().snapshot_map(WHOLE_TOPIC)):
+            clone._take_up(stored, self._key)
         return clone
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a checkpoint atomically, in the format of `argand map --checkpoint`."""
-        maps = {WHOLE_TOPIC: self._current().save()} if self._mapper.id else {}
-        write_checkpoint(Path(path), Checkpoint(Engine(self.settings).identity, maps))
+        write_checkpoint(Path(path), self._flush().snapshot())
 
     @classmethod
-    def load(cls, path: str | PathLike[str], key: str = WHOLE_TOPIC) -> Self:
+    def load(cls, path: str | PathLike[str], key: str | None = None) -> Self:
         """Open a checkpoint with the settings that made it, or raise `CheckpointError`.
 
-        Where it has a map for each key, `key` says which.
+        Where it has several machines, `key` says which one the stream goes on as, and so whose map to open.
         """
-        checkpoint = read_checkpoint(Path(path))
-        model = cls(**{name: value for name, value in checkpoint.settings.items() if name != "map_per"})
-        if key in checkpoint.maps:
-            model._mapper = Mapper.restore(model.settings, checkpoint.maps[key])
-        elif checkpoint.maps:
-            raise CheckpointError(f"it has no map for the key {key!r}; its keys include {list(checkpoint.maps)[:5]}")
+        snapshot = read_checkpoint(Path(path))
+        model = cls(**stored_model(snapshot.settings).model_dump())
+        if not snapshot.maps:
+            return model
+        stored = snapshot.maps.get((key or "") if snapshot.settings.get("map_per") == "key" else WHOLE_TOPIC)
+        if stored is None or (key and key not in stored.fleet.keys):
+            keys = [name for each in snapshot.maps.values() for name in each.fleet.keys][:5]
+            raise CheckpointError(f"it has no map for the key {key!r}; its keys include {keys}")
+        keys = stored.fleet.keys
+        model._take_up(stored, keys[0] if len(keys) == 1 else key if key in keys else None)
         return model
 
-    def _current(self) -> Mapper:
-        """The map, once it has learned what is queued. Batches change no result, and a call costs more than a row."""
-        if self._queued:
-            rows, self._queued = as_matrix(self._queued), []
-            self._learn(rows)
-        return self._mapper
+    def _take_up(self, stored: StoredMap, key: str | None) -> None:
+        self._engine.restore_map(WHOLE_TOPIC, stored)
+        self._key = key
+        self._note_if_settled()
 
-    def _learn(self, rows: NDArray[np.float64]) -> None:
-        """The whole stream counts as one machine, with no key."""
-        self._mapper.model.step(rows)
-        machines = self._mapper.machines
-        machines.observe([_KEYLESS] * len(rows), rows, max_machines=len(machines.slots) + 1)
-        machines.unsent.clear()
+    def _note_if_settled(self) -> None:
+        if (learned := self._map()) and learned.is_settled:
+            self._settled = learned.layout
+
+    def _flush(self) -> Engine:
+        """The engine, with the queue learned. Batches change no result, and a call costs more than a row."""
+        if self._queued and self._settled:
+            rows, self._queued = as_matrix(self._queued), []
+            self._engine.learn_rows(self._settled, rows, self._key)
+        return self._engine
+
+    def _map(self) -> MapView | None:
+        return self._flush().view.map_for(self._key)
 
     def _learn_while_electing(self, layout: Layout, values: "array[float]") -> None:
-        if self._mapper.id and not (layout.is_complex and layout.count == self._mapper.layout.count):
-            self._conform(layout, values)  # a caller's wrong layout is a mistake to raise, not a vote
-        (outcome,) = self._mapper.map([Reading(layout, values, None, None, None, Line(0))])
+        if (learned := self._map()) and not (layout.is_complex and layout.count == learned.layout.count):
+            _conform(layout, values, learned.layout)  # a caller's wrong layout is a mistake to raise, not a vote
+        (outcome,) = self._engine.process([Reading(layout, values, None, self._key, None, Line(0))]).outcomes
         if isinstance(outcome, Rejected):
             raise outcome
+        self._note_if_settled()
 
     def _locate(self, X: Table) -> Placements:
         names, rows = _split(X)
-        if not self._mapper.id:  # nothing is learned yet, so every reading is as a blank one
-            return OnlineMap(self.settings, 1, False).locate(np.full((len(rows), 1), math.nan))
-        return self._current().model.locate(self._matrix(names, rows))
+        if learned := self._map():
+            return learned.locate(_matrix(names, rows, learned.layout))
+        # Nothing is learned yet, so every reading is as a blank one.
+        return OnlineMap(self.settings, 1, False).locate(np.full((len(rows), 1), math.nan))
 
-    def _matrix(self, names: tuple[str, ...] | None, rows: Any) -> NDArray[np.float64]:
-        layout = self._mapper.layout
-        is_plain = isinstance(rows, np.ndarray) and rows.dtype.kind in "fiub" and not layout.is_complex
-        if is_plain and names == layout.names and rows.shape[1] == layout.count and not np.isinf(rows).any():
-            return np.ascontiguousarray(rows, np.float64)
-        if not len(rows):
-            return np.empty((0, layout.count * (1 + layout.is_complex)))
-        return as_matrix([self._conform(*_read(_named(names, row))) for row in rows])
 
-    def _conform(self, layout: Layout, values: "array[float]") -> "array[float]":
-        return values if layout is self._mapper.layout else conform(values, layout, self._mapper.layout)
+def _matrix(names: tuple[str, ...] | None, rows: Any, layout: Layout) -> NDArray[np.float64]:
+    is_plain = isinstance(rows, np.ndarray) and rows.dtype.kind in "fiub" and not layout.is_complex
+    if is_plain and names == layout.names and rows.shape[1] == layout.count and _are_readings(rows):
+        return np.ascontiguousarray(rows, np.float64)
+    if not len(rows):
+        return np.empty((0, layout.count * (1 + layout.is_complex)))
+    return as_matrix([_conform(*_read(_named(names, row)), layout) for row in rows])
+
+
+def _are_readings(rows: NDArray[Any]) -> bool:
+    """No value is infinite, and each row has a known one. Other tables go row by row, which finds the cause."""
+    finite = np.isfinite(rows)
+    return bool(finite.all() or (finite.any(axis=1).all() and not np.isinf(rows).any()))
+
+
+def _conform(layout: Layout, values: "array[float]", wanted: Layout) -> "array[float]":
+    return values if layout is wanted else conform(values, layout, wanted)
 
 
 def _split(X: Any) -> tuple[tuple[str, ...] | None, Any]:

@@ -12,12 +12,13 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
-from argand.engine.activity import Activity
+from argand.engine.commands import Command
 from argand.engine.engine import Engine
 from argand.engine.settings import EngineSettings
 from argand.model.settings import ModelSettings
 from argand.readings.pumps import MODES, SENSORS, simulate_pumps
 from argand.readings.reading import MAX_TEXT_LENGTH, Layout, Line, Reading
+from argand.telemetry.stats import ServiceStats, ShardStats
 from argand.web.server import serving_http
 from argand.web.settings import HttpSettings
 from tests.kafka.broker import require
@@ -50,26 +51,27 @@ def steady_pumps():
 
 class Service:
     def __init__(self):
-        self.activity = Activity(ready=True)
+        self.stats = ServiceStats(ready=True)
         self.pumps = steady_pumps()
         self.port = 0
         self._listening = AsyncExitStack()
 
     async def listen(self):
         settings = HttpSettings(http_port=self.port)
-        self.address = await self._listening.enter_async_context(serving_http(settings, self.activity, simulated=True))
+        self.address = await self._listening.enter_async_context(serving_http(settings, self.stats, simulated=True))
         self.port = int(self.address.rpartition(":")[2])
 
     async def stop(self):
         await self._listening.aclose()
 
     def take_shard(self, shard=0, **settings):
-        self.engine = self.activity.engines[shard] = Engine(ModelSettings(), EngineSettings(**settings))
+        self.engine = Engine(ModelSettings(), EngineSettings(**settings))
+        self.stats.shards[shard] = ShardStats(self.engine.view)
 
     def feed(self, count):
         readings = list(islice(self.pumps, count))
         for start in range(0, count, 200):
-            self.activity.count(self.engine.process(readings[start : start + 200]))
+            self.stats.count(self.engine.process(readings[start : start + 200]))
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -93,7 +95,7 @@ async def service():
 async def page(browser, service, monkeypatch):
     """Every test also fails on a script error, a breach of the page's policy, or a request to another host."""
     page = await browser.new_page(viewport={"width": 1400, "height": 900})
-    monkeypatch.setattr("argand.web.snapshots.FRESH_S", 0)
+    monkeypatch.setattr("argand.web.response_cache.FRESH_S", 0)
     await page.add_init_script(HURRY_POLLS)
     faults = []
     page.on("pageerror", faults.append)
@@ -105,10 +107,10 @@ async def page(browser, service, monkeypatch):
 
 
 async def test_the_page_follows_a_replica_from_its_start_to_a_live_map(page, service):
-    service.activity.ready = False
+    service.stats.ready = False
     await page.goto(service.address)
     await expect(page.locator("#notice")).to_contain_text("Starting")
-    service.activity.ready = True
+    service.stats.ready = True
     await expect(page.locator("#notice")).to_contain_text("Standby")
     service.take_shard()
     await expect(page.locator("#notice")).to_contain_text("Waiting for readings")
@@ -119,7 +121,7 @@ async def test_the_page_follows_a_replica_from_its_start_to_a_live_map(page, ser
     service.feed(3000)
     await expect(page.locator("#state")).to_have_text("Live")
     await expect(page.locator("#figures")).to_contain_text("3,040")
-    await expect(page.locator("#clusters summary")).to_have_count(len(service.engine.mappers[""].model.clusters()))
+    await expect(page.locator("#clusters summary")).to_have_count(len(service.engine.view.map_for(None).profiles()))
     await expect(page.get_by_text("Simulated pumps")).to_be_visible()
     await expect(page.locator("#notice")).to_be_hidden()
     await expect(page.locator("#share")).to_be_hidden()
@@ -128,10 +130,10 @@ async def test_the_page_follows_a_replica_from_its_start_to_a_live_map(page, ser
 async def test_an_alarm_leads_to_its_machine_and_shows_how_it_ended(page, service):
     service.take_shard()
     service.feed(FAULT_FROM + 400)
-    machines = service.engine.mappers[""].machines
+    (opening,) = service.engine.view.map_for(None).fleet().open
     await page.goto(service.address)
     alarm = page.locator(".incident.opened")
-    await expect(alarm).to_contain_text(machines.open["simulated-pump-3"].summary)
+    await expect(alarm).to_contain_text(opening.summary)
     await expect(page.locator(".machine").first).to_contain_text(re.compile("simulated-pump-3.*Alarm"))
     await expect(page).to_have_title("(1) Argand")
     assert await page.evaluate(PIXELS_OF_COLOUR, "--alarm") > 20
@@ -142,8 +144,7 @@ async def test_an_alarm_leads_to_its_machine_and_shows_how_it_ended(page, servic
     await expect(page.locator("#machine tr.alarm").first).to_contain_text("vibration_mm_s▲")
     assert await page.evaluate(PIXELS_OF_COLOUR, "--ink") > ink_without_trail + 500
 
-    machines.watch.accept(machines.slots["simulated-pump-3"])
-    machines.close("simulated-pump-3", "accepted", None)
+    service.engine.execute(Command("1", "accept", "simulated-pump-3"))
     await expect(page.locator(".incident.closed").first).to_contain_text("Accepted as normal")
     await expect(alarm).to_have_count(0)
 
@@ -157,8 +158,8 @@ async def test_keys_and_names_stay_text_and_each_machine_can_be_chosen(page, ser
     service.pumps = iter(readings)
     service.take_shard()
     service.feed(len(readings))
-    mapper = service.engine.mappers[""]
-    mapper.cluster_names[mapper.model.clusters()[0].id] = MARKUP
+    first = service.engine.view.map_for(None).profiles()[0]
+    service.engine.execute(Command("1", "name", cluster=first.id, name=MARKUP))
     await page.goto(service.address)
     await expect(page.locator("#clusters summary .row").first).to_contain_text(MARKUP)
     await expect(page.locator(".incident.opened")).to_contain_text(MARKUP)
@@ -200,7 +201,7 @@ async def test_a_narrow_window_holds_every_panel_in_light_and_dark(page, service
 
 
 async def test_with_a_map_for_each_key_the_plane_follows_the_machine_and_the_share_is_told(page, service):
-    service.activity.shard_count = 6
+    service.stats.shard_count = 6
     service.pumps = simulate_pumps(150)
     service.take_shard(4, map_per="key")
     service.feed(450)
@@ -212,6 +213,6 @@ async def test_with_a_map_for_each_key_the_plane_follows_the_machine_and_the_sha
     await expect(page.locator(".machine")).to_have_count(1)
     await page.locator(".machine").click()
     await expect(page.locator("#plane-title")).to_have_text("Map of simulated-pump-149")
-    await expect(page.locator("#plane-note")).to_contain_text(service.engine.mappers["simulated-pump-149"].id)
+    await expect(page.locator("#plane-note")).to_contain_text(service.engine.view.map_for("simulated-pump-149").id)
     await page.goto(f"{service.address}/#key=elsewhere")
     await expect(page.locator("#machine")).to_contain_text("no machine with that key")

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from argand.kafka.clients import KafkaCluster
+from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.ports import Partition, Refused
 from argand.kafka.settings import ClusterSettings
 from tests.kafka.broker import HOST, free_port

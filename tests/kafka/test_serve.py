@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from argand.engine import wire
-from argand.kafka.clients import KafkaCluster
+from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.settings import ClusterSettings
 from tests.kafka.broker import LocalKafka
 from tests.kafka.harness import Pipeline, as_messages, wait_for

@@ -55,7 +55,7 @@ def test_batches_and_single_sensors_across_a_crash(pipeline):
 
     for asset, rows in ROWS.items():
         wide = [MAPPING.reading({"key": asset, "ts": second, **row}, Line(1)) for second, row in enumerate(rows)]
-        expected = Engine(ModelSettings(), EngineSettings(map_per="key")).process(wide)
+        expected = Engine(ModelSettings(), EngineSettings(map_per="key")).process(wide).outcomes
         found = [result for result in results if result["key"] == asset]
         assert [(r["ts"], r["re"], r["im"], r["error"]) for r in found] == [
             (r.ts, r.re, r.im, r.error) for r in expected

@@ -10,8 +10,8 @@ from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
 
-from argand.kafka import clients
-from argand.kafka.clients import KafkaCluster
+from argand.kafka.client import cluster as clients
+from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.ports import OutOfRange, Partition, Refused
 from argand.kafka.settings import ClusterSettings
 from tests.kafka import harness
@@ -86,7 +86,7 @@ def test_a_control_batch_that_compaction_emptied_is_passed_over():
 
 
 def test_the_writer_is_renewed_without_a_trace_in_the_results(pipeline, monkeypatch):
-    short_lived = "import argand.kafka.shard as shard; shard.MAX_WRITER_RECORDS = 100; import argand.__main__"
+    short_lived = "import argand.kafka.runtime.shard as shard; shard.MAX_WRITER_RECORDS = 100; import argand.__main__"
     monkeypatch.setattr(harness, "ARGAND", [sys.executable, "-c", short_lived])
     messages = as_messages(blobs(600))
     pipeline.create()

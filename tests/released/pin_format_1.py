@@ -13,13 +13,13 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-
 from argand.engine.checkpoint import seal
+from argand.kafka.chunks import cut
+
 from argand.engine.commands import Command, apply
 from argand.engine.engine import Engine
 from argand.engine.results import Result, encode
 from argand.engine.settings import EngineSettings
-from argand.kafka.chunks import cut
 from argand.kafka.ports import Partition
 from argand.model.settings import ModelSettings
 from argand.readings.messages import MessageReader
@@ -105,7 +105,7 @@ class Script:
         return [json.loads(entry.value) for entry in self.log.committed(topic)]
 
     def topics(self):
-        """Each partition has a place for each offset. Results are left out, and markers and aborted records are gaps."""
+        """Each partition has a place for each offset. Results are left out; markers and aborted records are gaps."""
         return {
             name: {
                 "configs": self.log.configs[name],

@@ -3,10 +3,11 @@
 import json
 from collections import Counter, defaultdict
 
-from argand.engine.checkpoint import SavedMap, unseal
 from argand.engine.engine import Engine
 from argand.engine.mapper import Mapper
 from argand.engine.results import encode
+from argand.engine.state.codec import unseal
+from argand.engine.state.snapshot import StoredMap
 from argand.readings.messages import MessageReader
 from argand.readings.reading import Rejected
 from argand.readings.settings import ReadingSettings
@@ -53,7 +54,7 @@ def _stored_maps(log):
     for (shard, key), first in latest.items():
         if key.startswith("map/") and key.endswith("#0"):
             chunks = [latest[shard, f"{key[:-1]}{index}"][4:] for index in range(int.from_bytes(first[:4]))]
-            maps.append((key[4:-2], unseal(b"".join(chunks), SavedMap)))
+            maps.append((key[4:-2], unseal(b"".join(chunks), StoredMap)))
     return maps
 
 
@@ -83,14 +84,14 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
             records = [inputs[_source(result)] for result in results]
         else:
             continue
-        outcomes = engine.process(MessageReader(ReadingSettings()).read(records)[1])
+        outcomes = engine.process(MessageReader(ReadingSettings()).read(records)[1]).outcomes
         expected = [encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected)]
         published = [result.value for result in results]
         if mode.engine.frozen:  # each shard judges novelty from its own machines
             expected, published = ([_without_alarms(value) for value in values] for values in (expected, published))
         if expected != published:
             raise Violation(f"the results of the map {name!r} differ from an uninterrupted run's")
-        if engine.mappers[name].save().arrays != stored[name].arrays:
+        if engine.snapshot_map(name).arrays != stored[name].arrays:
             raise Violation(f"the stored map {name!r} differs from an uninterrupted run's")
 
 

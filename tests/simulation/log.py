@@ -51,6 +51,13 @@ class Log:
             self.add_partitions(name, partitions)
         return self.topics[name]
 
+    def load(self, name, partitions, configs):
+        """Begin a topic from a copy, which has the time, key and value at each offset, or None."""
+        for partition, slots in zip(
+            self.create(name, len(partitions), configs).every_partition(), partitions, strict=True
+        ):
+            self._slots[partition] = [slot and Entry(partition.number, n, *slot, None) for n, slot in enumerate(slots)]
+
     def add_partitions(self, name, more):
         topic = self.topics[name] = self.topics[name]._replace(partitions=self.topics[name].partitions + more)
         for partition in topic.every_partition():

@@ -27,7 +27,7 @@ class Mode(NamedTuple):
 def _trained():
     engine = Engine(MODEL)
     engine.process(readings_of(blobs(500)))
-    return engine.save()
+    return engine.snapshot()
 
 
 SINGLE = Mode("single", 1, EngineSettings())

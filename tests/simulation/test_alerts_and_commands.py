@@ -7,8 +7,8 @@ import numpy as np
 
 from argand.engine.commands import Command
 from argand.engine.results import encode
-from argand.kafka.desk import COMMAND_KEY
 from argand.kafka.ports import Partition
+from argand.kafka.runtime.topics import COMMAND_KEY
 from tests.simulation.modes import NAMES, SINGLE
 from tests.simulation.network import AFTER, BEFORE
 from tests.simulation.world import World

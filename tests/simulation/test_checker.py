@@ -3,8 +3,8 @@
 import pytest
 
 from argand.engine.mapper import Mapper
-from argand.kafka import restore
-from argand.kafka.intake import Intake
+from argand.kafka.runtime import restore
+from argand.kafka.runtime.router import RecordRouter
 from tests.simulation.checker import Violation
 from tests.simulation.modes import FROZEN, KEY, SINGLE
 from tests.simulation.world import World
@@ -22,7 +22,7 @@ async def crash_twice(world):
 
 def test_a_key_with_a_map_in_each_shard_is_caught(monkeypatch):
     World(KEY, seed=0).run(crash_twice)
-    monkeypatch.setattr(Intake, "_home", lambda self, entry: None)
+    monkeypatch.setattr(RecordRouter, "_home", lambda self, entry: None)
     with pytest.raises(Violation, match="maps are stored for"):
         World(KEY, seed=0).run(crash_twice)
 
@@ -47,7 +47,7 @@ def test_a_frozen_map_that_learns_is_caught(monkeypatch):
     async def script(world):
         # Undone before the checker's own engine runs.
         with monkeypatch.context() as patch:
-            patch.setattr(Mapper, "map", lambda self, readings, learn: place(self, readings, learn=True))
+            patch.setattr(Mapper, "map", lambda self, readings, learn, *rest: place(self, readings, True, *rest))
             await crash_twice(world)
 
     with pytest.raises(Violation, match="from an uninterrupted run"):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from argand.kafka.restore import Restore
-from argand.kafka.transaction import Transaction
+from argand.kafka.runtime.restore import Restore
+from argand.kafka.runtime.transaction import Transaction
 from tests.simulation.checker import Violation
 from tests.simulation.modes import MODES, SINGLE
 from tests.simulation.network import AFTER, BEFORE
@@ -52,6 +52,7 @@ def sweep(mode):
                 raise
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_the_promise_holds_whichever_call_fails(mode):
     sweep(MODES[mode])

@@ -22,7 +22,7 @@ async def start_and_pause_at(world, call):
 
 async def serve_and_stop(world, count):
     node = world.start()
-    await world.until(lambda: node.service.activity.engines, "a replica to take over")
+    await world.until(lambda: node.service.stats.shards, "a replica to take over")
     world.produce(count)
     await world.drained()
     node.stop()

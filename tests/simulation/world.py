@@ -5,8 +5,8 @@ import json
 from contextvars import Context
 from random import Random
 
-from argand.kafka.replica import Replica
-from argand.kafka.service import Service
+from argand.kafka.runtime.replica import Replica
+from argand.kafka.runtime.service import Service
 from argand.readings.settings import ReadingSettings
 from tests.simulation.checker import Violation, check
 from tests.simulation.cluster import Cluster
@@ -114,7 +114,7 @@ class World:
 
     def _has_every_shard(self, node):
         state = self.log.topics.get(NAMES.state_topic)
-        return state and len(node.service.activity.engines) == state.partitions
+        return state and len(node.service.stats.shards) == state.partitions
 
     async def _stop_all(self):
         for node in self.nodes:

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from argand.engine.engine import Engine
+from argand.model.settings import ModelSettings
+
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "service/argand"
 LAYERS = re.findall(r"^\| `(\w+)(?:\.py)?` \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.MULTILINE)
-CORE = LAYERS[: LAYERS.index("kafka")]
+CORE = LAYERS[: LAYERS.index("telemetry")]
 NETWORK_AND_CLOCKS = {"aiohttp", "aiokafka", "asyncio", "http", "prometheus_client", "socket", "ssl", "time", "urllib"}
 
 
@@ -50,5 +53,16 @@ def test_the_core_knows_no_network_and_no_clock(layer):
     assert not calls & {"now", "utcnow", "today"}
 
 
-def test_only_kafka_imports_its_client():
+def test_only_the_client_package_imports_aiokafka():
     assert [layer for layer in LAYERS if "aiokafka" in libraries(layer)] == ["kafka"]
+    assert {path.parent.name for path in SOURCE.rglob("*.py") if b"from aiokafka" in path.read_bytes()} == {"client"}
+
+
+@pytest.mark.parametrize("layer", LAYERS[LAYERS.index("engine") + 1 :])
+def test_the_engine_is_closed(layer):
+    private = tuple(f"argand.engine.{module}." for module in ("maps", "mapper", "fleet", "operations"))
+    assert [name for name in imports(layer) if name.startswith(private)] == []
+
+
+def test_an_engine_shows_nothing_but_its_view():
+    assert [name for name in vars(Engine(ModelSettings())) if not name.startswith("_")] == ["view"]

@@ -4,8 +4,8 @@ from click.testing import CliRunner
 from pydantic import ValidationError
 
 from argand.cli.options import options
+from argand.kafka.client.security import security_arguments
 from argand.kafka.ports import Refused
-from argand.kafka.security import security_arguments
 from argand.kafka.settings import ClusterSettings
 
 LOGIN = ["--sasl-mechanism=PLAIN", "--sasl-username=ada"]

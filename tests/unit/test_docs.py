@@ -12,7 +12,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from argand.cli.main import main
 from argand.engine import wire
-from argand.engine.activity import Activity
+from argand.telemetry.stats import ServiceStats
 from argand.web.server import build_app
 from docs import generate_options
 
@@ -107,7 +107,7 @@ def test_example_messages_fit_the_wire_models():
 
 
 async def test_the_table_of_metrics_is_what_is_served():
-    async with TestClient(TestServer(build_app(Activity()))) as client:
+    async with TestClient(TestServer(build_app(ServiceStats()))) as client:
         served = await (await client.get("/metrics")).text()
     first_cells = " ".join(re.findall(r"^\| (`argand_[^|]*)", PAGES["docs/operating.md"], re.MULTILINE))
     assert sorted(re.findall(r"argand_\w+", first_cells)) == sorted(re.findall(r"# TYPE (argand_\w+)", served))

@@ -3,42 +3,42 @@ import time
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
-from argand.engine.activity import Activity
 from argand.engine.engine import Engine
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Rejected
+from argand.telemetry.stats import ServiceStats, ShardStats
 from argand.web.server import STALL_S, build_app
 from tests.support import blobs, readings_of
 
 
 @pytest.fixture
-def activity():
-    return Activity()
+def stats():
+    return ServiceStats()
 
 
 @pytest.fixture
-async def client(activity):
-    async with TestClient(TestServer(build_app(activity))) as client:
+async def client(stats):
+    async with TestClient(TestServer(build_app(stats))) as client:
         yield client
 
 
-async def test_health_fails_when_a_loop_has_stalled(client, activity):
-    activity.heartbeats_s["shard 0"] = time.monotonic()
+async def test_health_fails_when_a_loop_has_stalled(client, stats):
+    stats.heartbeats_s["shard 0"] = time.monotonic()
     assert (await client.get("/healthz")).status == 200
-    activity.heartbeats_s["shard 0"] -= STALL_S + 1
+    stats.heartbeats_s["shard 0"] -= STALL_S + 1
     reply = await client.get("/healthz")
     assert (reply.status, await reply.text()) == (503, "stalled: shard 0\n")
 
 
-async def test_readiness_waits(client, activity):
+async def test_readiness_waits(client, stats):
     assert (await client.get("/readyz")).status == 503
-    activity.ready = True
+    stats.ready = True
     assert (await client.get("/readyz")).status == 200
 
 
-async def test_metrics_count_what_happened(client, activity):
-    activity.count(Engine(ModelSettings()).process([*readings_of(blobs(5)), Rejected("malformed", ""), None, None]))
-    activity.latency_s.observe([0.01, 0.02, 1000])
+async def test_metrics_count_what_happened(client, stats):
+    stats.count(Engine(ModelSettings()).process([*readings_of(blobs(5)), Rejected("malformed", ""), None, None]))
+    stats.latency_s.observe([0.01, 0.02, 1000])
     assert {
         'argand_messages_total{outcome="mapped"} 5.0',
         'argand_messages_total{outcome="rejected"} 1.0',
@@ -50,11 +50,12 @@ async def test_metrics_count_what_happened(client, activity):
     } <= set((await (await client.get("/metrics")).text()).splitlines())
 
 
-async def test_clusters_are_served_with_their_history(client, activity):
-    activity.engines[0] = Engine(ModelSettings())
+async def test_clusters_are_served_with_their_history(client, stats):
+    engine = Engine(ModelSettings())
+    stats.shards[0] = ShardStats(engine.view)
     readings = readings_of(blobs(1500))
     readings[-1].ts = 77
-    last = activity.engines[0].process(readings)[-1]
+    last = engine.process(readings).outcomes[-1]
     served = await (await client.get("/api/clusters")).json()
     by_id = {cluster["id"]: cluster for cluster in served["clusters"]}
     assert len(by_id) == 3

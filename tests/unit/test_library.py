@@ -5,8 +5,12 @@ import pytest
 from river import preprocessing
 
 from argand import CheckpointError, StreamMap
-from argand.storage import read_checkpoint
-from tests.support import blobs, json_lines, run_argand, write_csv
+from argand.engine.engine import Engine
+from argand.engine.settings import EngineSettings
+from argand.engine.state.codec import seal
+from argand.model.settings import ModelSettings
+from argand.storage import read_checkpoint, write_checkpoint
+from tests.support import blobs, json_lines, readings_of, run_argand, write_csv
 
 ROWS = blobs(1500)
 DICTS = [{f"s{j}": value for j, value in enumerate(row)} for row in ROWS.tolist()]
@@ -126,3 +130,55 @@ def test_every_question_sees_every_reading_learned_before_it(trained, ask):
         for x in part[100:]:
             model.learn_one(x)
     assert ask(model) == ask(trained)
+
+
+def keyed_checkpoint(path, map_per, keys):
+    engine = Engine(ModelSettings(), EngineSettings(map_per=map_per))
+    for seed, key in enumerate(keys):
+        engine.process(readings_of(blobs(600, 3, seed), key))
+    write_checkpoint(path, engine.snapshot())
+    return engine
+
+
+@pytest.mark.parametrize(
+    ("map_per", "keys", "key"),
+    [("key", ["fan", "pump"], "pump"), ("topic", ["fan", "pump"], "pump"), ("topic", ["pump"], None)],
+)
+def test_a_loaded_machine_scores_and_learns_as_it_would_in_the_engine(tmp_path, map_per, keys, key):
+    engine, model = keyed_checkpoint(tmp_path / "map", map_per, keys), StreamMap.load(tmp_path / "map", key)
+    for row in [*blobs(20, 3, len(keys) - 1), np.full(3, 1e6)]:
+        (result,) = engine.process(readings_of(row[None], "pump")).outcomes
+        assert model.score_one(row) == pytest.approx(result.novelty, abs=1e-4)
+        model.learn_one(row)
+    assert result.novelty > 1
+    model.save(tmp_path / "again")
+    assert (
+        StreamMap.load(tmp_path / "again", "pump").score_one(row)
+        == model.clone(include_attributes=True).score_one(row)
+        > 1
+    )
+
+
+@pytest.mark.parametrize("map_per", ["topic", "key"])
+def test_an_unknown_key_is_refused(tmp_path, map_per):
+    keyed_checkpoint(tmp_path / "map", map_per, ["pump"])
+    with pytest.raises(CheckpointError, match=r"'fan'; its keys include \['pump'\]"):
+        StreamMap.load(tmp_path / "map", "fan")
+
+
+@pytest.mark.parametrize("verb", ["learn", "transform", "predict", "score"])
+def test_a_table_refuses_the_blank_row_that_a_single_call_refuses(trained, verb):
+    model, blank = trained.clone(include_attributes=True), np.full(4, math.nan)
+    for call, x in ((f"{verb}_one", blank), (f"{verb}_many", np.array([ROWS[0], blank]))):
+        with pytest.raises(ValueError, match="no feature values"):
+            getattr(model, call)(x)
+    assert model.clusters == trained.clusters
+
+
+def test_tables_leave_the_state_that_the_engine_would_have(tmp_path):
+    model, engine = StreamMap(), Engine(ModelSettings())
+    model.learn_many(ROWS)
+    model.save(tmp_path / "map")
+    engine.process(readings_of(ROWS))
+    assert read_checkpoint(tmp_path / "map").maps[""].changes
+    assert (tmp_path / "map").read_bytes() == seal(engine.snapshot())

@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 
 from argand import StreamMap
 from tests.support import drifting
 
 
+@pytest.mark.slow
 def test_ten_million_drifting_readings_stay_spread_out_and_off_the_edge(tmp_path):
     model, sizes = StreamMap(), []
     for block, rows in enumerate(drifting(blocks=1000, block_rows=10_000, features=4), start=1):

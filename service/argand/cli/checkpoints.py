@@ -7,20 +7,25 @@ from pathlib import Path
 
 import click
 
-from argand.engine.checkpoint import Checkpoint, CheckpointError, check_settings
 from argand.engine.engine import Engine
+from argand.engine.settings import EngineSettings
+from argand.engine.state.compatibility import check_settings
+from argand.engine.state.snapshot import CheckpointError, Snapshot
+from argand.model.settings import ModelSettings
 from argand.storage import read_checkpoint, write_checkpoint
 
 
-def open_checkpoint(path: Path | None, engine: Engine, must_exist: bool) -> Checkpoint | None:
-    """Read the file, if there is one, and check that it suits the engine."""
-    if path is None and engine.settings.frozen:
+def open_checkpoint(
+    path: Path | None, model: ModelSettings, settings: EngineSettings, must_exist: bool
+) -> Snapshot | None:
+    """Read the file, if there is one, and check that it suits the settings."""
+    if path is None and settings.frozen:
         raise click.UsageError("--frozen needs a --checkpoint")
     if path is None or not (must_exist or path.exists()):
         return None
     try:
         checkpoint = read_checkpoint(path)
-        check_settings(checkpoint.settings, engine.identity)
+        check_settings(checkpoint.settings, model, settings)
     except (CheckpointError, OSError) as error:
         raise click.ClickException(f"cannot use the checkpoint {path}: {error}") from None
     return checkpoint
@@ -29,9 +34,10 @@ def open_checkpoint(path: Path | None, engine: Engine, must_exist: bool) -> Chec
 @contextmanager
 def checkpointed(engine: Engine, path: Path | None) -> Iterator[None]:
     """Save at the end of the input or on a stop signal. After a failure the file stays as it was, for a rerun."""
-    if checkpoint := open_checkpoint(path, engine, must_exist=engine.settings.frozen):
+    settings = engine.view.settings
+    if checkpoint := open_checkpoint(path, engine.view.model, settings, must_exist=settings.frozen):
         engine.restore(checkpoint)
-    if path is None or engine.settings.frozen:
+    if path is None or settings.frozen:
         yield
         return
     if not os.access(path.parent, os.W_OK):
@@ -49,7 +55,7 @@ def checkpointed(engine: Engine, path: Path | None) -> Iterator[None]:
 
 def _save(engine: Engine, path: Path) -> None:
     try:
-        write_checkpoint(path, engine.save())
+        write_checkpoint(path, engine.snapshot())
     except OSError as error:
         raise click.ClickException(f"cannot write the checkpoint {path}: {error}") from None
     click.echo(f"Saved the checkpoint {path}.", err=True)

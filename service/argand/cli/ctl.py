@@ -13,12 +13,12 @@ from pydantic import Field
 from argand.cli.options import options
 from argand.cli.running import one_line_errors, quiet_kafka_client
 from argand.cli.summary import describe_status
-from argand.engine.checkpoint import Checkpoint, CheckpointError
 from argand.engine.commands import MAX_NAME_LENGTH, Action, Command, Reply
-from argand.kafka.clients import KafkaCluster, KafkaError
-from argand.kafka.control import export_checkpoint, export_replaced, send_command
+from argand.engine.state.snapshot import CheckpointError, Snapshot
+from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, ServiceNames
+from argand.kafka.tools.control import export_checkpoint, export_replaced, send_command
 from argand.readings.reading import MAX_TEXT_LENGTH
 from argand.storage import read_checkpoint, write_checkpoint
 
@@ -30,20 +30,20 @@ class CtlSettings(ServiceNames):
 
 
 @dataclass(frozen=True)
-class Line:
+class Connection:
     """The way to one service."""
 
     cluster: KafkaCluster
     settings: CtlSettings
 
-    def ask(self, request: Command, wait_s: float, upload: Checkpoint | None = None) -> list[Reply | None]:
+    def ask(self, request: Command, wait_s: float, upload: Snapshot | None = None) -> list[Reply | None]:
         if len(request.key or "") > MAX_TEXT_LENGTH or len(request.name) > MAX_NAME_LENGTH:
             raise click.UsageError(f"a name has at most {MAX_NAME_LENGTH} characters, and a key {MAX_TEXT_LENGTH}")
         if (text := f"{request.key}{request.name}").encode(errors="ignore").decode() != text:
             raise click.UsageError("names and keys must be UTF-8")
         return asyncio.run(send_command(self.cluster, self.settings, request, wait_s, upload))
 
-    def order(self, action: Action, upload: Checkpoint | None = None, **arguments: Any) -> None:
+    def order(self, action: Action, upload: Snapshot | None = None, **arguments: Any) -> None:
         """Report whether the command was applied, and fail unless it was."""
         request = _new(action, **arguments)
         replies = self.ask(request, self.settings.wait_seconds, upload)
@@ -70,12 +70,12 @@ def command() -> None:
 
 
 def _action(name: str) -> Callable[[Callable[..., None]], click.Command]:
-    """A subcommand that takes the service's options, and is called with a `Line` to it."""
+    """A subcommand that takes the service's options, and is called with a `Connection` to it."""
 
     def decorate(act: Callable[..., None]) -> click.Command:
         def run(cluster: ClusterSettings, settings: CtlSettings, **arguments: Any) -> None:
             with one_line_errors(KafkaError, Refused, CheckpointError):
-                act(Line(KafkaCluster(cluster), settings), **arguments)
+                act(Connection(KafkaCluster(cluster), settings), **arguments)
 
         run.__dict__.update(act.__dict__)  # click keeps the arguments there
         return command.command(name, help=act.__doc__)(options(cluster=ClusterSettings, settings=CtlSettings)(run))
@@ -93,9 +93,9 @@ _key = click.option("--key", help="Only this machine's map.")
 
 @_action("status")
 @_key
-def _status(line: Line, key: str | None) -> None:
+def _status(service: Connection, key: str | None) -> None:
     """Show each shard's maps, clusters and open alarms."""
-    replies = line.ask(_new("status", key=key), line.settings.wait_seconds)
+    replies = service.ask(_new("status", key=key), service.settings.wait_seconds)
     for shard, reply in enumerate(replies):
         click.echo(
             "\n".join(describe_status(shard, reply.status)) if reply and reply.status else f"Shard {shard}: no answer"
@@ -110,63 +110,63 @@ def _status(line: Line, key: str | None) -> None:
 @click.argument("cluster_id", type=click.IntRange(0, 2**62))
 @click.argument("name")
 @_key
-def _name(line: Line, cluster_id: int, name: str, key: str | None) -> None:
+def _name(service: Connection, cluster_id: int, name: str, key: str | None) -> None:
     """Give a cluster a name, for the live map and the API."""
-    line.order("name", cluster=cluster_id, name=name, key=key)
+    service.order("name", cluster=cluster_id, name=name, key=key)
 
 
 @_action("accept")
 @click.argument("key", required=False)
-def _accept(line: Line, key: str | None) -> None:
+def _accept(service: Connection, key: str | None) -> None:
     """Close a machine's alarm, and count what it is doing as normal from now on."""
-    line.order("accept", key=key)
+    service.order("accept", key=key)
 
 
 @_action("freeze")
 @_key
-def _freeze(line: Line, key: str | None) -> None:
+def _freeze(service: Connection, key: str | None) -> None:
     """Stop the maps learning. Results and alarms go on."""
-    line.order("freeze", key=key)
+    service.order("freeze", key=key)
 
 
 @_action("resume")
 @_key
-def _resume(line: Line, key: str | None) -> None:
+def _resume(service: Connection, key: str | None) -> None:
     """Let frozen maps learn again."""
-    line.order("resume", key=key)
+    service.order("resume", key=key)
 
 
 @_action("reset")
 @click.option("--key", help="Forget only this machine.")
 @click.option("--all", "everything", is_flag=True, help="Forget every map.")
-def _reset(line: Line, key: str | None, everything: bool) -> None:
+def _reset(service: Connection, key: str | None, everything: bool) -> None:
     """Start one machine, or every map, again. What is replaced is saved first."""
     if (key is not None) == everything:
         raise click.UsageError("give either --key MACHINE or --all")
-    line.order("reset", key=key)
+    service.order("reset", key=key)
 
 
 @_action("export")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--replaced", metavar="ID", help="Export what that reset or import replaced.")
-def _export(line: Line, file: Path, replaced: str | None) -> None:
+def _export(service: Connection, file: Path, replaced: str | None) -> None:
     """Write the service's maps to FILE, as a checkpoint."""
     if replaced:
-        checkpoint = asyncio.run(export_replaced(line.cluster, line.settings, replaced))
+        checkpoint = asyncio.run(export_replaced(service.cluster, service.settings, replaced))
     else:
-        if not all(line.ask(_new("checkpoint"), min(FRESH_EXPORT_WAIT_S, line.settings.wait_seconds))):
+        if not all(service.ask(_new("checkpoint"), min(FRESH_EXPORT_WAIT_S, service.settings.wait_seconds))):
             click.echo("Not every shard answered, so this is the last checkpoint that was stored.", err=True)
-        checkpoint = asyncio.run(export_checkpoint(line.cluster, line.settings))
+        checkpoint = asyncio.run(export_checkpoint(service.cluster, service.settings))
     write_checkpoint(file, checkpoint)
     click.echo(f"Exported {len(checkpoint.maps):,} map(s) to {file}.")
 
 
 @_action("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def _import(line: Line, file: Path) -> None:
+def _import(service: Connection, file: Path) -> None:
     """Replace maps with those in FILE, which is also how to roll back. What is replaced is saved first."""
     try:
         checkpoint = read_checkpoint(file)
     except CheckpointError as error:
         raise CheckpointError(f"cannot use the checkpoint {file}: {error}") from None
-    line.order("import", checkpoint)
+    service.order("import", checkpoint)

@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field
 from argand.cli.kernels import load_kernels
 from argand.cli.options import options
 from argand.cli.running import Pace, run
-from argand.engine.activity import Activity
 from argand.engine.alerts import Alert
 from argand.engine.engine import Engine
 from argand.engine.results import Result
 from argand.model.settings import ModelSettings
 from argand.readings.pumps import FAULTY_PUMP, MODES, simulate_pumps
+from argand.telemetry.stats import ServiceStats, ShardStats
 from argand.web.server import serving_http
 from argand.web.settings import HttpSettings
 
@@ -37,8 +37,8 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
     """Map simulated pumps, with the live map, metrics and no broker, until Ctrl-C."""
 
     async def demo(stopping: asyncio.Event) -> None:
-        activity = Activity()
-        async with serving_http(http, activity, simulated=True) as address:
+        stats = ServiceStats()
+        async with serving_http(http, stats, simulated=True) as address:
             click.echo(f"{settings.pumps} simulated pumps, each moving between these modes: {', '.join(MODES)}.")
             if settings.pumps >= FAULTY_PUMP:
                 click.echo(
@@ -47,30 +47,31 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
             click.echo(f"The live map is at {address}/ and metrics are at {address}/metrics. Ctrl-C stops.")
             click.echo("Loading the model. The first start compiles it, which takes about 40 s.")
             await load_kernels(stopping)
-            activity.ready = True
-            engine = activity.engines[0] = Engine(model)
-            await _map_pumps(settings, engine, activity, stopping)
-        click.echo(f"Mapped {activity.messages['mapped']:,} simulated readings.")
+            stats.ready = True
+            engine = Engine(model)
+            stats.shards[0] = ShardStats(engine.view)
+            await _map_pumps(settings, engine, stats, stopping)
+        click.echo(f"Mapped {stats.messages['mapped']:,} simulated readings.")
 
     run(demo)
 
 
-async def _map_pumps(settings: DemoSettings, engine: Engine, activity: Activity, stopping: asyncio.Event) -> None:
+async def _map_pumps(settings: DemoSettings, engine: Engine, stats: ServiceStats, stopping: asyncio.Event) -> None:
     stream = simulate_pumps(settings.pumps, fault_from=settings.fault_after * settings.pumps)
     pumps, pace = islice(stream, settings.count), Pace(settings.rate)
     report_time_s = 0.0
     while not stopping.is_set() and (readings := list(islice(pumps, pace.batch_size))):
         await pace.admit(len(readings))
-        now_s = activity.heartbeats_s["demo"] = time.monotonic()
+        now_s = stats.heartbeats_s["demo"] = time.monotonic()
         for reading in readings:
             reading.ts = time.time_ns() // 1_000_000
-        outcomes = engine.process(readings)
-        activity.count(outcomes)
-        activity.latency_s.observe([time.monotonic() - now_s] * len(outcomes))
-        for alert in engine.take_alerts():
+        output = engine.process(readings)
+        stats.count(output)
+        stats.latency_s.observe([time.monotonic() - now_s] * len(readings))
+        for alert in output.alerts:
             click.echo(_describe(alert))
-        if now_s >= report_time_s and isinstance(last := outcomes[-1], Result):
-            mapped = activity.messages["mapped"]
+        if now_s >= report_time_s and isinstance(last := output.outcomes[-1], Result):
+            mapped = stats.messages["mapped"]
             click.echo(f"{mapped:>9,} readings   {last.key} is at {last.re:+.2f} {last.im:+.2f}i   {last.status}")
             report_time_s = now_s + REPORT_INTERVAL_S
 

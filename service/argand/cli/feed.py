@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field
 from argand.cli.files import Row, read_in_batches, report_rejection
 from argand.cli.options import options
 from argand.cli.running import Pace, interrupt_on_sigterm, one_line_errors, quiet_kafka_client
-from argand.kafka.clients import KafkaCluster, KafkaError
-from argand.kafka.feeding import Feeder, feeding
+from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, KafkaName
+from argand.kafka.tools.feeding import Feeder, feeding
 from argand.readings.files.settings import FileSettings
 from argand.readings.pumps import simulate_pumps
 from argand.readings.reading import Reading, Rejected

@@ -16,14 +16,14 @@ from argand.cli.files import Row, read_in_batches, report_rejection, write_outpu
 from argand.cli.options import options
 from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
 from argand.cli.summary import describe_alert, describe_maps
-from argand.engine.activity import Activity
-from argand.engine.checkpoint import CheckpointError
-from argand.engine.engine import WHOLE_TOPIC, Engine
+from argand.engine.engine import Engine
 from argand.engine.results import Result, encode
 from argand.engine.settings import EngineSettings
+from argand.engine.state.snapshot import CheckpointError
 from argand.model.settings import ModelSettings
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Reading, Rejected
+from argand.telemetry.stats import ServiceStats
 
 if TYPE_CHECKING:
     from argand.cli.plot import MapPlot
@@ -53,47 +53,51 @@ def command(
     """
     # Where SciPy is installed, Numba spends a quarter of a second loading it, and no kernel uses it.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
-    engine, activity = Engine(model, maps, fields), Activity()
+    engine, stats = Engine(model, maps, fields), ServiceStats()
     if settings.plot and maps.map_per == "key":
         raise click.UsageError("--plot draws one map, and --map-per key makes several")
     plot = _new_plot(settings.plot, settings.color) if settings.plot else None
+    warnings: list[str] = []
 
     def map_rows(rows: list[Row]) -> None:
         with _uninterrupted():
-            outcomes = engine.process([entry for _, entry in rows])
-            activity.count(outcomes)
+            output = engine.process([entry for _, entry in rows])
+            outcomes = output.outcomes
+            stats.count(output)
+            warnings.extend(f"Warning: {notice.text}." for notice in output.notices)
             for (line, entry), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
                 elif plot and outcome and isinstance(entry, Reading):
                     plot.add(outcome, entry.carried)
-            for alert in engine.take_alerts():
+            for alert in output.alerts:
                 click.echo(f"line {(alert.source or {})['line']}: {describe_alert(alert)}", err=True)
             write_output(encode(outcome) for outcome in outcomes if isinstance(outcome, Result))
 
     interrupt_on_sigterm()
     with one_line_errors(CheckpointError), checkpointed(engine, settings.checkpoint):
         if settings.passes > 1:
-            _rehearse(file, fields, engine, settings)
+            _learn_early_passes(file, fields, engine, settings)
         # Results that go to the same terminal would tear the bar.
         notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty(), carry=settings.color)
-    notes += [f"Warning: {note}." for note in activity.take_new_fields(engine)]
-    if skipped := activity.messages["skipped"]:
+    notes += warnings
+    if skipped := stats.messages["skipped"]:
         notes.append(
             f"{skipped:,} rows gave no reading of their own: they were part of a vector, or had nothing to map."
         )
-    mapped, rejected = activity.messages["mapped"], activity.messages["rejected"]
+    mapped, rejected = stats.messages["mapped"], stats.messages["rejected"]
     click.echo(
-        "\n".join([*describe_maps(engine), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]), err=True
+        "\n".join([*describe_maps(engine.view), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]),
+        err=True,
     )
     if not mapped:
         raise click.ClickException(f"{file.name} has no readings that could be mapped")
     if plot and settings.plot:
         with one_line_errors():
-            plot.save(settings.plot, Path(file.name).name, model.grid_limit, engine.mappers[WHOLE_TOPIC])
+            plot.save(settings.plot, Path(file.name).name, model.grid_limit, next(engine.view.maps()))
 
 
-def _rehearse(file: BinaryIO, fields: FileSettings, engine: Engine, settings: MapSettings) -> None:
+def _learn_early_passes(file: BinaryIO, fields: FileSettings, engine: Engine, settings: MapSettings) -> None:
     """Learn from every pass but the last, in silence."""
     if not file.seekable():
         raise click.UsageError("--passes needs a file that can be read again, not a pipe")
@@ -101,8 +105,7 @@ def _rehearse(file: BinaryIO, fields: FileSettings, engine: Engine, settings: Ma
 
     def learn(rows: list[Row]) -> None:
         with _uninterrupted():
-            outcomes = engine.process([entry for _, entry in rows])
-            engine.take_alerts()
+            outcomes = engine.process([entry for _, entry in rows]).outcomes
         errors.append(sum(outcome.error**2 for outcome in outcomes if isinstance(outcome, Result)) / 2)
 
     for number in range(1, settings.passes):

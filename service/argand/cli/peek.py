@@ -12,12 +12,12 @@ from argand.cli.files import opened_file
 from argand.cli.options import flag, options
 from argand.cli.peek_report import report
 from argand.cli.running import one_line_errors, quiet_kafka_client
-from argand.engine.survey import Survey
-from argand.kafka.clients import KafkaCluster, KafkaError
+from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.decoding import Decoding
 from argand.kafka.ports import OutOfRange, Refused
-from argand.kafka.sampling import newest_records
 from argand.kafka.settings import ClusterSettings, KafkaName, RegistrySettings
+from argand.kafka.tools.sampling import newest_records
+from argand.preview.sample_profile import SampleProfile
 from argand.readings.files.fields import fields_of, items_of
 from argand.readings.files.message_lines import is_influx
 from argand.readings.files.settings import FileSettings
@@ -58,24 +58,24 @@ def command(
     registry: RegistrySettings,
 ) -> None:
     """Show how the first rows of a FILE, or the newest records of a topic, would be read. Nothing is changed."""
-    survey = Survey(fields.max_age)
+    sample = SampleProfile(fields.max_age)
     if file:
-        heading, arguments = _peek_file(file, settings.count, fields, survey)
+        heading, arguments = _peek_file(file, settings.count, fields, sample)
     else:
         quiet_kafka_client()
         of_messages = ReadingSettings(**fields.model_dump(include=set(ReadingSettings.model_fields)))
         with one_line_errors(KafkaError, Refused, OutOfRange):
-            heading, arguments = asyncio.run(_peek_topic(settings, of_messages, cluster, registry, survey))
-    click.echo(report(survey, heading, ["argand", *arguments] if survey.mapped or survey.sensors else None))
-    if not (survey.mapped or survey.sensors):
+            heading, arguments = asyncio.run(_peek_topic(settings, of_messages, cluster, registry, sample))
+    click.echo(report(sample, heading, ["argand", *arguments] if sample.mapped or sample.sensors else None))
+    if not (sample.mapped or sample.sensors):
         raise click.ClickException("nothing in the sample could be mapped")
 
 
-def _peek_file(file: BinaryIO, count: int, fields: FileSettings, survey: Survey) -> tuple[list[str], list[str]]:
+def _peek_file(file: BinaryIO, count: int, fields: FileSettings, sample: SampleProfile) -> tuple[list[str], list[str]]:
     taken = 0
-    with opened_file(file, fields, observe=survey.add_fields) as opened:
+    with opened_file(file, fields, observe=sample.add_fields) as opened:
         for line, entry in islice(opened.rows, count):
-            survey.add_entry(line, entry)
+            sample.add_entry(line, entry)
             taken += 1
     heading = [f"{file.name}: {'the first' if taken == count else 'all'} {taken:,} rows."]
     heading += [note for note in opened.notes if note.startswith(FILE_NOTES)]
@@ -88,7 +88,7 @@ async def _peek_topic(
     fields: ReadingSettings,
     cluster: ClusterSettings,
     registry: RegistrySettings,
-    survey: Survey,
+    sample: SampleProfile,
 ) -> tuple[list[str], list[str]]:
     records, is_whole = await newest_records(KafkaCluster(cluster), settings.topic, settings.count, settings.seconds)
     partitions = len({record.partition for record in records})
@@ -106,8 +106,8 @@ async def _peek_topic(
         heading.append("The records are Influx line protocol, so they were read with --format influx.")
     decoding = Decoding(fields, registry)
     await decoding.prepare(records)
-    if (surveyed := _survey_records(records, fields, decoding.decode, survey)) < len(records):
-        heading.append(f"They are large batches, so only {surveyed:,} of them were read.")
+    if (profiled := _profile_records(records, fields, decoding.decode, sample)) < len(records):
+        heading.append(f"They are large batches, so only {profiled:,} of them were read.")
     return heading, ["serve", "--input-topic", settings.topic, *_arguments(cluster, fields, registry)]
 
 
@@ -115,7 +115,7 @@ def _is_confluent(values: list[bytes]) -> bool:
     return sum(value[0] == 0 and len(value) >= CONFLUENT_HEADER_BYTES for value in values) * 2 > len(values)
 
 
-def _survey_records(records: Sequence[Record], fields: ReadingSettings, decode: Decode, survey: Survey) -> int:
+def _profile_records(records: Sequence[Record], fields: ReadingSettings, decode: Decode, sample: SampleProfile) -> int:
     """Read them as the service does. Return how many were read."""
     decoded: list[Any] = []
 
@@ -129,8 +129,8 @@ def _survey_records(records: Sequence[Record], fields: ReadingSettings, decode: 
             return taken
         _, entries = reader.read([record])
         for item, entry in items_of(decoded.pop() if decoded else None, entries):
-            survey.add_fields(fields_of(item, entry, fields))
-            survey.add_entry(Offset(record.partition, record.offset), entry)
+            sample.add_fields(fields_of(item, entry, fields))
+            sample.add_entry(Offset(record.partition, record.offset), entry)
         room -= len(entries)
     return len(records)
 

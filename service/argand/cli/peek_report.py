@@ -1,14 +1,13 @@
-"""A survey, as text for a terminal."""
+"""A sample, as text for a terminal."""
 
 import shlex
 from collections import Counter
 from collections.abc import Iterable
-from datetime import timedelta
 
-from argand.engine.survey import MAX_TEXTS, FieldSummary, Survey
+from argand.preview.sample_profile import MAX_TEXTS, FieldSummary, SampleProfile
 from argand.readings.files.fields import listed
 from argand.readings.reading import Source, quoted
-from argand.readings.times import EPOCH
+from argand.readings.times import iso_time
 
 MAX_FIELDS_SHOWN = 100
 MAX_VALUES_SHOWN = 3
@@ -17,13 +16,13 @@ MAX_REASONS_SHOWN = 3
 MAX_NAME_LENGTH = 60
 
 
-def report(survey: Survey, heading: list[str], command: list[str] | None) -> str:
+def report(sample: SampleProfile, heading: list[str], command: list[str] | None) -> str:
     sections = [
         heading,
-        _table("FIELD", survey.fields),
-        _table("SENSOR", survey.sensors),
-        [*_keys(survey.keys), *_times(survey.times), *_outcomes(survey)],
-        _advice(survey),
+        _table("FIELD", sample.fields),
+        _table("SENSOR", sample.sensors),
+        [*_keys(sample.keys), *_times(sample.times), *_outcomes(sample)],
+        _advice(sample),
         ["To map it:", f"  {shlex.join(command)}"] if command else [],
     ]
     return "\n\n".join("\n".join(map(_escaped, section)) for section in sections if section)
@@ -72,40 +71,33 @@ def _keys(keys: Counter[str | None]) -> list[str]:
 
 
 def _times(times: list[int]) -> list[str]:
-    return [f"Times: {_time(min(times))} to {_time(max(times))}."] if times else []
+    return [f"Times: {iso_time(min(times))} to {iso_time(max(times))}."] if times else []
 
 
-def _time(ms: int) -> str:
-    try:
-        return f"{EPOCH + timedelta(milliseconds=ms):%Y-%m-%dT%H:%M:%SZ}"
-    except OverflowError:
-        return f"{ms} ms"
-
-
-def _outcomes(survey: Survey) -> Iterable[str]:
-    rejected = sum(map(len, survey.rejections.values()))
-    yield f"Would map {survey.mapped:,} readings and reject {rejected:,}."
-    for kind, cases in survey.rejections.items():
+def _outcomes(sample: SampleProfile) -> Iterable[str]:
+    rejected = sum(map(len, sample.rejections.values()))
+    yield f"Would map {sample.mapped:,} readings and reject {rejected:,}."
+    for kind, cases in sample.rejections.items():
         yield f"  {len(cases):,} as {kind}:"
         first_places: dict[str, Source] = {}
         for source, rejection in cases:
             first_places.setdefault(rejection.reason, source)
         for reason, source in list(first_places.items())[:MAX_REASONS_SHOWN]:
             yield f"    {source}: {reason}"
-    if survey.skipped:
-        yield f"{survey.skipped:,} give no reading of their own: they are part of a vector, or have nothing to map."
+    if sample.skipped:
+        yield f"{sample.skipped:,} give no reading of their own: they are part of a vector, or have nothing to map."
 
 
-def _advice(survey: Survey) -> list[str]:
+def _advice(sample: SampleProfile) -> list[str]:
     advice = [
         f"Warning: the feature {quoted(name)} {why}; --ignore {shlex.quote(name)} leaves it out."
-        for name, why in survey.doubts().items()
+        for name, why in sample.feature_warnings().items()
     ]
-    if unused := survey.unused_features():
+    if unused := sample.unused_features():
         advice.append(
             f"Warning: the map takes its features from the first readings, and would not use {listed(unused)}."
         )
     return advice + [
         f"No reading has a key. If {quoted(name)} names the machine, add --key {shlex.quote(name)}."
-        for name in survey.possible_keys()
+        for name in sample.possible_keys()
     ]

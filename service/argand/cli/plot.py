@@ -8,9 +8,8 @@ from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from argand.engine.mapper import Mapper
-from argand.engine.profiles import profiles
 from argand.engine.results import Result
+from argand.engine.view import MapView
 from argand.model.field_of_values import field_of_values
 
 MAX_POINTS = 40_000
@@ -37,7 +36,7 @@ class MapPlot:
         if len(self._points) > MAX_POINTS:
             self._points, self._stride = self._points[::2], 2 * self._stride
 
-    def save(self, path: Path, title: str, limit: float, mapper: Mapper) -> None:
+    def save(self, path: Path, title: str, limit: float, learned: MapView) -> None:
         warm = [point for point in self._points if point[0].status != "warming"]
         points = warm if 2 * len(warm) > len(self._points) else self._points
         places = np.array([(result.re, result.im) for result, _ in points])
@@ -45,10 +44,10 @@ class MapPlot:
             figure = Figure(figsize=(8.5, 7), layout="constrained")
             axes = figure.subplots()
             self._scatter(figure, axes, places, [value for _, value in points])
-            for profile in profiles(mapper):
+            for profile in learned.profiles():
                 badge = {"boxstyle": "circle", "facecolor": "white", "edgecolor": "#555555", "alpha": 0.85}
                 axes.text(profile.re, profile.im, str(profile.id), ha="center", va="center", size=8, bbox=badge)
-            if (weights := mapper.model.field_weights()) is not None:
+            if (weights := learned.field_weights()) is not None:
                 boundary = field_of_values(weights, points=90)
                 axes.fill(boundary.real, boundary.imag, fill=False, color="#555555", ls="--", label="field of values")
                 axes.legend(loc="lower left")

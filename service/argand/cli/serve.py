@@ -11,18 +11,17 @@ from argand.cli.checkpoints import open_checkpoint
 from argand.cli.kernels import load_kernels
 from argand.cli.options import options
 from argand.cli.running import LogSettings, run, start_logging
-from argand.engine.activity import Activity
-from argand.engine.checkpoint import CheckpointError
-from argand.engine.engine import Engine
 from argand.engine.settings import EngineSettings
-from argand.kafka.clients import KafkaCluster
+from argand.engine.state.snapshot import CheckpointError
+from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.decoding import Decoding
 from argand.kafka.ports import Refused
-from argand.kafka.replica import Replica
-from argand.kafka.service import Service
+from argand.kafka.runtime.replica import Replica
+from argand.kafka.runtime.service import Service
 from argand.kafka.settings import ClusterSettings, RegistrySettings, ServiceSettings
 from argand.model.settings import ModelSettings
 from argand.readings.settings import ReadingSettings
+from argand.telemetry.stats import ServiceStats
 from argand.web.server import serving_http
 from argand.web.settings import HttpSettings
 
@@ -65,16 +64,14 @@ def command(
     except Refused as error:
         raise click.UsageError(str(error)) from None
     start_logging(logs)
-    seed = open_checkpoint(start.checkpoint, Engine(model, engine), must_exist=True)
+    seed = open_checkpoint(start.checkpoint, model, engine, must_exist=True)
 
     async def serve(stopping: asyncio.Event) -> None:
-        activity = Activity()
-        async with serving_http(http, activity) as address:
+        stats = ServiceStats()
+        async with serving_http(http, stats) as address:
             log.info("listening on %s; loading the model, which the first start has to compile", address)
             await load_kernels(stopping)
-            service = Service(
-                KafkaCluster(cluster), settings, model, engine, fields, seed, activity, stopping, registry
-            )
+            service = Service(KafkaCluster(cluster), settings, model, engine, fields, seed, stats, stopping, registry)
             await Replica(service).run()
         log.info("stopped")
 

@@ -1,33 +1,35 @@
 """Clusters, as text for a terminal."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from argand.engine.alerts import Alert
-from argand.engine.commands import Status
-from argand.engine.engine import Engine
-from argand.engine.profiles import Profile, profiles
-from argand.readings.times import EPOCH
+from argand.engine.commands import StatusReport
+from argand.engine.profiles import Profile
+from argand.readings.times import iso_time
+
+if TYPE_CHECKING:  # `ctl` has no need to load the model
+    from argand.engine.view import EngineView
 
 MAX_MAPS_LISTED = 10
 MAX_SENSORS_LISTED = 12
 
 
-def describe_maps(engine: Engine) -> Iterator[str]:
-    for name, mapper in islice(engine.mappers.items(), MAX_MAPS_LISTED):
-        if engine.settings.map_per == "key":
-            yield f"The map of {printable(name)}:"
-        yield from _describe_clusters(profiles(mapper))
-    if len(engine.mappers) > MAX_MAPS_LISTED:
-        yield f"And {len(engine.mappers) - MAX_MAPS_LISTED:,} more maps."
+def describe_maps(view: "EngineView") -> Iterator[str]:
+    for each in islice(view.maps(), MAX_MAPS_LISTED):
+        if view.settings.map_per == "key":
+            yield f"The map of {printable(each.name)}:"
+        yield from _describe_clusters(each.profiles())
+    if view.map_count > MAX_MAPS_LISTED:
+        yield f"And {view.map_count - MAX_MAPS_LISTED:,} more maps."
 
 
 def _describe_clusters(clusters: list[Profile]) -> Iterator[str]:
     for profile in clusters:
         seen = f"{profile.last_seen_readings_ago:,} readings ago"
         if profile.last_seen_ts is not None:
-            seen += f", at {EPOCH + timedelta(milliseconds=profile.last_seen_ts):%Y-%m-%dT%H:%M:%SZ}"
+            seen += f", at {iso_time(profile.last_seen_ts)}"
         place = f"{profile.re:+.2f} {profile.im:+.2f}i"
         name = f" ({printable(profile.name)})" if profile.name else ""
         yield f"Cluster {profile.id}{name}: {profile.size:,} readings near {place}, last seen {seen}"
@@ -49,7 +51,7 @@ def describe_alert(alert: Alert) -> str:
     return f"alarm {alert.event}{machine}{ending}: {printable(alert.summary)}"
 
 
-def describe_status(shard: int, status: Status) -> Iterator[str]:
+def describe_status(shard: int, status: StatusReport) -> Iterator[str]:
     yield (
         f"Shard {shard}: {status.maps:,} map(s), {status.frozen_maps:,} frozen; {status.machines:,} machine(s); "
         f"{status.readings_learned:,} readings learned; {len(status.open_alarms):,} open alarm(s)"

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from argand.cli.files import write_output
 from argand.cli.options import options
 from argand.cli.running import quiet_kafka_client, run
-from argand.kafka.clients import KafkaCluster, KafkaError
+from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import OutOfRange, Refused
 from argand.kafka.settings import ClusterSettings, KafkaName
 

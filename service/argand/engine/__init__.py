@@ -1,1 +1,1 @@
-"""Readings in; results and checkpoints out. Deterministic, with no I/O and no clock."""
+"""A closed state machine: readings and commands in, one `Output` out. It has no I/O and no clock."""

@@ -13,23 +13,26 @@ from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import Entry, Layout, Reading, Rejected, quoted
 
 
-class Held(Struct, array_like=True, gc=False):
+class Held(Struct, array_like=True, frozen=True, gc=False):
     value: float
     ts: int | None
 
 
-class Machine(Struct):
+class PartialVector(Struct):
     sensors: dict[str, Held] = {}
     fresh: dict[str, None] = {}  # the sensors heard from in this round
     ts: int | None = None  # of its latest message
     has_gone_round: bool = False  # until then there is no telling how many sensors it has
 
+    def copy(self) -> "PartialVector":
+        return PartialVector(dict(self.sensors), dict(self.fresh), self.ts, self.has_gone_round)
 
-def assemble(machines: dict[str | None, Machine], piece: Reading, max_age_s: float, max_machines: int) -> Entry:
+
+def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_s: float, max_machines: int) -> Entry:
     """Take in one sensor's value. Return the vector that it completes, if any."""
     if piece.key not in machines and len(machines) >= max_machines:
         return Rejected("too_many_keys", f"{quoted(piece.key)} is a new key, and --max-keys allows {max_machines}")
-    machine = machines.get(piece.key) or machines.setdefault(piece.key, Machine())
+    machine = machines.get(piece.key) or machines.setdefault(piece.key, PartialVector())
     (name,) = piece.layout.names or ()
     if name not in machine.sensors and len(machine.sensors) >= MAX_FEATURES:
         return Rejected("too_large", f"{quoted(piece.key)} already has {MAX_FEATURES} sensors")
@@ -41,7 +44,7 @@ def assemble(machines: dict[str | None, Machine], piece: Reading, max_age_s: flo
     return vector
 
 
-def _close_round(machine: Machine, piece: Reading, max_age_s: float) -> Reading | None:
+def _close_round(machine: PartialVector, piece: Reading, max_age_s: float) -> Reading | None:
     if machine.ts is not None:
         oldest = machine.ts - max_age_s * 1000
         machine.sensors = {name: held for name, held in machine.sensors.items() if held.ts is None or held.ts >= oldest}

@@ -1,138 +1,153 @@
-"""The engine that `serve`, `map` and `demo` share.
+"""The engine that `serve`, `map`, `demo` and `StreamMap` share.
 
-The same readings in the same order give the same outcomes, however they are cut into batches and
-wherever a checkpoint falls between them. Restore depends on this.
+Its rules:
+
+- State changes only through `process`, `learn_rows`, `execute` and `deploy`. Each returns one `Output`, and the
+  engine keeps nothing to be collected later.
+- State leaves and returns only as a snapshot, which shares nothing that changes with the engine.
+- `view` reads and never changes.
+- The same readings in the same order give the same outcomes, however they are cut into batches and wherever a
+  snapshot falls between them. Replay depends on this.
 """
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from argand.engine.alerts import Alert
-from argand.engine.assembly import Machine, assemble
-from argand.engine.checkpoint import Checkpoint, SavedMap, check_settings
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.engine import operations
+from argand.engine.assembly import assemble
+from argand.engine.commands import Command
 from argand.engine.mapper import Mapper
+from argand.engine.maps import Maps
+from argand.engine.output import Notice, Output
 from argand.engine.results import Outcome, Result
-from argand.engine.settings import EngineSettings
+from argand.engine.settings import WHOLE_TOPIC, EngineSettings
+from argand.engine.state.compatibility import check_settings
+from argand.engine.state.snapshot import Snapshot, StoredMap
+from argand.engine.view import EngineView
 from argand.model.settings import ModelSettings
-from argand.readings.reading import Entry, Reading, Rejected, quoted
+from argand.readings.reading import Entry, Layout, Line, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
 
-MAX_NOTED_FIELDS = 1000
-WHOLE_TOPIC = ""  # the name of the one map, where maps are not named after keys
+MAX_NOTICES = 1000
 
 
 class Engine:
     def __init__(
         self, model: ModelSettings, settings: EngineSettings | None = None, fields: ReadingSettings | None = None
     ) -> None:
-        self.model, self.settings, self.fields = model, settings or EngineSettings(), fields or ReadingSettings()
-        self.assembling: dict[str | None, Machine] = {}
-        self.paused: set[str] = set()  # maps that an operator has stopped from learning
-        self.salt = ""  # goes into the ids of new maps; each reset changes it
-        self.new_fields: list[str] = []  # names that the maps do not use; whoever reports them clears it
-        self._alerts: list[Alert] = []
-        self.mappers: dict[str, Mapper] = {}
-        self._noted_fields: set[str] = set()
-        self.changed: set[str] = set()  # maps that differ from their stored copies; whoever stores them clears it
+        self._maps = Maps(model, settings or EngineSettings())
+        self._max_age_s = (fields or ReadingSettings()).max_age
+        self._notices_given: set[Notice] = set()
+        self.view = EngineView(self._maps)
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        """The settings that stored maps must have been made with."""
-        return self.model.model_dump() | {"map_per": self.settings.map_per}
-
-    def process(self, entries: Sequence[Entry]) -> Sequence[Outcome]:
+    def process(self, entries: Sequence[Entry]) -> Output:
         """Give one outcome for each entry, in order. What is already rejected or skipped passes through."""
+        output, assembled = Output(), entries
         if any(type(entry) is Reading and entry.is_piecemeal for entry in entries):
-            entries = [self._assemble(entry) for entry in entries]
-        readings = [entry for entry in entries if type(entry) is Reading]
-        if not readings:
-            outcomes = []
-        elif self.settings.map_per == "key":
-            outcomes = self._map_by_key(readings)
-        else:
-            outcomes = self._map(WHOLE_TOPIC, readings)
+            assembled = [self._assemble(entry) for entry in entries]
+        readings = [entry for entry in assembled if type(entry) is Reading]
+        outcomes: Sequence[Outcome] = self._map_all(readings, output)
+        if len(readings) < len(entries):
+            mapped = iter(outcomes)
+            outcomes = [next(mapped) if isinstance(entry, Reading) else entry for entry in assembled]
         if any(type(outcome) is Rejected for outcome in outcomes):
-            outcomes = [_placed(outcome, reading) for outcome, reading in zip(outcomes, readings, strict=True)]
-        if len(readings) == len(entries):
-            return outcomes
-        mapped = iter(outcomes)
-        return [next(mapped) if isinstance(entry, Reading) else entry for entry in entries]
+            outcomes = [_placed(outcome, entry) for outcome, entry in zip(outcomes, entries, strict=True)]
+        output.outcomes = outcomes
+        if output.notices:
+            output.notices = self._not_yet_given(output.notices)
+        return output
 
-    def retire(self, names: Iterable[str], ts: int | None) -> Checkpoint:
-        """Remove maps and close their incidents. Return them as they were."""
-        retired = {name: self.mappers.pop(name) for name in sorted(names)}
-        saved = Checkpoint(self.identity, {name: mapper.save() for name, mapper in retired.items()})
-        for mapper in retired.values():
-            for key in list(mapper.machines.open):
-                mapper.machines.close(key, "reset", ts)
-            self.collect_alerts(mapper)
-        self.changed.update(retired)
-        return saved
+    def learn_rows(self, layout: Layout, rows: NDArray[np.float64], key: str | None) -> Output:
+        """Process a table of one machine's readings, with no times. Where it can, it spares the making of outcomes."""
+        maps, name = self._maps, self._maps.name_for(key)
+        if name is None or not (mapper := maps.mappers.get(name)) or not mapper.is_settled or mapper.layout != layout:
+            return self.process([Reading(layout, array("d", row), None, key, None, Line(0)) for row in rows.tolist()])
+        output, readings = Output(changed_maps={name}), [Reading(layout, array("d"), None, key, None, Line(0))]
+        mapper.step(readings * len(rows), rows, maps.is_learning(name), maps.settings.max_keys, output)
+        return output
 
-    def collect_alerts(self, mapper: Mapper) -> None:
-        self._alerts += mapper.machines.unsent
-        mapper.machines.unsent.clear()
+    def execute(self, command: Command, ts: int | None = None, upload: Snapshot | None = None) -> Output:
+        """Apply an operator's command, given at the time `ts`. An import brings an `upload`."""
+        output = Output()
+        output.reply = operations.Operation(self._maps, command, ts, output).apply(upload)
+        return output
 
-    def take_alerts(self) -> list[Alert]:
-        """The alerts since the last call. Each machine's are in order."""
-        alerts, self._alerts = self._alerts, []
-        return alerts
+    def deploy(self, seed: Snapshot) -> Output:
+        """Serve the maps of a checkpoint file in the place of any others."""
+        operations.deploy(self._maps, seed, output := Output())
+        return output
 
-    def save(self) -> Checkpoint:
-        return Checkpoint(
-            self.identity, {name: mapper.save() for name, mapper in self.mappers.items()}, self.assembling
-        )
+    def reconfigure(self, model: ModelSettings, settings: EngineSettings, fields: ReadingSettings) -> None:
+        """Go on under other settings, as a restart from a snapshot would."""
+        check_settings(self._maps.snapshot(()).settings, model, settings)
+        self._maps.model, self._maps.settings, self._max_age_s = model, settings, fields.max_age
+        for mapper in self._maps.mappers.values():
+            mapper.reconfigure(model)
 
-    def restore(self, checkpoint: Checkpoint) -> None:
-        check_settings(checkpoint.settings, self.identity)
-        self.assembling = checkpoint.assembling
-        for name, saved in checkpoint.maps.items():
-            self.restore_map(name, saved)
+    def snapshot(self, with_maps: bool = True) -> Snapshot:
+        """Without its maps, it is the part that `snapshot_map` does not give."""
+        maps = self._maps
+        snapshot = maps.snapshot(maps.mappers if with_maps else ())
+        snapshot.partial_vectors = {key: vector.copy() for key, vector in maps.partial_vectors.items()}
+        snapshot.paused, snapshot.salt = sorted(maps.paused), maps.salt
+        return snapshot
 
-    def restore_map(self, name: str, saved: SavedMap) -> None:
-        self.mappers[name] = Mapper.restore(self.model, saved)
+    def snapshot_map(self, name: str) -> StoredMap | None:
+        mapper = self._maps.mappers.get(name)
+        return mapper.save() if mapper else None
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Replace all state, or raise `CheckpointError` and change nothing."""
+        maps = self._maps
+        check_settings(snapshot.settings, maps.model, maps.settings)
+        maps.mappers = {name: Mapper.restore(maps.model, stored) for name, stored in snapshot.maps.items()}
+        maps.partial_vectors = {key: vector.copy() for key, vector in snapshot.partial_vectors.items()}
+        maps.paused, maps.salt = set(snapshot.paused), snapshot.salt
+
+    def restore_map(self, name: str, stored: StoredMap) -> None:
+        """Add one map of a snapshot that is restored in pieces."""
+        self._maps.mappers[name] = Mapper.restore(self._maps.model, stored)
 
     def _assemble(self, entry: Entry) -> Entry:
         if isinstance(entry, Reading) and entry.is_piecemeal:
-            assembled = assemble(self.assembling, entry, self.fields.max_age, self.settings.max_keys)
-            return assembled.at(entry.source.item) if isinstance(assembled, Rejected) else assembled
+            return assemble(self._maps.partial_vectors, entry, self._max_age_s, self._maps.settings.max_keys)
         return entry
 
-    def _map_by_key(self, readings: list[Reading]) -> list[Result | Rejected]:
+    def _map_all(self, readings: list[Reading], output: Output) -> list[Result | Rejected]:
+        if self._maps.settings.map_per == "topic":
+            return self._map(WHOLE_TOPIC, readings, output) if readings else []
         by_key: defaultdict[str | None, list[Reading]] = defaultdict(list)
         for reading in readings:
             by_key[reading.key].append(reading)
-        outcomes = {key: iter(self._map(key, group)) for key, group in by_key.items()}
+        outcomes = {key: iter(self._map(key, group, output)) for key, group in by_key.items()}
         return [next(outcomes[reading.key]) for reading in readings]
 
-    def _map(self, name: str | None, readings: list[Reading]) -> list[Result | Rejected]:
+    def _map(self, name: str | None, readings: list[Reading], output: Output) -> list[Result | Rejected]:
+        maps, max_keys = self._maps, self._maps.settings.max_keys
         if name is None:
             reason = "a map for each key needs a key: set the Kafka key or 'key', or name a field with --key"
             return [Rejected("no_map", reason)] * len(readings)
-        if name not in self.mappers:
-            if self.settings.frozen:
+        if name not in maps.mappers:
+            if maps.settings.frozen:
                 return [Rejected("no_map", f"the frozen checkpoint has no map for {quoted(name)}")] * len(readings)
-            if len(self.mappers) >= self.settings.max_keys:
-                reason = f"{quoted(name)} is a new key, and --max-keys allows {self.settings.max_keys} maps"
+            if len(maps.mappers) >= max_keys:
+                reason = f"{quoted(name)} is a new key, and --max-keys allows {max_keys} maps"
                 return [Rejected("too_many_keys", reason)] * len(readings)
-            self.mappers[name] = Mapper(self.model, self.salt)
-        self.changed.add(name)  # even a frozen map goes on watching its machines
-        mapper = self.mappers[name]
-        mapper.max_machines = self.settings.max_keys
-        outcomes = mapper.map(readings, learn=not (self.settings.frozen or name in self.paused))
-        if mapper.machines.unsent:
-            self.collect_alerts(mapper)
-        if mapper.unused_fields:
-            self._note_new_fields(mapper)
-        return outcomes
+            maps.mappers[name] = Mapper(maps.model, maps.salt)
+        output.changed_maps.add(name)  # even a frozen map goes on watching its machines
+        return maps.mappers[name].map(readings, maps.is_learning(name), max_keys, output)
 
-    def _note_new_fields(self, mapper: Mapper) -> None:
-        for name in sorted(mapper.unused_fields - self._noted_fields)[: MAX_NOTED_FIELDS - len(self._noted_fields)]:
-            self._noted_fields.add(name)
-            self.new_fields.append(name)
-        mapper.unused_fields.clear()
+    def _not_yet_given(self, notices: list[Notice]) -> list[Notice]:
+        new = [notice for notice in dict.fromkeys(notices) if notice not in self._notices_given]
+        del new[MAX_NOTICES - len(self._notices_given) :]
+        self._notices_given.update(new)
+        return new
 
 
-def _placed(outcome: Result | Rejected, reading: Reading) -> Result | Rejected:
-    return outcome.at(reading.source.item) if isinstance(outcome, Rejected) else outcome
+def _placed(outcome: Outcome, entry: Entry) -> Outcome:
+    """A reading's rejection says which item of its batch it was."""
+    return outcome.at(entry.source.item) if isinstance(outcome, Rejected) and isinstance(entry, Reading) else outcome

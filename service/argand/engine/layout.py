@@ -10,7 +10,9 @@ from array import array
 from collections import Counter
 from contextlib import suppress
 
+import numpy as np
 from msgspec import Struct, json
+from numpy.typing import NDArray
 
 from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import Layout, Line, Reading, Rejected, quoted
@@ -26,17 +28,17 @@ class Candidate(Struct):
     layout: Layout
     origin: bytes  # what sets its first reading apart
     votes: int = 0
-    mapped: list[tuple[Layout, bytes, str | None]] = []  # with their values and keys
+    mapped: list[tuple[Layout, bytes, str | None, int | None]] = []  # with their values, keys and times
 
     def keep(self, reading: Reading) -> None:
-        self.mapped.append((reading.layout, reading.values.tobytes(), reading.key))
+        self.mapped.append((reading.layout, reading.values.tobytes(), reading.key, reading.ts))
 
     def has_won(self, latest: Reading) -> bool:
         return self.votes >= (PIECEMEAL_VOTES_TO_SETTLE if latest.is_piecemeal else VOTES_TO_SETTLE)
 
     def settle(self) -> None:
         """Keep only what two readings vouch for: each name, and complex values."""
-        layouts = [layout for layout, _, _ in self.mapped]
+        layouts = [layout for layout, *_ in self.mapped]
         sightings = Counter(name for layout in layouts for name in layout.names or ())
         names = tuple(name for name in self.layout.names or () if sightings[name] > 1) or self.layout.names
         is_complex = sum(layout.is_complex for layout in layouts) > 1
@@ -45,10 +47,10 @@ class Candidate(Struct):
     def readings(self) -> list[Reading]:
         """The mapped readings that still fit the layout, arranged to it."""
         readings = []
-        for layout, packed, key in self.mapped:
+        for layout, packed, key, ts in self.mapped:
             with suppress(Rejected):
                 values = conform(array("d", packed), layout, self.layout)
-                readings.append(Reading(self.layout, values, None, key, None, Line(0)))
+                readings.append(Reading(self.layout, values, None, key, ts, Line(0)))
         return readings
 
 
@@ -123,3 +125,7 @@ def sensor_names(layout: Layout) -> list[str]:
     """A name for each real column of the model's input."""
     names = layout.names or [f"features[{place}]" for place in range(layout.count)]
     return [f"{name}.{part}" for name in names for part in ("re", "im")] if layout.is_complex else list(names)
+
+
+def as_matrix(rows: "list[array[float]]") -> NDArray[np.float64]:
+    return np.ndarray((len(rows), len(rows[0])), np.float64, bytearray().join(rows))

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-from array import array
 from collections import deque
 from collections.abc import Sequence
 
@@ -10,161 +9,188 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.engine.checkpoint import CheckpointError, SavedMap, pack_arrays, unpack_arrays
-from argand.engine.layout import Candidate, Election, conform, mismatch
-from argand.engine.machines import Machines
-from argand.engine.results import ClusterChange, Result, Status
-from argand.model.online_map import OnlineMap
-from argand.model.settings import ModelSettings
-from argand.model.watch import ALARM
-from argand.readings.reading import Layout, Reading, Rejected
+from argand.engine.fleet import Fleet
+from argand.engine.layout import Candidate, Election, as_matrix, conform, mismatch, sensor_names
+from argand.engine.output import Notice, Output
+from argand.engine.profiles import Profile, profile_of
+from argand.engine.results import STATUSES, ClusterChange, Result, Status
+from argand.engine.state.snapshot import CheckpointError, StoredMap, pack_arrays, unpack_arrays
+from argand.model.map.online_map import OnlineMap, Placements
+from argand.model.map.state import NO_CLUSTER
+from argand.model.novelty.protocol import ALARM, Verdicts
+from argand.model.settings import MAP_DEFINING, ModelSettings
+from argand.readings.reading import Layout, Reading, Rejected, quoted
 
 ERROR_STEPS = 1e6  # in a unit: errors are published to 6 decimals
 NOVELTY_STEPS = 1e4
 CHANGES_KEPT = 100
-STATUSES: tuple[Status, ...] = ("warming", "ok", "alarm")  # as the watch numbers them
 
 
 class Mapper:
-    """`layout`, `model` and `machines` exist from the first reading on. A `salt` changes the id, for a reset."""
+    """`layout`, `model` and `fleet` exist from the first reading on. A `salt` changes the id, for a reset."""
 
     layout: Layout
     model: OnlineMap
-    machines: Machines
+    fleet: Fleet
 
     def __init__(self, settings: ModelSettings, salt: str = "") -> None:
         self._settings, self._salt = settings, salt
-        self.max_machines = 1
-        self.cluster_names: dict[int, str] = {}
         self._election: Election | None = Election()
         self._followed: tuple[Layout, bytes] | None = None  # what `id` was last derived from
+        self._last_seen_ts: dict[int, int | None] = {}  # by cluster
         self.id = ""
-        self.unused_fields: set[str] = set()
-        self.last_seen_ts: dict[int, int | None] = {}  # by cluster
+        self.cluster_names: dict[int, str] = {}
         self.changes: deque[ClusterChange] = deque(maxlen=CHANGES_KEPT)
 
     @property
     def is_settled(self) -> bool:
         return self._election is None
 
-    def map(self, readings: Sequence[Reading], learn: bool = True) -> list[Result | Rejected]:
-        """Place each reading, and with `learn`, learn from it. The outcomes are in the readings' order."""
+    def map(self, readings: Sequence[Reading], learn: bool, room: int, output: Output) -> list[Result | Rejected]:
+        """Place each reading, and with `learn`, learn from it. There is `room` for so many machines."""
         if self._election is None or not learn:
-            return self._map_settled(readings, learn)
+            return self._map_settled(readings, learn, room, output)
         outcomes: list[Result | Rejected] = []
         while self._election is not None and len(outcomes) < len(readings):
-            outcomes.append(self._map_while_electing(self._election, readings[len(outcomes)]))
-        return outcomes + self._map_settled(readings[len(outcomes) :])
+            outcomes.append(self._map_while_electing(self._election, readings[len(outcomes)], room, output))
+        return outcomes + self._map_settled(readings[len(outcomes) :], learn, room, output)
 
-    def save(self) -> SavedMap:
-        arrays, last_seen_ts = pack_arrays(self.model.state()), dict(sorted(self.last_seen_ts.items()))
-        election, changes, names = copy.deepcopy(self._election), list(self.changes), dict(self.cluster_names)
-        return SavedMap(
-            self.id, self.layout, election, arrays, last_seen_ts, changes, names, self.machines.save(), self._salt
+    def step(
+        self, readings: Sequence[Reading], rows: NDArray[np.float64], learn: bool, room: int, output: Output
+    ) -> tuple[Placements, Verdicts]:
+        """All that readings do to the state. `rows` has their values, in the map's layout."""
+        placed, times = self.model.step(rows) if learn else self.model.locate(rows), [r.ts for r in readings]
+        verdicts = self.fleet.observe(readings, rows, times, room, output)
+        self._last_seen_ts.update(zip(placed.cluster.tolist(), times, strict=True))
+        self._last_seen_ts.pop(NO_CLUSTER, None)
+        for _, (event, cluster, other) in placed.changes:
+            self.changes.append(ClusterChange(event, cluster, other))
+            if event in ("merged", "retired"):
+                self._last_seen_ts.pop(cluster, None)
+                if (name := self.cluster_names.pop(cluster, None)) and other is not None:
+                    self.cluster_names.setdefault(other, name)
+        return placed, verdicts
+
+    def profiles(self) -> list[Profile]:
+        sensors, names, times = sensor_names(self.layout), self.cluster_names, self._last_seen_ts
+        return [profile_of(c, self.id, sensors, names.get(c.id), times.get(c.id)) for c in self.model.clusters()]
+
+    def save(self) -> StoredMap:
+        return StoredMap(
+            id=self.id,
+            layout=self.layout,
+            election=copy.deepcopy(self._election),
+            arrays=pack_arrays(self.model.state()),
+            last_seen_ts=dict(sorted(self._last_seen_ts.items())),
+            changes=list(self.changes),
+            cluster_names=dict(self.cluster_names),
+            fleet=self.fleet.save(),
+            salt=self._salt,
         )
 
     @classmethod
-    def restore(cls, settings: ModelSettings, saved: SavedMap) -> "Mapper":
-        mapper = cls(settings, saved.salt)
-        mapper._election, mapper.id = saved.election, saved.id
-        mapper.layout = Layout.shared(*msgspec.structs.astuple(saved.layout))
-        mapper.model = OnlineMap(settings, saved.layout.count, saved.layout.is_complex)
-        mapper.last_seen_ts.update(saved.last_seen_ts)
-        mapper.changes.extend(saved.changes)
-        mapper.cluster_names.update(saved.cluster_names)
-        mapper.machines = Machines(saved.id, mapper.layout)
+    def restore(cls, settings: ModelSettings, stored: StoredMap) -> "Mapper":
+        mapper = cls(settings, stored.salt)
+        mapper._election = copy.deepcopy(stored.election)
+        mapper._last_seen_ts.update(stored.last_seen_ts)
+        mapper.changes.extend(stored.changes)
+        mapper.cluster_names.update(stored.cluster_names)
         try:
-            mapper.model.restore(unpack_arrays(saved.arrays))
-            mapper.machines.restore(saved.machines)
+            mapper._begin(stored.id, stored.layout)
+            mapper.model.restore(unpack_arrays(stored.arrays))
+            mapper.fleet.restore(stored.fleet)
         except (ValueError, TypeError) as error:
             raise CheckpointError(f"it does not hold a map: {error}") from None
         return mapper
+
+    def reconfigure(self, settings: ModelSettings) -> None:
+        """The settings that define the map must be the same."""
+        self._settings = settings
 
     def adopt(self, salt: str = "") -> None:
         """Take up a map that lived elsewhere. A salt gives it a new id, for when the old one has moved on since."""
         if salt:
             self.id, self._election = _digest(f"{self.id}{salt}".encode()), None
-        self.machines.adopt(self.id)
+        self.fleet.adopt(self.id)
 
-    def _map_while_electing(self, election: Election, reading: Reading) -> Result | Rejected:
+    def succeed(self, old: "Mapper") -> None:
+        """Take over the machines of a map with the same layout, and its clusters' names if it is the same map."""
+        self.fleet, old.fleet.map_id = old.fleet, self.id
+        if old.id == self.id:
+            self.cluster_names |= old.cluster_names
+
+    def _begin(self, map_id: str, layout: Layout) -> None:
+        self.id, self.layout = map_id, Layout.shared(layout.count, layout.names, layout.is_complex)
+        self.model = OnlineMap(self._settings, layout.count, layout.is_complex)
+        self.fleet = Fleet(map_id, self.layout)
+
+    def _map_while_electing(self, election: Election, reading: Reading, room: int, output: Output) -> Result | Rejected:
         candidate = election.vote(reading)
         if candidate is None:
             return mismatch(reading.layout, self.layout)
         if self._followed != (candidate.layout, candidate.origin):
-            self._follow(candidate)
+            self._follow(candidate, room)
         candidate.keep(reading)
-        (outcome,) = self._map_settled([reading])
+        (outcome,) = self._map_settled([reading], True, room, output)
         if candidate.has_won(reading):
             candidate.settle()
-            self._follow(candidate)
+            self._follow(candidate, room)
             self._election = self._followed = None
         return outcome
 
-    def _follow(self, candidate: Candidate) -> None:
+    def _follow(self, candidate: Candidate, room: int) -> None:
         """If the layout has changed, start the map again from the readings that belong to the new one."""
         self._followed = candidate.layout, candidate.origin
         # Derived, not drawn, so that the same readings give the same results anywhere.
-        origin = msgspec.json.encode([self._settings.model_dump(), self._salt, candidate.layout]) + candidate.origin
+        defining = {name: getattr(self._settings, name) for name in MAP_DEFINING}
+        origin = msgspec.json.encode([defining, self._salt, candidate.layout]) + candidate.origin
         if (map_id := _digest(origin)) != self.id:
-            self.id, self.layout = map_id, Layout.shared(*msgspec.structs.astuple(candidate.layout))
-            self.model = OnlineMap(self._settings, self.layout.count, self.layout.is_complex)
-            self.machines = Machines(self.id, self.layout)
-            self._map_settled(candidate.readings())
+            self._begin(map_id, candidate.layout)
+            self._map_settled(candidate.readings(), True, room, Output())
 
-    def _map_settled(self, readings: Sequence[Reading], learn: bool = True) -> list[Result | Rejected]:
+    def _map_settled(
+        self, readings: Sequence[Reading], learn: bool, room: int, output: Output
+    ) -> list[Result | Rejected]:
         layout = self.layout
         rows = [reading.values for reading in readings if reading.layout is layout]
         if rows and len(rows) == len(readings):
-            return [*self._place(readings, as_matrix(rows), learn)]
-        rows, accepted, refusals = [], [], {}
+            return [*self._results(readings, *self.step(readings, as_matrix(rows), learn, room, output))]
+        rows, accepted, refusals, unused = [], [], {}, set[str]()
         for place, reading in enumerate(readings):
             try:
-                rows.append(reading.values if reading.layout is layout else self._conform(reading))
+                rows.append(
+                    reading.values if reading.layout is layout else conform(reading.values, reading.layout, layout)
+                )
                 accepted.append(reading)
+                unused.update(reading.layout.names or ())
             except Rejected as rejected:
                 refusals[place] = rejected
-        outcomes: list[Result | Rejected] = [*self._place(accepted, as_matrix(rows), learn)] if rows else []
+        for name in sorted(unused.difference(layout.names or ())):
+            text = f"the field {quoted(name)} came after the map's features were settled, and is left out"
+            output.notices.append(Notice("new_field", text))
+        outcomes: list[Result | Rejected] = []
+        if rows:
+            outcomes += self._results(accepted, *self.step(accepted, as_matrix(rows), learn, room, output))
         for place, refusal in refusals.items():
             outcomes.insert(place, refusal)
         return outcomes
 
-    def _conform(self, reading: Reading) -> "array[float]":
-        values = conform(reading.values, reading.layout, self.layout)
-        self.unused_fields.update(set(reading.layout.names or ()).difference(self.layout.names or ()))
-        return values
-
-    def _place(self, readings: Sequence[Reading], rows: NDArray[np.float64], learn: bool) -> list[Result]:
-        res, ims, errors, warmings, clusters, changes = self.model.step(rows) if learn else self.model.locate(rows)
-        novelties, verdicts, _ = self.machines.observe(readings, rows, self.max_machines)
+    def _results(self, readings: Sequence[Reading], placed: Placements, verdicts: Verdicts) -> list[Result]:
         # As `round` does, which is slow to start.
-        errors, novelties = (
-            np.rint(errors * ERROR_STEPS) / ERROR_STEPS,
-            np.rint(novelties * NOVELTY_STEPS) / NOVELTY_STEPS,
-        )
-        columns = (res.tolist(), ims.tolist(), errors.tolist(), clusters.tolist(), novelties.tolist())
-        results, map_id, last_seen_ts = [], self.id, self.last_seen_ts
+        errors = np.rint(placed.error * ERROR_STEPS) / ERROR_STEPS
+        novelties = np.rint(verdicts.novelty * NOVELTY_STEPS) / NOVELTY_STEPS
+        columns = (placed.re, placed.im, errors, placed.cluster, novelties, verdicts.status, placed.warming)
+        results, map_id = [], self.id
         for r, re, im, error, cluster, novelty, verdict, warming in zip(
-            readings, *columns, verdicts.tolist(), warmings.tolist(), strict=True
+            readings, *[column.tolist() for column in columns], strict=True
         ):
-            if cluster < 0:
-                cluster = None
-            else:
-                last_seen_ts[cluster] = r.ts
             status: Status = "warming" if warming and verdict != ALARM else STATUSES[verdict]
+            cluster = None if cluster < 0 else cluster
             results.append(Result(r.id, r.key, r.ts, re, im, error, cluster, novelty, status, map_id, r.source))
-        for row, (event, cluster, other) in changes:
-            self.changes.append(ClusterChange(event, cluster, other))
-            results[row].cluster_changes += (self.changes[-1],)
-            if event in ("merged", "retired"):
-                self.last_seen_ts.pop(cluster, None)
-                if (name := self.cluster_names.pop(cluster, None)) and other is not None:
-                    self.cluster_names.setdefault(other, name)
+        for row, change in placed.changes:
+            results[row].cluster_changes += (ClusterChange(*change),)
         return results
 
 
 def _digest(origin: bytes) -> str:
     return hashlib.sha256(origin).hexdigest()[:12]
-
-
-def as_matrix(rows: "list[array[float]]") -> NDArray[np.float64]:
-    return np.ndarray((len(rows), len(rows[0])), np.float64, bytearray().join(rows))

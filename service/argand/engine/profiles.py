@@ -6,8 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from argand.engine.layout import sensor_names
-from argand.engine.mapper import Mapper
+from argand.model.clusters.profiles import ClusterProfile
 
 MAX_SENSORS_NAMED = 3
 
@@ -34,27 +33,23 @@ class Profile(Struct):
     set_apart_by: list[Distinction]
 
 
-def profiles(mapper: Mapper) -> list[Profile]:
-    names = sensor_names(mapper.layout)
-    return [
-        Profile(
-            map=mapper.id,
-            id=cluster.id,
-            name=mapper.cluster_names.get(cluster.id) or None,
-            size=round(cluster.size),
-            re=cluster.re,
-            im=cluster.im,
-            centre=_by_name(names, cluster.centre),
-            spread=_by_name(names, cluster.spread),
-            last_seen_ts=mapper.last_seen_ts.get(cluster.id),
-            last_seen_readings_ago=cluster.readings_ago,
-            set_apart_by=[
-                Distinction(names[j], float(cluster.centre[j]), round(float(cluster.contrast[j]), 2))
-                for j in _most_distinct(cluster.contrast)
-            ],
-        )
-        for cluster in mapper.model.clusters()
-    ]
+def profile_of(cluster: ClusterProfile, map_id: str, sensors: list[str], name: str | None, ts: int | None) -> Profile:
+    return Profile(
+        map=map_id,
+        id=cluster.id,
+        name=name or None,
+        size=round(cluster.size),
+        re=cluster.re,
+        im=cluster.im,
+        centre=_by_name(sensors, cluster.centre),
+        spread=_by_name(sensors, cluster.spread),
+        last_seen_ts=ts,
+        last_seen_readings_ago=cluster.readings_ago,
+        set_apart_by=[
+            Distinction(sensors[j], float(cluster.centre[j]), round(float(cluster.contrast[j]), 2))
+            for j in _most_distinct(cluster.contrast)
+        ],
+    )
 
 
 def _by_name(names: list[str], values: NDArray[np.float64]) -> dict[str, float | None]:

@@ -12,6 +12,7 @@ from argand.readings.reading import Rejected, Source
 MAX_ORIGINAL_BYTES = 720 * 1024
 
 Status = Literal["warming", "ok", "alarm"]
+STATUSES: tuple[Status, ...] = ("warming", "ok", "alarm")  # as a detector numbers them
 ClusterEvent = Literal["appeared", "split", "merged", "retired"]
 
 encode = msgspec.json.Encoder().encode

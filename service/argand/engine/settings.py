@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+WHOLE_TOPIC = ""  # the name of the one map, where maps are not named after keys
+
 
 class EngineSettings(BaseModel):
     model_config = ConfigDict(frozen=True)

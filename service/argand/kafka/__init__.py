@@ -1,1 +1,1 @@
-"""Shards, commits and restore. No other package imports aiokafka."""
+"""Everything that speaks to Kafka or its Schema Registry."""

@@ -12,6 +12,7 @@ class Decoding:
     """It imports a format's library only when that format is chosen, and raises `Refused` for unusable settings."""
 
     def __init__(self, fields: ReadingSettings, registry: RegistrySettings) -> None:
+        self.fields = fields
         self.decode: Decode = decode_json
         self._registry = None
         if fields.format == "influx":

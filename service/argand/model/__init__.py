@@ -1,1 +1,1 @@
-"""The mathematics: the grid, the quadratic neuron and the rules that train it. Nothing here does I/O."""
+"""The mathematics. The modules here are the published methods, and the packages are what the service runs."""

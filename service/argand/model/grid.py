@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.numerics import kernel
+from argand.model.jit.kernels import kernel
 
 # The spacing's numerator and denominator, and the first and last line's number.
 Axis = tuple[float, float, float, float]

@@ -1,7 +1,4 @@
-"""Kohonen's map as Rao (1995, chapter 11) and Georgiou and Voigt (2013, section I) give it, with no scaling.
-
-Numba's cache watches only this file. After editing `competition.py`, delete `__pycache__/kohonen.*.nb?`.
-"""
+"""Kohonen's map as Rao (1995, chapter 11) and Georgiou and Voigt (2013, section I) give it, with no scaling."""
 
 import math
 from typing import Literal
@@ -10,14 +7,15 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from argand.model.competition import BOX, GAUSSIAN, MEXICAN_HAT, most_aligned, nearest, normalise, pull, weigh
-from argand.model.numerics import kernel
-from argand.model.scaling import LARGEST_VALUE
+from argand.model.jit.kernels import batch_loop, kernel
+from argand.model.jit.records import Floats
+from argand.model.map.competition import BOX, GAUSSIAN, MEXICAN_HAT, most_aligned, nearest, normalise, pull, weigh
+from argand.model.map.scaling import LARGEST_VALUE
 from argand.model.schedules import ExponentialDecay, Schedule, as_schedule
-from argand.model.state import Floats
 
 WEIGHTINGS = {"box": BOX, "gaussian": GAUSSIAN, "mexican_hat": MEXICAN_HAT}
 TIME_CONSTANT = 1000.0  # readings, for the default schedules
+_TABLE = numba.float64[:, ::1]
 
 
 @kernel
@@ -25,14 +23,14 @@ def _winner(weights: Floats, x: Floats, by_dot: bool, scores: Floats) -> int:
     return most_aligned(weights, x, scores) if by_dot else nearest(weights, x, math.inf, scores)
 
 
-@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@batch_loop(_TABLE, _TABLE, numba.boolean, numba.int64[::1])
 def _find_winners(weights: Floats, rows: Floats, by_dot: bool, winners: NDArray[np.int64]) -> None:
     scores = np.empty(weights.shape[1])
     for i in range(len(rows)):
         winners[i] = _winner(weights, rows[i], by_dot, scores)
 
 
-@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@batch_loop(_TABLE, _TABLE, numba.float64[::1], numba.float64[::1], numba.int64, numba.int64, numba.boolean)
 def _learn(
     weights: Floats, rows: Floats, gains: Floats, radii: Floats, columns: int, weighting: int, by_dot: bool
 ) -> None:
@@ -114,7 +112,7 @@ class KohonenMap:
         gains, radii = values = np.array([list(map(self.learning_rate, counts)), list(map(self.radius, counts))], float)
         if not ((values >= 0) & (values < np.inf)).all():
             raise ValueError("the learning rate and the radius must be finite and not negative")
-        _learn(weights, table, gains, radii, self.shape[1], self._weighting, self._by_dot)
+        _learn()(weights, table, gains, radii, self.shape[1], self._weighting, self._by_dot)
         if not np.abs(weights).max() <= 2 * LARGEST_VALUE:  # the Mexican hat's brim can push neurons ever outwards
             raise OverflowError(f"the weights diverged: lower learning_rate={gains.max()}")
         self._weights, self.seen = weights, counts.stop
@@ -131,7 +129,7 @@ class KohonenMap:
 
     def _winners(self, table: NDArray[np.float64]) -> NDArray[np.int64]:
         winners = np.empty(len(table), np.int64)
-        _find_winners(self._weights, table, self._by_dot, winners)
+        _find_winners()(self._weights, table, self._by_dot, winners)
         return winners
 
     def _table(self, rows: ArrayLike) -> NDArray[np.float64]:

@@ -5,6 +5,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 MAX_FEATURES = 1024
+# The settings that give coordinates their meaning. They go into a map's id, and are fixed for its life.
+MAP_DEFINING = ("rule", "neuron", "seed", "grid_spacing", "grid_limit")
 
 
 class ModelSettings(BaseModel):

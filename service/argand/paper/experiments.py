@@ -11,11 +11,11 @@ from sklearn.datasets import load_iris
 
 from argand.model.grid import Grid
 from argand.model.grid_descent import Complexes, DivergenceError, GridNeuron
+from argand.model.jit.records import Floats
+from argand.model.map.online_map import OnlineMap
 from argand.model.neurons import LinearNeuron, QuadraticNeuron
-from argand.model.online_map import OnlineMap
 from argand.model.schedules import Constant, PaperDecay, Schedule
 from argand.model.settings import ModelSettings
-from argand.model.state import Floats
 from argand.model.training import train
 
 Labels = NDArray[np.int64]

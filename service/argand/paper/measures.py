@@ -5,7 +5,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, pairwise_distances, silhouette_score
 
 from argand.model.grid_descent import Complexes
-from argand.model.state import Floats
+from argand.model.jit.records import Floats
 from argand.paper.experiments import Labels
 
 

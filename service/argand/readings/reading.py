@@ -3,7 +3,8 @@
 from array import array
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal, Protocol, Self
+from typing import Literal, Protocol
+from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
@@ -59,18 +60,21 @@ class Line(Struct, frozen=True, gc=False, omit_defaults=True):
 Source = Offset | Line
 
 
-class Layout(Struct, frozen=True, cache_hash=True):
+class Layout(Struct, frozen=True, cache_hash=True, weakref=True):
     """How many features there are, what they are called if they have names, and whether they are complex."""
 
     count: int
     names: tuple[str, ...] | None
     is_complex: bool
 
-    @classmethod
+    @staticmethod
     @lru_cache(maxsize=256)
-    def shared(cls, count: int, names: tuple[str, ...] | None, is_complex: bool) -> Self:
-        """One object for each layout in use, so that the hot path can compare by identity."""
-        return cls(count, names, is_complex)
+    def shared(count: int, names: tuple[str, ...] | None, is_complex: bool) -> "Layout":
+        """One object for each layout that anything still holds, so that the hot path can compare by identity."""
+        return _LAYOUTS_IN_USE.setdefault((count, names, is_complex), Layout(count, names, is_complex))
+
+
+_LAYOUTS_IN_USE: WeakValueDictionary[tuple[int, tuple[str, ...] | None, bool], Layout] = WeakValueDictionary()
 
 
 class Reading(Struct, gc=False):

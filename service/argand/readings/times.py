@@ -8,10 +8,24 @@ from argand.readings.reading import Rejected, quoted
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # The size of an epoch number tells its unit, for every date from March 1973 to the year 5138.
 SECONDS_END, MILLISECONDS_END, MICROSECONDS_END, NANOSECONDS_END = 10**11, 10**14, 10**17, 10**20
+FIRST_MS, LAST_MS = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999
 
 
 def epoch_ms(time: Any) -> int:
     """Read ISO 8601 (UTC unless it gives a zone), or epoch seconds, ms, µs or ns."""
+    if not FIRST_MS <= (ms := _read(time)) <= LAST_MS:
+        raise Rejected("bad_field", f"the time {quoted(time)} is outside the years 1 to 9999")
+    return ms
+
+
+def iso_time(ms: int) -> str:
+    """To the second. A Kafka record's own time can be any number, and one beyond the calendar is shown as it is."""
+    if not FIRST_MS <= ms <= LAST_MS:
+        return f"{ms} ms"
+    return (EPOCH + timedelta(milliseconds=ms)).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _read(time: Any) -> int:
     try:
         if type(time) is str:
             if not time.replace(".", "", 1).isdigit():

@@ -7,140 +7,163 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict
 
-from argand.engine.activity import Activity
-from argand.engine.engine import WHOLE_TOPIC, Engine
-from argand.engine.layout import sensor_names
-from argand.engine.mapper import Mapper
-from argand.engine.profiles import Profile, profiles
-from argand.engine.results import Result
-from argand.web.census import STATUSES, Census, take_census
+from argand.engine.profiles import Profile
+from argand.engine.results import STATUSES, Result
+from argand.engine.view import EngineView, MapView
+from argand.telemetry.committed import Answer, Question
+from argand.telemetry.stats import ServiceStats
+from argand.web.fleet import FleetSnapshot, fleets_of, rank
+from argand.web.response_cache import ResponseCache
 
 MAX_MACHINES = 100
 MAX_OPEN_ALARMS = 50
 MAX_POINTS = 1200
 MAX_SENSORS = 40
+MAX_MAPS = 20  # profiling a map takes about a millisecond, and the stream waits meanwhile
+FLEET_REUSE_S_A_MAP = 0.0005  # about a hundred times as long as looking at a map's machines takes
 DENSITY_CELLS = 50  # from the origin to the grid's limit, if the grid is that fine
 
 Json = dict[str, Any]
 
 
 class LiveMap:
-    def __init__(self, activity: Activity, simulated: bool) -> None:
-        self._activity, self._simulated = activity, simulated
-        self._last_census: Census | None = None
+    def __init__(self, stats: ServiceStats, cache: ResponseCache, simulated: bool) -> None:
+        self._stats, self._cache, self._simulated = stats, cache, simulated
+        self._last_fleet: FleetSnapshot | None = None
+        self._fleet_stale_at_s = 0.0
 
-    def overview(self) -> Json:
-        activity, census = self._activity, self._census()
+    async def overview(self) -> Json:
+        stats, fleet = self._stats, await self._fleet()
         return {
-            "state": self._state(census),
+            "state": self._state(fleet),
             "simulated": self._simulated,
-            "shards": sorted(activity.engines),
-            "shard_count": activity.shard_count,
+            "shards": sorted(stats.shards),
+            "shard_count": stats.shard_count,
             "clock_s": time.monotonic(),
-            "messages": dict(activity.messages),
-            "map_error": activity.map_error,
-            "lag": sum(activity.lag_by_shard.values()) if activity.lag_by_shard else None,
-            "machines": {"total": len(census.keys)} | {status: census.count(status) for status in STATUSES},
-            "alarms": {"open_count": len(census.open), "open": census.open[:MAX_OPEN_ALARMS], "closed": census.closed},
+            "messages": dict(stats.messages),
+            "map_error": stats.map_error,
+            "lag": stats.lag,
+            "machines": {"total": len(fleet.keys)} | {status: fleet.count(status) for status in STATUSES},
+            "alarms": {"open_count": len(fleet.open), "open": fleet.open[:MAX_OPEN_ALARMS], "closed": fleet.closed},
         }
 
-    def machines(self, search: str) -> Json:
-        census, search = self._census(), search.casefold()
-        places = census.worst_first
+    async def machines(self, search: str) -> Json:
+        fleet, search = await self._fleet(), search.casefold()
+        places = fleet.worst_first
         if search:
-            places = [place for place in places if search in (census.keys[place] or "").casefold()]
-        latest = {result.key: result for result in self._activity.sampler.sample()}
+            places = [place for place in places if search in (fleet.keys[place] or "").casefold()]
+        latest = {result.key: result for result in self._stats.sampler.sample()}
         return {
             "matches": len(places),
             "machines": [
                 {
-                    "key": census.keys[place],
-                    "novelty": round(float(census.novelties[place]), 3),
-                    "status": STATUSES[census.statuses[place]],
-                    "cluster": self._cluster_of(latest.get(census.keys[place])),
+                    "key": fleet.keys[place],
+                    "novelty": round(float(fleet.novelties[place]), 3),
+                    "status": STATUSES[fleet.statuses[place]],
+                    "cluster": _cluster_of(latest.get(fleet.keys[place]), fleet),
                 }
                 for place in places[:MAX_MACHINES]
             ],
         }
 
-    def machine(self, key: str | None) -> Json | None:
-        if (found := self._find(key)) is None:
-            return None
-        _, _, mapper = found
-        glance, names = mapper.machines.glance(key), sensor_names(mapper.layout)
-        oddest = np.argsort(-np.nan_to_num(glance.strangeness), kind="stable")[:MAX_SENSORS]
+    async def machine(self, key: str | None) -> Json | None:
+        return await self._first(lambda view: self._machine(found, key) if (found := view.map_holding(key)) else None)
+
+    async def plane(self, key: str | None) -> Json:
+        """The map that has `key`, or else one with an alarm, or else the first."""
+
+        def plane_of(choose: Question[MapView | None]) -> Question[Json | None]:
+            return lambda view: self._plane(view, found) if (found := choose(view)) else None
+
+        plane = await self._first(plane_of(lambda view: view.map_holding(key)))
+        if plane is None and (alarms := (await self._fleet()).open):
+            plane = await self._first(plane_of(lambda view: view.map_holding(alarms[0].key)))
+        if plane is None:
+            name = await self._first(lambda view: next((each.name for each in view.maps()), None))
+            plane = await self._first(plane_of(lambda view: view.map_for(name)))
+        density = {"cell": 1, "cells": []}
+        return plane or {"map": None, "key": None, "grid_limit": 1, "points": [], "density": density, "clusters": []}
+
+    async def clusters(self, key: str | None) -> Json:
+        """The first few maps of this replica, or the one that has `key`."""
+        shown: dict[str, tuple[list[Json], list[Json]]] = {}
+
+        def show_maps(view: EngineView) -> tuple[bool, int]:
+            for each in islice(
+                view.maps() if key is None else filter(None, [view.map_for(key)]), MAX_MAPS - len(shown)
+            ):
+                clusters = [{"key": each.name or None, **asdict(profile)} for profile in each.profiles()]
+                shown[each.name] = clusters, [{"map": each.id, **asdict(change)} for change in each.cluster_changes()]
+            return view.settings.map_per == "topic", view.map_count
+
+        counts = await self._ask(show_maps)
+        is_shared = any(is_shared for is_shared, _ in counts)  # then each shard has a copy of the one map
+        return {
+            "maps": len(shown) if is_shared else sum(count for _, count in counts),
+            "clusters": [cluster for clusters, _ in shown.values() for cluster in clusters],
+            "changes": [change for _, changes in shown.values() for change in changes],
+        }
+
+    async def _ask(self, question: Question[Answer]) -> list[Answer]:
+        with self._cache.waiting():
+            return await self._stats.ask(self._cache.charged(question))
+
+    async def _first(self, question: Question[Answer | None]) -> Answer | None:
+        return next((answer for answer in await self._ask(question) if answer is not None), None)
+
+    async def _fleet(self) -> FleetSnapshot:
+        if self._last_fleet is None or time.monotonic() >= self._fleet_stale_at_s:
+            self._last_fleet = rank(await self._ask(fleets_of))
+            self._fleet_stale_at_s = time.monotonic() + FLEET_REUSE_S_A_MAP * len(self._last_fleet.cluster_names)
+        return self._last_fleet
+
+    def _state(self, fleet: FleetSnapshot) -> str:
+        if not self._stats.shards:
+            return "standby" if self._stats.ready else "starting"
+        if not fleet.keys:
+            return "empty"
+        return "warming" if fleet.count("warming") == len(fleet.keys) else "live"
+
+    def _machine(self, found: MapView, key: str | None) -> Json:
+        machine, names = found.machine(key), found.sensor_names()
+        oddest = np.argsort(-np.nan_to_num(machine.strangeness), kind="stable")[:MAX_SENSORS]
         return {
             "key": key,
-            "map": mapper.id,
-            "novelty": float(glance.novelty),
-            "status": STATUSES[glance.status],
-            "seen": int(glance.seen),
+            "map": found.id,
+            "novelty": float(machine.novelty),
+            "status": STATUSES[machine.status],
+            "seen": int(machine.seen),
             "sensor_count": len(names),
             "sensors": [
                 {
                     "sensor": names[j],
-                    "value": float(glance.values[j]),
-                    "usual": float(glance.usual[j]),
-                    "strangeness": float(glance.strangeness[j]),
+                    "value": float(machine.values[j]),
+                    "usual": float(machine.usual[j]),
+                    "strangeness": float(machine.strangeness[j]),
                 }
                 for j in sorted(oddest.tolist())
             ],
-            "trail": [_point(result) for result in self._activity.sampler.trail(key) if result.map == mapper.id],
+            "trail": [_point(result) for result in self._stats.sampler.trail(key) if result.map == found.id],
         }
 
-    def plane(self, key: str | None) -> Json:
-        """The map that has `key`, or else one with an alarm, or else the first."""
-        found = self._find(key) or self._any_map()
-        if found is None:
-            density = {"cell": 1, "cells": []}
-            return {"map": None, "key": None, "grid_limit": 1, "points": [], "density": density, "clusters": []}
-        engine, name, mapper = found
-        sampler, is_per_key = self._activity.sampler, engine.settings.map_per == "key"
-        results = [r for r in (sampler.trail(name) if is_per_key else sampler.sample()) if r.map == mapper.id]
+    def _plane(self, view: EngineView, found: MapView) -> Json:
+        sampler, is_per_key = self._stats.sampler, view.settings.map_per == "key"
+        results = [r for r in (sampler.trail(found.name) if is_per_key else sampler.sample()) if r.map == found.id]
         return {
-            "map": mapper.id,
-            "key": name if is_per_key else None,
-            "learning": not (engine.settings.frozen or name in engine.paused),
-            "grid_limit": engine.model.grid_limit,
+            "map": found.id,
+            "key": found.name if is_per_key else None,
+            "learning": found.is_learning,
+            "grid_limit": view.model.grid_limit,
             "points": [_point(result) for result in results[-MAX_POINTS:]],
-            "density": _density(results, engine.model.grid_spacing, engine.model.grid_limit),
-            "clusters": [_shortened(profile) for profile in profiles(mapper)],
+            "density": _density(results, view.model.grid_spacing, view.model.grid_limit),
+            "clusters": [_shortened(profile) for profile in found.profiles()],
         }
 
-    def _census(self) -> Census:
-        if self._last_census is None or time.monotonic() >= self._last_census.stale_at_s:
-            self._last_census = take_census(self._activity)
-        return self._last_census
 
-    def _state(self, census: Census) -> str:
-        if not self._activity.engines:
-            return "standby" if self._activity.ready else "starting"
-        if not census.keys:
-            return "empty"
-        return "warming" if census.count("warming") == len(census.keys) else "live"
-
-    def _find(self, key: str | None) -> tuple[Engine, str, Mapper] | None:
-        for engine in self._activity.engines.values():
-            name = key if engine.settings.map_per == "key" else WHOLE_TOPIC
-            if name is not None and (mapper := engine.mappers.get(name)) and key in mapper.machines.slots:
-                return engine, name, mapper
+def _cluster_of(result: Result | None, fleet: FleetSnapshot) -> Json | None:
+    if result is None or result.cluster is None or result.map not in fleet.cluster_names:
         return None
-
-    def _any_map(self) -> tuple[Engine, str, Mapper] | None:
-        if (alarms := self._census().open) and (found := self._find(alarms[0].key)):
-            return found
-        engines = self._activity.engines.values()
-        return next(((engine, *entry) for engine in engines for entry in engine.mappers.items()), None)
-
-    def _cluster_of(self, result: Result | None) -> Json | None:
-        if result is None or result.cluster is None or (found := self._find(result.key)) is None:
-            return None
-        _, _, mapper = found
-        return (
-            {"id": result.cluster, "name": mapper.cluster_names.get(result.cluster)}
-            if result.map == mapper.id
-            else None
-        )
+    return {"id": result.cluster, "name": fleet.cluster_names[result.map].get(result.cluster)}
 
 
 def _point(result: Result) -> Json:

@@ -1,4 +1,4 @@
-"""The process's activity, as Prometheus metrics. No label takes its value from a message."""
+"""What the process has done, as Prometheus metrics. No label takes its value from a message."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -8,25 +8,25 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from argand.engine.activity import Activity, Histogram
 from argand.readings.reading import RejectionKind
+from argand.telemetry.stats import Histogram, ServiceStats
 
 ERROR_KINDS = (*get_args(RejectionKind), "new_field", "kafka", "input_recreated", "input_truncated")
 
 
-def registry_for(activity: Activity) -> CollectorRegistry:
+def registry_for(stats: ServiceStats) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(ActivityCollector(activity))
+    registry.register(StatsCollector(stats))
     ProcessCollector(registry=registry)
     return registry
 
 
-class ActivityCollector(Collector):
-    def __init__(self, activity: Activity) -> None:
-        self._activity = activity
+class StatsCollector(Collector):
+    def __init__(self, stats: ServiceStats) -> None:
+        self._stats = stats
 
     def collect(self) -> Iterator[Metric]:
-        now = self._activity
+        now = self._stats
         yield _counters("argand_messages", "Input records, by committed outcome.", "outcome", now.messages)
         errors = {kind: now.errors[kind] for kind in ERROR_KINDS}
         yield _counters("argand_errors", "Rejected records and Kafka failures, by kind.", "kind", errors)
@@ -40,27 +40,27 @@ class ActivityCollector(Collector):
             "argand_forwarded_records", "Records passed to their key's shard.", now.forwarded_records
         )
         yield CounterMetricFamily("argand_incidents", "Alarms that have opened.", now.incidents)
-        mappers = [mapper for engine in now.engines.values() for mapper in engine.mappers.values()]
-        yield GaugeMetricFamily("argand_maps", "Maps that this replica holds.", len(mappers))
-        for name, meaning, counts in (
-            ("argand_clusters", "Clusters of those maps.", (m.model.cluster_count for m in mappers)),
-            ("argand_machines", "Machines that this replica watches.", (len(m.machines.slots) for m in mappers)),
-            ("argand_open_alarms", "Machines in alarm.", (len(m.machines.open) for m in mappers)),
+        for name, meaning in (
+            ("maps", "Maps that this replica holds."),
+            ("clusters", "Clusters of those maps."),
+            ("machines", "Machines that this replica watches."),
+            ("open_alarms", "Machines in alarm."),
         ):
-            yield GaugeMetricFamily(name, meaning, sum(counts))
-        unwatched = sum(mapper.machines.unwatched_readings for mapper in mappers)
-        yield CounterMetricFamily("argand_unwatched_readings", "Readings of machines beyond --max-keys.", unwatched)
+            yield GaugeMetricFamily(
+                f"argand_{name}", meaning, sum(getattr(s.totals, name) for s in now.shards.values())
+            )
+        yield CounterMetricFamily(
+            "argand_unwatched_readings", "Readings of machines beyond --max-keys.", now.unwatched_readings
+        )
         yield GaugeMetricFamily(
             "argand_checkpoint_due_timestamp_seconds",
             "When unsaved progress should next be checkpointed, or 0 if there is none.",
-            min(now.checkpoint_due_times_s.values(), default=0),
+            min(filter(None, (shard.checkpoint_due_time_s for shard in now.shards.values())), default=0),
         )
         yield GaugeMetricFamily("argand_map_error", "Mean error of about the last 1,000 results.", now.map_error)
-        yield GaugeMetricFamily(
-            "argand_consumer_lag", "Input offsets waiting for this replica.", sum(now.lag_by_shard.values())
-        )
+        yield GaugeMetricFamily("argand_consumer_lag", "Input offsets waiting for this replica.", now.lag or 0)
         yield GaugeMetricFamily("argand_ready", "1 when /readyz succeeds.", now.ready)
-        yield GaugeMetricFamily("argand_shards", "Shards that this replica serves.", len(now.engines))
+        yield GaugeMetricFamily("argand_shards", "Shards that this replica serves.", len(now.shards))
         yield GaugeMetricFamily(
             "argand_last_checkpoint_timestamp_seconds",
             "When this replica last committed a checkpoint, or 0.",

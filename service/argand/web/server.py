@@ -1,5 +1,6 @@
 """The HTTP endpoints. They only read."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,7 +8,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from argand.engine.activity import Activity
+from argand.telemetry.stats import ServiceStats
 from argand.web.api import api_routes
 from argand.web.metrics import registry_for
 from argand.web.page import page_routes
@@ -17,31 +18,32 @@ STALL_S = 90  # longer than the deadlines that one turn of a loop can run into
 MAX_URL = 16_384  # bytes: room for the longest key, percent-encoded
 
 
-def build_app(activity: Activity, simulated: bool = False) -> web.Application:
-    registry = registry_for(activity)
+def build_app(stats: ServiceStats, simulated: bool = False) -> web.Application:
+    registry = registry_for(stats)
 
     async def metrics(_: web.Request) -> web.Response:
+        await asyncio.gather(*(shard.refresh_totals() for shard in stats.shards.values()))
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def healthz(_: web.Request) -> web.Response:
-        stalled = [loop for loop, beat_s in activity.heartbeats_s.items() if time.monotonic() - beat_s > STALL_S]
+        stalled = [loop for loop, beat_s in stats.heartbeats_s.items() if time.monotonic() - beat_s > STALL_S]
         return (
             web.Response(status=503, text=f"stalled: {', '.join(stalled)}\n") if stalled else web.Response(text="ok\n")
         )
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ready\n") if activity.ready else web.Response(status=503, text="not ready\n")
+        return web.Response(text="ready\n") if stats.ready else web.Response(status=503, text="not ready\n")
 
     app = web.Application()
-    app.add_routes([*page_routes(), *api_routes(activity, simulated)])
+    app.add_routes([*page_routes(), *api_routes(stats, simulated)])
     app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)])
     return app
 
 
 @asynccontextmanager
-async def serving_http(settings: HttpSettings, activity: Activity, simulated: bool = False) -> AsyncIterator[str]:
+async def serving_http(settings: HttpSettings, stats: ServiceStats, simulated: bool = False) -> AsyncIterator[str]:
     """Listen while the block runs, and give it the address."""
-    runner = web.AppRunner(build_app(activity, simulated), access_log=None, shutdown_timeout=1, max_line_size=MAX_URL)
+    runner = web.AppRunner(build_app(stats, simulated), access_log=None, shutdown_timeout=1, max_line_size=MAX_URL)
     await runner.setup()
     try:
         await web.TCPSite(runner, settings.http_host, settings.http_port).start()

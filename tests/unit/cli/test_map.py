@@ -8,7 +8,11 @@ from itertools import cycle
 import numpy as np
 import pytest
 
-from tests.support import ARGAND, blobs, json_lines, run_argand, without_origin, write_csv
+from argand.engine.engine import Engine
+from argand.model.settings import ModelSettings
+from argand.readings.reading import Rejected
+from argand.storage import write_checkpoint
+from tests.support import ARGAND, blobs, json_lines, reading, readings_of, run_argand, without_origin, write_csv
 
 ROWS = blobs(900)
 
@@ -103,6 +107,7 @@ def test_passes_print_the_last_of_a_repeated_file(options, passes, tmp_path):
     assert without_origin(json_lines(done.stdout)) == without_origin(json_lines(repeated.stdout))[-300:]
 
 
+@pytest.mark.slow
 def test_each_method_can_be_chosen(whole, tmp_path):
     rows, plot = write_csv(tmp_path / "rows.csv", ROWS), tmp_path / "map.svg"
     methods = [
@@ -115,3 +120,22 @@ def test_each_method_can_be_chosen(whole, tmp_path):
     assert [len(results) for results in runs] == [900] * 5
     assert len({tuple(result["re"] for result in results) for results in runs}) == 5
     assert "field of values" in plot.read_text()
+
+
+@pytest.mark.parametrize("ts", [-9e13, -9e16, -9e19, -7e10, "0001-01-01T00:00:00+01:00", "9999-12-31T23:59:59-01:00"])
+def test_a_time_beyond_the_calendar_is_rejected(ts):
+    with pytest.raises(Rejected, match="outside the years 1 to 9999"):
+        reading([1.0], ts=ts)
+
+
+def test_the_summary_shows_any_time_that_a_checkpoint_holds(tmp_path):
+    engine, readings = Engine(ModelSettings()), readings_of(ROWS)
+    for each in readings:
+        each.ts = -9 * 10**13
+    engine.process(readings)
+    write_checkpoint(tmp_path / "map", engine.snapshot())
+    lines = [json.dumps({"features": ROWS[0].tolist(), "ts": ts}) for ts in ("0001-01-01T00:00:00", -9e13)]
+    done = run_argand("map", "-", "--checkpoint", tmp_path / "map", input="\n".join(lines))
+    assert done.returncode == 0
+    for shown in ("at -90000000000000 ms", "at 0001-01-01T00:00:00Z", "line 2: rejected: the time"):
+        assert shown in done.stderr

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 
 from argand.cli.peek import command
 from argand.engine.engine import Engine
-from argand.engine.rehearsal import Rehearsal
 from argand.model.settings import ModelSettings
+from argand.preview.dry_run import DryRun
 from argand.readings.reading import Rejected
 from tests.support import reading, run_argand
 
@@ -88,8 +88,8 @@ def test_a_rehearsal_rejects_what_an_engine_rejects(seed):
     chance = random.Random(seed)
     shapes = [[1, 2], [1], {"a": 1, "b": 2}, {"b": 1, "c": 2}, {"c": 1}, {"d": 1}, {"a": [1, 2]}]
     readings = [reading(shape) for shape in chance.choices(shapes, [chance.random() for _ in shapes], k=80)]
-    rehearsed = list(map(Rehearsal(300).outcome, readings))
-    real = Engine(ModelSettings()).process(readings)
+    rehearsed = list(map(DryRun(300).outcome, readings))
+    real = Engine(ModelSettings()).process(readings).outcomes
     reasons = [[isinstance(each, Rejected) and each.reason for each in outcomes] for outcomes in (rehearsed, real)]
     assert reasons[0] == reasons[1]
     assert any(reasons[0])

@@ -3,9 +3,10 @@ import math
 import pytest
 
 from argand.engine.assembly import assemble
-from argand.engine.checkpoint import Checkpoint, seal, unseal
 from argand.engine.engine import Engine
 from argand.engine.settings import EngineSettings
+from argand.engine.state.codec import seal, unseal
+from argand.engine.state.snapshot import Snapshot
 from argand.model.settings import MAX_FEATURES, ModelSettings
 from argand.readings.reading import Line
 from tests.support import MAPPING, blobs
@@ -39,7 +40,7 @@ def plant(assets, rounds):
 def test_pieces_give_the_results_of_the_wide_form(machines, map_per):
     wide, pieces = plant([f"p{n}" for n in range(machines)], rounds=500 // machines)
     expected, outcomes = (
-        Engine(ModelSettings(), EngineSettings(map_per=map_per)).process(stream) for stream in (wide, pieces)
+        Engine(ModelSettings(), EngineSettings(map_per=map_per)).process(stream).outcomes for stream in (wide, pieces)
     )
     assert len(outcomes) == len(pieces)
     assert [outcome for outcome in outcomes if outcome is not None] == expected
@@ -84,11 +85,11 @@ def test_a_checkpoint_at_any_point_changes_nothing():
     pieces = [each for place, each in enumerate(plant(["p1", None], rounds=12)[1]) if place % 7]
     pieces[20:20] = [piece("vib", 1, 3, "p1", quality="Bad"), piece("late", 1, -999, "p1")]
     uninterrupted = Engine(ModelSettings())
-    expected = uninterrupted.process(pieces)
+    expected = uninterrupted.process(pieces).outcomes
     assert sum(outcome is not None for outcome in expected) > 15
     for cut in range(len(pieces) + 1):
         before, after = Engine(ModelSettings()), Engine(ModelSettings())
-        outcomes = list(before.process(pieces[:cut]))
-        after.restore(unseal(seal(before.save()), Checkpoint))
-        assert [*outcomes, *after.process(pieces[cut:])] == expected
-        assert seal(after.save()) == seal(uninterrupted.save())
+        outcomes = list(before.process(pieces[:cut]).outcomes)
+        after.restore(unseal(seal(before.snapshot()), Snapshot))
+        assert [*outcomes, *after.process(pieces[cut:]).outcomes] == expected
+        assert seal(after.snapshot()) == seal(uninterrupted.snapshot())

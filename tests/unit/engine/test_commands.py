@@ -5,11 +5,12 @@ import pytest
 
 from argand.engine import wire
 from argand.engine.alerts import Reason
-from argand.engine.checkpoint import Checkpoint, seal, unseal
-from argand.engine.commands import Command, apply, import_maps
+from argand.engine.commands import Command
 from argand.engine.engine import Engine
 from argand.engine.results import encode
 from argand.engine.settings import EngineSettings
+from argand.engine.state.codec import seal, unseal
+from argand.engine.state.snapshot import Snapshot
 from argand.model.settings import ModelSettings
 from tests.support import reading
 
@@ -19,35 +20,52 @@ def pump(count, vibration=2.3, key="p7", seed=0):
     return [reading({"vibration": v, "temp": t}, n, key=key) for n, (v, t) in enumerate(rows.tolist())]
 
 
-def do(engine, action, **arguments):
-    return apply(engine, Command(f"{action}1", action, **arguments))
+class Recorded(Engine):
+    """Keeps the alerts that have come out."""
+
+    def __init__(self, *settings):
+        super().__init__(*settings)
+        self.alerts = []
+
+    def process(self, entries):
+        self.alerts += (output := super().process(entries)).alerts
+        return output
+
+    def execute(self, *arguments, **keywords):
+        self.alerts += (output := super().execute(*arguments, **keywords)).alerts
+        return output
+
+
+def do(engine, action, upload=None, **arguments):
+    return engine.execute(Command(f"{action}1", action, **arguments), upload=upload).reply
 
 
 def copy_of(engine):
-    copy = Engine(engine.model, engine.settings)
-    copy.restore(unseal(seal(engine.save()), Checkpoint))
+    copy = Recorded(engine.view.model, engine.view.settings)
+    copy.restore(unseal(seal(engine.snapshot()), Snapshot))
     return copy
 
 
 def events(engine):
-    return [(alert.event, alert.resolution) for alert in engine.take_alerts()]
+    alerts, engine.alerts = engine.alerts, []
+    return [(alert.event, alert.resolution) for alert in alerts]
 
 
 @pytest.fixture(params=["topic", "key"])
 def alarmed(request):
-    engine = Engine(ModelSettings(), EngineSettings(map_per=request.param))
-    assert engine.process(pump(800, key="p1", seed=1) + pump(800) + pump(200, 7.1))[-1].status == "alarm"
+    engine = Recorded(ModelSettings(), EngineSettings(map_per=request.param))
+    assert engine.process(pump(800, key="p1", seed=1) + pump(800) + pump(200, 7.1)).outcomes[-1].status == "alarm"
     return engine
 
 
 def test_an_incident_opens_once_explains_itself_and_closes_after_a_restore(alarmed):
-    (opening,) = alarmed.take_alerts()
+    (opening,) = alarmed.alerts
     (reason,) = opening.reasons
     assert (opening.key, reason.sensor, reason.usual) == ("p7", "vibration", pytest.approx(2.3, abs=0.2))
     assert reason.value > 4
     restored = copy_of(alarmed)
-    assert restored.process(pump(400))[-1].status == "ok"
-    (closing,) = restored.take_alerts()
+    assert restored.process(pump(400)).outcomes[-1].status == "ok"
+    (closing,) = restored.alerts
     assert (closing.event, closing.incident, closing.resolution) == ("closed", opening.incident, "recovered")
     for alert in (opening, closing):
         defined = wire.Alert.model_validate_json(encode(alert))
@@ -69,19 +87,19 @@ def test_a_reason_has_just_enough_digits(value, usual, text):
 def test_accepting_makes_both_states_normal(alarmed):
     assert do(alarmed, "accept", key="p1").outcome == "refused"
     assert do(alarmed, "accept", key="p7").outcome == "applied"
-    assert {result.status for result in alarmed.process(pump(500, 7.1, seed=2) + pump(500, seed=3))} == {"ok"}
+    assert {result.status for result in alarmed.process(pump(500, 7.1, seed=2) + pump(500, seed=3)).outcomes} == {"ok"}
     assert events(alarmed) == [("opened", None), ("closed", "accepted")]
 
 
 def test_a_reset_changes_the_map_and_an_import_rolls_back(alarmed):
-    before, old = copy_of(alarmed), alarmed.process(pump(1, 7.1))[0]
+    before, old = copy_of(alarmed), alarmed.process(pump(1, 7.1)).outcomes[0]
     before.process(pump(1, 7.1))
     replaced = do(alarmed, "reset").replaced
-    fresh = alarmed.process(pump(1, key="p1", seed=1) + pump(1))[-1]
+    fresh = alarmed.process(pump(1, key="p1", seed=1) + pump(1)).outcomes[-1]
     assert (fresh.status, events(alarmed)) == ("warming", [("opened", None), ("closed", "reset")])
 
-    assert import_maps(alarmed, Command("import1", "import"), replaced).replaced.maps
-    back, expected = alarmed.process(pump(50, 7.1)), before.process(pump(50, 7.1))
+    assert do(alarmed, "import", replaced).replaced.maps
+    back, expected = alarmed.process(pump(50, 7.1)).outcomes, before.process(pump(50, 7.1)).outcomes
     assert [(r.re, r.im, r.status) for r in back] == [(r.re, r.im, r.status) for r in expected]
     assert len({old.map, fresh.map, back[0].map}) == 3
     assert events(alarmed) == [("opened", None)]
@@ -90,7 +108,7 @@ def test_a_reset_changes_the_map_and_an_import_rolls_back(alarmed):
 def test_resetting_one_machine_leaves_the_other(alarmed):
     assert do(alarmed, "reset", key="p9").outcome == "elsewhere"
     assert do(alarmed, "reset", key="p7").replaced.maps
-    assert [result.status for result in alarmed.process(pump(1) + pump(1, key="p1"))] == ["warming", "ok"]
+    assert [result.status for result in alarmed.process(pump(1) + pump(1, key="p1")).outcomes] == ["warming", "ok"]
     assert events(alarmed) == [("opened", None), ("closed", "reset")]
 
 
@@ -102,7 +120,7 @@ def test_freezing_stops_learning_until_resumed(alarmed):
 
 
 def test_a_name_is_stored_and_an_unknown_cluster_is_refused(alarmed):
-    cluster = alarmed.process(pump(1))[0].cluster
+    cluster = alarmed.process(pump(1)).outcomes[0].cluster
     assert do(alarmed, "name", key="p7", cluster=999, name="x").outcome == "refused"
     assert do(alarmed, "name", key="p7", cluster=cluster, name="steady").outcome == "applied"
     (clusters,) = do(copy_of(alarmed), "status", key="p7").status.clusters.values()
@@ -110,21 +128,23 @@ def test_a_name_is_stored_and_an_unknown_cluster_is_refused(alarmed):
 
 
 def test_an_unsuitable_import_changes_nothing(alarmed):
-    other, before = Engine(ModelSettings(seed=4), alarmed.settings), seal(alarmed.save())
+    other, before = Engine(ModelSettings(seed=4), alarmed.view.settings), seal(alarmed.snapshot())
     other.process(pump(20))
-    reply = import_maps(alarmed, Command("import1", "import"), other.save())
-    assert (reply.outcome, seal(alarmed.save())) == ("refused", before)
+    reply = do(alarmed, "import", other.snapshot())
+    assert (reply.outcome, seal(alarmed.snapshot())) == ("refused", before)
     assert "--seed 4" in reply.message
 
 
 def test_one_machine_can_be_frozen_only_on_its_own_map(alarmed):
-    assert do(alarmed, "freeze", key="p7").outcome == {"topic": "refused", "key": "applied"}[alarmed.settings.map_per]
+    assert (
+        do(alarmed, "freeze", key="p7").outcome == {"topic": "refused", "key": "applied"}[alarmed.view.settings.map_per]
+    )
 
 
 def test_an_import_whose_parts_disagree_is_refused(alarmed):
-    checkpoint = alarmed.save()
-    next(iter(checkpoint.maps.values())).machines.keys.append("ghost")
-    assert import_maps(alarmed, Command("import1", "import"), checkpoint).outcome == "refused"
+    checkpoint = alarmed.snapshot()
+    next(iter(checkpoint.maps.values())).fleet.keys.append("ghost")
+    assert do(alarmed, "import", checkpoint).outcome == "refused"
 
 
 def test_incidents_of_two_engines_on_one_frozen_map_have_different_ids():
@@ -133,4 +153,4 @@ def test_incidents_of_two_engines_on_one_frozen_map_have_different_ids():
     shards = {key: copy_of(trained) for key in ("a", "b")}
     for key, shard in shards.items():
         shard.process(pump(500, key=key) + pump(200, 7.1, key))
-    assert len({alert.incident for shard in shards.values() for alert in shard.take_alerts()}) == 2
+    assert len({alert.incident for shard in shards.values() for alert in shard.alerts}) == 2

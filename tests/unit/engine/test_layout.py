@@ -12,7 +12,7 @@ NAMED = [reading(dict(zip("abc", row, strict=True))) for row in ROWS]
 
 
 def process(readings):
-    return Engine(ModelSettings()).process(readings)
+    return Engine(ModelSettings()).process(readings).outcomes
 
 
 @pytest.mark.parametrize("good", [LISTS, NAMED], ids=["lists", "named"])
@@ -41,7 +41,7 @@ def test_a_settled_layout_is_never_outvoted():
 def test_a_partial_first_message_does_not_hide_the_other_features():
     engine = Engine(ModelSettings())
     engine.process([reading({"b": 1.0}), *NAMED])
-    assert engine.save().maps[""].layout.names == ("b", "a", "c")
+    assert engine.snapshot().maps[""].layout.names == ("b", "a", "c")
 
 
 def test_named_features_match_in_any_order():
@@ -63,4 +63,12 @@ def test_a_complex_map_takes_real_values_but_not_the_reverse():
 def test_what_only_one_early_message_had_is_dropped(odd, good):
     engine = Engine(ModelSettings())
     engine.process([reading(odd), *good])
-    assert engine.save().maps[""].layout == good[0].layout
+    assert engine.snapshot().maps[""].layout == good[0].layout
+
+
+def test_a_maps_layout_stays_the_shared_one_however_many_others_pass():
+    """Only a reading with that very object takes the fast path."""
+    engine = Engine(ModelSettings())
+    engine.process([reading({"only": value, "here": 1}) for value in range(20)])
+    engine.process([reading({f"other {n}": 1}) for n in range(1000)])
+    assert reading({"only": 1, "here": 2}).layout is engine.view.map_for(None).layout

@@ -19,7 +19,7 @@ def test_the_schemas_are_current():
 
 
 def test_results_are_what_the_wire_model_would_write():
-    for result in Engine(ModelSettings()).process(readings_of(blobs(600), key="pump")):
+    for result in Engine(ModelSettings()).process(readings_of(blobs(600), key="pump")).outcomes:
         assert wire.Result.model_validate_json(encode(result)).model_dump(
             mode="json", exclude_unset=True
         ) == json.loads(encode(result))

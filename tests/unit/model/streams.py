@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from argand.model.online_map import OnlineMap, Placements
+from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.settings import ModelSettings
 
 

@@ -5,8 +5,8 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from argand.model.online_map import OnlineMap, Placements
-from argand.model.profiles import ClusterChange
+from argand.model.clusters.profiles import ClusterChange
+from argand.model.map.online_map import OnlineMap, Placements
 from argand.readings.pumps import MODES, simulate_pumps
 from tests.unit.model.streams import Machine, new_map
 

@@ -70,7 +70,7 @@ def test_a_glitch_does_no_lasting_harm(glitch: float, when: int, seed: int) -> N
     spread = rows.std(axis=0)
     rows[when, :4] = glitch
     online_map.step(rows)
-    np.testing.assert_allclose(online_map.state()["sensors.factor"] * spread * np.sqrt(8), 1, rtol=0.3)
+    np.testing.assert_allclose(online_map.state()["scaling_factors"] * spread * np.sqrt(8), 1, rtol=0.3)
     assert machine.separation(online_map) > 0.9
 
 

@@ -4,10 +4,11 @@ import numba
 import numpy as np
 import pytest
 
-from argand.model.grouping import shortest
-from argand.model.lanes import combine_rows
-from argand.model.numerics import cholesky, invert_transposed, solve
-from argand.model.state import CACHE_LINE, MAP, SENSOR, SLOTS, TERMS, blank_records
+from argand.model.clusters.grouping import shortest
+from argand.model.jit.linalg import cholesky, invert_transposed, solve
+from argand.model.jit.records import CACHE_LINE, blank_records
+from argand.model.jit.simd import combine_rows
+from argand.model.map.state import MAP, MAX_LANDMARKS, SENSOR, TERMS
 
 
 @numba.njit
@@ -15,7 +16,7 @@ def compiled_combine_rows(target, factors, matrix):
     combine_rows(target, factors, matrix)
 
 
-@pytest.mark.parametrize(("kind", "width"), [(np.float32, TERMS), (np.float64, SLOTS)])
+@pytest.mark.parametrize(("kind", "width"), [(np.float32, TERMS), (np.float64, MAX_LANDMARKS)])
 @pytest.mark.parametrize("rows", [0, 1, 91])
 def test_rows_are_combined_in_order(kind: type, width: int, rows: int) -> None:
     random = np.random.default_rng(0)
@@ -40,7 +41,7 @@ def test_cholesky_solves_and_inverts(size: int) -> None:
 
 
 def test_the_shortest_distance_is_the_first_of_equals() -> None:
-    distances = np.full(SLOTS, np.inf, np.float32)
+    distances = np.full(MAX_LANDMARKS, np.inf, np.float32)
     assert shortest(distances) == 0
     distances[[7, 40, 127]] = 2.0, 0.5, 0.5
     assert shortest(distances) == 40

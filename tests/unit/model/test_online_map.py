@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from argand.model.map.state import MAP, SENSOR, STORED_MAP, STORED_SENSOR
 from argand.model.settings import MAX_FEATURES
 from tests.unit.model.streams import Machine, assert_same_state, new_map, points, table
 
@@ -89,7 +90,7 @@ def test_no_input_breaks_the_weights(
         assert np.isfinite([*profile.contrast, profile.re, profile.im]).all()
         assert not np.isinf([profile.centre, profile.spread]).any()
     for name, array in online_map.state().items():
-        assert np.isfinite(array).all() or name == "sensors.means", name
+        assert np.isfinite(array).all() or name == "landmark_means", name
 
 
 @every_rule
@@ -134,8 +135,8 @@ def test_state_is_small_and_does_not_grow(model: dict[str, str]) -> None:
     size = sum(array.nbytes for array in online_map.state().values())
     online_map.step(Machine(5, 16).rows(5000))
     assert sum(array.nbytes for array in online_map.state().values()) == size
-    assert size - online_map.state()["paper_weights"].nbytes < 130_000
-    assert online_map.state()["paper_weights"].nbytes <= (0 if model["rule"] == "lateral" else 144 * 16 * 8)
+    assert size - online_map.state()["published_rule_weights"].nbytes < 130_000
+    assert online_map.state()["published_rule_weights"].nbytes <= (0 if model["rule"] == "lateral" else 144 * 16 * 8)
 
 
 def test_wrong_shapes_are_refused() -> None:
@@ -146,10 +147,16 @@ def test_wrong_shapes_are_refused() -> None:
         new_map(3, is_complex=True).step(np.zeros((1, 3)))
     with pytest.raises(ValueError, match="shape"):
         new_map(3).restore(new_map(4).state())
-    with pytest.raises(ValueError, match=r"clock\.seen"):
+    with pytest.raises(ValueError, match="readings_learned"):
         new_map(3).restore({})
 
 
 def test_settings_load_no_numerical_library() -> None:
     code = "import sys, argand.model.settings; print({'numpy', 'numba'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_every_lasting_field_is_stored() -> None:
+    lasting = set(MAP.names) - {"config", "work", "news"}
+    assert set(STORED_MAP.values()) == {(record, field) for record in lasting for field in MAP[record].names}
+    assert set(STORED_SENSOR.values()) == set(SENSOR.names)

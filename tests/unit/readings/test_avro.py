@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from argand.engine.engine import Engine
 from argand.engine.settings import EngineSettings
 from argand.kafka.decoding import Decoding
-from argand.kafka.intake import Intake, parcels
 from argand.kafka.ports import Refused, Topic
+from argand.kafka.runtime.router import RecordRouter, parcels
+from argand.kafka.runtime.topics import Topics
 from argand.kafka.settings import RegistrySettings
-from argand.kafka.topics import Topics
 from argand.model.settings import ModelSettings
 from argand.readings.messages import MessageReader
 from argand.readings.settings import ReadingSettings
@@ -163,8 +163,9 @@ async def test_a_schema_that_vanishes_after_forwarding_gives_a_rejection(registr
     topics = Topics(*(Topic(name, 2, name) for name in Topics._fields))
     engine = Engine(ModelSettings(), EngineSettings(map_per="key"), AVRO)
     forwarded = [FakeRecord(parcel) for _, parcel in parcels([FakeRecord(framed(1), offset=7)])]
-    intake = Intake(topics, 0, engine, decoding_for(registry.url))
-    (record,), (outcome,), _ = await intake.process(topics.inbox.partition(0), forwarded)
+    router = RecordRouter(topics, 0, engine, decoding_for(registry.url))
+    (record,), output, _ = await router.process(topics.inbox.partition(0), forwarded)
+    (outcome,) = output.outcomes
     assert (record.offset, outcome.kind) == (7, "malformed")
 
 

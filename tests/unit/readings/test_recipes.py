@@ -43,7 +43,7 @@ async def test_recipe(title):
         records, decoding = [FakeRecord(message) for message in messages], Decoding(fields, registry)
         await decoding.prepare(records)
     entries = MessageReader(fields, decoding.decode).read(records)[1]
-    *skips, result = Engine(ModelSettings(), fields=fields).process(entries)
+    *skips, result = Engine(ModelSettings(), fields=fields).process(entries).outcomes
     assert (skips, type(result), result.key) == ([None] * len(skips), Result, key)
 
     pieces = entries[:-1] or entries  # the last of several only ends the round

@@ -9,17 +9,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from argand.engine.activity import Activity
-from argand.engine.checkpoint import seal
 from argand.engine.engine import Engine
 from argand.engine.results import Result, encode, encode_rejection
 from argand.engine.settings import EngineSettings
+from argand.engine.state.codec import seal
 from argand.model.settings import ModelSettings
 from argand.readings.avro import decode_avro, read_schema
 from argand.readings.influx import decode_influx
 from argand.readings.messages import MessageReader, decode_json
 from argand.readings.reading import Offset, Rejected
 from argand.readings.settings import ReadingSettings
+from argand.telemetry.stats import ServiceStats
 from tests.registry import record_of
 from tests.support import FakeRecord, blobs
 
@@ -139,7 +139,7 @@ def test_one_sensor_a_message():
     ],
 )
 def test_a_batch_has_an_outcome_for_each_item_though_they_share_a_time(batch, decode):
-    first, bad, last = Engine(ModelSettings()).process(read(batch, decode=decode))
+    first, bad, last = Engine(ModelSettings()).process(read(batch, decode=decode)).outcomes
     assert (first.source, bad.item, last.source) == (Offset(0, 0, 0), 1, Offset(0, 0, 2))
     assert first.ts == last.ts == EIGHT
 
@@ -160,13 +160,14 @@ def test_times(ts):
 def test_a_new_field_is_noted_once_and_shifts_nothing():
     rows = [dict(zip("abcd", row, strict=True)) for row in blobs(60).tolist()]
     changed = rows[:30] + [{"added": 1, **dict(reversed(row.items()))} for row in rows[30:]]
-    engine, activity, results, notes = Engine(ModelSettings()), Activity(), [], []
+    engine, stats, results, notes = Engine(ModelSettings()), ServiceStats(), [], []
     for row in changed:
-        results += engine.process(read(row))
-        notes += activity.take_new_fields(engine)
-    assert results == Engine(ModelSettings()).process([one(row) for row in rows])
-    assert (len(notes), activity.errors["new_field"]) == (1, 1)
-    assert "'added'" in notes[0]
+        stats.count(output := engine.process(read(row)))
+        results += output.outcomes
+        notes += output.notices
+    assert results == Engine(ModelSettings()).process([one(row) for row in rows]).outcomes
+    assert (len(notes), stats.errors["new_field"]) == (1, 1)
+    assert "'added'" in notes[0].text
 
 
 @pytest.mark.parametrize(
@@ -239,12 +240,12 @@ def check_each_has_an_outcome(messages, decode, options, map_per):
     origins, entries = MessageReader(fields, decode).read(records)
     assert {record.offset for record in origins} == set(range(len(messages)))
     engine = Engine(ModelSettings(), EngineSettings(map_per=map_per), fields)
-    for record, outcome in zip(origins, engine.process(entries), strict=True):
+    for record, outcome in zip(origins, engine.process(entries).outcomes, strict=True):
         if isinstance(outcome, Result):
             assert abs(json.loads(encode(outcome))["re"]) <= 1
         elif outcome is not None:
             assert json.loads(encode_rejection(outcome, Offset(0, 0), record.value))["reason"]
-    seal(engine.save())
+    seal(engine.snapshot())
 
 
 @settings(max_examples=200)

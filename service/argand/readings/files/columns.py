@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from argand.model.settings import MAX_FEATURES
 from argand.readings.files.dates import CLOCK, TimeSpelling, is_date, time_spelling
-from argand.readings.files.doubts import doubt
 from argand.readings.files.errors import FileError
+from argand.readings.files.feature_warnings import feature_warning
 from argand.readings.files.fields import Role, listed
 from argand.readings.files.head import Head
 from argand.readings.files.numbers import is_number, is_unknown, meanings
@@ -101,7 +101,7 @@ def choose_columns(head: Head, settings: ReadingSettings, carry: str | None) -> 
         *(
             f"Warning: the feature {quoted(column.name)} {why}; --ignore {quoted(column.name)} leaves it out."
             for column in chosen.features
-            if not chosen.sensor and (why := _doubt(column, is_last=column is every[-1]))
+            if not chosen.sensor and (why := _feature_warning(column, is_last=column is every[-1]))
         ),
     ]
     return chosen
@@ -232,9 +232,11 @@ def _why_no_feature(column: Column, head: Head) -> str | None:
     return None if column.is_numeric() else "text"
 
 
-def _doubt(column: Column, is_last: bool) -> str | None:
+def _feature_warning(column: Column, is_last: bool) -> str | None:
     numbers = [min(values.values(), key=abs) for value in column.values if (values := meanings(value))]
-    return doubt(column.name, numbers, is_last) or (None if column.values else "has no value in the first rows")
+    return feature_warning(column.name, numbers, is_last) or (
+        None if column.values else "has no value in the first rows"
+    )
 
 
 def _listed(columns: list[Column]) -> str:

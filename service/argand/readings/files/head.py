@@ -11,7 +11,7 @@ from argand.readings.files.dates import is_date
 from argand.readings.files.errors import FileError
 from argand.readings.files.lines import NumberedLine
 from argand.readings.files.numbers import is_number, is_text, meanings
-from argand.readings.files.records import SPACES, Record, split_line, split_records
+from argand.readings.files.records import SPACES, NumberedRow, split_line, split_records
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import quoted
 
@@ -37,7 +37,7 @@ class Head:
     separator: str
     names: list[str]  # one for each column, empty where it has none
     first_line: int
-    sample: list[Record]  # the rows that have a cell for each column
+    sample: list[NumberedRow]  # the rows that have a cell for each column
     notes: list[str]
 
 
@@ -69,7 +69,7 @@ def find_head(lines: list[NumberedLine], settings: FileSettings) -> Head:
     return Head(separator, names, rows[0][0], sample, notes)
 
 
-def _mismatch(row: Record, width: int) -> str:
+def _mismatch(row: NumberedRow, width: int) -> str:
     line, cells = row
     if width == 1 and is_number(",".join(cells)):
         return f"line {line}: {quoted(','.join(cells))} is one number with --decimal comma and two with --header no"
@@ -102,7 +102,7 @@ def _splits_into_numbers(line: str, separator: str) -> bool:
     return sum(map(is_number, cells)) * 2 > len(cells) if separator == SPACES else any(map(is_number, cells))
 
 
-def _first_full_row(records: list[Record]) -> int:
+def _first_full_row(records: list[NumberedRow]) -> int:
     """The first record with most of a usual row's numbers, which a title such as `Rate,100` has not."""
     counts = [sum(map(is_number, cells)) for _, cells in records]
     if not any(counts):
@@ -111,7 +111,7 @@ def _first_full_row(records: list[Record]) -> int:
     return next(index for index, count in enumerate(counts) if count * 2 > usual)
 
 
-def _header(records: list[Record], start: int, is_certain: bool) -> int | None:
+def _header(records: list[NumberedRow], start: int, is_certain: bool) -> int | None:
     """The record that best puts names above the first full row's numbers."""
     row = records[start][1]
     numeric = [index for index, cell in enumerate(row) if is_number(cell)]
@@ -150,7 +150,7 @@ def _names_above(numeric: list[int], cells: list[str]) -> int:
     return len(named.intersection(numeric))
 
 
-def _is_numbered_header(cells: list[str], following: list[Record]) -> bool:
+def _is_numbered_header(cells: list[str], following: list[NumberedRow]) -> bool:
     """pandas names unnamed columns 0, 1, 2..., after an empty cell if it writes its index."""
     names = cells if cells[0] else cells[1:]
     if len(names) < 2 or names != [str(index) for index in range(len(names))]:
@@ -179,7 +179,7 @@ def _filled_width(cells: list[str]) -> int:
     return next((len(cells) - index for index, cell in enumerate(reversed(cells)) if cell.strip()), 0)
 
 
-def _name_every_column(names: list[str], rows: list[Record], starts_with_quote: bool) -> list[str]:
+def _name_every_column(names: list[str], rows: list[NumberedRow], starts_with_quote: bool) -> list[str]:
     if not names:
         width = Counter(len(cells) for _, cells in rows if cells).most_common(1)[0][0]
         return [""] * max(_filled_width(cells) for _, cells in rows if len(cells) == width)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from argand.readings.files.lines import NumberedLine
 
 # The line it starts on, and its cells: none at all if its quoting is broken.
-Record = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
 SPACES = " "
 MAX_LINES_IN_RECORD = 20
@@ -22,7 +22,7 @@ def split_line(line: str, separator: str) -> list[str]:
     return _split_quoted([line.rstrip(SPACES)], separator) or _split_quoted([_PADDED_QUOTE.sub('"', line)], separator)
 
 
-def split_records(lines: Iterable[NumberedLine], separator: str) -> Iterator[Record]:
+def split_records(lines: Iterable[NumberedLine], separator: str) -> Iterator[NumberedRow]:
     """A quoted cell may span lines, but a stray quote costs only its own."""
     source = iter(lines)
     ahead: deque[NumberedLine] = deque()

@@ -7,7 +7,7 @@ from itertools import dropwhile
 
 from argand.readings.features import read_features
 from argand.readings.files.columns import Column, choose_columns
-from argand.readings.files.doubts import MIN_ROWS_TO_JUDGE
+from argand.readings.files.feature_warnings import MIN_ROWS_TO_JUDGE
 from argand.readings.files.fields import Field, Observer, Role
 from argand.readings.files.head import Head, fit, is_blank
 from argand.readings.files.lines import NumberedLine

@@ -1,0 +1,50 @@
+"""An engine's whole state. It is private to this package: others go through `Engine`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from argand.engine.assembly import PartialVector
+from argand.engine.mapper import Mapper
+from argand.engine.output import Output
+from argand.engine.settings import WHOLE_TOPIC, EngineSettings
+from argand.engine.state.compatibility import settings_to_store
+from argand.engine.state.snapshot import Snapshot
+from argand.model.settings import ModelSettings
+
+
+@dataclass
+class Maps:
+    model: ModelSettings
+    settings: EngineSettings
+    mappers: dict[str, Mapper] = field(default_factory=dict)
+    partial_vectors: dict[str | None, PartialVector] = field(default_factory=dict)
+    paused: set[str] = field(default_factory=set)
+    salt: str = ""  # goes into the ids of new maps; each reset changes it
+
+    def name_for(self, key: str | None) -> str | None:
+        """The name of the map that a key's readings go to, if there can be one."""
+        return key if self.settings.map_per == "key" else WHOLE_TOPIC
+
+    def holding(self, key: str | None) -> str | None:
+        """The name of the map that has had a reading with this key."""
+        name = self.name_for(key)
+        return name if name in self.mappers and key in self.mappers[name].fleet.indices else None
+
+    def is_learning(self, name: str) -> bool:
+        return not (self.settings.frozen or name in self.paused)
+
+    def snapshot(self, names: Iterable[str]) -> Snapshot:
+        """Of these maps alone."""
+        return Snapshot(
+            settings_to_store(self.model, self.settings), {name: self.mappers[name].save() for name in names}
+        )
+
+    def retire(self, names: Iterable[str], ts: int | None, output: Output) -> Snapshot:
+        """Remove maps and close their incidents. Return them as they were."""
+        retired = self.snapshot(sorted(names))
+        for name in retired.maps:
+            fleet = self.mappers.pop(name).fleet
+            for key in list(fleet.open):
+                fleet.close(key, "reset", ts, output)
+        output.changed_maps.update(retired.maps)
+        return retired

@@ -1,0 +1,46 @@
+"""How a value is stored, in a file and in Kafka alike.
+
+    6 bytes   "ARGAND"
+    2 bytes   the format's version, big-endian
+    32 bytes  SHA-256 of the rest
+    the rest  the value in MessagePack, with arrays as raw bytes
+
+Opening one runs no code from it.
+"""
+
+import hashlib
+from typing import TypeVar
+
+from msgspec import DecodeError, msgpack
+
+from argand.engine.state.migrations import VERSION, migrate
+from argand.engine.state.snapshot import CheckpointError, Storable
+
+MAGIC = b"ARGAND"
+HEADER_BYTES = 40
+
+Content = TypeVar("Content", bound=Storable)
+
+
+def seal(content: Storable) -> bytes:
+    body = msgpack.encode(content)
+    return MAGIC + VERSION.to_bytes(2) + hashlib.sha256(body).digest() + body
+
+
+def unseal(sealed: bytes, kind: type[Content]) -> Content:
+    """Open a value of this release's format or any earlier one."""
+    if not sealed.startswith(MAGIC):
+        raise CheckpointError("it is not an Argand checkpoint")
+    version, body = int.from_bytes(sealed[6:8]), memoryview(sealed)[HEADER_BYTES:]
+    if hashlib.sha256(body).digest() != sealed[8:HEADER_BYTES] or version == 0:
+        raise CheckpointError("it is damaged: the checksum does not match")
+    if version > VERSION:
+        raise CheckpointError(
+            f"a newer release of Argand wrote it, in format version {version}, and this one reads up to {VERSION}"
+        )
+    try:
+        if version < VERSION:
+            body = memoryview(msgpack.encode(migrate(msgpack.decode(body), kind.KIND, version)))
+        return msgpack.decode(body, type=kind)
+    except (DecodeError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise CheckpointError(f"it is damaged: it holds no {kind.KIND} ({error})") from None

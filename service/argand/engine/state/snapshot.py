@@ -1,0 +1,73 @@
+"""Everything that an engine has learned, as plain data. A checkpoint file holds one; the state topic, one in pieces.
+
+Every field name here, and of the types used here, is part of the stored format. Changing one takes a migration.
+"""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from msgspec import Struct
+
+from argand.engine.alerts import Alert
+from argand.engine.assembly import PartialVector
+from argand.engine.layout import Election
+from argand.engine.results import ClusterChange
+from argand.readings.reading import Layout
+
+
+class CheckpointError(Exception):
+    """Stored state that must not be used, and must not be overwritten."""
+
+
+class Storable(Struct):
+    """A value that is stored on its own. `KIND` is the name by which migrations know it."""
+
+    KIND: ClassVar[str]
+
+
+class StoredArray(Struct):
+    dtype: str
+    shape: tuple[int, ...]
+    data: bytes
+
+
+class StoredFleet(Struct):
+    keys: list[str | None]  # in the order of the arrays' rows
+    arrays: dict[str, StoredArray]
+    incidents: int  # how many have opened
+    open: list[Alert]
+    inherited: list[Alert]  # open where the map came from, and not yet announced here
+    recent: list[Alert]
+
+
+class StoredMap(Storable):
+    KIND = "map"
+
+    id: str
+    layout: Layout
+    election: Election | None  # until the layout is settled
+    arrays: dict[str, StoredArray]
+    last_seen_ts: dict[int, int | None]  # by cluster
+    changes: list[ClusterChange]
+    cluster_names: dict[int, str]
+    fleet: StoredFleet
+    salt: str
+
+
+class Snapshot(Storable):
+    KIND = "snapshot"
+
+    settings: dict[str, Any]
+    maps: dict[str, StoredMap] = {}
+    partial_vectors: dict[str | None, PartialVector] = {}  # by key, for machines that send one sensor a message
+    paused: list[str] = []  # maps that an operator has stopped from learning
+    salt: str = ""  # goes into the ids of new maps
+
+
+def pack_arrays(arrays: dict[str, np.ndarray]) -> dict[str, StoredArray]:
+    return {name: StoredArray(array.dtype.str, array.shape, array.tobytes()) for name, array in arrays.items()}
+
+
+def unpack_arrays(stored: dict[str, StoredArray]) -> dict[str, np.ndarray]:
+    """The arrays are read-only views of the stored bytes."""
+    return {name: np.frombuffer(one.data, one.dtype).reshape(one.shape) for name, one in stored.items()}

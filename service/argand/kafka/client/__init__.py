@@ -1,0 +1,1 @@
+"""The ports, on aiokafka. No other package imports it."""

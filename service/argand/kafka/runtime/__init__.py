@@ -1,0 +1,1 @@
+"""Replicas, shards, commits and restore. It reaches Kafka only through the ports."""

@@ -1,0 +1,60 @@
+"""Values of any size, as Kafka records.
+
+A value is sealed like a checkpoint file, and cut into records keyed NAME#0, NAME#1, ... that each begin
+with how many there are.
+"""
+
+from collections.abc import Iterable
+
+from argand.engine.state.codec import Content, seal, unseal
+from argand.engine.state.snapshot import CheckpointError, Storable
+from argand.kafka.ports import KeyAndValue
+from argand.readings.reading import Record
+
+CHUNK_BYTES = 480 * 1024
+
+
+def cut(name: str, content: Storable) -> list[KeyAndValue]:
+    sealed = seal(content)
+    parts = [sealed[start : start + CHUNK_BYTES] for start in range(0, len(sealed), CHUNK_BYTES)]
+    return [(_key(name, index), len(parts).to_bytes(4) + part) for index, part in enumerate(parts)]
+
+
+def tombstone(name: str) -> KeyAndValue:
+    """Without its first chunk, a value is gone."""
+    return _key(name, 0), None
+
+
+def _key(name: str, index: int) -> bytes:
+    return f"{name}#{index}".encode()
+
+
+class Chunks:
+    """Keeps the latest record of each key that begins with `prefix`."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix.encode()
+        self._latest: dict[bytes, bytes] = {}
+        self.awaits_more = False  # the records so far end at a place where reading must not stop
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if record.key is not None and record.value is None:
+                self._latest.pop(record.key, None)
+            elif record.key is not None and record.value is not None and record.key.startswith(self._prefix):
+                self._latest[record.key] = record.value
+
+    def names(self) -> list[str]:
+        return [key[:-2].decode() for key in self._latest if key.endswith(b"#0")]
+
+    def is_whole(self, name: str) -> bool:
+        return _key(name, 0) in self._latest and all(key in self._latest for key in self._keys(name))
+
+    def take(self, name: str, kind: type[Content]) -> Content:
+        """The value's records are let go, so that reading many needs no second copy."""
+        if not self.is_whole(name):
+            raise CheckpointError(f"it is damaged: part of the record {name!r} is missing")
+        return unseal(b"".join([self._latest.pop(key)[4:] for key in self._keys(name)]), kind)
+
+    def _keys(self, name: str) -> Iterable[bytes]:
+        return (_key(name, index) for index in range(int.from_bytes(self._latest[_key(name, 0)][:4])))

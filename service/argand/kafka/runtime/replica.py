@@ -1,0 +1,123 @@
+"""One process of the service: it joins the group, and runs the shards that the group gives it.
+
+There is one recovery path. After any failure the replica drops its clients and models, waits, joins
+again and restores. It never reopens a writer without rejoining, which would fence the rightful owner.
+"""
+
+import asyncio
+import logging
+import time
+
+from argand.engine.state.snapshot import CheckpointError
+from argand.kafka.ports import Admin, Member, Refused, Topic, describe
+from argand.kafka.runtime.service import Service
+from argand.kafka.runtime.shard import run_shard
+from argand.kafka.runtime.topics import Topics, prepare_topics
+
+TICK_S = 0.25
+PROBE_INTERVAL_S = 2
+FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.25, 4
+STEADY_S = 5
+STOP_DEADLINE_S = 10
+
+log = logging.getLogger(__name__)
+
+
+class Replica:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._stats = service.stats
+        self._shards: dict[int, asyncio.Task[None]] = {}
+        self._backoff_s = FIRST_BACKOFF_S
+
+    async def run(self) -> None:
+        """Serve until the service is told to stop, then let each shard write a last checkpoint."""
+        serving = asyncio.create_task(self._keep_serving())
+        stopping = asyncio.create_task(self._service.stopping.wait())
+        try:
+            await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
+            if self._shards:
+                await asyncio.wait(self._shards.values(), timeout=STOP_DEADLINE_S)
+        finally:
+            await _cancel(serving, stopping)
+        if not serving.cancelled():
+            serving.result()
+
+    async def _keep_serving(self) -> None:
+        while True:
+            try:
+                await self._serve()
+            except Exception as error:
+                while isinstance(error, ExceptionGroup):
+                    error = error.exceptions[0]
+                if isinstance(error, Refused | CheckpointError):
+                    raise error from None
+                log.warning("starting again in %g s after a failure: %s", self._backoff_s, describe(error))
+                log.debug("the failure in full", exc_info=error)
+                self._stats.errors["kafka"] += 1
+                await self._pause(self._backoff_s)
+                self._backoff_s = min(2 * self._backoff_s, MAX_BACKOFF_S)
+
+    async def _serve(self) -> None:
+        cluster, settings = self._service.cluster, self._service.settings
+        async with cluster.admin() as admin:
+            topics = await prepare_topics(admin, await self._await_input(admin), settings, self._service.engine)
+            self._stats.shard_count = topics.shards
+            # The state topic has one partition for each shard, so the group's assignment of it shares them out.
+            async with cluster.member(settings.group, topics.state.name) as member:
+                try:
+                    await self._supervise(admin, member, topics)
+                finally:
+                    self._stats.ready = False
+                    await self._drop(*self._shards)
+
+    async def _await_input(self, admin: Admin) -> Topic:
+        name = self._service.settings.input_topic
+        if not await admin.topic(name):
+            log.info("waiting for the input topic %s to be created", name)
+        while not (topic := await admin.topic(name)):
+            await self._pause(2 * TICK_S)
+        return topic
+
+    async def _supervise(self, admin: Admin, member: Member, topics: Topics) -> None:
+        """Return when the input topic has gained partitions, or is no longer the same."""
+        now = asyncio.get_running_loop().time
+        started_s = probe_time_s = now()
+        while True:
+            assigned = await member.assigned()
+            if now() - started_s > STEADY_S:
+                self._backoff_s = FIRST_BACKOFF_S
+            if assigned is not None and not self._service.stopping.is_set():
+                await self._reconcile(admin, topics, assigned)
+            # Readers wait in silence for a broker that has gone, so something has to ask.
+            if now() >= probe_time_s:
+                if await admin.topic(topics.input.name) != topics.input:
+                    log.info("the topic %s has changed", topics.input.name)
+                    return
+                probe_time_s = now() + PROBE_INTERVAL_S
+            await self._pause(TICK_S)
+
+    async def _reconcile(self, admin: Admin, topics: Topics, assigned: frozenset[int]) -> None:
+        """Run the shards that are ours, and no others. One that was lost may have failed for that very reason."""
+        if not assigned and (self._shards or not self._stats.ready):
+            log.info("standing by: other members of the group %s have every shard", self._service.settings.group)
+        await self._drop(*(self._shards.keys() - assigned))
+        for number in sorted(assigned):
+            if number in self._shards and self._shards[number].done():
+                self._shards.pop(number).result()
+            if number not in self._shards:
+                self._shards[number] = asyncio.create_task(run_shard(self._service, admin, topics, number))
+        self._stats.ready = assigned <= self._stats.shards.keys()
+
+    async def _drop(self, *numbers: int) -> None:
+        await _cancel(*(self._shards.pop(number) for number in numbers))
+
+    async def _pause(self, seconds: float) -> None:
+        self._stats.heartbeats_s["replica"] = time.monotonic()
+        await asyncio.sleep(seconds)
+
+
+async def _cancel(*tasks: asyncio.Task[object]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

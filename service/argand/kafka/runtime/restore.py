@@ -1,0 +1,127 @@
+"""Brings an engine back to its shard's last commit: the checkpoint, then a silent replay of the input since."""
+
+import asyncio
+import logging
+
+from argand.engine.engine import Engine
+from argand.engine.output import Output
+from argand.engine.state.compatibility import check_settings, stored_model
+from argand.engine.state.snapshot import CheckpointError
+from argand.kafka.decoding import Decoding
+from argand.kafka.ports import Admin, Extent, Partition
+from argand.kafka.runtime.reading_back import read_state, reread
+from argand.kafka.runtime.router import RecordRouter
+from argand.kafka.runtime.service import Service
+from argand.kafka.runtime.state_topic import Head, ShardConfig, Slice, StoredState
+from argand.kafka.runtime.topics import Topics
+from argand.readings.settings import ReadingSettings
+
+log = logging.getLogger(__name__)
+
+
+class Restore:
+    """Run it after fencing the last owner. It leaves `engine`, `offsets` and `checkpoint_number` to go on from.
+
+    `output` is for the first transaction: the maps that differ from their stored copies, and any alerts that are new.
+    """
+
+    def __init__(self, service: Service, admin: Admin, topics: Topics, shard: int) -> None:
+        self._service, self._admin, self._topics, self._shard = service, admin, topics, shard
+        self.engine = Engine(service.model, service.engine, service.fields)
+        self.offsets: dict[Partition, int] = {}
+        self.checkpoint_number = 0
+        self.output = Output()
+        self.config = ShardConfig(
+            frozen=service.engine.frozen,
+            shards=topics.shards,
+            input_topic=topics.input.name,
+            topic_ids={topic.name: topic.id for topic in topics.sources()},
+            fields=service.fields.model_dump(),
+            max_keys=service.engine.max_keys,
+        )
+
+    async def run(self) -> None:
+        partition = self._topics.state.partition(self._shard)
+        before = await self._admin.extents([partition])
+        try:
+            await self._restore(await read_state(self._service.cluster, self._admin, partition))
+        except CheckpointError:
+            # A newer owner's checkpoint lets compaction remove ours as we read it, which looks like damage.
+            if await self._admin.extents([partition]) != before:
+                raise LookupError(f"another replica wrote to {partition} while it was being read") from None
+            raise
+
+    async def _restore(self, stored: StoredState) -> None:
+        extents = await self._admin.extents(self._topics.read_by(self._shard))
+        self.offsets = {partition: extent.start for partition, extent in extents.items()}
+        if head := stored.head():
+            self._check(head)
+            # Our checkpoint would drop that partition's offset, and the next owner would publish it all again.
+            if head.config.topic_ids == self.config.topic_ids and (unknown := head.offsets.keys() - extents.keys()):
+                raise LookupError(f"the last owner read {min(unknown)}, which this replica has yet to hear of")
+            self.checkpoint_number = head.number
+            self.engine.restore(head.snapshot)
+            for name, saved in stored.take_maps(head):
+                self.engine.restore_map(name, saved)
+                await asyncio.sleep(0)
+            slices = list(stored.slices(head))
+            surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
+            await self._replay(head, [s for s in slices if s.partition.topic != self._topics.control.name], surviving)
+            self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
+        else:  # earlier commands were meant for maps that are gone
+            control = self._topics.control.partition(0)
+            self.offsets[control] = extents[control].end
+        if (seed := self._service.seed) and (head is None or self._service.engine.frozen):
+            deployed = self.engine.deploy(self._topics.part_at_home(seed, self._shard))
+            self.output.alerts += deployed.alerts
+            self.output.changed_maps |= deployed.changed_maps
+        elif seed:
+            log.info("shard %d goes on from the state topic, which is newer than --checkpoint", self._shard)
+
+    def _check(self, head: Head) -> None:
+        stored, wanted = head.config, self.config
+        check_settings(head.snapshot.settings, self._service.model, self._service.engine)
+        if stored.frozen != wanted.frozen:
+            raise CheckpointError(
+                f"it was made with other model settings: --frozen {stored.frozen} (now {wanted.frozen})"
+            )
+        if stored.input_topic != wanted.input_topic:
+            raise CheckpointError(f"it was learned from the topic {stored.input_topic}")
+        if stored.shards != wanted.shards:
+            raise CheckpointError(f"it was written with {stored.shards} partitions, and now has {wanted.shards}")
+
+    def _is_the_same_log(self, partition: Partition, head: Head) -> bool:
+        if head.config.topic_ids.get(partition.topic) == self.config.topic_ids[partition.topic]:
+            return partition in head.offsets
+        log.warning("%s was deleted and created again; reading it from its start, with the same maps", partition)
+        self._service.stats.errors["input_recreated"] += 1
+        return False
+
+    async def _replay(self, head: Head, slices: list[Slice], extents: dict[Partition, Extent]) -> None:
+        missing = sum(piece.records for piece in slices)
+        left = [s._replace(end=min(s.end, extents[s.partition].end)) for s in slices if s.partition in extents]
+        starts = {s.partition: max(head.offsets[s.partition], extents[s.partition].start) for s in left}
+        if left:
+            # The records must meet the options that they met the first time.
+            service, fields = self._service, ReadingSettings(**head.config.fields)
+            settings = service.engine.model_copy(update={"max_keys": head.config.max_keys})
+            self.engine.reconfigure(stored_model(head.snapshot.settings), settings, fields)
+            router = RecordRouter(self._topics, self._shard, self.engine, Decoding(fields, service.registry))
+            async with service.cluster.reader(starts) as reader:
+                async for partition, records in reread(reader, left):
+                    self.output.changed_maps |= (await router.process(partition, records)).output.changed_maps
+                    missing -= len(records)
+            self.engine.reconfigure(service.model, service.engine, service.fields)
+        if missing:
+            log.warning("%d published records have left the input, so what they taught the map is lost", missing)
+            self._service.stats.unlearned_records += missing
+
+    def _resume(self, committed: dict[Partition, int], extents: dict[Partition, Extent]) -> None:
+        for partition, (start, end) in extents.items():
+            if (offset := committed[partition]) < start:
+                log.warning("%d offsets of %s expired before they were read", start - offset, partition)
+                self._service.stats.expired_offsets += start - offset
+            elif offset > end:
+                log.warning("the broker has cut %s back from offset %d to %d", partition, offset, end)
+                self._service.stats.errors["input_truncated"] += 1
+            self.offsets[partition] = min(max(offset, start), end)

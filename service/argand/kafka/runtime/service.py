@@ -1,0 +1,25 @@
+"""What every shard of a replica shares."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from argand.engine.settings import EngineSettings
+from argand.engine.state.snapshot import Snapshot
+from argand.kafka.ports import Cluster
+from argand.kafka.settings import RegistrySettings, ServiceSettings
+from argand.model.settings import ModelSettings
+from argand.readings.settings import ReadingSettings
+from argand.telemetry.stats import ServiceStats
+
+
+@dataclass(frozen=True)
+class Service:
+    cluster: Cluster
+    settings: ServiceSettings
+    model: ModelSettings
+    engine: EngineSettings
+    fields: ReadingSettings
+    seed: Snapshot | None = None  # the maps to begin with
+    stats: ServiceStats = field(default_factory=ServiceStats)
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    registry: RegistrySettings = field(default_factory=RegistrySettings)

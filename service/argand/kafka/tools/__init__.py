@@ -1,0 +1,1 @@
+"""What `ctl`, `feed` and `peek` do on a cluster."""

@@ -1,0 +1,1 @@
+"""Groups of landmarks, their lasting ids and their profiles."""

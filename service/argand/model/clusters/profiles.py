@@ -1,0 +1,61 @@
+"""What callers learn about clusters: their profiles, and the changes to their ids."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.jit.records import Floats
+from argand.model.map.state import APPEARED, MERGED, NO_CLUSTER, RETIRED, SPLIT
+
+Event = Literal["appeared", "split", "merged", "retired"]
+EVENTS: dict[int, Event] = {APPEARED: "appeared", SPLIT: "split", MERGED: "merged", RETIRED: "retired"}
+
+
+class ClusterChange(NamedTuple):
+    """An id begins (appeared, split) or ends for good (merged, retired)."""
+
+    event: Event
+    cluster: int
+    other: int | None  # the cluster that it split from, or the one that absorbed it
+
+
+class ClusterProfile(NamedTuple):
+    """A cluster in the user's units. The arrays have one value for each real column."""
+
+    id: int
+    size: int  # readings
+    centre: NDArray[np.float64]  # NaN where unknown
+    spread: NDArray[np.float64]  # standard deviation; NaN where unknown
+    contrast: NDArray[np.float64]  # see `contrasts`
+    re: float
+    im: float
+    readings_ago: int  # 0 if it won the latest reading
+
+
+def decode_change(event: int, cluster: int, other: int) -> ClusterChange:
+    """Read a change as the kernels record it."""
+    return ClusterChange(EVENTS[event], cluster, None if other == NO_CLUSTER else other)
+
+
+def pool(means: Floats, variances: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and variance of a mixture with one part in each row. A column with no known mean gets NaN."""
+    known = ~np.isnan(means)
+    weights = known * weights[:, None]
+    with np.errstate(invalid="ignore"):
+        shares = weights / weights.sum(axis=0)
+    origin = np.fmax.reduce(means, axis=0)  # measured from one of its own values, a constant column stays exact
+    mean = origin + (shares * np.where(known, means - origin, 0.0)).sum(axis=0)
+    return mean, (shares * np.where(known, variances + (means - mean) ** 2, 0.0)).sum(axis=0)
+
+
+def contrasts(centres: Floats, variances: Floats) -> Floats:
+    """Return (centre − mean of the other centres) / standard deviation over all clusters, each counting equally.
+
+    It is 0 where there is nothing to compare: for a lone cluster, and for a constant or unknown column.
+    """
+    mean, variance = pool(centres, variances, np.ones(len(centres)))
+    count = (~np.isnan(centres)).sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        contrast = (centres - mean) / np.sqrt(variance) * count / (count - 1)
+    return np.where(np.isfinite(contrast), contrast, 0.0)

@@ -1,0 +1,14 @@
+"""Gets the service's batch loops ready. `python -m argand.model.compiling` fills the cache ahead of a first start."""
+
+from argand.model.map.loop import map_loop
+from argand.model.novelty.loop import detector_loop
+
+
+def compile_kernels() -> None:
+    """Compile the loops, or load them from the cache. They serve every rule and feature count."""
+    map_loop()
+    detector_loop()
+
+
+if __name__ == "__main__":
+    compile_kernels()

@@ -1,0 +1,63 @@
+"""Keeps compiled loops on disk, under a digest of all of the model's source.
+
+Numba's own cache looks only at the file of the loop. It would go on running the old code of every kernel that the
+loop calls, after an edit or an upgrade.
+"""
+
+import hashlib
+import logging
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+
+log = logging.getLogger(__name__)
+
+
+def _digest_of(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+# Taken on import, so that it describes the code in memory even if the files are replaced before the compile.
+SOURCE_DIGEST = _digest_of(Path(__file__).parents[1])
+
+
+class SourceCache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._loop_name = self._impl.filename_base.partition("-")[0]
+        # The digest is in the files' names, since Numba writes a new index before the code that it points to.
+        name = f"{self._impl.filename_base}.{SOURCE_DIGEST}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, SOURCE_DIGEST)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            for path in Path(self.cache_path).glob(f"{self._loop_name}-*.nb[ci]"):
+                if SOURCE_DIGEST not in path.name:
+                    path.unlink(missing_ok=True)
+            super().save_overload(sig, data)
+        except OSError:
+            _warn_once()
+
+
+def cache_for(function: Any) -> Any:
+    try:
+        return SourceCache(function)
+    except RuntimeError:  # Numba found no folder that it can write to
+        _warn_once()
+        return NullCache()
+
+
+def can_be_kept() -> bool:
+    return isinstance(cache_for(can_be_kept), SourceCache)
+
+
+@cache
+def _warn_once() -> None:
+    log.warning(
+        "The compiled model cannot be kept, so each start compiles it. Set NUMBA_CACHE_DIR to a writable folder."
+    )

@@ -1,0 +1,39 @@
+"""State as NumPy records, whose fields the kernels read by name."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+CACHE_LINE = 64  # bytes
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Arrays: TypeAlias = Mapping[str, np.ndarray]
+
+
+def record(fields: list[tuple[Any, ...]]) -> np.dtype[np.void]:
+    """Lay out fields so that each long one begins a cache line. A vector that straddles two takes two loads."""
+    names, formats = [field[0] for field in fields], [np.dtype([field])[0] for field in fields]
+    offsets, end = [], 0
+    for kind in formats:
+        offsets.append(end + -end % (CACHE_LINE if kind.itemsize >= CACHE_LINE else kind.alignment))
+        end = offsets[-1] + kind.itemsize
+    return np.dtype(
+        {"names": names, "formats": formats, "offsets": offsets, "itemsize": end + -end % CACHE_LINE}, align=True
+    )
+
+
+def blank_records(count: int, kind: np.dtype[np.void]) -> NDArray[np.void]:
+    """Return zeroed records that begin a cache line."""
+    memory = np.zeros(count * kind.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(count, kind, memory, -memory.ctypes.data % CACHE_LINE)
+
+
+def check_arrays(stored: Arrays, wanted: Mapping[str, tuple[np.dtype[Any], tuple[int, ...]]]) -> None:
+    """Raise ValueError unless each array has the wanted type and shape. The kernels check no bounds."""
+    if stored.keys() != wanted.keys():
+        raise ValueError(f"the state lacks or adds {sorted(stored.keys() ^ wanted.keys())}")
+    for name, (kind, shape) in wanted.items():
+        if (stored[name].dtype, stored[name].shape) != (kind, shape):
+            raise ValueError(f"the state's {name} is not {kind} of shape {shape}")

@@ -1,0 +1,1 @@
+"""The map that the service learns: landmarks, scaling, projection and the neuron's rules."""

@@ -1,0 +1,232 @@
+"""The competitive layer: a bounded set of typical readings that covers everything the stream has shown.
+
+A reading far from all landmarks founds a new one, and room is made by merging the closest pairs. So landmarks
+follow the variety of the stream rather than its volume, and a mode that pauses keeps its own.
+"""
+
+import math
+
+import numpy as np
+
+from argand.model.jit.kernels import allocating_kernel, inlined_kernel, kernel
+from argand.model.jit.linalg import clamp
+from argand.model.jit.records import Floats
+from argand.model.map.scaling import LARGEST_VALUE, rescale_landmark, scale
+from argand.model.map.state import MAX_LANDMARKS, NEIGHBOURS, NO_CLUSTER, Landmarks, Sensors, Workspace
+
+ESTABLISHED = 8.0  # wins beyond these make a landmark no harder to merge
+MARGIN = 1.75  # without one, noise in many dimensions would found a landmark with every reading
+HEAVIEST = 100.0
+REFRACTORY = 32.0  # readings until a winner is fully fresh again
+MERGES = 12  # at a time, since finding one pair costs as much as finding many
+PATIENCE = 2000.0  # readings for which a landmark with one win is kept
+LONGEST_PATIENCE = 1e6
+
+
+@kernel
+def find_neighbours(landmarks: Landmarks, sensors: Sensors, scaled: Floats, work: Workspace) -> None:
+    """Find the nearest landmarks, by squared distance over the sensors whose values are known."""
+    measure_distances(landmarks, sensors, scaled, work)
+    # Positive floats sort like their bits. With the slot in the last byte, a vectorised minimum also says where.
+    for slot in range(MAX_LANDMARKS):
+        work.keys[slot] = np.float32(work.distances[slot]).view(np.uint32) & 0xFFFFFF00 | slot
+    work.neighbours = min(landmarks.count, NEIGHBOURS)
+    floor = np.uint32(0)
+    for rank in range(work.neighbours):
+        least = np.uint32(0xFFFFFFFF)
+        for slot in range(MAX_LANDMARKS):
+            least = min(least, np.uint32(work.keys[slot] - floor))  # keys already taken wrap around
+        work.nearest[rank] = (floor + least) & 0xFF
+        work.nearest_distances[rank] = work.distances[work.nearest[rank]]
+        floor = np.uint32(floor + least + 1)
+
+
+@kernel
+def measure_distances(landmarks: Landmarks, sensors: Sensors, scaled: Floats, work: Workspace) -> None:
+    """Fill in the squared distance to every slot, infinite for a vacant one."""
+    for slot in range(MAX_LANDMARKS):
+        work.distances[slot] = 0.0 if landmarks.mass[slot] > 0 else math.inf
+    for j in range(len(sensors)):
+        value, others = np.float32(scaled[j]), sensors[j].scaled
+        if not math.isnan(value):
+            for slot in range(MAX_LANDMARKS):
+                difference = others[slot] - value
+                work.distances[slot] += difference * difference
+
+
+@kernel
+def scale_row(sensors: Sensors, row: Floats, scaled: Floats) -> int:
+    """Scale a row, and return how many of its values are known."""
+    known = 0
+    for j in range(len(sensors)):
+        scaled[j] = scale(sensors[j], row[j])
+        known += not math.isnan(row[j])
+    return known
+
+
+@kernel
+def impute(sensors: Sensors, slot: int, scaled: Floats) -> None:
+    """Stand a landmark's values in for the unknown ones, or with `slot` −1, the sensors' centres."""
+    for j in range(len(sensors)):
+        if math.isnan(scaled[j]):
+            scaled[j] = sensors[j].scaled[slot] if slot >= 0 else 0.0
+
+
+@kernel
+def freshness(landmarks: Landmarks, slot: int, now: int) -> float:
+    """Return near 0 if the landmark has only just won, and 1 if the stream has been elsewhere for a while."""
+    return float(min((now - landmarks.last_seen[slot]) / REFRACTORY, 1.0))
+
+
+@allocating_kernel
+def mass_shares(landmarks: Landmarks) -> Floats:
+    """Return each slot's share of the total mass."""
+    total = 0.0
+    for slot in range(MAX_LANDMARKS):
+        total += landmarks.mass[slot]
+    shares = np.empty(MAX_LANDMARKS)
+    for slot in range(MAX_LANDMARKS):
+        shares[slot] = landmarks.mass[slot] / total
+    return shares
+
+
+@kernel
+def credit(landmarks: Landmarks, slot: int, wins: float, visits: float, when: int) -> None:
+    """Add to a landmark's tallies."""
+    landmarks.wins[slot] += wins
+    landmarks.visits[slot] += visits
+    landmarks.mass[slot] = min(math.sqrt(landmarks.wins[slot]), HEAVIEST)
+    landmarks.last_seen[slot] = max(landmarks.last_seen[slot], when)
+
+
+@kernel
+def move_place(landmarks: Landmarks, slot: int, towards: complex, rate: float) -> None:
+    """Move a landmark's place a share `rate` of the way to a point."""
+    landmarks.re[slot] += rate * (towards.real - landmarks.re[slot])
+    landmarks.im[slot] += rate * (towards.imag - landmarks.im[slot])
+
+
+@inlined_kernel
+def blend(sensor: Sensors, slot: int, mean: float, variance: float, share: float) -> None:
+    """Mix other readings into a landmark's mean and variance for one sensor. What is unknown has no say."""
+    if math.isnan(mean):
+        return
+    if math.isnan(sensor.means[slot]):
+        sensor.means[slot], sensor.variances[slot] = mean, variance
+    else:
+        offset = mean - sensor.means[slot]
+        sensor.means[slot] += share * offset
+        sensor.variances[slot] += share * (variance + (1.0 - share) * offset * offset - sensor.variances[slot])
+    rescale_landmark(sensor, slot)
+
+
+@kernel
+def absorb(landmarks: Landmarks, sensors: Sensors, slot: int, row: Floats) -> None:
+    """Add a reading to a landmark's mean. A mean that forgot would follow a drift, and so hide it from the map."""
+    share = 1.0 / landmarks.wins[slot]
+    for j in range(len(sensors)):
+        blend(sensors[j], slot, clamp(row[j], LARGEST_VALUE), 0.0, share)
+
+
+@kernel
+def occupy(landmarks: Landmarks, sensors: Sensors, nearest: int, row: Floats) -> int:
+    """Take a vacant slot for a reading, with its nearest landmark's values for those that it lacks."""
+    slot = 0
+    while landmarks.wins[slot] > 0:
+        slot += 1
+    landmarks.count += 1
+    for j in range(len(sensors)):
+        if math.isnan(row[j]):
+            blend(sensors[j], slot, sensors[j].means[nearest], 0.0, 1.0)
+    return slot
+
+
+@kernel
+def vacate(landmarks: Landmarks, sensors: Sensors, slot: int) -> None:
+    """Forget a landmark."""
+    landmarks.wins[slot] = landmarks.visits[slot] = landmarks.mass[slot] = 0.0
+    landmarks.cluster[slot], landmarks.extent[slot] = NO_CLUSTER, 0.0
+    landmarks.count -= 1
+    for j in range(len(sensors)):
+        sensors[j].means[slot] = math.nan
+        sensors[j].scaled[slot] = 0.0
+
+
+@kernel
+def expire(landmarks: Landmarks, sensors: Sensors, now: int) -> None:
+    """Forget landmarks that have been silent too long: a spike soon, an established mode very late."""
+    for slot in range(MAX_LANDMARKS):
+        patience = min(PATIENCE * landmarks.wins[slot] ** 3, LONGEST_PATIENCE)
+        if 0 < patience < now - landmarks.last_seen[slot] and landmarks.count > 1:
+            vacate(landmarks, sensors, slot)
+
+
+@kernel
+def merge(landmarks: Landmarks, sensors: Sensors, kept: int, gone: int) -> None:
+    """Fold one landmark into another."""
+    share = landmarks.wins[gone] / (landmarks.wins[kept] + landmarks.wins[gone])
+    for j in range(len(sensors)):
+        blend(sensors[j], kept, sensors[j].means[gone], sensors[j].variances[gone], share)
+    if landmarks.extent[kept] == 0 and (landmarks.extent[gone] > 0 or share > 0.5):
+        landmarks.cluster[kept], landmarks.extent[kept] = landmarks.cluster[gone], landmarks.extent[gone]
+    landmarks.founded[kept] = min(landmarks.founded[kept], landmarks.founded[gone])
+    move_place(landmarks, kept, complex(landmarks.re[gone], landmarks.im[gone]), share)
+    credit(landmarks, kept, landmarks.wins[gone], landmarks.visits[gone], landmarks.last_seen[gone])
+    vacate(landmarks, sensors, gone)
+
+
+@kernel
+def are_rivals(landmarks: Landmarks, slot: int, other: int) -> bool:
+    """Say whether two landmarks are members of different clusters. Those are never merged."""
+    are_members = landmarks.extent[slot] > 0 and landmarks.extent[other] > 0
+    return bool(are_members and landmarks.cluster[slot] != landmarks.cluster[other])
+
+
+@allocating_kernel
+def pair_up(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> tuple[Floats, Floats]:
+    """Return each landmark's cheapest partner in an earlier slot, and Ward's cost: distance² / (1/n₁ + 1/n₂)."""
+    partners, costs, lightness, scaled = (
+        np.empty(MAX_LANDMARKS),
+        np.empty(MAX_LANDMARKS),
+        np.empty(MAX_LANDMARKS),
+        np.empty(len(sensors)),
+    )
+    for slot in range(MAX_LANDMARKS):
+        partners[slot], costs[slot] = slot, math.inf
+        lightness[slot] = 1.0 / min(max(landmarks.wins[slot], 1.0), ESTABLISHED)
+        if landmarks.wins[slot] == 0:
+            continue
+        for j in range(len(sensors)):
+            scaled[j] = sensors[j].scaled[slot]
+        measure_distances(landmarks, sensors, scaled, scratch)
+        cheapest = math.inf
+        for other in range(slot):
+            is_cheaper = scratch.distances[other] < cheapest * (lightness[slot] + lightness[other])
+            if is_cheaper and not are_rivals(landmarks, slot, other):
+                cheapest = scratch.distances[other] / (lightness[slot] + lightness[other])
+                partners[slot] = other
+        costs[slot] = cheapest
+    return partners, costs
+
+
+@allocating_kernel
+def thin(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> None:
+    """Set the reach from the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs."""
+    partners, costs = pair_up(landmarks, sensors, scratch)
+    merges = MERGES if landmarks.count == MAX_LANDMARKS else 0
+    landmarks.reach = 0.0
+    for _ in range(max(merges, 1)):
+        first = 0
+        for slot in range(MAX_LANDMARKS):
+            if costs[slot] < costs[first]:
+                first = slot
+        if costs[first] == math.inf:
+            return
+        # Sparse landmarks are costly to merge, which would keep them sparse. So vacancies shorten the reach.
+        landmarks.reach = MARGIN * costs[first] * min(landmarks.count / (0.75 * MAX_LANDMARKS), 1.0)
+        if merges:
+            second = int(partners[first])
+            merge(landmarks, sensors, second, first)
+            for slot in range(MAX_LANDMARKS):
+                if slot == second or partners[slot] == first or partners[slot] == second:
+                    costs[slot] = math.inf

@@ -1,0 +1,170 @@
+"""A map that learns from a stream, one update for each reading."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.clusters.profiles import ClusterChange, ClusterProfile, contrasts, decode_change, pool
+from argand.model.grid import Grid
+from argand.model.jit.records import Arrays, blank_records, check_arrays
+from argand.model.map.loop import map_loop
+from argand.model.map.projection import linear_term
+from argand.model.map.state import (
+    COMPONENTS,
+    KOHONEN,
+    LATERAL,
+    MAP,
+    MAX_LANDMARKS,
+    NO_CLUSTER,
+    SENSOR,
+    SIDE,
+    SNAP,
+    STORED_MAP,
+    STORED_SENSOR,
+)
+from argand.model.settings import MAX_FEATURES, ModelSettings
+
+
+class Placements(NamedTuple):
+    """Where each reading fell, before the neuron learned from it."""
+
+    re: NDArray[np.float64]
+    im: NDArray[np.float64]
+    error: NDArray[np.float64]
+    warming: NDArray[np.bool_]
+    cluster: NDArray[np.int64]  # −1 for none
+    changes: list[tuple[int, ClusterChange]]  # each with the index of the row whose learning made it
+
+
+def _draw_paper_weights(
+    settings: ModelSettings, features: int, width: int, random: np.random.Generator
+) -> NDArray[np.float64]:
+    """Return the starting weights of a published rule: A or w with re and im interleaved, or Kohonen's neurons."""
+    if settings.rule == "kohonen":  # as widely spread as the scaled readings will be
+        return random.normal(0.0, width**-0.5, (width, SIDE * SIDE))
+    if settings.rule == "snap":
+        return random.uniform(-0.6, 0.6, (1 if settings.neuron == "linear" else features + 1, 2 * (features + 1)))
+    return np.empty((0, 0))
+
+
+class OnlineMap:
+    """A complex neuron, or a Kohonen map, with automatic scaling, in bounded memory.
+
+    Rows are float64, of shape (n, features), or (n, 2 · features) with re and im interleaved when complex.
+    NaN means unknown. A row with no known value is placed as an average reading and teaches nothing.
+
+    >>> online_map = OnlineMap(ModelSettings(), features=2, is_complex=False)
+    >>> online_map.step(np.array([[101325.0, 0.02], [101410.0, np.nan]])).warming.tolist()
+    [True, True]
+    """
+
+    def __init__(self, settings: ModelSettings, features: int, is_complex: bool) -> None:
+        if not 1 <= features <= MAX_FEATURES:
+            raise ValueError(f"a map takes 1 to {MAX_FEATURES} features, not {features}")
+        self._width = 2 * features if is_complex else features
+        self._map = blank_records(1, MAP)
+        self._sensors = blank_records(self._width, SENSOR)
+        self._sensors["means"] = np.nan
+        self._map["landmarks"]["cluster"] = NO_CLUSTER
+        self._settings = settings
+        self._grid = Grid(settings.grid_spacing, settings.grid_limit)
+
+        config = self._map["config"]
+        config["ruling"] = self._grid.ruling
+        config["limit"] = settings.grid_limit
+        config["rule"] = {"lateral": LATERAL, "snap": SNAP, "kohonen": KOHONEN}[settings.rule]
+        config["is_linear"] = settings.neuron == "linear"
+        config["is_complex"] = is_complex
+
+        random = np.random.default_rng(settings.seed)
+        self._paper_weights = _draw_paper_weights(settings, features, self._width, random)
+
+        components, neuron = min(self._width, COMPONENTS), self._map["neuron"]
+        neuron["terms"] = linear_term(components)
+        np.fill_diagonal(neuron["gain"][0], 1 / MAX_LANDMARKS)
+        neuron["re"][0, linear_term(0)], neuron["im"][0, linear_term(0)] = random.normal(size=2)
+        self._sensors["axes"][:, :components] = random.normal(size=(self._width, components))
+
+    @property
+    def seen(self) -> int:
+        """The number of readings learned from."""
+        return int(self._map["clock"]["seen"][0])
+
+    @property
+    def cluster_count(self) -> int:
+        return int(self._map["roster"]["count"][0])
+
+    def step(self, rows: NDArray[np.float64]) -> Placements:
+        """Place each row, then learn from it."""
+        return self._run(rows, learn=True)
+
+    def locate(self, rows: NDArray[np.float64]) -> Placements:
+        """Place each row and change nothing."""
+        return self._run(rows, learn=False)
+
+    def clusters(self) -> list[ClusterProfile]:
+        """Describe the living clusters in order of id, and change nothing."""
+        roster, landmarks = self._map["roster"][0], self._map["landmarks"][0]
+        ids = roster["ids"][: roster["count"]].tolist()
+        if not ids:
+            return []
+        means, variances, wins = self._sensors["means"].T, self._sensors["variances"].T, landmarks["wins"]
+        placed = self.locate(means)
+        points = placed.re + 1j * placed.im
+        parts = [landmarks["cluster"] == cluster for cluster in ids]
+        centres, scatters = np.stack([pool(means[part], variances[part], wins[part]) for part in parts], axis=1)
+        profiles = []
+        for cluster, part, centre, scatter, contrast in zip(
+            ids, parts, centres, scatters, contrasts(centres, scatters), strict=True
+        ):
+            place = self._grid.snap(np.average(points[part], weights=wins[part]))
+            size, ago = int(wins[part].sum()), self.seen - 1 - int(landmarks["last_seen"][part].max())
+            profiles.append(
+                ClusterProfile(cluster, size, centre, np.sqrt(scatter), contrast, place.real, place.imag, ago)
+            )
+        return profiles
+
+    def field_weights(self) -> NDArray[np.complex128] | None:
+        """Return A in the grid's units, if its field of values holds every output before snapping, or else None.
+
+        That takes input of unit length, which only the quadratic neuron under the 'snap' rule has.
+        """
+        if (self._settings.rule, self._settings.neuron) != ("snap", "quadratic"):
+            return None
+        return self._paper_weights.view(np.complex128) * self._settings.grid_limit
+
+    def state(self) -> dict[str, np.ndarray]:
+        """Return copies of everything needed to go on bit for bit, under the names that snapshots store."""
+        return {name: view.copy() for name, view in self._views().items()}
+
+    def restore(self, state: Arrays) -> None:
+        """Go on from the `state` of a map with the same settings and features, or raise ValueError."""
+        views = self._views()
+        check_arrays(state, {name: (view.dtype, view.shape) for name, view in views.items()})
+        for name, view in views.items():
+            view[...] = state[name]
+
+    def _views(self) -> dict[str, np.ndarray]:
+        views = {name: self._map[record][field][0, ...] for name, (record, field) in STORED_MAP.items()}
+        views |= {name: self._sensors[field] for name, field in STORED_SENSOR.items()}
+        return views | {"published_rule_weights": self._paper_weights}
+
+    def _run(self, rows: NDArray[np.float64], learn: bool) -> Placements:
+        rows = np.ascontiguousarray(rows, np.float64)
+        if rows.ndim != 2 or rows.shape[1] != self._width:  # the kernels check no bounds
+            raise ValueError(f"expected rows of {self._width} values, not an array of shape {rows.shape}")
+        if not rows.flags.writeable:  # Numba would compile everything again for a read-only array
+            rows = rows.copy()
+        count = len(rows)
+        results, warming, clusters = np.empty((3, count)), np.empty(count, np.bool_), np.empty(count, np.int64)
+        changes: list[tuple[int, ClusterChange]] = []
+        loop, start = map_loop(), 0
+        while True:
+            row = loop(self._map, self._sensors, self._paper_weights, rows, start, learn, results, warming, clusters)
+            if row == count:
+                return Placements(results[0], results[1], results[2], warming, clusters, changes)
+            news = self._map["news"][0]
+            # Sorted, ids begin before any end, so a change never refers to a cluster that is gone.
+            changes += [(row, decode_change(*change)) for change in sorted(news["changes"][: news["count"]].tolist())]
+            start = row + 1

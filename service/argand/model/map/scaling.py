@@ -1,0 +1,110 @@
+"""Automatic scaling, read off the landmarks so that it reflects every mode seen and not just the latest."""
+
+import math
+
+import numpy as np
+
+from argand.model.jit.kernels import allocating_kernel, kernel
+from argand.model.jit.linalg import clamp
+from argand.model.jit.records import Floats
+from argand.model.map.state import MAX_LANDMARKS, Sensors
+
+LARGEST_VALUE = 1e150  # squares of differences stay finite in float64
+LARGEST_SCALED = 1e15  # and in float32
+SMALLEST_VARIANCE = 1e-300
+TAIL = 0.03  # the share of the landmarks' mass, at each end, that may be glitches
+FENCE = 0.5  # how far beyond the rest a tail may count, as a share of their range
+
+
+@kernel
+def scale(sensor: Sensors, value: float) -> float:
+    """Return (value − centre) · factor, kept finite. NaN stays NaN."""
+    return clamp((clamp(value, LARGEST_VALUE) - sensor.centre) * sensor.factor, LARGEST_SCALED)
+
+
+@kernel
+def rescale_landmark(sensor: Sensors, slot: int) -> None:
+    """Refresh the scaled copy of a landmark's mean. One that never saw this sensor sits at its centre."""
+    value = scale(sensor, sensor.means[slot])
+    sensor.scaled[slot] = 0.0 if math.isnan(value) else value
+
+
+@kernel
+def tail_edge(means: Floats, shares: Floats, side: float, tail: float) -> float:
+    """Walk in from the top (`side` 1) or the bottom (−1), and return the mean at which `tail` is used up."""
+    edge = math.inf
+    while tail >= 0.0:
+        following, share = -math.inf, 0.0
+        for slot in range(MAX_LANDMARKS):
+            value = side * means[slot]
+            if following <= value < edge:
+                share = shares[slot] + (share if value == following else 0.0)
+                following = value
+        edge = following
+        tail -= share
+    return side * edge
+
+
+@kernel
+def moments(sensor: Sensors, shares: Floats) -> tuple[float, float]:
+    """Return a sensor's mean and its variance between and within landmarks, or NaN if it was never seen.
+
+    Means outside a fence count as if they lay on it, which is why a glitch cannot set the scale.
+    """
+    known = 0.0
+    for slot in range(MAX_LANDMARKS):
+        if not math.isnan(sensor.means[slot]):
+            known += shares[slot]
+    if known == 0.0:
+        return math.nan, math.nan
+    low = tail_edge(sensor.means, shares, -1.0, TAIL * known)
+    high = tail_edge(sensor.means, shares, 1.0, TAIL * known)
+    middle = (low + high) / 2
+    # A sensor that is nearly always constant has only its tails to take a scale from.
+    fence = (0.5 + FENCE) * (high - low) if high > low else math.inf
+    first = second = 0.0
+    for slot in range(MAX_LANDMARKS):
+        if not math.isnan(sensor.means[slot]):
+            offset = clamp(sensor.means[slot] - middle, fence)
+            first += shares[slot] / known * offset
+            second += shares[slot] / known * (offset * offset + min(sensor.variances[slot], fence * fence))
+    return middle + first, max(second - first * first, 0.0)
+
+
+@allocating_kernel
+def propose_scaling(sensors: Sensors, shares: Floats, is_complex: bool) -> Floats:
+    """Return a (centre, factor) for each sensor, which gives all an equal part in a total variance of 1."""
+    proposal = np.empty((len(sensors), 2))
+    for j in range(len(sensors)):
+        proposal[j, 0], proposal[j, 1] = moments(sensors[j], shares)
+    if is_complex:  # one factor for both parts, which keeps angles
+        for j in range(0, len(sensors), 2):
+            if not math.isnan(proposal[j, 1] + proposal[j + 1, 1]):
+                proposal[j, 1] = proposal[j + 1, 1] = (proposal[j, 1] + proposal[j + 1, 1]) / 2
+    for j in range(len(sensors)):
+        if math.isnan(proposal[j, 0]):
+            proposal[j, 0] = proposal[j, 1] = 0.0
+        else:
+            proposal[j, 1] = 1.0 / math.sqrt(proposal[j, 1] * len(sensors) + SMALLEST_VARIANCE)
+    return proposal
+
+
+@kernel
+def scaling_change(sensors: Sensors, proposal: Floats) -> float:
+    """Return roughly how far the proposal would move a typical scaled reading, squared."""
+    change = 0.0
+    for j in range(len(sensors)):
+        factor, proposed = sensors[j].factor, proposal[j, 1]
+        if factor != proposed:
+            change += (max(factor, proposed) / min(factor, proposed) - 1.0) ** 2 / len(sensors)
+        change += scale(sensors[j], proposal[j, 0]) ** 2
+    return change
+
+
+@kernel
+def adopt_scaling(sensors: Sensors, proposal: Floats) -> None:
+    """Switch to the proposed scaling."""
+    for j in range(len(sensors)):
+        sensors[j].centre, sensors[j].factor = proposal[j, 0], proposal[j, 1]
+        for slot in range(MAX_LANDMARKS):
+            rescale_landmark(sensors[j], slot)

@@ -1,0 +1,153 @@
+"""Everything a map remembers, as NumPy records that the kernels read by name.
+
+A map is one MAP record and one SENSOR record for each real column of the input. Neither type depends on the
+number of features, so the kernels compile once, and their inner loops have fixed lengths that vectorise.
+"""
+
+from typing import Any, TypeAlias
+
+from argand.model.jit.records import record
+
+MAX_LANDMARKS = 128  # room for landmarks; an index must fit in one byte, see `find_neighbours`
+NEIGHBOURS = 5
+COMPONENTS = 12
+TERMS = 96  # the 91 distinct products of 12 components and a constant, padded to whole vector registers
+MOST_CLUSTERS = MAX_LANDMARKS // 2  # so that some pair of landmarks can always be merged
+SIDE = 12  # neurons along each side of the Kohonen rule's square
+NO_CLUSTER = -1
+APPEARED, SPLIT, MERGED, RETIRED = range(4)
+LATERAL, SNAP, KOHONEN = range(3)
+
+# Type checkers cannot see a record's fields, so these aliases only tell the reader which record is meant.
+Map: TypeAlias = Any
+Landmarks: TypeAlias = Any
+Neuron: TypeAlias = Any
+Workspace: TypeAlias = Any
+Sensors: TypeAlias = Any
+
+
+SENSOR = record(
+    [
+        ("centre", "f8"),
+        ("factor", "f8"),  # scaled value = (value − centre) · factor
+        ("axes", "f8", COMPONENTS),  # this sensor's part in each principal axis
+        ("means", "f8", MAX_LANDMARKS),  # of each landmark, in the user's units; NaN until known
+        ("variances", "f8", MAX_LANDMARKS),
+        ("scaled", "f4", MAX_LANDMARKS),  # the means under the present scaling
+    ]
+)
+
+LANDMARKS = record(
+    [
+        ("wins", "f8", MAX_LANDMARKS),  # readings that each stands for; zero marks a vacant slot
+        ("visits", "f8", MAX_LANDMARKS),  # wins, discounted where they came in a run
+        ("last_seen", "i8", MAX_LANDMARKS),
+        ("founded", "i8", MAX_LANDMARKS),
+        ("cluster", "i8", MAX_LANDMARKS),
+        ("extent", "f8", MAX_LANDMARKS),  # the squared distance within which it claims readings for its cluster
+        ("mass", "f4", MAX_LANDMARKS),  # √wins up to a cap, so that a rare mode counts beside a common one
+        ("re", "f4", MAX_LANDMARKS),  # lasting places on the plane
+        ("im", "f4", MAX_LANDMARKS),
+        ("reach", "f8"),  # the squared distance beyond which a reading founds a landmark
+        ("count", "i8"),
+    ]
+)
+
+NEURON = record(
+    [
+        ("re", "f8", TERMS),  # the lower triangle of A, in units of the grid's limit
+        ("im", "f8", TERMS),
+        ("gain", "f4", (TERMS, TERMS)),
+        ("terms", "i8"),  # how many are in use
+        ("coverage", "f8"),  # the variance that the axes held when they were fitted
+    ]
+)
+
+# Working space for the reading in hand. Nothing in it outlives a step.
+WORKSPACE = record(
+    [
+        ("nearest", "i8", NEIGHBOURS),  # slots, nearest first
+        ("nearest_distances", "f8", NEIGHBOURS),  # squared
+        ("neighbours", "i8"),  # how many of those exist
+        ("components", "f8", COMPONENTS + 1),
+        ("terms", "f8", TERMS),
+        ("direction", "f4", TERMS),
+        ("distances", "f4", MAX_LANDMARKS),
+        ("keys", "u4", MAX_LANDMARKS),
+        *((name, "f4", MAX_LANDMARKS) for name in ("closeness", "pressure", "away_re", "away_im")),  # of each place
+        ("cells", "f8", SIDE * SIDE),  # the Kohonen neurons' scores, and then their shares of the step
+    ]
+)
+
+CLOCK = record(
+    [
+        ("seen", "i8"),  # readings learned from
+        ("blanks", "i8"),  # readings with no known value
+        ("next_revision", "i8"),
+        ("surprises", "i8"),  # since the last revision: new landmarks, and readings far outside the scaling
+    ]
+)
+
+ROSTER = record(
+    [
+        ("ids", "i8", MOST_CLUSTERS),  # of the living clusters, in rising order
+        ("count", "i8"),
+        ("last_id", "i8"),
+        ("regrouped", "i8"),  # when
+        ("strays", "i8"),  # readings in no cluster since then
+    ]
+)
+
+# The changes of one regrouping, as (event, cluster, other). They are handed to the caller before the next reading.
+NEWS = record([("changes", "i8", (2 * MOST_CLUSTERS, 3)), ("count", "i8")])
+
+CONFIG = record([("ruling", "f8", 3), ("limit", "f8"), ("rule", "u1"), ("is_linear", "?"), ("is_complex", "?")])
+
+MAP = record(
+    [
+        ("config", CONFIG),
+        ("clock", CLOCK),
+        ("landmarks", LANDMARKS),
+        ("neuron", NEURON),
+        ("roster", ROSTER),
+        ("work", WORKSPACE),
+        ("news", NEWS),
+    ]
+)
+
+# The name that snapshots store each lasting field under. Changing one takes a migration.
+STORED_MAP = {
+    "readings_learned": ("clock", "seen"),
+    "blank_readings": ("clock", "blanks"),
+    "next_revision_at": ("clock", "next_revision"),
+    "surprises_since_revision": ("clock", "surprises"),
+    "landmark_readings": ("landmarks", "wins"),
+    "landmark_visits": ("landmarks", "visits"),
+    "landmark_last_won_at": ("landmarks", "last_seen"),
+    "landmark_founded_at": ("landmarks", "founded"),
+    "landmark_clusters": ("landmarks", "cluster"),
+    "landmark_extents": ("landmarks", "extent"),
+    "landmark_masses": ("landmarks", "mass"),
+    "landmark_re": ("landmarks", "re"),
+    "landmark_im": ("landmarks", "im"),
+    "founding_distance": ("landmarks", "reach"),
+    "landmark_count": ("landmarks", "count"),
+    "weights_re": ("neuron", "re"),
+    "weights_im": ("neuron", "im"),
+    "gain_matrix": ("neuron", "gain"),
+    "term_count": ("neuron", "terms"),
+    "explained_variance": ("neuron", "coverage"),
+    "cluster_ids": ("roster", "ids"),
+    "cluster_count": ("roster", "count"),
+    "last_cluster_id": ("roster", "last_id"),
+    "regrouped_at": ("roster", "regrouped"),
+    "unclustered_readings": ("roster", "strays"),
+}
+STORED_SENSOR = {
+    "scaling_centres": "centre",
+    "scaling_factors": "factor",
+    "principal_axes": "axes",
+    "landmark_means": "means",
+    "landmark_variances": "variances",
+    "landmark_scaled_means": "scaled",
+}

@@ -1,0 +1,1 @@
+"""What `argand peek` works out from a sample, without loading the model."""

@@ -1,0 +1,106 @@
+"""What a sample of messages holds, and what would become of it."""
+
+import math
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from argand.preview.dry_run import DryRun
+from argand.readings.files.feature_warnings import MIN_ROWS_TO_JUDGE, feature_warning
+from argand.readings.files.fields import Field, Role
+from argand.readings.paths import MAX_FIELDS, NUMBER
+from argand.readings.reading import Entry, Offset, Reading, Rejected, Source
+
+MAX_TEXTS = 1000
+MAX_RUN_LENGTH = 1000
+TYPES = {bool: "boolean", int: "number", float: "number", Decimal: "number", str: "text", datetime: "time"}
+
+
+@dataclass
+class FieldSummary:
+    role: Role = "left out"
+    types: Counter[str] = field(default_factory=Counter)  # of the known values
+    low: float = math.inf
+    high: float = -math.inf
+    texts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, value: Any, role: Role) -> None:
+        self.role = role if self.role == "left out" else self.role
+        if value is None:
+            return
+        kind = TYPES.get(type(value), "other")
+        if kind == "text" and role in ("feature", "value") and NUMBER.fullmatch(value):
+            kind = "number as text"
+        self.types[kind] += 1
+        if kind.startswith("number") or kind == "boolean":
+            with suppress(OverflowError):
+                self.low, self.high = min(self.low, float(value)), max(self.high, float(value))
+        elif len(self.texts) < MAX_TEXTS or str(value) in self.texts:
+            self.texts[str(value)] += 1
+
+
+class SampleProfile:
+    def __init__(self, max_age_s: float) -> None:
+        self.fields: defaultdict[str, FieldSummary] = defaultdict(FieldSummary)
+        self.sensors: defaultdict[str, FieldSummary] = defaultdict(FieldSummary)  # of messages with one each
+        self.keys: Counter[str | None] = Counter()
+        self.times: list[int] = []
+        self.mapped = self.skipped = 0
+        self.rejections: defaultdict[str, list[tuple[Source, Rejected]]] = defaultdict(list)  # by kind
+        self._dry_run = DryRun(max_age_s)
+        # A counter rises only within one machine, and order holds only within one partition.
+        self._runs: defaultdict[str, defaultdict[object, list[float]]] = defaultdict(lambda: defaultdict(list))
+
+    def add_fields(self, fields: dict[str, Field]) -> None:
+        for name, (value, role) in fields.items():
+            if name in self.fields or len(self.fields) < MAX_FIELDS:
+                self.fields[name].add(value, role)
+
+    def add_entry(self, source: Source, entry: Entry) -> None:
+        if isinstance(entry, Reading):
+            self._add_reading(entry)
+        outcome = self._dry_run.outcome(entry)
+        if isinstance(outcome, Rejected):
+            self.rejections[outcome.kind].append((source, outcome))
+        self.mapped += isinstance(outcome, Reading)
+        self.skipped += outcome is None
+
+    def feature_warnings(self) -> dict[str, str]:
+        """The features that do not look like measurements, each with the reason."""
+        last, found = next(reversed(self.fields), None), {}
+        for name, runs in self._runs.items():
+            long_runs = [run for run in runs.values() if len(run) >= MIN_ROWS_TO_JUDGE] or [[]]
+            verdicts = {feature_warning(name, run, is_last=name == last) for run in long_runs}
+            if len(verdicts) == 1 and (why := verdicts.pop()):
+                found[name] = why
+        return found
+
+    def unused_features(self) -> list[str]:
+        """Those that came too seldom or too late to be among the map's."""
+        return [name for name in self._runs if name not in (self._dry_run.layout.names or ())] if self.mapped else []
+
+    def possible_keys(self) -> list[str]:
+        """Where no reading has a key: the text fields that most readings have, with a few values."""
+        if set(self.keys) != {None}:
+            return []
+        return [
+            name
+            for name, summary in self.fields.items()
+            if summary.role == "left out" and summary.types["text"] * 2 > self.keys[None]
+            if 1 < len(summary.texts) <= min(summary.types["text"] / 3, MAX_TEXTS - 1)
+        ]
+
+    def _add_reading(self, reading: Reading) -> None:
+        self.keys[reading.key] += 1
+        if reading.ts is not None:
+            self.times.append(reading.ts)
+        machine = reading.key, reading.source.partition if isinstance(reading.source, Offset) else None
+        reals = reading.values[::2] if reading.layout.is_complex else reading.values
+        for name, value in zip(reading.layout.names or (), reals, strict=False):
+            if reading.is_piecemeal:
+                self.sensors[name].add(None if math.isnan(value) else value, "feature")
+            if not math.isnan(value) and len(run := self._runs[name][machine]) < MAX_RUN_LENGTH:
+                run.append(value)

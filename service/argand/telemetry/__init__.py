@@ -1,0 +1,1 @@
+"""Counters, samples and views of what has been committed, for the HTTP endpoints."""

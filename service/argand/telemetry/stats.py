@@ -1,0 +1,99 @@
+"""What the process has done so far. The loop writes it, and the HTTP endpoints read it."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from argand.engine.output import Output
+from argand.engine.results import Result
+from argand.engine.view import EngineView
+from argand.readings.reading import Rejected
+from argand.telemetry.committed import Answer, CommittedView, Question
+from argand.telemetry.sampler import Sampler
+
+MAP_ERROR_WINDOW = 1000  # readings
+TOTALS_DEADLINE_S = 0.5
+ANSWER_DEADLINE_S = 4
+
+
+class Histogram:
+    """Counts whole batches at once, since one call a message would cost more than the model does."""
+
+    def __init__(self, *upper_bounds: float) -> None:
+        self.upper_bounds = upper_bounds
+        self.counts = np.zeros(len(upper_bounds) + 1, np.int64)
+        self.total = 0.0
+
+    def observe(self, values: ArrayLike) -> None:
+        self.counts += np.bincount(np.searchsorted(self.upper_bounds, values), minlength=len(self.counts))
+        self.total += float(np.sum(values))
+
+
+class ShardStats:
+    """Made when the shard's engine is at a commit."""
+
+    def __init__(self, view: EngineView) -> None:
+        self.committed = CommittedView(view)
+        self.totals = view.totals()  # as last asked for
+        self.lag: int | None = None
+        self.checkpoint_due_time_s: float | None = None  # while it has unsaved progress
+
+    async def refresh_totals(self) -> None:
+        """Metrics must answer while the broker is away, so a commit that hangs leaves the totals as they were."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(TOTALS_DEADLINE_S):
+                self.totals = await self.committed.ask(EngineView.totals)
+
+
+@dataclass
+class ServiceStats:
+    messages: Counter[str] = field(default_factory=lambda: Counter(mapped=0, rejected=0, skipped=0))
+    errors: Counter[str] = field(default_factory=Counter)
+    map_error: float = 0.0
+    latency_s: Histogram = field(
+        default_factory=lambda: Histogram(0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+    )
+    checkpoint_s: Histogram = field(default_factory=lambda: Histogram(0.01, 0.05, 0.1, 0.5, 1, 5, 30))
+    last_checkpoint_time_s: float = 0.0
+    forwarded_records: int = 0
+    unlearned_records: int = 0
+    expired_offsets: int = 0
+    unwatched_readings: int = 0
+    shards: dict[int, ShardStats] = field(default_factory=dict)  # those that are being served
+    shard_count: int = 1  # of the whole service
+    incidents: int = 0
+    sampler: Sampler = field(default_factory=Sampler)
+    ready: bool = False
+    # For each loop that should be turning, when it last did, on the monotonic clock.
+    heartbeats_s: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def lag(self) -> int | None:
+        lags = [shard.lag for shard in self.shards.values() if shard.lag is not None]
+        return sum(lags) if lags else None
+
+    async def ask(self, question: Question[Answer]) -> list[Answer]:
+        """Each shard's answer as of a commit, or TimeoutError."""
+        async with asyncio.timeout(ANSWER_DEADLINE_S):
+            return await asyncio.gather(*(shard.committed.ask(question) for shard in self.shards.values()))
+
+    def count(self, output: Output) -> None:
+        """Count what has been committed."""
+        outcomes = output.outcomes
+        self.incidents += sum(alert.event == "opened" for alert in output.alerts)
+        self.unwatched_readings += output.unwatched_readings
+        self.errors.update(notice.kind for notice in output.notices)
+        self.sampler.observe(outcomes)
+        errors = [outcome.error for outcome in outcomes if type(outcome) is Result]
+        self.messages["mapped"] += len(errors)
+        if len(errors) < len(outcomes):
+            kinds = [outcome.kind for outcome in outcomes if isinstance(outcome, Rejected)]
+            self.errors.update(kinds)
+            self.messages.update(rejected=len(kinds), skipped=len(outcomes) - len(errors) - len(kinds))
+        if errors:
+            weight = min(1.0, len(errors) / min(self.messages["mapped"], MAP_ERROR_WINDOW))
+            self.map_error += weight * (sum(errors) / len(errors) - self.map_error)

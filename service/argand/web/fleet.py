@@ -1,0 +1,55 @@
+"""Every machine and alarm of this replica, ranked. With a map for each key, that is a walk over every map."""
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.engine.alerts import Alert
+from argand.engine.results import STATUSES, Status
+from argand.engine.view import EngineView, FleetStatus
+
+MAX_CLOSED_ALARMS = 20
+
+MapFleets = dict[str, tuple[FleetStatus, dict[int, str]]]  # by map id, with the names of its clusters
+
+
+@dataclass(frozen=True)
+class FleetSnapshot:
+    keys: list[str | None]
+    novelties: NDArray[np.float64]
+    statuses: NDArray[np.int8]
+    worst_first: list[int]  # places in the three above
+    open: list[Alert]  # newest first, as is `closed`
+    closed: list[Alert]
+    cluster_names: dict[str, dict[int, str]]  # by map id
+
+    def count(self, status: Status) -> int:
+        return int(np.count_nonzero(self.statuses == STATUSES.index(status)))
+
+
+def fleets_of(view: EngineView) -> MapFleets:
+    return {each.id: (each.fleet(), each.cluster_names()) for each in view.maps()}
+
+
+def rank(shards: Iterable[MapFleets]) -> FleetSnapshot:
+    maps = [(map_id, *parts) for shard in shards for map_id, parts in shard.items()]
+    fleets = [fleet for _, fleet, _ in maps]
+    novelties = np.concatenate([np.zeros(0), *(fleet.novelties for fleet in fleets)])
+    statuses = np.concatenate([np.zeros(0, np.int8), *(fleet.statuses for fleet in fleets)])
+    closed = (alert for fleet in fleets for alert in reversed(fleet.recent) if alert.event == "closed")
+    return FleetSnapshot(
+        [key for fleet in fleets for key in fleet.keys],
+        novelties,
+        statuses,
+        np.lexsort((-novelties * (statuses > 0), -statuses)).tolist(),  # warming machines keep their order
+        sorted((alert for fleet in fleets for alert in fleet.open), key=_time, reverse=True),
+        heapq.nlargest(MAX_CLOSED_ALARMS, closed, key=_time),
+        {map_id: names for map_id, _, names in maps},
+    )
+
+
+def _time(alert: Alert) -> int:
+    return alert.ts or 0

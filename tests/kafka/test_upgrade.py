@@ -1,0 +1,63 @@
+"""The last release runs from the repository's history, and today's code takes its service over."""
+
+import io
+import json
+import os
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.kafka.test_ctl import ctl, pump
+from tests.support import json_lines, run_argand
+
+RELEASE = "f8b94c9"  # 0.1.0
+
+
+@pytest.fixture(scope="module")
+def released():
+    """The environment in which `argand` is that release. It is kept, to spare the next run its compile."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "argand" / f"release-{RELEASE}"
+    if not (folder / "service").exists():
+        archive = subprocess.run(
+            ["git", "archive", RELEASE, "service"], cwd=Path(__file__).parents[2], capture_output=True
+        )
+        if archive.returncode:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"this copy lacks the commit {RELEASE}")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+            tar.extractall(folder, filter="data")
+    return os.environ | {"PYTHONPATH": str(folder / "service")}
+
+
+def test_a_killed_service_of_the_last_release_is_taken_over(pipeline, released):
+    healthy, faulty, mended = pump(800, 2.3), pump(200, 7.1), pump(400, 2.3)
+    names = [f"--brokers={pipeline.address}", f"--output-topic={pipeline.output}", f"--group={pipeline.group}"]
+    pipeline.create()
+    pipeline.produce(healthy)
+    old = pipeline.serve("--checkpoint-seconds=3600", env=released)
+    old.wait_mapped(800)
+    cluster = pipeline.wait_results(800)[700]["cluster"]
+    assert run_argand("ctl", "name", cluster, "steady", *names, env=released).returncode == 0
+    pipeline.produce(faulty)  # its alarm opens after the last checkpoint
+    old.wait_mapped(1000)
+    old.kill()
+    assert {record.value()[4:12] for record in pipeline.records(pipeline.state)} == {b"ARGAND\0\1"}
+
+    pipeline.produce(mended)
+    new = pipeline.serve()
+    results = pipeline.wait_results(1400)
+    lines = "\n".join(map(json.dumps, healthy + faulty + mended))
+    expected = json_lines(run_argand("map", "-", input=lines, env=released).stdout)
+    assert [result["source"]["offset"] for result in results] == list(range(1400))
+    for field in ("map", "re", "im", "cluster"):
+        assert [result[field] for result in results] == [result[field] for result in expected]
+    assert "warming" not in {result["status"] for result in results[400:]}
+    opened, closed = pipeline.wait_results(2, f"{pipeline.output}.alerts")
+    assert (closed["incident"], closed["resolution"]) == (opened["incident"], "recovered")
+    assert "(steady)" in ctl(pipeline, "status")
+
+    new.stop()
+    downgraded = pipeline.serve(env=released)
+    assert downgraded.process.wait(120) == 1
+    assert "format version 2" in downgraded.log.read_text()

@@ -1,0 +1,23 @@
+"""Opens what a release stored. `pin_format_1.py` says how it was made."""
+
+import json
+import lzma
+from pathlib import Path
+
+import msgspec
+
+from argand.engine.results import encode
+
+FOLDER = Path(__file__).with_name("format-1")
+
+
+def names(kind):
+    return sorted(path.stem for path in FOLDER.glob(f"{kind}-*.xz"))
+
+
+def pinned(name):
+    return msgspec.msgpack.decode(lzma.decompress((FOLDER / f"{name}.xz").read_bytes()))
+
+
+def plain(values):
+    return json.loads(encode(values))

@@ -1,0 +1,67 @@
+"""Checkpoint files of each release open, and go on as they did in that release."""
+
+import pytest
+
+from argand import StreamMap
+from argand.engine.commands import Command
+from argand.engine.engine import Engine
+from argand.engine.results import Result, encode
+from argand.engine.settings import EngineSettings
+from argand.engine.state.codec import seal, unseal
+from argand.engine.state.compatibility import stored_model
+from argand.engine.state.snapshot import Snapshot
+from argand.readings.messages import MessageReader
+from argand.readings.settings import ReadingSettings
+from tests.released.pinned import FOLDER, names, pinned, plain
+from tests.support import FakeRecord, blobs, json_lines, run_argand
+
+every_file = pytest.mark.parametrize("name", names("file"))
+
+
+def opened(case, frozen=False):
+    """Stored once more in today's format, as the first checkpoint after an upgrade is."""
+    settings = stored_model(case["settings"]), EngineSettings(map_per=case["settings"]["map_per"], frozen=frozen)
+    first, second = Engine(*settings), Engine(*settings)
+    first.restore(unseal(case["checkpoint"], Snapshot))
+    second.restore(unseal(seal(first.snapshot()), Snapshot))
+    return second
+
+
+def go_on(engine, case):
+    records = [FakeRecord(encode(message), offset=n) for n, message in enumerate(case["input"], case["first_offset"])]
+    output = engine.process(MessageReader(ReadingSettings()).read(records)[1])
+    return plain([outcome for outcome in output.outcomes if isinstance(outcome, Result)]), plain(output.alerts)
+
+
+@every_file
+def test_it_holds_the_same_clusters_names_and_incidents(name):
+    case = pinned(name)
+    assert plain(opened(case).execute(Command("1", "status")).reply.status) == case["status"]
+
+
+@every_file
+def test_it_goes_on_as_pinned(name):
+    case = pinned(name)
+    assert go_on(opened(case), case) == (case["results"], case["alerts"])
+
+
+@every_file
+def test_it_places_readings_as_pinned_when_frozen(name):
+    case = pinned(name)
+    assert go_on(opened(case, frozen=True), case)[0] == case["frozen_results"]
+
+
+def test_the_command_goes_on_from_it(tmp_path):
+    case = pinned("file-one-map")
+    (tmp_path / "map").write_bytes(case["checkpoint"])
+    lines = b"\n".join(map(encode, case["input"])).decode()
+    results = json_lines(run_argand("map", "-", "--checkpoint", tmp_path / "map", input=lines).stdout)
+    places = [[(r["map"], r["re"], r["im"], r["cluster"]) for r in each] for each in (results, case["results"])]
+    assert places[0] == places[1]
+
+
+def test_the_library_opens_it():
+    """This file was learned from `blobs(1000)`, under the key "pump"."""
+    model = StreamMap.load(FOLDER / "blobs.argand")
+    assert set(model.predict_many(blobs(1000)[:100])) == {1, 2, 3}
+    assert model.score_many(blobs(1000)[:100]).max() < 1 < model.score_one([1e6] * 4)

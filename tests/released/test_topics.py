@@ -1,0 +1,85 @@
+"""Today's replicas take over the topics that each release left, on the simulated log."""
+
+import asyncio
+import json
+
+import pytest
+
+from argand.engine.results import encode
+from argand.engine.settings import EngineSettings
+from argand.engine.state.codec import unseal
+from argand.engine.state.snapshot import Snapshot
+from argand.kafka.ports import Partition
+from argand.kafka.tools.control import export_checkpoint, export_replaced
+from tests.released.pinned import names, pinned
+from tests.simulation.modes import NAMES, Mode
+from tests.simulation.virtual_time import RUNNING_IN, Process, VirtualLoop
+from tests.simulation.world import World
+
+
+def world_of(case):
+    class Released(Mode):
+        checkpoint = case["seed"] and unseal(case["seed"], Snapshot)
+
+    world = World(Released("released", case["partitions"], EngineSettings(**case["settings"])), seed=0)
+    for name, topic in case["topics"].items():
+        world.log.load(name, topic["partitions"], topic["configs"])
+    world.log.group_offsets = {(NAMES.group, Partition(*place)): offset for *place, offset in case["group_offsets"]}
+    return world
+
+
+def run(coroutine):
+    async def as_a_process():
+        RUNNING_IN.set(Process("test"))
+        return await coroutine
+
+    with asyncio.Runner(loop_factory=VirtualLoop) as runner:
+        return runner.run(as_a_process())
+
+
+async def serve(world, messages):
+    node = world.start()
+    await asyncio.sleep(15)
+    for message in messages:
+        partition = world.log.topics[NAMES.input_topic].partition(int(message["key"][1]))
+        world.log.append(partition, [(message["key"].encode(), encode(message))])
+    await world.drained()
+    node.stop()
+    await node.task
+
+
+def by_machine(messages):
+    """Kafka orders only each machine's own."""
+    return sorted(messages, key=lambda message: message["key"])
+
+
+def published(world, topic):
+    return by_machine(json.loads(entry.value) for entry in world.log.committed(topic))
+
+
+@pytest.mark.parametrize("name", names("topics"))
+def test_it_goes_on_as_pinned(name):
+    """A restart follows the upgrade, when the state topic holds values of both formats."""
+    world = world_of(case := pinned(name))
+
+    async def upgrade():
+        for messages in ([], case["input"][:1], case["input"][1:]):
+            await serve(world, messages)
+
+    run(upgrade())
+    assert published(world, NAMES.output_topic) == by_machine(case["results"])
+    assert published(world, NAMES.alerts_topic) == by_machine(case["alerts"])
+
+
+def test_it_can_be_exported_before_any_new_replica_has_run():
+    snapshot = run(export_checkpoint(world_of(pinned("topics-map-per-key")).cluster, NAMES))
+    assert {key: stored.cluster_names for key, stored in snapshot.maps.items()} == {
+        "p1": {1: "running"},
+        "p2": {},
+        "p3": {},
+    }
+
+
+def test_what_a_reset_replaced_can_still_be_exported():
+    snapshot = run(export_replaced(world_of(pinned("topics-reset-and-import")).cluster, NAMES, "1"))
+    assert snapshot.maps[""].fleet.keys == ["p1", "p2", "p3"]
