@@ -26,7 +26,7 @@ FAULT_FROM, FAULT_SEEDS = 5000, 100
 
 
 def judge(rows: np.ndarray, machines: int = 1) -> Verdicts:
-    """NoveltyDetector `machines` that take turns, from a cold start."""
+    """Watch `machines` that take turns, from a cold start."""
     watch = NoveltyDetector(rows.shape[1])
     for _ in range(machines):
         watch.add()

@@ -52,6 +52,7 @@ class StreamMap:
         self._engine = Engine(self.settings, ANY_NUMBER_OF_KEYS)
         self._key: str | None = None  # the machine that the whole stream counts as
         self._settled: Layout | None = None  # the map's layout, once it can no longer change
+        self._settled_map: MapView | None = None
         self._queued: list[array[float]] = []
         # River's pipelines silently skip a last step that is not one of its transformers.
         if river := sys.modules.get("river.base"):
@@ -147,7 +148,7 @@ class StreamMap:
 
     def _note_if_settled(self) -> None:
         if (learned := self._map()) and learned.is_settled:
-            self._settled = learned.layout
+            self._settled, self._settled_map = learned.layout, learned
 
     def _flush(self) -> Engine:
         """The engine, with the queue learned. Batches change no result, and a call costs more than a row."""
@@ -157,7 +158,8 @@ class StreamMap:
         return self._engine
 
     def _map(self) -> MapView | None:
-        return self._flush().view.map_for(self._key)
+        engine = self._flush()
+        return self._settled_map or engine.view.map_for(self._key)
 
     def _learn_while_electing(self, layout: Layout, values: "array[float]") -> None:
         if (learned := self._map()) and not (layout.is_complex and layout.count == learned.layout.count):

@@ -61,3 +61,18 @@ async def test_clusters_are_served_with_their_history(client, stats):
     assert len(by_id) == 3
     assert by_id[last.cluster]["last_seen_ts"] == 77
     assert by_id.keys() <= {change["cluster"] for change in served["changes"]}
+
+
+async def test_while_a_commit_hangs_metrics_are_those_of_the_last_and_the_api_gives_up(client, stats, monkeypatch):
+    monkeypatch.setattr("argand.web.api.DEADLINE_S", 0.05)
+    engine = Engine(ModelSettings())
+    stats.shards[0] = ShardStats(engine.view)
+    for key, commits in (("committed", True), ("not yet", False)):
+        stats.shards[0].committed.hold()
+        engine.process(readings_of(blobs(5), key))
+        if commits:
+            stats.shards[0].committed.release()
+    assert "argand_machines 1.0" in (await (await client.get("/metrics")).text()).splitlines()
+    assert (await client.get("/api/machines")).status == 503
+    stats.shards[0].committed.release()
+    assert (await (await client.get("/api/machines")).json())["matches"] == 2

@@ -17,6 +17,7 @@ from argand.cli.options import options
 from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
 from argand.cli.summary import describe_alert, describe_maps
 from argand.engine.engine import Engine
+from argand.engine.output import Notice
 from argand.engine.results import Result, encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
@@ -57,14 +58,14 @@ def command(
     if settings.plot and maps.map_per == "key":
         raise click.UsageError("--plot draws one map, and --map-per key makes several")
     plot = _new_plot(settings.plot, settings.color) if settings.plot else None
-    warnings: list[str] = []
+    notices: list[Notice] = []
 
     def map_rows(rows: list[Row]) -> None:
         with _uninterrupted():
             output = engine.process([entry for _, entry in rows])
             outcomes = output.outcomes
             stats.count(output)
-            warnings.extend(f"Warning: {notice.text}." for notice in output.notices)
+            notices.extend(output.notices)
             for (line, entry), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
@@ -77,10 +78,10 @@ def command(
     interrupt_on_sigterm()
     with one_line_errors(CheckpointError), checkpointed(engine, settings.checkpoint):
         if settings.passes > 1:
-            _learn_early_passes(file, fields, engine, settings)
+            _learn_early_passes(file, fields, engine, settings, notices)
         # Results that go to the same terminal would tear the bar.
         notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty(), carry=settings.color)
-    notes += warnings
+    notes += [f"Warning: {notice.text}." for notice in notices]
     if skipped := stats.messages["skipped"]:
         notes.append(
             f"{skipped:,} rows gave no reading of their own: they were part of a vector, or had nothing to map."
@@ -97,7 +98,9 @@ def command(
             plot.save(settings.plot, Path(file.name).name, model.grid_limit, next(engine.view.maps()))
 
 
-def _learn_early_passes(file: BinaryIO, fields: FileSettings, engine: Engine, settings: MapSettings) -> None:
+def _learn_early_passes(
+    file: BinaryIO, fields: FileSettings, engine: Engine, settings: MapSettings, notices: list[Notice]
+) -> None:
     """Learn from every pass but the last, in silence."""
     if not file.seekable():
         raise click.UsageError("--passes needs a file that can be read again, not a pipe")
@@ -105,8 +108,9 @@ def _learn_early_passes(file: BinaryIO, fields: FileSettings, engine: Engine, se
 
     def learn(rows: list[Row]) -> None:
         with _uninterrupted():
-            outcomes = engine.process([entry for _, entry in rows]).outcomes
-        errors.append(sum(outcome.error**2 for outcome in outcomes if isinstance(outcome, Result)) / 2)
+            output = engine.process([entry for _, entry in rows])
+        notices.extend(output.notices)
+        errors.append(sum(outcome.error**2 for outcome in output.outcomes if isinstance(outcome, Result)) / 2)
 
     for number in range(1, settings.passes):
         errors.clear()

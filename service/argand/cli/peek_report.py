@@ -1,4 +1,4 @@
-"""A sample, as text for a terminal."""
+"""A sample's profile, as text for a terminal."""
 
 import shlex
 from collections import Counter

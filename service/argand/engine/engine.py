@@ -64,7 +64,12 @@ class Engine:
     def learn_rows(self, layout: Layout, rows: NDArray[np.float64], key: str | None) -> Output:
         """Process a table of one machine's readings, with no times. Where it can, it spares the making of outcomes."""
         maps, name = self._maps, self._maps.name_for(key)
-        if name is None or not (mapper := maps.mappers.get(name)) or not mapper.is_settled or mapper.layout != layout:
+        if (
+            name is None
+            or not (mapper := maps.mappers.get(name))
+            or not mapper.is_settled
+            or mapper.layout is not layout
+        ):
             return self.process([Reading(layout, array("d", row), None, key, None, Line(0)) for row in rows.tolist()])
         output, readings = Output(changed_maps={name}), [Reading(layout, array("d"), None, key, None, Line(0))]
         mapper.step(readings * len(rows), rows, maps.is_learning(name), maps.settings.max_keys, output)

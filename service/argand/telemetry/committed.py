@@ -1,10 +1,13 @@
 """Lets readers see an engine only when all that it has done is committed."""
 
 import asyncio
+import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from argand.engine.view import EngineView
+from argand.engine.view import EngineView, Totals
+
+TOTALS_REUSE_S_A_MAP = 0.0001  # about a hundred times as long as counting takes
 
 Answer = TypeVar("Answer")
 Question = Callable[[EngineView], Answer]
@@ -15,30 +18,41 @@ class CommittedView:
 
     def __init__(self, view: EngineView) -> None:
         self._view = view
-        self._waiting: list[Callable[[], None]] | None = None
+        self._waiting: dict[asyncio.Future[Any], Question[Any]] | None = None
+        self._totals, self._totals_due_s = view.totals(), 0.0
 
     def hold(self) -> None:
         """Call this before the engine changes."""
         if self._waiting is None:
-            self._waiting = []
+            self._waiting = {}
 
     def release(self) -> None:
         """Call this once the changes have committed."""
-        waiting, self._waiting = self._waiting or [], None
-        for reply in waiting:
-            reply()
-
-    async def ask(self, question: Question[Answer]) -> Answer:
-        if self._waiting is None:
-            return question(self._view)
-        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-
-        def reply() -> None:
+        waiting, self._waiting = self._waiting or {}, None
+        if (now_s := time.monotonic()) >= self._totals_due_s:
+            self._totals_due_s = now_s + TOTALS_REUSE_S_A_MAP * self.totals().maps
+        for answer, question in waiting.items():
             if not answer.done():  # the asker may have given up
                 try:
                     answer.set_result(question(self._view))
                 except Exception as error:  # the asker's fault, and no reason to stop the stream
                     answer.set_exception(error)
 
-        self._waiting.append(reply)
+    def abandon(self) -> None:
+        """Call this when the engine is dropped."""
+        for answer in self._waiting or ():
+            if not answer.done():
+                answer.set_exception(TimeoutError("the commit never came"))
+
+    def totals(self) -> Totals:
+        """Metrics must answer while the broker is away, so these do not wait. They are from a recent commit."""
+        if self._waiting is None:
+            self._totals = self._view.totals()
+        return self._totals
+
+    async def ask(self, question: Question[Answer]) -> Answer:
+        if self._waiting is None:
+            return question(self._view)
+        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._waiting[answer] = question
         return await answer

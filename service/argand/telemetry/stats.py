@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,8 +15,6 @@ from argand.telemetry.committed import Answer, CommittedView, Question
 from argand.telemetry.sampler import Sampler
 
 MAP_ERROR_WINDOW = 1000  # readings
-TOTALS_DEADLINE_S = 0.5
-ANSWER_DEADLINE_S = 4
 
 
 class Histogram:
@@ -38,15 +35,8 @@ class ShardStats:
 
     def __init__(self, view: EngineView) -> None:
         self.committed = CommittedView(view)
-        self.totals = view.totals()  # as last asked for
         self.lag: int | None = None
         self.checkpoint_due_time_s: float | None = None  # while it has unsaved progress
-
-    async def refresh_totals(self) -> None:
-        """Metrics must answer while the broker is away, so a commit that hangs leaves the totals as they were."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(TOTALS_DEADLINE_S):
-                self.totals = await self.committed.ask(EngineView.totals)
 
 
 @dataclass
@@ -77,9 +67,8 @@ class ServiceStats:
         return sum(lags) if lags else None
 
     async def ask(self, question: Question[Answer]) -> list[Answer]:
-        """Each shard's answer as of a commit, or TimeoutError."""
-        async with asyncio.timeout(ANSWER_DEADLINE_S):
-            return await asyncio.gather(*(shard.committed.ask(question) for shard in self.shards.values()))
+        """Each shard's answer as of a commit. A shard that is dropped meanwhile raises TimeoutError."""
+        return await asyncio.gather(*(shard.committed.ask(question) for shard in self.shards.values()))
 
     def count(self, output: Output) -> None:
         """Count what has been committed."""

@@ -1,5 +1,6 @@
 """The `/api/...` routes."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
@@ -9,6 +10,7 @@ from argand.telemetry.stats import ServiceStats
 from argand.web.live import LiveMap
 from argand.web.response_cache import ResponseCache
 
+DEADLINE_S = 4
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
@@ -24,9 +26,12 @@ def api_routes(stats: ServiceStats, simulated: bool) -> list[web.RouteDef]:
                 return encode(await answer(value))
 
             try:
-                body = await cache.get((name, value), build)
+                async with asyncio.timeout(DEADLINE_S):
+                    body = await cache.get((name, value), build)
             except TimeoutError:
-                return web.Response(status=503, text="a commit is taking too long\n", headers=HEADERS)
+                return web.Response(
+                    status=503, text="the service is busy, or a commit is taking too long\n", headers=HEADERS
+                )
             return web.Response(
                 status=404 if body == b"null" else 200, body=body, content_type="application/json", headers=HEADERS
             )

@@ -40,15 +40,14 @@ class StatsCollector(Collector):
             "argand_forwarded_records", "Records passed to their key's shard.", now.forwarded_records
         )
         yield CounterMetricFamily("argand_incidents", "Alarms that have opened.", now.incidents)
+        totals = [shard.committed.totals() for shard in now.shards.values()]
         for name, meaning in (
             ("maps", "Maps that this replica holds."),
             ("clusters", "Clusters of those maps."),
             ("machines", "Machines that this replica watches."),
             ("open_alarms", "Machines in alarm."),
         ):
-            yield GaugeMetricFamily(
-                f"argand_{name}", meaning, sum(getattr(s.totals, name) for s in now.shards.values())
-            )
+            yield GaugeMetricFamily(f"argand_{name}", meaning, sum(getattr(each, name) for each in totals))
         yield CounterMetricFamily(
             "argand_unwatched_readings", "Readings of machines beyond --max-keys.", now.unwatched_readings
         )

@@ -1,6 +1,5 @@
 """The HTTP endpoints. They only read."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -22,7 +21,6 @@ def build_app(stats: ServiceStats, simulated: bool = False) -> web.Application:
     registry = registry_for(stats)
 
     async def metrics(_: web.Request) -> web.Response:
-        await asyncio.gather(*(shard.refresh_totals() for shard in stats.shards.values()))
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def healthz(_: web.Request) -> web.Response:

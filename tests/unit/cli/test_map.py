@@ -139,3 +139,9 @@ def test_the_summary_shows_any_time_that_a_checkpoint_holds(tmp_path):
     assert done.returncode == 0
     for shown in ("at -90000000000000 ms", "at 0001-01-01T00:00:00Z", "line 2: rejected: the time"):
         assert shown in done.stderr
+
+
+def test_a_late_field_is_reported_though_an_earlier_pass_met_it_first(tmp_path):
+    messages = [{"a": n, "b": n % 3} | ({"extra": 1} if n > 30 else {}) for n in range(40)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, messages)))
+    assert run_argand("map", tmp_path / "rows.jsonl", "--passes=2").stderr.count("the field 'extra' came after") == 1

@@ -1,1 +1,1 @@
-"""Replicas, shards, commits and restore. It reaches Kafka only through the ports."""
+"""Replicas, shards, commits and restore. It talks to brokers only through the ports."""

@@ -109,7 +109,9 @@ class Restore:
             router = RecordRouter(self._topics, self._shard, self.engine, Decoding(fields, service.registry))
             async with service.cluster.reader(starts) as reader:
                 async for partition, records in reread(reader, left):
-                    self.output.changed_maps |= (await router.process(partition, records)).output.changed_maps
+                    replayed = (await router.process(partition, records)).output  # all else was published then
+                    self.output.changed_maps |= replayed.changed_maps
+                    self.output.notices += replayed.notices
                     missing -= len(records)
             self.engine.reconfigure(service.model, service.engine, service.fields)
         if missing:

@@ -49,7 +49,8 @@ async def run_shard(service: Service, admin: Admin, topics: Topics, number: int)
         ) from None
     finally:
         stats.heartbeats_s.pop(f"shard {number}", None)
-        stats.shards.pop(number, None)
+        if dropped := stats.shards.pop(number, None):
+            dropped.committed.abandon()
 
 
 class Shard:

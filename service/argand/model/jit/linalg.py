@@ -42,14 +42,14 @@ def fill(target: Floats, value: float) -> None:
 
 @inlined_kernel
 def padded_dot(left: Floats, right: Floats, start: int, stop: int) -> float:
-    """Return Σ left_i · right_i over a range widened to whole SIMD_WIDTH. The products that this adds must be zero."""
+    """Return Σ left_i · right_i over a range widened to whole vectors. The products that this adds must be zero."""
     start, stop = start // SIMD_WIDTH * SIMD_WIDTH, (stop + SIMD_WIDTH - 1) // SIMD_WIDTH * SIMD_WIDTH
     return simd_dot(left[start:stop], right[start:stop])
 
 
 @allocating_kernel
 def zero_square(size: int) -> Floats:
-    """Return a square of zeros, with its rows padded to whole SIMD_WIDTH."""
+    """Return a square of zeros, with its rows padded to whole vectors."""
     square = np.empty((size, (size + SIMD_WIDTH - 1) // SIMD_WIDTH * SIMD_WIDTH))
     for row in range(size):
         fill(square[row], 0.0)
