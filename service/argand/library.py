@@ -16,7 +16,7 @@ from argand.engine.engine import Engine
 from argand.engine.layout import as_matrix, conform
 from argand.engine.profiles import Profile
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
-from argand.engine.state.compatibility import stored_model
+from argand.engine.state.compatibility import check_settings, stored_model
 from argand.engine.state.snapshot import CheckpointError, StoredMap
 from argand.engine.view import MapView
 from argand.model.map.online_map import OnlineMap, Placements
@@ -124,13 +124,15 @@ class StreamMap:
         write_checkpoint(Path(path), self._flush().snapshot())
 
     @classmethod
-    def load(cls, path: str | PathLike[str], key: str | None = None) -> Self:
+    def load(cls, path: str | PathLike[str], key: str | None = None, **settings: Any) -> Self:
         """Open a checkpoint with the settings that made it, or raise `CheckpointError`.
 
         Where it has several machines, `key` says which one the stream goes on as, and so whose map to open.
+        `settings` may change those that only tune alarms. The file's `warm_up` told of its own history, and is dropped.
         """
         snapshot = read_checkpoint(Path(path))
-        model = cls(**stored_model(snapshot.settings).model_dump())
+        model = cls(**stored_model(snapshot.settings).model_dump() | {"warm_up": None} | settings)
+        check_settings(snapshot.settings | {"map_per": "topic"}, model.settings, ANY_NUMBER_OF_KEYS)
         if not snapshot.maps:
             return model
         stored = snapshot.maps.get((key or "") if snapshot.settings.get("map_per") == "key" else WHOLE_TOPIC)

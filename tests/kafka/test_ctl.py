@@ -67,3 +67,22 @@ def test_a_reset_on_several_shards_can_be_rolled_back(pipeline, tmp_path):
     for key in keys:
         assert [results[key]["status"] for results in (before, fresh, back)] == ["ok", "warming", "ok"]
         assert len({results[key]["map"] for results in (before, fresh, back)}) == 3
+
+
+def test_a_mute_survives_a_kill_and_is_lifted(pipeline):
+    alerts = f"{pipeline.output}.alerts"
+    pipeline.create()
+    pipeline.produce(pump(800, 2.3) + pump(100, 7.1))
+    replica = pipeline.serve()
+    replica.wait_mapped(900)
+    assert "not a time" in ctl(pipeline, "mute", "p7", "--for=soon", succeeds=False)
+    assert "muted until" in ctl(pipeline, "mute", "p7", "--sensor=vibration", "--for=2h")
+    replica.kill()
+    pipeline.produce(pump(100, 7.1))
+    pipeline.serve("--sensitivity=1.2")
+    assert {result["status"] for result in pipeline.wait_results(1000)[900:]} == {"ok"}
+    assert "vibration of p7" in ctl(pipeline, "status")
+    ctl(pipeline, "unmute", "p7")
+    pipeline.produce(pump(100, 7.1))
+    events = [(alert["event"], alert["resolution"]) for alert in pipeline.wait_results(3, alerts)]
+    assert events == [("opened", None), ("closed", "muted"), ("opened", None)]

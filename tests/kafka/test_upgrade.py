@@ -53,7 +53,7 @@ def test_a_killed_service_of_the_last_release_is_taken_over(pipeline, released):
     for field in ("map", "re", "im", "cluster"):
         assert [result[field] for result in results] == [result[field] for result in expected]
     assert "warming" not in {result["status"] for result in results[400:]}
-    opened, closed = pipeline.wait_results(2, f"{pipeline.output}.alerts")
+    opened, closed = [a for a in pipeline.wait_results(2, f"{pipeline.output}.alerts") if a["event"] != "updated"]
     assert (closed["incident"], closed["resolution"]) == (opened["incident"], "recovered")
     assert "(steady)" in ctl(pipeline, "status")
 

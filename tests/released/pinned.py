@@ -21,3 +21,17 @@ def pinned(name):
 
 def plain(values):
     return json.loads(encode(values))
+
+
+def places(results):
+    """What an upgrade keeps exactly. Novelty is today's detector's."""
+    return [{name: value for name, value in each.items() if name not in ("novelty", "status")} for each in results]
+
+
+def warming(results):
+    return [each["source"] for each in results if each["status"] == "warming"]
+
+
+def turns(alerts):
+    """Each incident's opening and closing, by its id."""
+    return [(a["key"], a["incident"], a["event"], a["resolution"]) for a in alerts if a["event"] != "updated"]

@@ -12,7 +12,7 @@ from argand.engine.state.compatibility import stored_model
 from argand.engine.state.snapshot import Snapshot
 from argand.readings.messages import MessageReader
 from argand.readings.settings import ReadingSettings
-from tests.released.pinned import FOLDER, names, pinned, plain
+from tests.released.pinned import FOLDER, names, pinned, places, plain, turns, warming
 from tests.support import FakeRecord, blobs, json_lines, run_argand
 
 every_file = pytest.mark.parametrize("name", names("file"))
@@ -36,19 +36,38 @@ def go_on(engine, case):
 @every_file
 def test_it_holds_the_same_clusters_names_and_incidents(name):
     case = pinned(name)
-    assert plain(opened(case).execute(Command("1", "status")).reply.status) == case["status"]
+    status = plain(opened(case).execute(Command("1", "status")).reply.status)
+    alarms = [each | {"kind": "unusual", "since": each["ts"]} for each in case["status"]["open_alarms"]]
+    for alarm in alarms:
+        alarm["reasons"] = [reason | {"peak": reason["value"]} for reason in alarm["reasons"]]
+    assert status == case["status"] | {"open_alarms": alarms, "mutes": []}
 
 
 @every_file
 def test_it_goes_on_as_pinned(name):
     case = pinned(name)
-    assert go_on(opened(case), case) == (case["results"], case["alerts"])
+    results, alerts = go_on(opened(case), case)
+    assert places(results) == places(case["results"])
+    assert (warming(results), turns(alerts)) == (warming(case["results"]), turns(case["alerts"]))
+
+
+@pytest.mark.parametrize("name", ["file-one-map", "file-map-per-key"])
+def test_its_baselines_find_a_new_fault_and_take_an_accept(name):
+    engine = opened(case := pinned(name))
+    assert engine.execute(Command("1", "accept", "p2")).reply.outcome == "applied"
+    for message in case["input"][6:]:
+        message["features"]["temp"] += 10 * (message["key"] == "p1")
+    (opening,) = [
+        alert for alert in go_on(engine, case | {"input": case["input"][:60]})[1] if alert["event"] == "opened"
+    ]
+    assert (opening["key"], opening["reasons"][0]["sensor"]) == ("p1", "temp")
+    assert opening["reasons"][0]["usual"] == pytest.approx(60, abs=1)
 
 
 @every_file
 def test_it_places_readings_as_pinned_when_frozen(name):
     case = pinned(name)
-    assert go_on(opened(case, frozen=True), case)[0] == case["frozen_results"]
+    assert places(go_on(opened(case, frozen=True), case)[0]) == places(case["frozen_results"])
 
 
 def test_the_command_goes_on_from_it(tmp_path):
@@ -56,8 +75,8 @@ def test_the_command_goes_on_from_it(tmp_path):
     (tmp_path / "map").write_bytes(case["checkpoint"])
     lines = b"\n".join(map(encode, case["input"])).decode()
     results = json_lines(run_argand("map", "-", "--checkpoint", tmp_path / "map", input=lines).stdout)
-    places = [[(r["map"], r["re"], r["im"], r["cluster"]) for r in each] for each in (results, case["results"])]
-    assert places[0] == places[1]
+    both = [[(r["map"], r["re"], r["im"], r["cluster"]) for r in each] for each in (results, case["results"])]
+    assert both[0] == both[1]
 
 
 def test_the_library_opens_it():

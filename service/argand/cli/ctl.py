@@ -13,12 +13,13 @@ from pydantic import Field
 from argand.cli.options import options
 from argand.cli.running import one_line_errors, quiet_kafka_client
 from argand.cli.summary import describe_status
-from argand.engine.commands import MAX_NAME_LENGTH, Action, Command, Reply
+from argand.engine.commands import LONGEST_MUTE_MS, MAX_NAME_LENGTH, Action, Command, Reply
 from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, ServiceNames
 from argand.kafka.tools.control import export_checkpoint, export_replaced, send_command
+from argand.model.settings import duration_ms
 from argand.readings.reading import MAX_TEXT_LENGTH
 from argand.storage import read_checkpoint, write_checkpoint
 
@@ -39,7 +40,7 @@ class Connection:
     def ask(self, request: Command, wait_s: float, upload: Snapshot | None = None) -> list[Reply | None]:
         if len(request.key or "") > MAX_TEXT_LENGTH or len(request.name) > MAX_NAME_LENGTH:
             raise click.UsageError(f"a name has at most {MAX_NAME_LENGTH} characters, and a key {MAX_TEXT_LENGTH}")
-        if (text := f"{request.key}{request.name}").encode(errors="ignore").decode() != text:
+        if (text := f"{request.key}{request.name}{request.sensor}").encode(errors="ignore").decode() != text:
             raise click.UsageError("names and keys must be UTF-8")
         return asyncio.run(send_command(self.cluster, self.settings, request, wait_s, upload))
 
@@ -120,6 +121,32 @@ def _name(service: Connection, cluster_id: int, name: str, key: str | None) -> N
 def _accept(service: Connection, key: str | None) -> None:
     """Close a machine's alarm, and count what it is doing as normal from now on."""
     service.order("accept", key=key)
+
+
+_sensor = click.option("--sensor", help="Only this sensor of the machine.")
+
+
+@_action("mute")
+@click.argument("key", required=False)
+@click.option("--for", "duration", required=True, metavar="TIME", help="How long, such as 90m, 12h or 2d.")
+@_sensor
+def _mute(service: Connection, key: str | None, duration: str, sensor: str | None) -> None:
+    """Stop watching a machine, or one of its sensors, for a time. It then raises nothing and teaches nothing."""
+    try:
+        length_ms = round(duration_ms(duration))
+    except ValueError as error:
+        raise click.UsageError(f"--for: {error}") from None
+    if not 0 < length_ms <= LONGEST_MUTE_MS:
+        raise click.UsageError("--for: a mute lasts from a moment to a year")
+    service.order("mute", key=key, sensor=sensor, duration_ms=length_ms)
+
+
+@_action("unmute")
+@click.argument("key", required=False)
+@_sensor
+def _unmute(service: Connection, key: str | None, sensor: str | None) -> None:
+    """End a machine's mutes early."""
+    service.order("unmute", key=key, sensor=sensor)
 
 
 @_action("freeze")

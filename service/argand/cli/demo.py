@@ -79,4 +79,6 @@ async def _map_pumps(settings: DemoSettings, engine: Engine, stats: ServiceStats
 def _describe(alert: Alert) -> str:
     if alert.event == "opened":
         return f"Alarm on {alert.key}: {alert.summary}"
+    if alert.event == "updated":
+        return f"The alarm on {alert.key} has changed: {alert.summary}"
     return f"The alarm on {alert.key} has closed: {alert.resolution}"

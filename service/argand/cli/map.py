@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -38,6 +38,7 @@ class MapSettings(BaseModel):
     min_error: float = Field(
         0, ge=0, description="Go on to the last pass once a pass's error, half its sum of squares, is below this."
     )
+    alerts: Path | None = Field(None, description="Also write the alerts to this file, as JSON Lines.")
     plot: Path | None = Field(None, description="Draw the map to this .png, .svg or .pdf file.")
     color: str | None = Field(None, description="Colour the plot by this column, which is then not a feature.")
 
@@ -73,10 +74,17 @@ def command(
                     plot.add(outcome, entry.carried)
             for alert in output.alerts:
                 click.echo(f"line {(alert.source or {})['line']}: {describe_alert(alert)}", err=True)
+            if alerts_file and output.alerts:
+                alerts_file.writelines(encode(alert) + b"\n" for alert in output.alerts)
+                alerts_file.flush()
             write_output(encode(outcome) for outcome in outcomes if isinstance(outcome, Result))
 
     interrupt_on_sigterm()
-    with one_line_errors(CheckpointError), checkpointed(engine, settings.checkpoint):
+    with (
+        one_line_errors(CheckpointError),
+        checkpointed(engine, settings.checkpoint),
+        _new_file(settings.alerts, file, settings.checkpoint) as alerts_file,
+    ):
         if settings.passes > 1:
             _learn_early_passes(file, fields, engine, settings, notices)
         # Results that go to the same terminal would tear the bar.
@@ -119,6 +127,17 @@ def _learn_early_passes(
         click.echo(f"Pass {number}: error {sum(errors):.6g}", err=True)
         if sum(errors) < settings.min_error:
             return
+
+
+def _new_file(
+    path: Path | None, readings: BinaryIO, checkpoint: Path | None
+) -> AbstractContextManager[BinaryIO | None]:
+    if path is None:
+        return nullcontext()
+    is_input = path.is_file() and os.path.samestat(path.stat(), os.fstat(readings.fileno()))
+    if is_input or (checkpoint and checkpoint.resolve() == path.resolve()):
+        raise click.UsageError(f"--alerts would overwrite {path}, which this command reads")
+    return path.open("wb")
 
 
 def _new_plot(path: Path, colour_column: str | None) -> "MapPlot":

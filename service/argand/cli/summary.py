@@ -57,6 +57,9 @@ def describe_status(shard: int, status: StatusReport) -> Iterator[str]:
         f"{status.readings_learned:,} readings learned; {len(status.open_alarms):,} open alarm(s)"
     )
     yield from (f"  {describe_alert(alert)}" for alert in status.open_alarms)
+    for mute in status.mutes:
+        what = [printable(name) for name in (mute.sensor, mute.key) if name is not None]
+        yield f"  muted until {iso_time(mute.until_ms)}: {' of '.join(what) or 'the keyless stream'}"
     for name, clusters in status.clusters.items():
         if clusters:
             yield f"  Map {clusters[0].map}" + (f", of {printable(name)}" if name else "")

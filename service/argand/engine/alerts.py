@@ -1,29 +1,38 @@
-"""The event that opens or closes an incident, in the form that is quick to encode. `wire.py` defines the format."""
+"""The events of an incident, in the form that is quick to encode. `wire.py` defines the format."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-Resolution = Literal["recovered", "new_mode", "accepted", "reset"]
+Event = Literal["opened", "updated", "closed"]
+Kind = Literal["unusual"]
+Resolution = Literal["recovered", "new_mode", "persisted", "accepted", "muted", "reset"]
 
 
 class Reason(Struct, frozen=True):
     sensor: str
     value: float
     usual: float
+    peak: float
 
-    def __str__(self) -> str:
-        """With as few digits as tell the two apart."""
-        digits = next((n for n in range(3, 12) if f"{self.value:.{n}g}" != f"{self.usual:.{n}g}"), 3)
-        value, usual = (f"{float(f'{number:.{digits}g}'):.12g}" for number in (self.value, self.usual))
-        return f"{self.sensor} {value}, usually {usual}"
+    def text(self, is_stuck: bool = False) -> str:
+        """With as few digits as tell the value from the usual one. The peak is given if it was much further off."""
+        has_peaked = abs(self.peak - self.usual) > 1.5 * abs(self.value - self.usual)
+        odd = self.peak if has_peaked else self.value
+        digits = next((n for n in range(3, 12) if f"{odd:.{n}g}" != f"{self.usual:.{n}g}"), 3)
+        value, usual, peak = (f"{float(f'{n:.{digits}g}'):.12g}" for n in (self.value, self.usual, self.peak))
+        if is_stuck:
+            return f"{self.sensor} stuck at {self.value:.12g}"
+        return f"{self.sensor} {value}{f' (peak {peak})' * has_peaked}, usually {usual}"
 
 
 class Alert(Struct, frozen=True):
-    event: Literal["opened", "closed"]
+    event: Event
     incident: str
+    kind: Kind
     key: str | None
     ts: int | None
+    since: int | None
     map: str
     novelty: float
     summary: str

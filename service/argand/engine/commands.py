@@ -5,13 +5,15 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from argand.engine.alerts import Alert
+from argand.engine.mutes import Mute
 from argand.engine.profiles import Profile
 from argand.engine.state.snapshot import Snapshot, Storable
 from argand.readings.reading import MAX_TEXT_LENGTH
 
 MAX_NAME_LENGTH = 80
+LONGEST_MUTE_MS = 366 * 86_400_000
 
-Action = Literal["status", "checkpoint", "name", "accept", "freeze", "resume", "reset", "import"]
+Action = Literal["status", "checkpoint", "name", "accept", "mute", "unmute", "freeze", "resume", "reset", "import"]
 
 
 class Command(Struct, omit_defaults=True):
@@ -20,6 +22,8 @@ class Command(Struct, omit_defaults=True):
     key: Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)] | None = None
     cluster: int | None = None
     name: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] = ""
+    sensor: str | None = None
+    duration_ms: Annotated[int, Meta(ge=0, le=LONGEST_MUTE_MS)] = 0
     upload_offset: Annotated[int, Meta(ge=0)] = 0  # where an import's checkpoint begins in the control topic
 
 
@@ -30,6 +34,7 @@ class StatusReport(Struct):
     readings_learned: int
     clusters: dict[str, list[Profile]]  # of the first few maps, by name
     open_alarms: list[Alert]
+    mutes: list[Mute] = []
 
 
 class Reply(Storable):

@@ -2,8 +2,8 @@
 
 Its rules:
 
-- State changes only through `process`, `learn_rows`, `execute` and `deploy`. Each returns one `Output`, and the
-  engine keeps nothing to be collected later.
+- State changes only through `process`, `learn_rows`, `execute`, `deploy` and `reconcile`. Each returns one `Output`,
+  and the engine keeps nothing to be collected later.
 - State leaves and returns only as a snapshot, which shares nothing that changes with the engine.
 - `view` reads and never changes.
 - The same readings in the same order give the same outcomes, however they are cut into batches and wherever a
@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.engine import operations
+from argand.engine.alerts import Alert
 from argand.engine.assembly import assemble
 from argand.engine.commands import Command
 from argand.engine.mapper import Mapper
@@ -84,6 +85,11 @@ class Engine:
     def deploy(self, seed: Snapshot) -> Output:
         """Serve the maps of a checkpoint file in the place of any others."""
         operations.deploy(self._maps, seed, output := Output())
+        return output
+
+    def reconcile(self, published: list[Alert], known_incidents: set[str]) -> Output:
+        """After a replay under another release's detector, go by the alerts that were really published."""
+        operations.reconcile(self._maps, published, known_incidents, output := Output())
         return output
 
     def reconfigure(self, model: ModelSettings, settings: EngineSettings, fields: ReadingSettings) -> None:

@@ -106,47 +106,51 @@ class Mapper:
     def reconfigure(self, settings: ModelSettings) -> None:
         """The settings that define the map must be the same."""
         self._settings = settings
+        self.fleet.detector.reconfigure(settings)
 
     def adopt(self, salt: str = "") -> None:
         """Take up a map that lived elsewhere. A salt gives it a new id, for when the old one has moved on since."""
         if salt:
             self.id, self._election = _digest(f"{self.id}{salt}".encode()), None
-        self.fleet.adopt(self.id)
+        self.fleet.incidents.adopt(self.id)
 
     def succeed(self, old: "Mapper") -> None:
         """Take over the machines of a map with the same layout, and its clusters' names if it is the same map."""
-        self.fleet, old.fleet.map_id = old.fleet, self.id
+        self.fleet, old.fleet.incidents.map_id = old.fleet, self.id
         if old.id == self.id:
             self.cluster_names |= old.cluster_names
 
     def _begin(self, map_id: str, layout: Layout) -> None:
         self.id, self.layout = map_id, Layout.shared(layout.count, layout.names, layout.is_complex)
         self.model = OnlineMap(self._settings, layout.count, layout.is_complex)
-        self.fleet = Fleet(map_id, self.layout)
+        self.fleet = Fleet(map_id, self.layout, self._settings)
 
     def _map_while_electing(self, election: Election, reading: Reading, room: int, output: Output) -> Result | Rejected:
         candidate = election.vote(reading)
         if candidate is None:
             return mismatch(reading.layout, self.layout)
         if self._followed != (candidate.layout, candidate.origin):
-            self._follow(candidate, room)
+            self._follow(candidate, room, reading.ts, output)
         candidate.keep(reading)
         (outcome,) = self._map_settled([reading], True, room, output)
         if candidate.has_won(reading):
             candidate.settle()
-            self._follow(candidate, room)
+            self._follow(candidate, room, reading.ts, output)
             self._election = self._followed = None
         return outcome
 
-    def _follow(self, candidate: Candidate, room: int) -> None:
+    def _follow(self, candidate: Candidate, room: int, ts: int | None, output: Output) -> None:
         """If the layout has changed, start the map again from the readings that belong to the new one."""
         self._followed = candidate.layout, candidate.origin
         # Derived, not drawn, so that the same readings give the same results anywhere.
         defining = {name: getattr(self._settings, name) for name in MAP_DEFINING}
         origin = msgspec.json.encode([defining, self._salt, candidate.layout]) + candidate.origin
         if (map_id := _digest(origin)) != self.id:
+            if self.id:
+                self.fleet.retire(ts, output)
             self._begin(map_id, candidate.layout)
             self._map_settled(candidate.readings(), True, room, Output())
+            self.fleet.incidents.adopt(map_id)  # any that this opened has yet to be announced
 
     def _map_settled(
         self, readings: Sequence[Reading], learn: bool, room: int, output: Output

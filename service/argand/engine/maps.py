@@ -43,8 +43,6 @@ class Maps:
         """Remove maps and close their incidents. Return them as they were."""
         retired = self.snapshot(sorted(names))
         for name in retired.maps:
-            fleet = self.mappers.pop(name).fleet
-            for key in list(fleet.open):
-                fleet.close(key, "reset", ts, output)
+            self.mappers.pop(name).fleet.retire(ts, output)
         output.changed_maps.update(retired.maps)
         return retired

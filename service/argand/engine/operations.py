@@ -1,15 +1,21 @@
 """What each command does. A command is applied whole or not at all."""
 
+from collections import defaultdict
+
+from argand.engine.alerts import Alert
 from argand.engine.commands import Command, Reply, StatusReport
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
+from argand.engine.mutes import Mute
 from argand.engine.output import Output
 from argand.engine.settings import WHOLE_TOPIC
 from argand.engine.state.compatibility import check_settings
 from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.readings.reading import quoted
+from argand.readings.times import iso_time
 
 MAX_MAPS_PROFILED = 10
+LIVE_WITHIN_MS = 7 * 86_400_000  # a machine whose clock is further from the command's keeps its own time
 
 
 class Operation:
@@ -19,6 +25,7 @@ class Operation:
         self._maps, self._command, self._key, self._ts, self._output = maps, command, command.key, ts, output
         names = list(maps.mappers) if command.key is None else [maps.holding(command.key)]
         self._chosen = {name: maps.mappers[name] for name in names if name is not None}
+        self._whose = "the keyless stream" if command.key is None else quoted(command.key)
         self._is_on_one_machine = command.key is not None and maps.settings.map_per == "topic"
 
     def apply(self, upload: Snapshot | None) -> Reply:
@@ -40,6 +47,8 @@ class Operation:
         reply = {
             "name": self._name,
             "accept": self._accept,
+            "mute": self._mute,
+            "unmute": self._unmute,
             "freeze": self._freeze,
             "resume": self._resume,
             "reset": self._reset_machine if self._is_on_one_machine else self._reset_maps,
@@ -56,7 +65,8 @@ class Operation:
             machines=sum(len(mapper.fleet.indices) for mapper in chosen.values()),
             readings_learned=sum(mapper.model.seen for mapper in chosen.values()),
             clusters={name: chosen[name].profiles() for name in list(chosen)[:MAX_MAPS_PROFILED]},
-            open_alarms=[alert for mapper in chosen.values() for alert in mapper.fleet.open.values()],
+            open_alarms=[alert for mapper in chosen.values() for alert in mapper.fleet.incidents.open.values()],
+            mutes=[mute for mapper in chosen.values() for mute in mapper.fleet.mutes.all()],
         )
 
     def _name(self) -> Reply:
@@ -70,12 +80,31 @@ class Operation:
         return Reply("applied", f"cluster {cluster} is now {quoted(self._command.name)}")
 
     def _accept(self) -> Reply:
-        whose = "the keyless stream" if self._key is None else quoted(self._key)
+        whose = self._whose
         for mapper in self._chosen.values():
-            if self._key in mapper.fleet.open:
+            if self._key in mapper.fleet.incidents.open:
                 mapper.fleet.accept(self._key, self._ts, self._output)
                 return Reply("applied", f"what {whose} is doing now counts as normal")
         return Reply("elsewhere" if self._key is None else "refused", f"{whose} has no open alarm")
+
+    def _mute(self) -> Reply:
+        sensor, name = self._command.sensor, self._maps.holding(self._key)
+        if name is None:
+            return Reply("elsewhere", "every reading has a key, so name the machine")
+        fleet = self._chosen[name].fleet
+        if sensor is not None and sensor not in fleet.sensors:
+            return Reply("refused", f"there is no sensor {quoted(sensor)}; the sensors are {quoted(fleet.sensors)}")
+        last_ms, start_ms = fleet.describe(self._key).last_ms, self._ts or 0
+        if last_ms is not None and abs(start_ms - last_ms) > LIVE_WITHIN_MS:
+            start_ms = int(last_ms)
+        fleet.mute(mute := Mute(self._key, sensor, start_ms + self._command.duration_ms), self._ts, self._output)
+        what = self._whose if sensor is None else f"{quoted(sensor)} of {self._whose}"
+        return Reply("applied", f"{what} is muted until {iso_time(mute.until_ms)}")
+
+    def _unmute(self) -> Reply:
+        if any(mapper.fleet.mutes.lift(self._key, self._command.sensor) for mapper in self._chosen.values()):
+            return Reply("applied", f"{self._whose} is watched again")
+        return Reply("elsewhere" if self._key is None else "refused", f"{self._whose} has no such mute")
 
     def _freeze(self) -> Reply:
         self._maps.paused.update(self._chosen)
@@ -135,3 +164,16 @@ def deploy(maps: Maps, seed: Snapshot, output: Output) -> None:
         else:
             mapper.succeed(old)
     output.changed_maps.update(seed.maps)
+
+
+def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], output: Output) -> None:
+    """Each map takes the alerts that it announced, or whose incidents it took over from the map before it."""
+    by_name = defaultdict(list)
+    for alert in published:
+        name = maps.holding(alert.key)
+        if name is not None and (alert.map == maps.mappers[name].id or alert.incident in known_incidents):
+            by_name[name].append(alert)
+    for name, mapper in maps.mappers.items():
+        if by_name[name] or mapper.fleet.incidents.recent:
+            mapper.fleet.reconcile(by_name[name])
+            output.changed_maps.add(name)

@@ -61,7 +61,9 @@ class MapView:
     def fleet(self) -> FleetStatus:
         fleet = self._mapper.fleet
         novelties, statuses = fleet.detector.novelties(), fleet.detector.statuses()
-        return FleetStatus(list(fleet.indices), novelties, statuses, list(fleet.open.values()), list(fleet.recent))
+        return FleetStatus(
+            list(fleet.indices), novelties, statuses, list(fleet.incidents.open.values()), list(fleet.incidents.recent)
+        )
 
     def machine(self, key: str | None) -> MachineSnapshot:
         return self._mapper.fleet.describe(key)
@@ -112,5 +114,5 @@ class EngineView:
             maps=len(mappers),
             clusters=sum(mapper.model.cluster_count for mapper in mappers),
             machines=sum(len(mapper.fleet.indices) for mapper in mappers),
-            open_alarms=sum(len(mapper.fleet.open) for mapper in mappers),
+            open_alarms=sum(len(mapper.fleet.incidents.open) for mapper in mappers),
         )

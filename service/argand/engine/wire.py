@@ -4,11 +4,11 @@ The hot path does not build them; tests hold it to them.
 """
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
-from argand.engine.alerts import Resolution
+from argand.engine.alerts import Event, Kind, Resolution
 from argand.engine.results import MAX_ORIGINAL_BYTES, ClusterEvent, Status
 from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import MAX_TEXT_LENGTH, RejectionKind
@@ -93,22 +93,29 @@ class Reason(Message):
 
     sensor: str
     value: float
+    """Its latest."""
     usual: float
+    """What it should read, given the mode and the other sensors."""
+    peak: float
+    """Its furthest from what was usual, during the incident."""
 
 
 class Alert(Message):
-    """The opening or the closing of an incident. Each incident has one of each."""
+    """An event of an incident. Each opens once and closes once, and may be updated in between."""
 
-    event: Literal["opened", "closed"]
+    event: Event
     incident: str
+    kind: Kind
     key: str | None
     ts: int | None
+    since: int | None
+    """When the incident opened."""
     map: str
     novelty: float
     summary: str
     """The reasons, as text."""
     reasons: list[Reason]
-    """Why the incident opened, strangest first."""
+    """The sensors to blame as they are at this event, strangest first."""
     resolution: Resolution | None
     """Why it closed."""
     source: Offset | Line | None

@@ -1,12 +1,24 @@
 """The choices that define a map. This module stays light, so that `--help` need not load Numba."""
 
+import math
+import re
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 MAX_FEATURES = 1024
 # The settings that give coordinates their meaning. They go into a map's id, and are fixed for its life.
 MAP_DEFINING = ("rule", "neuron", "seed", "grid_spacing", "grid_limit")
+WARM_UP_READINGS, SHORTEST_WARM_UP = 400, 50
+
+_UNITS_MS = {"s": 1e3, "m": 60e3, "min": 60e3, "h": 3600e3, "d": 86400e3, "w": 7 * 86400e3}
+_DURATION = re.compile(rf"([0-9]{{1,9}}(?:\.[0-9]+)?) ?({'|'.join(_UNITS_MS)})")
+
+
+def duration_ms(text: str) -> float:
+    if not (found := _DURATION.fullmatch(text)):
+        raise ValueError(f"{text!r} is not a time such as 90m, 12h, 14d or 2w")
+    return float(found[1]) * _UNITS_MS[found[2]]
 
 
 class ModelSettings(BaseModel):
@@ -29,6 +41,32 @@ class ModelSettings(BaseModel):
     grid_limit: float = Field(
         default=1.0, ge=1e-6, le=1e6, description="Both coordinates stay between minus this and plus this."
     )
+    warm_up: str | None = Field(
+        default=None,
+        coerce_numbers_to_str=True,
+        description="How much of each machine's stream is known to be healthy: a count of readings, a time such as "
+        f"14d, or 'all'. Default: {WARM_UP_READINGS} readings, or fewer if like machines vouch for it.",
+    )
+    sensitivity: float = Field(default=1.0, ge=0.01, le=10, description="Higher alarms sooner, and more often falsely.")
+
+    def warm_up_length(self) -> tuple[float, float]:
+        """The readings and the milliseconds that a machine's warm-up must both have lasted."""
+        if self.warm_up is None:
+            return WARM_UP_READINGS, 0
+        if self.warm_up == "all":
+            return math.inf, 0
+        if self.warm_up.isdecimal():
+            return float(self.warm_up), 0
+        return SHORTEST_WARM_UP, duration_ms(self.warm_up)
+
+    @field_validator("warm_up")
+    @classmethod
+    def _is_a_length(cls, text: str | None) -> str | None:
+        if text is not None and text.isdecimal() and float(text) < SHORTEST_WARM_UP:
+            raise ValueError(f"what is normal cannot be learned from fewer than {SHORTEST_WARM_UP} readings")
+        if text is not None and text != "all" and not text.isdecimal() and not _DURATION.fullmatch(text):
+            raise ValueError(f"{text!r} is not a count of readings, a time such as 90m, 12h, 14d or 2w, or 'all'")
+        return text
 
     @model_validator(mode="after")
     def _grid_has_room(self) -> Self:

@@ -45,7 +45,7 @@ def rank(shards: Iterable[MapFleets]) -> FleetSnapshot:
         novelties,
         statuses,
         np.lexsort((-novelties * (statuses > 0), -statuses)).tolist(),  # warming machines keep their order
-        sorted((alert for fleet in fleets for alert in fleet.open), key=_time, reverse=True),
+        sorted((alert for fleet in fleets for alert in fleet.open), key=lambda alert: alert.since or 0, reverse=True),
         heapq.nlargest(MAX_CLOSED_ALARMS, closed, key=_time),
         {map_id: names for map_id, _, names in maps},
     )

@@ -145,3 +145,25 @@ def test_a_late_field_is_reported_though_an_earlier_pass_met_it_first(tmp_path):
     messages = [{"a": n, "b": n % 3} | ({"extra": 1} if n > 30 else {}) for n in range(40)]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, messages)))
     assert run_argand("map", tmp_path / "rows.jsonl", "--passes=2").stderr.count("the field 'extra' came after") == 1
+
+
+def test_alerts_go_to_a_file_that_is_never_the_input(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(900, 2))
+    rows[700:750, 1] += 50
+    path, alerts = write_csv(tmp_path / "rows.csv", rows), tmp_path / "alerts.jsonl"
+    assert run_argand("map", path, "--alerts", alerts, "--warm-up", 600, "--sensitivity", 0.8).returncode == 0
+    assert [(a["event"], a["reasons"][0]["sensor"]) for a in json_lines(alerts.read_text())] == [
+        ("opened", "s1"),
+        ("closed", "s1"),
+    ]
+    before = path.read_bytes()
+    assert "would overwrite" in run_argand("map", path, "--alerts", path).stderr
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("10", "fewer than 50"), ("soon", "not a count"), ("-5", "not a count"), ("1e9", "not a count")]
+)
+def test_a_warm_up_that_cannot_be_meant_is_refused(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        ModelSettings(warm_up=text)

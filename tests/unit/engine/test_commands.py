@@ -14,6 +14,8 @@ from argand.engine.state.snapshot import Snapshot
 from argand.model.settings import ModelSettings
 from tests.support import reading
 
+START_MS = 1_772_438_400_000
+
 
 def pump(count, vibration=2.3, key="p7", seed=0):
     rows = np.random.default_rng(seed).normal([vibration, 60], [0.1, 0.5], (count, 2))
@@ -81,7 +83,69 @@ def test_an_incident_opens_once_explains_itself_and_closes_after_a_restore(alarm
     ],
 )
 def test_a_reason_has_just_enough_digits(value, usual, text):
-    assert str(Reason("v", value, usual)) == text
+    assert Reason("v", value, usual, value).text() == text
+
+
+def test_a_reason_gives_a_peak_that_has_passed_and_says_when_a_sensor_is_stuck():
+    assert Reason("pressure", 2706.3, 2705.6, 5000).text() == "pressure 2710 (peak 5000), usually 2710"
+    assert Reason("level", 50.25, 50.1, 50.25).text(is_stuck=True) == "level stuck at 50.25"
+
+
+def timed(readings, first_minute):
+    for minute, each in enumerate(readings, first_minute):
+        each.ts = START_MS + 60_000 * minute
+    return readings
+
+
+def test_an_update_names_a_second_sensor_and_keeps_the_incidents_id_and_start():
+    engine, readings = Recorded(ModelSettings()), timed(pump(800) + pump(200, 7.1), 0)
+    for each in readings[900:]:
+        each.values[1] += 20
+    engine.process(readings)
+    opening, update = engine.alerts
+    assert (update.event, update.incident, update.since) == ("updated", opening.incident, opening.ts)
+    assert {reason.sensor for reason in update.reasons} == {"vibration", "temp"}
+    assert do(engine, "status").status.open_alarms == [update]
+
+
+@pytest.mark.parametrize("given_at", [START_MS + 60_000 * 1000, 2 * START_MS], ids=["live", "history"])
+@pytest.mark.parametrize("sensor", [None, "vibration"])
+def test_a_mute_closes_the_incident_teaches_nothing_and_ends_on_time(sensor, given_at):
+    engine = Recorded(ModelSettings())
+    engine.process(timed(pump(800) + pump(201, 7.1), 0))
+    assert (
+        engine.execute(Command("1", "mute", "p7", sensor=sensor, duration_ms=60_000 * 600), given_at).reply.outcome
+        == "applied"
+    )
+    assert events(engine) == [("opened", None), ("closed", "muted")]
+    engine = copy_of(engine)
+    assert [mute.sensor for mute in do(engine, "status").status.mutes] == [sensor]
+    statuses = [result.status for result in engine.process(timed(pump(700, 7.1), 1001)).outcomes]
+    assert statuses == ["ok"] * 600 + ["alarm"] * 100
+    assert (events(engine), do(engine, "status").status.mutes) == ([("opened", None)], [])
+
+
+def test_a_muted_sensor_leaves_the_others_watched_until_it_is_unmuted():
+    engine, readings = Recorded(ModelSettings()), timed(pump(800) + pump(100, 7.1), 0)
+    engine.process(readings[:800])
+    assert do(engine, "mute", key="p7", sensor="rpm", duration_ms=10**9).outcome == "refused"
+    assert do(engine, "unmute", key="p7").outcome == "refused"
+    do(engine, "mute", key="p7", sensor="vibration", duration_ms=10**9)
+    for each in readings[830:]:
+        each.values[1] += 20
+    engine.process(readings[800:860])
+    assert do(engine, "unmute", key="p7").outcome == "applied"
+    engine.process(readings[860:])
+    assert [{reason.sensor for reason in alert.reasons} for alert in engine.alerts] == [{"temp"}, {"temp", "vibration"}]
+
+
+def test_the_settings_that_tune_alarms_may_change_and_keep_the_map():
+    first, second = Engine(ModelSettings(warm_up="all")), Engine(ModelSettings(sensitivity=2))
+    before = first.process(pump(800)).outcomes[-1]
+    second.restore(first.snapshot())
+    after = second.process(pump(1)).outcomes[0]
+    assert (before.status, after.status) == ("warming", "ok")
+    assert before.map == after.map == Engine(ModelSettings()).process(pump(20)).outcomes[-1].map
 
 
 def test_accepting_makes_both_states_normal(alarmed):

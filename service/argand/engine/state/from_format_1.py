@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 Plain = dict[str, Any]
+Arrays = dict[str, np.ndarray]
 
 # Format 1 stored these with a first axis of length 1.
 MAP_ARRAYS = {
@@ -42,36 +45,9 @@ SENSOR_ARRAYS = {
     "sensors.scaled": "landmark_scaled_means",
     "paper_weights": "published_rule_weights",
 }
-FLEET_ARRAYS = {
-    "machines.kind": "state_kinds",
-    "machines.last_used": "state_last_used_at",
-    "machines.founded": "state_founded_at",
-    "machines.returns": "state_returns",
-    "machines.seen": "readings_seen",
-    "machines.status": "status",
-    "machines.nearest": "nearest_state",
-    "machines.present": "present_state",
-    "machines.stayed": "incident_state",
-    "machines.rival": "departed_state",
-    "machines.strays": "misfit_streak",
-    "machines.streak": "status_streak",
-    "machines.closed_at": "last_closed_at",
-    "machines.relapses": "relapses",
-    "machines.novelty": "novelty",
-    "gauges.centre": "state_means",
-    "gauges.sharpness": "state_inverse_tolerances",
-    "gauges.variance": "state_variances",
-    "gauges.jitter": "state_jitters",
-    "gauges.count": "state_readings",
-    "gauges.recent": "recent_values",
-    "gauges.filled": "recent_count",
-    "gauges.fresh": "values_in_state",
-    "gauges.quantum": "smallest_step",
-    "gauges.stride": "common_step",
-    "gauges.steps": "step_count",
-    "gauges.shift": "smoothed_deviation",
-    "gauges.scatter": "smoothed_scatter",
-}
+KNOWN, PENDING = 1, 2  # kinds of state
+ALARM = 2
+OLD_STATES, PROTOTYPES = 9, 20
 
 
 def _map(old: Plain) -> Plain:
@@ -85,8 +61,79 @@ def _map(old: Plain) -> Plain:
     return old | {"arrays": arrays, "fleet": fleet}
 
 
+def _alert(old: Plain) -> Plain:
+    reasons = [{"peak": reason["value"]} | reason for reason in old["reasons"]]
+    return {"kind": "unusual", "since": old["ts"] if old["event"] == "opened" else None} | old | {"reasons": reasons}
+
+
 def _fleet(old: Plain) -> Plain:
-    return old | {"arrays": {new: old["arrays"][name] for name, new in FLEET_ARRAYS.items()}}
+    arrays = {name: np.frombuffer(a["data"], a["dtype"]).reshape(a["shape"]) for name, a in old["arrays"].items()}
+    new = _baselines(arrays) | _incidents(arrays)
+    if len(old["keys"]) > 1:  # the pool, which is blank, comes after the first machine
+        new = {name: np.insert(array, 1, 0, axis=0) for name, array in new.items()}
+    stored = {name: {"dtype": a.dtype.str, "shape": a.shape, "data": a.tobytes()} for name, a in new.items()}
+    return old | {"arrays": stored} | {name: [*map(_alert, old[name])] for name in ("open", "inherited", "recent")}
+
+
+def _baselines(old: Arrays) -> Arrays:
+    """Each known state becomes a prototype, as wide as its tolerance was. Relations are then learned from nothing."""
+    kinds, is_alarmed = old["machines.kind"], old["machines.status"] == ALARM
+    is_known, counts = kinds == KNOWN, np.minimum(np.ceil(old["gauges.count"]), 500)
+    # Of the three copies of a baseline, the last also has what an open incident has shown.
+    is_kept = np.stack([is_known, is_known, is_known | (kinds == PENDING) & is_alarmed[:, None]], axis=1)
+    counts = counts[:, None] * is_kept[:, :, None]  # by machine, copy, sensor and state
+    means, sharpness = old["gauges.centre"][:, None].clip(-1e100, 1e100), old["gauges.sharpness"][:, None]
+    tolerances = np.divide(1, sharpness, out=np.zeros(sharpness.shape), where=sharpness > 0).clip(max=1e100)
+    is_seen, readings = counts > 0, np.where(counts.any(axis=3), old["machines.seen"][:, None, None], 0.0)
+    reach = 3 * np.sqrt(old["gauges.variance"][:, None]).clip(max=1e100)
+
+    def padded(array: np.ndarray, kind: str) -> np.ndarray:
+        return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, PROTOTYPES - OLD_STATES)]).astype(kind)
+
+    return {
+        "readings_seen": old["machines.seen"],
+        "next_promotion_at": np.where(is_known.any(axis=1), old["machines.seen"] + 50, 0),
+        "prototype_readings": padded(counts.max(axis=2), "f8"),
+        "prototype_last_used_at": padded(is_kept * old["machines.seen"][:, None, None], "f8"),
+        "prototype_counts": padded(counts, "u2"),
+        "prototype_means": padded(np.where(is_seen, means, 0), "f8"),
+        "prototype_variances": padded(np.where(is_seen, tolerances**2, 0), "f8"),
+        "lowest_values": np.where(readings > 0, np.where(is_seen, means - reach, np.inf).min(axis=3), 0),
+        "highest_values": np.where(readings > 0, np.where(is_seen, means + reach, -np.inf).max(axis=3), 0),
+        "resolutions": old["gauges.quantum"][:, None].repeat(3, axis=1).clip(max=1e100),
+        "step_counts": np.minimum(old["gauges.steps"][:, None] / np.maximum(readings, 1), 1)
+        * np.minimum(readings, 200),
+        # Runs were not kept. A sensor that moved in a share p of its readings has had runs of about this length.
+        "longest_runs": 10 * (readings / np.maximum(old["gauges.steps"][:, None], 1) - 0.9).clip(min=0),
+        "sensor_readings": np.minimum(readings, 200),
+    }
+
+
+def _incidents(old: Arrays) -> Arrays:
+    """An open incident goes on, with its strangest sensor named."""
+    status, values, nearest = old["machines.status"], old["gauges.recent"][:, :, 0], old["machines.nearest"]
+    centre, sharpness = (old[f"gauges.{name}"][np.arange(len(status)), :, nearest] for name in ("centre", "sharpness"))
+    with np.errstate(over="ignore"):
+        strangeness = (abs(values - centre) * sharpness).clip(max=1e6) * (status == ALARM)[:, None]
+    leading = abs(old["gauges.shift"]).argmax(axis=1)
+    is_named = (np.arange(values.shape[1]) == leading[:, None]) & (status == ALARM)[:, None]
+
+    def with_whole(array: np.ndarray, kind: str) -> np.ndarray:
+        """The machine as a whole has a place after its last sensor."""
+        return np.column_stack([array, array.max(axis=1) if kind == "f4" else np.zeros(len(array))]).astype(kind)
+
+    return {
+        "status": status.astype("i1"),
+        "novelty": old["machines.novelty"],
+        "incident_leading_sensor": leading,
+        "incident_peak_novelty": np.where(status == ALARM, 1e6, 0),
+        "incident_roles": with_whole(2 * is_named, "i1"),
+        "last_values": with_whole(values.clip(-1e100, 1e100), "f8"),
+        "peak_values": with_whole(values.clip(-1e100, 1e100), "f8"),
+        "were_known": with_whole(old["gauges.filled"] > 0, "?"),
+        "strangeness": with_whole(strangeness, "f4"),
+        "announced_strangeness": with_whole(strangeness * is_named, "f4"),
+    }
 
 
 def _snapshot(old: Plain) -> Plain:
@@ -104,10 +151,13 @@ def _head(old: Plain) -> Plain:
         "offsets": old["offsets"],
         "map_count": old["maps"],
         "snapshot": snapshot,
+        "format": 1,
     }
 
 
 def _reply(old: Plain) -> Plain:
+    if status := old["status"]:
+        status["open_alarms"] = [*map(_alert, status["open_alarms"])]
     return old | {"replaced": old["replaced"] and _snapshot(old["replaced"])}
 
 
@@ -117,4 +167,5 @@ LINK: dict[str, Callable[[Plain], Plain]] = {
     "head": _head,
     "progress": dict,
     "reply": _reply,
+    "alert": _alert,
 }

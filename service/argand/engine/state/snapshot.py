@@ -11,6 +11,7 @@ from msgspec import Struct
 from argand.engine.alerts import Alert
 from argand.engine.assembly import PartialVector
 from argand.engine.layout import Election
+from argand.engine.mutes import Mute
 from argand.engine.results import ClusterChange
 from argand.readings.reading import Layout
 
@@ -38,6 +39,7 @@ class StoredFleet(Struct):
     open: list[Alert]
     inherited: list[Alert]  # open where the map came from, and not yet announced here
     recent: list[Alert]
+    mutes: list[Mute] = []
 
 
 class StoredMap(Storable):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from argand.engine.engine import Engine
+from argand.engine.state.migrations import VERSION
 from argand.kafka.ports import KeyAndValue, Partition
 from argand.kafka.runtime import state_topic
 from argand.kafka.runtime.state_topic import Head, Progress, ShardConfig, Slice
@@ -46,4 +47,6 @@ class Journal:
             yield from state_topic.map_records(name, self._engine.snapshot_map(name))
         self.changed_maps.clear()
         map_count, snapshot = self._engine.view.map_count, self._engine.snapshot(with_maps=False)
-        yield from state_topic.head_records(Head(self._number, self._config, dict(offsets), map_count, snapshot))
+        yield from state_topic.head_records(
+            Head(self._number, self._config, dict(offsets), map_count, snapshot, VERSION)
+        )

@@ -2,15 +2,21 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import Protocol
 
 from argand.kafka.ports import Admin, Cluster, Partition, Reader
-from argand.kafka.runtime.chunks import Chunks
 from argand.kafka.runtime.state_topic import Slice, StoredState
 from argand.readings.reading import Record
 
 POLL_S = 0.05
 STALL_DEADLINE_S = 75  # longer than an abandoned transaction can hold back a read_committed reader
+
+
+class Collector(Protocol):
+    awaits_more: bool  # the records so far end at a place where reading must not stop
+
+    def add(self, records: Iterable[Record]) -> None: ...
 
 
 async def read_state(cluster: Cluster, admin: Admin, partition: Partition) -> StoredState:
@@ -20,7 +26,7 @@ async def read_state(cluster: Cluster, admin: Admin, partition: Partition) -> St
     return stored
 
 
-async def read_range(cluster: Cluster, partition: Partition, start: int, end: int, into: Chunks) -> None:
+async def read_range(cluster: Cluster, partition: Partition, start: int, end: int, into: Collector) -> None:
     if start < end:
         async with cluster.reader({partition: start}) as reader:
             while await reader.position(partition) < end or into.awaits_more:

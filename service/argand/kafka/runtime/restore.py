@@ -3,13 +3,16 @@
 import asyncio
 import logging
 
+from argand.engine.alerts import Alert
 from argand.engine.engine import Engine
 from argand.engine.output import Output
 from argand.engine.state.compatibility import check_settings, stored_model
+from argand.engine.state.migrations import VERSION
 from argand.engine.state.snapshot import CheckpointError
 from argand.kafka.decoding import Decoding
 from argand.kafka.ports import Admin, Extent, Partition
-from argand.kafka.runtime.reading_back import read_state, reread
+from argand.kafka.runtime.published_alerts import PublishedAlerts
+from argand.kafka.runtime.reading_back import read_range, read_state, reread
 from argand.kafka.runtime.router import RecordRouter
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Head, ShardConfig, Slice, StoredState
@@ -66,7 +69,14 @@ class Restore:
                 await asyncio.sleep(0)
             slices = list(stored.slices(head))
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
+            already_open = (
+                [alert for each in self.engine.view.maps() for alert in each.fleet().open]
+                if head.format < VERSION
+                else []
+            )
             await self._replay(head, [s for s in slices if s.partition.topic != self._topics.control.name], surviving)
+            if head.format < VERSION and slices:
+                await self._reconcile(head, already_open)
             self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
         else:  # earlier commands were meant for maps that are gone
             control = self._topics.control.partition(0)
@@ -117,6 +127,15 @@ class Restore:
         if missing:
             log.warning("%d published records have left the input, so what they taught the map is lost", missing)
             self._service.stats.unlearned_records += missing
+
+    async def _reconcile(self, head: Head, already_open: list[Alert]) -> None:
+        partition = self._topics.alerts.partition(self._shard)
+        published = PublishedAlerts(self._topics, self._shard, head.format, already_open)
+        await read_range(
+            self._service.cluster, partition, *(await self._admin.extents([partition]))[partition], published
+        )
+        reconciled = self.engine.reconcile(published.alerts(), {alert.incident for alert in already_open})
+        self.output.changed_maps |= reconciled.changed_maps
 
     def _resume(self, committed: dict[Partition, int], extents: dict[Partition, Extent]) -> None:
         for partition, (start, end) in extents.items():

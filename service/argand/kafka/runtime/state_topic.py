@@ -49,6 +49,7 @@ class Head(Storable):
     offsets: dict[Partition, int]
     map_count: int
     snapshot: Snapshot  # without its maps
+    format: int  # that it was first written in, which tells whose model made the progress that follows it
 
 
 class Progress(Storable):

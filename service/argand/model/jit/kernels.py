@@ -51,7 +51,7 @@ def allocating_kernel(function: Function) -> Function:
     return _declare(function, counts_references=True, is_inlined=False)
 
 
-def batch_loop(*argument_types: Any) -> Callable[[Function], Callable[[], Function]]:
+def batch_loop(*argument_types: Any, allocates: bool = True) -> Callable[[Function], Callable[[], Function]]:
     """Declare a loop that Python calls. In its place stands a function that compiles or loads it, and returns it.
 
     It is returned without Numba's dispatcher, whose look at the types costs half as much as learning a row.
@@ -63,7 +63,7 @@ def batch_loop(*argument_types: Any) -> Callable[[Function], Callable[[], Functi
         def load() -> Any:
             if numba.config.DISABLE_JIT:
                 return _interpreted(function)
-            dispatcher = numba.njit(error_model="numpy")(function)
+            dispatcher = numba.njit(error_model="numpy", _nrt=allocates)(function)
             dispatcher._cache = cache_for(function)
             _DISPATCHERS.append(dispatcher)
             return dispatcher.compile(argument_types)

@@ -1,23 +1,36 @@
 """All that the engine asks of a detector."""
 
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.jit.records import Arrays
+from argand.model.settings import ModelSettings
 
 WARMING, OK, ALARM = range(3)
 
 
-class Incident(NamedTuple):
-    """The opening or closing of an alarm. Each array has one value for each sensor, NaN where it is not yet known."""
+Ending = Literal["recovered", "new_mode", "persisted", "accepted"]
 
-    opened: bool
-    usual: NDArray[np.float64]  # in the nearest known state, in the user's units
-    values: NDArray[np.float64]  # the median of the last three
-    strangeness: NDArray[np.float64]  # on the novelty scale, and always finite
-    is_new_mode: bool  # it closes because the strange state has been taken as a mode
+
+class Finding(NamedTuple):
+    """A sensor that is to blame for an incident. Values are in the user's units."""
+
+    sensor: int
+    value: float  # its latest
+    usual: float  # what it should read, given the other sensors
+    peak: float  # its furthest from what was usual, during the incident
+    is_stuck: bool
+    is_news: bool  # it has joined, or got much worse, since the last event
+
+
+class Incident(NamedTuple):
+    """A turn in an incident."""
+
+    event: Literal["opened", "updated", "closed"]
+    findings: list[Finding]  # the strangest first
+    ending: Ending | None
 
 
 class Verdicts(NamedTuple):
@@ -29,7 +42,7 @@ class Verdicts(NamedTuple):
 
 
 class MachineSnapshot(NamedTuple):
-    """A machine as its last reading left it. The arrays are those of an `Incident`."""
+    """A machine as its last reading left it. Each array has a value for each sensor, or NaN if it is not known."""
 
     novelty: float
     status: int
@@ -37,12 +50,16 @@ class MachineSnapshot(NamedTuple):
     values: NDArray[np.float64]
     usual: NDArray[np.float64]
     strangeness: NDArray[np.float64]
+    blamed: list[int]  # the sensors that its open incident names
+    last_ms: float | None  # the time of its latest reading
 
 
 class Detector(Protocol):
     """Judges machines that have the same sensors. Each machine is known by the index that `add` gave it."""
 
     def __len__(self) -> int: ...
+
+    def reconfigure(self, settings: ModelSettings) -> None: ...
 
     def add(self) -> int: ...
 
@@ -58,8 +75,14 @@ class Detector(Protocol):
 
     def statuses(self) -> NDArray[np.int8]: ...
 
-    def accept(self, machine: int) -> None:
-        """Take what the machine is doing as normal, and end any alarm without an event."""
+    def accept(self, machine: int) -> Incident | None:
+        """Close the machine's incident, if it has one, and take what it is doing as normal."""
+
+    def dismiss(self, machine: int) -> Incident | None:
+        """Close the machine's incident, if it has one, and learn nothing from it."""
+
+    def suspect(self, machine: int) -> None:
+        """Put the machine in alarm with no event, for an incident that was announced elsewhere."""
 
     def reset(self, machine: int) -> None:
         """Forget all about a machine, so that it warms up again."""

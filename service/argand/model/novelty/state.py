@@ -1,94 +1,158 @@
-"""Everything remembered about a watched machine: one MACHINE record, and one SENSOR_STATS record for each column.
+"""Everything remembered about the watched machines, as arrays with one row for each. All zeros is a new machine.
 
-A machine has STATE_SLOTS places for states. A known state is normal for it. A pending one describes strange readings,
-so that it is ready to be accepted; no reading is ever judged by it.
+A machine has three copies of its baseline. Readings are judged by the one IN_FORCE, and teach the DRAFT. At intervals
+the NEXT comes into force and the draft takes its place, so nothing is judged by what it has just taught.
 """
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-STATE_SLOTS = 9
-MOST_KNOWN = STATE_SLOTS - 1  # so that a strange state always has a place
-RECENT = 7
-VACANT, KNOWN, PENDING = range(3)
-NO_EVENT, OPENED, CLOSED, CLOSED_AS_MODE = range(4)
-NO_SLOT = -1
+from argand.model.jit.simd import SIMD_WIDTH
 
-MachineState: TypeAlias = Any
+PROTOTYPES = 20
+BLOCK = 64  # sensors whose correlations are kept together
+PAST_INCIDENTS = 4
+IN_FORCE, NEXT, DRAFT, PRECISION = range(4)  # the last is only in `correlations`: the inverse of those in force
+ALL_SENSORS, UNNAMED_SENSORS = range(2)  # an incident's named sensors are left out of the second set of trends
+# The scores of a sensor. The machine as a whole has the first two too, in a row after the last sensor's.
+DEVIATION, SHIFT, SCATTER, JUMP = range(4)
+SCORES = 4
+
+# Type checkers cannot see a record's fields, so these aliases only tell the reader which record is meant.
+Machine: TypeAlias = Any
+SensorBaseline: TypeAlias = Any
 SensorStats: TypeAlias = Any
-SensorStatsRow: TypeAlias = Any
+Trend: TypeAlias = Any
+Assessment: TypeAlias = Any
 
-SENSOR_STATS = np.dtype(
-    [
-        ("centre", "f8", STATE_SLOTS),  # the mean in each state, in the user's units
-        ("sharpness", "f8", STATE_SLOTS),  # 1 / tolerance; zero until the sensor is seen in that state
-        ("variance", "f8", STATE_SLOTS),
-        ("jitter", "f4", STATE_SLOTS),  # half the mean squared step, as a share of the variance: 1 − autocorrelation
-        ("count", "f4", STATE_SLOTS),
-        ("recent", "f8", RECENT),  # the latest known values, newest first
-        ("filled", "i8"),  # how many of those exist
-        ("fresh", "i8"),  # how many values have come since the machine last changed state
-        ("quantum", "f8"),  # the smallest step ever seen, or zero
-        ("stride", "f8"),  # a large but common step: about the 80th percentile of those that are not zero
-        ("steps", "i8"),  # how many of those there have been
-        ("shift", "f8"),  # the smoothed deviation, in tolerances
-        ("scatter", "f8"),  # the smoothed size of the deviation
-    ],
-    align=True,
+
+def _record(*fields: tuple[Any, ...]) -> np.dtype[np.void]:
+    return np.dtype(list(fields), align=True)
+
+
+MACHINE = _record(
+    ("sizes", "f8", (3, PROTOTYPES)),  # the readings behind each prototype of each copy; zero marks a vacant one
+    ("last_used", "f8", (3, PROTOTYPES)),
+    ("founding_cost", "f8", 3),  # a reading that would cost more to absorb founds a prototype
+    ("seen", "i8"),  # readings with a known value
+    ("borrowed_readings", "i8"),  # how much older than `seen` a borrowed baseline counts as
+    ("next_promotion", "i8"),
+    ("grace", "i8"),  # readings left in which the draft comes into force without waiting its turn
+    ("grace_began", "i8"),
+    ("has_time", "?"),
+    ("last_ms", "f8"),
+    ("age_ms", "f8"),
+    ("clock_stopped_for", "i8"),  # readings
+    ("status", "i1"),
+    ("novelty", "f8"),
+    ("evidence", "f8"),
+    ("afterglow", "f8"),
+    ("strange_readings", "i8"),  # behind each sensor's `departure`
+    ("calm", "i8"),  # readings in a row
+    ("relapses", "i8"),  # incidents in a row that opened soon after the last one closed
+    ("closed_at", "i8"),
+    ("incident_readings", "i8"),
+    ("incident_ms", "f8"),
+    ("incident_peak", "f8"),  # of the novelty
+    ("opened_ms", "f8"),
+    ("leading_sensor", "i8"),
+    ("updates", "i8"),
+    ("announced_at", "i8"),
+    ("has_news", "?"),
+    ("past_credit", "f8", PAST_INCIDENTS),  # at 1, what keeps coming back is taken as a mode
+    ("past_opened_ms", "f8", PAST_INCIDENTS),
+    ("past_closed_at", "i8", PAST_INCIDENTS),
 )
 
-MACHINE = np.dtype(
-    [
-        ("kind", "i8", STATE_SLOTS),
-        ("last_used", "i8", STATE_SLOTS),
-        ("founded", "i8", STATE_SLOTS),
-        ("returns", "i8", STATE_SLOTS),  # incidents that ended by themselves after a stay in this pending state
-        ("seen", "i8"),
-        ("status", "i8"),
-        ("nearest", "i8"),  # the known state that the last reading was judged by
-        ("present", "i8"),  # the state that the last reading was given to, or NO_SLOT
-        ("stayed", "i8"),  # the pending state that this incident was last in, or NO_SLOT
-        ("rival", "i8"),  # the known state that this incident departs from
-        ("strays", "i8"),  # readings in a row that fitted no state
-        ("streak", "i8"),  # readings in a row that speak for a change of status
-        ("closed_at", "i8"),
-        ("relapses", "i8"),  # incidents in a row that opened soon after the last one closed
-        ("novelty", "f8"),
-    ],
-    align=True,
+SENSOR_BASELINE = _record(
+    ("means", "f8", PROTOTYPES),  # in the user's units
+    ("variances", "f8", PROTOTYPES),
+    ("counts", "u2", PROTOTYPES),  # zero where the prototype has never seen this sensor
+    ("pooled_variance", "f8"),
+    ("added_variance", "f8"),
+    ("metric", "f8"),  # its weight in the distance to a prototype
+    ("low", "f8"),
+    ("high", "f8"),
+    ("resolution", "f8"),  # its smallest step, or zero if it has never moved
+    ("steps", "f8"),  # readings in which it moved
+    ("longest_run", "f8"),  # of equal values, away from `low` and `high`
+    ("readings", "f8"),
 )
 
-# The name that snapshots store each field under. Changing one takes a migration.
-STORED_MACHINE = {
-    "state_kinds": "kind",
-    "state_last_used_at": "last_used",
-    "state_founded_at": "founded",
-    "state_returns": "returns",
-    "readings_seen": "seen",
-    "status": "status",
-    "nearest_state": "nearest",
-    "present_state": "present",
-    "incident_state": "stayed",
-    "departed_state": "rival",
-    "misfit_streak": "strays",
-    "status_streak": "streak",
-    "last_closed_at": "closed_at",
-    "relapses": "relapses",
-    "novelty": "novelty",
-}
-STORED_SENSOR_STATS = {
-    "state_means": "centre",
-    "state_inverse_tolerances": "sharpness",
-    "state_variances": "variance",
-    "state_jitters": "jitter",
-    "state_readings": "count",
-    "recent_values": "recent",
-    "recent_count": "filled",
-    "values_in_state": "fresh",
-    "smallest_step": "quantum",
-    "common_step": "stride",
-    "step_count": "steps",
-    "smoothed_deviation": "shift",
-    "smoothed_scatter": "scatter",
-}
+SENSOR_STATS = _record(
+    ("norms", "f4", SCORES),  # of its healthy scores in this epoch
+    ("earlier_norms", "f4", SCORES),  # and in the last
+    ("epoch_readings", "f4"),
+    ("earlier_readings", "f4"),
+    ("next_norms", "f4", SCORES),  # of both, as they were at the last promotion
+    ("next_readings", "f4"),
+    ("limits", "f4", SCORES),
+    ("pending", "f8", SCORES),  # sums of powers, which join the norms unless an incident opens first
+    ("pending_count", "f4"),
+    ("calibrated", "f8"),  # readings behind the norms
+    ("last", "f8"),  # the latest known value
+    ("is_known", "?"),  # in the latest reading
+    ("run", "f8"),  # times in a row that it has repeated
+    ("leniency", "f4"),  # the logarithm of a factor on its limits, after an accept
+    ("leniency_step", "f4"),
+    ("strangeness", "f4"),
+    ("recent_worst", "f4"),
+    # In the open incident:
+    ("named", "i1"),
+    ("announced", "f4"),  # its strangeness when that was last told
+    ("peak", "f8"),
+    ("peak_distance", "f8"),
+    ("departure", "f4"),  # its mean residual
+    ("past_departures", "f4", PAST_INCIDENTS),
+)
+NOT_NAMED, NEWLY_NAMED, NAMED, ALTERNATIVE = range(4)  # an alternative would explain the incident just as well
+
+TREND = _record(
+    ("shift", "f4"),
+    ("scatter", "f4"),
+    ("residual", "f4"),  # smoothed
+    ("last_deviation", "f4"),
+    ("last_jump", "f4"),
+    ("last_excess", "f4"),
+    ("level", "f8"),  # the smoothed value
+    ("has_level", "?"),
+)
+
+# Working space for the reading in hand, with a row for each sensor and one for the machine as a whole.
+ASSESSMENT = _record(
+    ("value", "f8"),
+    ("usual", "f8"),
+    ("spread", "f8"),
+    ("residual", "f8"),  # from the nearest prototype, in units of `spread`; NaN if it has none
+    ("deviation", "f8"),  # from `usual`, in standard deviations
+    ("scores", "f4", SCORES),
+    ("strangeness", "f8"),  # of what has held for two readings
+    ("momentary", "f8"),  # of this reading alone
+    ("is_stuck", "?"),
+    ("is_left_out", "?"),  # set by the caller: it must not affect the others
+    ("takes_part", "?"),
+)
+
+
+class FleetState(NamedTuple):
+    machines: NDArray[np.void]
+    baselines: NDArray[np.void]  # by machine, copy and sensor
+    correlations: NDArray[np.float32]  # by machine, copy, sensor, and sensor of its block; less the identity
+    stats: NDArray[np.void]  # by machine and sensor
+    trends: NDArray[np.void]  # by machine, set and sensor
+
+
+def block_width(sensors: int) -> int:
+    return min(sensors + -sensors % SIMD_WIDTH, BLOCK)
+
+
+def blank_fleet(machines: int, sensors: int) -> FleetState:
+    return FleetState(
+        np.zeros(machines, MACHINE),
+        np.zeros((machines, 3, sensors), SENSOR_BASELINE),
+        np.zeros((machines, 4, sensors, block_width(sensors)), np.float32),
+        np.zeros((machines, sensors + 1), SENSOR_STATS),
+        np.zeros((machines, 2, sensors + 1), TREND),
+    )

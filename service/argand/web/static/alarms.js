@@ -4,7 +4,14 @@ import { byId, html, setText, show } from "./dom.js";
 import { count, machineName, time } from "./format.js";
 import { empty, label } from "./marks.js";
 
-const RESOLUTIONS = { recovered: "Recovered", accepted: "Accepted as normal", new_mode: "A new mode", reset: "Reset" };
+const RESOLUTIONS = {
+  recovered: "Recovered",
+  new_mode: "A new mode",
+  persisted: "Never recovered",
+  accepted: "Accepted as normal",
+  muted: "Muted",
+  reset: "Reset",
+};
 
 export function showAlarms({ open_count, open, closed }) {
   setText("alarm-count", open_count ? `${count(open_count)} open` : "");
@@ -17,12 +24,12 @@ export function showAlarms({ open_count, open, closed }) {
   );
 }
 
-function incident({ event, key, ts, summary, resolution }) {
-  const isOpen = event === "opened";
-  const when = isOpen ? time(ts) && `since ${time(ts)}` : `${RESOLUTIONS[resolution] ?? "Closed"} ${time(ts)}`;
+function incident({ event, key, ts, since, summary, resolution }) {
+  const isOpen = event !== "closed";
+  const when = isOpen ? time(since) && `since ${time(since)}` : `${RESOLUTIONS[resolution] ?? "Closed"} ${time(ts)}`;
   return html(
     "button",
-    { class: `incident ${event}`, "data-key": JSON.stringify(key) },
+    { class: `incident ${isOpen ? "opened" : "closed"}`, "data-key": JSON.stringify(key) },
     html("span", { class: "row" }, label(machineName(key), isOpen ? "b" : "span"), html("small", { class: "end" }, when)),
     html("span", isOpen ? {} : { class: "muted" }, summary),
   );

@@ -1,0 +1,74 @@
+"""Which sensors to blame for an incident, and what they should have read."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.novelty.protocol import Finding
+from argand.model.novelty.state import ALL_SENSORS, ALTERNATIVE, JUMP, NAMED, NEWLY_NAMED, NOT_NAMED
+from argand.model.novelty.tracker import Tracker
+
+CANDIDATES = 3  # by strangeness, and as many again by how suddenly they moved
+MOST_NAMED_AT_ONCE = 8
+
+
+def latest_values(tracker: Tracker, row: int) -> NDArray[np.float64]:
+    stats = tracker.fleet.stats[row, :-1]
+    return np.where(stats["is_known"], stats["last"], np.nan)
+
+
+def named_sensors(tracker: Tracker, row: int) -> NDArray[np.intp]:
+    return np.flatnonzero(np.isin(tracker.fleet.stats[row, :-1]["named"], (NAMED, NEWLY_NAMED)))
+
+
+def blame(tracker: Tracker, row: int) -> None:
+    """Name the fewest sensors without which the latest reading would be normal.
+
+    Either end of a broken relation would do. The one that moved is named, and the other is kept as an alternative.
+    """
+    stats, values = tracker.fleet.stats[row, :-1], latest_values(tracker, row)
+    strangeness = np.where(stats["is_known"], stats["strangeness"], -1)
+    suddenness = tracker.fleet.trends[row, ALL_SENSORS, :-1]["last_jump"] / stats["limits"][:, JUMP]
+    stats["named"], named = NOT_NAMED, [int(strangeness.argmax())]
+    if tracker.probe(row, values)[0] >= 1:
+        leaders = np.argsort([-strangeness, -suddenness], kind="stable")[:, :CANDIDATES]
+        enough = [j for j in np.unique(leaders).tolist() if tracker.probe(row, values, [j])[0] < 1]
+        if enough:
+            stats["named"][enough] = ALTERNATIVE
+            named = [max(enough, key=lambda j: (max(suddenness[j], 1), strangeness[j]))]
+    while len(named) < MOST_NAMED_AT_ONCE:
+        tracker.probe(row, values, named)
+        rest = (tracker.work["momentary"] * tracker.work["takes_part"])[:-1]
+        if rest.max() * tracker.config["gain"][0] < 1:
+            break
+        named.append(int(rest.argmax()))
+    stats["named"][named] = NEWLY_NAMED
+    tracker.fleet.machines["leading_sensor"][row] = named[0]
+
+
+def examine(tracker: Tracker, row: int) -> NDArray[np.void]:
+    """Assess the latest reading, with each sensor set against those that are not to blame."""
+    values, stats = latest_values(tracker, row), tracker.fleet.stats[row, :-1]
+    tracker.work["usual"], tracker.work["momentary"], tracker.work["strangeness"] = np.nan, 0.0, 0.0
+    tracker.probe(row, values, named_sensors(tracker, row))
+    assessed = tracker.work[:-1].copy()
+    for j in np.flatnonzero(stats["named"] == ALTERNATIVE).tolist():
+        tracker.probe(row, values, [j])
+        assessed[j] = tracker.work[j]
+    return assessed
+
+
+def findings(tracker: Tracker, row: int) -> list[Finding]:
+    """Describe the sensors to blame, the strangest first, and note that they have been announced."""
+    stats, assessed = tracker.fleet.stats[row, :-1], examine(tracker, row)
+    gain, leading = tracker.config["gain"][0], tracker.fleet.machines["leading_sensor"][row]
+    strangeness = gain * np.maximum(assessed["momentary"], assessed["strangeness"])
+    # A slight fault shows in the trends, and not in one reading.
+    strangeness = np.where(strangeness >= 1, strangeness, np.minimum(stats["strangeness"], 1))
+    is_named, is_news = np.isin(stats["named"], (NAMED, NEWLY_NAMED)), stats["named"] == NEWLY_NAMED
+    values, usual = stats["last"], assessed["usual"]
+    peaks = np.where(abs(values - usual) > abs(stats["peak"] - usual), values, stats["peak"])
+    told = np.flatnonzero((stats["named"] != NOT_NAMED) & np.isfinite(usual)).tolist()
+    told.sort(key=lambda j: (not is_named[j], -strangeness[j], j != leading))
+    stats["named"][is_named] = NAMED
+    columns = (values, usual, peaks, assessed["is_stuck"], is_news)
+    return [Finding(j, *(column[j].item() for column in columns)) for j in told]
