@@ -74,7 +74,8 @@ def _warmed(stream: Iterator[Reading]) -> Engine:
 
 
 def _with_shared_map(saved: StoredMap, keys: list[str]) -> Engine:
-    states = {name: np.repeat(state, len(keys), 0) for name, state in unpack_arrays(saved.fleet.arrays).items()}
+    rows = len(keys) + (len(keys) > 1)  # several machines have a pool besides
+    states = {name: np.repeat(state, rows, 0) for name, state in unpack_arrays(saved.fleet.arrays).items()}
     machines = replace(saved.fleet, keys=keys, arrays=pack_arrays(states), open=[])
     engine = Engine(ModelSettings())
     engine.restore_map(WHOLE_TOPIC, replace(saved, fleet=machines))

@@ -1,124 +1,155 @@
-"""Novelty and alarms on labelled faults and on simulated pumps, with the default settings.
+"""Alarms on labelled faults, beside a rolling Gaussian's. Every run starts cold.
 
 python -m benchmarks.faults DATA
 
-DATA may hold `skab/*/*.csv`, as the Skoltech Anomaly Benchmark publishes them, and `streams/shuttle.csv.gz`, with
-features and then a 0 or 1 `label`. A set that is missing is skipped.
+DATA may hold `faults/SET/*.csv.gz`, with an optional `ts` in ISO 8601, the sensors, and then a `label`: 1 for a fault,
+0 for health and -1 for a row that is not scored. Each run begins with a healthy lead-in of such rows.
+It may also hold `skab/*/*.csv`, as the Skoltech Anomaly Benchmark publishes them, and `streams/shuttle.csv.gz`.
 """
 
 import argparse
-import time
-import timeit
-from itertools import islice
+import csv
+import gzip
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
-from unittest.mock import patch
+from typing import NamedTuple
 
 import numpy as np
 
 from argand.model.novelty.detector import NoveltyDetector
-from argand.model.novelty.loop import WARM_UP
 from argand.model.novelty.protocol import ALARM, Verdicts
-from argand.readings import pumps
+from argand.model.settings import ModelSettings
+from benchmarks.rolling_gaussian import rolling_gaussian
+from benchmarks.tables import print_table
 
-SHUTTLE_UNSCORED_ROWS = 1000
-FLEET_READINGS, FLEET_SEEDS = 100_000, 10
-FAULT_FROM, FAULT_SEEDS = 5000, 100
+HELD_OUT = ("batadal", "room")
+SKAB_LEAD_IN, SHUTTLE_LEAD_IN = 400, 1000
 
 
-def judge(rows: np.ndarray, machines: int = 1) -> Verdicts:
-    """Watch `machines` that take turns, from a cold start."""
-    watch = NoveltyDetector(rows.shape[1])
+class Run(NamedTuple):
+    rows: np.ndarray
+    times_ms: np.ndarray
+    labels: np.ndarray
+
+
+Judged = tuple[np.ndarray, np.ndarray]  # each row's novelty, and whether it is in alarm
+
+
+def judge(rows: np.ndarray, times_ms: np.ndarray, machines: int = 1, **settings: object) -> Verdicts:
+    """Watch `machines` that take turns."""
+    detector = NoveltyDetector(rows.shape[1], ModelSettings(**settings))
     for _ in range(machines):
-        watch.add()
-    return watch.step(rows, np.arange(len(rows)) % machines, np.full(len(rows), np.nan))
+        detector.add()
+    return detector.step(rows, np.arange(len(rows)) % machines, times_ms)
 
 
-def incidents(verdicts: Verdicts) -> int:
-    return sum(incident.opened for _, incident in verdicts.events)
+def argand(run: Run, **settings: object) -> Judged:
+    verdicts = judge(run.rows, run.times_ms, **settings)
+    return verdicts.novelty, verdicts.status == ALARM
 
 
-def roc_area(is_faulty: np.ndarray, novelty: np.ndarray) -> float:
+def gaussian(run: Run) -> Judged:
+    novelty = rolling_gaussian(run.rows)
+    return novelty, novelty >= 1
+
+
+CONTENDERS: dict[str, Callable[[Run], Judged]] = {
+    "Argand": argand,
+    "Argand, with the lead-in as `--warm-up`": lambda run: argand(run, warm_up=int(np.argmax(run.labels >= 0))),
+    "Argand, `--sensitivity 0.5`": lambda run: argand(run, sensitivity=0.5),
+    "Argand, `--sensitivity 2`": lambda run: argand(run, sensitivity=2),
+    "Rolling Gaussian": gaussian,
+}
+
+
+def read_run(path: Path) -> Run:
+    with gzip.open(path, "rt") as file:
+        header, *lines = csv.reader(file)
+    cells, has_time = np.array(lines), header[0] == "ts"
+    times_ms = cells[:, 0].astype("datetime64[ms]").astype(float) if has_time else np.full(len(cells), np.nan)
+    numbers = np.where(cells == "", "nan", cells)[:, int(has_time) :].astype(float)
+    return Run(numbers[:, :-1], times_ms, numbers[:, -1])
+
+
+def read_skab(path: Path) -> Run:
+    table = np.loadtxt(path, delimiter=";", skiprows=1, usecols=range(1, 10))
+    table[:SKAB_LEAD_IN, -1] = -1
+    return Run(table[:, :-1], np.full(len(table), np.nan), table[:, -1])
+
+
+def roc_area(labels: np.ndarray, novelty: np.ndarray) -> float:
     """Return the chance that a faulty row is more novel than a healthy one, with ties as half."""
-    healthy, faulty = np.sort(novelty[~is_faulty]), novelty[is_faulty]
+    healthy, faulty = np.sort(novelty[labels == 0]), novelty[labels == 1]
     below = np.searchsorted(healthy, faulty, "left") + np.searchsorted(healthy, faulty, "right")
     return float(below.mean() / 2 / len(healthy))
 
 
-def simulated(count: int, readings: int, seed: int, fault_from: int | None = None) -> np.ndarray:
-    return np.array([reading.values for reading in islice(pumps.simulate_pumps(count, seed, fault_from), readings)])
+def figures(labels: np.ndarray, novelty: np.ndarray, is_alarm: np.ndarray) -> list[float]:
+    """Return the share of each fault in alarm, that of the healthy rows, their rate of openings, and the ROC area."""
+    faults = [
+        span for span in np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1) if labels[span[0]] == 1
+    ]
+    is_opening = is_alarm & ~np.r_[False, is_alarm[:-1]]
+    found = np.mean([is_alarm[span].mean() for span in faults]) if faults else np.nan
+    area = roc_area(labels, novelty) if faults else np.nan
+    return [found, is_alarm[labels == 0].mean(), is_opening[labels == 0].mean(), area]
+
+
+def mean_of(table: np.ndarray) -> np.ndarray:
+    """Leave out the figures that a run without faults lacks."""
+    return np.ma.masked_invalid(table).mean(axis=0).filled(np.nan)
+
+
+def summarise(name: str, sets: list[np.ndarray]) -> list[str]:
+    found, false, pages, area = mean_of(np.array([mean_of(runs) for runs in sets]))
+    worst = max(runs[:, 1].max() for runs in sets)
+    return [name, f"{found:.3f}", f"{false:.1%}", f"{worst:.1%}", f"{pages * 10_000:.1f}", f"{area:.3f}"]
+
+
+def report_sets(paths: list[Path]) -> None:
+    runs = defaultdict(list)
+    for path in paths:
+        runs[path.parent.name].append(read_run(path))
+    header = ["Sets", "A fault's rows in alarm", "Healthy rows", "Worst run", "False pages in 10,000", "ROC area"]
+    for contender, watch in CONTENDERS.items():
+        sets = {name: np.array([figures(run.labels, *watch(run)) for run in each]) for name, each in runs.items()}
+        groups = {name: [name] for name in sets} | {
+            "Developed on": [name for name in sets if name not in HELD_OUT],
+            "Held out": [name for name in sets if name in HELD_OUT],
+            "All": list(sets),
+        }
+        lines = [summarise(group, [sets[name] for name in names]) for group, names in groups.items() if names]
+        print_table(contender, header, lines)
 
 
 def report_skab(paths: list[Path]) -> None:
-    areas, truths, alarms = [], [], []
-    for path in paths:
-        table = np.loadtxt(path, delimiter=";", skiprows=1, usecols=range(1, 10))
-        verdicts, truth = judge(table[:, :-1]), table[WARM_UP:, -1] == 1
-        areas.append(roc_area(truth, verdicts.novelty[WARM_UP:]))
-        truths.append(truth)
-        alarms.append(verdicts.status[WARM_UP:] == ALARM)
-    truth, alarm = np.concatenate(truths), np.concatenate(alarms)
-    f1 = 2 * (truth & alarm).sum() / (truth.sum() + alarm.sum())
-    print(
-        f"SKAB, {len(paths)} experiments: ROC area {np.mean(areas):.3f}, F1 {f1:.3f}, "
-        f"false alarms {alarm[~truth].mean():.1%}, missed {1 - alarm[truth].mean():.1%}"
-    )
+    runs = [read_skab(path) for path in paths]
+    judged = [argand(run) for run in runs]
+    area = np.mean([roc_area(run.labels, novelty) for run, (novelty, _) in zip(runs, judged, strict=True)])
+    labels, is_alarm = np.concatenate([run.labels for run in runs]), np.concatenate([alarms for _, alarms in judged])
+    f1 = 2 * is_alarm[labels == 1].sum() / ((labels == 1).sum() + is_alarm[labels >= 0].sum())
+    print(f"SKAB, {len(runs)} runs: ROC area {area:.3f}, F1 {f1:.3f}, false alarms {is_alarm[labels == 0].mean():.1%}")
 
 
-def report_shuttle(path: Path) -> None:
-    table = np.loadtxt(path, delimiter=",", skiprows=1)
-    verdicts = judge(table[:, :-1])
-    area = roc_area(table[SHUTTLE_UNSCORED_ROWS:, -1] == 1, verdicts.novelty[SHUTTLE_UNSCORED_ROWS:])
-    print(f"Shuttle: ROC area {area:.3f}, {incidents(verdicts)} incidents")
-
-
-def report_healthy_pumps() -> None:
-    for count, stay in ((8, 60), (100, 60), (1, 60), (8, 600), (1, 600)):
-        with patch.object(pumps, "MEAN_READINGS_IN_MODE", stay):
-            runs = [judge(simulated(count, FLEET_READINGS, seed), count) for seed in range(FLEET_SEEDS)]
-        print(
-            f"{count} healthy simulated pumps, switching every {stay}: "
-            f"{np.mean([incidents(run) for run in runs]):.1f} incidents in {FLEET_READINGS:,} readings"
-        )
-
-
-def report_bearing_fault() -> None:
-    delays, once, named = [], 0, 0
-    for seed in range(FAULT_SEEDS):
-        events = judge(simulated(8, 12_000, seed, FAULT_FROM), 8).events
-        own = [(row, incident) for row, incident in events if row % 8 + 1 == pumps.FAULTY_PUMP and row >= FAULT_FROM]
-        if own:
-            delays.append((own[0][0] - FAULT_FROM) / 8)
-            once += len(own) == 1
-            named += pumps.SENSORS[own[0][1].strangeness.argmax()] == "vibration_mm_s"
-    print(
-        f"Simulated bearing fault, {FAULT_SEEDS} seeds: found in {len(delays)}, as one incident in {once}, "
-        f"vibration first in {named}; median delay {np.median(delays):.0f} readings, longest {max(delays):.0f}"
-    )
-
-
-def report_cost() -> None:
-    rows, machines = np.random.default_rng(0).normal(size=(100_000, 16)), np.zeros(100_000, np.int64)
-    watch = NoveltyDetector(16)
-    watch.add()
-    batch_s = min(timeit.repeat(lambda: watch.step(rows, machines, rows[:, 0]), timer=time.process_time, number=1))
-    singles = iter(rows[:, None])
-    first = machines[:1]
-    single_s = min(timeit.repeat(lambda: watch.step(next(singles), first, rows[0, :1]), number=200, repeat=100)) / 200
-    size = sum(array.nbytes for array in watch.state().values())
-    print(f"16 features: {batch_s / len(rows) * 1e6:.2f} µs a reading, {single_s * 1e6:.1f} µs alone, {size:,} bytes")
+def report_shuttle(run: Run) -> None:
+    run.labels[:SHUTTLE_LEAD_IN] = -1
+    print(f"Shuttle: ROC area {roc_area(run.labels, argand(run)[0]):.3f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    if experiments := sorted(data.glob("skab/*/*.csv")):
+    runs, experiments = sorted(data.glob("faults/*/*.csv.gz")), sorted(data.glob("skab/*/*.csv"))
+    if not runs and not experiments:
+        parser.error(f"{data} has neither faults/ nor skab/")
+    if runs:
+        report_sets(runs)
+    if experiments:
         report_skab(experiments)
     if (shuttle := data / "streams" / "shuttle.csv.gz").exists():
-        report_shuttle(shuttle)
-    report_healthy_pumps()
-    report_bearing_fault()
-    report_cost()
+        report_shuttle(read_run(shuttle))
 
 
 if __name__ == "__main__":
