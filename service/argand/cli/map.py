@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import IO, TYPE_CHECKING, BinaryIO
 
 import click
 from pydantic import BaseModel, Field
@@ -62,6 +62,8 @@ def command(
     notices: list[Notice] = []
 
     def map_rows(rows: list[Row]) -> None:
+        if alerts_file:
+            alerts_file.flush()  # opens it, so a run that fails before its first row leaves the old alerts alone
         with _uninterrupted():
             output = engine.process([entry for _, entry in rows])
             outcomes = output.outcomes
@@ -131,13 +133,13 @@ def _learn_early_passes(
 
 def _new_file(
     path: Path | None, readings: BinaryIO, checkpoint: Path | None
-) -> AbstractContextManager[BinaryIO | None]:
+) -> AbstractContextManager[IO[bytes] | None]:
     if path is None:
         return nullcontext()
     is_input = path.is_file() and os.path.samestat(path.stat(), os.fstat(readings.fileno()))
     if is_input or (checkpoint and checkpoint.resolve() == path.resolve()):
         raise click.UsageError(f"--alerts would overwrite {path}, which this command reads")
-    return path.open("wb")
+    return click.open_file(path, "wb", lazy=True)
 
 
 def _new_plot(path: Path, colour_column: str | None) -> "MapPlot":

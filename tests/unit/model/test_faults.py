@@ -198,6 +198,16 @@ def test_gaps_and_late_sensors_raise_nothing_and_hide_nothing(seed):
     assert (2500 < row < 2520, blamed(opening)) == (True, [0])
 
 
+@every_seed
+@pytest.mark.parametrize("every", [30, 60])
+def test_a_sensor_that_seldom_reports_is_watched(seed, every):
+    rows = noise(seed, 7000)
+    rows[np.arange(7000) % every > 0, 0] = np.nan
+    rows[6000:, 0] += 100
+    row, opening = only_opening(judge(rows))
+    assert (6000 <= row <= 6000 + every, blamed(opening)[0]) == (True, 0)
+
+
 def test_healthy_pumps_page_less_than_once_in_20_000_readings():
     assert sum(len(openings(judge(pumps(8, 25_000, seed), machines=8))) for seed in range(4)) < 5
 

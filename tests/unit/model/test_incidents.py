@@ -102,6 +102,37 @@ def test_a_steady_fault_is_no_news_as_the_modes_change_and_is_set_against_the_pr
 
 
 @every_seed
+def test_a_second_fault_that_passes_is_announced_again_and_does_not_persist_with_the_first(seed):
+    rows = noise(seed, 5600)
+    rows[2000:, 0] += 30
+    for start in (2300, 2800, 5500):
+        rows[start : start + 100, 1] += 30
+    events = judge(rows, minutes(5600)).events
+    news = [(row, each.event) for row, each in events if any(f.is_news and f.sensor == 1 for f in each.findings)]
+    assert news == [(2301, "updated"), (2801, "updated"), (5501, "opened")]
+
+
+@every_seed
+def test_a_fault_that_joins_late_leaves_time_to_act(seed):
+    rows = noise(seed, 5000)
+    rows[2000:, 0] += 30
+    rows[3430:, 1] += 30
+    row, closing = judge(rows, minutes(5000)).events[-1]
+    assert (row, closing.ending) == (pytest.approx(3430 + DAY / 2, abs=2), "persisted")
+
+
+@every_seed
+@pytest.mark.parametrize("stand_in", [np.nan, -9999])
+def test_a_day_without_a_sensors_value_teaches_nothing_of_it(seed, stand_in):
+    rows = noise(seed, 4600) + 50
+    rows[2000:2050, 0] += 30
+    rows[2050:4000, 0] = stand_in
+    rows[4500:, 0] += 30
+    verdicts = judge(rows, minutes(4600))
+    assert (openings(verdicts), endings(verdicts)) == ([2001, 4501], ["persisted"])
+
+
+@every_seed
 def test_a_fault_that_gets_much_worse_is_announced_at_a_bounded_rate(seed):
     rows = noise(seed, 1900, 40)
     rows[1000:, 0] += np.where(np.arange(900) < 200, 10, 100)

@@ -6,9 +6,12 @@ from argand.model.jit.kernels import kernel
 from argand.model.jit.linalg import clamp
 from argand.model.novelty.clock import DAY_MS, HOUR_MS
 from argand.model.novelty.protocol import ALARM, OK
-from argand.model.novelty.prototypes import rounding_variance
+from argand.model.novelty.prototypes import forget_excursion, rounding_variance
 from argand.model.novelty.state import (
+    DRAFT,
     NEWLY_NAMED,
+    NEXT,
+    NOT_NAMED,
     Assessment,
     Machine,
     SensorBaseline,
@@ -19,6 +22,9 @@ from argand.model.novelty.state import (
 TO_OPEN = 2.3  # the summed excess of the novelty over 1
 TO_CLOSE = 20  # calm readings in a row, doubled for each relapse
 SHORTEST_PERSISTENCE = 120  # readings, however far apart they are
+MILD = 2.5  # what recovers from a lower novelty showed only the edge of what is normal
+TO_PASS = 160  # quiet readings in a row, after which a sensor's part in an incident is over
+MOST_REPRIEVES = 4  # updates; a sensor that joins later no longer puts off the incident's end
 JOINING = 1.3  # the strangeness at which a sensor joins an open incident
 WORSE = 3.0  # times the strangeness that was last announced
 FIRST_UPDATE_GAP, LONGEST_UPDATE_GAP = 8, 128  # readings; the gap doubles with each update
@@ -96,8 +102,23 @@ def look_for_news(machine: Machine, stats: SensorStats, trends: Trend, work: Ass
             joining, worst = j, strangeness
     if joining >= 0:
         stats[joining].named, stats[joining].announced, machine.has_news = NEWLY_NAMED, worst, True
+        if worst >= MILD and machine.updates < MOST_REPRIEVES:  # a person needs time to act on this too
+            machine.incident_ms = min(machine.incident_ms, DAY_MS / 2)
         for j in range(len(stats)):  # they hold what the newcomer did to the others
             trends[j].shift = trends[j].scatter = trends[j].last_deviation = 0.0
+
+
+@kernel
+def let_go(machine: Machine, baselines: SensorBaseline, stats: SensorStats, work: Assessment, gain: float) -> None:
+    """Take back what a sensor's fault has taught once it has passed, and stop naming the sensor unless it leads."""
+    for j in range(len(stats) - 1):
+        each = stats[j]
+        is_quiet = work[j].is_left_out and gain * work[j].strangeness < max(each.announced / WORSE, 1.0)
+        each.quiet = each.quiet + 1.0 if is_quiet else 0.0
+        if each.quiet == TO_PASS and each.announced >= MILD:
+            forget_excursion(machine, baselines[DRAFT], baselines[NEXT, j], j)
+            if j != machine.leading_sensor:
+                each.named, each.announced = NOT_NAMED, 0.0
 
 
 @kernel

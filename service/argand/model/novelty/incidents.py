@@ -8,16 +8,27 @@ comes into force with it.
 import numpy as np
 
 from argand.model.novelty.clock import DAY_MS, HOUR_MS
+from argand.model.novelty.evidence import MILD
 from argand.model.novelty.explaining import blame, findings
 from argand.model.novelty.protocol import ALARM, OK, Ending, Incident
 from argand.model.novelty.scores import MOST_NOVELTY
-from argand.model.novelty.state import ALL_SENSORS, DRAFT, IN_FORCE, NEXT, NOT_NAMED, TREND, UNNAMED_SENSORS
+from argand.model.novelty.state import (
+    ALL_SENSORS,
+    DRAFT,
+    IN_FORCE,
+    MISSING,
+    NEXT,
+    NOT_NAMED,
+    ON_TRIAL,
+    STRANGE,
+    TREND,
+    UNNAMED_SENSORS,
+)
 from argand.model.novelty.tracker import Tracker
 
 GRACE = 400  # readings
 LENIENCY = 2.0  # in a grace period limits are this much wider, and as much again as the change was strange
 RELAPSE_WITHIN, MOST_RELAPSES = 100, 3
-MILD = 2.5  # an incident that recovers from a lower novelty showed only the edge of what is normal
 FAR = 4.0  # pooled standard deviations from the nearest prototype
 ON_SCHEDULE_CREDIT, BROAD_CREDIT = 0.34, 0.5
 
@@ -71,15 +82,17 @@ def close_incident(tracker: Tracker, row: int, ending: Ending) -> Incident:
     closing = Incident("closed", findings(tracker, row), ending)
     machine, stats = tracker.fleet.machines[row], tracker.fleet.stats[row]
     is_undone = ending == "recovered" and machine["incident_peak"] >= MILD
-    if is_undone:
+    if is_undone or (stats["sentinels"] == ON_TRIAL).any():
         copy_baseline(tracker, row, NEXT, DRAFT)
+    if is_undone:
         stats["norms"] = np.minimum(stats["norms"], stats["next_norms"])  # its slow beginning was not healthy either
     else:
         take_as_normal(tracker, row, grace=GRACE if ending in ("accepted", "persisted") else 0)
     for name in ("evidence", "calm", "incident_readings", "incident_ms", "incident_peak", "updates", "has_news"):
         machine[name] = 0
     machine["status"], machine["closed_at"] = OK, machine["seen"] if is_undone else 0
-    stats["named"], stats["announced"] = NOT_NAMED, 0
+    stats["named"], stats["announced"], stats["quiet"] = NOT_NAMED, 0, 0
+    stats["sentinels"][stats["sentinels"] == ON_TRIAL] = STRANGE if is_undone else MISSING
     return closing
 
 

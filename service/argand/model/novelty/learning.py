@@ -14,6 +14,7 @@ from argand.model.novelty.state import (
     DRAFT,
     IN_FORCE,
     NEXT,
+    ON_TRIAL,
     PRECISION,
     PROTOTYPES,
     Assessment,
@@ -81,6 +82,10 @@ def teach(
     pace: float,
     scratch: Scratch,
 ) -> None:
+    for j in range(len(draft) if machine.status == ALARM else 0):
+        if is_sentinel(draft[j], work[j].value):  # as a mode, it would dwarf all that the sensor really does
+            stats[j].sentinels = ON_TRIAL
+            return
     for j in range(len(draft)):
         if not math.isnan(work[j].value):
             learn_habits(draft[j], stats[j], work[j].value)

@@ -16,12 +16,13 @@ from argand.model.novelty.clock import advance, pace_of
 from argand.model.novelty.evidence import DONE, MAY_BORROW
 from argand.model.novelty.learning import complete, is_sentinel, promote
 from argand.model.novelty.protocol import ALARM, OK, WARMING
-from argand.model.novelty.scores import SENSOR_WARM_UP, Scratch
+from argand.model.novelty.scores import Scratch
 from argand.model.novelty.state import (
     ALL_SENSORS,
     ASSESSMENT,
     DRAFT,
     MACHINE,
+    MISSING,
     PRECISION,
     PROTOTYPES,
     SENSOR_BASELINE,
@@ -37,6 +38,7 @@ from argand.model.novelty.state import (
 from argand.model.novelty.step import AFTERGLOW, Watched, judge, step
 
 LARGEST_VALUE = 1e100
+YOUNG_SENSOR = 200  # readings of its own, for one that came late
 POOLED_READINGS = 64  # of each machine
 POOL = 1  # the row of the pool, which learns from every new machine's first readings
 
@@ -56,14 +58,15 @@ CONFIG = np.dtype(
 
 
 @kernel
-def take_in(work: Assessment, row: Floats, draft: SensorBaseline, is_trusted: bool) -> int:
+def take_in(work: Assessment, row: Floats, draft: SensorBaseline, stats: SensorStats, is_trusted: bool) -> int:
     """Put a row in the working space, and return how many values are known. A sentinel must never be trusted."""
     for j in range(len(work)):
         work[j].residual, work[j].strangeness, work[j].momentary, work[j].takes_part = math.nan, 0.0, 0.0, False
     known = 0
     for j in range(len(row)):
         value = clamp(row[j], LARGEST_VALUE)
-        if (is_trusted or draft[j].readings < SENSOR_WARM_UP) and is_sentinel(draft[j], value):
+        is_young = is_trusted or draft[j].readings < YOUNG_SENSOR
+        if (is_young or stats[j].sentinels == MISSING) and is_sentinel(draft[j], value):
             value = math.nan
         work[j].value = value
         known += not math.isnan(value)
@@ -146,7 +149,7 @@ def detector_loop(
         if machine.next_promotion > 0 and it.correlations[PRECISION, 0, 0] == 0.0:  # it was migrated
             complete(machine, it.baselines, it.correlations, it.stats, scratch)
         status[i] = machine.status
-        known = take_in(work, rows[i], it.baselines[DRAFT], is_warming(machine, config))
+        known = take_in(work, rows[i], it.baselines[DRAFT], it.stats, is_warming(machine, config))
         if config.mode == PROBE:
             novelty[i] = judge(it, scratch_trends, work, scratch, config.gain)[1]
         elif config.mode == SCORE and known:
@@ -163,7 +166,7 @@ def detector_loop(
             # Outside an incident a machine has no use for its second trends, so they carry its past in the pool.
             pool = Watched(machines[POOL], baselines[POOL], correlations[POOL], stats[POOL], spare_trends, spare_trends)
             teach_pool(pool, it.stats, work, scratch)
-            take_in(work, rows[i], it.baselines[DRAFT], machine.status == WARMING)
+            take_in(work, rows[i], it.baselines[DRAFT], it.stats, machine.status == WARMING)
         config.call = step(it, work, scratch, config.gain, step_ms)
         novelty[i], status[i] = machine.novelty, machine.status
         set_status(it, config, scratch)

@@ -26,7 +26,17 @@ SELDOM = 30.0  # readings for each step
 STEADY_TOLERANCE = 0.01  # of the value of a sensor that has never moved
 LEAST_VARIANCE = 1e-200
 FEWEST_FOR_METRIC = 8  # readings of a sensor, before it has a say in which prototype is nearest
+FEWEST_FOR_RANGE = 400  # and before its range is taken to cover the modes
 GLITCH_SIZE, GLITCH_LIFE = 3.0, 1000.0  # a prototype of fewer readings is forgotten after so many without one
+
+
+@inlined_kernel
+def cost_of_ignorance(sensor: SensorBaseline, value: float, bound: float) -> float:
+    """A sensor must not escape by way of a prototype that has never seen it, though such a one should learn it."""
+    if math.isinf(bound):
+        return 1.0
+    outside = max(value - sensor.high, sensor.low - value, 0.0) if sensor.readings >= FEWEST_FOR_RANGE else 0.0
+    return float(bound * bound + 2.0 * min(outside * sensor.metric, 1e100))
 
 
 @kernel
@@ -35,8 +45,6 @@ def nearest(sizes: Floats, baseline: SensorBaseline, work: Assessment, bound: fl
 
     Past `bound`, a sensor's part grows only slowly, so that one wild sensor does not choose the prototype.
     """
-    # A sensor must not escape by way of a prototype that has never seen it, though such a one should learn it.
-    unseen_cost = 1.0 if math.isinf(bound) else bound * bound
     for k in range(PROTOTYPES):
         costs[k] = 0.0 if sizes[k] > 0.0 else math.inf
     is_guessing = has_witness = False
@@ -45,7 +53,7 @@ def nearest(sizes: Floats, baseline: SensorBaseline, work: Assessment, bound: fl
     for j in range(len(baseline)):
         sensor, value = baseline[j], work[j].value
         if work[j].takes_part or (work[j].is_left_out and not (has_witness or math.isnan(value))):
-            metric = sensor.metric
+            metric, unseen_cost = sensor.metric, cost_of_ignorance(sensor, value, bound)
             for k in range(PROTOTYPES):
                 gap = min(abs(value - sensor.means[k]) * metric, 1e100)
                 near = min(gap, bound)
@@ -140,6 +148,16 @@ def forget_glitches(machine: Machine, draft: SensorBaseline) -> None:
     for k in range(PROTOTYPES):
         if 0.0 < machine.sizes[DRAFT, k] < GLITCH_SIZE and machine.seen - machine.last_used[DRAFT, k] > GLITCH_LIFE:
             vacate(machine.sizes[DRAFT], draft, k)
+
+
+@kernel
+def forget_excursion(machine: Machine, draft: SensorBaseline, before: SensorBaseline, j: int) -> None:
+    """Drop the prototypes in which sensor j lies outside the range that it had `before`, by that range again."""
+    sensor, margin = draft[j], before.high - before.low
+    for k in range(PROTOTYPES):
+        if sensor.counts[k] > 0 and not before.low - margin <= sensor.means[k] <= before.high + margin:
+            vacate(machine.sizes[DRAFT], draft, k)
+    sensor.low, sensor.high = max(sensor.low, before.low - margin), min(sensor.high, before.high + margin)
 
 
 @inlined_kernel

@@ -36,7 +36,7 @@ RUN_MARGIN = 3.0
 RUN_POWER = 1.3  # long runs vary more than short ones
 SHORTEST_STUCK = 10.0  # readings
 MOST_FROZEN = 3.0  # a sensor gets no more stuck with time
-SENSOR_WARM_UP = 200.0  # readings of its own, for a sensor that came late
+SENSOR_WARM_UP = 50.0  # readings of its own, for a sensor that came late
 
 
 class Scratch(NamedTuple):

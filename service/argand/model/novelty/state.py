@@ -99,8 +99,10 @@ SENSOR_STATS = _record(
     ("leniency_step", "f4"),
     ("strangeness", "f4"),
     ("recent_worst", "f4"),
+    ("sentinels", "i1"),  # what a code for "no value" means from it
     # In the open incident:
     ("named", "i1"),
+    ("quiet", "f4"),  # readings since it was last strange, if it is named
     ("announced", "f4"),  # its strangeness when that was last told
     ("peak", "f8"),
     ("peak_distance", "f8"),
@@ -108,6 +110,7 @@ SENSOR_STATS = _record(
     ("past_departures", "f4", PAST_INCIDENTS),
 )
 NOT_NAMED, NEWLY_NAMED, NAMED, ALTERNATIVE = range(4)  # an alternative would explain the incident just as well
+STRANGE, ON_TRIAL, MISSING = range(3)  # sentinels are on trial during an incident that has had one
 
 TREND = _record(
     ("shift", "f4"),

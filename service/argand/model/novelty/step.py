@@ -6,7 +6,7 @@ from typing import NamedTuple
 from argand.model.jit.kernels import kernel
 from argand.model.jit.records import Floats
 from argand.model.novelty.clock import pace_of
-from argand.model.novelty.evidence import DONE, SUSPECTED, follow_departure, look_for_news, remember, weigh
+from argand.model.novelty.evidence import DONE, SUSPECTED, follow_departure, let_go, look_for_news, remember, weigh
 from argand.model.novelty.learning import SHORTEST_INTERVAL, promote, teach
 from argand.model.novelty.limits import calibrate, drop_pending, note_scores, set_limits, stage_norms
 from argand.model.novelty.protocol import ALARM, OK, WARMING
@@ -57,6 +57,7 @@ def review(it: Watched, work: Assessment, scratch: Scratch, gain: float) -> None
         work[j].is_left_out = it.stats[j].named == NAMED or it.stats[j].named == NEWLY_NAMED
     judge(it, it.unnamed_trends, work, scratch, gain)
     look_for_news(it.machine, it.stats, it.unnamed_trends, work, gain)
+    let_go(it.machine, it.baselines, it.stats, work, gain)
     for j in range(len(work) - 1):
         work[j].is_left_out = False
 

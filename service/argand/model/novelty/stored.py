@@ -71,6 +71,8 @@ STATS_NAMES = {
     "strangeness": "strangeness",
     "recent_strangeness": "recent_worst",
     "incident_roles": "named",
+    "sentinel_meanings": "sentinels",
+    "quiet_readings": "quiet",
     "announced_strangeness": "announced",
     "peak_values": "peak",
     "peak_distances": "peak_distance",
