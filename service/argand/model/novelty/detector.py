@@ -37,11 +37,12 @@ class NoveltyDetector:
     def __init__(self, width: int, settings: ModelSettings) -> None:
         if width < 1:
             raise ValueError(f"a detector takes at least one column, not {width}")
-        self._tracker, self._count = Tracker(width), 0
+        self._tracker = Tracker(width)
         self.reconfigure(settings)
 
     def __len__(self) -> int:
-        return self._count
+        rows = len(self._tracker.fleet.machines)
+        return rows - (rows > POOL)
 
     def reconfigure(self, settings: ModelSettings) -> None:
         config = self._tracker.config
@@ -49,9 +50,9 @@ class NoveltyDetector:
         config["may_borrow"], config["gain"] = settings.warm_up is None, math.sqrt(settings.sensitivity)
 
     def add(self) -> int:
-        self._count += 1
-        self._tracker.resize(_row_of(self._count - 1) + 1)
-        return self._count - 1
+        machine = len(self)
+        self._tracker.resize(_row_of(machine) + 1)
+        return machine
 
     def step(self, rows: NDArray[np.float64], machines: NDArray[np.int64], times_ms: NDArray[np.float64]) -> Verdicts:
         rows, times_ms, count = self._table(rows), np.ascontiguousarray(times_ms, np.float64), len(rows)
@@ -61,7 +62,7 @@ class NoveltyDetector:
         verdicts, start = Verdicts(np.empty(count), np.empty(count, np.int8), []), 0
         while (at := self._tracker.run(LEARN, rows, indices, times_ms, start, verdicts[:2])) < count:
             if at < 0:
-                raise ValueError(f"each machine must be −1, or an index below {self._count}")
+                raise ValueError(f"each machine must be −1, or an index below {len(self)}")
             if incident := self._decide(row := _row_of(int(indices[at])), int(self._tracker.config["call"][0])):
                 verdicts.events.append((at, incident))
                 verdicts.status[at] = self._tracker.fleet.machines["status"][row]
@@ -78,10 +79,8 @@ class NoveltyDetector:
         if record["status"] == ALARM:  # the other sensors are shown without what those to blame do to them
             strangeness = np.where(stats["named"], strangeness, assessed["momentary"])
         novelty, status, seen = float(record["novelty"]), int(record["status"]), int(record["seen"])
-        blamed, last_ms = (
-            np.flatnonzero(stats["named"]).tolist(),
-            float(record["last_ms"]) if record["has_time"] else None,
-        )
+        blamed = np.flatnonzero(stats["named"]).tolist()
+        last_ms = float(record["last_ms"]) if record["has_time"] else None
         return MachineSnapshot(
             novelty, status, seen, latest_values(tracker, row), assessed["usual"], strangeness, blamed, last_ms
         )
@@ -135,7 +134,7 @@ class NoveltyDetector:
         check_values(tracker.fleet)
         tracker.config[:] = self._tracker.config
         tracker.complete()
-        self._tracker, self._count = tracker, rows - (rows > POOL)
+        self._tracker = tracker
 
     def _decide(self, row: int, call: int) -> Incident | None:
         tracker = self._tracker
@@ -157,8 +156,8 @@ class NoveltyDetector:
         return bool(self._tracker.fleet.machines["status"][row] == ALARM)
 
     def _row(self, machine: int) -> int:
-        if not 0 <= machine < self._count:
-            raise ValueError(f"there is no machine {machine} among {self._count}")
+        if not 0 <= machine < len(self):
+            raise ValueError(f"there is no machine {machine} among {len(self)}")
         return _row_of(machine)
 
     def _table(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
