@@ -45,6 +45,24 @@ def test_a_lasting_change_persists_after_a_day_and_its_return_is_no_fault(seed, 
     assert np.flatnonzero(verdicts.status[:-100] == ALARM).tolist() == list(range(first, first + day))
 
 
+@pytest.mark.parametrize("e_fold", [300, 1000, 4000])
+def test_a_runaway_pages_again_and_again(e_fold):
+    rows = noise(0, 3000 + 11 * e_fold)
+    rows[3000:, 0] += 5 * np.exp(np.arange(11 * e_fold) / e_fold)
+    verdicts = judge(rows)
+    assert np.diff([*openings(verdicts), len(rows)]).max() < 5 * e_fold + 1000
+    assert set(endings(verdicts)) == {"persisted"}
+
+
+@every_seed
+def test_after_a_change_has_persisted_the_new_level_is_what_is_usual(seed):
+    rows = noise(seed, 8100)
+    rows[2000:, 0] += 30
+    rows[8000:, 0] += 30
+    opened = [incident for _, incident in judge(rows).events if incident.event == "opened"]
+    assert [incident.findings[0].usual for incident in opened] == pytest.approx([0, 30], abs=2)
+
+
 @pytest.mark.parametrize("jump_ms", [3 * 86400e3, -1.77e12, 1e12])
 def test_neither_a_pause_nor_a_wrong_clock_makes_an_incident_persist(jump_ms):
     rows, times = noise(0, 2000), minutes(2000)

@@ -26,6 +26,14 @@ def test_machines_that_all_die_young_are_watched(seed, in_turn):
 
 
 @every_seed
+def test_differences_between_machines_do_not_become_the_pools_limits(seed):
+    lives = engines(seed, 100) + 3 * noise(seed + 200, 100, 10)[:, None]
+    lives[:, 160:, 0] += 30
+    verdicts = feed(watching(10, 100), lives.reshape(-1, 10), machines=np.arange(100).repeat(200))
+    assert np.mean(verdicts.status.reshape(100, 200)[:, -10] == ALARM) >= 0.8
+
+
+@every_seed
 def test_a_new_machine_is_watched_at_once_and_knows_its_lenders_modes(seed):
     feed(detector := watching(6, 2), two_modes(seed, 2000), machines=0)
     rows = two_modes(seed + 100, 330)

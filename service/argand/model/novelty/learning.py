@@ -27,6 +27,7 @@ LONGEST_INTERVAL = 400.0  # readings between promotions
 AGE_IN_INTERVALS = 3.0  # until then, the interval grows with the baseline's age
 SHORTEST_INTERVAL = 16
 REFIT_EVERY = 64
+FEWEST_FOR_GROWTH = 1000.0  # readings; a younger range says little of what is to come
 # What loggers write for "no value". Below a thousand, only negative ones are taken so.
 SENTINELS = (
     999.0,
@@ -108,6 +109,17 @@ def copy_baseline(machine: Machine, baselines: SensorBaseline, correlations: Flo
 
 
 @kernel
+def note_growth(machine: Machine, baseline: SensorBaseline, stats: SensorStats, is_fresh_start: bool) -> None:
+    """Keep how fast each range had grown, each time that the machine's age doubles."""
+    if is_fresh_start or machine.seen >= 2 * machine.growth_noted_at:
+        machine.growth_noted_at = machine.seen
+        for j in range(len(baseline)):
+            sensor = baseline[j]
+            growth = (sensor.high - sensor.low) / sensor.readings if sensor.readings >= FEWEST_FOR_GROWTH else 0.0
+            stats[j].growth, stats[j].next_growth = growth if is_fresh_start else stats[j].next_growth, growth
+
+
+@kernel
 def promote(
     machine: Machine, baselines: SensorBaseline, correlations: Floats, stats: SensorStats, pace: float, scratch: Scratch
 ) -> None:
@@ -120,6 +132,7 @@ def promote(
     copy_baseline(machine, baselines, correlations, source, IN_FORCE)
     copy_baseline(machine, baselines, correlations, DRAFT, NEXT)
     invert(correlations[IN_FORCE], baselines[IN_FORCE], correlations[PRECISION], scratch.matrix)
+    note_growth(machine, baselines[IN_FORCE], stats, is_urgent)
     if is_urgent:
         stage_norms(stats)
     set_limits(stats)

@@ -23,7 +23,6 @@ from argand.model.novelty.state import (
     DRAFT,
     MACHINE,
     MISSING,
-    PRECISION,
     PROTOTYPES,
     SENSOR_BASELINE,
     SENSOR_STATS,
@@ -35,14 +34,15 @@ from argand.model.novelty.state import (
     SensorStats,
     Trend,
 )
-from argand.model.novelty.step import AFTERGLOW, Watched, judge, step
+from argand.model.novelty.step import AFTERGLOW, Watched, admit_in_warm_up, judge, step
 
 LARGEST_VALUE = 1e100
 YOUNG_SENSOR = 200  # readings of its own, for one that came late
 POOLED_READINGS = 64  # of each machine
 POOL = 1  # the row of the pool, which learns from every new machine's first readings
 
-LEARN, SCORE, PROBE = range(3)  # a probe moves on the scratch trends, and a score starts from the machine's own
+# A probe moves on the scratch trends, and a score starts from the machine's own. Migrated machines are completed.
+LEARN, SCORE, PROBE, COMPLETE = range(4)
 
 CONFIG = np.dtype(
     [
@@ -93,11 +93,16 @@ def set_status(it: Watched, config: Machine, scratch: Scratch) -> None:
 
 
 @kernel
-def teach_pool(pool: Watched, stats: SensorStats, work: Assessment, scratch: Scratch) -> None:
-    """Give the pool a new machine's reading, as if it followed that machine's last."""
+def teach_pool(pool: Watched, machine: Machine, stats: SensorStats, work: Assessment, scratch: Scratch) -> None:
+    """Give the pool a new machine's reading, as if it followed that machine's last.
+
+    The machine's first scores show how it differs from the others and not its noise, so no limit learns from them.
+    """
     for j in range(len(stats)):
         pool.stats[j].last, pool.stats[j].run = stats[j].last, stats[j].run
-    step(pool, work, scratch, 1.0, 0.0)
+    step(pool, work, scratch, 1.0, 0.0, machine.seen >= PROTOTYPES)
+    if machine.seen == PROTOTYPES // 2:
+        admit_in_warm_up(pool.machine, pool.trends)
 
 
 _VECTOR, _TABLE = numba.float64[::1], numba.float64[:, ::1]
@@ -146,8 +151,9 @@ def detector_loop(
             continue
         machine, spare_trends = machines[m], trends[m, UNNAMED_SENSORS]
         it = Watched(machine, baselines[m], correlations[m], stats[m], trends[m, ALL_SENSORS], spare_trends)
-        if machine.next_promotion > 0 and it.correlations[PRECISION, 0, 0] == 0.0:  # it was migrated
+        if config.mode == COMPLETE:
             complete(machine, it.baselines, it.correlations, it.stats, scratch)
+            continue
         status[i] = machine.status
         known = take_in(work, rows[i], it.baselines[DRAFT], it.stats, is_warming(machine, config))
         if config.mode == PROBE:
@@ -165,9 +171,9 @@ def detector_loop(
         if is_new and m > POOL and machine.seen < POOLED_READINGS and machine.status != ALARM:
             # Outside an incident a machine has no use for its second trends, so they carry its past in the pool.
             pool = Watched(machines[POOL], baselines[POOL], correlations[POOL], stats[POOL], spare_trends, spare_trends)
-            teach_pool(pool, it.stats, work, scratch)
+            teach_pool(pool, machine, it.stats, work, scratch)
             take_in(work, rows[i], it.baselines[DRAFT], it.stats, machine.status == WARMING)
-        config.call = step(it, work, scratch, config.gain, step_ms)
+        config.call = step(it, work, scratch, config.gain, step_ms, True)
         novelty[i], status[i] = machine.novelty, machine.status
         set_status(it, config, scratch)
         if is_new and machine.status == WARMING and machine.seen % PROTOTYPES == 0:

@@ -14,6 +14,7 @@ from argand.model.novelty.state import DRAFT, PROTOTYPES, Assessment, Machine, S
 ESTABLISHED = 120.0  # readings; more make a prototype no harder to merge
 MEMORY = 1500.0  # readings
 COMMON = 30.0  # readings
+BYGONE, BYGONE_COST = 600.0, 12.0  # readings out of use, across a change of what is normal; and the squared distance
 MOST_COUNTED = 65535.0  # what a count can hold
 PRIOR_READINGS = 5.0  # how far a prototype's variance leans on the pooled one
 DOUBT = 2.0  # a variance that rests on n readings is larger by DOUBT / n
@@ -40,13 +41,16 @@ def cost_of_ignorance(sensor: SensorBaseline, value: float, bound: float) -> flo
 
 
 @kernel
-def nearest(sizes: Floats, baseline: SensorBaseline, work: Assessment, bound: float, costs: Floats) -> int:
+def nearest(
+    machine: Machine, copy: int, baseline: SensorBaseline, work: Assessment, bound: float, costs: Floats
+) -> int:
     """Return the nearest prototype, and leave each one's squared distance in `costs`.
 
     Past `bound`, a sensor's part grows only slowly, so that one wild sensor does not choose the prototype.
     """
+    sizes, last_used, newest = machine.sizes[copy], machine.last_used[copy], 0.0
     for k in range(PROTOTYPES):
-        costs[k] = 0.0 if sizes[k] > 0.0 else math.inf
+        costs[k], newest = 0.0 if sizes[k] > 0.0 else math.inf, max(newest, last_used[k])
     is_guessing = has_witness = False
     for j in range(len(baseline)):
         is_guessing, has_witness = is_guessing or work[j].is_left_out, has_witness or work[j].takes_part
@@ -58,8 +62,9 @@ def nearest(sizes: Floats, baseline: SensorBaseline, work: Assessment, bound: fl
                 gap = min(abs(value - sensor.means[k]) * metric, 1e100)
                 near = min(gap, bound)
                 costs[k] += near * near + (gap - near) if sensor.counts[k] > 0 else unseen_cost
-    for k in range(PROTOTYPES if is_guessing else 0):  # a rare state is a poor guess at a left-out sensor
-        costs[k] -= math.log(min(max(sizes[k], 1.0), COMMON))
+    for k in range(PROTOTYPES if is_guessing else 0):  # a rare or a bygone state is a poor guess at a left-out sensor
+        is_bygone = last_used[k] < min(machine.grace_began, newest - BYGONE)
+        costs[k] += BYGONE_COST * is_bygone - math.log(min(max(sizes[k], 1.0), COMMON))
     best = 0
     for k in range(1, PROTOTYPES):
         if costs[k] < costs[best]:
@@ -134,7 +139,7 @@ def absorb(machine: Machine, draft: SensorBaseline, work: Assessment, pace: floa
     while k < PROTOTYPES and sizes[k] > 0.0:
         k += 1
     if k == PROTOTYPES:
-        k = nearest(sizes, draft, work, math.inf, costs)
+        k = nearest(machine, DRAFT, draft, work, math.inf, costs)
         if costs[k] / (1.0 + 1.0 / min(sizes[k], ESTABLISHED)) > machine.founding_cost[DRAFT]:
             k = make_room(machine, draft, memory, costs)
     sizes[k], machine.last_used[DRAFT, k] = min(sizes[k] + 1.0, memory), machine.seen

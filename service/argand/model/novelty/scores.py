@@ -32,6 +32,7 @@ WHOLE_CLIP = 2.5
 JUMP_REACH = 6.0  # a jump counts only if it ends at least 1 / JUMP_REACH of a limit from what is usual
 RANGE_MARGIN = 0.5  # times the range seen; so far outside it, a value alarms whatever the limits have become
 RANGE_YOUTH = 1500.0  # more of it, divided by the readings so far and 500
+GROWTH_MARGIN = 2.0  # a healthy range, even a counter's, grows no faster than the sensor's age; a runaway's does
 RUN_MARGIN = 3.0
 RUN_POWER = 1.3  # long runs vary more than short ones
 SHORTEST_STUCK = 10.0  # readings
@@ -53,7 +54,7 @@ def find_residuals(machine: Machine, baseline: SensorBaseline, work: Assessment,
     for j in range(len(baseline)):
         each = work[j]
         each.takes_part = not (math.isnan(each.value) or each.is_left_out) and baseline[j].readings >= enough
-    k, taking_part = nearest(machine.sizes[IN_FORCE], baseline, work, WILD, costs), 0
+    k, taking_part = nearest(machine, IN_FORCE, baseline, work, WILD, costs), 0
     for j in range(len(baseline)):
         sensor, each = baseline[j], work[j]
         each.usual, each.spread = sensor.means[k] if sensor.counts[k] > 0 else math.nan, spread_in(sensor, k)
@@ -80,7 +81,11 @@ def score_sensor(sensor: SensorBaseline, stats: SensorStats, trend: Trend, each:
     scores[SHIFT], scores[SCATTER] = abs(trend.shift), trend.scatter
     outside = max(each.value - sensor.high, sensor.low - each.value)
     margin = RANGE_MARGIN + RANGE_YOUTH / (sensor.readings + 500.0)
-    excess = min(outside / (margin * (sensor.high - sensor.low) + CLIP * unit), MOST_NOVELTY)
+    excess = outside / (margin * (sensor.high - sensor.low) + CLIP * unit)
+    if outside > 0.0 and stats.growth > 0.0:
+        allowed = stats.growth * sensor.readings
+        excess = max(excess, (sensor.high - sensor.low + outside - allowed) / (GROWTH_MARGIN * allowed + CLIP * unit))
+    excess = min(excess, MOST_NOVELTY)
 
     deviation = scores[DEVIATION] / limits[DEVIATION]
     sudden = min(scores[JUMP] / limits[JUMP], JUMP_REACH * deviation)

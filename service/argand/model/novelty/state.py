@@ -39,6 +39,7 @@ MACHINE = _record(
     ("seen", "i8"),  # readings with a known value
     ("borrowed_readings", "i8"),  # how much older than `seen` a borrowed baseline counts as
     ("next_promotion", "i8"),
+    ("growth_noted_at", "i8"),
     ("grace", "i8"),  # readings left in which the draft comes into force without waiting its turn
     ("grace_began", "i8"),
     ("has_time", "?"),
@@ -92,6 +93,8 @@ SENSOR_STATS = _record(
     ("pending", "f8", SCORES),  # sums of powers, which join the norms unless an incident opens first
     ("pending_count", "f4"),
     ("calibrated", "f8"),  # readings behind the norms
+    ("growth", "f8"),  # its range for each reading, when it was a quarter to a half as old; zero if that is unknown
+    ("next_growth", "f8"),
     ("last", "f8"),  # the latest known value
     ("is_known", "?"),  # in the latest reading
     ("run", "f8"),  # times in a row that it has repeated

@@ -96,7 +96,7 @@ def keep_up(it: Watched, pace: float, scratch: Scratch) -> None:
 
 
 @kernel
-def step(it: Watched, work: Assessment, scratch: Scratch, gain: float, step_ms: float) -> int:
+def step(it: Watched, work: Assessment, scratch: Scratch, gain: float, step_ms: float, sets_limits: bool) -> int:
     """Judge the reading in `work`, learn from it, and return the decision that it calls for."""
     machine, stats, pace = it.machine, it.stats, pace_of(it.machine)
     if machine.status == ALARM:
@@ -106,7 +106,7 @@ def step(it: Watched, work: Assessment, scratch: Scratch, gain: float, step_ms: 
     machine.afterglow = min(max(lasting, AFTERGLOW * machine.afterglow), 1.0)
     machine.seen += 1
 
-    for j in range(len(stats) if are_scores_healthy(machine, lasting) else 0):
+    for j in range(len(stats) if sets_limits and are_scores_healthy(machine, lasting) else 0):
         if work[j].takes_part or (j < len(stats) - 1 and not math.isnan(work[j].residual)):
             note_scores(stats[j], work[j])
     if machine.status != WARMING and momentary >= 1.0:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from argand.model.novelty.loop import CONFIG, PROBE, detector_loop
+from argand.model.novelty.loop import COMPLETE, CONFIG, PROBE, detector_loop
 from argand.model.novelty.state import (
     ASSESSMENT,
     BLOCK,
@@ -55,10 +55,10 @@ class Tracker:
         )
 
     def complete(self) -> None:
-        """The loop works out what a migrated machine lacks when it first meets it."""
+        """Work out what migrated machines lack."""
         lacking = np.flatnonzero(self.fleet.correlations[:, PRECISION, 0, 0] == 0)
         for row in lacking[self.fleet.machines["next_promotion"][lacking] > 0].tolist():
-            self.probe(row, np.full(self.sensors, math.nan))
+            self.judge(COMPLETE, row, np.full((1, self.sensors), math.nan))
 
     def judge(self, mode: int, row: int, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return the novelty of each row of `values` for the machine in `row`, which learns nothing."""
