@@ -63,6 +63,29 @@ def test_after_a_change_has_persisted_the_new_level_is_what_is_usual(seed):
     assert [incident.findings[0].usual for incident in opened] == pytest.approx([0, 30], abs=2)
 
 
+def test_a_step_that_persists_in_two_modes_does_not_fuse_them():
+    for seed in range(30):
+        rows = noise(seed, 8000, 4) + np.arange(8000)[:, None] // 100 % 2 * [60, 40, 0, 0]
+        rows[3000:, 2] += 20
+        assert len(openings(judge(rows, minutes(8000)))) == 1, seed
+
+
+@pytest.mark.parametrize(("readings", "passing"), [(1, -9999), (5, -9999), (300, 7)])
+def test_what_passes_during_another_incident_does_not_become_normal(readings, passing):
+    rows = noise(0, 6300)
+    rows[3000:, 0] += 20
+    rows[3200 : 3200 + readings, 1] += passing - (passing < 0) * rows[3200 : 3200 + readings, 1]
+    rows[6000:, 1] += passing - (passing < 0) * rows[6000:, 1]
+    assert openings(judge(rows)) == pytest.approx([3000, 6000], abs=10)
+
+
+def test_the_leading_sensor_is_news_when_it_fails_again():
+    rows = noise(0, 3900)
+    rows[3000:, 0] += 20
+    rows[np.r_[3000:3100, 3700:3800], 1] += 50
+    assert [row for row, _ in judge(rows).events if row > 3200] == [3701]
+
+
 @pytest.mark.parametrize("jump_ms", [3 * 86400e3, -1.77e12, 1e12])
 def test_neither_a_pause_nor_a_wrong_clock_makes_an_incident_persist(jump_ms):
     rows, times = noise(0, 2000), minutes(2000)

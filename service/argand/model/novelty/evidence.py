@@ -12,6 +12,8 @@ from argand.model.novelty.state import (
     NEWLY_NAMED,
     NEXT,
     NOT_NAMED,
+    ON_TRIAL,
+    STRANGE,
     Assessment,
     Machine,
     SensorBaseline,
@@ -115,10 +117,11 @@ def let_go(machine: Machine, baselines: SensorBaseline, stats: SensorStats, work
         each = stats[j]
         is_quiet = work[j].is_left_out and gain * work[j].strangeness < max(each.announced / WORSE, 1.0)
         each.quiet = each.quiet + 1.0 if is_quiet else 0.0
-        if each.quiet == TO_PASS and each.announced >= MILD:
+        if each.quiet == TO_PASS and each.announced >= JOINING:
             forget_excursion(machine, baselines[DRAFT], baselines[NEXT, j], j)
-            if j != machine.leading_sensor:
-                each.named, each.announced = NOT_NAMED, 0.0
+        if each.quiet == TO_PASS and each.announced >= MILD:
+            each.named, each.announced = each.named if j == machine.leading_sensor else NOT_NAMED, 0.0
+            each.sentinels = STRANGE if each.sentinels == ON_TRIAL else each.sentinels
 
 
 @kernel

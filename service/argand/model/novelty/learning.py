@@ -14,9 +14,11 @@ from argand.model.novelty.state import (
     DRAFT,
     IN_FORCE,
     NEXT,
+    NOT_NAMED,
     ON_TRIAL,
     PRECISION,
     PROTOTYPES,
+    STRANGE,
     Assessment,
     Machine,
     SensorBaseline,
@@ -85,7 +87,7 @@ def teach(
 ) -> None:
     for j in range(len(draft) if machine.status == ALARM else 0):
         if is_sentinel(draft[j], work[j].value):  # as a mode, it would dwarf all that the sensor really does
-            stats[j].sentinels = ON_TRIAL
+            stats[j].sentinels = STRANGE if stats[j].named == NOT_NAMED else ON_TRIAL
             return
     for j in range(len(draft)):
         if not math.isnan(work[j].value):

@@ -9,6 +9,7 @@ import math
 from argand.model.jit.kernels import inlined_kernel, kernel
 from argand.model.jit.linalg import fill
 from argand.model.jit.records import Floats
+from argand.model.novelty.protocol import ALARM
 from argand.model.novelty.state import DRAFT, PROTOTYPES, Assessment, Machine, SensorBaseline
 
 ESTABLISHED = 120.0  # readings; more make a prototype no harder to merge
@@ -28,6 +29,8 @@ STEADY_TOLERANCE = 0.01  # of the value of a sensor that has never moved
 LEAST_VARIANCE = 1e-200
 FEWEST_FOR_METRIC = 8  # readings of a sensor, before it has a say in which prototype is nearest
 FEWEST_FOR_RANGE = 400  # and before its range is taken to cover the modes
+EXCURSION = 0.25  # of a sensor's range
+APART = 8.0  # in units of the metric
 GLITCH_SIZE, GLITCH_LIFE = 3.0, 1000.0  # a prototype of fewer readings is forgotten after so many without one
 
 
@@ -131,6 +134,16 @@ def make_room(machine: Machine, draft: SensorBaseline, memory: float, costs: Flo
 
 
 @kernel
+def would_fuse_modes(machine: Machine, draft: SensorBaseline, work: Assessment, k: int) -> bool:
+    """In an incident, a fault's prototype is the nearest in every mode. A sound sensor tells the modes apart."""
+    for j in range(len(draft) if machine.status == ALARM else 0):
+        is_sound = work[j].takes_part and work[j].strangeness < 1.0 and draft[j].counts[k] > 0
+        if is_sound and abs(work[j].value - draft[j].means[k]) * draft[j].metric > APART:
+            return True
+    return False
+
+
+@kernel
 def absorb(machine: Machine, draft: SensorBaseline, work: Assessment, pace: float, costs: Floats) -> None:
     """Give the reading to the draft's nearest prototype, or to a new one."""
     sizes, memory, k = machine.sizes[DRAFT], min(MEMORY * pace, MOST_COUNTED), 0
@@ -140,7 +153,8 @@ def absorb(machine: Machine, draft: SensorBaseline, work: Assessment, pace: floa
         k += 1
     if k == PROTOTYPES:
         k = nearest(machine, DRAFT, draft, work, math.inf, costs)
-        if costs[k] / (1.0 + 1.0 / min(sizes[k], ESTABLISHED)) > machine.founding_cost[DRAFT]:
+        cost = costs[k] / (1.0 + 1.0 / min(sizes[k], ESTABLISHED))
+        if cost > machine.founding_cost[DRAFT] or would_fuse_modes(machine, draft, work, k):
             k = make_room(machine, draft, memory, costs)
     sizes[k], machine.last_used[DRAFT, k] = min(sizes[k] + 1.0, memory), machine.seen
     for j in range(len(draft)):
@@ -157,8 +171,8 @@ def forget_glitches(machine: Machine, draft: SensorBaseline) -> None:
 
 @kernel
 def forget_excursion(machine: Machine, draft: SensorBaseline, before: SensorBaseline, j: int) -> None:
-    """Drop the prototypes in which sensor j lies outside the range that it had `before`, by that range again."""
-    sensor, margin = draft[j], before.high - before.low
+    """Drop the prototypes in which sensor j lies well outside the range that it had `before`."""
+    sensor, margin = draft[j], EXCURSION * (before.high - before.low)
     for k in range(PROTOTYPES):
         if sensor.counts[k] > 0 and not before.low - margin <= sensor.means[k] <= before.high + margin:
             vacate(machine.sizes[DRAFT], draft, k)
