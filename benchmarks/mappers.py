@@ -6,14 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from minisom import MiniSom
 from river.cluster import DBSTREAM
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import scale
 
+from argand.model.clusters.modes import ModeFilter
 from argand.model.map.online_map import OnlineMap
+from argand.model.map.windows import Windows
 from argand.model.settings import ModelSettings
 
 
 class Output(NamedTuple):
     places: np.ndarray | None = None
     clusters: np.ndarray | None = None
+    modes: np.ndarray | None = None
+    movement: float | None = None
 
 
 def standardised(rows: np.ndarray) -> np.ndarray:
@@ -25,9 +31,26 @@ def standardised(rows: np.ndarray) -> np.ndarray:
     return np.divide(rows - means, deviations, out=np.zeros_like(rows), where=deviations > 1e-9)
 
 
-def argand(rows: np.ndarray, seed: int, **settings: str) -> Output:
-    placed = OnlineMap(ModelSettings(seed=seed, **settings), rows.shape[1], False).step(rows)
-    return Output(np.column_stack([placed.re, placed.im]), placed.cluster)
+def argand(rows: np.ndarray, seed: int, **settings: str | int) -> Output:
+    """The rows are one machine's. The first half is placed again at the middle and at the end, to see how it moved."""
+    model, half = ModelSettings(seed=seed, **settings), len(rows) // 2
+    if model.window:
+        (windows := Windows(rows.shape[1], model.window)).machines.resize(1)
+    online_map, modes = OnlineMap(model, rows.shape[1], False), ModeFilter()
+    modes.machines.resize(1)
+    rows, columns, pasts = windows.step(rows, np.zeros(len(rows), int)) if model.window else rows, [], []
+    for part in (rows[:half], rows[half:]):
+        placed, past = online_map.step(part), online_map.locate(rows[:half])
+        steadied = modes.step(placed, np.zeros(len(part), int), np.zeros(len(part)))[0]
+        columns.append((placed.re, placed.im, placed.cluster, steadied))
+        pasts.append(past.re + 1j * past.im)
+    re, im, clusters, steadied = (np.concatenate(halves) for halves in zip(*columns, strict=True))
+    return Output(np.column_stack([re, im]), clusters, steadied, np.median(abs(pasts[1] - pasts[0])) / pasts[1].std())
+
+
+def hindsight_kmeans(rows: np.ndarray, seed: int) -> Output:
+    """A yardstick and not a rival: it is fitted to the whole stream first."""
+    return Output(clusters=KMeans(8, n_init=3, random_state=seed).fit_predict(scale(rows)))
 
 
 def new_minisom(rows: np.ndarray, seed: int) -> MiniSom:
@@ -76,4 +99,5 @@ MAPPERS = {
     "MiniSom": minisom,
     "PCA": online_pca,
     "DBSTREAM": dbstream,
+    "k-means": hindsight_kmeans,
 }

@@ -1,13 +1,14 @@
 """How well maps and clusters agree with labels that they never saw: Argand beside its peers.
 
-    python -m benchmarks.quality FOLDER [--ordered a,b] [--seeds N] [--only NAME]
+    python -m benchmarks.quality FOLDER [--shuffled a,b] [--ordered a,b] [--seeds N] [--only NAME] [--window N]
 
-FOLDER holds CSV files, gzipped or not, of numeric features and a `label` column. Every set is scored
-shuffled. Those named by --ordered are also scored in their recorded order.
+FOLDER holds CSV files, gzipped or not, of numeric features and a `label` column. Each set that is named is scored
+shuffled, or in its recorded order.
 """
 
 import argparse
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,29 +43,36 @@ def judge(output: Output, labels: np.ndarray, teaches: np.ndarray) -> dict[str, 
         scores["Map"] = balanced_accuracy_score(labels[~teaches], guesses)
     if output.clusters is not None:
         scores["Clusters"] = adjusted_mutual_info_score(labels, output.clusters[-len(teaches) :])
+    if output.modes is not None:
+        modes = output.modes[-len(teaches) :]
+        scores["Modes"] = adjusted_mutual_info_score(labels, modes)
+        scores["Flicker"] = np.count_nonzero(np.diff(modes)) / np.count_nonzero(np.diff(labels))
+        scores["Movement"] = output.movement
     return scores
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--shuffled", default="", help="sets, with commas")
     parser.add_argument("--ordered", default="", help="the sets whose rows are in time order, with commas")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", choices=MAPPERS)
+    parser.add_argument("--window", type=int, help="for Argand")
     options = parser.parse_args()
+    mappers = MAPPERS | {"Argand": partial(MAPPERS["Argand"], window=options.window)}
     warnings.filterwarnings("ignore", "y_pred contains classes")
     scores = []
     for path in sorted(options.folder.glob("*.csv*")):
         name, table = path.name.partition(".")[0], pd.read_csv(path)
         labels, features = pd.factorize(table.pop("label"))[0], table.to_numpy(float)
-        streams = {"shuffled": shuffled_stream} | (
-            {"ordered": ordered_stream} if name in options.ordered.split(",") else {}
-        )
-        for order, stream in streams.items():
+        for order, stream in (("shuffled", shuffled_stream), ("ordered", ordered_stream)):
+            if name not in getattr(options, order).split(","):
+                continue
             for seed in range(options.seeds):
                 rows, teaches = stream(len(table), seed)
                 for mapper in [options.only] if options.only else MAPPERS:
-                    judged = judge(MAPPERS[mapper](features[rows], seed), labels[rows], teaches)
+                    judged = judge(mappers[mapper](features[rows], seed), labels[rows], teaches)
                     scores += [(f"{what}, {order}", mapper, name, score) for what, score in judged.items()]
     for title, rows in pd.DataFrame(scores, columns=["title", "mapper", "set", "score"]).groupby("title", sort=False):
         table = rows.pivot_table("score", "set", "mapper", sort=False)

@@ -11,6 +11,7 @@ DEFAULTS = ServiceSettings()
 CHANNELS = {
     "reading": (wire.Reading, DEFAULTS.input_topic, "receive"),
     "result": (wire.Result, DEFAULTS.output_topic, "send"),
+    "mode_change": (wire.ModeChange, DEFAULTS.modes_topic, "send"),
     "alert": (wire.Alert, DEFAULTS.alerts_topic, "send"),
     "rejection": (wire.Rejection, DEFAULTS.rejected_topic, "send"),
 }
@@ -30,7 +31,7 @@ def documents() -> dict[str, str]:
             for name, (_, topic, _) in CHANNELS.items()
         },
         "operations": {
-            f"{action}{name.title()}": {"action": action, "channel": {"$ref": f"#/channels/{name}"}}
+            f"{action}{name.title().replace('_', '')}": {"action": action, "channel": {"$ref": f"#/channels/{name}"}}
             for name, (_, _, action) in CHANNELS.items()
         },
     }

@@ -128,7 +128,7 @@ class StreamMap:
         """Open a checkpoint with the settings that made it, or raise `CheckpointError`.
 
         Where it has several machines, `key` says which one the stream goes on as, and so whose map to open.
-        `settings` may change those that only tune alarms. The file's `warm_up` told of its own history, and is dropped.
+        `settings` may change `detail` and those of alarms. The file's `warm_up` was for its own history, so it goes.
         """
         snapshot = read_checkpoint(Path(path))
         model = cls(**stored_model(snapshot.settings).model_dump() | {"warm_up": None} | settings)
@@ -174,9 +174,11 @@ class StreamMap:
     def _locate(self, X: Table) -> Placements:
         names, rows = _split(X)
         if learned := self._map():
-            return learned.locate(_matrix(names, rows, learned.layout))
+            return learned.locate(_matrix(names, rows, learned.layout), self._key)
         # Nothing is learned yet, so every reading is as a blank one.
-        return OnlineMap(self.settings, 1, False).locate(np.full((len(rows), 1), math.nan))
+        return OnlineMap(self.settings.model_copy(update={"window": None}), 1, False).locate(
+            np.full((len(rows), 1), math.nan)
+        )
 
 
 def _matrix(names: tuple[str, ...] | None, rows: Any, layout: Layout) -> NDArray[np.float64]:

@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -42,6 +43,23 @@ def test_an_alarm_and_its_commands_survive_a_kill(pipeline):
     assert events == [("opened", None), ("closed", "accepted")]
     wait_for(lambda: replica.metric("argand_machines"), "the restore")
     assert replica.metric("argand_open_alarms") == 0
+
+
+def test_each_change_of_mode_is_published_once_with_its_names_through_a_kill(pipeline):
+    shifts = (pump(100, 2.3) + pump(100, 7.1)) * 5
+    pipeline.create()
+    pipeline.produce(shifts)
+    replica = pipeline.serve()
+    ctl(pipeline, "name", pipeline.wait_results(1000)[-1]["mode"], "loaded")
+    pipeline.produce(shifts)
+    replica.wait_mapped(2000)
+    replica.kill()
+    pipeline.produce(shifts)
+    pipeline.serve()
+    turns = [b for a, b in pairwise(pipeline.wait_results(3000)) if a["mode"] != b["mode"]]
+    changes = pipeline.wait_results(len(turns), f"{pipeline.output}.modes")
+    assert [(c["key"], c["entered"], c["source"]) for c in changes] == [("p7", r["mode"], r["source"]) for r in turns]
+    assert [(c["left_name"], c["entered_name"]) for c in changes[-20:]] == [("loaded", None), (None, "loaded")] * 10
 
 
 def test_a_reset_on_several_shards_can_be_rolled_back(pipeline, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import math
 from pathlib import Path
 
 import msgspec
@@ -24,8 +25,18 @@ def plain(values):
 
 
 def places(results):
-    """What an upgrade keeps exactly. Novelty is today's detector's."""
-    return [{name: value for name, value in each.items() if name not in ("novelty", "status")} for each in results]
+    """What a frozen map keeps exactly. The error, the novelty and the mode come from today's rules."""
+    return [[each[name] for name in ("id", "key", "ts", "source", "map", "re", "im", "cluster")] for each in results]
+
+
+def assert_goes_on(results, expected):
+    """A map that learns does so by today's rules, from the same places and clusters."""
+    assert [each[:5] for each in places(results)] == [each[:5] for each in places(expected)]
+    settled = [(ours, theirs) for ours, theirs in zip(results, expected, strict=True) if theirs["cluster"]]
+    parents = {c["cluster"]: c["other"] for each in results for c in each.get("cluster_changes", ())}
+    near = [math.dist((a["re"], a["im"]), (b["re"], b["im"])) < 0.1 for a, b in settled]
+    same = [b["cluster"] in (a["cluster"], parents.get(a["cluster"])) for a, b in settled]
+    assert min(sum(near), sum(same)) >= 0.85 * len(settled), (sum(near), sum(same), len(settled))
 
 
 def warming(results):

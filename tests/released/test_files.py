@@ -12,7 +12,7 @@ from argand.engine.state.compatibility import stored_model
 from argand.engine.state.snapshot import Snapshot
 from argand.readings.messages import MessageReader
 from argand.readings.settings import ReadingSettings
-from tests.released.pinned import FOLDER, names, pinned, places, plain, turns, warming
+from tests.released.pinned import FOLDER, assert_goes_on, names, pinned, places, plain, turns, warming
 from tests.support import FakeRecord, blobs, json_lines, run_argand
 
 every_file = pytest.mark.parametrize("name", names("file"))
@@ -47,7 +47,7 @@ def test_it_holds_the_same_clusters_names_and_incidents(name):
 def test_it_goes_on_as_pinned(name):
     case = pinned(name)
     results, alerts = go_on(opened(case), case)
-    assert places(results) == places(case["results"])
+    assert_goes_on(results, case["results"])
     assert (warming(results), turns(alerts)) == (warming(case["results"]), turns(case["alerts"]))
 
 
@@ -75,8 +75,10 @@ def test_the_command_goes_on_from_it(tmp_path):
     (tmp_path / "map").write_bytes(case["checkpoint"])
     lines = b"\n".join(map(encode, case["input"])).decode()
     results = json_lines(run_argand("map", "-", "--checkpoint", tmp_path / "map", input=lines).stdout)
-    both = [[(r["map"], r["re"], r["im"], r["cluster"]) for r in each] for each in (results, case["results"])]
-    assert both[0] == both[1]
+    assert_goes_on(
+        [ours | {"source": theirs["source"]} for ours, theirs in zip(results, case["results"], strict=True)],
+        case["results"],
+    )
 
 
 def test_the_library_opens_it():

@@ -11,7 +11,7 @@ from argand.engine.state.codec import unseal
 from argand.engine.state.snapshot import Snapshot
 from argand.kafka.ports import Partition
 from argand.kafka.tools.control import export_checkpoint, export_replaced
-from tests.released.pinned import names, pinned, places, turns, warming
+from tests.released.pinned import assert_goes_on, names, pinned, turns, warming
 from tests.simulation.modes import NAMES, Mode
 from tests.simulation.virtual_time import RUNNING_IN, Process, VirtualLoop
 from tests.simulation.world import World
@@ -68,7 +68,8 @@ def test_it_goes_on_as_pinned(name):
 
     run(upgrade())
     results, expected = published(world, NAMES.output_topic), by_machine(case["results"])
-    assert (places(results), warming(results)) == (places(expected), warming(expected))
+    assert_goes_on(results, expected)
+    assert warming(results) == warming(expected)
     assert turns(published(world, NAMES.alerts_topic)) == turns(by_machine(case["alerts"]))
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 from argand.engine.engine import Engine
 from argand.engine.mapper import Mapper
@@ -25,6 +26,7 @@ def check(log, mode):
     by_map = defaultdict(list)
     for result in results:
         by_map[json.loads(result.value)["key"] if mode.engine.map_per == "key" else ""].append(result)
+    _each_mode_change_once(results, log.committed(NAMES.modes_topic), mode)
     stored = _stored_maps(log)
     if mode.engine.frozen:
         if not stored or any(saved.arrays != mode.checkpoint.maps[name].arrays for name, saved in stored):
@@ -45,6 +47,22 @@ def _answered_once(inputs, answers):
     for source in sorted(inputs.keys() | counts.keys()):
         if counts[source] != (source in inputs):
             raise Violation(f"the record at {source} has {counts[source]} answers, not {int(source in inputs)}")
+
+
+def _each_mode_change_once(results, changes, mode):
+    """Where a machine's results lie in one partition, their order tells every change."""
+    by_key, told = defaultdict(list), defaultdict(list)
+    for result in results:
+        by_key[json.loads(result.value)["key"]].append(result)
+    for change in (json.loads(entry.value) for entry in changes):
+        told[change["key"]].append((change["left"], change["entered"], change["source"]))
+    if mode.engine.frozen:  # each shard has a keyless stream of its own
+        by_key.pop(None, None)
+    for key, entries in by_key.items():
+        steps = pairwise([{"mode": None}, *(json.loads(entry.value) for entry in entries)])
+        expected = [(a["mode"], b["mode"], b["source"]) for a, b in steps if a["mode"] != b["mode"]]
+        if len({entry.partition for entry in entries}) == 1 and told[key] != expected:
+            raise Violation(f"{key!r} changed mode {len(expected)} times, and {len(told[key])} changes were published")
 
 
 def _stored_maps(log):
@@ -87,7 +105,7 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
         outcomes = engine.process(MessageReader(ReadingSettings()).read(records)[1]).outcomes
         expected = [encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected)]
         published = [result.value for result in results]
-        if mode.engine.frozen:  # each shard judges novelty from its own machines
+        if mode.engine.frozen:  # each shard judges novelty and modes from its own machines
             expected, published = ([_without_alarms(value) for value in values] for values in (expected, published))
         if expected != published:
             raise Violation(f"the results of the map {name!r} differ from an uninterrupted run's")
@@ -96,4 +114,4 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
 
 
 def _without_alarms(result):
-    return json.loads(result) | {"novelty": None, "status": None}
+    return json.loads(result) | {"novelty": None, "status": None, "mode": None}

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -13,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from argand.cli.checkpoints import checkpointed
 from argand.cli.files import Row, read_in_batches, report_rejection, write_output
+from argand.cli.mode_times import ModeTimes
 from argand.cli.options import options
 from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
 from argand.cli.summary import describe_alert, describe_maps
@@ -60,6 +62,7 @@ def command(
         raise click.UsageError("--plot draws one map, and --map-per key makes several")
     plot = _new_plot(settings.plot, settings.color) if settings.plot else None
     notices: list[Notice] = []
+    mode_times: defaultdict[str, ModeTimes] = defaultdict(ModeTimes)  # by map
 
     def map_rows(rows: list[Row]) -> None:
         if alerts_file:
@@ -72,8 +75,10 @@ def command(
             for (line, entry), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
-                elif plot and outcome and isinstance(entry, Reading):
-                    plot.add(outcome, entry.carried)
+                elif outcome:
+                    mode_times[outcome.map].add(outcome)
+                    if plot and isinstance(entry, Reading):
+                        plot.add(outcome, entry.carried)
             for alert in output.alerts:
                 click.echo(f"line {(alert.source or {})['line']}: {describe_alert(alert)}", err=True)
             if alerts_file and output.alerts:
@@ -98,7 +103,9 @@ def command(
         )
     mapped, rejected = stats.messages["mapped"], stats.messages["rejected"]
     click.echo(
-        "\n".join([*describe_maps(engine.view), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]),
+        "\n".join(
+            [*describe_maps(engine.view, mode_times), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]
+        ),
         err=True,
     )
     if not mapped:

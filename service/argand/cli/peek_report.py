@@ -14,6 +14,7 @@ MAX_VALUES_SHOWN = 3
 MAX_KEYS_SHOWN = 10
 MAX_REASONS_SHOWN = 3
 MAX_NAME_LENGTH = 60
+CYCLES_IN_WINDOW, SHORTEST_WINDOW = 3, 50
 
 
 def report(sample: SampleProfile, heading: list[str], command: list[str] | None) -> str:
@@ -96,6 +97,12 @@ def _advice(sample: SampleProfile) -> list[str]:
     if unused := sample.unused_features():
         advice.append(
             f"Warning: the map takes its features from the first readings, and would not use {listed(unused)}."
+        )
+    if periods := sample.periods():
+        name = max(periods, key=periods.__getitem__)
+        advice.append(
+            f"The feature {quoted(name)} oscillates, with a cycle of about {periods[name]} readings. To map how it "
+            f"moves and not where it is, add --window {max(CYCLES_IN_WINDOW * periods[name], SHORTEST_WINDOW)}."
         )
     return advice + [
         f"No reading has a key. If {quoted(name)} names the machine, add --key {shlex.quote(name)}."

@@ -1,12 +1,13 @@
 """Clusters, as text for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from argand.cli.mode_times import ModeTimes
 from argand.engine.alerts import Alert
 from argand.engine.commands import StatusReport
-from argand.engine.profiles import Profile
+from argand.engine.profiles import Distinction, Profile
 from argand.readings.times import iso_time
 
 if TYPE_CHECKING:  # `ctl` has no need to load the model
@@ -14,18 +15,19 @@ if TYPE_CHECKING:  # `ctl` has no need to load the model
 
 MAX_MAPS_LISTED = 10
 MAX_SENSORS_LISTED = 12
+TRAITS = {"level": ("low", "high"), "spread": ("steady", "swinging"), "rhythm": ("slow", "fast")}
 
 
-def describe_maps(view: "EngineView") -> Iterator[str]:
+def describe_maps(view: "EngineView", mode_times: Mapping[str, ModeTimes]) -> Iterator[str]:
     for each in islice(view.maps(), MAX_MAPS_LISTED):
         if view.settings.map_per == "key":
             yield f"The map of {printable(each.name)}:"
-        yield from _describe_clusters(each.profiles())
+        yield from _describe_clusters(each.profiles(), mode_times[each.id].finish())
     if view.map_count > MAX_MAPS_LISTED:
         yield f"And {view.map_count - MAX_MAPS_LISTED:,} more maps."
 
 
-def _describe_clusters(clusters: list[Profile]) -> Iterator[str]:
+def _describe_clusters(clusters: list[Profile], usage: Mapping[int | None, str]) -> Iterator[str]:
     for profile in clusters:
         seen = f"{profile.last_seen_readings_ago:,} readings ago"
         if profile.last_seen_ts is not None:
@@ -33,16 +35,24 @@ def _describe_clusters(clusters: list[Profile]) -> Iterator[str]:
         place = f"{profile.re:+.2f} {profile.im:+.2f}i"
         name = f" ({printable(profile.name)})" if profile.name else ""
         yield f"Cluster {profile.id}{name}: {profile.size:,} readings near {place}, last seen {seen}"
+        if profile.id in usage:
+            yield f"  {usage[profile.id]}"
         if profile.set_apart_by:
-            reasons = (f"{'high' if d.contrast > 0 else 'low'} {printable(d.sensor)}" for d in profile.set_apart_by)
-            yield f"  set apart by {', '.join(reasons)}"
+            yield f"  set apart by {', '.join(map(_trait, profile.set_apart_by))}"
         leading = dict.fromkeys([*(distinction.sensor for distinction in profile.set_apart_by), *profile.centre])
         for sensor in list(leading)[:MAX_SENSORS_LISTED]:
             centre, spread = profile.centre[sensor], profile.spread[sensor]
             value = "unknown" if centre is None else f"{centre:.6g} ± {spread or 0:.3g}"
-            yield f"    {printable(sensor):<24} {value}"
+            period = (profile.period or {}).get(sensor)
+            yield f"    {printable(sensor):<24} {value}" + (
+                f", in cycles of about {period:.3g} readings" if period else ""
+            )
         if len(leading) > MAX_SENSORS_LISTED:
             yield f"    and {len(leading) - MAX_SENSORS_LISTED} more sensors"
+
+
+def _trait(distinction: Distinction) -> str:
+    return f"{TRAITS[distinction.aspect][distinction.contrast > 0]} {printable(distinction.sensor)}"
 
 
 def describe_alert(alert: Alert) -> str:
@@ -63,7 +73,7 @@ def describe_status(shard: int, status: StatusReport) -> Iterator[str]:
     for name, clusters in status.clusters.items():
         if clusters:
             yield f"  Map {clusters[0].map}" + (f", of {printable(name)}" if name else "")
-            yield from (f"  {line}" for line in _describe_clusters(clusters) if not line.startswith("    "))
+            yield from (f"  {line}" for line in _describe_clusters(clusters, {}) if not line.startswith("    "))
 
 
 def printable(name: str) -> str:

@@ -1,6 +1,6 @@
-"""The machines that share a map, by key: their detector, their incidents and their mutes."""
+"""The machines that share a map, by key: their detector, incidents, mutes, modes and windows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +8,13 @@ from numpy.typing import NDArray
 from argand.engine.alerts import Alert, Resolution
 from argand.engine.incidents import IncidentLog
 from argand.engine.layout import sensor_names
+from argand.engine.modes import ModeReporter
 from argand.engine.mutes import Mute, Mutes
 from argand.engine.output import Output
 from argand.engine.state.snapshot import StoredFleet, pack_arrays, unpack_arrays
+from argand.model.clusters.modes import ModeFilter
+from argand.model.map.state import NO_CLUSTER
+from argand.model.map.windows import Windows
 from argand.model.novelty.detector import NoveltyDetector
 from argand.model.novelty.protocol import Detector, Incident, MachineSnapshot, Verdicts
 from argand.model.settings import ModelSettings
@@ -25,22 +29,43 @@ class Fleet:
         self.detector: Detector = NoveltyDetector(len(self.sensors), settings)
         self.indices: dict[str | None, int] = {}  # each key's machine in the detector
         self.incidents, self.mutes = IncidentLog(map_id, self.sensors), Mutes(self.sensors)
+        self.modes, self.windows = (
+            ModeFilter(),
+            Windows(len(self.sensors), settings.window) if settings.window else None,
+        )
 
-    def observe(
-        self, readings: Sequence[Reading], rows: NDArray[np.float64], times: list[int | None], room: int, output: Output
-    ) -> Verdicts:
-        """Judge the readings, whose values and times are given too. There is `room` for so many machines."""
+    def admit(self, readings: Sequence[Reading], room: int, output: Output) -> NDArray[np.int64]:
+        """Return each reading's machine. There is `room` for so many."""
         try:
             indices = [self.indices[reading.key] for reading in readings]
         except KeyError:
             indices = [self._index(reading.key, room) for reading in readings]
             output.unwatched_readings += indices.count(UNWATCHED)
+            self._resize()
+        return np.array(indices, np.int64)
+
+    def observe(
+        self,
+        readings: Sequence[Reading],
+        rows: NDArray[np.float64],
+        machines: NDArray[np.int64],
+        times_ms: NDArray[np.float64],
+        output: Output,
+    ) -> Verdicts:
+        """Judge the readings, whose values, machines and times are given too."""
         if self.mutes:
             rows = self.mutes.hide(readings, rows)
-        verdicts = self.detector.step(rows, np.array(indices, np.int64), np.array(times, np.float64))
+        verdicts = self.detector.step(rows, machines, times_ms)
         if verdicts.events or self.incidents.inherited:
             self.incidents.report(readings, verdicts, output)
         return verdicts
+
+    def end_modes(self, keys: Iterable[str | None], reporter: ModeReporter, ts: int | None, output: Output) -> None:
+        """Each stay ends with its machine's last reading."""
+        for key in keys:
+            if (stay := self.modes.stay(self.indices[key])).mode != NO_CLUSTER:
+                output.mode_changes.append(reporter.change(key, stay, NO_CLUSTER, ts, None))
+            self.modes.machines.reset(self.indices[key])
 
     def describe(self, key: str | None) -> MachineSnapshot:
         return self.detector.describe(self.indices[key])
@@ -61,6 +86,8 @@ class Fleet:
     def reset(self, key: str | None, ts: int | None, output: Output) -> None:
         self._close(key, "reset", ts, output)
         self.detector.reset(self.indices[key])
+        if self.windows:
+            self.windows.machines.reset(self.indices[key])
 
     def retire(self, ts: int | None, output: Output) -> None:
         for key in list(self.incidents.open):
@@ -74,7 +101,8 @@ class Fleet:
     def save(self) -> StoredFleet:
         log, arrays = self.incidents, pack_arrays(self.detector.state())
         alerts = list(log.open.values()), list(log.inherited.values()), list(log.recent)
-        return StoredFleet(list(self.indices), arrays, log.count, *alerts, self.mutes.all())
+        modes, windows = (pack_arrays(part.machines.state()) if part else {} for part in (self.modes, self.windows))
+        return StoredFleet(list(self.indices), arrays, log.count, *alerts, self.mutes.all(), modes, windows)
 
     def restore(self, stored: StoredFleet) -> None:
         self.detector.restore(unpack_arrays(stored.arrays))
@@ -86,6 +114,15 @@ class Fleet:
             self.mutes.add(mute)
         if not (len(stored.keys) == len(self.indices) == len(self.detector) and log.open.keys() <= self.indices.keys()):
             raise ValueError("its machines do not match their states")
+        self._resize()
+        for part, arrays in ((self.modes, stored.modes), (self.windows, stored.windows)):
+            if part and arrays:
+                part.machines.restore(unpack_arrays(arrays))
+
+    def _resize(self) -> None:
+        for part in (self.modes, self.windows):
+            if part:
+                part.machines.resize(len(self.indices))
 
     def _index(self, key: str | None, room: int) -> int:
         if key not in self.indices and len(self.indices) < room:

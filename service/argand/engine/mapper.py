@@ -3,14 +3,16 @@
 import copy
 import hashlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.engine.fleet import Fleet
+from argand.engine.fleet import UNWATCHED, Fleet
 from argand.engine.layout import Candidate, Election, as_matrix, conform, mismatch, sensor_names
+from argand.engine.modes import ModeReporter
 from argand.engine.output import Notice, Output
 from argand.engine.profiles import Profile, profile_of
 from argand.engine.results import STATUSES, ClusterChange, Result, Status
@@ -24,6 +26,15 @@ from argand.readings.reading import Layout, Reading, Rejected, quoted
 ERROR_STEPS = 1e6  # in a unit: errors are published to 6 decimals
 NOVELTY_STEPS = 1e4
 CHANGES_KEPT = 100
+
+
+class Findings(NamedTuple):
+    """What the models made of some readings."""
+
+    placed: Placements
+    verdicts: Verdicts
+    modes: NDArray[np.int64]
+    stays: NDArray[np.float64]  # (row, *stay) for each that ended
 
 
 class Mapper:
@@ -57,19 +68,40 @@ class Mapper:
 
     def step(
         self, readings: Sequence[Reading], rows: NDArray[np.float64], learn: bool, room: int, output: Output
-    ) -> tuple[Placements, Verdicts]:
+    ) -> Findings:
         """All that readings do to the state. `rows` has their values, in the map's layout."""
-        placed, times = self.model.step(rows) if learn else self.model.locate(rows), [r.ts for r in readings]
-        verdicts = self.fleet.observe(readings, rows, times, room, output)
+        fleet, times = self.fleet, [reading.ts for reading in readings]
+        machines, times_ms = fleet.admit(readings, room, output), np.array(times, np.float64)
+        features = fleet.windows.step(rows, machines) if fleet.windows else rows
+        placed = self.model.step(features) if learn else self.model.locate(features)
+        verdicts = fleet.observe(readings, rows, machines, times_ms, output)
         self._last_seen_ts.update(zip(placed.cluster.tolist(), times, strict=True))
         self._last_seen_ts.pop(NO_CLUSTER, None)
         for _, (event, cluster, other) in placed.changes:
             self.changes.append(ClusterChange(event, cluster, other))
             if event in ("merged", "retired"):
                 self._last_seen_ts.pop(cluster, None)
-                if (name := self.cluster_names.pop(cluster, None)) and other is not None:
-                    self.cluster_names.setdefault(other, name)
-        return placed, verdicts
+        return Findings(placed, verdicts, *fleet.modes.step(placed, machines, times_ms))
+
+    def locate(self, rows: NDArray[np.float64], key: str | None) -> Placements:
+        """Place rows as that key's next readings, and change nothing."""
+        windows = self.fleet.windows
+        return self.model.locate(windows.foresee(rows, self.fleet.indices.get(key, UNWATCHED)) if windows else rows)
+
+    def name_clusters(self, names: Mapping[int, str]) -> None:
+        """A named cluster lasts. An empty name takes that back."""
+        living = self.model.cluster_ids()
+        self.cluster_names = {c: name for c, name in (self.cluster_names | dict(names)).items() if name and c in living}
+        self.model.protect(self.cluster_names)
+
+    def reset_machine(self, key: str | None, ts: int | None, output: Output) -> None:
+        self.fleet.end_modes([key], self._reporter(), ts, output)
+        self.fleet.reset(key, ts, output)
+
+    def retire(self, ts: int | None, output: Output) -> None:
+        """End every incident and every mode, as the map is about to go."""
+        self.fleet.end_modes(self.fleet.indices, self._reporter(), ts, output)
+        self.fleet.retire(ts, output)
 
     def profiles(self) -> list[Profile]:
         sensors, names, times = sensor_names(self.layout), self.cluster_names, self._last_seen_ts
@@ -94,11 +126,11 @@ class Mapper:
         mapper._election = copy.deepcopy(stored.election)
         mapper._last_seen_ts.update(stored.last_seen_ts)
         mapper.changes.extend(stored.changes)
-        mapper.cluster_names.update(stored.cluster_names)
         try:
             mapper._begin(stored.id, stored.layout)
             mapper.model.restore(unpack_arrays(stored.arrays))
             mapper.fleet.restore(stored.fleet)
+            mapper.name_clusters(stored.cluster_names)
         except (ValueError, TypeError) as error:
             raise CheckpointError(f"it does not hold a map: {error}") from None
         return mapper
@@ -106,6 +138,7 @@ class Mapper:
     def reconfigure(self, settings: ModelSettings) -> None:
         """The settings that define the map must be the same."""
         self._settings = settings
+        self.model.reconfigure(settings)
         self.fleet.detector.reconfigure(settings)
 
     def adopt(self, salt: str = "") -> None:
@@ -113,12 +146,18 @@ class Mapper:
         if salt:
             self.id, self._election = _digest(f"{self.id}{salt}".encode()), None
         self.fleet.incidents.adopt(self.id)
+        self.fleet.modes.machines.reset(slice(None))  # so that each machine's mode is announced here
 
-    def succeed(self, old: "Mapper") -> None:
+    def succeed(self, old: "Mapper", output: Output) -> None:
         """Take over the machines of a map with the same layout, and its clusters' names if it is the same map."""
         self.fleet, old.fleet.incidents.map_id = old.fleet, self.id
         if old.id == self.id:
-            self.cluster_names |= old.cluster_names
+            self.name_clusters(old.cluster_names)
+        else:
+            self.fleet.end_modes(self.fleet.indices, old._reporter(), None, output)
+
+    def _reporter(self) -> ModeReporter:
+        return ModeReporter(self.id, self.cluster_names)
 
     def _begin(self, map_id: str, layout: Layout) -> None:
         self.id, self.layout = map_id, Layout.shared(layout.count, layout.names, layout.is_complex)
@@ -143,11 +182,11 @@ class Mapper:
         """If the layout has changed, start the map again from the readings that belong to the new one."""
         self._followed = candidate.layout, candidate.origin
         # Derived, not drawn, so that the same readings give the same results anywhere.
-        defining = {name: getattr(self._settings, name) for name in MAP_DEFINING}
+        defining = {name: value for name in MAP_DEFINING if (value := getattr(self._settings, name)) is not None}
         origin = msgspec.json.encode([defining, self._salt, candidate.layout]) + candidate.origin
         if (map_id := _digest(origin)) != self.id:
             if self.id:
-                self.fleet.retire(ts, output)
+                self.retire(ts, output)
             self._begin(map_id, candidate.layout)
             self._map_settled(candidate.readings(), True, room, Output())
             self.fleet.incidents.adopt(map_id)  # any that this opened has yet to be announced
@@ -158,7 +197,7 @@ class Mapper:
         layout = self.layout
         rows = [reading.values for reading in readings if reading.layout is layout]
         if rows and len(rows) == len(readings):
-            return [*self._results(readings, *self.step(readings, as_matrix(rows), learn, room, output))]
+            return [*self._results(readings, self.step(readings, as_matrix(rows), learn, room, output), output)]
         rows, accepted, refusals, unused = [], [], {}, set[str]()
         for place, reading in enumerate(readings):
             try:
@@ -174,25 +213,32 @@ class Mapper:
             output.notices.append(Notice("new_field", text))
         outcomes: list[Result | Rejected] = []
         if rows:
-            outcomes += self._results(accepted, *self.step(accepted, as_matrix(rows), learn, room, output))
+            outcomes += self._results(accepted, self.step(accepted, as_matrix(rows), learn, room, output), output)
         for place, refusal in refusals.items():
             outcomes.insert(place, refusal)
         return outcomes
 
-    def _results(self, readings: Sequence[Reading], placed: Placements, verdicts: Verdicts) -> list[Result]:
+    def _results(self, readings: Sequence[Reading], findings: Findings, output: Output) -> list[Result]:
+        placed, verdicts, modes, stays = findings
         # As `round` does, which is slow to start.
         errors = np.rint(placed.error * ERROR_STEPS) / ERROR_STEPS
         novelties = np.rint(verdicts.novelty * NOVELTY_STEPS) / NOVELTY_STEPS
-        columns = (placed.re, placed.im, errors, placed.cluster, novelties, verdicts.status, placed.warming)
+        columns = (placed.re, placed.im, errors, placed.cluster, modes, novelties, verdicts.status, placed.warming)
         results, map_id = [], self.id
-        for r, re, im, error, cluster, novelty, verdict, warming in zip(
+        for r, re, im, error, cluster, mode, novelty, verdict, warming in zip(
             readings, *[column.tolist() for column in columns], strict=True
         ):
             status: Status = "warming" if warming and verdict != ALARM else STATUSES[verdict]
-            cluster = None if cluster < 0 else cluster
-            results.append(Result(r.id, r.key, r.ts, re, im, error, cluster, novelty, status, map_id, r.source))
+            cluster, mode = None if cluster < 0 else cluster, None if mode < 0 else mode
+            results.append(Result(r.id, r.key, r.ts, re, im, error, cluster, mode, novelty, status, map_id, r.source))
         for row, change in placed.changes:
             results[row].cluster_changes += (ClusterChange(*change),)
+        reporter = self._reporter()
+        for row, left, lasted_ms, count in stays.tolist():
+            result = results[int(row)]
+            entered = result.mode or NO_CLUSTER
+            stay = left, lasted_ms, count
+            output.mode_changes.append(reporter.change(result.key, stay, entered, result.ts, result.source))
         return results
 
 

@@ -40,9 +40,9 @@ class Maps:
         )
 
     def retire(self, names: Iterable[str], ts: int | None, output: Output) -> Snapshot:
-        """Remove maps and close their incidents. Return them as they were."""
+        """Remove maps and end their incidents and modes. Return them as they were."""
         retired = self.snapshot(sorted(names))
         for name in retired.maps:
-            self.mappers.pop(name).fleet.retire(ts, output)
+            self.mappers.pop(name).retire(ts, output)
         output.changed_maps.update(retired.maps)
         return retired

@@ -73,10 +73,10 @@ class Operation:
         if self._key is None and self._maps.settings.map_per == "key":
             return Reply("refused", "each key has its own clusters, so give --key")
         (mapper,), cluster = self._chosen.values(), self._command.cluster
-        living = [profile.id for profile in mapper.model.clusters()]
+        living = mapper.model.cluster_ids()
         if cluster is None or cluster not in living:
             return Reply("refused", f"there is no cluster {cluster}; the clusters are {living}")
-        mapper.cluster_names[cluster] = self._command.name
+        mapper.name_clusters({cluster: self._command.name})
         return Reply("applied", f"cluster {cluster} is now {quoted(self._command.name)}")
 
     def _accept(self) -> Reply:
@@ -116,7 +116,7 @@ class Operation:
 
     def _reset_machine(self) -> Reply:
         replaced = self._maps.snapshot([WHOLE_TOPIC])
-        self._chosen[WHOLE_TOPIC].fleet.reset(self._key, self._ts, self._output)
+        self._chosen[WHOLE_TOPIC].reset_machine(self._key, self._ts, self._output)
         message = f"{quoted(self._key)} warms up again; the shared map is unchanged, and saved whole"
         return Reply("applied", message, replaced=replaced)
 
@@ -162,7 +162,7 @@ def deploy(maps: Maps, seed: Snapshot, output: Output) -> None:
         if old is None:
             mapper.adopt()
         else:
-            mapper.succeed(old)
+            mapper.succeed(old, output)
     output.changed_maps.update(seed.maps)
 
 

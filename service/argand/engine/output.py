@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from argand.engine.alerts import Alert
 from argand.engine.commands import Reply
+from argand.engine.modes import ModeChange
 from argand.engine.results import Outcome
 
 
@@ -20,6 +21,7 @@ class Notice(Struct, frozen=True):
 class Output(Struct):
     outcomes: Sequence[Outcome] = ()  # one for each entry, in order
     alerts: list[Alert] = []  # each machine's are in order
+    mode_changes: list[ModeChange] = []  # and so are these
     notices: list[Notice] = []
     reply: Reply | None = None  # to a command
     changed_maps: set[str] = set()  # their names: a stored copy of any other map is still right

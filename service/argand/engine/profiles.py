@@ -6,20 +6,21 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from argand.model.clusters.profiles import ClusterProfile
+from argand.model.clusters.profiles import ASPECTS, ClusterProfile, in_users_units
 
 MAX_SENSORS_NAMED = 3
 
 
-class Distinction(Struct):
+class Distinction(Struct, omit_defaults=True):
     """A sensor that sets a cluster apart. `contrast` has no unit, and is negative below the other clusters."""
 
     sensor: str
     centre: float
     contrast: float
+    aspect: str = "level"  # with a window, `centre` may be its spread, or for its rhythm its mean step
 
 
-class Profile(Struct):
+class Profile(Struct, omit_defaults=True):
     map: str
     id: int
     name: str | None
@@ -31,9 +32,14 @@ class Profile(Struct):
     last_seen_ts: int | None
     last_seen_readings_ago: int
     set_apart_by: list[Distinction]
+    period: dict[str, float | None] | None = None  # with a window, in readings
 
 
 def profile_of(cluster: ClusterProfile, map_id: str, sensors: list[str], name: str | None, ts: int | None) -> Profile:
+    centre, spread, period, sizes = cluster.centre, cluster.spread, None, cluster.centre
+    if len(centre) > len(sensors):
+        centre, spread, period = in_users_units(centre, spread)
+        sizes = np.concatenate([centre, sizes[len(sensors) :] ** 2])
     return Profile(
         map=map_id,
         id=cluster.id,
@@ -41,14 +47,20 @@ def profile_of(cluster: ClusterProfile, map_id: str, sensors: list[str], name: s
         size=round(cluster.size),
         re=cluster.re,
         im=cluster.im,
-        centre=_by_name(sensors, cluster.centre),
-        spread=_by_name(sensors, cluster.spread),
+        centre=_by_name(sensors, centre),
+        spread=_by_name(sensors, spread),
         last_seen_ts=ts,
         last_seen_readings_ago=cluster.readings_ago,
         set_apart_by=[
-            Distinction(sensors[j], float(cluster.centre[j]), round(float(cluster.contrast[j]), 2))
+            Distinction(
+                sensors[j % len(sensors)],
+                float(sizes[j]),
+                round(float(cluster.contrast[j]), 2),
+                ASPECTS[j // len(sensors)],
+            )
             for j in _most_distinct(cluster.contrast)
         ],
+        period=None if period is None else _by_name(sensors, period),
     )
 
 

@@ -32,6 +32,7 @@ class Result(Struct, gc=False, omit_defaults=True):
     im: float
     error: float
     cluster: int | None
+    mode: int | None
     novelty: float
     status: Status
     map: str

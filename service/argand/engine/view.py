@@ -68,8 +68,8 @@ class MapView:
     def machine(self, key: str | None) -> MachineSnapshot:
         return self._mapper.fleet.describe(key)
 
-    def locate(self, rows: NDArray[np.float64]) -> Placements:
-        return self._mapper.model.locate(rows)
+    def locate(self, rows: NDArray[np.float64], key: str | None) -> Placements:
+        return self._mapper.locate(rows, key)
 
     def score(self, rows: NDArray[np.float64], key: str | None) -> NDArray[np.float64]:
         """The novelty that each row would have as that key's next reading."""

@@ -78,6 +78,8 @@ class Result(Message):
     """The distance from the neuron's output to its desired grid point."""
     cluster: int | None
     """A lasting id, or null where the reading belongs to none."""
+    mode: int | None
+    """The cluster that the machine is in, steadied over its recent readings, or null where it is in none."""
     novelty: float = Field(ge=0)
     """How strange the reading is for its machine. An alarm needs it to stay above 1."""
     status: Status
@@ -86,6 +88,23 @@ class Result(Message):
     source: Offset | Line
     cluster_changes: list[ClusterChange] = []
     """Present only on a reading that changed the clusters. The changes hold from the next one on."""
+
+
+class ModeChange(Message):
+    """A machine's `mode` differs from that of its last result."""
+
+    key: str | None
+    map: str
+    left: int | None
+    entered: int | None
+    left_name: str | None
+    entered_name: str | None
+    ts: int | None
+    lasted_ms: int | None
+    """How long it was in the mode that it left. Null without times."""
+    lasted_readings: int
+    source: Offset | Line | None
+    """The first reading in the new mode, or null if an operator ended the old one."""
 
 
 class Reason(Message):

@@ -79,6 +79,10 @@ class ServiceNames(BaseModel):
         return f"{self.output_topic}.alerts"
 
     @property
+    def modes_topic(self) -> str:
+        return f"{self.output_topic}.modes"
+
+    @property
     def control_topic(self) -> str:
         return f"{self.output_topic}.{self.group}.control"
 
@@ -97,7 +101,12 @@ class ServiceSettings(ServiceNames):
     @model_validator(mode="after")
     def _reads_no_topic_of_its_own(self) -> Self:
         is_internal = self.input_topic in (self.state_topic, self.inbox_topic, self.control_topic, self.replies_topic)
-        if is_internal or self.input_topic in (self.output_topic, self.rejected_topic, self.alerts_topic):
+        if is_internal or self.input_topic in (
+            self.output_topic,
+            self.rejected_topic,
+            self.alerts_topic,
+            self.modes_topic,
+        ):
             raise ValueError("the input topic must differ from the topics that the service writes")
         return self
 

@@ -1,6 +1,8 @@
 """Gets the service's batch loops ready. `python -m argand.model.compiling` fills the cache ahead of a first start."""
 
+from argand.model.clusters.modes import mode_loop
 from argand.model.map.loop import map_loop
+from argand.model.map.windows import window_loop
 from argand.model.novelty.loop import detector_loop
 
 
@@ -8,6 +10,8 @@ def compile_kernels() -> None:
     """Compile the loops, or load them from the cache. They serve every rule and feature count."""
     map_loop()
     detector_loop()
+    mode_loop()
+    window_loop()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 MAX_FEATURES = 1024
 # The settings that give coordinates their meaning. They go into a map's id, and are fixed for its life.
-MAP_DEFINING = ("rule", "neuron", "seed", "grid_spacing", "grid_limit")
+MAP_DEFINING = ("rule", "neuron", "seed", "grid_spacing", "grid_limit", "window")
 WARM_UP_READINGS, SHORTEST_WARM_UP = 400, 50
 
 _UNITS_MS = {"s": 1e3, "m": 60e3, "min": 60e3, "h": 3600e3, "d": 86400e3, "w": 7 * 86400e3}
@@ -41,6 +41,14 @@ class ModelSettings(BaseModel):
     grid_limit: float = Field(
         default=1.0, ge=1e-6, le=1e6, description="Both coordinates stay between minus this and plus this."
     )
+    window: int | None = Field(
+        default=None,
+        ge=4,
+        le=1_000_000,
+        description="Map how each machine's last so many readings behave (level, spread and rhythm) and not each "
+        "reading alone. For signals that oscillate: give a cycle or more.",
+    )
+    detail: float = Field(default=1.0, ge=0.01, le=100, description="Higher gives finer clusters, and lower coarser.")
     warm_up: str | None = Field(
         default=None,
         coerce_numbers_to_str=True,

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from argand.preview.dry_run import DryRun
+from argand.preview.rhythm import period_of
 from argand.readings.files.feature_warnings import MIN_ROWS_TO_JUDGE, feature_warning
 from argand.readings.files.fields import Field, Role
 from argand.readings.paths import MAX_FIELDS, NUMBER
@@ -77,6 +78,11 @@ class SampleProfile:
             if len(verdicts) == 1 and (why := verdicts.pop()):
                 found[name] = why
         return found
+
+    def periods(self) -> dict[str, int]:
+        """The features that oscillate in their longest run, each with the readings in its cycle."""
+        found = {name: period_of(max(runs.values(), key=len)) for name, runs in self._runs.items()}
+        return {name: period for name, period in found.items() if period}
 
     def unused_features(self) -> list[str]:
         """Those that came too seldom or too late to be among the map's."""

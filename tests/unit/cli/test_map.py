@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -171,3 +172,16 @@ def test_alerts_go_to_a_file_that_is_never_the_input(tmp_path):
 def test_a_warm_up_that_cannot_be_meant_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
         ModelSettings(warm_up=text)
+
+
+@pytest.mark.parametrize(
+    ("has_times", "unit", "lengths"),
+    [(True, "time", ["50 minutes", "2.5 hours"]), (False, "readings", ["50 r", "150 r"])],
+)
+def test_the_summary_gives_each_modes_share_and_usual_length(has_times, unit, lengths):
+    rows = np.random.default_rng(0).normal(20 * (np.arange(20_400) % 200 < 50)).tolist()
+    lines = [json.dumps({"features": [x]} | ({"ts": 1.77e9 + 60 * n} if has_times else {})) for n, x in enumerate(rows)]
+    summary = run_argand("map", "-", input="\n".join(lines)).stderr
+    found = sorted(re.findall(rf"the mode for ([\d.]+)% of the {unit}, usually for (.*)", summary))
+    assert [float(share) for share, _ in found] == pytest.approx([25, 75], abs=0.5)
+    assert [text[: len(length)] for (_, text), length in zip(found, lengths, strict=True)] == lengths

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -93,3 +94,14 @@ def test_a_rehearsal_rejects_what_an_engine_rejects(seed):
     reasons = [[isinstance(each, Rejected) and each.reason for each in outcomes] for outcomes in (rehearsed, real)]
     assert reasons[0] == reasons[1]
     assert any(reasons[0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_window_is_suggested_for_what_oscillates_and_not_for_what_wanders(peek, seed):
+    steps = np.random.default_rng(seed).normal(size=(1000, 3))
+    rows = np.column_stack(
+        [np.sin(np.arange(1000) * np.pi / 20) + 0.3 * steps[:, 0], steps[:, 1].cumsum(), steps[:, 2]]
+    )
+    text = "vib,level,noise\n" + "\n".join(",".join(map(str, row)) for row in rows.tolist())
+    assert re.search(r"'vib' oscillates, with a cycle of about (38|39|40|41) .* --window 1[12]\d", peek(text))
+    assert "--window" not in peek(text, "--ignore", "vib")

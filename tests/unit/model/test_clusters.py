@@ -7,6 +7,7 @@ import pytest
 
 from argand.model.clusters.profiles import ClusterChange
 from argand.model.map.online_map import OnlineMap, Placements
+from argand.model.settings import ModelSettings
 from argand.readings.pumps import MODES, simulate_pumps
 from tests.unit.model.streams import Machine, new_map
 
@@ -79,20 +80,41 @@ def test_a_new_mode_soon_gets_a_new_id(seed: int) -> None:
     assert mode_ids(machine, online_map) == [*before, 5]
 
 
+def changes_with_sizes(online_map: OnlineMap, rows: np.ndarray) -> list[tuple[ClusterChange, dict[int, int]]]:
+    """Return each change, with the clusters' sizes while both parts had an id."""
+    found = []
+    for batch in np.split(rows, len(rows) // 20):
+        before = online_map.clusters()
+        for change in events(online_map.step(batch)):
+            both = before if change.event == "merged" else online_map.clusters()
+            found.append((change, {profile.id: profile.size for profile in both}))
+    return found
+
+
 def test_the_larger_part_keeps_the_id_through_a_merge(seed: int) -> None:
     random, online_map = np.random.default_rng(seed), new_map(1)
     online_map.step(random.normal(random.choice([0, 10], (3000, 1), p=[0.3, 0.7])))
-    small, large = online_map.locate(np.array([[0.0], [10.0]])).cluster
-    assert events(online_map.step(random.uniform(0, 10, (20_000, 1)))) == [("merged", small, large)]
-    assert living(online_map) == [large]
+    [(change, sizes)] = changes_with_sizes(online_map, random.uniform(0, 10, (20_000, 1)))
+    small, large = sorted(sizes, key=sizes.get)
+    assert (change, living(online_map)) == (("merged", small, large), [large])
 
 
 def test_the_larger_part_keeps_the_id_through_a_split(seed: int) -> None:
     random, online_map = np.random.default_rng(seed), new_map(1)
     online_map.step(random.uniform(-2, 12, (3000, 1)))
-    placed = online_map.step(random.normal(random.choice([0, 10], (20_000, 1), p=[0.3, 0.7])))
-    assert events(placed) == [("split", 2, 1)]
-    assert online_map.locate(np.array([[0.0], [10.0]])).cluster.tolist() == [2, 1]
+    rows = random.normal(random.choice([0, 10], (20_000, 1), p=[0.3, 0.7]))
+    [(change, sizes)] = changes_with_sizes(online_map, rows)
+    assert (change, sorted(sizes, key=sizes.get)) == (("split", 2, 1), [2, 1])
+    assert sorted(online_map.locate(np.array([[0.0], [10.0]])).cluster) == [1, 2]
+
+
+def test_a_named_cluster_is_never_merged_or_retired(seed: int) -> None:
+    random, online_map = np.random.default_rng(seed), new_map(1)
+    online_map.step(random.normal(random.choice([0, 10, 40], (3000, 1))))
+    low, high, far = online_map.locate(np.array([[0.0], [10.0], [40.0]])).cluster.tolist()
+    online_map.protect([low, far])
+    assert online_map.step(random.uniform(0, 10, (1_010_000, 1))).changes == []
+    assert online_map.locate(np.array([[0.0], [10.0], [40.0]])).cluster.tolist() == [low, high, far]
 
 
 def test_a_forgotten_mode_retires_and_its_id_is_not_reused(seed: int) -> None:
@@ -185,3 +207,78 @@ def test_a_far_new_mode_does_not_merge_the_old_ones(distance: float, seed: int) 
     after = online_map.locate(centres).cluster.tolist()
     assert after[:3] == before
     assert len(set(after) - {-1}) == 4
+
+
+def assert_apart(rows: np.ndarray, modes: np.ndarray, share: float = 0.95) -> None:
+    """Each mode but −1 has an id of its own, for most of its last readings."""
+    clusters, last = new_map(rows.shape[1]).step(rows).cluster[-2000:], modes[-2000:]
+    counts = [np.bincount(clusters[last == mode] + 1) for mode in range(modes.max() + 1)]
+    assert len({each.argmax() for each in counts} - {0}) == len(counts)
+    assert min(each.max() / each.sum() for each in counts) >= share
+
+
+@pytest.mark.parametrize("in_transit", [0.1, 0.5])
+def test_dense_modes_joined_by_a_bridge_are_apart(in_transit: float, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    modes = np.where(random.random(20_000) < in_transit, -1, random.integers(2, size=20_000))
+    along = np.where(modes < 0, random.random(20_000), modes)
+    assert_apart(random.normal(along[:, None] * [15, 15, 5]), modes)
+
+
+def test_a_turbine_has_calm_full_power_and_stopped_in_wind(seed: int) -> None:
+    random = np.random.default_rng(seed)
+    wind = 8 * random.weibull(2, 50_000)
+    is_stopped = (random.random(50_000) < 0.06) & (wind > 5)
+    power = np.clip((wind**3 - 27) / 1700, 0, 1) * ~is_stopped * random.normal(1, 0.03, 50_000)
+    rotor = random.normal(wind.clip(5, 11) * (wind > 3) * ~is_stopped, 0.2)
+    rows = np.column_stack([random.normal(wind, 0.3), power, rotor, random.normal(size=50_000)])
+    assert_apart(rows, np.select([is_stopped, wind < 2.5, wind > 13], [0, 1, 2], -1), share=0.85)
+
+
+@pytest.mark.parametrize("broad", [1, 30])
+def test_tight_modes_that_lie_close_are_apart(broad: float, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    centres, modes = 100 * random.normal(size=(3, 6)), random.integers(3, size=10_000)
+    centres[1] = centres[0] + 6
+    assert_apart(random.normal(centres[modes], np.array([1, 1, broad])[modes, None]), modes)
+
+
+@pytest.mark.parametrize("tails", [3, 100])
+def test_one_mode_that_holds_most_readings_hides_no_other(tails: int, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    modes = random.choice(5, 20_000, p=[0.8, 0.05, 0.05, 0.05, 0.05])
+    assert_apart(4 * random.normal(size=(5, 10))[modes] + random.standard_t(tails, (20_000, 10)), modes, share=0.85)
+
+
+def test_a_late_mode_that_differs_in_one_sensor_is_found(seed: int) -> None:
+    machine = Machine(3, 8, seed)
+    machine.centres = np.vstack([machine.centres, machine.centres[0] + 9 * np.eye(8)[0]])
+    modes = np.r_[machine.random.integers(3, size=200_000), np.arange(3000) // 300 % 2 * 3]
+    assert_apart(machine.random.normal(machine.centres[modes]), np.select([modes == 0, modes == 3], [0, 1], -1))
+
+
+def test_many_small_modes_that_fill_the_stream_evenly_are_found(seed: int) -> None:
+    machine, online_map = Machine(25, 2, seed), new_map(2)
+    machine.centres = 8.0 * np.mgrid[:5, :5].reshape(2, -1).T
+    online_map.step(machine.rows(20_000))
+    assert len(set(online_map.locate(machine.centres).cluster)) == 25
+
+
+def test_the_steps_of_a_coarse_sensor_are_not_modes_and_a_switchs_are(seed: int) -> None:
+    random = np.random.default_rng(seed)
+    assert len(events(new_map(1).step(random.normal(0, 2, (10_000, 1)).round()))) == 1
+    is_on = np.arange(10_000) // 100 % 2
+    assert_apart(np.column_stack([is_on, random.normal(size=(10_000, 3))]), is_on)
+
+
+def test_detail_gives_finer_clusters_and_can_change_later(seed: int) -> None:
+    machine = Machine(30, 12, seed)
+    machine.centres *= 0.35
+    rows, counts = machine.rows(20_000), []
+    for detail in (0.25, 1, 4):
+        (online_map := new_map(12, detail=detail)).step(rows)
+        counts.append(online_map.cluster_count)
+    assert counts[0] < counts[1] < counts[2]
+    online_map.reconfigure(ModelSettings(detail=0.25))
+    online_map.step(rows)
+    assert online_map.cluster_count < counts[2]

@@ -109,3 +109,24 @@ def test_a_steady_rise_stays_spread_out_and_off_the_edge(seed: int) -> None:
     placed = online_map.step(rows)
     assert (np.maximum(np.abs(placed.re), np.abs(placed.im)) == 1).mean() < 0.02
     assert points(online_map.locate(rows[::100])).std() > 0.2
+
+
+def test_a_stream_that_dwells_and_wanders_leaves_its_past_in_place(seed: int) -> None:
+    random, online_map = np.random.default_rng(seed), new_map(5, seed=seed)
+    days = np.arange(20_000)[:, None] / 1440
+    rows = np.sin(2 * np.pi * days + np.arange(5)) + 2 * np.sin(days * random.uniform(0.1, 0.5, 5))
+    rows += 0.02 * random.normal(size=rows.shape)
+    online_map.step(rows[:10_000])
+    before = points(online_map.locate(rows[:10_000]))
+    online_map.step(rows[10_000:])
+    assert np.median(abs(points(online_map.locate(rows[:10_000])) - before)) < 0.15 * before.std()
+
+
+def test_sensors_that_seldom_move_do_not_keep_the_scaling_unsettled(seed: int) -> None:
+    machine, online_map = Machine(10, 40, seed), new_map(40, seed=seed)
+    rows = machine.rows(100_000).round()
+    rows[:, :20] = machine.random.random((100_000, 20)) < np.logspace(-3, -1, 20)
+    online_map.step(rows[:20_000])
+    factors = online_map.state()["scaling_factors"]
+    online_map.step(rows[20_000:])
+    np.testing.assert_allclose(online_map.state()["scaling_factors"], factors, rtol=0.5)

@@ -4,7 +4,6 @@ import numba
 import numpy as np
 import pytest
 
-from argand.model.clusters.grouping import shortest
 from argand.model.jit.linalg import cholesky, invert_transposed, solve
 from argand.model.jit.records import CACHE_LINE, blank_records
 from argand.model.jit.simd import combine_rows
@@ -38,13 +37,6 @@ def test_cholesky_solves_and_inverts(size: int) -> None:
     np.testing.assert_allclose(vector, expected)
     upper = invert_transposed(lower)
     np.testing.assert_allclose(upper @ upper.T, inverse)
-
-
-def test_the_shortest_distance_is_the_first_of_equals() -> None:
-    distances = np.full(MAX_LANDMARKS, np.inf, np.float32)
-    assert shortest(distances) == 0
-    distances[[7, 40, 127]] = 2.0, 0.5, 0.5
-    assert shortest(distances) == 40
 
 
 def test_long_fields_begin_cache_lines() -> None:

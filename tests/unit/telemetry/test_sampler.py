@@ -5,7 +5,7 @@ from argand.telemetry.sampler import MAX_FROM_BATCH, MAX_TRAILS, SAMPLE_KEPT, TR
 
 def results(count, machines=10):
     fields = {"ts": None, "re": 0, "im": 0, "error": 0, "cluster": None, "novelty": 0, "status": "ok", "map": "m"}
-    return [Result(id=n, key=f"k{n % machines}", source=Line(n), **fields) for n in range(count)]
+    return [Result(id=n, key=f"k{n % machines}", source=Line(n), mode=None, **fields) for n in range(count)]
 
 
 def test_a_small_batch_is_kept_whole_without_its_rejections():

@@ -55,10 +55,25 @@ def _map(old: Plain) -> Plain:
         new: old["arrays"][name] | {"shape": old["arrays"][name]["shape"][1:]} for name, new in MAP_ARRAYS.items()
     }
     arrays |= {new: old["arrays"][name] for name, new in SENSOR_ARRAYS.items()}
+    arrays |= _stored(_new_map_arrays(old["arrays"]["sensors.centre"]["shape"]))
     for candidate in old["election"]["candidates"] if old["election"] else ():
         candidate["mapped"] = [[*reading, None] for reading in candidate["mapped"]]  # their times were not kept
     fleet = _fleet(old.pop("machines"))
     return old | {"arrays": arrays, "fleet": fleet}
+
+
+def _new_map_arrays(shape: list[int]) -> Arrays:
+    """The next readings and the next revision fill these in."""
+    sensors = {
+        "noise_variances": np.zeros(shape),
+        "resolutions": np.zeros(shape),
+        "last_values": np.full(shape, np.nan),
+    }
+    return sensors | {"regrouping_debt": np.zeros((), "i8")}
+
+
+def _stored(arrays: Arrays) -> Plain:
+    return {name: {"dtype": a.dtype.str, "shape": a.shape, "data": a.tobytes()} for name, a in arrays.items()}
 
 
 def _alert(old: Plain) -> Plain:
@@ -71,8 +86,9 @@ def _fleet(old: Plain) -> Plain:
     new = _baselines(arrays) | _incidents(arrays)
     if len(old["keys"]) > 1:  # the pool, which is blank, comes after the first machine
         new = {name: np.insert(array, 1, 0, axis=0) for name, array in new.items()}
-    stored = {name: {"dtype": a.dtype.str, "shape": a.shape, "data": a.tobytes()} for name, a in new.items()}
-    return old | {"arrays": stored} | {name: [*map(_alert, old[name])] for name in ("open", "inherited", "recent")}
+    return (
+        old | {"arrays": _stored(new)} | {name: [*map(_alert, old[name])] for name in ("open", "inherited", "recent")}
+    )
 
 
 def _baselines(old: Arrays) -> Arrays:

@@ -40,6 +40,8 @@ class StoredFleet(Struct):
     inherited: list[Alert]  # open where the map came from, and not yet announced here
     recent: list[Alert]
     mutes: list[Mute] = []
+    modes: dict[str, StoredArray] = {}  # none where no machine has had one
+    windows: dict[str, StoredArray] = {}
 
 
 class StoredMap(Storable):

@@ -84,6 +84,7 @@ class Restore:
         if (seed := self._service.seed) and (head is None or self._service.engine.frozen):
             deployed = self.engine.deploy(self._topics.part_at_home(seed, self._shard))
             self.output.alerts += deployed.alerts
+            self.output.mode_changes += deployed.mode_changes
             self.output.changed_maps |= deployed.changed_maps
         elif seed:
             log.info("shard %d goes on from the state topic, which is newer than --checkpoint", self._shard)

@@ -1,7 +1,7 @@
 """A shard: some input partitions, the engine that maps them, and the one writer allowed to commit for them.
 
-Each transaction holds results, rejections, alerts, the group's offsets, and either a checkpoint or the
-progress since the last one. So the state topic always tells exactly what has been published.
+Each transaction holds results, rejections, alerts, changes of mode, the group's offsets, and either a checkpoint
+or the progress since the last one. So the state topic always tells exactly what has been published.
 """
 
 import asyncio

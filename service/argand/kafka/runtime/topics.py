@@ -27,6 +27,7 @@ class Topics(NamedTuple):
     output: Topic
     rejected: Topic
     alerts: Topic
+    modes: Topic
     state: Topic
     control: Topic
     replies: Topic
@@ -66,7 +67,10 @@ async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings,
         if inbox.partitions != state.partitions:
             raise Refused(f"{inbox.name} must have as many partitions as {state.name}: {state.partitions}")
     output = await admin.ensure(settings.output_topic, source.partitions, {})
-    rejected, alerts = [await admin.ensure(name, 1, {}) for name in (settings.rejected_topic, settings.alerts_topic)]
+    rejected, alerts, modes = [
+        await admin.ensure(name, 1, {})
+        for name in (settings.rejected_topic, settings.alerts_topic, settings.modes_topic)
+    ]
     replies = await admin.ensure(settings.replies_topic, 1, CONTROL_CONFIGS)
     control = await admin.ensure(settings.control_topic, 1, CONTROL_CONFIGS)
-    return Topics(source, output, rejected, alerts, state, control, replies, inbox)
+    return Topics(source, output, rejected, alerts, modes, state, control, replies, inbox)

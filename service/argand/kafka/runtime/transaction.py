@@ -46,10 +46,10 @@ class Transaction:
         self.record_times_ms += [record.timestamp for record in processed.records]
 
     def add_output(self, output: Output) -> None:
-        """Publish its alerts, and keep it to be counted once it has committed."""
-        for alert in output.alerts:
-            key = None if alert.key is None else alert.key.encode()
-            self._outgoing[self._topics.alerts.partition(self._shard)].append((key, encode(alert)))
+        """Publish its alerts and changes of mode, and keep it to be counted once it has committed."""
+        for topic, events in ((self._topics.alerts, output.alerts), (self._topics.modes, output.mode_changes)):
+            keyed = ((None if event.key is None else event.key.encode(), encode(event)) for event in events)
+            self._outgoing[topic.partition(self._shard)] += keyed
         self._outcomes += output.outcomes
         self.output.alerts += output.alerts
         self.output.notices += output.notices

@@ -8,18 +8,13 @@ import math
 
 import numpy as np
 
-from argand.model.clusters.grouping import (
-    RESOLUTION,
-    Geometry,
-    Groups,
-    Slots,
-    group_landmarks,
-    least,
-    measure_landmarks,
-)
+from argand.model.clusters.gaussians import Slots, scaled_variance
+from argand.model.clusters.grouping import Groups, group_landmarks
+from argand.model.clusters.tree import least
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import fill
 from argand.model.jit.records import Floats
+from argand.model.map.landmarks import measure_distances
 from argand.model.map.state import (
     APPEARED,
     MAX_LANDMARKS,
@@ -36,9 +31,13 @@ from argand.model.map.state import (
 
 SMALLEST = 16.0  # readings, for a group to be given an id
 RAREST = 0.005  # and its share of the stream since it began, so that recurring spikes get none
-LEAST_EXTENT = 4.0  # a member's least extent, in units of its variance
+EXTENT = 4.0  # of a member, in units of its variance
+LEAST_EXTENT = 0.5  # in those of the stream's
 STRAYS = 32  # readings in no cluster that bring a regrouping forward
-SHORTEST_INTERVAL = 100
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 50, 4096  # readings between regroupings
+PRICE, MOST_DEBT = 1000, 200_000  # readings; a stream that never settles gets one regrouping for each price
+SAMPLES_FOR_ID = 1.5
+STRAY_CLARITY = 0.3
 
 
 @kernel
@@ -58,6 +57,18 @@ def classify(landmarks: Landmarks, work: Workspace) -> int:
     if work.neighbours > 0 and work.distances[slot] < landmarks.extent[slot]:
         return int(landmarks.cluster[slot])
     return claimant(landmarks, work.distances)
+
+
+@kernel
+def clarity(landmarks: Landmarks, work: Workspace, cluster: int) -> float:
+    """Return 0 for a reading on the border of its cluster and another, rising to 1 where no other is near."""
+    if cluster == NO_CLUSTER:
+        return STRAY_CLARITY
+    for rank in range(work.neighbours):
+        slot = work.nearest[rank]
+        if landmarks.extent[slot] > 0 and landmarks.cluster[slot] != cluster:
+            return float(max(1.0 - work.nearest_distances[0] / (work.nearest_distances[rank] + 1e-30), 0.0))
+    return 1.0
 
 
 @kernel
@@ -115,7 +126,11 @@ def enrol(state: Map, groups: Groups, group: int) -> int:
             rate += landmarks.wins[slot] / (state.clock.seen - landmarks.founded[slot])
             if landmarks.extent[slot] > 0:
                 inherited += landmarks.wins[slot]
-    if wins < SMALLEST or rate < RAREST or roster.count == MOST_CLUSTERS:
+    if (
+        wins < max(SMALLEST, SAMPLES_FOR_ID * state.config.readings_per_sample)
+        or rate < RAREST
+        or roster.count == MOST_CLUSTERS
+    ):
         return NO_CLUSTER
     roster.last_id += 1
     roster.ids[roster.count] = roster.last_id
@@ -125,33 +140,47 @@ def enrol(state: Map, groups: Groups, group: int) -> int:
     return int(roster.last_id)
 
 
-@kernel
-def label(landmarks: Landmarks, geometry: Geometry, groups: Groups, ids: Slots) -> None:
+@allocating_kernel
+def label(state: Map, sensors: Sensors, groups: Groups, ids: Slots) -> None:
     """Make members of the landmarks in groups with ids, and let the others follow whichever claims them."""
+    landmarks, point = state.landmarks, np.empty(len(sensors))
     for slot in range(MAX_LANDMARKS):
-        group = groups.of_slot[slot]
+        group, variance = groups.of_slot[slot], 0.0
+        for j in range(len(sensors)):
+            variance += scaled_variance(sensors[j], slot)
         landmarks.cluster[slot] = ids[group] if group >= 0 else NO_CLUSTER
-        extent = max(LEAST_EXTENT * geometry.scatters[slot], landmarks.reach, (3 * RESOLUTION) ** 2)
-        landmarks.extent[slot] = 0.0 if landmarks.cluster[slot] == NO_CLUSTER else extent
+        landmarks.extent[slot] = 0.0 if landmarks.cluster[slot] == NO_CLUSTER else max(EXTENT * variance, LEAST_EXTENT)
     for slot in range(MAX_LANDMARKS):
         if landmarks.wins[slot] > 0 and landmarks.extent[slot] == 0:
-            landmarks.cluster[slot] = claimant(landmarks, geometry.distances[slot])
+            for j in range(len(sensors)):
+                point[j] = sensors[j].scaled[slot]
+            measure_distances(landmarks, sensors, point, state.work)
+            landmarks.cluster[slot] = claimant(landmarks, state.work.distances)
 
 
 @kernel
-def is_overdue(state: Map) -> bool:
-    """Say whether so many readings have had no cluster that a new mode may have begun."""
-    return bool(state.roster.strays >= STRAYS and state.clock.seen - state.roster.regrouped >= SHORTEST_INTERVAL)
+def note_stay(state: Map, slot: int, cluster: int) -> None:
+    """Count the signs of a new mode: readings in no cluster, and a new landmark where the stream has come to dwell."""
+    wins, age = state.landmarks.wins[slot], state.clock.seen - state.landmarks.founded[slot]
+    is_dwelling = (wins == STRAYS or wins == 4 * STRAYS or wins == 8 * STRAYS) and age < 8 * wins
+    state.roster.strays += STRAYS if is_dwelling else cluster == NO_CLUSTER
+
+
+@kernel
+def is_due(state: Map) -> bool:
+    roster, waited = state.roster, state.clock.seen - state.roster.regrouped
+    is_urgent = roster.strays >= STRAYS and waited >= SHORTEST_INTERVAL and roster.debt - waited < MOST_DEBT
+    return bool(is_urgent or waited >= min(roster.regrouped // 4, LONGEST_INTERVAL))
 
 
 @allocating_kernel
 def regroup(state: Map, sensors: Sensors) -> None:
     """Group the landmarks afresh, carry the ids over, and announce what changed."""
-    state.roster.strays, state.roster.regrouped = 0, state.clock.seen
-    geometry = measure_landmarks(state.landmarks, sensors, state.work)
-    groups = group_landmarks(state.landmarks, geometry)
+    roster, now = state.roster, state.clock.seen
+    roster.strays, roster.regrouped, roster.debt = 0, now, max(roster.debt - (now - roster.regrouped), 0) + PRICE
+    groups = group_landmarks(state, sensors)
     ids = hand_down(state, groups)
     for group in range(MAX_LANDMARKS):
-        if groups.wins[group] > 0 and ids[group] == NO_CLUSTER:
+        if ids[group] == NO_CLUSTER:
             ids[group] = enrol(state, groups, group)
-    label(state.landmarks, geometry, groups, ids)
+    label(state, sensors, groups, ids)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from argand.model.jit.records import Floats
 from argand.model.map.state import APPEARED, MERGED, NO_CLUSTER, RETIRED, SPLIT
 
+ASPECTS = ("level", "spread", "rhythm")  # of a sensor in a window
 Event = Literal["appeared", "split", "merged", "retired"]
 EVENTS: dict[int, Event] = {APPEARED: "appeared", SPLIT: "split", MERGED: "merged", RETIRED: "retired"}
 
@@ -59,3 +60,11 @@ def contrasts(centres: Floats, variances: Floats) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         contrast = (centres - mean) / np.sqrt(variance) * count / (count - 1)
     return np.where(np.isfinite(contrast), contrast, 0.0)
+
+
+def in_users_units(centre: NDArray[np.float64], spread: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+    """Return each sensor's level, spread and period in readings, from the mean and the spread of some behaviour."""
+    (level, root_spread, root_step), wander = centre.reshape(3, -1), spread.reshape(3, -1)[0]
+    with np.errstate(invalid="ignore", divide="ignore"):  # a sine of period T steps by 2 sin(π / T) of its spread
+        period = np.pi / np.arcsin(np.minimum((root_step / root_spread) ** 2 / 2, 1))
+    return level, np.hypot(root_spread**2, wander), np.where(np.isfinite(period), period, np.nan)

@@ -37,3 +37,29 @@ def check_arrays(stored: Arrays, wanted: Mapping[str, tuple[np.dtype[Any], tuple
     for name, (kind, shape) in wanted.items():
         if (stored[name].dtype, stored[name].shape) != (kind, shape):
             raise ValueError(f"the state's {name} is not {kind} of shape {shape}")
+
+
+class Rows:
+    """Records with one row for each machine, stored by their fields' names. `array` is the rows in use."""
+
+    def __init__(self, blank: NDArray[np.void]) -> None:
+        self.blank = blank
+        self._room = self.array = np.empty((0, *blank.shape), blank.dtype)
+
+    def resize(self, count: int) -> None:
+        if count > len(self._room):
+            self._room = np.full((max(count, len(self._room) * 3 // 2), *self.blank.shape), self.blank)
+            self._room[: len(self.array)] = self.array
+        self.array = self._room[:count]
+
+    def reset(self, rows: int | slice) -> None:
+        self.array[rows] = self.blank
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: self.array[name].copy() for name in self.blank.dtype.names or ()}
+
+    def restore(self, state: Arrays) -> None:
+        """Fill the rows in use, or raise ValueError."""
+        check_arrays(state, {name: (array.dtype, array.shape) for name, array in self.state().items()})
+        for name, array in state.items():
+            self.array[name] = array

@@ -12,12 +12,13 @@ from argand.model.jit.kernels import allocating_kernel, inlined_kernel, kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
 from argand.model.map.scaling import LARGEST_VALUE, rescale_landmark, scale
-from argand.model.map.state import MAX_LANDMARKS, NEIGHBOURS, NO_CLUSTER, Landmarks, Sensors, Workspace
+from argand.model.map.state import MAX_LANDMARKS, NEIGHBOURS, NO_CLUSTER, Landmarks, Map, Sensors, Workspace
 
-ESTABLISHED = 8.0  # wins beyond these make a landmark no harder to merge
-MARGIN = 1.75  # without one, noise in many dimensions would found a landmark with every reading
+ESTABLISHED = 100.0  # wins beyond these make a landmark no harder to merge
+STRANGE = 18.0  # variances; a reading so far from its nearest landmark in one sensor founds another
+FAINTEST = 0.001  # of a sensor's variance, added to those
 HEAVIEST = 100.0
-REFRACTORY = 32.0  # readings until a winner is fully fresh again
+REFRACTORY = 20.0  # readings until a winner is fully fresh again
 MERGES = 12  # at a time, since finding one pair costs as much as finding many
 PATIENCE = 2000.0  # readings for which a landmark with one win is kept
 LONGEST_PATIENCE = 1e6
@@ -70,6 +71,27 @@ def impute(sensors: Sensors, slot: int, scaled: Floats) -> None:
     for j in range(len(sensors)):
         if math.isnan(scaled[j]):
             scaled[j] = sensors[j].scaled[slot] if slot >= 0 else 0.0
+
+
+@kernel
+def stands_out(sensors: Sensors, slot: int, row: Floats) -> bool:
+    """Say whether one sensor is far from a landmark by its own noise, which a distance over all sensors would hide."""
+    for j in range(len(sensors)):
+        sensor = sensors[j]
+        excess = (row[j] - sensor.means[slot]) ** 2 / STRANGE - sensor.variances[slot] - sensor.noise
+        if excess * sensor.factor * sensor.factor * len(sensors) > FAINTEST:
+            return True
+    return False
+
+
+@kernel
+def note_steps(sensors: Sensors, row: Floats) -> None:
+    for j in range(len(sensors)):
+        sensor, value = sensors[j], clamp(row[j], LARGEST_VALUE)
+        step = abs(value - sensor.last)
+        if step > 0.0 and (step < sensor.resolution or sensor.resolution == 0.0):
+            sensor.resolution = step
+        sensor.last = sensor.last if math.isnan(value) else value
 
 
 @kernel
@@ -153,11 +175,21 @@ def vacate(landmarks: Landmarks, sensors: Sensors, slot: int) -> None:
 
 
 @kernel
-def expire(landmarks: Landmarks, sensors: Sensors, now: int) -> None:
-    """Forget landmarks that have been silent too long: a spike soon, an established mode very late."""
+def is_named(state: Map, cluster: int) -> bool:
+    is_found = False
+    for entry in range(state.config.named_count):
+        is_found |= state.config.named[entry] == cluster
+    return is_found
+
+
+@kernel
+def expire(state: Map, sensors: Sensors) -> None:
+    """Forget landmarks that have been silent too long: a spike soon, a mode very late, and a named one never."""
+    landmarks, now = state.landmarks, state.clock.seen
     for slot in range(MAX_LANDMARKS):
         patience = min(PATIENCE * landmarks.wins[slot] ** 3, LONGEST_PATIENCE)
-        if 0 < patience < now - landmarks.last_seen[slot] and landmarks.count > 1:
+        is_silent = 0 < patience < now - landmarks.last_seen[slot] and landmarks.count > 1
+        if is_silent and not (landmarks.extent[slot] > 0 and is_named(state, landmarks.cluster[slot])):
             vacate(landmarks, sensors, slot)
 
 
@@ -223,7 +255,7 @@ def thin(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> None:
         if costs[first] == math.inf:
             return
         # Sparse landmarks are costly to merge, which would keep them sparse. So vacancies shorten the reach.
-        landmarks.reach = MARGIN * costs[first] * min(landmarks.count / (0.75 * MAX_LANDMARKS), 1.0)
+        landmarks.reach = costs[first] * min(landmarks.count / (0.75 * MAX_LANDMARKS), 1.0)
         if merges:
             second = int(partners[first])
             merge(landmarks, sensors, second, first)

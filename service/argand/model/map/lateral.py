@@ -13,15 +13,15 @@ from argand.model.jit.records import Floats
 from argand.model.jit.simd import combine_rows
 from argand.model.map.state import MAX_LANDMARKS, TERMS, Landmarks, Neuron, Workspace
 
-WIDTH = 0.07  # of the Mexican hat
-RELEASE = 0.6  # how soon a neighbour that lies far away on the plane lets go
-FOCUS = 2.0  # how much more the nearest neighbour counts than the farthest, as a power of e
-REPULSION = 1.1  # above 1, it outweighs attraction at short range, so a mode cannot shrink to a point
+WIDTH = 0.045  # of the Mexican hat
+RELEASE = 0.7  # how soon a neighbour that lies far away on the plane lets go
+FOCUS = 1.5  # how much more the nearest neighbour counts than the farthest, as a power of e
+REPULSION = 1.05  # above 1, it outweighs attraction at short range, so a mode cannot shrink to a point
 WALL = 0.9  # targets stay inside this, so that their scatter stays inside the grid
-PLACE_RATE = 0.7
-SETTLING = 100.0  # visits after which a landmark's place sets
-HABITUATION = 100.0  # wins after which a landmark's readings teach half as much
-GAIN_RIDGE = 0.15
+PLACE_RATE = 0.4
+SETTLING = 350.0  # visits after which a landmark's place sets
+HABITUATION = 1000.0  # wins after which a landmark's readings teach half as much
+GAIN_RIDGE = 0.03
 
 
 @kernel

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.clusters.ids import classify, is_overdue, regroup
+from argand.model.clusters.ids import clarity, classify, is_due, note_stay, regroup
 from argand.model.grid import snap_part
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import dot
@@ -19,8 +19,10 @@ from argand.model.map.landmarks import (
     freshness,
     impute,
     move_place,
+    note_steps,
     occupy,
     scale_row,
+    stands_out,
     thin,
 )
 from argand.model.map.projection import SATURATION, drop_products, lift, saturation
@@ -45,7 +47,8 @@ def remember(state: Map, sensors: Sensors, row: Floats, target: complex, cluster
     slot = state.work.nearest[0]
     fresh = freshness(landmarks, slot, now)
     # The first readings all found landmarks, since there is no scale yet to judge their distances by.
-    if now < MAX_LANDMARKS or landmarks.count == 0 or state.work.nearest_distances[0] > landmarks.reach:
+    is_far = state.work.nearest_distances[0] > landmarks.reach or stands_out(sensors, slot, row)
+    if now < MAX_LANDMARKS or landmarks.count == 0 or is_far:
         slot = occupy(landmarks, sensors, slot, row)
         landmarks.founded[slot], landmarks.cluster[slot] = now, cluster
         move_place(landmarks, slot, target, 1.0)
@@ -55,6 +58,8 @@ def remember(state: Map, sensors: Sensors, row: Floats, target: complex, cluster
     has_returned = now - landmarks.last_seen[slot] > 1
     credit(landmarks, slot, 1.0, fresh if has_returned else 0.0, now)
     absorb(landmarks, sensors, slot, row)
+    note_steps(sensors, row)
+    note_stay(state, slot, cluster)
     return lateral.importance(fresh, landmarks.mass[slot])
 
 
@@ -64,12 +69,11 @@ def keep_up(state: Map, sensors: Sensors, scaled: Floats) -> None:
     clock = state.clock
     clock.seen += 1
     clock.surprises += dot(scaled, scaled) > SATURATION**2
-    is_revising = clock.seen >= clock.next_revision or clock.surprises >= MAX_LANDMARKS
-    if is_revising:
+    if clock.seen >= clock.next_revision or clock.surprises >= MAX_LANDMARKS:
         revise(state, sensors)
     elif state.landmarks.count == MAX_LANDMARKS:
         thin(state.landmarks, sensors, state.work)
-    if clock.seen >= WARM_UP and (is_revising or is_overdue(state)):
+    if clock.seen >= WARM_UP and is_due(state):
         regroup(state, sensors)
 
 
@@ -88,7 +92,7 @@ def map_loop(
     warming: NDArray[np.bool_],
     clusters: NDArray[np.int64],
 ) -> int:
-    """Write each row's re, im and error to a column of `results`. With `learn`, update the map after each.
+    """Write each row's re, im, error and clarity to a column of `results`. With `learn`, update the map after each.
 
     Go from row `start` until one changes the clusters, and return its index, or the number of rows if none does.
     """
@@ -107,6 +111,7 @@ def map_loop(
 
         warming[i] = clock.seen + clock.blanks < WARM_UP
         clusters[i] = classify(landmarks, work) if known else NO_CLUSTER
+        results[3, i] = clarity(landmarks, work, clusters[i]) if known else 0.0
         if config.rule == LATERAL:
             lift(sensors, scaled, work)
             if config.is_linear:
@@ -135,7 +140,6 @@ def map_loop(
                 snap.descend_linear(matrix[0], x, error)
             else:
                 snap.descend(matrix, x, error)
-            state.roster.strays += clusters[i] == NO_CLUSTER
             keep_up(state, sensors, scaled)
             if state.news.count:
                 return i

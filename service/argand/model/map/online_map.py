@@ -1,11 +1,12 @@
 """A map that learns from a stream, one update for each reading."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.clusters.profiles import ClusterChange, ClusterProfile, contrasts, decode_change, pool
+from argand.model.clusters.profiles import ASPECTS, ClusterChange, ClusterProfile, contrasts, decode_change, pool
 from argand.model.grid import Grid
 from argand.model.jit.records import Arrays, blank_records, check_arrays
 from argand.model.map.loop import map_loop
@@ -25,6 +26,8 @@ from argand.model.map.state import (
 )
 from argand.model.settings import MAX_FEATURES, ModelSettings
 
+SAMPLES_IN_WINDOW = 5
+
 
 class Placements(NamedTuple):
     """Where each reading fell, before the neuron learned from it."""
@@ -34,6 +37,7 @@ class Placements(NamedTuple):
     error: NDArray[np.float64]
     warming: NDArray[np.bool_]
     cluster: NDArray[np.int64]  # −1 for none
+    clarity: NDArray[np.float64]  # from 0 on a border between clusters, to 1
     changes: list[tuple[int, ClusterChange]]  # each with the index of the row whose learning made it
 
 
@@ -52,6 +56,7 @@ class OnlineMap:
     """A complex neuron, or a Kohonen map, with automatic scaling, in bounded memory.
 
     Rows are float64, of shape (n, features), or (n, 2 · features) with re and im interleaved when complex.
+    With a window in the settings, they are what `Windows` makes of such rows.
     NaN means unknown. A row with no known value is placed as an average reading and teaches nothing.
 
     >>> online_map = OnlineMap(ModelSettings(), features=2, is_complex=False)
@@ -62,10 +67,11 @@ class OnlineMap:
     def __init__(self, settings: ModelSettings, features: int, is_complex: bool) -> None:
         if not 1 <= features <= MAX_FEATURES:
             raise ValueError(f"a map takes 1 to {MAX_FEATURES} features, not {features}")
+        features *= len(ASPECTS) if settings.window else 1
         self._width = 2 * features if is_complex else features
         self._map = blank_records(1, MAP)
         self._sensors = blank_records(self._width, SENSOR)
-        self._sensors["means"] = np.nan
+        self._sensors["means"] = self._sensors["last"] = np.nan
         self._map["landmarks"]["cluster"] = NO_CLUSTER
         self._settings = settings
         self._grid = Grid(settings.grid_spacing, settings.grid_limit)
@@ -76,6 +82,8 @@ class OnlineMap:
         config["rule"] = {"lateral": LATERAL, "snap": SNAP, "kohonen": KOHONEN}[settings.rule]
         config["is_linear"] = settings.neuron == "linear"
         config["is_complex"] = is_complex
+        config["readings_per_sample"] = max((settings.window or 0) / SAMPLES_IN_WINDOW, 1)
+        self.reconfigure(settings)
 
         random = np.random.default_rng(settings.seed)
         self._paper_weights = _draw_paper_weights(settings, features, self._width, random)
@@ -95,6 +103,19 @@ class OnlineMap:
     def cluster_count(self) -> int:
         return int(self._map["roster"]["count"][0])
 
+    def reconfigure(self, settings: ModelSettings) -> None:
+        """The settings that define the map must be the same."""
+        self._map["config"]["detail"] = settings.detail
+
+    def protect(self, clusters: Collection[int]) -> None:
+        """Never merge these living clusters with another, or retire them. This is not part of the `state`."""
+        config = self._map["config"][0]
+        config["named"][: len(clusters)], config["named_count"] = list(clusters), len(clusters)
+
+    def cluster_ids(self) -> list[int]:
+        """Of the living clusters, in rising order."""
+        return list(self._map["roster"]["ids"][0, : self.cluster_count].tolist())
+
     def step(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row, then learn from it."""
         return self._run(rows, learn=True)
@@ -105,8 +126,7 @@ class OnlineMap:
 
     def clusters(self) -> list[ClusterProfile]:
         """Describe the living clusters in order of id, and change nothing."""
-        roster, landmarks = self._map["roster"][0], self._map["landmarks"][0]
-        ids = roster["ids"][: roster["count"]].tolist()
+        ids, landmarks = self.cluster_ids(), self._map["landmarks"][0]
         if not ids:
             return []
         means, variances, wins = self._sensors["means"].T, self._sensors["variances"].T, landmarks["wins"]
@@ -157,13 +177,13 @@ class OnlineMap:
         if not rows.flags.writeable:  # Numba would compile everything again for a read-only array
             rows = rows.copy()
         count = len(rows)
-        results, warming, clusters = np.empty((3, count)), np.empty(count, np.bool_), np.empty(count, np.int64)
+        results, warming, clusters = np.empty((4, count)), np.empty(count, np.bool_), np.empty(count, np.int64)
         changes: list[tuple[int, ClusterChange]] = []
         loop, start = map_loop(), 0
         while True:
             row = loop(self._map, self._sensors, self._paper_weights, rows, start, learn, results, warming, clusters)
             if row == count:
-                return Placements(results[0], results[1], results[2], warming, clusters, changes)
+                return Placements(results[0], results[1], results[2], warming, clusters, results[3], changes)
             news = self._map["news"][0]
             # Sorted, ids begin before any end, so a change never refers to a cluster that is gone.
             changes += [(row, decode_change(*change)) for change in sorted(news["changes"][: news["count"]].tolist())]

@@ -99,20 +99,9 @@ def multiply_axis(axis: Floats, matrix: Floats, vector: Floats, spare: Floats) -
 
 
 @allocating_kernel
-def fit_axes(sensors: Sensors, shares: Floats) -> None:
-    """Turn the axes towards the landmarks' principal axes, by orthogonal iteration from where they are."""
-    width, bound = len(sensors), saturation(sensors)
-    points, axes, scores = (
-        np.empty((width, MAX_LANDMARKS)),
-        np.empty((component_count(sensors), width)),
-        np.empty(MAX_LANDMARKS),
-    )
-    spare = np.empty(width)
-    for j in range(width):
-        for slot in range(MAX_LANDMARKS):
-            points[j, slot] = clamp(np.float64(sensors[j].scaled[slot]), bound) * math.sqrt(shares[slot])
-        for k in range(len(axes)):
-            axes[k, j] = sensors[j].axes[k]
+def turn_axes(axes: Floats, points: Floats) -> None:
+    """Turn axes towards the principal axes of points, which have a row for each sensor, by orthogonal iteration."""
+    width, scores, spare = len(points), np.empty(MAX_LANDMARKS), np.empty(len(points))
     is_narrow = width <= MAX_LANDMARKS  # then the covariance is smaller than the points that it is made of
     covariance = inner_products(points if is_narrow else points[:0])
     for _ in range(ITERATIONS):
@@ -127,4 +116,19 @@ def fit_axes(sensors: Sensors, shares: Floats) -> None:
             length = math.sqrt(dot(axes[k], axes[k]))
             for j in range(width):
                 axes[k, j] /= length
-                sensors[j].axes[k] = axes[k, j]
+
+
+@allocating_kernel
+def fit_axes(sensors: Sensors, shares: Floats) -> None:
+    """Turn the map's axes towards the landmarks' principal axes, from where they are."""
+    width, bound = len(sensors), saturation(sensors)
+    points, axes = np.empty((width, MAX_LANDMARKS)), np.empty((component_count(sensors), width))
+    for j in range(width):
+        for slot in range(MAX_LANDMARKS):
+            points[j, slot] = clamp(np.float64(sensors[j].scaled[slot]), bound) * math.sqrt(shares[slot])
+        for k in range(len(axes)):
+            axes[k, j] = sensors[j].axes[k]
+    turn_axes(axes, points)
+    for j in range(width):
+        for k in range(len(axes)):
+            sensors[j].axes[k] = axes[k, j]

@@ -1,7 +1,7 @@
 """Revising the scaling and the axes under a live neuron.
 
-A settled map is re-expressed, so that its landmarks keep their outputs. A young one also leans towards the plane
-of the two leading components, because a few early readings are a poor guide to where the rest will fall.
+A settled map is re-expressed, so that its landmarks keep their outputs. On a young one, new landmarks lean towards
+the plane of the two leading components, because a few early readings are a poor guide to where the rest will fall.
 """
 
 import math
@@ -21,10 +21,13 @@ WARM_UP = 400
 LONGEST_INTERVAL = 1024
 TOLERANCE = 0.02  # of the total variance: a smaller change is not worth disturbing the map for
 COVERAGE_TOLERANCE = 0.1
-SETTLED_LANDMARK = 200.0  # visits
-SETTLED_MAP = 2000.0
-PLANE_SPREAD = 0.3  # the standard deviation of each coordinate on a young map
+SETTLED_LANDMARK = 100.0  # visits
+SETTLED_MAP = 2800.0
+PLANE_SPREAD = 0.33  # the standard deviation of each coordinate on a young map
 REFIT_RIDGE = 0.0005
+YOUNG_RIDGE = 0.04  # more of it on a young map, which is then bent less for its few old landmarks
+SETTLING_AGE = 400.0  # readings after its founding at which a landmark is half set in place
+SETTLING_SHARE = 0.1  # and more, as a share of the readings so far
 
 
 @kernel
@@ -76,19 +79,23 @@ def lay_plane(neuron: Neuron, terms: Floats, shares: Floats, before: Floats, com
 
 
 @kernel
-def lean(landmarks: Landmarks, targets: Floats, plane: Floats, young: float) -> None:
-    """Move the targets and the places of unsettled landmarks towards the plane."""
+def lean(landmarks: Landmarks, targets: Floats, plane: Floats, young: float, now: int) -> None:
+    """Move the targets and the places of new, little-visited landmarks towards the plane."""
     for slot in range(MAX_LANDMARKS):
         rate = young * max(1.0 - (landmarks.visits[slot] / SETTLED_LANDMARK) ** 2, 0.0)
+        if now > WARM_UP:
+            rate /= 1.0 + ((now - landmarks.founded[slot]) / (SETTLING_AGE + SETTLING_SHARE * now)) ** 4
         move_place(landmarks, slot, complex(plane[0, slot], plane[1, slot]), rate)
         for part in range(2):
             targets[part, slot] += rate * (plane[part, slot] - targets[part, slot])
 
 
 @allocating_kernel
-def refit(neuron: Neuron, terms: Floats, shares: Floats, moments: Floats, targets: Floats, plane: Floats) -> None:
+def refit(
+    neuron: Neuron, terms: Floats, shares: Floats, moments: Floats, targets: Floats, plane: Floats, ridge: float
+) -> None:
     """Bend the plane as little as it takes to give the landmarks their target outputs, by ridge regression."""
-    lower, change = cholesky(moments, REFIT_RIDGE / len(moments)), np.empty(len(moments))
+    lower, change = cholesky(moments, ridge / len(moments)), np.empty(len(moments))
     for part in range(2):
         weights = neuron.im if part else neuron.re
         fill(change, 0.0)
@@ -113,10 +120,10 @@ def revise_neuron(state: Map, sensors: Sensors, shares: Floats, proposal: Floats
         neuron.coverage = variance_along(terms, shares, components)
         lay_plane(neuron, terms, shares, targets, components)
         plane = outputs(neuron, terms)
-        lean(state.landmarks, targets, plane, young)
+        lean(state.landmarks, targets, plane, young, state.clock.seen)
         if is_warm:
             moments = second_moments(terms, shares, neuron.terms)
-            refit(neuron, terms, shares, moments, targets, plane)
+            refit(neuron, terms, shares, moments, targets, plane, REFIT_RIDGE + YOUNG_RIDGE * young)
             refresh_gain(neuron, moments)
     elif is_warm:
         refresh_gain(neuron, second_moments(terms, shares, neuron.terms))
@@ -127,7 +134,7 @@ def revise(state: Map, sensors: Sensors) -> None:
     """Do the upkeep that is too costly to do for every reading."""
     clock, landmarks = state.clock, state.landmarks
     clock.next_revision, clock.surprises = next_revision(clock.seen), 0
-    expire(landmarks, sensors, clock.seen)
+    expire(state, sensors)
     shares = mass_shares(landmarks)
     proposal = propose_scaling(sensors, shares, state.config.is_complex)
     is_stale = clock.seen <= WARM_UP or scaling_change(sensors, proposal) > TOLERANCE

@@ -13,6 +13,8 @@ LARGEST_VALUE = 1e150  # squares of differences stay finite in float64
 LARGEST_SCALED = 1e15  # and in float32
 SMALLEST_VARIANCE = 1e-300
 TAIL = 0.03  # the share of the landmarks' mass, at each end, that may be glitches
+NOISE_RIDGE = 0.1  # of a sensor's variance, so that the quietest has 11 times the part of the noisiest
+LEAST_SCALE = 0.5  # of a sensor's smallest step, or the scale of one that seldom moves would never settle
 FENCE = 0.5  # how far beyond the rest a tail may count, as a share of their range
 
 
@@ -49,7 +51,8 @@ def tail_edge(means: Floats, shares: Floats, side: float, tail: float) -> float:
 def moments(sensor: Sensors, shares: Floats) -> tuple[float, float]:
     """Return a sensor's mean and its variance between and within landmarks, or NaN if it was never seen.
 
-    Means outside a fence count as if they lay on it, which is why a glitch cannot set the scale.
+    Means outside a fence count as if they lay on it, which is why a glitch cannot set the scale. The variance
+    within landmarks is noted as the sensor's noise.
     """
     known = 0.0
     for slot in range(MAX_LANDMARKS):
@@ -62,21 +65,25 @@ def moments(sensor: Sensors, shares: Floats) -> tuple[float, float]:
     middle = (low + high) / 2
     # A sensor that is nearly always constant has only its tails to take a scale from.
     fence = (0.5 + FENCE) * (high - low) if high > low else math.inf
-    first = second = 0.0
+    first = second = sensor.noise = 0.0
     for slot in range(MAX_LANDMARKS):
         if not math.isnan(sensor.means[slot]):
             offset = clamp(sensor.means[slot] - middle, fence)
             first += shares[slot] / known * offset
-            second += shares[slot] / known * (offset * offset + min(sensor.variances[slot], fence * fence))
-    return middle + first, max(second - first * first, 0.0)
+            second += shares[slot] / known * offset * offset
+            sensor.noise += shares[slot] / known * min(sensor.variances[slot], fence * fence)
+    variance = max(second - first * first, 0.0) + sensor.noise
+    return middle + first, max(variance, (LEAST_SCALE * sensor.resolution) ** 2)
 
 
 @allocating_kernel
 def propose_scaling(sensors: Sensors, shares: Floats, is_complex: bool) -> Floats:
-    """Return a (centre, factor) for each sensor, which gives all an equal part in a total variance of 1."""
-    proposal = np.empty((len(sensors), 2))
+    """Return a (centre, factor) for each sensor, for a total variance of 1. A noisy sensor has a smaller part."""
+    proposal, total = np.empty((len(sensors), 2)), 0.0
     for j in range(len(sensors)):
-        proposal[j, 0], proposal[j, 1] = moments(sensors[j], shares)
+        centre, variance = moments(sensors[j], shares)
+        part = 1.0 / (NOISE_RIDGE + (sensors[j].noise / variance if variance > 0.0 else 1.0))
+        proposal[j, 0], proposal[j, 1], total = centre, variance / part, total + part
     if is_complex:  # one factor for both parts, which keeps angles
         for j in range(0, len(sensors), 2):
             if not math.isnan(proposal[j, 1] + proposal[j + 1, 1]):
@@ -85,7 +92,7 @@ def propose_scaling(sensors: Sensors, shares: Floats, is_complex: bool) -> Float
         if math.isnan(proposal[j, 0]):
             proposal[j, 0] = proposal[j, 1] = 0.0
         else:
-            proposal[j, 1] = 1.0 / math.sqrt(proposal[j, 1] * len(sensors) + SMALLEST_VARIANCE)
+            proposal[j, 1] = 1.0 / math.sqrt(proposal[j, 1] * total + SMALLEST_VARIANCE)
     return proposal
 
 

@@ -30,6 +30,9 @@ SENSOR = record(
     [
         ("centre", "f8"),
         ("factor", "f8"),  # scaled value = (value − centre) · factor
+        ("noise", "f8"),  # its mean variance within landmarks
+        ("resolution", "f8"),  # its smallest step, or zero if it has never moved
+        ("last", "f8"),  # NaN until known
         ("axes", "f8", COMPONENTS),  # this sensor's part in each principal axis
         ("means", "f8", MAX_LANDMARKS),  # of each landmark, in the user's units; NaN until known
         ("variances", "f8", MAX_LANDMARKS),
@@ -95,13 +98,26 @@ ROSTER = record(
         ("last_id", "i8"),
         ("regrouped", "i8"),  # when
         ("strays", "i8"),  # readings in no cluster since then
+        ("debt", "i8"),  # readings that it would take to pay for the regroupings so far
     ]
 )
 
 # The changes of one regrouping, as (event, cluster, other). They are handed to the caller before the next reading.
 NEWS = record([("changes", "i8", (2 * MOST_CLUSTERS, 3)), ("count", "i8")])
 
-CONFIG = record([("ruling", "f8", 3), ("limit", "f8"), ("rule", "u1"), ("is_linear", "?"), ("is_complex", "?")])
+CONFIG = record(
+    [
+        ("ruling", "f8", 3),
+        ("limit", "f8"),
+        ("detail", "f8"),
+        ("readings_per_sample", "f8"),  # overlapping windows are not independent
+        ("named", "i8", MOST_CLUSTERS),  # the clusters that must last
+        ("named_count", "i8"),
+        ("rule", "u1"),
+        ("is_linear", "?"),
+        ("is_complex", "?"),
+    ]
+)
 
 MAP = record(
     [
@@ -142,10 +158,14 @@ STORED_MAP = {
     "last_cluster_id": ("roster", "last_id"),
     "regrouped_at": ("roster", "regrouped"),
     "unclustered_readings": ("roster", "strays"),
+    "regrouping_debt": ("roster", "debt"),
 }
 STORED_SENSOR = {
     "scaling_centres": "centre",
     "scaling_factors": "factor",
+    "noise_variances": "noise",
+    "resolutions": "resolution",
+    "last_values": "last",
     "principal_axes": "axes",
     "landmark_means": "means",
     "landmark_variances": "variances",

@@ -10,7 +10,8 @@ export function showClusters(clusters) {
 }
 
 function entry(cluster, total) {
-  const trait = ({ sensor, centre, contrast }) => label(`${contrast > 0 ? "↑" : "↓"} ${sensor} ${measure(centre)}`);
+  const trait = ({ sensor, centre, contrast, aspect }) =>
+    label(`${contrast > 0 ? "↑" : "↓"} ${sensor} ${aspect ? `${aspect} ` : ""}${measure(centre)}`);
   const sensorRow = ([sensor, centre]) =>
     html("tr", {}, label(sensor, "td"), html("td", {}, measure(centre)), html("td", {}, measure(cluster.spread[sensor])));
   return html(

@@ -1,0 +1,156 @@
+"""Each machine's mode: the cluster that it is in, steadied over its recent readings.
+
+Readings in other clusters build a case for a change, each by how clearly it lies there, and readings in the mode wear
+that down. The longer a machine's modes have lasted, the stronger the case must be. So one that really does change on
+most readings is followed at once.
+"""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.jit.kernels import batch_loop, kernel
+from argand.model.jit.records import Floats, Rows
+from argand.model.map.online_map import Placements
+from argand.model.map.state import NO_CLUSTER
+
+PATIENCE = 0.55  # the case needed, for each root of a mode's usual length
+LONGEST = 1000.0  # readings; longer modes need no stronger case
+FLEETING = 3.0  # readings; modes so short need none
+MEMORY = 10000.0  # readings, for the usual length
+CLEAR_HOP = 0.05  # of a change, for a clear one between two readings, or a patient filter would stay so for ever
+LEAST_CLARITY = 0.02
+LEAST_SUPPORT = 0.3  # what a reading in the mode takes from the case, however unclear it is
+
+Machine: TypeAlias = Any
+MACHINE = np.dtype(
+    [
+        ("mode", "i8"),
+        ("cluster", "i8"),  # of the last reading
+        ("challenger", "i8"),
+        ("case", "f8"),  # infinite if the mode's cluster has ended
+        ("challenger_votes", "f8"),  # its lead over the other clusters that built the case
+        ("recent_readings", "f8"),
+        ("recent_changes", "f8"),
+        ("entered_ms", "f8"),  # NaN if unknown
+        ("last_ms", "f8"),
+        ("readings_in_mode", "i8"),
+    ],
+    align=True,
+)
+NEW_MACHINE = np.array((NO_CLUSTER, NO_CLUSTER, NO_CLUSTER, 0, 0, 0, 0, math.nan, math.nan, 0), MACHINE)
+
+
+class Stay(NamedTuple):
+    """A machine's time in one mode."""
+
+    mode: int  # −1 for none
+    lasted_ms: float  # NaN if unknown
+    readings: int
+
+
+@kernel
+def is_outvoted(machine: Machine, cluster: int, clarity: float) -> bool:
+    """Count a reading for or against the mode, and say whether the challenger should now replace it."""
+    machine.recent_readings += 1.0 - machine.recent_readings / MEMORY
+    machine.recent_changes += CLEAR_HOP * clarity**2 * (cluster != machine.cluster) - machine.recent_changes / MEMORY
+    machine.cluster = cluster
+    if machine.case == math.inf:
+        return True
+    if cluster == machine.mode:
+        machine.case = max(machine.case - max(clarity, LEAST_SUPPORT), 0.0)
+        machine.challenger_votes = min(machine.challenger_votes, machine.case)
+        return False
+    vote = max(clarity, LEAST_CLARITY)
+    machine.case += vote
+    machine.challenger_votes += vote if cluster == machine.challenger else -vote
+    if machine.challenger_votes <= 0.0:
+        machine.challenger, machine.challenger_votes = cluster, -machine.challenger_votes
+    length = min(machine.recent_readings / (machine.recent_changes + 1.0), LONGEST)
+    return bool(machine.case > PATIENCE * (math.sqrt(length) - math.sqrt(FLEETING)))
+
+
+_INTEGERS, _VECTOR = numba.int64[::1], numba.float64[::1]
+
+
+@batch_loop(
+    *(numba.from_dtype(MACHINE)[::1], _INTEGERS, _INTEGERS, _VECTOR, _VECTOR, numba.int64, numba.int64),
+    *(_INTEGERS, numba.float64[:, ::1], numba.int64),
+    allocates=False,
+)
+def mode_loop(
+    machines: Machine,
+    indices: NDArray[np.int64],
+    clusters: NDArray[np.int64],
+    clarities: Floats,
+    times_ms: Floats,
+    start: int,
+    stop: int,
+    modes: NDArray[np.int64],
+    stays: Floats,
+    ended: int,
+) -> int:
+    """Write each row's mode. Add (row, *stay) to the `ended` in `stays` for each change, and return their number."""
+    for i in range(start, stop):
+        modes[i] = NO_CLUSTER
+        if not 0 <= indices[i] < len(machines):
+            continue
+        machine = machines[indices[i]]
+        if machine.readings_in_mode == 0:
+            machine.entered_ms = times_ms[i]
+        if is_outvoted(machine, clusters[i], clarities[i]):
+            stay, ended = stays[ended], ended + 1
+            stay[0], stay[1], stay[2], stay[3] = (
+                i,
+                machine.mode,
+                times_ms[i] - machine.entered_ms,
+                machine.readings_in_mode,
+            )
+            machine.mode, machine.case, machine.challenger_votes = machine.challenger, 0.0, 0.0
+            machine.recent_changes += 1.0
+            machine.entered_ms, machine.readings_in_mode = times_ms[i], 0
+        machine.readings_in_mode, machine.last_ms = machine.readings_in_mode + 1, times_ms[i]
+        modes[i] = machine.mode
+    return ended
+
+
+class ModeFilter:
+    """For the machines of one map."""
+
+    def __init__(self) -> None:
+        self.machines = Rows(NEW_MACHINE)
+
+    def step(
+        self, placed: Placements, indices: NDArray[np.int64], times_ms: NDArray[np.float64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Return each reading's mode, and (row, *stay) for each stay that one ended. Index −1 is no machine."""
+        count, machines = len(indices), self.machines.array
+        if not len(placed.cluster) == len(times_ms) == count:  # the kernels check no bounds
+            raise ValueError(f"expected a placement and a time for each of {count} rows")
+        modes, stays, start, ended = np.empty(count, np.int64), np.empty((count, 4)), 0, 0
+        given = machines, indices, placed.cluster, placed.clarity, times_ms
+        for row, (event, cluster, other) in placed.changes:
+            if event in ("merged", "retired"):
+                ended, start = mode_loop()(*given, start, row + 1, modes, stays, ended), row + 1
+                self._replace(cluster, NO_CLUSTER if other is None else other)
+        ended = mode_loop()(*given, start, count, modes, stays, ended)
+        return modes, stays[:ended]
+
+    def stay(self, machine: int) -> Stay:
+        """The one that is going on, up to the machine's last reading."""
+        record = self.machines.array[machine]
+        return Stay(
+            int(record["mode"]), float(record["last_ms"] - record["entered_ms"]), int(record["readings_in_mode"])
+        )
+
+    def _replace(self, gone: int, heir: int) -> None:
+        """Machines in a cluster that has ended leave it with their next reading."""
+        machines = self.machines.array
+        is_leaving = (machines["mode"] == gone) & (machines["case"] < math.inf)
+        is_bound_there = machines["challenger"] == gone
+        machines["challenger"][is_leaving | is_bound_there] = heir
+        machines["case"][is_leaving] = math.inf
+        machines["challenger_votes"][is_bound_there] = 0.0

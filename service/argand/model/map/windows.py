@@ -1,0 +1,78 @@
+"""How each machine has behaved lately: every sensor's level, its spread about that, and its step between readings.
+
+They are exponential averages with the mean age of a window of N readings, so memory does not grow with N. Spread
+and step together give the rhythm. The map sees their roots, or the most violent mode would hide the quiet ones.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.clusters.profiles import ASPECTS
+from argand.model.jit.kernels import batch_loop, kernel
+from argand.model.jit.linalg import clamp
+from argand.model.jit.records import Floats, Rows
+
+LARGEST_VALUE = 1e100
+SPIKE = 10.0  # times the spread and the recent peak; a reading so far off is left out, and its like then count
+
+Window: TypeAlias = Any
+WINDOW = np.dtype([(name, "f8") for name in ("readings", "level", "variance", "squared_step", "last", "peak")])
+
+
+@kernel
+def slide(window: Window, value: float, length: float) -> None:
+    if window.readings == 0.0:
+        window.level = window.last = value
+    rate, offset = max(1.0 / (window.readings + 1.0), 2.0 / (length + 1.0)), value - window.level
+    is_spike = abs(offset) > SPIKE * max(math.sqrt(window.variance), window.peak)
+    window.peak = max((1.0 - rate) * window.peak, abs(offset))
+    if is_spike:
+        return
+    window.readings = min(window.readings + 1.0, length)
+    window.level += rate * offset
+    window.variance = (1.0 - rate) * (window.variance + rate * offset * offset)
+    window.squared_step += rate * ((value - window.last) ** 2 - window.squared_step)
+    window.last = value
+
+
+_TABLE = numba.float64[:, ::1]
+
+
+@batch_loop(numba.from_dtype(WINDOW)[:, ::1], numba.int64[::1], _TABLE, numba.float64, _TABLE, allocates=False)
+def window_loop(windows: Window, indices: NDArray[np.int64], rows: Floats, length: float, behaviour: Floats) -> None:
+    width = rows.shape[1]
+    for i in range(len(rows)):
+        for j in range(width if 0 <= indices[i] < len(windows) else 0):
+            window = windows[indices[i], j]
+            if not math.isnan(rows[i, j]):
+                slide(window, clamp(rows[i, j], LARGEST_VALUE), length)
+                if window.readings >= length / 2:
+                    behaviour[i, j], behaviour[i, width + j] = window.level, math.sqrt(math.sqrt(window.variance))
+                    behaviour[i, 2 * width + j] = math.sqrt(math.sqrt(window.squared_step))
+
+
+class Windows:
+    """For the machines of one map. A sensor is unknown while it is missing, and until its window is half full."""
+
+    def __init__(self, width: int, length: int) -> None:
+        self.machines, self._length = Rows(np.zeros(width, WINDOW)), float(length)
+
+    def step(self, rows: NDArray[np.float64], indices: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Return a row of all levels, then all spreads, then all steps, for each reading. Index −1 is no machine."""
+        return self._run(self.machines.array, rows, indices)
+
+    def foresee(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
+        """The same for one machine's next readings, with nothing changed."""
+        windows = self.machines.array[machine] if machine >= 0 else self.machines.blank
+        return self._run(windows[None].copy(), rows, np.zeros(len(rows), np.int64))
+
+    def _run(self, windows: Window, rows: NDArray[np.float64], indices: NDArray[np.int64]) -> NDArray[np.float64]:
+        if rows.shape != (len(indices), windows.shape[1]):  # the kernels check no bounds
+            raise ValueError(f"expected rows of {windows.shape[1]} values, not an array of shape {rows.shape}")
+        behaviour = np.full((len(rows), len(ASPECTS) * rows.shape[1]), np.nan)
+        window_loop()(windows, indices, np.array(rows, np.float64, order="C"), self._length, behaviour)
+        return behaviour
