@@ -98,10 +98,11 @@ def test_a_wrong_command_line_would_be_caught(line):
 
 
 def test_example_messages_fit_the_wire_models():
-    reading, result, changes, alert, rejection = blocks("docs/messages.md", "json")
+    reading, result, changes, mode_change, alert, rejection = blocks("docs/messages.md", "json")
     wire.Reading.model_validate_json(reading)
     wire.Result.model_validate_json(result)
     assert wire.Result.model_validate_json(f"{result.rstrip().removesuffix('}')}, {changes}}}").cluster_changes
+    wire.ModeChange.model_validate_json(mode_change)
     wire.Alert.model_validate_json(alert)
     wire.Rejection.model_validate_json(rejection)
 
