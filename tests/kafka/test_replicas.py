@@ -97,4 +97,6 @@ def test_a_file_seeds_a_map_once_and_it_goes_on_learning(pipeline, tmp_path):
         replica = pipeline.serve("--checkpoint", checkpoint)
         replica.wait_mapped(500)
         replica.stop()
-    assert without_origin(pipeline.wait_results(1000)) == mapped_offline(messages)[500:]
+    served, offline = without_origin(pipeline.wait_results(1000)), mapped_offline(messages)[500:]
+    assert [each | {"mode": None} for each in served] == [each | {"mode": None} for each in offline]
+    assert served[100:] == offline[100:]  # a mode is entered anew at the start

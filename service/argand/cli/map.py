@@ -76,9 +76,12 @@ def command(
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
                 elif outcome:
-                    mode_times[outcome.map].add(outcome)
+                    if outcome.cluster_changes:
+                        mode_times[outcome.map].follow(outcome.cluster_changes)
                     if plot and isinstance(entry, Reading):
                         plot.add(outcome, entry.carried)
+            for change in output.mode_changes:
+                mode_times[change.map].add(change)
             for alert in output.alerts:
                 click.echo(f"line {(alert.source or {})['line']}: {describe_alert(alert)}", err=True)
             if alerts_file and output.alerts:

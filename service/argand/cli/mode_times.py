@@ -1,21 +1,14 @@
-"""How long machines stayed in each mode, worked out from their results."""
+"""How long machines stayed in each mode."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from argand.engine.results import Result
+from argand.engine.modes import ModeChange
+from argand.engine.results import ClusterChange
 
 UNITS_MS = {"days": 86_400_000, "hours": 3_600_000, "minutes": 60_000, "seconds": 1000, "ms": 1}
-
-
-@dataclass(slots=True)
-class Stay:
-    mode: int | None
-    first_ms: int | None
-    last_ms: int | None
-    readings: int = 0
 
 
 @dataclass
@@ -40,33 +33,25 @@ class Lengths:
 
 
 class ModeTimes:
-    """For one map. A machine counts from its first mode on, and a merged mode's time goes to its heir."""
+    """For one map. A merged mode's time goes to its heir."""
 
     def __init__(self) -> None:
-        self._stays: dict[str | None, Stay] = {}
         self._ms: defaultdict[int | None, Lengths] = defaultdict(Lengths)
         self._readings: defaultdict[int | None, Lengths] = defaultdict(Lengths)
         self._heirs: dict[int | None, int | None] = {}
 
-    def add(self, result: Result) -> None:
-        stay = self._stays.get(result.key)
-        if stay is None and result.mode is not None:
-            stay = self._stays[result.key] = Stay(result.mode, result.ts, result.ts)
-        if stay is not None:
-            stay.last_ms = result.ts
-            if stay.mode != result.mode:
-                self._end(stay)
-                stay.mode, stay.first_ms, stay.readings = result.mode, result.ts, 0
-            stay.readings += 1
-        for change in result.cluster_changes:
-            if change.event in ("merged", "retired"):
-                self._heirs[change.cluster] = change.other
+    def add(self, change: ModeChange) -> None:
+        self._readings[change.left].add(change.lasted_readings)
+        if change.lasted_ms is not None:
+            self._ms[change.left].add(change.lasted_ms)
 
-    def finish(self) -> dict[int | None, str]:
-        """End every stay, and describe each mode."""
-        for stay in self._stays.values():
-            self._end(stay)
-        self._stays.clear()
+    def follow(self, changes: Iterable[ClusterChange]) -> None:
+        self._heirs |= {change.cluster: change.other for change in changes if change.event in ("merged", "retired")}
+
+    def finish(self, going_on: Iterable[ModeChange]) -> dict[int | None, str]:
+        """Count the stays that have not ended too, and describe each mode."""
+        for change in going_on:
+            self.add(change)
         is_timed = _count(self._ms.values()) == _count(self._readings.values()) and _total(self._ms.values()) > 0
         by_mode = self._ms if is_timed else self._readings
         for gone, heir in self._heirs.items():
@@ -79,11 +64,6 @@ class ModeTimes:
             + " at a stretch"
             for mode, lengths in by_mode.items()
         }
-
-    def _end(self, stay: Stay) -> None:
-        self._readings[stay.mode].add(stay.readings)
-        if stay.first_ms is not None and stay.last_ms is not None:
-            self._ms[stay.mode].add(max(stay.last_ms - stay.first_ms, 0))
 
 
 def _count(modes: Iterable[Lengths]) -> int:

@@ -22,7 +22,7 @@ def describe_maps(view: "EngineView", mode_times: Mapping[str, ModeTimes]) -> It
     for each in islice(view.maps(), MAX_MAPS_LISTED):
         if view.settings.map_per == "key":
             yield f"The map of {printable(each.name)}:"
-        yield from _describe_clusters(each.profiles(), mode_times[each.id].finish())
+        yield from _describe_clusters(each.profiles(), mode_times[each.id].finish(each.stays()))
     if view.map_count > MAX_MAPS_LISTED:
         yield f"And {view.map_count - MAX_MAPS_LISTED:,} more maps."
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from argand.engine.alerts import Alert, Resolution
 from argand.engine.incidents import IncidentLog
 from argand.engine.layout import sensor_names
-from argand.engine.modes import ModeReporter
+from argand.engine.modes import ModeChange, ModeReporter
 from argand.engine.mutes import Mute, Mutes
 from argand.engine.output import Output
 from argand.engine.state.snapshot import StoredFleet, pack_arrays, unpack_arrays
@@ -60,11 +60,14 @@ class Fleet:
             self.incidents.report(readings, verdicts, output)
         return verdicts
 
+    def stay(self, key: str | None, reporter: ModeReporter, ts: int | None) -> ModeChange:
+        """The change that would end a machine's mode, as of its last reading."""
+        return reporter.change(key, self.modes.stay(self.indices[key]), NO_CLUSTER, ts, None)
+
     def end_modes(self, keys: Iterable[str | None], reporter: ModeReporter, ts: int | None, output: Output) -> None:
-        """Each stay ends with its machine's last reading."""
         for key in keys:
-            if (stay := self.modes.stay(self.indices[key])).mode != NO_CLUSTER:
-                output.mode_changes.append(reporter.change(key, stay, NO_CLUSTER, ts, None))
+            if (change := self.stay(key, reporter, ts)).left is not None:
+                output.mode_changes.append(change)
             self.modes.machines.reset(self.indices[key])
 
     def describe(self, key: str | None) -> MachineSnapshot:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from argand.engine.fleet import UNWATCHED, Fleet
 from argand.engine.layout import Candidate, Election, as_matrix, conform, mismatch, sensor_names
-from argand.engine.modes import ModeReporter
+from argand.engine.modes import ModeChange, ModeReporter
 from argand.engine.output import Notice, Output
 from argand.engine.profiles import Profile, profile_of
 from argand.engine.results import STATUSES, ClusterChange, Result, Status
@@ -103,6 +103,9 @@ class Mapper:
         self.fleet.end_modes(self.fleet.indices, self._reporter(), ts, output)
         self.fleet.retire(ts, output)
 
+    def stays(self) -> list[ModeChange]:
+        return [self.fleet.stay(key, self._reporter(), None) for key in self.fleet.indices]
+
     def profiles(self) -> list[Profile]:
         sensors, names, times = sensor_names(self.layout), self.cluster_names, self._last_seen_ts
         return [profile_of(c, self.id, sensors, names.get(c.id), times.get(c.id)) for c in self.model.clusters()]
@@ -146,7 +149,7 @@ class Mapper:
         if salt:
             self.id, self._election = _digest(f"{self.id}{salt}".encode()), None
         self.fleet.incidents.adopt(self.id)
-        self.fleet.modes.machines.reset(slice(None))  # so that each machine's mode is announced here
+        self.fleet.modes.enter_anew()
 
     def succeed(self, old: "Mapper", output: Output) -> None:
         """Take over the machines of a map with the same layout, and its clusters' names if it is the same map."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from argand.engine.alerts import Alert
 from argand.engine.layout import sensor_names
 from argand.engine.maps import Maps
+from argand.engine.modes import ModeChange
 from argand.engine.profiles import Profile
 from argand.engine.results import ClusterChange
 from argand.engine.settings import EngineSettings
@@ -57,6 +58,10 @@ class MapView:
 
     def cluster_changes(self) -> list[ClusterChange]:
         return list(self._mapper.changes)
+
+    def stays(self) -> list[ModeChange]:
+        """Each machine's time in its present mode, as if that ended now."""
+        return self._mapper.stays()
 
     def fleet(self) -> FleetStatus:
         fleet = self._mapper.fleet

@@ -13,10 +13,11 @@ from argand.preview.rhythm import period_of
 from argand.readings.files.feature_warnings import MIN_ROWS_TO_JUDGE, feature_warning
 from argand.readings.files.fields import Field, Role
 from argand.readings.paths import MAX_FIELDS, NUMBER
-from argand.readings.reading import Entry, Offset, Reading, Rejected, Source
+from argand.readings.reading import Entry, Layout, Offset, Reading, Rejected, Source
 
 MAX_TEXTS = 1000
 MAX_RUN_LENGTH = 1000
+LIST_PREFIX = "features["
 TYPES = {bool: "boolean", int: "number", float: "number", Decimal: "number", str: "text", datetime: "time"}
 
 
@@ -72,7 +73,7 @@ class SampleProfile:
     def feature_warnings(self) -> dict[str, str]:
         """The features that do not look like measurements, each with the reason."""
         last, found = next(reversed(self.fields), None), {}
-        for name, runs in self._runs.items():
+        for name, runs in self._named_runs().items():
             long_runs = [run for run in runs.values() if len(run) >= MIN_ROWS_TO_JUDGE] or [[]]
             verdicts = {feature_warning(name, run, is_last=name == last) for run in long_runs}
             if len(verdicts) == 1 and (why := verdicts.pop()):
@@ -86,7 +87,8 @@ class SampleProfile:
 
     def unused_features(self) -> list[str]:
         """Those that came too seldom or too late to be among the map's."""
-        return [name for name in self._runs if name not in (self._dry_run.layout.names or ())] if self.mapped else []
+        used = self._dry_run.layout.names
+        return [name for name in self._named_runs() if name not in (used or ())] if self.mapped else []
 
     def possible_keys(self) -> list[str]:
         """Where no reading has a key: the text fields that most readings have, with a few values."""
@@ -99,14 +101,22 @@ class SampleProfile:
             if 1 < len(summary.texts) <= min(summary.types["text"] / 3, MAX_TEXTS - 1)
         ]
 
+    def _named_runs(self) -> dict[str, defaultdict[object, list[float]]]:
+        """A place in a list cannot be left out, so there is no use in warning of one."""
+        return {name: runs for name, runs in self._runs.items() if not name.startswith(LIST_PREFIX)}
+
     def _add_reading(self, reading: Reading) -> None:
         self.keys[reading.key] += 1
         if reading.ts is not None:
             self.times.append(reading.ts)
         machine = reading.key, reading.source.partition if isinstance(reading.source, Offset) else None
         reals = reading.values[::2] if reading.layout.is_complex else reading.values
-        for name, value in zip(reading.layout.names or (), reals, strict=False):
+        for name, value in zip(_names(reading.layout), reals, strict=True):
             if reading.is_piecemeal:
                 self.sensors[name].add(None if math.isnan(value) else value, "feature")
             if not math.isnan(value) and len(run := self._runs[name][machine]) < MAX_RUN_LENGTH:
                 run.append(value)
+
+
+def _names(layout: Layout) -> tuple[str, ...]:
+    return layout.names or tuple(f"{LIST_PREFIX}{place}]" for place in range(layout.count))

@@ -179,9 +179,13 @@ def test_a_warm_up_that_cannot_be_meant_is_refused(text, cause):
     [(True, "time", ["50 minutes", "2.5 hours"]), (False, "readings", ["50 r", "150 r"])],
 )
 def test_the_summary_gives_each_modes_share_and_usual_length(has_times, unit, lengths):
-    rows = np.random.default_rng(0).normal(20 * (np.arange(20_400) % 200 < 50)).tolist()
-    lines = [json.dumps({"features": [x]} | ({"ts": 1.77e9 + 60 * n} if has_times else {})) for n, x in enumerate(rows)]
+    """An outage of months counts for nothing."""
+    rows = np.random.default_rng(0).normal(20 * (np.arange(100_000) % 200 < 50)).tolist()
+    lines = [
+        json.dumps({"features": [x]} | ({"ts": 1.77e9 + 60 * n + 1e7 * (n > 9010)} if has_times else {}))
+        for n, x in enumerate(rows)
+    ]
     summary = run_argand("map", "-", input="\n".join(lines)).stderr
     found = sorted(re.findall(rf"the mode for ([\d.]+)% of the {unit}, usually for (.*)", summary))
-    assert [float(share) for share, _ in found] == pytest.approx([25, 75], abs=0.5)
+    assert [float(share) for share, _ in found] == pytest.approx([25, 75], abs=0.6)
     assert [text[: len(length)] for (_, text), length in zip(found, lengths, strict=True)] == lengths

@@ -105,3 +105,7 @@ def test_a_window_is_suggested_for_what_oscillates_and_not_for_what_wanders(peek
     text = "vib,level,noise\n" + "\n".join(",".join(map(str, row)) for row in rows.tolist())
     assert re.search(r"'vib' oscillates, with a cycle of about (38|39|40|41) .* --window 1[12]\d", peek(text))
     assert "--window" not in peek(text, "--ignore", "vib")
+
+
+def test_a_window_is_suggested_for_a_list_of_features(peek):
+    assert "--window 60" in peek("\n".join(json.dumps([np.sin(n * np.pi / 10), 1]) for n in range(500)))

@@ -151,3 +151,23 @@ def test_a_window_is_fixed_for_a_maps_life_and_the_library_looks_ahead_without_m
     assert (model.predict_many(rows[3000:]) == foreseen).all()
     with pytest.raises(CheckpointError, match="--window"):
         Engine(ModelSettings()).restore(Engine(ModelSettings(window=50)).snapshot())
+
+
+@every_seed
+@pytest.mark.parametrize("period", [7, 21, 100])
+def test_a_clean_wave_is_one_mode_in_a_window_of_three_cycles(seed, period):
+    waves = np.sin(2 * np.pi * np.arange(20_000)[:, None] / period + np.arange(3))
+    rows = np.random.default_rng(seed).normal(waves, 0.05)
+    assert len(Engine(ModelSettings(window=max(3 * period, 50))).process(readings(rows)).mode_changes) <= 3
+
+
+def test_a_map_that_is_taken_up_elsewhere_announces_each_machines_mode():
+    taught, served, rows = (
+        Engine(ModelSettings()),
+        Engine(ModelSettings()),
+        around(0, 20 * (np.arange(2000) // 100 % 2)),
+    )
+    mode = taught.process(readings(rows[:1950])).outcomes[-1].mode
+    served.deploy(taught.snapshot())
+    [change] = served.process(readings(rows[1950:], start=1950)).mode_changes
+    assert (change.left, change.entered, change.lasted_readings, change.source) == (None, mode, 0, Line(1950))

@@ -282,3 +282,26 @@ def test_detail_gives_finer_clusters_and_can_change_later(seed: int) -> None:
     online_map.reconfigure(ModelSettings(detail=0.25))
     online_map.step(rows)
     assert online_map.cluster_count < counts[2]
+
+
+def test_a_cloud_that_the_stream_creeps_through_does_not_churn_ids(seed: int) -> None:
+    rows = np.random.default_rng(seed).normal(size=(30_000, 8))
+    for i in range(1, len(rows)):
+        rows[i] += 0.99 * rows[i - 1]
+    assert len(new_map(8).step(rows).changes) <= 6
+
+
+def test_overlapping_modes_do_not_all_become_one(seed: int) -> None:
+    machine, online_map = Machine(12, 6, seed), new_map(6)
+    machine.centres /= 2
+    online_map.step(machine.rows(20_000))
+    assert len(set(online_map.locate(machine.centres).cluster)) >= 4
+
+
+def test_a_name_stays_where_it_was_given_as_the_stream_drifts_by(seed: int) -> None:
+    random, online_map, centres = np.random.default_rng(seed), new_map(2), np.array([[0.0, 0], [10, 0], [0, 10]])
+    online_map.step(random.normal(random.choice(centres, 3000)))
+    named = online_map.locate(centres).cluster.tolist()
+    online_map.protect(named)
+    online_map.step(random.normal(np.linspace(*centres[:2], 100_000)))
+    assert online_map.locate(centres).cluster.tolist() == named

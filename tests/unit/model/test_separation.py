@@ -14,14 +14,14 @@ from argand.model.clusters.tree import join_costs, ward_costs
 from argand.model.map.state import MAX_LANDMARKS
 
 seeded = settings(derandomize=True, deadline=None, max_examples=20)
-STATE = SimpleNamespace(config=SimpleNamespace(detail=1.0, readings_per_sample=1.0))
+STATE = SimpleNamespace(config=SimpleNamespace(detail=1.0, readings_per_sample=1.0, window_error=0.0))
 
 
 def gaussians_of(first, second):
     parts = first, second, first
     covariances = np.array([np.atleast_2d(np.cov(part.T, bias=True)) for part in parts])
     counts, means = np.array([len(part) for part in parts], float), np.array([part.mean(0) for part in parts])
-    both = Gaussians(counts, means, covariances, np.full(3, -1), counts[:2].sum(), first.shape[1])
+    both = Gaussians(counts, means, covariances, np.full(3, -1), counts[:2].sum(), 1e9, first.shape[1])
     unite(both, 0, 1, 2)
     return both
 

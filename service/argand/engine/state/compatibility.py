@@ -32,9 +32,15 @@ def check_settings(stored: Mapping[str, Any], model: ModelSettings, engine: Engi
         settings_to_store(stored_model(stored), EngineSettings()) | dict(stored),
         settings_to_store(model, engine),
     )
-    if differences := [f"{_flag(name)} {then[name]} (now {now[name]})" for name in FIXED if then[name] != now[name]]:
+    if differences := [
+        f"{_flag(name)} {_shown(then[name])} (now {_shown(now[name])})" for name in FIXED if then[name] != now[name]
+    ]:
         raise CheckpointError(f"it was made with other model settings: {', '.join(differences)}")
 
 
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _shown(value: object) -> object:
+    return "not set" if value is None else value

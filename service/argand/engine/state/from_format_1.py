@@ -67,6 +67,7 @@ def _new_map_arrays(shape: list[int]) -> Arrays:
     sensors = {
         "noise_variances": np.zeros(shape),
         "resolutions": np.zeros(shape),
+        "squared_steps": np.ones(shape),
         "last_values": np.full(shape, np.nan),
     }
     return sensors | {"regrouping_debt": np.zeros((), "i8")}

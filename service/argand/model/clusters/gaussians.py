@@ -11,6 +11,7 @@ from argand.model.jit.linalg import add_multiple, cholesky, clamp, dot, fill
 from argand.model.jit.records import Floats
 from argand.model.map.landmarks import mass_shares
 from argand.model.map.projection import component_count, saturation, turn_axes
+from argand.model.map.scaling import ripple
 from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map, Sensors
 
 NODES = 2 * MAX_LANDMARKS  # the landmarks, the groups of a tree over them, and a spare
@@ -35,6 +36,7 @@ class Gaussians(NamedTuple):
     covariances: Floats
     clusters: Slots  # the id that most of it had before
     total: float  # of the landmarks' readings
+    step_variance: float  # half the mean squared step, which for independent readings is their variance
     width: int  # of the input
 
 
@@ -44,30 +46,39 @@ def scaled_variance(sensor: Sensors, slot: int) -> float:
     return float(min(variance * sensor.factor * sensor.factor, FARTHEST * FARTHEST))
 
 
+@kernel
+def window_variance(state: Map, sensors: Sensors, j: int, slot: int) -> float:
+    return float(min(ripple(sensors, j, slot, state.config.window_error) * sensors[j].factor, FARTHEST) ** 2)
+
+
 @allocating_kernel
-def weigh_sensors(sensors: Sensors, shares: Floats, wins: Floats) -> tuple[Floats, Floats]:
-    """Return each sensor's points and variances, one for each slot, stretched by its precision within landmarks."""
+def weigh_sensors(state: Map, sensors: Sensors, shares: Floats) -> tuple[Floats, Floats, float]:
+    """Return each sensor's points and variances, one for each slot, stretched by its precision within landmarks.
+
+    The third value is the variance that the steps between readings show, in the same units.
+    """
     width = len(sensors)
     points, variances, weights = np.empty((width, MAX_LANDMARKS)), np.empty((width, MAX_LANDMARKS)), np.empty(width)
-    mean_noise = mean_weight = 0.0
+    mean_noise = mean_weight = step_variance = 0.0
     for j in range(width):
         sensor, weights[j] = sensors[j], 0.0
         rounding = min(ROUNDING * sensor.resolution * sensor.factor, MOST_ROUNDING / math.sqrt(width)) ** 2
         for slot in range(MAX_LANDMARKS):
-            variances[j, slot] = scaled_variance(sensor, slot) + rounding
+            variances[j, slot] = scaled_variance(sensor, slot) + rounding + window_variance(state, sensors, j, slot)
             weights[j] += shares[slot] * min(variances[j, slot], 1.0 / width)
         mean_noise += weights[j] / width
         for slot in range(MAX_LANDMARKS):
-            variances[j, slot] += weights[j] * DOUBT / max(wins[slot], 1.0)
+            variances[j, slot] += weights[j] * DOUBT / max(state.landmarks.wins[slot], 1.0)
     for j in range(width):
         weights[j] = 1.0 / (weights[j] + NOISE_RIDGE * mean_noise + 1e-12)
         mean_weight += weights[j] / width
     for j in range(width):
         weight = weights[j] / mean_weight
+        step_variance += weight * sensors[j].squared_step / 2
         for slot in range(MAX_LANDMARKS):
             points[j, slot] = clamp(np.float64(sensors[j].scaled[slot]), FARTHEST) * math.sqrt(weight)
             variances[j, slot] *= weight
-    return points, variances
+    return points, variances, step_variance
 
 
 @allocating_kernel
@@ -119,7 +130,7 @@ def describe_landmarks(state: Map, sensors: Sensors) -> tuple[Gaussians, Floats]
         component_count(sensors),
         mass_shares(state.landmarks),
     )
-    points, variances = weigh_sensors(sensors, shares, landmarks.wins)
+    points, variances, step_variance = weigh_sensors(state, sensors, shares)
     axes, readings, clusters = leading_axes(sensors, points, shares), np.empty(NODES), np.empty(NODES, np.int64)
     means, covariances, stretched = np.empty((NODES, size)), np.empty((NODES, size, size)), np.empty((2, width))
     total = 0.0
@@ -135,7 +146,7 @@ def describe_landmarks(state: Map, sensors: Sensors) -> tuple[Gaussians, Floats]
             means[slot, k] = dot(axes[k], stretched[0])
             for i in range(k + 1):
                 covariances[slot, k, i] = covariances[slot, i, k] = dot(axes[i], stretched[1])
-    return Gaussians(readings, means, covariances, clusters, total, width), points
+    return Gaussians(readings, means, covariances, clusters, total, step_variance * size / width, width), points
 
 
 @allocating_kernel

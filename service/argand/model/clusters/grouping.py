@@ -15,7 +15,7 @@ from argand.model.clusters.gaussians import (
     squared_distance,
     unite,
 )
-from argand.model.clusters.separation import gap_worth, shape_worth
+from argand.model.clusters.separation import gap_worth, readings_per_sample, shape_worth
 from argand.model.clusters.tree import grow_tree, least, reluctance
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import fill
@@ -26,9 +26,9 @@ BLUR = 0.32  # of a sensor's variance; what is tighter has no finer shape
 WINDOW_BLUR = 0.2  # a window has done some of the blurring
 CLOSER = 0.25  # times the blur, for each closer look
 LOOKS = 3
-FEWEST_FOR_LOOK = 2000.0  # samples
+FEWEST_FOR_LOOK = 2000.0  # samples; a stream that creeps draws fine lines by chance
 PLAIN = 0.15  # nats; what a closer look must be worth
-LITTLE, MOST = 0.3, 0.7  # of the stream's variance
+ENOUGH = 0.55  # of the stream's variance, for a cut to explain
 SPARE = NODES - 1
 
 
@@ -72,12 +72,18 @@ def find_cut(state: Map, gaussians: Gaussians, parts: Slots) -> tuple[Slots, flo
     for join in range(len(parts)):
         gap_worths[join] = gap_worth(state, gaussians, parts[join, 0], parts[join, 1])
     coarse, _ = cut_tree(state, gaussians, parts, gap_worths, usual_blur)
-    samples = gaussians.total / state.config.readings_per_sample
-    if len(parts) and samples >= FEWEST_FOR_LOOK and explained_by(gaussians, parts, coarse) < LITTLE:
+    if len(parts) == 0:
+        return coarse, usual_blur
+    explained, variance = (
+        explained_by(gaussians, parts, coarse),
+        scatter(gaussians, MAX_LANDMARKS + len(parts) - 1) / gaussians.total,
+    )
+    samples = gaussians.total / readings_per_sample(state, gaussians, (1.0 - explained) * variance)
+    if samples >= FEWEST_FOR_LOOK and explained < ENOUGH:
         for look in range(LOOKS):
             blur = usual_blur * CLOSER ** (look + 1)
             fine, worth = cut_tree(state, gaussians, parts, gap_worths, blur)
-            if worth >= PLAIN and explained_by(gaussians, parts, fine) >= MOST:
+            if worth >= PLAIN and explained_by(gaussians, parts, fine) >= ENOUGH:
                 return fine, blur
     return coarse, usual_blur
 

@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
-from argand.model.clusters.gaussians import Slots, scaled_variance
+from argand.model.clusters.gaussians import Slots, scaled_variance, window_variance
 from argand.model.clusters.grouping import Groups, group_landmarks
 from argand.model.clusters.tree import least
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import fill
 from argand.model.jit.records import Floats
-from argand.model.map.landmarks import measure_distances
+from argand.model.map.landmarks import is_named, measure_distances
 from argand.model.map.state import (
     APPEARED,
     MAX_LANDMARKS,
@@ -80,26 +80,32 @@ def announce(state: Map, event: int, cluster: int, other: int) -> None:
 
 
 @allocating_kernel
-def largest_part(landmarks: Landmarks, groups: Groups, cluster: int) -> tuple[int, float]:
-    """Return the group that holds most of a cluster's wins, and how many it holds."""
+def heir_of(state: Map, groups: Groups, cluster: int) -> tuple[int, float]:
+    """Return the group that holds most of a cluster's wins, and how many it holds.
+
+    A name was given to what the cluster was then, so a named one's heir has its oldest landmark of any weight.
+    """
+    landmarks, oldest = state.landmarks, -1
     debits = np.empty(MAX_LANDMARKS)
     fill(debits, 0.0)
     for slot in range(MAX_LANDMARKS):
         if landmarks.cluster[slot] == cluster and landmarks.extent[slot] > 0:
             debits[groups.of_slot[slot]] -= landmarks.wins[slot]
-    group = least(debits)
+            is_older = oldest < 0 or landmarks.founded[slot] < landmarks.founded[oldest]
+            oldest = slot if is_older and landmarks.wins[slot] >= SMALLEST else oldest
+    group = groups.of_slot[oldest] if oldest >= 0 and is_named(state, cluster) else least(debits)
     return group, -debits[group]
 
 
 @allocating_kernel
 def hand_down(state: Map, groups: Groups) -> Slots:
-    """Offer each id to its cluster's largest part, and return the id that each group takes: its largest offer."""
+    """Offer each id to its cluster's heir, and return the id that each group takes: its largest offer."""
     roster = state.roster
     ids, offers, heirs = np.empty(MAX_LANDMARKS, np.int64), np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS, np.int64)
     for group in range(MAX_LANDMARKS):
         ids[group], offers[group] = NO_CLUSTER, 0.0
     for entry in range(roster.count):
-        group, wins = largest_part(state.landmarks, groups, roster.ids[entry])
+        group, wins = heir_of(state, groups, roster.ids[entry])
         heirs[entry] = group if wins > 0 else -1
         if wins > offers[group]:
             ids[group], offers[group] = roster.ids[entry], wins
@@ -147,7 +153,7 @@ def label(state: Map, sensors: Sensors, groups: Groups, ids: Slots) -> None:
     for slot in range(MAX_LANDMARKS):
         group, variance = groups.of_slot[slot], 0.0
         for j in range(len(sensors)):
-            variance += scaled_variance(sensors[j], slot)
+            variance += scaled_variance(sensors[j], slot) + window_variance(state, sensors, j, slot)
         landmarks.cluster[slot] = ids[group] if group >= 0 else NO_CLUSTER
         landmarks.extent[slot] = 0.0 if landmarks.cluster[slot] == NO_CLUSTER else max(EXTENT * variance, LEAST_EXTENT)
     for slot in range(MAX_LANDMARKS):

@@ -18,12 +18,13 @@ from argand.model.map.online_map import Placements
 from argand.model.map.state import NO_CLUSTER
 
 PATIENCE = 0.55  # the case needed, for each root of a mode's usual length
-LONGEST = 1000.0  # readings; longer modes need no stronger case
+LONGEST = 80.0  # readings; longer modes need no stronger case
 FLEETING = 3.0  # readings; modes so short need none
 MEMORY = 10000.0  # readings, for the usual length
 CLEAR_HOP = 0.05  # of a change, for a clear one between two readings, or a patient filter would stay so for ever
 LEAST_CLARITY = 0.02
 LEAST_SUPPORT = 0.3  # what a reading in the mode takes from the case, however unclear it is
+PAUSE, SHORTEST_PAUSE_MS = 100.0, 600e3  # a gap of so many usual ones, and so long, is no time in any mode
 
 Machine: TypeAlias = Any
 MACHINE = np.dtype(
@@ -35,13 +36,14 @@ MACHINE = np.dtype(
         ("challenger_votes", "f8"),  # its lead over the other clusters that built the case
         ("recent_readings", "f8"),
         ("recent_changes", "f8"),
-        ("entered_ms", "f8"),  # NaN if unknown
-        ("last_ms", "f8"),
+        ("last_ms", "f8"),  # NaN if unknown
+        ("mean_gap_ms", "f8"),
+        ("ms_in_mode", "f8"),  # NaN if unknown
         ("readings_in_mode", "i8"),
     ],
     align=True,
 )
-NEW_MACHINE = np.array((NO_CLUSTER, NO_CLUSTER, NO_CLUSTER, 0, 0, 0, 0, math.nan, math.nan, 0), MACHINE)
+NEW_MACHINE = np.array((NO_CLUSTER, NO_CLUSTER, NO_CLUSTER, 0, 0, 0, 0, math.nan, 0, 0, 0), MACHINE)
 
 
 class Stay(NamedTuple):
@@ -50,6 +52,17 @@ class Stay(NamedTuple):
     mode: int  # −1 for none
     lasted_ms: float  # NaN if unknown
     readings: int
+
+
+@kernel
+def count_time(machine: Machine, time_ms: float) -> None:
+    gap_ms, machine.last_ms = time_ms - machine.last_ms, time_ms
+    if math.isnan(time_ms):
+        machine.ms_in_mode = math.nan
+    elif not math.isnan(gap_ms):  # a late reading takes back the time that the next will add again
+        if abs(gap_ms) <= max(PAUSE * machine.mean_gap_ms, SHORTEST_PAUSE_MS) or machine.mean_gap_ms == 0.0:
+            machine.ms_in_mode += gap_ms
+        machine.mean_gap_ms += (abs(gap_ms) - machine.mean_gap_ms) / max(machine.recent_readings, 1.0)
 
 
 @kernel
@@ -99,20 +112,19 @@ def mode_loop(
         if not 0 <= indices[i] < len(machines):
             continue
         machine = machines[indices[i]]
-        if machine.readings_in_mode == 0:
-            machine.entered_ms = times_ms[i]
+        count_time(machine, times_ms[i])
         if is_outvoted(machine, clusters[i], clarities[i]):
             stay, ended = stays[ended], ended + 1
             stay[0], stay[1], stay[2], stay[3] = (
                 i,
                 machine.mode,
-                times_ms[i] - machine.entered_ms,
+                machine.ms_in_mode,
                 machine.readings_in_mode,
             )
             machine.mode, machine.case, machine.challenger_votes = machine.challenger, 0.0, 0.0
             machine.recent_changes += 1.0
-            machine.entered_ms, machine.readings_in_mode = times_ms[i], 0
-        machine.readings_in_mode, machine.last_ms = machine.readings_in_mode + 1, times_ms[i]
+            machine.ms_in_mode, machine.readings_in_mode = 0.0, 0
+        machine.readings_in_mode += 1
         modes[i] = machine.mode
     return ended
 
@@ -142,9 +154,16 @@ class ModeFilter:
     def stay(self, machine: int) -> Stay:
         """The one that is going on, up to the machine's last reading."""
         record = self.machines.array[machine]
-        return Stay(
-            int(record["mode"]), float(record["last_ms"] - record["entered_ms"]), int(record["readings_in_mode"])
-        )
+        return Stay(int(record["mode"]), float(record["ms_in_mode"]), int(record["readings_in_mode"]))
+
+    def enter_anew(self) -> None:
+        """Have each machine enter its mode again with its next reading, for readers who have not heard of it."""
+        machines = self.machines.array
+        is_in_one = (machines["mode"] != NO_CLUSTER) & (machines["case"] < math.inf)
+        machines["challenger"][is_in_one], machines["case"][is_in_one] = machines["mode"][is_in_one], math.inf
+        machines["mode"], machines["last_ms"] = NO_CLUSTER, math.nan
+        machines["ms_in_mode"] = machines["readings_in_mode"] = 0
+        machines["case"][machines["challenger"] == NO_CLUSTER] = 0.0
 
     def _replace(self, gone: int, heir: int) -> None:
         """Machines in a cluster that has ended leave it with their next reading."""

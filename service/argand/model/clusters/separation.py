@@ -12,19 +12,21 @@ import math
 
 import numpy as np
 
-from argand.model.clusters.gaussians import Gaussians
+from argand.model.clusters.gaussians import Gaussians, scatter
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import cholesky, dot, solve
 from argand.model.map.state import NO_CLUSTER, Map
 
 SHAPE_PRICE = 0.008  # nats for each reading of the stream and each dimension, to part it in halves
-SHAPE_CHANCE = 0.1  # and for each sample and dimension
+SHAPE_CHANCE = 2.0  # and for each sample and dimension
 SHAPE_KEPT = 0.4  # the share of that price which clusters pay to stay apart
+WINDOW_CHANCE = 0.1  # instead of that
 GAP_PRICE = 0.06  # nats
 GAP_CHANCE = 4.0  # more of them, divided by the root of the smaller group's samples
 GAP_KEPT = 0.67
-SLIGHT_PRICE = 0.12  # more, for each factor of e by which the gap explains less than one sensor's variance
+SLIGHT_PRICE = 0.1  # more, for each factor of e by which the gap explains less than one sensor's variance
 DETAIL_DISCOUNT = 0.15  # and fewer, for each factor of e in the detail
+CREEP = 0.5  # readings for each sample, times a group's variance over that of the steps
 LINE_RIDGE = 0.1  # of the mean variance
 
 
@@ -67,6 +69,20 @@ def first_share(gaussians: Gaussians, first: int, second: int) -> float:
 
 
 @kernel
+def readings_per_sample(state: Map, gaussians: Gaussians, variance: float) -> float:
+    """Return how many readings are worth one independent one, in a group that the stream may have crept through."""
+    if state.config.window_error > 0.0:  # a window creeps by design, and its ripple is allowed for
+        return float(state.config.readings_per_sample)
+    return max(CREEP * variance / (gaussians.step_variance + 1e-100), 1.0)
+
+
+@kernel
+def variance_within(gaussians: Gaussians, first: int, second: int) -> float:
+    readings = gaussians.readings[first] + gaussians.readings[second]
+    return float((scatter(gaussians, first) + scatter(gaussians, second)) / readings)
+
+
+@kernel
 def shape_worth(
     state: Map, gaussians: Gaussians, first: int, second: int, spreads: tuple[float, float, float]
 ) -> float:
@@ -74,7 +90,8 @@ def shape_worth(
     ours, theirs, share = gaussians.readings[first], gaussians.readings[second], first_share(gaussians, first, second)
     gain = spreads[2] - share * spreads[0] - (1.0 - share) * spreads[1] - entropy(share)
     price = SHAPE_PRICE * math.sqrt(2.0 * min(ours, theirs) / gaussians.total) / state.config.detail
-    price += SHAPE_CHANCE * state.config.readings_per_sample / gaussians.total
+    samples = gaussians.total / readings_per_sample(state, gaussians, variance_within(gaussians, first, second))
+    price += (WINDOW_CHANCE if state.config.window_error > 0.0 else SHAPE_CHANCE) / samples
     price *= gaussians.means.shape[1] * (SHAPE_KEPT if are_distinct(gaussians, first, second) else 1.0)
     return float(gain * (ours + theirs) / gaussians.total - price)
 
@@ -84,7 +101,9 @@ def gap_worth(state: Map, gaussians: Gaussians, first: int, second: int) -> floa
     """Return the gain along Fisher's line less its price, or −∞ if that is no gain. It needs no blur."""
     gain, distance = gap_gain(gaussians, first, second, first_share(gaussians, first, second))
     smaller = min(gaussians.readings[first], gaussians.readings[second])
-    price = GAP_PRICE + GAP_CHANCE / math.sqrt(smaller / state.config.readings_per_sample)
+    # Only its root counts, since a gap lies along one line and the creep is summed over all.
+    creep = readings_per_sample(state, gaussians, variance_within(gaussians, first, second))
+    price = GAP_PRICE + GAP_CHANCE / math.sqrt(smaller / max(math.sqrt(creep), state.config.readings_per_sample))
     if are_distinct(gaussians, first, second):  # however slight: a far new mode shrinks every old distance
         price *= GAP_KEPT
     else:

@@ -52,8 +52,8 @@ class Rows:
             self._room[: len(self.array)] = self.array
         self.array = self._room[:count]
 
-    def reset(self, rows: int | slice) -> None:
-        self.array[rows] = self.blank
+    def reset(self, row: int) -> None:
+        self.array[row] = self.blank
 
     def state(self) -> dict[str, np.ndarray]:
         return {name: self.array[name].copy() for name in self.blank.dtype.names or ()}

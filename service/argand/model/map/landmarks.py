@@ -17,6 +17,7 @@ from argand.model.map.state import MAX_LANDMARKS, NEIGHBOURS, NO_CLUSTER, Landma
 ESTABLISHED = 100.0  # wins beyond these make a landmark no harder to merge
 STRANGE = 18.0  # variances; a reading so far from its nearest landmark in one sensor founds another
 FAINTEST = 0.001  # of a sensor's variance, added to those
+STEP_MEMORY, STEP_RECENCY = 5000.0, 4.0  # readings; a young map remembers about the last quarter of its steps
 HEAVIEST = 100.0
 REFRACTORY = 20.0  # readings until a winner is fully fresh again
 MERGES = 12  # at a time, since finding one pair costs as much as finding many
@@ -85,12 +86,15 @@ def stands_out(sensors: Sensors, slot: int, row: Floats) -> bool:
 
 
 @kernel
-def note_steps(sensors: Sensors, row: Floats) -> None:
+def note_steps(sensors: Sensors, row: Floats, seen: int) -> None:
+    rate = max(STEP_RECENCY / (seen + STEP_RECENCY), 1.0 / STEP_MEMORY)
     for j in range(len(sensors)):
         sensor, value = sensors[j], clamp(row[j], LARGEST_VALUE)
         step = abs(value - sensor.last)
         if step > 0.0 and (step < sensor.resolution or sensor.resolution == 0.0):
             sensor.resolution = step
+        if not math.isnan(step):
+            sensor.squared_step += rate * (min(step * sensor.factor, 1.0) ** 2 - sensor.squared_step)
         sensor.last = sensor.last if math.isnan(value) else value
 
 

@@ -58,7 +58,7 @@ def remember(state: Map, sensors: Sensors, row: Floats, target: complex, cluster
     has_returned = now - landmarks.last_seen[slot] > 1
     credit(landmarks, slot, 1.0, fresh if has_returned else 0.0, now)
     absorb(landmarks, sensors, slot, row)
-    note_steps(sensors, row)
+    note_steps(sensors, row, now)
     note_stay(state, slot, cluster)
     return lateral.importance(fresh, landmarks.mass[slot])
 

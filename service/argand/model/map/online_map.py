@@ -27,6 +27,7 @@ from argand.model.map.state import (
 from argand.model.settings import MAX_FEATURES, ModelSettings
 
 SAMPLES_IN_WINDOW = 5
+LEAST_WINDOW_ERROR = 0.1  # what is left of a wave after three of its cycles
 
 
 class Placements(NamedTuple):
@@ -83,6 +84,7 @@ class OnlineMap:
         config["is_linear"] = settings.neuron == "linear"
         config["is_complex"] = is_complex
         config["readings_per_sample"] = max((settings.window or 0) / SAMPLES_IN_WINDOW, 1)
+        config["window_error"] = max(settings.window**-0.5, LEAST_WINDOW_ERROR) if settings.window else 0
         self.reconfigure(settings)
 
         random = np.random.default_rng(settings.seed)

@@ -136,7 +136,7 @@ def revise(state: Map, sensors: Sensors) -> None:
     clock.next_revision, clock.surprises = next_revision(clock.seen), 0
     expire(state, sensors)
     shares = mass_shares(landmarks)
-    proposal = propose_scaling(sensors, shares, state.config.is_complex)
+    proposal = propose_scaling(sensors, shares, state.config.is_complex, state.config.window_error)
     is_stale = clock.seen <= WARM_UP or scaling_change(sensors, proposal) > TOLERANCE
     if state.config.rule == LATERAL:
         revise_neuron(state, sensors, shares, proposal, is_stale)

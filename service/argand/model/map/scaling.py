@@ -15,6 +15,7 @@ SMALLEST_VARIANCE = 1e-300
 TAIL = 0.03  # the share of the landmarks' mass, at each end, that may be glitches
 NOISE_RIDGE = 0.1  # of a sensor's variance, so that the quietest has 11 times the part of the noisiest
 LEAST_SCALE = 0.5  # of a sensor's smallest step, or the scale of one that seldom moves would never settle
+RIPPLES = 2.5  # times a window's error, within which its statistics count as the same
 FENCE = 0.5  # how far beyond the rest a tail may count, as a share of their range
 
 
@@ -76,13 +77,27 @@ def moments(sensor: Sensors, shares: Floats) -> tuple[float, float]:
     return middle + first, max(variance, (LEAST_SCALE * sensor.resolution) ** 2)
 
 
+@kernel
+def ripple(sensors: Sensors, j: int, slot: int, window_error: float) -> float:
+    """Return how far a window's statistic wanders at a landmark while nothing changes, or zero with no window."""
+    if window_error == 0.0:
+        return 0.0
+    count = len(sensors) // 3  # levels, and then the roots of spreads and of steps
+    size = sensors[count + j].means[slot] ** 2 if j < count else sensors[j].means[slot] / 4
+    return 0.0 if math.isnan(size) else float(RIPPLES * window_error * size)
+
+
 @allocating_kernel
-def propose_scaling(sensors: Sensors, shares: Floats, is_complex: bool) -> Floats:
+def propose_scaling(sensors: Sensors, shares: Floats, is_complex: bool, window_error: float) -> Floats:
     """Return a (centre, factor) for each sensor, for a total variance of 1. A noisy sensor has a smaller part."""
     proposal, total = np.empty((len(sensors), 2)), 0.0
     for j in range(len(sensors)):
         centre, variance = moments(sensors[j], shares)
-        part = 1.0 / (NOISE_RIDGE + (sensors[j].noise / variance if variance > 0.0 else 1.0))
+        rippling = 0.0
+        for slot in range(MAX_LANDMARKS if window_error else 0):
+            rippling += shares[slot] * ripple(sensors, j, slot, window_error) ** 2
+        variance += rippling
+        part = 1.0 / (NOISE_RIDGE + ((sensors[j].noise + rippling) / variance if variance > 0.0 else 1.0))
         proposal[j, 0], proposal[j, 1], total = centre, variance / part, total + part
     if is_complex:  # one factor for both parts, which keeps angles
         for j in range(0, len(sensors), 2):

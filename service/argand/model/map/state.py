@@ -32,6 +32,7 @@ SENSOR = record(
         ("factor", "f8"),  # scaled value = (value − centre) · factor
         ("noise", "f8"),  # its mean variance within landmarks
         ("resolution", "f8"),  # its smallest step, or zero if it has never moved
+        ("squared_step", "f8"),  # a running mean, in scaled units
         ("last", "f8"),  # NaN until known
         ("axes", "f8", COMPONENTS),  # this sensor's part in each principal axis
         ("means", "f8", MAX_LANDMARKS),  # of each landmark, in the user's units; NaN until known
@@ -111,6 +112,7 @@ CONFIG = record(
         ("limit", "f8"),
         ("detail", "f8"),
         ("readings_per_sample", "f8"),  # overlapping windows are not independent
+        ("window_error", "f8"),  # of its statistics, as a share of the spread; zero with no window
         ("named", "i8", MOST_CLUSTERS),  # the clusters that must last
         ("named_count", "i8"),
         ("rule", "u1"),
@@ -165,6 +167,7 @@ STORED_SENSOR = {
     "scaling_factors": "factor",
     "noise_variances": "noise",
     "resolutions": "resolution",
+    "squared_steps": "squared_step",
     "last_values": "last",
     "principal_axes": "axes",
     "landmark_means": "means",

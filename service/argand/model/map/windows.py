@@ -50,13 +50,13 @@ def window_loop(windows: Window, indices: NDArray[np.int64], rows: Floats, lengt
             window = windows[indices[i], j]
             if not math.isnan(rows[i, j]):
                 slide(window, clamp(rows[i, j], LARGEST_VALUE), length)
-                if window.readings >= length / 2:
+                if window.readings >= length:
                     behaviour[i, j], behaviour[i, width + j] = window.level, math.sqrt(math.sqrt(window.variance))
                     behaviour[i, 2 * width + j] = math.sqrt(math.sqrt(window.squared_step))
 
 
 class Windows:
-    """For the machines of one map. A sensor is unknown while it is missing, and until its window is half full."""
+    """For the machines of one map. A sensor is unknown while it is missing, and until its window is full."""
 
     def __init__(self, width: int, length: int) -> None:
         self.machines, self._length = Rows(np.zeros(width, WINDOW)), float(length)
