@@ -59,7 +59,7 @@ class ModeTimes:
                 by_mode[heir].absorb(by_mode.pop(gone))
         total = _total(by_mode.values())
         return {
-            mode: f"the mode for {lengths.total / total:.1%} of the {'time' if is_timed else 'readings'}, usually for "
+            mode: f"{lengths.total / total:.1%} of the {'time' if is_timed else 'readings'}, usually for "
             + (_duration(lengths.median()) if is_timed else f"{lengths.median():,.0f} reading(s)")
             + " at a stretch"
             for mode, lengths in by_mode.items()

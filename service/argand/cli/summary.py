@@ -22,7 +22,10 @@ def describe_maps(view: "EngineView", mode_times: Mapping[str, ModeTimes]) -> It
     for each in islice(view.maps(), MAX_MAPS_LISTED):
         if view.settings.map_per == "key":
             yield f"The map of {printable(each.name)}:"
-        yield from _describe_clusters(each.profiles(), mode_times[each.id].finish(each.stays()))
+        profiles, usage = each.profiles(), mode_times[each.id].finish(each.stays())
+        yield from _describe_clusters(profiles, usage)
+        if profiles and None in usage:
+            yield f"No mode, warm-up included, for {usage[None]}"
     if view.map_count > MAX_MAPS_LISTED:
         yield f"And {view.map_count - MAX_MAPS_LISTED:,} more maps."
 
@@ -36,7 +39,7 @@ def _describe_clusters(clusters: list[Profile], usage: Mapping[int | None, str])
         name = f" ({printable(profile.name)})" if profile.name else ""
         yield f"Cluster {profile.id}{name}: {profile.size:,} readings near {place}, last seen {seen}"
         if profile.id in usage:
-            yield f"  {usage[profile.id]}"
+            yield f"  the mode for {usage[profile.id]}"
         if profile.set_apart_by:
             yield f"  set apart by {', '.join(map(_trait, profile.set_apart_by))}"
         leading = dict.fromkeys([*(distinction.sensor for distinction in profile.set_apart_by), *profile.centre])
