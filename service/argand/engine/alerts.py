@@ -1,11 +1,11 @@
 """The events of an incident, in the form that is quick to encode. `wire.py` defines the format."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 Event = Literal["opened", "updated", "closed"]
-Kind = Literal["unusual"]
+Kind = Literal["unusual", "stuck", "missing"]
 Resolution = Literal["recovered", "new_mode", "persisted", "accepted", "muted", "reset"]
 
 
@@ -25,6 +25,9 @@ class Reason(Struct, frozen=True):
             return f"{self.sensor} stuck at {self.value:.12g}"
         return f"{self.sensor} {value}{f' (peak {peak})' * has_peaked}, usually {usual}"
 
+    def absence_text(self, is_back: bool) -> str:
+        return f"{self.sensor} is back" if is_back else f"{self.sensor} is missing, last {self.value:.6g}"
+
 
 class Alert(Struct, frozen=True):
     event: Event
@@ -39,3 +42,22 @@ class Alert(Struct, frozen=True):
     reasons: tuple[Reason, ...]
     resolution: Resolution | None
     source: dict[str, int] | None
+
+    @property
+    def subject(self) -> "Subject":
+        return subject_of(self.key, self.kind)
+
+
+class Subject(NamedTuple):
+    """What can have one open incident: a machine's values, or their absence."""
+
+    key: str | None
+    is_absence: bool
+
+
+def subject_of(key: str | None, kind: Kind) -> Subject:
+    return Subject(key, kind == "missing")
+
+
+def subjects_of(key: str | None) -> tuple[Subject, Subject]:
+    return Subject(key, False), Subject(key, True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.engine.alerts import Alert, Resolution
+from argand.engine.alerts import Alert, Resolution, Subject, subjects_of
 from argand.engine.incidents import IncidentLog
 from argand.engine.layout import sensor_names
 from argand.engine.modes import ModeChange, ModeReporter
@@ -16,7 +16,8 @@ from argand.model.clusters.modes import ModeFilter
 from argand.model.map.state import NO_CLUSTER
 from argand.model.map.windows import Windows
 from argand.model.novelty.detector import NoveltyDetector
-from argand.model.novelty.protocol import Detector, Incident, MachineSnapshot, Verdicts
+from argand.model.novelty.protocol import ALARM, Detector, Incident, MachineSnapshot, Verdicts
+from argand.model.presence import Presence
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Reading
 
@@ -27,6 +28,7 @@ class Fleet:
     def __init__(self, map_id: str, layout: Layout, settings: ModelSettings) -> None:
         self.sensors = sensor_names(layout)
         self.detector: Detector = NoveltyDetector(len(self.sensors), settings)
+        self.presence = Presence(len(self.sensors))
         self.indices: dict[str | None, int] = {}  # each key's machine in the detector
         self.incidents, self.mutes = IncidentLog(map_id, self.sensors), Mutes(self.sensors)
         self.modes, self.windows = (
@@ -53,9 +55,9 @@ class Fleet:
         output: Output,
     ) -> Verdicts:
         """Judge the readings, whose values, machines and times are given too."""
-        if self.mutes:
-            rows = self.mutes.hide(readings, rows)
-        verdicts = self.detector.step(rows, machines, times_ms)
+        muted = self.mutes.mask(readings) if self.mutes else None
+        verdicts = self.detector.step(rows if muted is None else np.where(muted, np.nan, rows), machines, times_ms)
+        verdicts.events.extend(self.presence.step(rows, machines, times_ms, muted, verdicts.status))
         if verdicts.events or self.incidents.inherited:
             self.incidents.report(readings, verdicts, output)
         return verdicts
@@ -71,59 +73,81 @@ class Fleet:
             self.modes.machines.reset(self.indices[key])
 
     def describe(self, key: str | None) -> MachineSnapshot:
-        return self.detector.describe(self.indices[key])
+        snapshot = self.detector.describe(self.indices[key])
+        is_lacking = self.presence.machines.array["is_missing"][self.indices[key]].any()
+        return snapshot._replace(status=ALARM) if is_lacking else snapshot
+
+    def statuses(self) -> NDArray[np.int8]:
+        return np.where(self.presence.are_in_alarm(), np.int8(ALARM), self.detector.statuses())
 
     def score(self, rows: NDArray[np.float64], key: str | None) -> NDArray[np.float64]:
         return self.detector.score(rows, self.indices.get(key, UNWATCHED))
 
     def accept(self, key: str | None, ts: int | None, output: Output) -> None:
-        self._close(key, "accepted", ts, output, self.detector.accept(self.indices[key]))
+        values, absence = subjects_of(key)
+        self._close(values, "accepted", ts, output, self.detector.accept(self.indices[key]))
+        self.presence.retire(self.indices[key])
+        self._close(absence, "accepted", ts, output)
 
     def mute(self, mute: Mute, ts: int | None, output: Output) -> None:
         """An incident that names what is muted closes. If other sensors were at fault too, they open another."""
         self.mutes.add(mute)
-        machine = self.indices[mute.key]
-        if mute.sensor is None or self.sensors.index(mute.sensor) in self.detector.describe(machine).blamed:
-            self._close(mute.key, "muted", ts, output, self.detector.dismiss(machine))
+        machine, (values, absence) = self.indices[mute.key], subjects_of(mute.key)
+        sensor = None if mute.sensor is None else self.sensors.index(mute.sensor)
+        if sensor is None or sensor in self.detector.describe(machine).blamed:
+            self._close(values, "muted", ts, output, self.detector.dismiss(machine))
+        if self.presence.dismiss(machine, sensor):
+            self._close(absence, "muted", ts, output)
 
     def reset(self, key: str | None, ts: int | None, output: Output) -> None:
-        self._close(key, "reset", ts, output)
+        for subject in subjects_of(key):
+            self._close(subject, "reset", ts, output)
         self.detector.reset(self.indices[key])
+        self.presence.machines.reset(self.indices[key])
         if self.windows:
             self.windows.machines.reset(self.indices[key])
 
     def retire(self, ts: int | None, output: Output) -> None:
-        for key in list(self.incidents.open):
-            self._close(key, "reset", ts, output)
+        for subject in list(self.incidents.open):
+            self._close(subject, "reset", ts, output)
 
     def reconcile(self, published: Sequence[Alert]) -> None:
         self.incidents.reconcile(alert for alert in published if alert.key in self.indices)
-        for key in self.incidents.open:
+        for key, _ in self.incidents.open:  # no release before this one had incidents of absence
             self.detector.suspect(self.indices[key])
 
     def save(self) -> StoredFleet:
         log, arrays = self.incidents, pack_arrays(self.detector.state())
         alerts = list(log.open.values()), list(log.inherited.values()), list(log.recent)
-        modes, windows = (pack_arrays(part.machines.state()) if part else {} for part in (self.modes, self.windows))
-        return StoredFleet(list(self.indices), arrays, log.count, *alerts, self.mutes.all(), modes, windows)
+        parts = (pack_arrays(part.machines.state()) if part else {} for part in self._parts())
+        return StoredFleet(list(self.indices), arrays, log.count, *alerts, self.mutes.all(), *parts)
 
     def restore(self, stored: StoredFleet) -> None:
         self.detector.restore(unpack_arrays(stored.arrays))
         self.indices, log = {key: index for index, key in enumerate(stored.keys)}, self.incidents
         log.count = stored.incidents
-        log.open, log.inherited = ({alert.key: alert for alert in alerts} for alerts in (stored.open, stored.inherited))
+        log.open, log.inherited = (
+            {alert.subject: alert for alert in alerts} for alerts in (stored.open, stored.inherited)
+        )
         log.recent.extend(stored.recent)
         for mute in stored.mutes:
             self.mutes.add(mute)
-        if not (len(stored.keys) == len(self.indices) == len(self.detector) and log.open.keys() <= self.indices.keys()):
+        if not (
+            len(stored.keys) == len(self.indices) == len(self.detector)
+            and {key for key, _ in log.open} <= self.indices.keys()
+        ):
             raise ValueError("its machines do not match their states")
         self._resize()
-        for part, arrays in ((self.modes, stored.modes), (self.windows, stored.windows)):
+        for part, arrays in zip(self._parts(), (stored.modes, stored.windows, stored.presence), strict=True):
             if part and arrays:
                 part.machines.restore(unpack_arrays(arrays))
 
+    def _parts(self) -> tuple[ModeFilter | Windows | Presence | None, ...]:
+        """What has a row for each machine, in the order in which it is stored."""
+        return self.modes, self.windows, self.presence
+
     def _resize(self) -> None:
-        for part in (self.modes, self.windows):
+        for part in self._parts():
             if part:
                 part.machines.resize(len(self.indices))
 
@@ -133,8 +157,8 @@ class Fleet:
         return self.indices.get(key, UNWATCHED)
 
     def _close(
-        self, key: str | None, resolution: Resolution, ts: int | None, output: Output, closing: Incident | None = None
+        self, subject: Subject, resolution: Resolution, ts: int | None, output: Output, closing: Incident | None = None
     ) -> None:
         self.incidents.close(
-            key, resolution, ts, self.describe(key).novelty, closing.findings if closing else [], output
+            subject, resolution, ts, self.describe(subject.key).novelty, closing.findings if closing else [], output
         )

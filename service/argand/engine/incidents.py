@@ -4,13 +4,13 @@ Every incident gets one opening and one closing alert, whether a reading or an o
 """
 
 import zlib
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 
 from msgspec import json, to_builtins
 from msgspec.structs import replace
 
-from argand.engine.alerts import Alert, Reason, Resolution
+from argand.engine.alerts import Alert, Kind, Reason, Resolution, Subject, subject_of, subjects_of
 from argand.engine.output import Output
 from argand.model.novelty.protocol import Finding, Verdicts
 from argand.readings.reading import Reading
@@ -23,60 +23,48 @@ class IncidentLog:
     def __init__(self, map_id: str, sensors: list[str]) -> None:
         self.map_id, self._sensors = map_id, sensors
         self.count = 0
-        self.open: dict[str | None, Alert] = {}  # each with its latest event
-        self.inherited: dict[str | None, Alert] = {}  # open, and to be announced with the machine's next reading
+        self.open: dict[Subject, Alert] = {}  # each with its latest event
+        self.inherited: dict[Subject, Alert] = {}  # open, and to be announced with the machine's next reading
         self.recent: deque[Alert] = deque(maxlen=ALERTS_KEPT)
 
     def report(self, readings: Sequence[Reading], verdicts: Verdicts, output: Output) -> None:
-        events = dict(verdicts.events)
-        for row in range(len(readings)) if self.inherited else events:
+        events = defaultdict(list)
+        for row, incident in verdicts.events:
+            events[row].append(incident)
+        for row in range(len(readings)) if self.inherited else sorted(events):
             reading = readings[row]
             now = {
                 "ts": reading.ts,
                 "novelty": round(float(verdicts.novelty[row]), 3),
                 "source": to_builtins(reading.source),
             }
-            if inherited := self.inherited.pop(reading.key, None):
-                opening = replace(inherited, event="opened", incident=self._new_id(reading), map=self.map_id)
-                self._publish(replace(opening, since=reading.ts, **now), output)
-            if (incident := events.get(row)) is None:
-                continue
-            if incident.event == "opened":
-                last = Alert(
-                    "opened",
-                    self._new_id(reading),
-                    "unusual",
-                    reading.key,
-                    None,
-                    reading.ts,
-                    self.map_id,
-                    0,
-                    "",
-                    (),
-                    None,
-                    None,
-                )
-            elif reading.key in self.open:
-                last = self.open[reading.key]
-            else:
-                continue
-            last = self._explained(last, incident.findings)
-            self._publish(replace(last, event=incident.event, resolution=incident.ending, **now), output)
+            for subject in subjects_of(reading.key):
+                if inherited := self.inherited.pop(subject, None):
+                    opening = replace(inherited, event="opened", incident=self._new_id(reading), map=self.map_id)
+                    self._publish(replace(opening, since=reading.ts, **now), output)
+            for incident in events.get(row, ()):
+                is_new, subject = incident.event == "opened", subject_of(reading.key, incident.kind)
+                if last := self._opening(reading, incident.kind) if is_new else self.open.get(subject):
+                    last = self._explained(last, incident.findings, incident.ending)
+                    self._publish(replace(last, event=incident.event, resolution=incident.ending, **now), output)
 
     def close(
         self,
-        key: str | None,
+        subject: Subject,
         resolution: Resolution,
         ts: int | None,
         novelty: float,
         findings: list[Finding],
         output: Output,
     ) -> None:
-        """End the machine's incident for an operator, if it has one."""
-        self.inherited.pop(key, None)
-        if last := self.open.get(key):
-            closing = replace(self._explained(last, findings), event="closed", resolution=resolution)
+        """End an incident for an operator, if it is open."""
+        self.inherited.pop(subject, None)
+        if last := self.open.get(subject):
+            closing = replace(self._explained(last, findings, resolution), event="closed", resolution=resolution)
             self._publish(replace(closing, ts=ts, novelty=round(novelty, 3), source=None), output)
+
+    def has_open(self, key: str | None) -> bool:
+        return any(subject in self.open for subject in subjects_of(key))
 
     def adopt(self, map_id: str) -> None:
         """These incidents were announced elsewhere. Each opens afresh with its machine's next reading."""
@@ -90,28 +78,38 @@ class IncidentLog:
         self.adopt(self.map_id)
         for alert in published:
             self._note(alert)
-        for key in self.open:
-            self.inherited.pop(key, None)
+        for subject in self.open:
+            self.inherited.pop(subject, None)
+
+    def _opening(self, reading: Reading, kind: Kind) -> Alert:
+        return Alert(
+            "opened", self._new_id(reading), kind, reading.key, None, reading.ts, self.map_id, 0, "", (), None, None
+        )
 
     def _new_id(self, reading: Reading) -> str:
         self.count += 1
         # Several shards may serve one frozen map, so a count alone would not be unique.
         return f"{self.map_id}-{self.count}-{zlib.crc32(json.encode([reading.key, reading.source])):08x}"
 
-    def _explained(self, alert: Alert, findings: list[Finding]) -> Alert:
+    def _explained(self, alert: Alert, findings: list[Finding], ending: Resolution | None) -> Alert:
         """With no findings, its reasons stay as they were."""
         news = [each for each in findings if each.is_news][:MAX_REASONS]
         told = [each for place, each in enumerate(findings) if place < MAX_REASONS or each in news]
         reasons = tuple(Reason(self._sensors[each.sensor], each.value, each.usual, each.peak) for each in told)
-        summary = "; ".join(reason.text(each.is_stuck) for reason, each in zip(reasons, told, strict=True))
+        if alert.kind == "missing":
+            texts = [reason.absence_text(is_back=ending == "recovered") for reason in reasons]
+            texts += [f"and {len(findings) - len(told)} more"] * (len(findings) > len(told))
+        else:
+            texts = [reason.text(each.is_stuck) for reason, each in zip(reasons, told, strict=True)]
+        summary = "; ".join(texts)
         return replace(alert, reasons=reasons, summary=summary) if told else alert
 
     def _note(self, alert: Alert) -> None:
         self.recent.append(alert)
         if alert.event != "closed":
-            self.open[alert.key] = alert
-        elif alert.key in self.open and self.open[alert.key].incident == alert.incident:
-            del self.open[alert.key]
+            self.open[alert.subject] = alert
+        elif alert.subject in self.open and self.open[alert.subject].incident == alert.incident:
+            del self.open[alert.subject]
 
     def _publish(self, alert: Alert, output: Output) -> None:
         self._note(alert)

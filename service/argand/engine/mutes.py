@@ -41,17 +41,17 @@ class Mutes:
         self._keep(key, kept)
         return len(kept) < len(mutes)
 
-    def hide(self, readings: Sequence[Reading], rows: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return a copy of the rows without the muted values, and end each mute whose time has come."""
-        rows = rows.copy()
+    def mask(self, readings: Sequence[Reading]) -> NDArray[np.bool_]:
+        """Say which values of each reading are muted, and end each mute whose time has come."""
+        muted = np.zeros((len(readings), len(self._sensors)), np.bool_)
         for row, reading in enumerate(readings):
             if reading.key in self._by_key:
                 ts = reading.ts
                 mutes = [mute for mute in self._by_key[reading.key] if ts is not None and ts < mute.until_ms]
                 self._keep(reading.key, mutes)
                 for mute in mutes:
-                    rows[row, slice(None) if mute.sensor is None else self._sensors.index(mute.sensor)] = np.nan
-        return rows
+                    muted[row, slice(None) if mute.sensor is None else self._sensors.index(mute.sensor)] = True
+        return muted
 
     def _keep(self, key: str | None, mutes: list[Mute]) -> None:
         if mutes:

@@ -82,7 +82,7 @@ class Operation:
     def _accept(self) -> Reply:
         whose = self._whose
         for mapper in self._chosen.values():
-            if self._key in mapper.fleet.incidents.open:
+            if mapper.fleet.incidents.has_open(self._key):
                 mapper.fleet.accept(self._key, self._ts, self._output)
                 return Reply("applied", f"what {whose} is doing now counts as normal")
         return Reply("elsewhere" if self._key is None else "refused", f"{whose} has no open alarm")

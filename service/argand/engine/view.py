@@ -65,7 +65,7 @@ class MapView:
 
     def fleet(self) -> FleetStatus:
         fleet = self._mapper.fleet
-        novelties, statuses = fleet.detector.novelties(), fleet.detector.statuses()
+        novelties, statuses = fleet.detector.novelties(), fleet.statuses()
         return FleetStatus(
             list(fleet.indices), novelties, statuses, list(fleet.incidents.open.values()), list(fleet.incidents.recent)
         )

@@ -125,6 +125,7 @@ class Alert(Message):
     event: Event
     incident: str
     kind: Kind
+    """What it was when it opened."""
     key: str | None
     ts: int | None
     since: int | None

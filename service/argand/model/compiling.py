@@ -4,12 +4,14 @@ from argand.model.clusters.modes import mode_loop
 from argand.model.map.loop import map_loop
 from argand.model.map.windows import window_loop
 from argand.model.novelty.loop import detector_loop
+from argand.model.presence import presence_loop
 
 
 def compile_kernels() -> None:
     """Compile the loops, or load them from the cache. They serve every rule and feature count."""
     map_loop()
     detector_loop()
+    presence_loop()
     mode_loop()
     window_loop()
 

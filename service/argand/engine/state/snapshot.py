@@ -42,6 +42,7 @@ class StoredFleet(Struct):
     mutes: list[Mute] = []
     modes: dict[str, StoredArray] = {}  # none where no machine has had one
     windows: dict[str, StoredArray] = {}
+    presence: dict[str, StoredArray] = {}
 
 
 class StoredMap(Storable):

@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.novelty.protocol import Finding
-from argand.model.novelty.state import ALL_SENSORS, ALTERNATIVE, JUMP, NAMED, NEWLY_NAMED, NOT_NAMED
+from argand.model.novelty.state import ALL_SENSORS, ALTERNATIVE, IN_FORCE, JUMP, NAMED, NEWLY_NAMED, NOT_NAMED
 from argand.model.novelty.tracker import Tracker
 
 CANDIDATES = 3  # by strangeness, and as many again by how suddenly they moved
 MOST_NAMED_AT_ONCE = 8
+SHORTEST_FROZEN = 4  # repeats
 
 
 def latest_values(tracker: Tracker, row: int) -> NDArray[np.float64]:
@@ -20,10 +21,17 @@ def named_sensors(tracker: Tracker, row: int) -> NDArray[np.intp]:
     return np.flatnonzero(np.isin(tracker.fleet.stats[row, :-1]["named"], (NAMED, NEWLY_NAMED)))
 
 
+def are_frozen(tracker: Tracker, row: int) -> NDArray[np.bool_]:
+    """A frozen sensor may break a relation before its run is long enough to alarm by itself."""
+    stats, baseline = tracker.fleet.stats[row, :-1], tracker.fleet.baselines[row, IN_FORCE]
+    is_inside = (baseline["low"] < stats["last"]) & (stats["last"] < baseline["high"])
+    return np.asarray(is_inside & (stats["run"] >= SHORTEST_FROZEN + 2 * baseline["longest_run"]))
+
+
 def blame(tracker: Tracker, row: int) -> None:
     """Name the fewest sensors without which the latest reading would be normal.
 
-    Either end of a broken relation would do. The one that moved is named, and the other is kept as an alternative.
+    Either end of a broken relation would do. The one that froze or moved is named, and the other is an alternative.
     """
     stats, values = tracker.fleet.stats[row, :-1], latest_values(tracker, row)
     strangeness = np.where(stats["is_known"], stats["strangeness"], -1)
@@ -34,7 +42,8 @@ def blame(tracker: Tracker, row: int) -> None:
         enough = [j for j in np.unique(leaders).tolist() if tracker.probe(row, values, [j])[0] < 1]
         if enough:
             stats["named"][enough] = ALTERNATIVE
-            named = [max(enough, key=lambda j: (max(suddenness[j], 1), strangeness[j]))]
+            is_frozen = are_frozen(tracker, row)
+            named = [max(enough, key=lambda j: (is_frozen[j], max(suddenness[j], 1), strangeness[j]))]
     while len(named) < MOST_NAMED_AT_ONCE:
         tracker.probe(row, values, named)
         rest = (tracker.work["momentary"] * tracker.work["takes_part"])[:-1]
@@ -70,5 +79,5 @@ def findings(tracker: Tracker, row: int) -> list[Finding]:
     told = np.flatnonzero((stats["named"] != NOT_NAMED) & np.isfinite(usual)).tolist()
     told.sort(key=lambda j: (not is_named[j], -strangeness[j], j != leading))
     stats["named"][is_named] = NAMED
-    columns = (values, usual, peaks, assessed["is_stuck"], is_news)
+    columns = (values, usual, peaks, are_frozen(tracker, row), is_news)
     return [Finding(j, *(column[j].item() for column in columns)) for j in told]

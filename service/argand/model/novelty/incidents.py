@@ -51,7 +51,8 @@ def open_incident(tracker: Tracker, row: int) -> Incident:
     is_relapse = machine["closed_at"] > 0 and quiet < RELAPSE_WITHIN << machine["relapses"]
     is_relapse &= tracker.fleet.stats[row, last_leader]["named"] != NOT_NAMED
     machine["relapses"] = min(machine["relapses"] + 1, MOST_RELAPSES) if is_relapse else 0
-    return Incident("opened", findings(tracker, row), None)
+    found = findings(tracker, row)
+    return Incident("opened", found, None, "stuck" if found and found[0].is_stuck else "unusual")
 
 
 def begin(tracker: Tracker, row: int) -> None:

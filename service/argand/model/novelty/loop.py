@@ -74,6 +74,15 @@ def take_in(work: Assessment, row: Floats, draft: SensorBaseline, stats: SensorS
 
 
 @kernel
+def is_repeat(machine: Machine, stats: SensorStats, work: Assessment, time_ms: float) -> bool:
+    """The same values at the same time are the last reading again, and no sign of a stuck sensor."""
+    is_same = machine.has_time and time_ms == machine.last_ms
+    for j in range(len(stats) - 1 if is_same else 0):
+        is_same &= work[j].value == stats[j].last or math.isnan(work[j].value)
+    return bool(is_same)
+
+
+@kernel
 def is_warming(machine: Machine, config: Machine) -> bool:
     """An open incident runs its course, even if a longer warm-up has been asked for since."""
     if machine.status == ALARM or (config.may_borrow and machine.borrowed_readings > 0):
@@ -165,6 +174,9 @@ def detector_loop(
         if config.mode != LEARN or not known:
             continue
 
+        if is_repeat(machine, it.stats, work, times_ms[i]):
+            novelty[i] = machine.novelty
+            continue
         step_ms = advance(machine, times_ms[i])
         set_status(it, config, scratch)
         is_new = config.may_borrow and machine.seen < config.warm_up_readings and len(machines) > POOL

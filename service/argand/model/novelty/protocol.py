@@ -31,6 +31,7 @@ class Incident(NamedTuple):
     event: Literal["opened", "updated", "closed"]
     findings: list[Finding]  # the strangest first
     ending: Ending | None
+    kind: Literal["unusual", "stuck", "missing"] = "unusual"
 
 
 class Verdicts(NamedTuple):

@@ -93,7 +93,6 @@ def score_sensor(sensor: SensorBaseline, stats: SensorStats, trend: Trend, each:
     frozen = 0.0
     if stats.run > 0.0 and each.value == stats.last and sensor.low < each.value < sensor.high:
         frozen = min((stats.run + 1.0) / (SHORTEST_STUCK + RUN_MARGIN * sensor.longest_run**RUN_POWER), MOST_FROZEN)
-    each.is_stuck = frozen >= 1.0
     each.strangeness = max(deviation, sudden, lasting, frozen, min(trend.last_excess, excess))
     each.momentary = max(size / limits[DEVIATION] * SINGLE, excess)
     trend.last_deviation, trend.last_jump, trend.last_excess = size, jump, excess
@@ -138,7 +137,7 @@ def assess(
         precision = scratch.reduced
     squared_distance = condition(precision, work, scratch.vectors[0])
     for j in range(sensors + 1):
-        work[j].strangeness, work[j].momentary, work[j].is_stuck = 0.0, 0.0, False
+        work[j].strangeness, work[j].momentary = 0.0, 0.0
     for j in range(sensors):
         if not math.isnan(work[j].residual):
             score_sensor(baseline[j], stats[j], trends[j], work[j])

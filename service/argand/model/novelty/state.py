@@ -136,7 +136,6 @@ ASSESSMENT = _record(
     ("scores", "f4", SCORES),
     ("strangeness", "f8"),  # of what has held for two readings
     ("momentary", "f8"),  # of this reading alone
-    ("is_stuck", "?"),
     ("is_left_out", "?"),  # set by the caller: it must not affect the others
     ("takes_part", "?"),
 )

@@ -1,0 +1,163 @@
+"""When each of a machine's sensors was last seen, and whether it has been gone for longer than its habit.
+
+A sensor's habit is its second-longest absence, so that one outage does not excuse the next, while a nightly one soon
+does. In warm-up every absence is a habit. An absence must be unusual both in the machine's readings and in time.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.jit.kernels import batch_loop, kernel
+from argand.model.jit.linalg import clamp
+from argand.model.jit.records import Floats, Rows
+from argand.model.novelty.clock import DAY_MS, HOUR_MS, TIMELESS_DAY
+from argand.model.novelty.protocol import ALARM, WARMING, Ending, Finding, Incident
+
+MARGIN = 3.0  # times its habit
+HABIT_POWER = 1.3  # long absences vary more than short ones
+SHORTEST_ABSENCE = 10.0  # readings
+FEWEST_SIGHTINGS = 50.0  # for a sensor to have a habit
+SHORTEST_PERSISTENCE = 120.0  # readings, however far apart they are
+
+Sighting: TypeAlias = Any
+SIGHTING = np.dtype(
+    [
+        ("sightings", "f8"),  # zero if it is unknown, or has been retired
+        ("last_value", "f8"),
+        ("last_ms", "f8"),  # of the machine's latest reading
+        ("absence", "f8", 2),  # going on: in readings, and in ms
+        ("longest", "f8", 2),
+        ("habit", "f8", 2),
+        ("missing_ms", "f8"),  # since it was announced, less the machine's pauses
+        ("is_missing", "?"),
+    ],
+    align=True,
+)
+READINGS, MS = range(2)
+
+
+@kernel
+def note_presence(sensor: Sighting, value: float, is_warming: bool) -> None:
+    for unit in (READINGS, MS):
+        absence = sensor.absence[unit] if sensor.sightings > 0.0 and sensor.absence[READINGS] > 0.0 else 0.0
+        sensor.habit[unit] = max(sensor.habit[unit], absence if is_warming else min(absence, sensor.longest[unit]))
+        sensor.longest[unit], sensor.absence[unit] = max(sensor.longest[unit], absence), 0.0
+    sensor.sightings, sensor.last_value = sensor.sightings + 1.0, value
+
+
+@kernel
+def is_overdue(sensor: Sighting) -> bool:
+    allowed = SHORTEST_ABSENCE + MARGIN * sensor.habit[READINGS] ** HABIT_POWER
+    is_long = sensor.absence[READINGS] >= allowed and sensor.absence[MS] >= MARGIN * sensor.habit[MS]
+    return bool(is_long and sensor.sightings >= FEWEST_SIGHTINGS)
+
+
+@kernel
+def has_persisted(sensor: Sighting) -> bool:
+    return bool(sensor.missing_ms >= DAY_MS and sensor.absence[READINGS] >= SHORTEST_PERSISTENCE)
+
+
+_TABLE = numba.float64[:, ::1]
+
+
+@batch_loop(
+    *(numba.from_dtype(SIGHTING)[:, ::1], numba.int64[::1], _TABLE, numba.boolean[:, ::1], numba.float64[::1]),
+    *(numba.int8[::1], numba.int64),
+    allocates=False,
+)
+def presence_loop(
+    machines: Sighting,
+    indices: NDArray[np.int64],
+    rows: Floats,
+    muted: NDArray[np.bool_],
+    times_ms: Floats,
+    status: NDArray[np.int8],
+    start: int,
+) -> int:
+    """Go from row `start` until a sensor goes, returns or stays away for good. Return that row, or the rows' number."""
+    for i in range(start, len(rows)):
+        is_warming, has_turned = status[i] == WARMING, False
+        for j in range(rows.shape[1] if 0 <= indices[i] < len(machines) else 0):
+            sensor = machines[indices[i], j]
+            step_ms, sensor.last_ms = times_ms[i] - sensor.last_ms, times_ms[i]
+            if not math.isnan(rows[i, j]):
+                note_presence(sensor, rows[i, j], is_warming)
+                has_turned |= sensor.is_missing
+            elif not (len(muted) and muted[i, j]):
+                step_ms = DAY_MS / TIMELESS_DAY if math.isnan(step_ms) else clamp(step_ms, HOUR_MS)
+                sensor.absence[READINGS] += 1.0
+                sensor.absence[MS] += step_ms
+                sensor.missing_ms += step_ms * sensor.is_missing
+                has_turned |= has_persisted(sensor) if sensor.is_missing else not is_warming and is_overdue(sensor)
+            status[i] = ALARM if sensor.is_missing else status[i]
+        if has_turned:
+            return i
+    return len(rows)
+
+
+class Presence:
+    """For the machines of one map. Each has one `missing` incident at a time, for all of its missing sensors."""
+
+    def __init__(self, width: int) -> None:
+        self.machines = Rows(np.zeros(width, SIGHTING))
+
+    def step(
+        self,
+        rows: NDArray[np.float64],
+        indices: NDArray[np.int64],
+        times_ms: NDArray[np.float64],
+        muted: NDArray[np.bool_] | None,
+        status: NDArray[np.int8],
+    ) -> list[tuple[int, Incident]]:
+        """Return each event with its row, and raise the detector's `status` to alarm while a sensor is missing."""
+        shape = len(indices), len(self.machines.blank)
+        if rows.shape != shape or not len(times_ms) == len(status) == len(rows):  # the kernels check no bounds
+            raise ValueError(f"expected {shape[0]} rows of {shape[1]} values, each with a time and a status")
+        events, start, judged = [], 0, status.copy()
+        given = np.ascontiguousarray(rows), _NONE_MUTED if muted is None else muted, times_ms, status
+        while (row := presence_loop()(self.machines.array, indices, *given, start)) < len(rows):
+            machine = int(indices[row])
+            if incident := self._decide(machine, may_open=judged[row] != WARMING):
+                events.append((row, incident))
+            status[row], start = ALARM if self.machines.array["is_missing"][machine].any() else judged[row], row + 1
+        return events
+
+    def are_in_alarm(self) -> NDArray[np.bool_]:
+        return np.asarray(self.machines.array["is_missing"].any(axis=1))
+
+    def retire(self, machine: int) -> None:
+        """Stop expecting the machine's missing sensors. One that returns is learned afresh."""
+        sensors = self.machines.array[machine]
+        sensors[sensors["is_missing"]] = self.machines.blank[0]
+
+    def dismiss(self, machine: int, sensor: int | None) -> bool:
+        """Start the absence of one sensor, or of all, again. Say whether none is missing now."""
+        sensors = self.machines.array[machine]
+        for field in ("absence", "missing_ms", "is_missing"):
+            sensors[field][slice(None) if sensor is None else sensor] = 0
+        return not sensors["is_missing"].any()
+
+    def _decide(self, machine: int, may_open: bool) -> Incident | None:
+        sensors = self.machines.array[machine].view(np.recarray)
+        was_missing, is_absent = sensors.is_missing.copy(), sensors.absence[:, READINGS] > 0
+        is_lost = was_missing & is_absent & [has_persisted(sensor) for sensor in sensors]
+        is_new = ~was_missing & may_open & [is_overdue(sensor) for sensor in sensors]
+        is_missing = was_missing & is_absent & ~is_lost | is_new
+        told = np.flatnonzero(is_missing if is_missing.any() else was_missing).tolist()
+        last = sensors.last_value.tolist()
+        findings = [Finding(j, last[j], last[j], last[j], False, bool(is_new[j])) for j in told]
+        sensors.is_missing[:], sensors.missing_ms[~is_missing] = is_missing, 0
+        sensors[is_lost] = self.machines.blank[0]
+        if not is_missing.any():
+            ending: Ending = "persisted" if is_lost.any() else "recovered"
+            return Incident("closed", findings, ending, "missing")
+        return (
+            Incident("updated" if was_missing.any() else "opened", findings, None, "missing") if is_new.any() else None
+        )
+
+
+_NONE_MUTED = np.zeros((0, 0), np.bool_)
