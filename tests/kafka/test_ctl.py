@@ -43,6 +43,10 @@ def test_an_alarm_and_its_commands_survive_a_kill(pipeline):
     assert events == [("opened", None), ("closed", "accepted")]
     wait_for(lambda: replica.metric("argand_machines"), "the restore")
     assert replica.metric("argand_open_alarms") == 0
+    assert "place is free" in ctl(pipeline, "forget", "p7")
+    replica.kill()
+    pipeline.serve()
+    assert "0 machine(s)" in ctl(pipeline, "status")
 
 
 def test_each_change_of_mode_is_published_once_with_its_names_through_a_kill(pipeline):

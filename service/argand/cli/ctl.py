@@ -123,6 +123,13 @@ def _accept(service: Connection, key: str | None) -> None:
     service.order("accept", key=key)
 
 
+@_action("forget")
+@click.argument("key")
+def _forget(service: Connection, key: str) -> None:
+    """Forget a machine that is gone, which frees its place. If it reports again, it is a new one."""
+    service.order("forget", key=key)
+
+
 _sensor = click.option("--sensor", help="Only this sensor of the machine.")
 
 

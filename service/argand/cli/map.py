@@ -31,6 +31,7 @@ from argand.telemetry.stats import ServiceStats
 if TYPE_CHECKING:
     from argand.cli.plot import MapPlot
 
+MAX_WARNINGS = 20
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
@@ -71,7 +72,7 @@ def command(
             output = engine.process([entry for _, entry in rows])
             outcomes = output.outcomes
             stats.count(output)
-            notices.extend(output.notices)
+            notices.extend(each for each in output.notices if each.kind != "key_evicted" or len(notices) < MAX_WARNINGS)
             for (line, entry), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
@@ -100,6 +101,8 @@ def command(
         # Results that go to the same terminal would tear the bar.
         notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty(), carry=settings.color)
     notes += [f"Warning: {notice.text}." for notice in notices]
+    if (untold := stats.errors["key_evicted"] - sum(notice.kind == "key_evicted" for notice in notices)) > 0:
+        notes.append(f"Warning: {untold:,} more keys were forgotten to make room.")
     if skipped := stats.messages["skipped"]:
         notes.append(
             f"{skipped:,} rows gave no reading of their own: they were part of a vector, or had nothing to map."

@@ -13,7 +13,9 @@ from argand.readings.reading import MAX_TEXT_LENGTH
 MAX_NAME_LENGTH = 80
 LONGEST_MUTE_MS = 366 * 86_400_000
 
-Action = Literal["status", "checkpoint", "name", "accept", "mute", "unmute", "freeze", "resume", "reset", "import"]
+Action = Literal[
+    "status", "checkpoint", "name", "accept", "mute", "unmute", "freeze", "resume", "reset", "forget", "import"
+]
 
 
 class Command(Struct, omit_defaults=True):

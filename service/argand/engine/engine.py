@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.engine import operations
+from argand.engine.admission import admit
 from argand.engine.alerts import Alert
 from argand.engine.assembly import assemble
 from argand.engine.commands import Command
@@ -51,7 +52,9 @@ class Engine:
         if any(type(entry) is Reading and entry.is_piecemeal for entry in entries):
             assembled = [self._assemble(entry) for entry in entries]
         readings = [entry for entry in assembled if type(entry) is Reading]
-        outcomes: Sequence[Outcome] = self._map_all(readings, output)
+        outcomes: Sequence[Outcome] = [
+            outcome for run in admit(self._maps, readings, output) for outcome in self._map_all(run, output)
+        ]
         if len(readings) < len(entries):
             mapped = iter(outcomes)
             outcomes = [next(mapped) if isinstance(entry, Reading) else entry for entry in assembled]
@@ -105,6 +108,7 @@ class Engine:
         snapshot = maps.snapshot(maps.mappers if with_maps else ())
         snapshot.partial_vectors = {key: vector.copy() for key, vector in maps.partial_vectors.items()}
         snapshot.paused, snapshot.salt = sorted(maps.paused), maps.salt
+        snapshot.waiting, snapshot.search_rest = dict(maps.waiting), maps.search_rest
         return snapshot
 
     def snapshot_map(self, name: str) -> StoredMap | None:
@@ -118,6 +122,7 @@ class Engine:
         maps.mappers = {name: Mapper.restore(maps.model, stored) for name, stored in snapshot.maps.items()}
         maps.partial_vectors = {key: vector.copy() for key, vector in snapshot.partial_vectors.items()}
         maps.paused, maps.salt = set(snapshot.paused), snapshot.salt
+        maps.waiting, maps.search_rest = dict(snapshot.waiting), snapshot.search_rest
 
     def restore_map(self, name: str, stored: StoredMap) -> None:
         """Add one map of a snapshot that is restored in pieces."""
@@ -153,10 +158,14 @@ class Engine:
         return maps.mappers[name].map(readings, maps.is_learning(name), max_keys, output)
 
     def _not_yet_given(self, notices: list[Notice]) -> list[Notice]:
-        new = [notice for notice in dict.fromkeys(notices) if notice not in self._notices_given]
+        """Each eviction is told. Anything else is told once."""
+        evictions = [notice for notice in notices if notice.kind == "key_evicted"]
+        new = [
+            each for each in dict.fromkeys(notices) if each.kind != "key_evicted" and each not in self._notices_given
+        ]
         del new[MAX_NOTICES - len(self._notices_given) :]
         self._notices_given.update(new)
-        return new
+        return new + evictions
 
 
 def _placed(outcome: Outcome, entry: Entry) -> Outcome:

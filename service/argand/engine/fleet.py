@@ -1,5 +1,6 @@
 """The machines that share a map, by key: their detector, incidents, mutes, modes and windows."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -106,6 +107,21 @@ class Fleet:
         self.presence.machines.reset(self.indices[key])
         if self.windows:
             self.windows.machines.reset(self.indices[key])
+
+    def remove(self, key: str | None) -> None:
+        """Give the row of a machine that has been reset to the last one."""
+        keys, machine = list(self.indices), self.indices[key]
+        keys[machine] = keys[-1]
+        self.indices = {each: index for index, each in enumerate(keys[:-1])}
+        self.mutes.lift(key, None)
+        self.detector.remove(machine)
+        for part in self._parts():
+            if part:
+                part.machines.remove(machine)
+
+    def sightings(self, key: str | None) -> tuple[int, float]:
+        """How many readings a machine has had, and the time of its last, or NaN."""
+        return self.detector.sightings(self.indices[key]) if key in self.indices else (0, math.nan)
 
     def retire(self, ts: int | None, output: Output) -> None:
         for subject in list(self.incidents.open):

@@ -32,7 +32,9 @@ class Operation:
         action = self._command.action
         if action == "import":
             return self._import(upload)
-        changes_a_map = action in ("freeze", "resume") or (action == "reset" and not self._is_on_one_machine)
+        changes_a_map = action in ("freeze", "resume") or (
+            action in ("reset", "forget") and not self._is_on_one_machine
+        )
         if changes_a_map and self._maps.settings.frozen:
             return Reply("refused", "the service runs --frozen, so its maps come from its --checkpoint file alone")
         if changes_a_map and self._is_on_one_machine:
@@ -49,6 +51,7 @@ class Operation:
             "accept": self._accept,
             "mute": self._mute,
             "unmute": self._unmute,
+            "forget": self._forget,
             "freeze": self._freeze,
             "resume": self._resume,
             "reset": self._reset_machine if self._is_on_one_machine else self._reset_maps,
@@ -105,6 +108,13 @@ class Operation:
         if any(mapper.fleet.mutes.lift(self._key, self._command.sensor) for mapper in self._chosen.values()):
             return Reply("applied", f"{self._whose} is watched again")
         return Reply("elsewhere" if self._key is None else "refused", f"{self._whose} has no such mute")
+
+    def _forget(self) -> Reply:
+        if self._key is None:
+            return Reply("refused", "name the machine to forget")
+        self._maps.partial_vectors.pop(self._key, None)
+        replaced = self._maps.forget(self._key, self._ts, self._output)
+        return Reply("applied", f"{self._whose} is forgotten, and its place is free", replaced=replaced)
 
     def _freeze(self) -> Reply:
         self._maps.paused.update(self._chosen)

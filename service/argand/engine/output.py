@@ -14,7 +14,7 @@ from argand.engine.results import Outcome
 class Notice(Struct, frozen=True):
     """Something that an operator should hear of, and that is no fault of any one reading."""
 
-    kind: Literal["new_field"]
+    kind: Literal["new_field", "keys_full", "key_evicted"]
     text: str
 
 

@@ -11,7 +11,15 @@ from prometheus_client.registry import Collector
 from argand.readings.reading import RejectionKind
 from argand.telemetry.stats import Histogram, ServiceStats
 
-ERROR_KINDS = (*get_args(RejectionKind), "new_field", "kafka", "input_recreated", "input_truncated")
+ERROR_KINDS = (
+    *get_args(RejectionKind),
+    "new_field",
+    "keys_full",
+    "key_evicted",
+    "kafka",
+    "input_recreated",
+    "input_truncated",
+)
 
 
 def registry_for(stats: ServiceStats) -> CollectorRegistry:

@@ -67,6 +67,8 @@ class Snapshot(Storable):
     partial_vectors: dict[str | None, PartialVector] = {}  # by key, for machines that send one sensor a message
     paused: list[str] = []  # maps that an operator has stopped from learning
     salt: str = ""  # goes into the ids of new maps
+    waiting: dict[int, int] = {}  # the readings of keys that have no place, by digest, the latest last
+    search_rest: int = 0  # such readings until a place is next looked for
 
 
 def pack_arrays(arrays: dict[str, np.ndarray]) -> dict[str, StoredArray]:

@@ -55,6 +55,12 @@ class Rows:
     def reset(self, row: int) -> None:
         self.array[row] = self.blank
 
+    def remove(self, row: int) -> None:
+        """The last row takes its place."""
+        self.array[row] = self.array[-1]
+        self.reset(-1)
+        self.resize(len(self.array) - 1)
+
     def state(self) -> dict[str, np.ndarray]:
         return {name: self.array[name].copy() for name in self.blank.dtype.names or ()}
 

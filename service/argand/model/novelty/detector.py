@@ -113,6 +113,18 @@ class NoveltyDetector:
         for array in self._tracker.fleet:
             array[row] = np.zeros((), array.dtype)
 
+    def remove(self, machine: int) -> None:
+        row, last = self._row(machine), _row_of(len(self) - 1)
+        rows = _row_of(len(self) - 2) + 1
+        for array in self._tracker.fleet:
+            array[row] = array[last]
+            array[rows:] = np.zeros((), array.dtype)
+        self._tracker.resize(rows)
+
+    def sightings(self, machine: int) -> tuple[int, float]:
+        record = self._tracker.fleet.machines[self._row(machine)]
+        return int(record["seen"]), float(record["last_ms"]) if record["has_time"] else math.nan
+
     def state(self) -> dict[str, np.ndarray]:
         return {name: view.copy() for name, view in stored_views(self._tracker.fleet).items()}
 

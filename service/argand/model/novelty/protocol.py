@@ -88,6 +88,12 @@ class Detector(Protocol):
     def reset(self, machine: int) -> None:
         """Forget all about a machine, so that it warms up again."""
 
+    def remove(self, machine: int) -> None:
+        """Drop a machine. The last one takes its index."""
+
+    def sightings(self, machine: int) -> tuple[int, float]:
+        """Return how many readings it has had, and the time of the last, or NaN."""
+
     def state(self) -> dict[str, np.ndarray]:
         """Return copies of everything needed to go on bit for bit, under the names that snapshots store."""
 

@@ -1,0 +1,82 @@
+"""Who gets a place once --max-keys is reached.
+
+A new key waits, and its readings are counted. It takes the place of a key that has had fewer than half as many, so
+one-off keys never displace anything, and machines that report equally often never displace each other.
+"""
+
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from argand.engine.maps import Maps
+from argand.engine.output import Notice, Output
+from argand.readings.reading import Reading, quoted
+
+ESTABLISHED = 400  # readings; such a machine is never dropped unasked
+CANDIDATES = 256  # of the keys with places, that one newcomer is compared with
+FEWEST_READINGS = 3  # of a newcomer
+# A search costs as much as there are places, so the next waits for a share of as many readings of waiting keys.
+REST_AFTER_FINDING, REST_AFTER_FAILING = 0.01, 0.2
+FULL = "--max-keys is reached, so a new key gets a place only from one that is seldom seen, or by `argand ctl forget`"
+
+
+def admit(maps: Maps, readings: list[Reading], output: Output) -> Iterator[list[Reading]]:
+    """Cut readings into runs, each to be mapped before the next is asked for. Places change hands between runs."""
+    start, limit, residents = 0, maps.settings.max_keys, maps.residents()
+    if len(residents) + len(readings) > limit and maps.takes_new_keys():
+        room = limit - len(residents)
+        for place, reading in enumerate(readings):
+            if reading.key in residents or maps.name_for(reading.key) is None:
+                continue
+            room -= 1  # at most; the run so far may have named this key already
+            if room >= 0:
+                continue
+            if len(residents) < limit:
+                yield readings[start:place]
+                start, residents = place, maps.residents()
+                room = limit - len(residents) - (reading.key not in residents)
+                if room >= 0:
+                    continue
+            count, maps.search_rest = _count_waiting(maps, reading.key, output), max(maps.search_rest - 1, 0)
+            if count >= FEWEST_READINGS and maps.search_rest == 0:
+                yield readings[start:place]
+                start = place
+                _make_room(maps, reading, count, output)
+                residents, room = maps.residents(), 0
+    yield readings[start:]
+
+
+def _count_waiting(maps: Maps, key: str | None, output: Output) -> int:
+    """Keys wait by their digests, and the one that was seen longest ago makes room."""
+    digest = _digest(key)
+    maps.waiting[digest] = count = maps.waiting.pop(digest, 0) + 1
+    if len(maps.waiting) > max(maps.settings.max_keys, CANDIDATES):
+        del maps.waiting[next(iter(maps.waiting))]
+    output.notices.append(Notice("keys_full", FULL))
+    return count
+
+
+def _make_room(maps: Maps, newcomer: Reading, count: int, output: Output) -> None:
+    seen, _, key = min(_candidates(maps, newcomer.key, count), key=lambda each: each[:2])
+    has_found = 2 * seen < count and seen < ESTABLISHED
+    maps.search_rest = int(maps.settings.max_keys * (REST_AFTER_FINDING if has_found else REST_AFTER_FAILING))
+    if has_found:
+        maps.forget(key, newcomer.ts, output)
+        del maps.waiting[_digest(newcomer.key)]
+        text = f"{quoted(key)} was forgotten after {seen} reading(s), to make room for {quoted(newcomer.key)}"
+        output.notices.append(Notice("key_evicted", text))
+
+
+def _candidates(maps: Maps, newcomer: str | None, count: int) -> Sequence[tuple[int, float, str | None]]:
+    """Some keys with places, each with its readings and its last time. Sorted, as a restore may change their order."""
+    keys = sorted(maps.residents(), key=lambda key: (key is not None, key))
+    first, found = (_digest(newcomer) + count * CANDIDATES) % len(keys), []
+    for key in islice(keys[first:] + keys[:first], CANDIDATES):
+        seen, last_ms = maps.mappers[maps.name_for(key) or ""].fleet.sightings(key)
+        found.append((seen, -math.inf if math.isnan(last_ms) else last_ms, key))
+    return found
+
+
+def _digest(key: str | None) -> int:
+    return zlib.crc32((key or "").encode())
