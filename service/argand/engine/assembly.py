@@ -30,7 +30,7 @@ class PartialVector(Struct):
 
 def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_s: float, max_machines: int) -> Entry:
     """Take in one sensor's value. Return the vector that it completes, if any."""
-    if piece.key not in machines and len(machines) >= max_machines:
+    if piece.key not in machines and len(machines) >= max_machines and not _drop_stale(machines, piece, max_age_s):
         return Rejected("too_many_keys", f"{quoted(piece.key)} is a new key, and --max-keys allows {max_machines}")
     machine = machines.get(piece.key) or machines.setdefault(piece.key, PartialVector())
     (name,) = piece.layout.names or ()
@@ -42,6 +42,17 @@ def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_
     if not repeats and machine.has_gone_round and len(machine.fresh) == len(machine.sensors):
         return _close_round(machine, piece, max_age_s)
     return vector
+
+
+def _drop_stale(machines: dict[str | None, PartialVector], newcomer: Reading, max_age_s: float) -> bool:
+    """Look at the machine whose turn it is, and drop it if its values are too old to use. Say whether it was."""
+    key = next(iter(machines))
+    machine = machines.pop(key)
+    is_timed = newcomer.ts is not None and machine.ts is not None
+    if (newcomer.ts or 0) - (machine.ts or 0) > max_age_s * 1000 if is_timed else not machine.has_gone_round:
+        return True
+    machines[key] = machine
+    return False
 
 
 def _close_round(machine: PartialVector, piece: Reading, max_age_s: float) -> Reading | None:

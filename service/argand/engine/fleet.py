@@ -71,7 +71,7 @@ class Fleet:
         for key in keys:
             if (change := self.stay(key, reporter, ts)).left is not None:
                 output.mode_changes.append(change)
-            self.modes.machines.reset(self.indices[key])
+            self.modes.end(self.indices[key])
 
     def describe(self, key: str | None) -> MachineSnapshot:
         snapshot = self.detector.describe(self.indices[key])
@@ -121,7 +121,10 @@ class Fleet:
 
     def sightings(self, key: str | None) -> tuple[int, float]:
         """How many readings a machine has had, and the time of its last, or NaN."""
-        return self.detector.sightings(self.indices[key]) if key in self.indices else (0, math.nan)
+        if key not in self.indices:
+            return 0, math.nan
+        judged, last_ms = self.detector.sightings(self.indices[key])  # a mute or a reset holds this count back
+        return max(judged, self.modes.recent_readings(self.indices[key])), last_ms
 
     def retire(self, ts: int | None, output: Output) -> None:
         for subject in list(self.incidents.open):
@@ -129,8 +132,9 @@ class Fleet:
 
     def reconcile(self, published: Sequence[Alert]) -> None:
         self.incidents.reconcile(alert for alert in published if alert.key in self.indices)
-        for key, _ in self.incidents.open:  # no release before this one had incidents of absence
-            self.detector.suspect(self.indices[key])
+        for key, is_absence in self.incidents.open:
+            if not is_absence:
+                self.detector.suspect(self.indices[key])
 
     def save(self) -> StoredFleet:
         log, arrays = self.incidents, pack_arrays(self.detector.state())

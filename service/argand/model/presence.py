@@ -18,7 +18,8 @@ from argand.model.novelty.clock import DAY_MS, HOUR_MS, TIMELESS_DAY
 from argand.model.novelty.protocol import ALARM, WARMING, Ending, Finding, Incident
 
 MARGIN = 3.0  # times its habit
-HABIT_POWER = 1.3  # long absences vary more than short ones
+YOUTH = 200.0  # a habit that rests on n sightings is longer by YOUTH / n
+MEMORY_MS = 30 * DAY_MS  # of presence, over which old absences fade
 SHORTEST_ABSENCE = 10.0  # readings
 FEWEST_SIGHTINGS = 50.0  # for a sensor to have a habit
 SHORTEST_PERSISTENCE = 120.0  # readings, however far apart they are
@@ -41,17 +42,20 @@ READINGS, MS = range(2)
 
 
 @kernel
-def note_presence(sensor: Sighting, value: float, is_warming: bool) -> None:
+def note_presence(sensor: Sighting, value: float, step_ms: float, is_warming: bool) -> None:
+    kept = 1.0 - max(step_ms, 0.0) / MEMORY_MS
     for unit in (READINGS, MS):
         absence = sensor.absence[unit] if sensor.sightings > 0.0 and sensor.absence[READINGS] > 0.0 else 0.0
-        sensor.habit[unit] = max(sensor.habit[unit], absence if is_warming else min(absence, sensor.longest[unit]))
-        sensor.longest[unit], sensor.absence[unit] = max(sensor.longest[unit], absence), 0.0
+        sensor.habit[unit] = max(
+            kept * sensor.habit[unit], absence if is_warming else min(absence, sensor.longest[unit])
+        )
+        sensor.longest[unit], sensor.absence[unit] = max(kept * sensor.longest[unit], absence), 0.0
     sensor.sightings, sensor.last_value = sensor.sightings + 1.0, value
 
 
 @kernel
 def is_overdue(sensor: Sighting) -> bool:
-    allowed = SHORTEST_ABSENCE + MARGIN * sensor.habit[READINGS] ** HABIT_POWER
+    allowed = SHORTEST_ABSENCE + MARGIN * sensor.habit[READINGS] * (1.0 + YOUTH / max(sensor.sightings, 1.0))
     is_long = sensor.absence[READINGS] >= allowed and sensor.absence[MS] >= MARGIN * sensor.habit[MS]
     return bool(is_long and sensor.sightings >= FEWEST_SIGHTINGS)
 
@@ -80,21 +84,22 @@ def presence_loop(
 ) -> int:
     """Go from row `start` until a sensor goes, returns or stays away for good. Return that row, or the rows' number."""
     for i in range(start, len(rows)):
-        is_warming, has_turned = status[i] == WARMING, False
+        is_warming, has_turned, missing, lost = status[i] == WARMING, False, 0, 0
         for j in range(rows.shape[1] if 0 <= indices[i] < len(machines) else 0):
             sensor = machines[indices[i], j]
             step_ms, sensor.last_ms = times_ms[i] - sensor.last_ms, times_ms[i]
+            step_ms = DAY_MS / TIMELESS_DAY if math.isnan(step_ms) else clamp(step_ms, HOUR_MS)
             if not math.isnan(rows[i, j]):
-                note_presence(sensor, rows[i, j], is_warming)
+                note_presence(sensor, rows[i, j], step_ms, is_warming)
                 has_turned |= sensor.is_missing
-            elif not (len(muted) and muted[i, j]):
-                step_ms = DAY_MS / TIMELESS_DAY if math.isnan(step_ms) else clamp(step_ms, HOUR_MS)
+            elif step_ms != 0.0 and not (len(muted) and muted[i, j]):  # a repeat shows nothing new
                 sensor.absence[READINGS] += 1.0
                 sensor.absence[MS] += step_ms
                 sensor.missing_ms += step_ms * sensor.is_missing
-                has_turned |= has_persisted(sensor) if sensor.is_missing else not is_warming and is_overdue(sensor)
-            status[i] = ALARM if sensor.is_missing else status[i]
-        if has_turned:
+                has_turned |= not (sensor.is_missing or is_warming) and is_overdue(sensor)
+            missing, lost = missing + sensor.is_missing, lost + has_persisted(sensor)
+        status[i] = ALARM if missing else status[i]
+        if has_turned or 0 < missing == lost:
             return i
     return len(rows)
 
@@ -146,8 +151,10 @@ class Presence:
         was_missing, is_absent = sensors.is_missing.copy(), sensors.absence[:, READINGS] > 0
         is_lost = was_missing & is_absent & [has_persisted(sensor) for sensor in sensors]
         is_new = ~was_missing & may_open & [is_overdue(sensor) for sensor in sensors]
-        is_missing = was_missing & is_absent & ~is_lost | is_new
-        told = np.flatnonzero(is_missing if is_missing.any() else was_missing).tolist()
+        is_missing = was_missing & is_absent | is_new
+        is_lost &= (is_lost == is_missing).all()  # the incident persists as a whole
+        is_missing &= ~is_lost
+        told = np.flatnonzero(next(each for each in (is_missing, is_lost, was_missing) if each.any())).tolist()
         last = sensors.last_value.tolist()
         findings = [Finding(j, last[j], last[j], last[j], False, bool(is_new[j])) for j in told]
         sensors.is_missing[:], sensors.missing_ms[~is_missing] = is_missing, 0

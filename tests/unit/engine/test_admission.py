@@ -80,3 +80,22 @@ def test_batches_and_restores_change_nothing(map_per, keys, room):
     both = outcomes, whole.process(entries).outcomes
     ours, theirs = ([each if type(each) is Result else each.reason for each in run] for run in both)
     assert (ours, residents(single), single.snapshot().waiting) == (theirs, residents(whole), whole.snapshot().waiting)
+
+
+def test_a_reset_machine_keeps_its_place():
+    engine = capped("topic", 1)
+    engine.process(from_keys(["a"] * 1000))
+    engine.execute(Command("1", "reset", "a"))
+    engine.process(from_keys(["z"] * 50))
+    assert residents(engine) == ["a"]
+
+
+def test_strays_that_send_one_sensor_a_message_make_room_once_they_are_stale():
+    def piece(key, sensor, minute):
+        layout = Layout.shared(1, (sensor,), False)
+        return Reading(layout, array("d", [minute]), None, key, 60_000 * minute, Line(minute), is_piecemeal=True)
+
+    engine = capped("topic", 5)
+    engine.process([piece(f"stray{n}", "a", 0) for n in range(10)])
+    engine.process([piece("p1", sensor, minute) for minute in range(1440, 1450) for sensor in "ab"])
+    assert residents(engine) == ["p1"]

@@ -13,7 +13,7 @@ from argand.engine.state.snapshot import Snapshot
 from argand.model.novelty.protocol import ALARM
 from argand.model.settings import ModelSettings
 from tests.unit.engine.test_modes import every_seed, readings
-from tests.unit.model.machines import DAY, noise
+from tests.unit.model.machines import DAY, cycle, noise
 
 
 def each_minute(rows, start=0):
@@ -118,3 +118,35 @@ def test_a_sensor_that_freezes_is_stuck_and_a_setpoint_is_not(seed, coupling):
 def test_a_burst_of_exact_repeats_raises_nothing():
     entries = each_minute(noise(0, 3000, 3))
     assert Engine(ModelSettings()).process(entries[:2000] + entries[1999:2000] * 500 + entries[2000:]).alerts == []
+
+
+@pytest.mark.parametrize("count", [1, 10, 200])
+def test_readings_that_come_late_raise_nothing(count):
+    days = np.column_stack([10 * cycle(8000), 5 * cycle(8000, phase=0.2)])
+    entries = each_minute(days + 0.05 * noise(0, 8000, 2))
+    entries[6400:6400] = [entries.pop(6000) for _ in range(count)]
+    assert [alert for alert in Engine(ModelSettings()).process(entries).alerts if alert.source["line"] > 5000] == []
+
+
+def test_two_long_outages_excuse_only_a_few_times_their_length():
+    rows = noise(0, 10_000, 3)
+    rows[np.r_[2000:3000, 3400:4400, 5000:10_000], 1] = np.nan
+    assert 7000 < [alert.source["line"] for alert in watch(rows).alerts if alert.event == "opened"][2] < 8500
+
+
+def test_an_incident_has_not_recovered_while_one_of_its_sensors_is_dead():
+    rows = noise(0, 5000, 3)
+    rows[2000:, 1], rows[3000:3600, 2] = np.nan, np.nan
+    assert story(watch(rows))[-1] == ("missing", "persisted", ["b"])
+
+
+def test_repeats_of_a_reading_that_lacks_a_sensor_raise_nothing():
+    rows = noise(0, 3000, 3)
+    rows[1999, 1] = np.nan
+    entries = each_minute(rows)
+    assert Engine(ModelSettings()).process(entries[:2000] + entries[1999:2000] * 500 + entries[2000:]).alerts == []
+
+
+@pytest.mark.parametrize("resting", [50 + 5 * (np.arange(14_400) // 700 % 3), np.round(20 + 2 * cycle(14_400))])
+def test_a_setpoint_or_a_coarse_sensor_is_never_stuck(resting):
+    assert "stuck" not in [kind for kind, _, _ in story(watch(np.column_stack([resting, noise(0, 14_400, 2)])))]

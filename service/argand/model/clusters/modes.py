@@ -156,6 +156,16 @@ class ModeFilter:
         record = self.machines.array[machine]
         return Stay(int(record["mode"]), float(record["ms_in_mode"]), int(record["readings_in_mode"]))
 
+    def recent_readings(self, machine: int) -> int:
+        return round(float(self.machines.array["recent_readings"][machine]))
+
+    def end(self, machine: int) -> None:
+        """Put a machine in no mode. How long its modes last stays known."""
+        record = self.machines.array[machine]
+        habits = record["recent_readings"], record["recent_changes"]
+        self.machines.reset(machine)
+        record["recent_readings"], record["recent_changes"] = habits
+
     def enter_anew(self) -> None:
         """Have each machine enter its mode again with its next reading, for readers who have not heard of it."""
         machines = self.machines.array

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.novelty.protocol import Finding
+from argand.model.novelty.scores import LIVELY
 from argand.model.novelty.state import ALL_SENSORS, ALTERNATIVE, IN_FORCE, JUMP, NAMED, NEWLY_NAMED, NOT_NAMED
 from argand.model.novelty.tracker import Tracker
 
@@ -25,7 +26,8 @@ def are_frozen(tracker: Tracker, row: int) -> NDArray[np.bool_]:
     """A frozen sensor may break a relation before its run is long enough to alarm by itself."""
     stats, baseline = tracker.fleet.stats[row, :-1], tracker.fleet.baselines[row, IN_FORCE]
     is_inside = (baseline["low"] < stats["last"]) & (stats["last"] < baseline["high"])
-    return np.asarray(is_inside & (stats["run"] >= SHORTEST_FROZEN + 2 * baseline["longest_run"]))
+    is_lively = baseline["steps"] >= LIVELY * baseline["readings"]
+    return np.asarray(is_inside & is_lively & (stats["run"] >= SHORTEST_FROZEN + 2 * baseline["longest_run"]))
 
 
 def blame(tracker: Tracker, row: int) -> None:

@@ -36,6 +36,7 @@ GROWTH_MARGIN = 2.0  # a healthy range, even a counter's, grows no faster than t
 RUN_MARGIN = 3.0
 RUN_POWER = 1.3  # long runs vary more than short ones
 SHORTEST_STUCK = 10.0  # readings
+LIVELY = 0.03  # of its readings, in which a sensor must have moved to be able to stick
 MOST_FROZEN = 3.0  # a sensor gets no more stuck with time
 SENSOR_WARM_UP = 50.0  # readings of its own, for a sensor that came late
 
@@ -91,7 +92,8 @@ def score_sensor(sensor: SensorBaseline, stats: SensorStats, trend: Trend, each:
     sudden = min(scores[JUMP] / limits[JUMP], JUMP_REACH * deviation)
     lasting = max(scores[SHIFT] / limits[SHIFT], scores[SCATTER] / limits[SCATTER])
     frozen = 0.0
-    if stats.run > 0.0 and each.value == stats.last and sensor.low < each.value < sensor.high:
+    is_lively = sensor.steps >= LIVELY * sensor.readings  # a setpoint or a coarse sensor rests for as long as it likes
+    if is_lively and stats.run > 0.0 and each.value == stats.last and sensor.low < each.value < sensor.high:
         frozen = min((stats.run + 1.0) / (SHORTEST_STUCK + RUN_MARGIN * sensor.longest_run**RUN_POWER), MOST_FROZEN)
     each.strangeness = max(deviation, sudden, lasting, frozen, min(trend.last_excess, excess))
     each.momentary = max(size / limits[DEVIATION] * SINGLE, excess)
