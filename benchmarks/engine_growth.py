@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from argand.engine.engine import Engine
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
-from argand.engine.state.snapshot import StoredMap, pack_arrays, unpack_arrays
+from argand.engine.state.snapshot import StoredArray, StoredMap, pack_arrays, unpack_arrays
 from argand.kafka.ports import POLL_RECORDS
 from argand.kafka.runtime.shard import MAX_TRANSACTION_RECORDS, RECORDS_A_MAP
 from argand.model.settings import ModelSettings
@@ -73,10 +73,20 @@ def _warmed(stream: Iterator[Reading]) -> Engine:
     return engine
 
 
+def _repeated(stored: dict[str, StoredArray], rows: int) -> dict[str, StoredArray]:
+    return pack_arrays({name: np.repeat(state, rows, 0) for name, state in unpack_arrays(stored).items()})
+
+
 def _with_shared_map(saved: StoredMap, keys: list[str]) -> Engine:
-    rows = len(keys) + (len(keys) > 1)  # several machines have a pool besides
-    states = {name: np.repeat(state, rows, 0) for name, state in unpack_arrays(saved.fleet.arrays).items()}
-    machines = replace(saved.fleet, keys=keys, arrays=pack_arrays(states), open=[])
+    fleet, size = saved.fleet, len(keys)
+    machines = replace(
+        fleet,
+        keys=keys,
+        arrays=_repeated(fleet.arrays, size + (size > 1)),  # several machines have a pool besides
+        modes=_repeated(fleet.modes, size),
+        presence=_repeated(fleet.presence, size),
+        open=[],
+    )
     engine = Engine(ModelSettings())
     engine.restore_map(WHOLE_TOPIC, replace(saved, fleet=machines))
     return engine
