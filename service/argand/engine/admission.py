@@ -7,7 +7,6 @@ one-off keys never displace anything, and machines that report equally often nev
 import math
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from argand.engine.maps import Maps
 from argand.engine.output import Notice, Output
@@ -18,7 +17,10 @@ CANDIDATES = 256  # of the keys with places, that one newcomer is compared with
 FEWEST_READINGS = 3  # of a newcomer
 # A search costs as much as there are places, so the next waits for a share of as many readings of waiting keys.
 REST_AFTER_FINDING, REST_AFTER_FAILING = 0.01, 0.2
-FULL = "--max-keys is reached, so a new key gets a place only from one that is seldom seen, or by `argand ctl forget`"
+FULL = Notice(
+    "keys_full",
+    "--max-keys is reached, so a new key gets a place only from one that is seldom seen, or by `argand ctl forget`",
+)
 
 
 def admit(maps: Maps, readings: list[Reading], output: Output) -> Iterator[list[Reading]]:
@@ -53,7 +55,7 @@ def _count_waiting(maps: Maps, key: str | None, output: Output) -> int:
     maps.waiting[digest] = count = maps.waiting.pop(digest, 0) + 1
     if len(maps.waiting) > max(maps.settings.max_keys, CANDIDATES):
         del maps.waiting[next(iter(maps.waiting))]
-    output.notices.append(Notice("keys_full", FULL))
+    output.notices.append(FULL)
     return count
 
 
@@ -72,7 +74,7 @@ def _candidates(maps: Maps, newcomer: str | None, count: int) -> Sequence[tuple[
     """Some keys with places, each with its readings and its last time. Sorted, as a restore may change their order."""
     keys = sorted(maps.residents(), key=lambda key: (key is not None, key))
     first, found = (_digest(newcomer) + count * CANDIDATES) % len(keys), []
-    for key in islice(keys[first:] + keys[:first], CANDIDATES):
+    for key in (keys[first:] + keys[:first])[:CANDIDATES]:
         seen, last_ms = maps.mappers[maps.name_for(key) or ""].fleet.sightings(key)
         found.append((seen, -math.inf if math.isnan(last_ms) else last_ms, key))
     return found

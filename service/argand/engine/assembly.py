@@ -48,11 +48,13 @@ def _drop_stale(machines: dict[str | None, PartialVector], newcomer: Reading, ma
     """Look at the machine whose turn it is, and drop it if its values are too old to use. Say whether it was."""
     key = next(iter(machines))
     machine = machines.pop(key)
-    is_timed = newcomer.ts is not None and machine.ts is not None
-    if (newcomer.ts or 0) - (machine.ts or 0) > max_age_s * 1000 if is_timed else not machine.has_gone_round:
-        return True
-    machines[key] = machine
-    return False
+    if newcomer.ts is None or machine.ts is None:
+        is_stale = not machine.has_gone_round
+    else:
+        is_stale = newcomer.ts - machine.ts > max_age_s * 1000
+    if not is_stale:
+        machines[key] = machine
+    return is_stale
 
 
 def _close_round(machine: PartialVector, piece: Reading, max_age_s: float) -> Reading | None:

@@ -37,7 +37,7 @@ class Fleet:
             Windows(len(self.sensors), settings.window) if settings.window else None,
         )
 
-    def admit(self, readings: Sequence[Reading], room: int, output: Output) -> NDArray[np.int64]:
+    def machines_of(self, readings: Sequence[Reading], room: int, output: Output) -> NDArray[np.int64]:
         """Return each reading's machine. There is `room` for so many."""
         try:
             indices = [self.indices[reading.key] for reading in readings]
@@ -179,6 +179,5 @@ class Fleet:
     def _close(
         self, subject: Subject, resolution: Resolution, ts: int | None, output: Output, closing: Incident | None = None
     ) -> None:
-        self.incidents.close(
-            subject, resolution, ts, self.describe(subject.key).novelty, closing.findings if closing else [], output
-        )
+        novelty = float(self.detector.novelties()[self.indices[subject.key]])
+        self.incidents.close(subject, resolution, ts, novelty, closing.findings if closing else [], output)

@@ -71,7 +71,7 @@ class Mapper:
     ) -> Findings:
         """All that readings do to the state. `rows` has their values, in the map's layout."""
         fleet, times = self.fleet, [reading.ts for reading in readings]
-        machines, times_ms = fleet.admit(readings, room, output), np.array(times, np.float64)
+        machines, times_ms = fleet.machines_of(readings, room, output), np.array(times, np.float64)
         features = fleet.windows.step(rows, machines) if fleet.windows else rows
         placed = self.model.step(features) if learn else self.model.locate(features)
         verdicts = fleet.observe(readings, rows, machines, times_ms, output)

@@ -83,12 +83,11 @@ class Operation:
         return Reply("applied", f"cluster {cluster} is now {quoted(self._command.name)}")
 
     def _accept(self) -> Reply:
-        whose = self._whose
         for mapper in self._chosen.values():
             if mapper.fleet.incidents.has_open(self._key):
                 mapper.fleet.accept(self._key, self._ts, self._output)
-                return Reply("applied", f"what {whose} is doing now counts as normal")
-        return Reply("elsewhere" if self._key is None else "refused", f"{whose} has no open alarm")
+                return Reply("applied", f"what {self._whose} is doing now counts as normal")
+        return Reply("elsewhere" if self._key is None else "refused", f"{self._whose} has no open alarm")
 
     def _mute(self) -> Reply:
         sensor, name = self._command.sensor, self._maps.holding(self._key)

@@ -15,6 +15,7 @@ from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats, Rows
 from argand.model.novelty.clock import DAY_MS, HOUR_MS, TIMELESS_DAY
+from argand.model.novelty.evidence import SHORTEST_PERSISTENCE
 from argand.model.novelty.protocol import ALARM, WARMING, Ending, Finding, Incident
 
 MARGIN = 3.0  # times its habit
@@ -22,7 +23,6 @@ YOUTH = 200.0  # a habit that rests on n sightings is longer by YOUTH / n
 MEMORY_MS = 30 * DAY_MS  # of presence, over which old absences fade
 SHORTEST_ABSENCE = 10.0  # readings
 FEWEST_SIGHTINGS = 50.0  # for a sensor to have a habit
-SHORTEST_PERSISTENCE = 120.0  # readings, however far apart they are
 
 Sighting: TypeAlias = Any
 SIGHTING = np.dtype(

@@ -10,7 +10,7 @@ from argand.model.jit.kernels import allocating_kernel, inlined_kernel, kernel
 from argand.model.jit.linalg import add_multiple, cholesky, clamp, dot, fill
 from argand.model.jit.records import Floats
 from argand.model.map.landmarks import mass_shares
-from argand.model.map.projection import component_count, saturation, turn_axes
+from argand.model.map.projection import component_count, principal_axes
 from argand.model.map.scaling import ripple
 from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map, Sensors
 
@@ -21,8 +21,6 @@ FARTHEST = 1000.0  # scaled units; a glitch counts as no further off
 NOISE_RIDGE = 0.1  # of the sensors' mean noise
 ROUNDING = 0.5  # of a sensor's smallest step, so that its levels are not modes
 MOST_ROUNDING = 0.33  # of its standard deviation, so that those of a switch are
-
-
 DOUBT = 2.0  # times a sensor's noise, divided by a landmark's wins: a few readings understate their variance
 
 Slots = NDArray[np.int64]
@@ -84,14 +82,12 @@ def weigh_sensors(state: Map, sensors: Sensors, shares: Floats) -> tuple[Floats,
 @allocating_kernel
 def leading_axes(sensors: Sensors, points: Floats, shares: Floats) -> Floats:
     """Return the points' principal axes, or the sensors' own if those are few enough."""
-    axes, weighted = np.empty((component_count(sensors), len(sensors))), np.empty(points.shape)
-    for j in range(len(sensors)):
-        for k in range(len(axes)):
-            axes[k, j] = sensors[j].axes[k] if len(axes) < len(sensors) else j == k
-        for slot in range(MAX_LANDMARKS):
-            weighted[j, slot] = clamp(points[j, slot], saturation(sensors)) * math.sqrt(shares[slot])
-    if len(axes) < len(sensors):
-        turn_axes(axes, weighted)
+    if component_count(sensors) < len(sensors):
+        return principal_axes(sensors, points, shares)
+    axes = np.empty((len(sensors), len(sensors)))
+    for k in range(len(axes)):
+        fill(axes[k], 0.0)
+        axes[k, k] = 1.0
     return axes
 
 

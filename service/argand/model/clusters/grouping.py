@@ -16,9 +16,9 @@ from argand.model.clusters.gaussians import (
     unite,
 )
 from argand.model.clusters.separation import gap_worth, readings_per_sample, shape_worth
-from argand.model.clusters.tree import grow_tree, least, reluctance
+from argand.model.clusters.tree import grow_tree, reluctance
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import fill
+from argand.model.jit.linalg import fill, least
 from argand.model.jit.records import Floats
 from argand.model.map.state import MAX_LANDMARKS, Map, Sensors
 

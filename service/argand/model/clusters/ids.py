@@ -10,9 +10,8 @@ import numpy as np
 
 from argand.model.clusters.gaussians import Slots, scaled_variance, window_variance
 from argand.model.clusters.grouping import Groups, group_landmarks
-from argand.model.clusters.tree import least
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import fill
+from argand.model.jit.linalg import fill, least
 from argand.model.jit.records import Floats
 from argand.model.map.landmarks import is_named, measure_distances
 from argand.model.map.state import (

@@ -19,8 +19,8 @@ from argand.model.map.state import NO_CLUSTER, Map
 
 SHAPE_PRICE = 0.008  # nats for each reading of the stream and each dimension, to part it in halves
 SHAPE_CHANCE = 2.0  # and for each sample and dimension
+WINDOW_CHANCE = 0.1  # the same, with a window
 SHAPE_KEPT = 0.4  # the share of that price which clusters pay to stay apart
-WINDOW_CHANCE = 0.1  # instead of that
 GAP_PRICE = 0.06  # nats
 GAP_CHANCE = 4.0  # more of them, divided by the root of the smaller group's samples
 GAP_KEPT = 0.67

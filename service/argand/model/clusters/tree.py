@@ -7,22 +7,12 @@ import numpy as np
 from argand.model.clusters.gaussians import Gaussians, Slots, unite
 from argand.model.clusters.separation import are_distinct
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import fill
+from argand.model.jit.linalg import fill, least
 from argand.model.jit.records import Floats
 from argand.model.map.landmarks import is_named
 from argand.model.map.state import MAX_LANDMARKS, Map
 
 LOYALTY = 3.0  # times the cost of joining groups from different clusters, which keeps borders where they were
-
-
-@kernel
-def least(values: Floats) -> int:
-    """Return the index of the first least value."""
-    index, value = 0, values[0]
-    for i in range(1, len(values)):
-        if values[i] < value:
-            index, value = i, values[i]
-    return index
 
 
 @kernel

@@ -17,6 +17,16 @@ def clamp(value: float, bound: float) -> float:
     return -bound if value < -bound else value
 
 
+@kernel
+def least(values: Floats) -> int:
+    """Return the index of the first least value."""
+    index, value = 0, values[0]
+    for i in range(1, len(values)):
+        if values[i] < value:
+            index, value = i, values[i]
+    return index
+
+
 @inlined_kernel
 def dot(left: Floats, right: Floats) -> float:
     """Return Σ left_i · right_i."""

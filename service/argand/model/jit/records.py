@@ -62,10 +62,13 @@ class Rows:
         self.resize(len(self.array) - 1)
 
     def state(self) -> dict[str, np.ndarray]:
-        return {name: self.array[name].copy() for name in self.blank.dtype.names or ()}
+        return {name: view.copy() for name, view in self._views().items()}
 
     def restore(self, state: Arrays) -> None:
         """Fill the rows in use, or raise ValueError."""
-        check_arrays(state, {name: (array.dtype, array.shape) for name, array in self.state().items()})
+        check_arrays(state, {name: (view.dtype, view.shape) for name, view in self._views().items()})
         for name, array in state.items():
             self.array[name] = array
+
+    def _views(self) -> dict[str, np.ndarray]:
+        return {name: self.array[name] for name in self.blank.dtype.names or ()}

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from argand.model.jit.kernels import allocating_kernel, inlined_kernel, kernel
-from argand.model.jit.linalg import clamp
+from argand.model.jit.linalg import clamp, least
 from argand.model.jit.records import Floats
 from argand.model.map.scaling import LARGEST_VALUE, rescale_landmark, scale
 from argand.model.map.state import MAX_LANDMARKS, NEIGHBOURS, NO_CLUSTER, Landmarks, Map, Sensors, Workspace
@@ -252,10 +252,7 @@ def thin(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> None:
     merges = MERGES if landmarks.count == MAX_LANDMARKS else 0
     landmarks.reach = 0.0
     for _ in range(max(merges, 1)):
-        first = 0
-        for slot in range(MAX_LANDMARKS):
-            if costs[slot] < costs[first]:
-                first = slot
+        first = least(costs)
         if costs[first] == math.inf:
             return
         # Sparse landmarks are costly to merge, which would keep them sparse. So vacancies shorten the reach.

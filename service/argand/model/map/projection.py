@@ -99,9 +99,16 @@ def multiply_axis(axis: Floats, matrix: Floats, vector: Floats, spare: Floats) -
 
 
 @allocating_kernel
-def turn_axes(axes: Floats, points: Floats) -> None:
-    """Turn axes towards the principal axes of points, which have a row for each sensor, by orthogonal iteration."""
-    width, scores, spare = len(points), np.empty(MAX_LANDMARKS), np.empty(len(points))
+def principal_axes(sensors: Sensors, unweighted: Floats, shares: Floats) -> Floats:
+    """Return the principal axes of points that have a row for each sensor, by orthogonal iteration from the map's."""
+    width, bound = len(sensors), saturation(sensors)
+    points, axes = np.empty((width, MAX_LANDMARKS)), np.empty((component_count(sensors), width))
+    scores, spare = np.empty(MAX_LANDMARKS), np.empty(width)
+    for j in range(width):
+        for slot in range(MAX_LANDMARKS):
+            points[j, slot] = clamp(unweighted[j, slot], bound) * math.sqrt(shares[slot])
+        for k in range(len(axes)):
+            axes[k, j] = sensors[j].axes[k]
     is_narrow = width <= MAX_LANDMARKS  # then the covariance is smaller than the points that it is made of
     covariance = inner_products(points if is_narrow else points[:0])
     for _ in range(ITERATIONS):
@@ -116,19 +123,17 @@ def turn_axes(axes: Floats, points: Floats) -> None:
             length = math.sqrt(dot(axes[k], axes[k]))
             for j in range(width):
                 axes[k, j] /= length
+    return axes
 
 
 @allocating_kernel
 def fit_axes(sensors: Sensors, shares: Floats) -> None:
-    """Turn the map's axes towards the landmarks' principal axes, from where they are."""
-    width, bound = len(sensors), saturation(sensors)
-    points, axes = np.empty((width, MAX_LANDMARKS)), np.empty((component_count(sensors), width))
-    for j in range(width):
+    """Turn the map's axes towards the landmarks' principal axes."""
+    points = np.empty((len(sensors), MAX_LANDMARKS))
+    for j in range(len(sensors)):
         for slot in range(MAX_LANDMARKS):
-            points[j, slot] = clamp(np.float64(sensors[j].scaled[slot]), bound) * math.sqrt(shares[slot])
-        for k in range(len(axes)):
-            axes[k, j] = sensors[j].axes[k]
-    turn_axes(axes, points)
-    for j in range(width):
+            points[j, slot] = sensors[j].scaled[slot]
+    axes = principal_axes(sensors, points, shares)
+    for j in range(len(sensors)):
         for k in range(len(axes)):
             sensors[j].axes[k] = axes[k, j]

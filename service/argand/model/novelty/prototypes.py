@@ -7,7 +7,7 @@ So a rare mode keeps its own, and a bent relation gets a chain of them.
 import math
 
 from argand.model.jit.kernels import inlined_kernel, kernel
-from argand.model.jit.linalg import fill
+from argand.model.jit.linalg import fill, least
 from argand.model.jit.records import Floats
 from argand.model.novelty.protocol import ALARM
 from argand.model.novelty.state import DRAFT, PROTOTYPES, Assessment, Machine, SensorBaseline
@@ -68,11 +68,7 @@ def nearest(
     for k in range(PROTOTYPES if is_guessing else 0):  # a rare or a bygone state is a poor guess at a left-out sensor
         is_bygone = last_used[k] < min(machine.grace_began, newest - BYGONE)
         costs[k] += BYGONE_COST * is_bygone - math.log(min(max(sizes[k], 1.0), COMMON))
-    best = 0
-    for k in range(1, PROTOTYPES):
-        if costs[k] < costs[best]:
-            best = k
-    return best
+    return least(costs)
 
 
 @inlined_kernel
@@ -103,7 +99,7 @@ def vacate(sizes: Floats, baseline: SensorBaseline, k: int) -> None:
 @kernel
 def cheapest_pair(sizes: Floats, baseline: SensorBaseline, costs: Floats) -> tuple[float, int, int]:
     """Return Ward's cost, distance² / (1/n₁ + 1/n₂), of the two prototypes that lose least by merging, and the two."""
-    least, kept, gone = math.inf, 0, 1
+    lowest, kept, gone = math.inf, 0, 1
     for a in range(1, PROTOTYPES):
         fill(costs, 0.0)
         for j in range(len(baseline)):
@@ -114,9 +110,9 @@ def cheapest_pair(sizes: Floats, baseline: SensorBaseline, costs: Floats) -> tup
                 costs[b] += gap * gap if sensor.counts[b] > 0 else 0.0
         for b in range(a):
             cost = costs[b] / (1.0 / min(sizes[a], ESTABLISHED) + 1.0 / min(sizes[b], ESTABLISHED))
-            if cost < least:
-                least, kept, gone = cost, b, a
-    return least, kept, gone
+            if cost < lowest:
+                lowest, kept, gone = cost, b, a
+    return lowest, kept, gone
 
 
 @kernel
