@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from argand.engine.engine import Engine
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
-from argand.engine.state.snapshot import StoredArray, StoredMap, pack_arrays, unpack_arrays
+from argand.engine.state.snapshot import StoredArray, StoredAtlas, pack_arrays, unpack_arrays
 from argand.kafka.ports import POLL_RECORDS
 from argand.kafka.runtime.shard import MAX_TRANSACTION_RECORDS, RECORDS_A_MAP
 from argand.model.settings import ModelSettings
@@ -33,7 +33,7 @@ def report_features(widths: Sequence[int], messages: int, runs: int) -> None:
 
 def report_keys(rows: np.ndarray, key_counts: Sequence[int], messages: int, runs: int) -> None:
     """Keys take turns. Each begins with a copy of one warmed-up state, as it would after a restore."""
-    saved = _warmed(_stream(rows, ["machine"])).snapshot_map(WHOLE_TOPIC)
+    saved = _warmed(_stream(rows, ["machine"])).snapshot_atlas(WHOLE_TOPIC)
     for title, new_engine in (("one shared map", _with_shared_map), ("a map for each key", _with_own_maps)):
         costs = {}
         for key_count in key_counts:
@@ -77,25 +77,25 @@ def _repeated(stored: dict[str, StoredArray], rows: int) -> dict[str, StoredArra
     return pack_arrays({name: np.repeat(state, rows, 0) for name, state in unpack_arrays(stored).items()})
 
 
-def _with_shared_map(saved: StoredMap, keys: list[str]) -> Engine:
-    fleet, size = saved.fleet, len(keys)
-    machines = replace(
-        fleet,
-        keys=keys,
-        arrays=_repeated(fleet.arrays, size + (size > 1)),  # several machines have a pool besides
-        modes=_repeated(fleet.modes, size),
-        presence=_repeated(fleet.presence, size),
-        open=[],
-    )
+def _copied(saved: StoredAtlas, keys: list[str]) -> StoredAtlas:
+    (stored,), (kind,), size = saved.maps, saved.roster.kinds, len(keys)
+    rows = {name: _repeated(getattr(stored.fleet, name), size) for name in ("modes", "presence", "traces")}
+    arrays = _repeated(stored.fleet.arrays, size + (size > 1))  # several machines have a pool besides
+    fleet, machines = replace(stored.fleet, keys=keys, arrays=arrays, open=[], **rows), dict.fromkeys(keys, WARM_UP)
+    roster = replace(saved.roster, kinds=[replace(kind, machines=machines)], machines=machines)
+    return StoredAtlas(roster, [replace(stored, fleet=fleet, pulses={})])
+
+
+def _with_shared_map(saved: StoredAtlas, keys: list[str]) -> Engine:
     engine = Engine(ModelSettings())
-    engine.restore_map(WHOLE_TOPIC, replace(saved, fleet=machines))
+    engine.restore_atlas(WHOLE_TOPIC, _copied(saved, keys))
     return engine
 
 
-def _with_own_maps(saved: StoredMap, keys: list[str]) -> Engine:
+def _with_own_maps(saved: StoredAtlas, keys: list[str]) -> Engine:
     engine = Engine(ModelSettings(), EngineSettings(map_per="key"))
     for key in keys:
-        engine.restore_map(key, replace(saved, fleet=replace(saved.fleet, keys=[key], open=[])))
+        engine.restore_atlas(key, _copied(saved, [key]))
     return engine
 
 

@@ -105,4 +105,7 @@ def _learned(pipeline: Pipeline, path: Path) -> dict[str, int]:
     export = run_argand("ctl", "export", path, *service)
     assert export.returncode == 0, export.stderr
     maps = read_checkpoint(path).maps
-    return {name: int(unpack_arrays(saved.arrays)["readings_learned"]) for name, saved in maps.items()}
+    return {
+        name: sum(int(unpack_arrays(each.arrays)["readings_learned"]) for each in saved.maps)
+        for name, saved in maps.items()
+    }

@@ -220,8 +220,18 @@ tests:
         exp_alerts: &two_alarms
           - exp_labels: {job: argand, severity: warning}
             exp_annotations:
-              summary: "Machines in alarm: 2."
+              summary: "Open alarms: 2."
               description: The live map and the alerts topic say which, and why.
       - {alertname: ArgandAlarmsOpen, eval_time: 21m, exp_alerts: *two_alarms}
       - {alertname: ArgandAlarmsOpen, eval_time: 22m, exp_alerts: *two_alarms}
       - {alertname: ArgandAlarmsOpen, eval_time: 34m, exp_alerts: []}
+
+  - name: the whole feed goes quiet
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'argand_feed_outage{job="argand",instance="a"}', values: 0x9 1x9 0x40}
+    promql_expr_test:
+      - {expr: *fired, eval_time: 9m, exp_samples: []}
+      - {expr: *fired, eval_time: 11m, exp_samples: [{labels: '{alertname="ArgandFeedOutage"}', value: 1}]}
+      - {expr: *fired, eval_time: 22m, exp_samples: []}

@@ -63,11 +63,19 @@ groups:
           summary: "A checkpoint of {{ $labels.instance }} is {{ $value | humanizeDuration }} overdue."
           description: A restore must replay all input since the last checkpoint. See the replica's log.
 
+      # The service judges the feed against its own habit. No machine's incident tells of this.
+      - alert: ArgandFeedOutage
+        expr: argand_feed_outage == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "No machine of {{ $labels.instance }} is reporting."
+          description: The input topic has been quiet for far longer than usual. Look at the gateways and producers.
+
       # An alarm opens only once the strangeness has lasted, so there is no `for`. The window keeps
       # a restart or a handover from announcing the same alarms again.
       - alert: ArgandAlarmsOpen
         expr: max_over_time(sum by (job) (argand_open_alarms)[3m:15s]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Machines in alarm: {{ $value }}."
+          summary: "Open alarms: {{ $value }}."
           description: The live map and the alerts topic say which, and why.

@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
 from argand.engine.engine import Engine
 from argand.engine.layout import as_matrix, conform
 from argand.engine.profiles import Profile
+from argand.engine.roster import SETTLED
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.state.compatibility import check_settings, stored_model
-from argand.engine.state.snapshot import CheckpointError, StoredMap
+from argand.engine.state.snapshot import CheckpointError, StoredAtlas
 from argand.engine.view import MapView
 from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.settings import MAX_FEATURES, ModelSettings
@@ -49,10 +51,10 @@ class StreamMap:
 
     def __init__(self, **settings: Any) -> None:
         self.settings = ModelSettings(**settings)
-        self._engine = Engine(self.settings, ANY_NUMBER_OF_KEYS)
+        self._engine = Engine(self.settings, ANY_NUMBER_OF_KEYS, most_kinds=1)
         self._key: str | None = None  # the machine that the whole stream counts as
-        self._settled: Layout | None = None  # the map's layout, once it can no longer change
-        self._settled_map: MapView | None = None
+        self._learned: MapView | None = None
+        self._layout: Layout | None = None  # the map's, which the queued rows have
         self._queued: list[array[float]] = []
         # River's pipelines silently skip a last step that is not one of its transformers.
         if river := sys.modules.get("river.base"):
@@ -63,10 +65,12 @@ class StreamMap:
 
     def learn_one(self, x: Features) -> None:
         layout, values = _read(x)
-        if self._settled is None:
-            self._learn_while_electing(layout, values)
+        if not self._is_whole(layout):
+            self._learn_alone(layout, values)
             return
-        self._queued.append(_conform(layout, values, self._settled))
+        self._queued.append(
+            values if layout is self._layout or not self._layout else conform(values, layout, self._layout)
+        )
         if len(self._queued) == MAX_QUEUED:
             self._flush()
 
@@ -87,12 +91,16 @@ class StreamMap:
     def learn_many(self, X: Table) -> None:
         """The same as `learn_one` on each row in turn, and far faster."""
         names, rows = _split(X)
-        learned = 0
-        while self._settled is None and learned < len(rows):
-            self._learn_while_electing(*_read(_named(names, rows[learned])))
-            learned += 1
-        if self._settled is not None and learned < len(rows):
-            self._flush().learn_rows(self._settled, _matrix(names, rows[learned:], self._settled), self._key)
+        if isinstance(rows, np.ndarray) and rows.dtype.kind in "fiub":
+            learned = 0
+            while learned < len(rows) and not self._is_whole(Layout.shared(rows.shape[1], names, False)):
+                self.learn_one(_named(names, rows[learned]))
+                learned += 1
+            if self._layout and learned < len(rows):
+                self._flush().learn_rows(self._layout, _matrix(names, rows[learned:], self._layout), self._key)
+            return
+        for row in rows:
+            self.learn_one(_named(names, row))
 
     def transform_many(self, X: Table) -> NDArray[np.float64]:
         """A row of (re, im) for each reading."""
@@ -115,7 +123,7 @@ class StreamMap:
     def clone(self, new_params: Mapping[str, Any] | None = None, include_attributes: bool = False) -> Self:
         """A map with the same settings. It has learned nothing, unless `include_attributes` is set."""
         clone = type(self)(**self.settings.model_dump() | dict(new_params or {}))
-        if include_attributes and (stored := self._flush().snapshot_map(WHOLE_TOPIC)):
+        if include_attributes and (stored := self._flush().snapshot_atlas(WHOLE_TOPIC)):
             clone._take_up(stored, self._key)
         return clone
 
@@ -136,40 +144,52 @@ class StreamMap:
         if not snapshot.maps:
             return model
         stored = snapshot.maps.get((key or "") if snapshot.settings.get("map_per") == "key" else WHOLE_TOPIC)
-        if stored is None or (key and key not in stored.fleet.keys):
-            keys = [name for each in snapshot.maps.values() for name in each.fleet.keys][:5]
+        if stored is None or (key and key not in stored.roster.machines):
+            keys = [name for each in snapshot.maps.values() for name in each.roster.machines][:5]
             raise CheckpointError(f"it has no map for the key {key!r}; its keys include {keys}")
-        keys = stored.fleet.keys
-        model._take_up(stored, keys[0] if len(keys) == 1 else key if key in keys else None)
+        keys = list(stored.roster.machines)
+        key = keys[0] if len(keys) == 1 else key if key in keys else None
+        kind, main = max(
+            zip(stored.roster.kinds, stored.maps, strict=True),
+            key=lambda both: (both[0].machines.get(key, 0), both[0].readings),
+        )
+        model._take_up(StoredAtlas(replace(stored.roster, kinds=[kind]), [main]), key)
         return model
 
-    def _take_up(self, stored: StoredMap, key: str | None) -> None:
-        self._engine.restore_map(WHOLE_TOPIC, stored)
+    def _take_up(self, stored: StoredAtlas, key: str | None) -> None:
+        self._engine.restore_atlas(WHOLE_TOPIC, stored)
         self._key = key
-        self._note_if_settled()
+        self._note_map()
 
-    def _note_if_settled(self) -> None:
-        if (learned := self._map()) and learned.is_settled:
-            self._settled, self._settled_map = learned.layout, learned
+    def _note_map(self) -> None:
+        self._learned = self._engine.view.map_for(self._key)
+        self._layout = self._learned.layout if self._learned else None
+
+    def _is_whole(self, layout: Layout) -> bool:
+        """Whether a reading has just the map's features, in any order."""
+        return layout is self._layout or (self._layout is not None and _are_alike(layout, self._layout))
 
     def _flush(self) -> Engine:
         """The engine, with the queue learned. Batches change no result, and a call costs more than a row."""
-        if self._queued and self._settled:
+        if self._queued and self._layout:
             rows, self._queued = as_matrix(self._queued), []
-            self._engine.learn_rows(self._settled, rows, self._key)
+            self._engine.learn_rows(self._layout, rows, self._key)
         return self._engine
 
     def _map(self) -> MapView | None:
-        engine = self._flush()
-        return self._settled_map or engine.view.map_for(self._key)
+        self._flush()
+        return self._learned
 
-    def _learn_while_electing(self, layout: Layout, values: "array[float]") -> None:
-        if (learned := self._map()) and not (layout.is_complex and layout.count == learned.layout.count):
-            _conform(layout, values, learned.layout)  # a caller's wrong layout is a mistake to raise, not a vote
+    def _learn_alone(self, layout: Layout, values: "array[float]") -> None:
+        """It may begin the map, or change its features."""
+        if learned := self._map():
+            may_turn_complex = layout.count == learned.layout.count and learned.readings_learned < SETTLED
+            if not (may_turn_complex and layout.is_complex and layout.names == learned.layout.names):
+                conform(values, layout, learned.layout)  # a caller's wrong layout is a mistake, and not another kind
         (outcome,) = self._engine.process([Reading(layout, values, None, self._key, None, Line(0))]).outcomes
+        self._note_map()
         if isinstance(outcome, Rejected):
             raise outcome
-        self._note_if_settled()
 
     def _locate(self, X: Table) -> Placements:
         names, rows = _split(X)
@@ -188,6 +208,12 @@ def _matrix(names: tuple[str, ...] | None, rows: Any, layout: Layout) -> NDArray
     if not len(rows):
         return np.empty((0, layout.count * (1 + layout.is_complex)))
     return as_matrix([_conform(*_read(_named(names, row)), layout) for row in rows])
+
+
+@lru_cache(maxsize=256)
+def _are_alike(given: Layout, wanted: Layout) -> bool:
+    has_same_names = given.count == wanted.count and set(given.names or ()) == set(wanted.names or ())
+    return has_same_names and given.is_complex <= wanted.is_complex
 
 
 def _are_readings(rows: NDArray[Any]) -> bool:

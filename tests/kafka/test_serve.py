@@ -150,3 +150,26 @@ def test_other_methods_serve_what_they_map(pipeline, method):
     pipeline.produce(messages)
     pipeline.serve(method)
     assert without_origin(pipeline.wait_results(600)) == mapped_offline(messages, method)
+
+
+def test_a_machine_alone_in_its_partition_is_silent_once_through_a_kill(pipeline):
+    def send(minutes, pumps):
+        producer = pipeline.producer()
+        for minute in minutes:
+            for pump in pumps:
+                message = {"ts": 1_773_446_400 + 60 * minute, "features": rows[minute]}
+                producer.produce(pipeline.input, json.dumps(message), f"p{pump}", partition=pump)
+        assert producer.flush(60) == 0
+
+    rows, alerts = blobs(1000).tolist(), f"{pipeline.output}.alerts"
+    pipeline.create(partitions=3)
+    send(range(600), [1])
+    send(range(800), [0, 2])
+    first = pipeline.serve()
+    pipeline.wait_results(1, alerts)
+    first.kill()
+    send(range(800, 1000), [0, 1, 2])
+    pipeline.serve()
+    pipeline.wait_results(2800)
+    events = [(alert["key"], alert["kind"], alert["event"]) for alert in pipeline.results(alerts)]
+    assert events == [("p1", "silent", "opened"), ("p1", "silent", "closed")]

@@ -75,7 +75,7 @@ def test_it_goes_on_as_pinned(name):
 
 def test_it_can_be_exported_before_any_new_replica_has_run():
     snapshot = run(export_checkpoint(world_of(pinned("topics-map-per-key")).cluster, NAMES))
-    assert {key: stored.cluster_names for key, stored in snapshot.maps.items()} == {
+    assert {key: stored.maps[0].cluster_names for key, stored in snapshot.maps.items()} == {
         "p1": {1: "running"},
         "p2": {},
         "p3": {},
@@ -84,4 +84,4 @@ def test_it_can_be_exported_before_any_new_replica_has_run():
 
 def test_what_a_reset_replaced_can_still_be_exported():
     snapshot = run(export_replaced(world_of(pinned("topics-reset-and-import")).cluster, NAMES, "1"))
-    assert snapshot.maps[""].fleet.keys == ["p1", "p2", "p3"]
+    assert snapshot.maps[""].maps[0].fleet.keys == ["p1", "p2", "p3"]

@@ -3,12 +3,13 @@
 import json
 from collections import Counter, defaultdict
 from itertools import pairwise
+from operator import itemgetter
 
 from argand.engine.engine import Engine
 from argand.engine.mapper import Mapper
 from argand.engine.results import encode
 from argand.engine.state.codec import unseal
-from argand.engine.state.snapshot import StoredMap
+from argand.engine.state.snapshot import StoredAtlas
 from argand.readings.messages import MessageReader
 from argand.readings.reading import Rejected
 from argand.readings.settings import ReadingSettings
@@ -29,7 +30,7 @@ def check(log, mode):
     _each_mode_change_once(results, log.committed(NAMES.modes_topic), mode)
     stored = _stored_maps(log)
     if mode.engine.frozen:
-        if not stored or any(saved.arrays != mode.checkpoint.maps[name].arrays for name, saved in stored):
+        if not stored or any(saved.arrays != mode.checkpoint.maps[name].maps[0].arrays for name, (saved,) in stored):
             raise Violation("the frozen map has changed")
     else:
         _one_map_each(by_map, stored)
@@ -53,11 +54,11 @@ def _each_mode_change_once(results, changes, mode):
     """Where a machine's results lie in one partition, their order tells every change."""
     by_key, told = defaultdict(list), defaultdict(list)
     for result in results:
-        by_key[json.loads(result.value)["key"]].append(result)
+        by_key[itemgetter("key", "map")(json.loads(result.value))].append(result)
     for change in (json.loads(entry.value) for entry in changes):
-        told[change["key"]].append((change["left"], change["entered"], change["source"]))
+        told[change["key"], change["map"]].append((change["left"], change["entered"], change["source"]))
     if mode.engine.frozen:  # each shard has a keyless stream of its own
-        by_key.pop(None, None)
+        by_key = {(key, map_id): entries for (key, map_id), entries in by_key.items() if key is not None}
     for key, entries in by_key.items():
         steps = pairwise([{"mode": None}, *(json.loads(entry.value) for entry in entries)])
         expected = [(a["mode"], b["mode"], b["source"]) for a, b in steps if a["mode"] != b["mode"]]
@@ -66,13 +67,13 @@ def _each_mode_change_once(results, changes, mode):
 
 
 def _stored_maps(log):
-    """The name and the content of each map, once for each shard that holds it."""
+    """The name and the maps of each atlas, once for each shard that holds it."""
     latest = {(entry.partition, entry.key.decode()): entry.value for entry in log.committed(NAMES.state_topic)}
     maps = []
     for (shard, key), first in latest.items():
         if key.startswith("map/") and key.endswith("#0"):
             chunks = [latest[shard, f"{key[:-1]}{index}"][4:] for index in range(int.from_bytes(first[:4]))]
-            maps.append((key[4:-2], unseal(b"".join(chunks), StoredMap)))
+            maps.append((key[4:-2], unseal(b"".join(chunks), StoredAtlas).maps))
     return maps
 
 
@@ -80,13 +81,13 @@ def _one_map_each(by_map, stored):
     if (names := sorted(name for name, _ in stored)) != sorted(by_map):
         raise Violation(f"maps are stored for {names}, and results were published for {sorted(by_map)}")
     for name, saved in stored:
-        if (ids := {json.loads(result.value)["map"] for result in by_map[name]}) != {saved.id}:
-            raise Violation(f"{name!r} has results from the maps {sorted(ids)}, and {saved.id} is stored")
+        if (ids := {json.loads(result.value)["map"] for result in by_map[name]}) != {each.id for each in saved}:
+            raise Violation(f"{name!r} has results from the maps {sorted(ids)}, and others are stored")
 
 
 def _learned_once(by_map, stored):
     for name, saved in stored:
-        if (seen := Mapper.restore(MODEL, saved).model.seen) != len(by_map[name]):
+        if (seen := sum(Mapper.restore(name, MODEL, each).model.seen for each in saved)) != len(by_map[name]):
             raise Violation(f"the map {name!r} learned {seen} readings, and published {len(by_map[name])}")
 
 
@@ -109,7 +110,7 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
             expected, published = ([_without_alarms(value) for value in values] for values in (expected, published))
         if expected != published:
             raise Violation(f"the results of the map {name!r} differ from an uninterrupted run's")
-        if engine.snapshot_map(name).arrays != stored[name].arrays:
+        if [each.arrays for each in engine.snapshot_atlas(name).maps] != [each.arrays for each in stored[name]]:
             raise Violation(f"the stored map {name!r} differs from an uninterrupted run's")
 
 

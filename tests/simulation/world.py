@@ -47,18 +47,22 @@ class World:
         self.log, self.network = Log(), Network(self.random)
         self.cluster = Cluster(self.log, self.network)
         self.nodes, self.checkpoint_seconds, self._produced = [], 30, 0
+        self.fields = ReadingSettings()
         self.log.create(NAMES.input_topic, mode.partitions)
 
     def run(self, script):
-        """Play the script, wind down, and check the log."""
+        """Play the script, and check the log."""
+        check(self.play(script).log, self.mode)
+        return self
+
+    def play(self, script):
         with asyncio.Runner(loop_factory=VirtualLoop) as runner:
             runner.run(self._play(script))
-        check(self.log, self.mode)
         return self
 
     def start(self):
         settings = NAMES.model_copy(update={"checkpoint_seconds": self.checkpoint_seconds})
-        service = Service(self.cluster, settings, MODEL, self.mode.engine, ReadingSettings(), self.mode.checkpoint)
+        service = Service(self.cluster, settings, MODEL, self.mode.engine, self.fields, self.mode.checkpoint)
         self.nodes.append(Node(f"replica {len(self.nodes)}", service))
         return self.nodes[-1]
 

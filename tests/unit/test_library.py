@@ -110,7 +110,7 @@ def test_the_library_and_the_command_store_the_same_bits(tmp_path):
     model.learn_many(DICTS)
     model.save(tmp_path / "here")
     run_argand("map", write_csv(tmp_path / "all.csv", ROWS), "--checkpoint", tmp_path / "there")
-    here, there = (read_checkpoint(tmp_path / name).maps[""].arrays for name in ("here", "there"))
+    here, there = (read_checkpoint(tmp_path / name).maps[""].maps[0].arrays for name in ("here", "there"))
     assert here == there
 
 
@@ -180,5 +180,5 @@ def test_tables_leave_the_state_that_the_engine_would_have(tmp_path):
     model.learn_many(ROWS)
     model.save(tmp_path / "map")
     engine.process(readings_of(ROWS))
-    assert read_checkpoint(tmp_path / "map").maps[""].changes
+    assert read_checkpoint(tmp_path / "map").maps[""].maps[0].changes
     assert (tmp_path / "map").read_bytes() == seal(engine.snapshot())

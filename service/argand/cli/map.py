@@ -17,9 +17,9 @@ from argand.cli.files import Row, read_in_batches, report_rejection, write_outpu
 from argand.cli.mode_times import ModeTimes
 from argand.cli.options import options
 from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
-from argand.cli.summary import describe_alert, describe_maps
+from argand.cli.summary import describe_alert, describe_features, describe_maps
 from argand.engine.engine import Engine
-from argand.engine.output import Notice
+from argand.engine.notices import EVENTS, Notice
 from argand.engine.results import Result, encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
@@ -72,7 +72,7 @@ def command(
             output = engine.process([entry for _, entry in rows])
             outcomes = output.outcomes
             stats.count(output)
-            notices.extend(each for each in output.notices if each.kind != "key_evicted" or len(notices) < MAX_WARNINGS)
+            notices.extend(each for each in output.notices if each.kind not in EVENTS or len(notices) < MAX_WARNINGS)
             for (line, entry), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
@@ -100,7 +100,10 @@ def command(
             _learn_early_passes(file, fields, engine, settings, notices)
         # Results that go to the same terminal would tear the bar.
         notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty(), carry=settings.color)
-    notes += [f"Warning: {notice.text}." for notice in notices]
+    if features := list(describe_features(engine.view)):
+        listed = [place for place, note in enumerate(notes) if note.startswith("Features (")] or [len(notes)]
+        notes[listed[0] : listed[0] + features[0].startswith("Features (")] = features
+    notes += [f"Warning: {notice.text}." for notice in notices if notice.kind != "sensor_type"]
     if (untold := stats.errors["key_evicted"] - sum(notice.kind == "key_evicted" for notice in notices)) > 0:
         notes.append(f"Warning: {untold:,} more keys were forgotten to make room.")
     if skipped := stats.messages["skipped"]:
@@ -118,7 +121,12 @@ def command(
         raise click.ClickException(f"{file.name} has no readings that could be mapped")
     if plot and settings.plot:
         with one_line_errors():
-            plot.save(settings.plot, Path(file.name).name, model.grid_limit, next(engine.view.maps()))
+            plot.save(
+                settings.plot,
+                Path(file.name).name,
+                model.grid_limit,
+                max(engine.view.maps(), key=lambda each: each.readings_learned),
+            )
 
 
 def _learn_early_passes(

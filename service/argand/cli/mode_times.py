@@ -7,8 +7,7 @@ from itertools import accumulate
 
 from argand.engine.modes import ModeChange
 from argand.engine.results import ClusterChange
-
-UNITS_MS = {"days": 86_400_000, "hours": 3_600_000, "minutes": 60_000, "seconds": 1000, "ms": 1}
+from argand.readings.times import span_text
 
 
 @dataclass
@@ -60,7 +59,7 @@ class ModeTimes:
         total = _total(by_mode.values())
         return {
             mode: f"{lengths.total / total:.1%} of the {'time' if is_timed else 'readings'}, usually for "
-            + (_duration(lengths.median()) if is_timed else f"{lengths.median():,.0f} reading(s)")
+            + (span_text(lengths.median()) if is_timed else f"{lengths.median():,.0f} reading(s)")
             + " at a stretch"
             for mode, lengths in by_mode.items()
         }
@@ -72,8 +71,3 @@ def _count(modes: Iterable[Lengths]) -> int:
 
 def _total(modes: Iterable[Lengths]) -> float:
     return sum(lengths.total for lengths in modes)
-
-
-def _duration(ms: float) -> str:
-    unit = next((unit for unit, size in UNITS_MS.items() if ms >= 2 * size), "ms")
-    return f"{ms / UNITS_MS[unit]:,.{int(ms < 10 * UNITS_MS[unit])}f} {unit}"

@@ -95,9 +95,7 @@ def _advice(sample: SampleProfile) -> list[str]:
         for name, why in sample.feature_warnings().items()
     ]
     if unused := sample.unused_features():
-        advice.append(
-            f"Warning: the map takes its features from the first readings, and would not use {listed(unused)}."
-        )
+        advice.append(f"Warning: {listed(unused)} came too seldom to be used.")
     if periods := sample.periods():
         name = max(periods, key=periods.__getitem__)
         advice.append(

@@ -37,8 +37,9 @@ class MapPlot:
             self._points, self._stride = self._points[::2], 2 * self._stride
 
     def save(self, path: Path, title: str, limit: float, learned: MapView) -> None:
-        warm = [point for point in self._points if point[0].status != "warming"]
-        points = warm if 2 * len(warm) > len(self._points) else self._points
+        own = [point for point in self._points if point[0].map == learned.id] or self._points
+        warm = [point for point in own if point[0].status != "warming"]
+        points = warm if 2 * len(warm) > len(own) else own
         places = np.array([(result.re, result.im) for result, _ in points])
         with rc_context({"text.parse_math": False}):  # a dollar sign in a name is a dollar sign
             figure = Figure(figsize=(8.5, 7), layout="constrained")

@@ -1,13 +1,16 @@
 """Clusters, as text for a terminal."""
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from argand.cli.mode_times import ModeTimes
 from argand.engine.alerts import Alert
 from argand.engine.commands import StatusReport
+from argand.engine.kinds import ESTABLISHED
+from argand.engine.layout import describe
 from argand.engine.profiles import Distinction, Profile
+from argand.readings.files.fields import listed
 from argand.readings.times import iso_time
 
 if TYPE_CHECKING:  # `ctl` has no need to load the model
@@ -15,19 +18,36 @@ if TYPE_CHECKING:  # `ctl` has no need to load the model
 
 MAX_MAPS_LISTED = 10
 MAX_SENSORS_LISTED = 12
+STRAY_RATIO = 20
 TRAITS = {"level": ("low", "high"), "spread": ("steady", "swinging"), "rhythm": ("slow", "fast")}
 
 
 def describe_maps(view: "EngineView", mode_times: Mapping[str, ModeTimes]) -> Iterator[str]:
     for each in islice(view.maps(), MAX_MAPS_LISTED):
-        if view.settings.map_per == "key":
-            yield f"The map of {printable(each.name)}:"
+        whose = f" of {printable(each.name)}" if view.settings.map_per == "key" else ""
+        if view.map_count > view.atlas_count:
+            yield f"The map {each.id}{whose}, with {each.readings_learned:,} readings of {describe(each.layout)}:"
+        elif whose:
+            yield f"The map{whose}:"
         profiles, usage = each.profiles(), mode_times[each.id].finish(each.stays())
         yield from _describe_clusters(profiles, usage)
         if profiles and None in usage:
             yield f"No mode, warm-up included, for {usage[None]}"
     if view.map_count > MAX_MAPS_LISTED:
         yield f"And {view.map_count - MAX_MAPS_LISTED:,} more maps."
+
+
+def describe_features(view: "EngineView") -> Iterator[str]:
+    """Those that the maps have now. A map of a few stray messages, such as those of a boot, is not worth listing."""
+    maps = list(view.maps())
+    least = min(ESTABLISHED, max((each.readings_learned for each in maps), default=0) / STRAY_RATIO)
+    if names := dict.fromkeys(
+        name for each in maps if each.readings_learned >= least for name in each.layout.names or ()
+    ):
+        yield f"Features ({len(names)}): {listed(names)}."
+    for kind, heading in (("total", "Running totals, learned by their rates"), ("angle", "Angles, which wrap")):
+        if typed := dict.fromkeys(name for each in maps for name, told in each.sensor_types().items() if told == kind):
+            yield f"{heading}: {listed(typed)}. --level NAME overrules that."
 
 
 def _describe_clusters(clusters: list[Profile], usage: Mapping[int | None, str]) -> Iterator[str]:
@@ -74,9 +94,9 @@ def describe_status(shard: int, status: StatusReport) -> Iterator[str]:
         what = [printable(name) for name in (mute.sensor, mute.key) if name is not None]
         yield f"  muted until {iso_time(mute.until_ms)}: {' of '.join(what) or 'the keyless stream'}"
     for name, clusters in status.clusters.items():
-        if clusters:
-            yield f"  Map {clusters[0].map}" + (f", of {printable(name)}" if name else "")
-            yield from (f"  {line}" for line in _describe_clusters(clusters, {}) if not line.startswith("    "))
+        for map_id, own in groupby(clusters, key=lambda profile: profile.map):
+            yield f"  Map {map_id}" + (f", of {printable(name)}" if name else "")
+            yield from (f"  {line}" for line in _describe_clusters([*own], {}) if not line.startswith("    "))
 
 
 def printable(name: str) -> str:

@@ -8,11 +8,12 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 
+from argand.engine.kinds import ESTABLISHED
 from argand.engine.maps import Maps
-from argand.engine.output import Notice, Output
+from argand.engine.notices import Notice
+from argand.engine.output import Output
 from argand.readings.reading import Reading, quoted
 
-ESTABLISHED = 400  # readings; such a machine is never dropped unasked
 CANDIDATES = 256  # of the keys with places, that one newcomer is compared with
 FEWEST_READINGS = 3  # of a newcomer
 # A search costs as much as there are places, so the next waits for a share of as many readings of waiting keys.
@@ -75,7 +76,7 @@ def _candidates(maps: Maps, newcomer: str | None, count: int) -> Sequence[tuple[
     keys = sorted(maps.residents(), key=lambda key: (key is not None, key))
     first, found = (_digest(newcomer) + count * CANDIDATES) % len(keys), []
     for key in (keys[first:] + keys[:first])[:CANDIDATES]:
-        seen, last_ms = maps.mappers[maps.name_for(key) or ""].fleet.sightings(key)
+        seen, last_ms = next((mapper.fleet.sightings(key) for mapper in maps.holding(key)), (0, math.nan))
         found.append((seen, -math.inf if math.isnan(last_ms) else last_ms, key))
     return found
 

@@ -1,9 +1,10 @@
 """The machines that share a map, by key: their detector, incidents, mutes, modes and windows."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
+from msgspec import to_builtins
 from numpy.typing import NDArray
 
 from argand.engine.alerts import Alert, Resolution, Subject, subjects_of
@@ -11,38 +12,51 @@ from argand.engine.incidents import IncidentLog
 from argand.engine.layout import sensor_names
 from argand.engine.modes import ModeChange, ModeReporter
 from argand.engine.mutes import Mute, Mutes
+from argand.engine.notices import Notice
 from argand.engine.output import Output
 from argand.engine.state.snapshot import StoredFleet, pack_arrays, unpack_arrays
 from argand.model.clusters.modes import ModeFilter
+from argand.model.columns import LEVEL, TOTAL, TYPE_NAMES, TYPE_TEXTS, Columns
 from argand.model.map.state import NO_CLUSTER
 from argand.model.map.windows import Windows
 from argand.model.novelty.detector import NoveltyDetector
-from argand.model.novelty.protocol import ALARM, Detector, Incident, MachineSnapshot, Verdicts
+from argand.model.novelty.protocol import ALARM, WARMING, Detector, Incident, MachineSnapshot, Verdicts
 from argand.model.presence import Presence
+from argand.model.sensor_types import UNTOLD, SensorTypes
 from argand.model.settings import ModelSettings
-from argand.readings.reading import Layout, Reading
+from argand.readings.reading import Layout, Reading, Source, quoted
 
 UNWATCHED = -1
 
 
+Keys = Container[str | None]
+Origins = NDArray[np.int64]  # for each sensor or column, the index that it had, or −1
+
+
 class Fleet:
+    """Presence and mutes go by the user's sensors. The detector and the windows see the columns made of those."""
+
     def __init__(self, map_id: str, layout: Layout, settings: ModelSettings) -> None:
         self.sensors = sensor_names(layout)
-        self.detector: Detector = NoveltyDetector(len(self.sensors), settings)
-        self.presence = Presence(len(self.sensors))
+        width = len(self.sensors)
+        self.detector: Detector = NoveltyDetector(width, settings)
+        self.presence, self.types, self.modes = Presence(width), SensorTypes(width), ModeFilter()
+        self.windows = Windows(width, settings.window) if settings.window else None
         self.indices: dict[str | None, int] = {}  # each key's machine in the detector
         self.incidents, self.mutes = IncidentLog(map_id, self.sensors), Mutes(self.sensors)
-        self.modes, self.windows = (
-            ModeFilter(),
-            Windows(len(self.sensors), settings.window) if settings.window else None,
-        )
+        self.reconfigure(settings)
 
-    def machines_of(self, readings: Sequence[Reading], room: int, output: Output) -> NDArray[np.int64]:
-        """Return each reading's machine. There is `room` for so many."""
+    def reconfigure(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self.detector.reconfigure(settings)
+        told = {name: number for number, option in enumerate(TYPE_NAMES) for name in getattr(settings, option)}
+        self.types.tell([told.get(name, UNTOLD) for name in self.sensors])
+
+    def machines_of(self, readings: Sequence[Reading], watched: Keys, output: Output) -> NDArray[np.int64]:
         try:
             indices = [self.indices[reading.key] for reading in readings]
         except KeyError:
-            indices = [self._index(reading.key, room) for reading in readings]
+            indices = [self._index(reading.key, watched) for reading in readings]
             output.unwatched_readings += indices.count(UNWATCHED)
             self._resize()
         return np.array(indices, np.int64)
@@ -51,17 +65,50 @@ class Fleet:
         self,
         readings: Sequence[Reading],
         rows: NDArray[np.float64],
+        columns: NDArray[np.float64],
         machines: NDArray[np.int64],
         times_ms: NDArray[np.float64],
         output: Output,
     ) -> Verdicts:
-        """Judge the readings, whose values, machines and times are given too."""
-        muted = self.mutes.mask(readings) if self.mutes else None
-        verdicts = self.detector.step(rows if muted is None else np.where(muted, np.nan, rows), machines, times_ms)
+        """Judge the readings, whose values, columns, machines and times are given too."""
+        if (muted := self.mutes.mask(readings) if self.mutes else None) is not None:
+            columns = np.where(muted[:, self.types.columns.sensor_of], np.nan, columns)
+        verdicts = self.detector.step(columns, machines, times_ms)
+        verdicts.events[:] = [(row, self._by_sensor(incident)) for row, incident in verdicts.events]
         verdicts.events.extend(self.presence.step(rows, machines, times_ms, muted, verdicts.status))
         if verdicts.events or self.incidents.inherited:
             self.incidents.report(readings, verdicts, output)
         return verdicts
+
+    def retype(self, ts: int | None, output: Output) -> Origins | None:
+        """Take up the proposed types. What looks like a total in an alarm may be a leak, so that one waits."""
+        old, proposed = self.types.columns, self.types.proposals()
+        blamed = {j for key in self._in_alarm() for j in self.describe(key).blamed if old.types[j] == LEVEL}
+        put_off = [j for j in proposed if j in blamed and not self.types.is_told(j)]
+        self._dismiss_blamed(set(proposed).difference(put_off), ts, output)
+        self.types.decide(put_off)
+        for j in proposed:
+            if (new := self.types.columns.types[j]) != old.types[j]:
+                output.notices.append(Notice("sensor_type", f"{quoted(self.sensors[j])} {TYPE_TEXTS[new]}"))
+        return self._follow_columns(old, np.arange(len(self.sensors)))
+
+    def rearrange(self, sensors: list[str], origins: Origins, ts: int | None, output: Output) -> Origins | None:
+        """Go on with other sensors, and end what was wrong with those that go. Return the origins of the columns."""
+        old, gone = self.types.columns, set(range(len(self.sensors))).difference(origins.tolist())
+        self.stop_expecting(gone, ts, output)
+        self.presence.machines.rearrange(origins)
+        self.sensors = self.incidents.sensors = sensors
+        self.mutes.rearrange(sensors)
+        self.types.rearrange(origins)
+        self.reconfigure(self._settings)
+        return self._follow_columns(old, origins)
+
+    def stop_expecting(self, sensors: set[int], ts: int | None, output: Output) -> None:
+        self._dismiss_blamed(sensors, ts, output)
+        self.presence.machines.array[:, sorted(sensors)] = self.presence.machines.blank[0]
+        for subject in [*self.incidents.open, *self.incidents.inherited]:
+            if subject.kind == "missing" and not self.presence.is_lacking(self.indices[subject.key]):
+                self._close(subject, "reset", ts, output)
 
     def stay(self, key: str | None, reporter: ModeReporter, ts: int | None) -> ModeChange:
         """The change that would end a machine's mode, as of its last reading."""
@@ -74,39 +121,58 @@ class Fleet:
             self.modes.end(self.indices[key])
 
     def describe(self, key: str | None) -> MachineSnapshot:
-        snapshot = self.detector.describe(self.indices[key])
-        is_lacking = self.presence.machines.array["is_missing"][self.indices[key]].any()
-        return snapshot._replace(status=ALARM) if is_lacking else snapshot
+        snapshot = self.types.columns.snapshot(self.detector.describe(self.indices[key]))
+        is_lost = self.presence.is_lacking(self.indices[key]) or Subject(key, "silent") in self.incidents.open
+        return snapshot._replace(status=ALARM) if is_lost else snapshot
 
     def statuses(self) -> NDArray[np.int8]:
-        return np.where(self.presence.are_in_alarm(), np.int8(ALARM), self.detector.statuses())
+        statuses = np.where(self.presence.are_in_alarm(), np.int8(ALARM), self.detector.statuses())
+        statuses[[self.indices[key] for key, _ in self.incidents.open]] = ALARM
+        return statuses
 
     def score(self, rows: NDArray[np.float64], key: str | None) -> NDArray[np.float64]:
-        return self.detector.score(rows, self.indices.get(key, UNWATCHED))
+        machine = self.indices.get(key, UNWATCHED)
+        return self.detector.score(self.types.foresee(rows, machine), machine)
 
-    def accept(self, key: str | None, ts: int | None, output: Output) -> None:
-        values, absence = subjects_of(key)
+    def accept(self, key: str | None, ts: int | None, output: Output) -> list[str]:
+        """Return the missing sensors that no other machine has."""
+        values, absence, silence = subjects_of(key)
         self._close(values, "accepted", ts, output, self.detector.accept(self.indices[key]))
-        self.presence.retire(self.indices[key])
         self._close(absence, "accepted", ts, output)
+        self._close(silence, "accepted", ts, output)
+        return [self.sensors[j] for j in self.presence.retire(self.indices[key])]
 
     def mute(self, mute: Mute, ts: int | None, output: Output) -> None:
         """An incident that names what is muted closes. If other sensors were at fault too, they open another."""
         self.mutes.add(mute)
-        machine, (values, absence) = self.indices[mute.key], subjects_of(mute.key)
+        machine, (values, absence, silence) = self.indices[mute.key], subjects_of(mute.key)
         sensor = None if mute.sensor is None else self.sensors.index(mute.sensor)
-        if sensor is None or sensor in self.detector.describe(machine).blamed:
+        if sensor is None or sensor in self.describe(mute.key).blamed:
             self._close(values, "muted", ts, output, self.detector.dismiss(machine))
         if self.presence.dismiss(machine, sensor):
             self._close(absence, "muted", ts, output)
+        if sensor is None:
+            self._close(silence, "muted", ts, output)
+
+    def lose_sensors(self, key: str | None, ts: int, source: Source | None, output: Output) -> None:
+        """The machine goes on, but sends none of this map's sensors."""
+        if self.describe(key).status != WARMING and (incident := self.presence.lose(self.indices[key])):
+            self.incidents.announce(key, incident, ts, 0.0, to_builtins(source), output)
+
+    def give_up(self, key: str | None, resolution: Resolution, ts: int | None, output: Output) -> None:
+        """End the incidents of a machine whose readings may never come here again, and learn nothing from them."""
+        self.detector.dismiss(self.indices[key])
+        self.presence.retire(self.indices[key])
+        for subject in subjects_of(key):
+            self._close(subject, resolution, ts, output)
 
     def reset(self, key: str | None, ts: int | None, output: Output) -> None:
         for subject in subjects_of(key):
             self._close(subject, "reset", ts, output)
         self.detector.reset(self.indices[key])
-        self.presence.machines.reset(self.indices[key])
-        if self.windows:
-            self.windows.machines.reset(self.indices[key])
+        for part in (self.presence, self.types, self.windows):
+            if part:
+                part.machines.reset(self.indices[key])
 
     def remove(self, key: str | None) -> None:
         """Give the row of a machine that has been reset to the last one."""
@@ -132,17 +198,24 @@ class Fleet:
 
     def reconcile(self, published: Sequence[Alert]) -> None:
         self.incidents.reconcile(alert for alert in published if alert.key in self.indices)
-        for key, is_absence in self.incidents.open:
-            if not is_absence:
+        for key, kind in self.incidents.open:
+            if kind == "unusual":
                 self.detector.suspect(self.indices[key])
 
     def save(self) -> StoredFleet:
         log, arrays = self.incidents, pack_arrays(self.detector.state())
         alerts = list(log.open.values()), list(log.inherited.values()), list(log.recent)
-        parts = (pack_arrays(part.machines.state()) if part else {} for part in self._parts())
+        parts = [*(pack_arrays(part.machines.state()) if part else {} for part in self._parts())]
+        parts.append(pack_arrays(self.types.state()))
         return StoredFleet(list(self.indices), arrays, log.count, *alerts, self.mutes.all(), *parts)
 
-    def restore(self, stored: StoredFleet) -> None:
+    def restore(self, stored: StoredFleet) -> Origins | None:
+        """Return the origins of the columns, which began as one for each sensor."""
+        old = self.types.columns
+        if stored.sensor_types:
+            self.types.restore(unpack_arrays(stored.sensor_types))
+        self.reconfigure(self._settings)
+        origins = self._follow_columns(old, np.arange(len(self.sensors)))
         self.detector.restore(unpack_arrays(stored.arrays))
         self.indices, log = {key: index for index, key in enumerate(stored.keys)}, self.incidents
         log.count = stored.incidents
@@ -158,21 +231,46 @@ class Fleet:
         ):
             raise ValueError("its machines do not match their states")
         self._resize()
-        for part, arrays in zip(self._parts(), (stored.modes, stored.windows, stored.presence), strict=True):
+        parts = stored.modes, stored.windows, stored.presence, stored.traces
+        for part, arrays in zip(self._parts(), parts, strict=True):
             if part and arrays:
                 part.machines.restore(unpack_arrays(arrays))
+        return origins
 
-    def _parts(self) -> tuple[ModeFilter | Windows | Presence | None, ...]:
+    def _follow_columns(self, old: Columns, sensor_origins: Origins) -> Origins | None:
+        columns = self.types.columns
+        origins = columns.origins_in(old, sensor_origins)
+        if np.array_equal(origins, np.arange(len(old))):
+            return None
+        self.incidents.totals = {name for name, each in zip(self.sensors, columns.types, strict=True) if each == TOTAL}
+        self.detector.rearrange(origins, columns.partners)
+        if self.windows:
+            self.windows.machines.rearrange(origins)
+        return origins
+
+    def _in_alarm(self) -> list[str | None]:
+        keys = list(self.indices)
+        return [keys[machine] for machine in np.flatnonzero(self.detector.statuses() == ALARM).tolist()]
+
+    def _dismiss_blamed(self, sensors: set[int], ts: int | None, output: Output) -> None:
+        for key in self._in_alarm() if sensors else ():
+            if sensors.intersection(self.describe(key).blamed):
+                self._close(Subject(key, "unusual"), "reset", ts, output, self.detector.dismiss(self.indices[key]))
+
+    def _by_sensor(self, incident: Incident) -> Incident:
+        return incident._replace(findings=self.types.columns.findings(incident.findings))
+
+    def _parts(self) -> tuple[ModeFilter | Windows | Presence | SensorTypes | None, ...]:
         """What has a row for each machine, in the order in which it is stored."""
-        return self.modes, self.windows, self.presence
+        return self.modes, self.windows, self.presence, self.types
 
     def _resize(self) -> None:
         for part in self._parts():
             if part:
                 part.machines.resize(len(self.indices))
 
-    def _index(self, key: str | None, room: int) -> int:
-        if key not in self.indices and len(self.indices) < room:
+    def _index(self, key: str | None, watched: Keys) -> int:
+        if key not in self.indices and key in watched:
             self.indices[key] = self.detector.add()
         return self.indices.get(key, UNWATCHED)
 
@@ -180,4 +278,6 @@ class Fleet:
         self, subject: Subject, resolution: Resolution, ts: int | None, output: Output, closing: Incident | None = None
     ) -> None:
         novelty = float(self.detector.novelties()[self.indices[subject.key]])
-        self.incidents.close(subject, resolution, ts, novelty, closing.findings if closing else [], output)
+        self.incidents.close(
+            subject, resolution, ts, novelty, self._by_sensor(closing).findings if closing else [], output
+        )

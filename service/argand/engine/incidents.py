@@ -12,16 +12,20 @@ from msgspec.structs import replace
 
 from argand.engine.alerts import Alert, Kind, Reason, Resolution, Subject, subject_of, subjects_of
 from argand.engine.output import Output
-from argand.model.novelty.protocol import Finding, Verdicts
+from argand.model.novelty.protocol import Finding, Incident, Verdicts
 from argand.readings.reading import Reading
+from argand.readings.times import iso_time, span_text
 
 MAX_REASONS = 3  # and as many again that are news
 ALERTS_KEPT = 50
 
+Place = dict[str, int] | None  # an alert's source
+
 
 class IncidentLog:
     def __init__(self, map_id: str, sensors: list[str]) -> None:
-        self.map_id, self._sensors = map_id, sensors
+        self.map_id, self.sensors = map_id, sensors
+        self.totals: set[str] = set()  # the sensors that are judged by their rates
         self.count = 0
         self.open: dict[Subject, Alert] = {}  # each with its latest event
         self.inherited: dict[Subject, Alert] = {}  # open, and to be announced with the machine's next reading
@@ -32,21 +36,34 @@ class IncidentLog:
         for row, incident in verdicts.events:
             events[row].append(incident)
         for row in range(len(readings)) if self.inherited else sorted(events):
-            reading = readings[row]
-            now = {
-                "ts": reading.ts,
-                "novelty": round(float(verdicts.novelty[row]), 3),
-                "source": to_builtins(reading.source),
-            }
-            for subject in subjects_of(reading.key):
-                if inherited := self.inherited.pop(subject, None):
-                    opening = replace(inherited, event="opened", incident=self._new_id(reading), map=self.map_id)
-                    self._publish(replace(opening, since=reading.ts, **now), output)
+            key, ts, source = readings[row].key, readings[row].ts, to_builtins(readings[row].source)
+            novelty = round(float(verdicts.novelty[row]), 3)
+            for subject in subjects_of(key):
+                if (inherited := self.inherited.pop(subject, None)) and subject.kind != "silent":
+                    opening = self._opening(key, inherited.kind, ts, source)
+                    self._publish(
+                        replace(opening, novelty=novelty, summary=inherited.summary, reasons=inherited.reasons), output
+                    )
             for incident in events.get(row, ()):
-                is_new, subject = incident.event == "opened", subject_of(reading.key, incident.kind)
-                if last := self._opening(reading, incident.kind) if is_new else self.open.get(subject):
-                    last = self._explained(last, incident.findings, incident.ending)
-                    self._publish(replace(last, event=incident.event, resolution=incident.ending, **now), output)
+                self.announce(key, incident, ts, novelty, source, output)
+
+    def announce(
+        self, key: str | None, incident: Incident, ts: int | None, novelty: float, source: Place, output: Output
+    ) -> None:
+        is_new, subject = incident.event == "opened", subject_of(key, incident.kind)
+        if last := self._opening(key, incident.kind, ts, source) if is_new else self.open.get(subject):
+            last = replace(self._explained(last, incident.findings, incident.ending), resolution=incident.ending)
+            self._publish(replace(last, event=incident.event, ts=ts, novelty=novelty, source=source), output)
+
+    def begin_silence(self, key: str | None, since: int, ts: int, source: Place, output: Output) -> None:
+        if Subject(key, "silent") not in self.open:
+            opening = replace(self._opening(key, "silent", ts, source), since=since)
+            self._publish(replace(opening, summary=f"no reading since {iso_time(since)}"), output)
+
+    def end_silence(self, key: str | None, ts: int, source: Place, output: Output) -> None:
+        if last := self.open.get(Subject(key, "silent")):
+            closing = replace(last, summary=f"reports again after {span_text(max(ts - (last.since or ts), 0))}")
+            self._publish(replace(closing, event="closed", resolution="recovered", ts=ts, source=source), output)
 
     def close(
         self,
@@ -81,26 +98,25 @@ class IncidentLog:
         for subject in self.open:
             self.inherited.pop(subject, None)
 
-    def _opening(self, reading: Reading, kind: Kind) -> Alert:
-        return Alert(
-            "opened", self._new_id(reading), kind, reading.key, None, reading.ts, self.map_id, 0, "", (), None, None
-        )
-
-    def _new_id(self, reading: Reading) -> str:
+    def _opening(self, key: str | None, kind: Kind, ts: int | None, source: Place) -> Alert:
         self.count += 1
         # Several shards may serve one frozen map, so a count alone would not be unique.
-        return f"{self.map_id}-{self.count}-{zlib.crc32(json.encode([reading.key, reading.source])):08x}"
+        incident = f"{self.map_id}-{self.count}-{zlib.crc32(json.encode([key, source])):08x}"
+        return Alert("opened", incident, kind, key, ts, ts, self.map_id, 0.0, "", (), None, source)
 
     def _explained(self, alert: Alert, findings: list[Finding], ending: Resolution | None) -> Alert:
         """With no findings, its reasons stay as they were."""
         news = [each for each in findings if each.is_news][:MAX_REASONS]
         told = [each for place, each in enumerate(findings) if place < MAX_REASONS or each in news]
-        reasons = tuple(Reason(self._sensors[each.sensor], each.value, each.usual, each.peak) for each in told)
+        reasons = tuple(Reason(self.sensors[each.sensor], each.value, each.usual, each.peak) for each in told)
         if alert.kind == "missing":
             texts = [reason.absence_text(is_back=ending == "recovered") for reason in reasons]
             texts += [f"and {len(findings) - len(told)} more"] * (len(findings) > len(told))
         else:
-            texts = [reason.text(each.is_stuck) for reason, each in zip(reasons, told, strict=True)]
+            texts = [
+                reason.text(each.is_stuck, reason.sensor in self.totals)
+                for reason, each in zip(reasons, told, strict=True)
+            ]
         summary = "; ".join(texts)
         return replace(alert, reasons=reasons, summary=summary) if told else alert
 

@@ -1,14 +1,16 @@
 """An engine's whole state. It is private to this package: others go through `Engine`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from argand.engine.assembly import PartialVector
+from argand.engine.atlas import Atlas
 from argand.engine.mapper import Mapper
 from argand.engine.output import Output
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
+from argand.engine.silence import Silence
 from argand.engine.state.compatibility import settings_to_store
-from argand.engine.state.snapshot import Snapshot
+from argand.engine.state.snapshot import Snapshot, StoredAtlas
 from argand.model.settings import ModelSettings
 
 
@@ -16,54 +18,78 @@ from argand.model.settings import ModelSettings
 class Maps:
     model: ModelSettings
     settings: EngineSettings
-    mappers: dict[str, Mapper] = field(default_factory=dict)
+    most_kinds: int
+    atlases: dict[str, Atlas] = field(default_factory=dict)
     partial_vectors: dict[str | None, PartialVector] = field(default_factory=dict)
     paused: set[str] = field(default_factory=set)
     waiting: dict[int, int] = field(default_factory=dict)  # see `admission`
     search_rest: int = 0
     salt: str = ""  # goes into the ids of new maps; each reset changes it
 
+    def __post_init__(self) -> None:
+        self.silence = Silence(self.atlases)
+
+    def mappers(self) -> Iterator[Mapper]:
+        return (mapper for atlas in self.atlases.values() for mapper in atlas)
+
     def name_for(self, key: str | None) -> str | None:
-        """The name of the map that a key's readings go to, if there can be one."""
+        """The name of the atlas that a key's readings go to, if there can be one."""
         return key if self.settings.map_per == "key" else WHOLE_TOPIC
 
-    def holding(self, key: str | None) -> str | None:
-        """The name of the map that has had a reading with this key."""
-        name = self.name_for(key)
-        return name if name in self.mappers and key in self.mappers[name].fleet.indices else None
+    def atlas_for(self, key: str | None) -> Atlas | None:
+        return None if (name := self.name_for(key)) is None else self.atlases.get(name)
+
+    def holding(self, key: str | None) -> list[Mapper]:
+        """The maps that have had a reading with this key, its main one first."""
+        return atlas.holding(key) if (atlas := self.atlas_for(key)) else []
 
     def residents(self) -> Collection[str | None]:
         """The keys that have places."""
         if self.settings.map_per == "key":
-            return self.mappers.keys()
-        return self.mappers[WHOLE_TOPIC].fleet.indices.keys() if WHOLE_TOPIC in self.mappers else ()
+            return self.atlases.keys()
+        return self.atlases[WHOLE_TOPIC].roster.machines.keys() if WHOLE_TOPIC in self.atlases else ()
 
     def takes_new_keys(self) -> bool:
         return not (self.settings.frozen and self.settings.map_per == "key")
 
-    def forget(self, key: str | None, ts: int | None, output: Output) -> Snapshot | None:
-        """Free a machine's place, and end its incidents and its mode. Return its map, if it had one of its own."""
+    def forget(self, key: str | None, ts: int | None, output: Output) -> None:
+        """Free a machine's place, and end its incidents and its mode."""
         if self.settings.map_per == "key":
             self.paused.discard(key or "")
-            return self.retire([key or ""], ts, output)
-        self.mappers[WHOLE_TOPIC].reset_machine(key, ts, output)
-        self.mappers[WHOLE_TOPIC].fleet.remove(key)
+            self.retire([key or ""], ts, output)
+            return
+        for mapper in self.holding(key):
+            self.reset_machine(mapper, key, ts, output)
+            mapper.fleet.remove(key)
+        self.atlases[WHOLE_TOPIC].roster.forget(key)
         output.changed_maps.add(WHOLE_TOPIC)
-        return None
+
+    def reset_machine(self, mapper: Mapper, key: str | None, ts: int | None, output: Output) -> None:
+        mapper.reset_machine(key, ts, output)
+        self.silence.forget(mapper, key)
 
     def is_learning(self, name: str) -> bool:
         return not (self.settings.frozen or name in self.paused)
 
-    def snapshot(self, names: Iterable[str]) -> Snapshot:
-        """Of these maps alone."""
-        return Snapshot(
-            settings_to_store(self.model, self.settings), {name: self.mappers[name].save() for name in names}
-        )
+    def save(self, name: str) -> StoredAtlas:
+        atlas = self.atlases[name]
+        return StoredAtlas(atlas.roster.save(), [mapper.save(self.silence.save_map(mapper)) for mapper in atlas])
 
-    def retire(self, names: Iterable[str], ts: int | None, output: Output) -> Snapshot:
-        """Remove maps and end their incidents and modes. Return them as they were."""
-        retired = self.snapshot(sorted(names))
-        for name in retired.maps:
-            self.mappers.pop(name).retire(ts, output)
-        output.changed_maps.update(retired.maps)
-        return retired
+    def load(self, name: str, stored: StoredAtlas) -> Atlas:
+        """Add an atlas under a name that is free, or raise `CheckpointError`."""
+        atlas = Atlas.restore(name, self.most_kinds, self.model, stored)
+        for mapper, each in zip(atlas, stored.maps, strict=True):
+            self.silence.restore_map(mapper, each.pulses)
+        return self.atlases.setdefault(name, atlas)
+
+    def snapshot(self, names: Iterable[str]) -> Snapshot:
+        """Of these atlases alone."""
+        return Snapshot(settings_to_store(self.model, self.settings), {name: self.save(name) for name in sorted(names)})
+
+    def retire(self, names: Iterable[str], ts: int | None, output: Output) -> None:
+        """Remove atlases, and end their incidents and modes."""
+        for name in sorted(names):
+            self.silence.remove(atlas := self.atlases.pop(name))
+            for mapper in atlas:
+                mapper.retire(ts, output)
+            output.changed_maps.add(name)

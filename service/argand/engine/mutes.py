@@ -29,6 +29,11 @@ class Mutes:
     def all(self) -> list[Mute]:
         return [mute for mutes in self._by_key.values() for mute in mutes]
 
+    def rearrange(self, sensors: list[str]) -> None:
+        self._sensors = sensors
+        for key, mutes in list(self._by_key.items()):
+            self._keep(key, [mute for mute in mutes if mute.sensor is None or mute.sensor in sensors])
+
     def add(self, mute: Mute) -> None:
         if mute.sensor is not None and mute.sensor not in self._sensors:
             raise ValueError(f"the muted sensor {mute.sensor!r} is not among the map's")

@@ -7,6 +7,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from argand.model.clusters.profiles import ASPECTS, ClusterProfile, in_users_units
+from argand.model.columns import Columns
 
 MAX_SENSORS_NAMED = 3
 
@@ -35,11 +36,16 @@ class Profile(Struct, omit_defaults=True):
     period: dict[str, float | None] | None = None  # with a window, in readings
 
 
-def profile_of(cluster: ClusterProfile, map_id: str, sensors: list[str], name: str | None, ts: int | None) -> Profile:
-    centre, spread, period, sizes = cluster.centre, cluster.spread, None, cluster.centre
-    if len(centre) > len(sensors):
+def profile_of(
+    cluster: ClusterProfile, map_id: str, sensors: list[str], columns: Columns, name: str | None, ts: int | None
+) -> Profile:
+    centre, spread, period, aspects = cluster.centre, cluster.spread, None, len(cluster.centre) // len(columns)
+    contrast = np.concatenate([columns.largest(part) for part in cluster.contrast.reshape(aspects, -1)])
+    sizes = [columns.spreads(part**2) for part in centre.reshape(aspects, -1)[1:]]
+    if aspects > 1:
         centre, spread, period = in_users_units(centre, spread)
-        sizes = np.concatenate([centre, sizes[len(sensors) :] ** 2])
+        period = columns.largest(period)
+    centre, spread = columns.values(centre), columns.spreads(spread)
     return Profile(
         map=map_id,
         id=cluster.id,
@@ -54,11 +60,11 @@ def profile_of(cluster: ClusterProfile, map_id: str, sensors: list[str], name: s
         set_apart_by=[
             Distinction(
                 sensors[j % len(sensors)],
-                float(sizes[j]),
-                round(float(cluster.contrast[j]), 2),
+                float([centre, *sizes][j // len(sensors)][j % len(sensors)]),
+                round(float(contrast[j]), 2),
                 ASPECTS[j // len(sensors)],
             )
-            for j in _most_distinct(cluster.contrast)
+            for j in _most_distinct(contrast)
         ],
         period=None if period is None else _by_name(sensors, period),
     )

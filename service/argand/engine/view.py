@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from argand.engine.alerts import Alert
 from argand.engine.layout import sensor_names
+from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.modes import ModeChange
 from argand.engine.profiles import Profile
 from argand.engine.results import ClusterChange
 from argand.engine.settings import EngineSettings
+from argand.model.columns import LEVEL, TYPE_NAMES
 from argand.model.map.online_map import Placements
 from argand.model.novelty.protocol import MachineSnapshot
 from argand.model.settings import ModelSettings
@@ -37,11 +39,13 @@ class FleetStatus(NamedTuple):
 
 
 class MapView:
-    def __init__(self, maps: Maps, name: str) -> None:
-        self._mapper = maps.mappers[name]
-        self.name, self.id, self.is_learning = name, self._mapper.id, maps.is_learning(name)
-        self.layout: Layout = self._mapper.layout
-        self.is_settled = self._mapper.is_settled
+    def __init__(self, maps: Maps, mapper: Mapper) -> None:
+        self._mapper, self._atlas = mapper, maps.atlases[mapper.name]
+        self.name, self.id, self.is_learning = mapper.name, mapper.id, maps.is_learning(mapper.name)
+
+    @property
+    def layout(self) -> Layout:
+        return self._mapper.layout
 
     @property
     def readings_learned(self) -> int:
@@ -49,6 +53,11 @@ class MapView:
 
     def sensor_names(self) -> list[str]:
         return sensor_names(self.layout)
+
+    def sensor_types(self) -> dict[str, str]:
+        """The sensors that are totals or angles."""
+        types = zip(self._mapper.fleet.sensors, self._mapper.fleet.types.columns.types, strict=True)
+        return {name: TYPE_NAMES[each] for name, each in types if each != LEVEL}
 
     def profiles(self) -> list[Profile]:
         return self._mapper.profiles()
@@ -64,11 +73,13 @@ class MapView:
         return self._mapper.stays()
 
     def fleet(self) -> FleetStatus:
-        fleet = self._mapper.fleet
-        novelties, statuses = fleet.detector.novelties(), fleet.statuses()
-        return FleetStatus(
-            list(fleet.indices), novelties, statuses, list(fleet.incidents.open.values()), list(fleet.incidents.recent)
-        )
+        """A machine that is on several maps is listed with one of them."""
+        fleet, atlas = self._mapper.fleet, self._atlas
+        keys, novelties, statuses = list(fleet.indices), fleet.detector.novelties(), fleet.statuses()
+        if len(atlas.mappers) > 1:
+            own = [place for place, key in enumerate(keys) if _most_telling(atlas.holding(key), key) is self._mapper]
+            keys, novelties, statuses = [keys[place] for place in own], novelties[own], statuses[own]
+        return FleetStatus(keys, novelties, statuses, list(fleet.incidents.open.values()), list(fleet.incidents.recent))
 
     def machine(self, key: str | None) -> MachineSnapshot:
         return self._mapper.fleet.describe(key)
@@ -98,26 +109,40 @@ class EngineView:
 
     @property
     def map_count(self) -> int:
-        return len(self._maps.mappers)
+        return sum(len(atlas.mappers) for atlas in self._maps.atlases.values())
+
+    @property
+    def atlas_count(self) -> int:
+        return len(self._maps.atlases)
 
     def maps(self) -> Iterator[MapView]:
         """Oldest first."""
-        return (MapView(self._maps, name) for name in self._maps.mappers)
+        return (MapView(self._maps, mapper) for mapper in self._maps.mappers())
 
     def map_for(self, key: str | None) -> MapView | None:
-        """The map that a reading with this key would go to, if it exists."""
-        name = self._maps.name_for(key)
-        return MapView(self._maps, name) if name in self._maps.mappers else None
+        """The map that has this key, or else the largest that it could go to."""
+        atlas = self._maps.atlas_for(key)
+        return self.map_holding(key) or (MapView(self._maps, atlas.main()) if atlas else None)
 
     def map_holding(self, key: str | None) -> MapView | None:
         """The map that has had a reading with this key."""
-        return None if self._maps.holding(key) is None else self.map_for(key)
+        mapper = _most_telling(self._maps.holding(key), key)
+        return MapView(self._maps, mapper) if mapper else None
+
+    def feed_patience_ms(self) -> float:
+        """How long the whole feed may now be quiet before that is an outage."""
+        return self._maps.silence.patience_ms()
 
     def totals(self) -> Totals:
-        mappers = self._maps.mappers.values()
+        mappers = list(self._maps.mappers())
         return Totals(
             maps=len(mappers),
             clusters=sum(mapper.model.cluster_count for mapper in mappers),
-            machines=sum(len(mapper.fleet.indices) for mapper in mappers),
+            machines=len(self._maps.residents()),
             open_alarms=sum(len(mapper.fleet.incidents.open) for mapper in mappers),
         )
+
+
+def _most_telling(holding: list[Mapper], key: str | None) -> Mapper | None:
+    """One with an open incident, or else the machine's main map."""
+    return max(holding, key=lambda mapper: mapper.fleet.incidents.has_open(key), default=None)

@@ -129,7 +129,7 @@ class Alert(Message):
     key: str | None
     ts: int | None
     since: int | None
-    """When the incident opened."""
+    """When the incident opened, or the last reading before a silence."""
     map: str
     novelty: float
     summary: str
@@ -139,7 +139,7 @@ class Alert(Message):
     resolution: Resolution | None
     """Why it closed."""
     source: Offset | Line | None
-    """The reading that caused the event, or null if an operator did."""
+    """The reading that caused the event, or null if none did."""
 
 
 class Rejection(Message):

@@ -5,6 +5,8 @@ from argand.model.map.loop import map_loop
 from argand.model.map.windows import window_loop
 from argand.model.novelty.loop import detector_loop
 from argand.model.presence import presence_loop
+from argand.model.pulses import pulse_loop
+from argand.model.sensor_types import conversion_loop
 
 
 def compile_kernels() -> None:
@@ -12,6 +14,8 @@ def compile_kernels() -> None:
     map_loop()
     detector_loop()
     presence_loop()
+    pulse_loop()
+    conversion_loop()
     mode_loop()
     window_loop()
 

@@ -1,7 +1,8 @@
 """When each of a machine's sensors was last seen, and whether it has been gone for longer than its habit.
 
-A sensor's habit is its second-longest absence, so that one outage does not excuse the next, while a nightly one soon
-does. In warm-up every absence is a habit. An absence must be unusual both in the machine's readings and in time.
+A sensor's habit is its second-longest absence, so that one outage does not excuse the next. The longest excuses
+only those that begin at the same time of day. In warm-up every absence is a habit. An absence must be unusual both
+in the machine's readings and in time.
 """
 
 import math
@@ -14,9 +15,10 @@ from numpy.typing import NDArray
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats, Rows
-from argand.model.novelty.clock import DAY_MS, HOUR_MS, TIMELESS_DAY
+from argand.model.novelty.clock import DAY_MS, HOUR_MS, OVERRUN, TIMELESS_DAY, is_on_schedule
 from argand.model.novelty.evidence import SHORTEST_PERSISTENCE
-from argand.model.novelty.protocol import ALARM, WARMING, Ending, Finding, Incident
+from argand.model.novelty.protocol import ALARM, WARMING, Ending, Event, Finding, Incident
+from argand.model.settings import WARM_UP_READINGS
 
 MARGIN = 3.0  # times its habit
 YOUTH = 200.0  # a habit that rests on n sightings is longer by YOUTH / n
@@ -30,6 +32,8 @@ SIGHTING = np.dtype(
         ("sightings", "f8"),  # zero if it is unknown, or has been retired
         ("last_value", "f8"),
         ("last_ms", "f8"),  # of the machine's latest reading
+        ("seen_ms", "f8"),  # of its latest with this sensor
+        ("longest_began_ms", "f8"),
         ("absence", "f8", 2),  # going on: in readings, and in ms
         ("longest", "f8", 2),
         ("habit", "f8", 2),
@@ -44,20 +48,27 @@ READINGS, MS = range(2)
 @kernel
 def note_presence(sensor: Sighting, value: float, step_ms: float, is_warming: bool) -> None:
     kept = 1.0 - max(step_ms, 0.0) / MEMORY_MS
+    was_absent, is_routine = sensor.sightings > 0.0 and sensor.absence[READINGS] > 0.0, False
+    if was_absent and sensor.absence[MS] > sensor.longest[MS] / MARGIN:
+        is_routine = is_on_schedule(sensor.seen_ms, sensor.longest_began_ms)
+        if is_routine or sensor.absence[MS] > sensor.longest[MS]:
+            sensor.longest_began_ms = sensor.seen_ms
     for unit in (READINGS, MS):
-        absence = sensor.absence[unit] if sensor.sightings > 0.0 and sensor.absence[READINGS] > 0.0 else 0.0
-        sensor.habit[unit] = max(
-            kept * sensor.habit[unit], absence if is_warming else min(absence, sensor.longest[unit])
-        )
+        absence = sensor.absence[unit] if was_absent else 0.0
+        shown = absence if is_warming else 0.0 if is_routine else min(absence, sensor.longest[unit])
+        sensor.habit[unit] = max(kept * sensor.habit[unit], shown)
         sensor.longest[unit], sensor.absence[unit] = max(kept * sensor.longest[unit], absence), 0.0
-    sensor.sightings, sensor.last_value = sensor.sightings + 1.0, value
+    sensor.sightings, sensor.last_value, sensor.seen_ms = sensor.sightings + 1.0, value, sensor.last_ms
 
 
 @kernel
 def is_overdue(sensor: Sighting) -> bool:
     allowed = SHORTEST_ABSENCE + MARGIN * sensor.habit[READINGS] * (1.0 + YOUTH / max(sensor.sightings, 1.0))
     is_long = sensor.absence[READINGS] >= allowed and sensor.absence[MS] >= MARGIN * sensor.habit[MS]
-    return bool(is_long and sensor.sightings >= FEWEST_SIGHTINGS)
+    is_excused = sensor.absence[MS] < OVERRUN * sensor.longest[MS] and is_on_schedule(
+        sensor.seen_ms, sensor.longest_began_ms
+    )
+    return bool(is_long and not is_excused and sensor.sightings >= FEWEST_SIGHTINGS)
 
 
 @kernel
@@ -96,6 +107,8 @@ def presence_loop(
                 sensor.absence[READINGS] += 1.0
                 sensor.absence[MS] += step_ms
                 sensor.missing_ms += step_ms * sensor.is_missing
+                if is_warming and sensor.sightings < WARM_UP_READINGS and is_overdue(sensor):
+                    sensor.sightings = FEWEST_SIGHTINGS - 1.0  # it may have been a boot message's, until it is back
                 has_turned |= not (sensor.is_missing or is_warming) and is_overdue(sensor)
             missing, lost = missing + sensor.is_missing, lost + has_persisted(sensor)
         status[i] = ALARM if missing else status[i]
@@ -128,16 +141,34 @@ class Presence:
             machine = int(indices[row])
             if incident := self._decide(machine, may_open=judged[row] != WARMING):
                 events.append((row, incident))
-            status[row], start = ALARM if self.machines.array["is_missing"][machine].any() else judged[row], row + 1
+            status[row], start = ALARM if self.is_lacking(machine) else judged[row], row + 1
         return events
+
+    def is_lacking(self, machine: int) -> bool:
+        return bool(self.machines.array["is_missing"][machine].any())
 
     def are_in_alarm(self) -> NDArray[np.bool_]:
         return np.asarray(self.machines.array["is_missing"].any(axis=1))
 
-    def retire(self, machine: int) -> None:
-        """Stop expecting the machine's missing sensors. One that returns is learned afresh."""
+    def lose(self, machine: int) -> Incident | None:
+        """Take all of a machine's sensors as missing, for one that now sends only others."""
         sensors = self.machines.array[machine]
-        sensors[sensors["is_missing"]] = self.machines.blank[0]
+        is_new = (sensors["sightings"] > 0) & ~sensors["is_missing"]
+        event: Event = "updated" if sensors["is_missing"].any() else "opened"
+        sensors["is_missing"] |= is_new
+        sensors["absence"][is_new, READINGS] += 1
+        return (
+            Incident(event, _findings(sensors, sensors["is_missing"], is_new), None, "missing")
+            if is_new.any()
+            else None
+        )
+
+    def retire(self, machine: int) -> list[int]:
+        """Stop expecting the machine's missing sensors. Return those of them that no other machine has."""
+        sensors = self.machines.array[machine]
+        are_retired = sensors["is_missing"].copy()
+        sensors[are_retired] = self.machines.blank[0]
+        return list(np.flatnonzero(are_retired & ~self.machines.array["sightings"].any(axis=0)).tolist())
 
     def dismiss(self, machine: int, sensor: int | None) -> bool:
         """Start the absence of one sensor, or of all, again. Say whether none is missing now."""
@@ -154,9 +185,7 @@ class Presence:
         is_missing = was_missing & is_absent | is_new
         is_lost &= (is_lost == is_missing).all()  # the incident persists as a whole
         is_missing &= ~is_lost
-        told = np.flatnonzero(next(each for each in (is_missing, is_lost, was_missing) if each.any())).tolist()
-        last = sensors.last_value.tolist()
-        findings = [Finding(j, last[j], last[j], last[j], False, bool(is_new[j])) for j in told]
+        findings = _findings(sensors, next(each for each in (is_missing, is_lost, was_missing) if each.any()), is_new)
         sensors.is_missing[:], sensors.missing_ms[~is_missing] = is_missing, 0
         sensors[is_lost] = self.machines.blank[0]
         if not is_missing.any():
@@ -165,6 +194,11 @@ class Presence:
         return (
             Incident("updated" if was_missing.any() else "opened", findings, None, "missing") if is_new.any() else None
         )
+
+
+def _findings(sensors: Sighting, is_told: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> list[Finding]:
+    last = sensors["last_value"].tolist()
+    return [Finding(j, last[j], last[j], last[j], False, bool(is_new[j])) for j in np.flatnonzero(is_told).tolist()]
 
 
 _NONE_MUTED = np.zeros((0, 0), np.bool_)

@@ -57,6 +57,17 @@ class ModelSettings(BaseModel):
     )
     sensitivity: float = Field(default=1.0, ge=0.01, le=10, description="Higher alarms sooner, and more often falsely.")
 
+    total: tuple[str, ...] = Field(
+        default=(),
+        description="A sensor that is a running total, to learn by its rate. Repeatable. Default: recognised.",
+    )
+    angle: tuple[str, ...] = Field(
+        default=(), description="A sensor that is an angle, which wraps. Repeatable. Default: recognised."
+    )
+    level: tuple[str, ...] = Field(
+        default=(), description="A sensor to learn as it reads, though it looks like a total or an angle. Repeatable."
+    )
+
     def warm_up_length(self) -> tuple[float, float]:
         """The readings and the milliseconds that a machine's warm-up must both have lasted."""
         if self.warm_up is None:
@@ -75,6 +86,12 @@ class ModelSettings(BaseModel):
         if text is not None and text != "all" and not text.isdecimal() and not _DURATION.fullmatch(text):
             raise ValueError(f"{text!r} is not a count of readings, a time such as 90m, 12h, 14d or 2w, or 'all'")
         return text
+
+    @model_validator(mode="after")
+    def _sensors_have_one_type(self) -> Self:
+        if twice := {*self.total} & {*self.angle, *self.level} | {*self.angle} & {*self.level}:
+            raise ValueError(f"the sensor {min(twice)!r} is given as more than one of total, angle and level")
+        return self
 
     @model_validator(mode="after")
     def _grid_has_room(self) -> Self:

@@ -8,12 +8,15 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
+from msgspec.structs import replace
+
+from argand.engine.layout import sensor_names
 from argand.preview.dry_run import DryRun
 from argand.preview.rhythm import period_of
 from argand.readings.files.feature_warnings import MIN_ROWS_TO_JUDGE, feature_warning
 from argand.readings.files.fields import Field, Role
 from argand.readings.paths import MAX_FIELDS, NUMBER
-from argand.readings.reading import Entry, Layout, Offset, Reading, Rejected, Source
+from argand.readings.reading import Entry, Offset, Reading, Rejected, Source
 
 MAX_TEXTS = 1000
 MAX_RUN_LENGTH = 1000
@@ -86,9 +89,9 @@ class SampleProfile:
         return {name: period for name, period in found.items() if period}
 
     def unused_features(self) -> list[str]:
-        """Those that came too seldom or too late to be among the map's."""
-        used = self._dry_run.layout.names
-        return [name for name in self._named_runs() if name not in (used or ())] if self.mapped else []
+        """Those that came too seldom to be among a map's."""
+        used = self._dry_run.features()
+        return [name for name in self._named_runs() if name not in used] if self.mapped else []
 
     def possible_keys(self) -> list[str]:
         """Where no reading has a key: the text fields that most readings have, with a few values."""
@@ -111,12 +114,8 @@ class SampleProfile:
             self.times.append(reading.ts)
         machine = reading.key, reading.source.partition if isinstance(reading.source, Offset) else None
         reals = reading.values[::2] if reading.layout.is_complex else reading.values
-        for name, value in zip(_names(reading.layout), reals, strict=True):
+        for name, value in zip(sensor_names(replace(reading.layout, is_complex=False)), reals, strict=True):
             if reading.is_piecemeal:
                 self.sensors[name].add(None if math.isnan(value) else value, "feature")
             if not math.isnan(value) and len(run := self._runs[name][machine]) < MAX_RUN_LENGTH:
                 run.append(value)
-
-
-def _names(layout: Layout) -> tuple[str, ...]:
-    return layout.names or tuple(f"{LIST_PREFIX}{place}]" for place in range(layout.count))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from argand.readings.features import read_features
 from argand.readings.names import MACHINE_FIELDS, SENSOR_FIELDS, TIME_FIELDS
-from argand.readings.paths import Opened, numbers_in, open_envelope
+from argand.readings.paths import ENVELOPES, Opened, numbers_in, open_envelope
 from argand.readings.reading import MAX_TEXT_LENGTH, Entry, Layout, Reading, Rejected, Source, quoted
 from argand.readings.settings import ReadingSettings
 from argand.readings.times import epoch_ms
@@ -26,7 +26,7 @@ class FieldMapping:
         self._left_out = {
             path.removeprefix(envelope)
             for path in (*roles, *settings.ignore, *MACHINE_FIELDS)
-            for envelope in ("", "features.", "fields.", "payload.", "after.", "payload.after.")
+            for envelope in ENVELOPES
         }
         self._not_standard_features = self._left_out.difference(MACHINE_FIELDS).union(settings.ignore, roles, ["key"])
         self._about_the_sensor = {*SENSOR_FIELDS, "quality", (settings.sensor or "").removeprefix("tags.")}

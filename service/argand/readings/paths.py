@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from argand.readings.names import is_time_or_id
 from argand.readings.reading import MAX_TEXT_LENGTH, Rejected, quoted
+from argand.readings.settings import ReadingSettings
 
+ENVELOPES = ("", "features.", "fields.", "payload.", "after.", "payload.after.")
 MAX_DEPTH = 32
 MAX_FIELDS = 8192
 NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
@@ -59,6 +61,15 @@ def open_envelope(message: dict[str, Any]) -> Opened:
         body, path = body["after"], f"{path}after."
         scopes += [body] if type(body) is dict else []
     return Opened(body, path, tuple(scopes))
+
+
+def is_chosen(name: str, settings: ReadingSettings) -> bool:
+    """Whether a feature of this name can still come of a message under these options."""
+
+    def is_within(paths: Iterable[str]) -> bool:
+        return any(f"{envelope}{name}.".startswith(f"{path}.") for path in paths for envelope in ENVELOPES)
+
+    return not is_within(settings.ignore) and (not settings.feature or is_within(settings.feature))
 
 
 def lookup(node: Any, path: str) -> Any:

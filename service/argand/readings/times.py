@@ -9,6 +9,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # The size of an epoch number tells its unit, for every date from March 1973 to the year 5138.
 SECONDS_END, MILLISECONDS_END, MICROSECONDS_END, NANOSECONDS_END = 10**11, 10**14, 10**17, 10**20
 FIRST_MS, LAST_MS = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999
+UNITS_MS = {"days": 86_400_000, "hours": 3_600_000, "minutes": 60_000, "seconds": 1000, "ms": 1}
 
 
 def epoch_ms(time: Any) -> int:
@@ -55,3 +56,8 @@ def _from_number(time: float) -> int:
     if size < NANOSECONDS_END:
         return int(time // 1_000_000)
     raise ValueError(time)
+
+
+def span_text(ms: float) -> str:
+    unit = next((unit for unit, size in UNITS_MS.items() if ms >= 2 * size), "ms")
+    return f"{ms / UNITS_MS[unit]:,.{int(ms < 10 * UNITS_MS[unit])}f} {unit}"

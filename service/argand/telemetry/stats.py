@@ -36,6 +36,7 @@ class ShardStats:
     def __init__(self, view: EngineView) -> None:
         self.committed = CommittedView(view)
         self.lag: int | None = None
+        self.is_feed_out = False
         self.checkpoint_due_time_s: float | None = None  # while it has unsaved progress
 
 

@@ -93,13 +93,14 @@ class LiveMap:
                 view.maps() if key is None else filter(None, [view.map_for(key)]), MAX_MAPS - len(shown)
             ):
                 clusters = [{"key": each.name or None, **asdict(profile)} for profile in each.profiles()]
-                shown[each.name] = clusters, [{"map": each.id, **asdict(change)} for change in each.cluster_changes()]
+                shown[each.id] = clusters, [{"map": each.id, **asdict(change)} for change in each.cluster_changes()]
             return view.settings.map_per == "topic", view.map_count
 
         counts = await self._ask(show_maps)
-        is_shared = any(is_shared for is_shared, _ in counts)  # then each shard has a copy of the one map
+        is_shared = any(is_shared for is_shared, _ in counts)  # then each shard has a copy of the same maps
+        sizes = [count for _, count in counts]
         return {
-            "maps": len(shown) if is_shared else sum(count for _, count in counts),
+            "maps": max(sizes) if is_shared else sum(sizes),
             "clusters": [cluster for clusters, _ in shown.values() for cluster in clusters],
             "changes": [change for _, changes in shown.values() for change in changes],
         }

@@ -8,14 +8,13 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from argand.engine.notices import NoticeKind
 from argand.readings.reading import RejectionKind
 from argand.telemetry.stats import Histogram, ServiceStats
 
 ERROR_KINDS = (
     *get_args(RejectionKind),
-    "new_field",
-    "keys_full",
-    "key_evicted",
+    *get_args(NoticeKind),
     "kafka",
     "input_recreated",
     "input_truncated",
@@ -53,7 +52,7 @@ class StatsCollector(Collector):
             ("maps", "Maps that this replica holds."),
             ("clusters", "Clusters of those maps."),
             ("machines", "Machines that this replica watches."),
-            ("open_alarms", "Machines in alarm."),
+            ("open_alarms", "Open incidents."),
         ):
             yield GaugeMetricFamily(f"argand_{name}", meaning, sum(getattr(each, name) for each in totals))
         yield CounterMetricFamily(
@@ -66,6 +65,8 @@ class StatsCollector(Collector):
         )
         yield GaugeMetricFamily("argand_map_error", "Mean error of about the last 1,000 results.", now.map_error)
         yield GaugeMetricFamily("argand_consumer_lag", "Input offsets waiting for this replica.", now.lag or 0)
+        is_out = any(shard.is_feed_out for shard in now.shards.values())
+        yield GaugeMetricFamily("argand_feed_outage", "1 while no machine reports, against their habit.", is_out)
         yield GaugeMetricFamily("argand_ready", "1 when /readyz succeeds.", now.ready)
         yield GaugeMetricFamily("argand_shards", "Shards that this replica serves.", len(now.shards))
         yield GaugeMetricFamily(

@@ -145,7 +145,7 @@ def test_the_summary_shows_any_time_that_a_checkpoint_holds(tmp_path):
 def test_a_late_field_is_reported_though_an_earlier_pass_met_it_first(tmp_path):
     messages = [{"a": n, "b": n % 3} | ({"extra": 1} if n > 30 else {}) for n in range(40)]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, messages)))
-    assert run_argand("map", tmp_path / "rows.jsonl", "--passes=2").stderr.count("the field 'extra' came after") == 1
+    assert run_argand("map", tmp_path / "rows.jsonl", "--passes=2").stderr.count("the new field 'extra'") == 1
 
 
 def test_alerts_go_to_a_file_that_is_never_the_input(tmp_path):

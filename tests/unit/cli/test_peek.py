@@ -38,10 +38,10 @@ def rows(output):
 
 
 def test_fields_keys_rejections_and_a_command_that_agrees(peek):
-    output = peek(PUMPS + "oops\n[1, 2]\n", "--key", "pump")
-    assert ["pump", "text", "key", "40", "'p0', 'p1'"] in rows(output)
+    output = peek(PUMPS + 'oops\n{"pump": "p0", "features": [1, 2]}\n', "--key", "pump")
+    assert ["pump", "text", "key", "41", "'p0', 'p1'"] in rows(output)
     assert ["vib.rms", "number", "feature", "40", "0 to 10"] in rows(output)
-    assert "Keys (2): 'p0' (20), 'p1' (20)" in output
+    assert "Keys (2): 'p0' (21), 'p1' (20)" in output
     assert "Times: 2026-03-02T08:00:00Z to 2026-03-02T08:00:39Z." in output
     assert "line 41: the message is not JSON" in output
     assert "line 42: the map has 2 named features" in output
@@ -89,6 +89,7 @@ def test_a_rehearsal_rejects_what_an_engine_rejects(seed):
     chance = random.Random(seed)
     shapes = [[1, 2], [1], {"a": 1, "b": 2}, {"b": 1, "c": 2}, {"c": 1}, {"d": 1}, {"a": [1, 2]}]
     readings = [reading(shape) for shape in chance.choices(shapes, [chance.random() for _ in shapes], k=80)]
+    readings += [reading([1] * length) for length in (3, 4, 4, 4)]
     rehearsed = list(map(DryRun(300).outcome, readings))
     real = Engine(ModelSettings()).process(readings).outcomes
     reasons = [[isinstance(each, Rejected) and each.reason for each in outcomes] for outcomes in (rehearsed, real)]

@@ -100,7 +100,11 @@ def test_the_stored_names_are_those_of_the_format():
     names = [f"{name}: {' '.join(kind.get('properties', ()))}".strip() for name, kind in sorted(types.items())]
     engine = Engine(ModelSettings())
     engine.process(readings_of(blobs(20, 3)))
-    stored = engine.snapshot_map("")
-    for owner, arrays in (("map", stored.arrays), ("fleet", stored.fleet.arrays)):
+    snapshot = engine.snapshot()
+    (stored,) = snapshot.maps[""].maps
+    owners = {"map": stored.arrays, "pulses": stored.pulses, "clocks": snapshot.clocks, "outage": snapshot.outage}
+    owners |= {"fleet": stored.fleet.arrays}
+    owners |= {name: getattr(stored.fleet, name) for name in ("modes", "presence", "traces", "sensor_types")}
+    for owner, arrays in owners.items():
         names += [f"{owner} {name}: {array.dtype} {array.shape}" for name, array in sorted(arrays.items())]
     assert "\n".join(names) + "\n" == Path(__file__).with_name(f"format-{VERSION}.txt").read_text()

@@ -207,7 +207,7 @@ def test_one_machine_can_be_frozen_only_on_its_own_map(alarmed):
 
 def test_an_import_whose_parts_disagree_is_refused(alarmed):
     checkpoint = alarmed.snapshot()
-    next(iter(checkpoint.maps.values())).fleet.keys.append("ghost")
+    next(iter(checkpoint.maps.values())).maps[0].fleet.keys.append("ghost")
     assert do(alarmed, "import", checkpoint).outcome == "refused"
 
 

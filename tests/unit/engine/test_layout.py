@@ -1,7 +1,7 @@
 import pytest
 
 from argand.engine.engine import Engine
-from argand.engine.layout import VOTES_TO_SETTLE
+from argand.engine.roster import SETTLED
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Rejected
 from tests.support import blobs, reading
@@ -22,26 +22,27 @@ def test_one_odd_message_changes_no_other_result(good, odd, place):
     outcomes = process([*good[:place], reading(odd), *good[place:]])
     odd_outcome = outcomes.pop(place)
     assert outcomes == process(good)
-    if place < 2:
+    if place < SETTLED or isinstance(odd, dict):
         assert odd_outcome.map != outcomes[-1].map
     else:
         assert odd_outcome.kind == "wrong_layout"
 
 
-def test_several_odd_first_messages_are_outvoted():
-    outcomes = process([reading([1.0])] * 3 + LISTS)[3:]
-    assert [isinstance(outcome, Rejected) for outcome in outcomes] == [True] * 2 + [False] * 58
+def test_a_list_of_another_length_is_a_mistake_until_it_persists():
+    outcomes = process(LISTS + [reading([1.0])] * 2 + LISTS + [reading([1.0])] * 5 + [reading([1.0, 2.0], key="new")])
+    assert [n for n, outcome in enumerate(outcomes) if isinstance(outcome, Rejected)] == [60, 61, 122, 123]
+    assert outcomes[60].reason == "the map has a list of 3 features, and this reading has a list of 1 features"
 
 
-def test_a_settled_layout_is_never_outvoted():
-    outcomes = process(LISTS[:VOTES_TO_SETTLE] + [reading([1.0])] * 100)
-    assert outcomes[-1].reason == "the map has a list of 3 features, and this reading has a list of 1 features"
+def test_a_stream_whose_first_readings_are_real_by_chance_has_one_complex_map():
+    mixed = [reading([row[:2], row[2]] if n % 3 == 2 else row[:2]) for n, row in enumerate(ROWS)]
+    assert len({outcome.map for outcome in process(mixed)[2:]}) == 1
 
 
 def test_a_partial_first_message_does_not_hide_the_other_features():
     engine = Engine(ModelSettings())
     engine.process([reading({"b": 1.0}), *NAMED])
-    assert engine.snapshot().maps[""].layout.names == ("b", "a", "c")
+    assert engine.view.map_for(None).layout.names == ("a", "b", "c")
 
 
 def test_named_features_match_in_any_order():
@@ -59,16 +60,16 @@ def test_a_complex_map_takes_real_values_but_not_the_reverse():
     assert process([*LISTS, reading([[1, 1], 2, 3])])[-1].kind == "wrong_layout"
 
 
-@pytest.mark.parametrize(("odd", "good"), [({"a": 1, "junk": 2}, NAMED), ([[1, 2], 3, 4], LISTS)])
+@pytest.mark.parametrize(("odd", "good"), [({"a": 1, "b": 1, "c": 1, "junk": 2}, NAMED), ({"a": 1, "junk": 2}, NAMED)])
 def test_what_only_one_early_message_had_is_dropped(odd, good):
     engine = Engine(ModelSettings())
     engine.process([reading(odd), *good])
-    assert engine.snapshot().maps[""].layout == good[0].layout
+    assert engine.view.map_for(None).layout == good[0].layout
 
 
 def test_a_maps_layout_stays_the_shared_one_however_many_others_pass():
     """Only a reading with that very object takes the fast path."""
     engine = Engine(ModelSettings())
-    engine.process([reading({"only": value, "here": 1}) for value in range(20)])
+    engine.process([reading({"only": value, "here": 1}) for value in range(400)])
     engine.process([reading({f"other {n}": 1}) for n in range(1000)])
     assert reading({"only": 1, "here": 2}).layout is engine.view.map_for(None).layout

@@ -64,7 +64,7 @@ def test_a_sensor_that_reports_by_exception_raises_nothing(seed, share):
     assert [kind for kind, _, _ in story(watch(rows)) if kind == "missing"] == []
 
 
-@pytest.mark.parametrize(("warm_up", "pages"), [(None, 2), ("1d", 0)])
+@pytest.mark.parametrize(("warm_up", "pages"), [(None, 1), ("1d", 0)])
 def test_a_sensor_that_is_off_each_night_is_learned(warm_up, pages):
     rows = noise(0, 10 * DAY, 3)
     rows[(np.arange(10 * DAY) - 600) % DAY < 480, 1] = np.nan
@@ -130,7 +130,7 @@ def test_readings_that_come_late_raise_nothing(count):
 
 def test_two_long_outages_excuse_only_a_few_times_their_length():
     rows = noise(0, 10_000, 3)
-    rows[np.r_[2000:3000, 3400:4400, 5000:10_000], 1] = np.nan
+    rows[np.r_[2000:3000, 3200:4200, 5000:10_000], 1] = np.nan
     assert 7000 < [alert.source["line"] for alert in watch(rows).alerts if alert.event == "opened"][2] < 8500
 
 

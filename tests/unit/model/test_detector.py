@@ -89,7 +89,7 @@ def test_a_machine_of_16_sensors_takes_about_30_kb_for_good():
     detector = watching(16)
     before = sum(array.nbytes for array in detector.state().values())
     feed(detector, noise(0, 5000, 16))
-    assert sum(array.nbytes for array in detector.state().values()) == before < 31_000
+    assert sum(array.nbytes for array in detector.state().values()) == before < 32_000
 
 
 def test_the_widest_reading_is_watched():

@@ -55,16 +55,30 @@ def _map(old: Plain) -> Plain:
         new: old["arrays"][name] | {"shape": old["arrays"][name]["shape"][1:]} for name, new in MAP_ARRAYS.items()
     }
     arrays |= {new: old["arrays"][name] for name, new in SENSOR_ARRAYS.items()}
-    arrays |= _stored(_new_map_arrays(old["arrays"]["sensors.centre"]["shape"]))
-    for candidate in old["election"]["candidates"] if old["election"] else ():
-        candidate["mapped"] = [[*reading, None] for reading in candidate["mapped"]]  # their times were not kept
-    fleet = _fleet(old.pop("machines"))
-    return old | {"arrays": arrays, "fleet": fleet}
+    arrays |= _stored(_new_map_arrays(_unpacked(old["arrays"])))
+    roster = _roster(old)
+    return {"roster": roster, "maps": [old | {"arrays": arrays, "fleet": _fleet(old["machines"])}]}
 
 
-def _new_map_arrays(shape: list[int]) -> Arrays:
-    """The next readings and the next revision fill these in."""
+def _roster(old: Plain) -> Plain:
+    """One kind of machine. If a vote on the layout was going on, it is the one that led."""
+    readings = int(_unpacked(old["arrays"])["clock.seen"][0])
+    seen = _unpacked(old["machines"]["arrays"])["machines.seen"].tolist()
+    machines = dict(zip(old["machines"]["keys"], seen, strict=True))
+    kind = {"layout": old["layout"], "first": 0, "last": readings, "first_count": old["layout"]["count"]}
+    return {"kinds": [kind | {"readings": readings, "machines": machines}], "machines": machines, "readings": readings}
+
+
+def _unpacked(stored: Plain) -> Arrays:
+    return {name: np.frombuffer(a["data"], a["dtype"]).reshape(a["shape"]) for name, a in stored.items()}
+
+
+def _new_map_arrays(old: Arrays) -> Arrays:
+    """The next readings and the next revision fill in all but the counts."""
+    shape = old["sensors.centre"].shape
     sensors = {
+        "landmark_counts": np.where(np.isnan(old["sensors.means"]), 0.0, old["landmarks.wins"]),
+        "are_patchy": np.zeros(shape, "?"),
         "noise_variances": np.zeros(shape),
         "resolutions": np.zeros(shape),
         "squared_steps": np.ones(shape),
@@ -83,7 +97,7 @@ def _alert(old: Plain) -> Plain:
 
 
 def _fleet(old: Plain) -> Plain:
-    arrays = {name: np.frombuffer(a["data"], a["dtype"]).reshape(a["shape"]) for name, a in old["arrays"].items()}
+    arrays = _unpacked(old["arrays"])
     new = _baselines(arrays) | _incidents(arrays)
     if len(old["keys"]) > 1:  # the pool, which is blank, comes after the first machine
         new = {name: np.insert(array, 1, 0, axis=0) for name, array in new.items()}

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from argand.engine.alerts import Alert
 from argand.engine.assembly import PartialVector
-from argand.engine.layout import Election
 from argand.engine.mutes import Mute
 from argand.engine.results import ClusterChange
+from argand.engine.roster import StoredRoster
 from argand.readings.reading import Layout
 
 
@@ -43,32 +43,40 @@ class StoredFleet(Struct):
     modes: dict[str, StoredArray] = {}  # none where no machine has had one
     windows: dict[str, StoredArray] = {}
     presence: dict[str, StoredArray] = {}
+    traces: dict[str, StoredArray] = {}
+    sensor_types: dict[str, StoredArray] = {}
 
 
-class StoredMap(Storable):
-    KIND = "map"
-
+class StoredMap(Struct):
     id: str
     layout: Layout
-    election: Election | None  # until the layout is settled
     arrays: dict[str, StoredArray]
     last_seen_ts: dict[int, int | None]  # by cluster
     changes: list[ClusterChange]
     cluster_names: dict[int, str]
     fleet: StoredFleet
-    salt: str
+    pulses: dict[str, StoredArray] = {}  # in the order of the fleet's keys
+
+
+class StoredAtlas(Storable):
+    KIND = "map"
+
+    roster: StoredRoster
+    maps: list[StoredMap]  # one for each of its kinds
 
 
 class Snapshot(Storable):
     KIND = "snapshot"
 
     settings: dict[str, Any]
-    maps: dict[str, StoredMap] = {}
+    maps: dict[str, StoredAtlas] = {}  # by key, or for the whole topic
     partial_vectors: dict[str | None, PartialVector] = {}  # by key, for machines that send one sensor a message
     paused: list[str] = []  # maps that an operator has stopped from learning
     salt: str = ""  # goes into the ids of new maps
     waiting: dict[int, int] = {}  # the readings of keys that have no place, by digest, the latest last
     search_rest: int = 0  # such readings until a place is next looked for
+    clocks: dict[str, StoredArray] = {}  # by partition
+    outage: dict[str, StoredArray] = {}
 
 
 def pack_arrays(arrays: dict[str, np.ndarray]) -> dict[str, StoredArray]:

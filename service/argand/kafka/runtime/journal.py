@@ -44,9 +44,9 @@ class Journal:
         self._number, self._time_s = self._number + 1, now_s
         self._commits = self._records = 0
         for name in sorted(self.changed_maps):
-            yield from state_topic.map_records(name, self._engine.snapshot_map(name))
+            yield from state_topic.map_records(name, self._engine.snapshot_atlas(name))
         self.changed_maps.clear()
-        map_count, snapshot = self._engine.view.map_count, self._engine.snapshot(with_maps=False)
+        map_count, snapshot = self._engine.view.atlas_count, self._engine.snapshot(with_maps=False)
         yield from state_topic.head_records(
             Head(self._number, self._config, dict(offsets), map_count, snapshot, VERSION)
         )

@@ -17,13 +17,13 @@ from argand.readings.reading import Record
 
 
 class PublishedAlerts:
-    """Keeps the last event of each machine's latest incident on each map."""
+    """Keeps the last event of each machine's latest incident of each kind on each map."""
 
     awaits_more = False
 
     def __init__(self, topics: Topics, shard: int, version: int, already_open: Iterable[Alert]) -> None:
         self._topics, self._shard, self._version = topics, shard, version
-        self._latest = {(alert.map, alert.key): alert for alert in already_open}
+        self._latest = {(alert.map, alert.subject): alert for alert in already_open}
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -31,10 +31,10 @@ class PublishedAlerts:
                 alert = msgspec.convert(
                     migrate(msgspec.json.decode(record.value or b""), "alert", self._version), Alert
                 )
-                last = self._latest.get((alert.map, alert.key))
+                last = self._latest.get((alert.map, alert.subject))
                 if self._is_ours(alert) or (last and last.incident == alert.incident):
-                    self._latest.pop((alert.map, alert.key), None)
-                    self._latest[alert.map, alert.key] = alert
+                    self._latest.pop((alert.map, alert.subject), None)
+                    self._latest[alert.map, alert.subject] = alert
 
     def alerts(self) -> list[Alert]:
         """Oldest first."""

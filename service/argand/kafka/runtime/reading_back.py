@@ -33,16 +33,17 @@ async def read_range(cluster: Cluster, partition: Partition, start: int, end: in
                 into.add(await _advance(reader, partition))
 
 
-async def reread(reader: Reader, slices: Sequence[Slice]) -> AsyncIterator[tuple[Partition, list[Record]]]:
+async def reread(reader: Reader, slices: Sequence[Slice]) -> AsyncIterator[tuple[Slice, list[Record]]]:
     """Yield what is left of each slice's records."""
     read_ahead: defaultdict[Partition, deque[Record]] = defaultdict(deque)
-    for partition, _, end, _ in slices:
+    for piece in slices:
+        partition, end = piece.partition, piece.end
         waiting, records = read_ahead[partition], []
         while await reader.position(partition) < end:
             waiting += await _advance(reader, partition)
         while waiting and waiting[0].offset < end:
             records.append(waiting.popleft())
-        yield partition, records
+        yield piece, records
         await asyncio.sleep(0)
 
 

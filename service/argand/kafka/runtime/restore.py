@@ -5,6 +5,7 @@ import logging
 
 from argand.engine.alerts import Alert
 from argand.engine.engine import Engine
+from argand.engine.notices import EVENTS
 from argand.engine.output import Output
 from argand.engine.state.compatibility import check_settings, stored_model
 from argand.engine.state.migrations import VERSION
@@ -65,7 +66,7 @@ class Restore:
             self.checkpoint_number = head.number
             self.engine.restore(head.snapshot)
             for name, saved in stored.take_maps(head):
-                self.engine.restore_map(name, saved)
+                self.engine.restore_atlas(name, saved)
                 await asyncio.sleep(0)
             slices = list(stored.slices(head))
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
@@ -82,12 +83,22 @@ class Restore:
             control = self._topics.control.partition(0)
             self.offsets[control] = extents[control].end
         if (seed := self._service.seed) and (head is None or self._service.engine.frozen):
-            deployed = self.engine.deploy(self._topics.part_at_home(seed, self._shard))
-            self.output.alerts += deployed.alerts
-            self.output.mode_changes += deployed.mode_changes
-            self.output.changed_maps |= deployed.changed_maps
+            self._keep(self.engine.deploy(self._topics.part_at_home(seed, self._shard)))
         elif seed:
             log.info("shard %d goes on from the state topic, which is newer than --checkpoint", self._shard)
+        # A file's maps were learned under options that it does not keep, and any of its sensors may now be left out.
+        fields = self._service.fields
+        old = (
+            ReadingSettings(**head.config.fields)
+            if head
+            else ReadingSettings(key=fields.key, key_header=fields.key_header)
+        )
+        self._keep(self.engine.follow_fields(old, fields))
+
+    def _keep(self, output: Output) -> None:
+        self.output.alerts += output.alerts
+        self.output.mode_changes += output.mode_changes
+        self.output.changed_maps |= output.changed_maps
 
     def _check(self, head: Head) -> None:
         stored, wanted = head.config, self.config
@@ -119,10 +130,13 @@ class Restore:
             self.engine.reconfigure(stored_model(head.snapshot.settings), settings, fields)
             router = RecordRouter(self._topics, self._shard, self.engine, Decoding(fields, service.registry))
             async with service.cluster.reader(starts) as reader:
-                async for partition, records in reread(reader, left):
-                    replayed = (await router.process(partition, records)).output  # all else was published then
+                async for piece, records in reread(reader, left):
+                    replayed = (await router.process(piece.partition, records)).output  # all else was published then
                     self.output.changed_maps |= replayed.changed_maps
-                    self.output.notices += replayed.notices
+                    self.output.notices += [notice for notice in replayed.notices if notice.kind not in EVENTS]
+                    if piece.is_caught_up:
+                        caught_up = self.engine.catch_up(self._topics.input_numbers(self._shard))
+                        self.output.changed_maps |= caught_up.changed_maps
                     missing -= len(records)
             self.engine.reconfigure(service.model, service.engine, service.fields)
         if missing:

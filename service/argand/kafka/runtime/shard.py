@@ -21,6 +21,8 @@ from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Slice
 from argand.kafka.runtime.topics import Topics
 from argand.kafka.runtime.transaction import Transaction
+from argand.model.pulses import SHORTEST_SILENCE_MS
+from argand.readings.times import span_text
 from argand.telemetry.stats import ShardStats
 
 IDLE_POLL_S = 0.5
@@ -64,7 +66,7 @@ class Shard:
         interval_s = service.settings.checkpoint_seconds
         self._journal = Journal(self._engine, restored.config, restored.checkpoint_number, interval_s)
         self._now = asyncio.get_running_loop().time
-        self._records_written = 0
+        self._records_written, self._has_read_on, self._last_read_s = 0, False, self._now()
         self._restore_output, self._own_stats = restored.output, ShardStats(self._engine.view)
 
     async def serve(self) -> None:
@@ -85,6 +87,7 @@ class Shard:
                 if (is_due := self._journal.checkpoint_is_due(self._now())) or transaction.slices:
                     await self._commit(transaction, checkpoint=is_due or transaction.needs_checkpoint)
                 self._own_stats.lag = await reader.lag()
+                self._watch_feed()
         if self._journal.has_progress:
             await self._commit(Transaction(self._topics, self._number), checkpoint=True)
 
@@ -112,9 +115,32 @@ class Shard:
                     await self._commands.answer(records, transaction)
                 else:
                     transaction.add(partition, await self._router.process(partition, records))
+                    if records:
+                        self._has_read_on, self._last_read_s = True, self._now()
                 transaction.slices.append(Slice(partition, start, end, len(records)))
                 self._offsets[partition] = end
+        if self._has_read_on and not await reader.lag():
+            self._catch_up(transaction)
         return sum(map(len, polled.values())) == limit
+
+    def _catch_up(self, transaction: Transaction) -> None:
+        """When this happens depends on timing, so it is noted with the progress for a replay to do the same."""
+        self._has_read_on, numbers = False, self._topics.input_numbers(self._number)
+        if len(numbers) > 1:
+            self._own_stats.committed.hold()
+            transaction.add_output(self._engine.catch_up(numbers))
+            offset = self._offsets[partition := self._topics.input.partition(numbers[0])]
+            transaction.slices.append(Slice(partition, offset, offset, 0, is_caught_up=True))
+
+    def _watch_feed(self) -> None:
+        """While the whole feed is out no reading can tell of it, so this alone goes by the wall clock."""
+        quiet_ms, stats = 1000 * (self._now() - self._last_read_s), self._own_stats
+        is_out = quiet_ms > SHORTEST_SILENCE_MS and (
+            stats.is_feed_out or quiet_ms > self._engine.view.feed_patience_ms()
+        )
+        if is_out and not stats.is_feed_out:
+            log.warning("no machine of shard %d has reported for %s", self._number, span_text(quiet_ms))
+        stats.is_feed_out = is_out
 
     async def _commit(self, transaction: Transaction, checkpoint: bool) -> None:
         started_s, records = self._now(), transaction.record_count

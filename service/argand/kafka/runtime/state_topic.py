@@ -1,7 +1,7 @@
 """A shard's partition of the state topic: the last checkpoint, and what has been committed since.
 
     head          the checkpoint's number and input offsets, and its snapshot but for the maps; written after them
-    map/NAME      a map, as of that checkpoint; only rewritten when it has changed
+    map/NAME      the maps of a key or of the topic, as of that checkpoint; only rewritten when it has changed
     progress/N    the slices of input that the Nth transaction after it processed, in order
 
 Values are cut up as in `chunks.py`. Keys are reused, so compaction bounds the partition.
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from argand.engine.state.snapshot import CheckpointError, Snapshot, Storable, StoredMap
+from argand.engine.state.snapshot import CheckpointError, Snapshot, Storable, StoredAtlas
 from argand.kafka.ports import KeyAndValue, Partition
 from argand.kafka.runtime.chunks import Chunks, cut, tombstone
 from argand.readings.reading import Record
@@ -26,6 +26,7 @@ class Slice(NamedTuple):
     start: int
     end: int
     records: int
+    is_caught_up: bool = False  # after it, all of the shard's partitions had been read to their ends
 
 
 class ShardConfig(Struct):
@@ -63,7 +64,7 @@ def head_records(head: Head) -> list[KeyAndValue]:
     return cut("head", head)
 
 
-def map_records(name: str, saved: StoredMap | None) -> list[KeyAndValue]:
+def map_records(name: str, saved: StoredAtlas | None) -> list[KeyAndValue]:
     return cut(f"map/{name}", saved) if saved else [tombstone(f"map/{name}")]
 
 
@@ -82,12 +83,12 @@ class StoredState(Chunks):
     def head(self) -> Head | None:
         return self.take("head", Head) if self.names() else None
 
-    def take_maps(self, head: Head) -> Iterator[tuple[str, StoredMap]]:
+    def take_maps(self, head: Head) -> Iterator[tuple[str, StoredAtlas]]:
         names = [name for name in self.names() if name.startswith("map/")]
         if len(names) != head.map_count:
             raise CheckpointError(f"it is damaged: it has {len(names)} of its {head.map_count} maps")
         for name in names:
-            yield name.removeprefix("map/"), self.take(name, StoredMap)
+            yield name.removeprefix("map/"), self.take(name, StoredAtlas)
 
     def slices(self, head: Head) -> Iterator[Slice]:
         for name in takewhile(set(self.names()).__contains__, (f"progress/{index}" for index in count())):

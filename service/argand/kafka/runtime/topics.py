@@ -46,6 +46,9 @@ class Topics(NamedTuple):
         own = [partition for topic in shared_out for partition in topic.every_partition()[shard :: self.shards]]
         return [*own, self.control.partition(0)]
 
+    def input_numbers(self, shard: int) -> range:
+        return range(shard, self.input.partitions, self.shards)
+
     def part_at_home(self, snapshot: Snapshot, shard: int) -> Snapshot:
         """The maps that a shard serves."""
         if snapshot.settings.get("map_per") != "key":

@@ -21,7 +21,7 @@ FARTHEST = 1000.0  # scaled units; a glitch counts as no further off
 NOISE_RIDGE = 0.1  # of the sensors' mean noise
 ROUNDING = 0.5  # of a sensor's smallest step, so that its levels are not modes
 MOST_ROUNDING = 0.33  # of its standard deviation, so that those of a switch are
-DOUBT = 2.0  # times a sensor's noise, divided by a landmark's wins: a few readings understate their variance
+DOUBT = 2.0  # times a sensor's noise, divided by a landmark's values of it: a few readings understate their variance
 
 Slots = NDArray[np.int64]
 
@@ -66,7 +66,12 @@ def weigh_sensors(state: Map, sensors: Sensors, shares: Floats) -> tuple[Floats,
             weights[j] += shares[slot] * min(variances[j, slot], 1.0 / width)
         mean_noise += weights[j] / width
         for slot in range(MAX_LANDMARKS):
-            variances[j, slot] += weights[j] * DOUBT / max(state.landmarks.wins[slot], 1.0)
+            variances[j, slot] += weights[j] * DOUBT / max(sensor.counts[slot], 1.0)
+    for j in range(width - 1):  # the arc that an angle moves on has no thickness, and would look like several modes
+        if sensors[j].is_paired:
+            weights[j] = weights[j + 1] = max(weights[j], weights[j + 1])
+            for slot in range(MAX_LANDMARKS):
+                variances[j, slot] = variances[j + 1, slot] = max(variances[j, slot], variances[j + 1, slot])
     for j in range(width):
         weights[j] = 1.0 / (weights[j] + NOISE_RIDGE * mean_noise + 1e-12)
         mean_weight += weights[j] / width

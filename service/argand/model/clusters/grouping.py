@@ -53,37 +53,52 @@ def cut_tree(state: Map, gaussians: Gaussians, parts: Slots, gap_worths: Floats,
     for join in range(len(parts) - 1, -1, -1):
         if tops[MAX_LANDMARKS + join] >= 0:
             tops[parts[join, 0]] = tops[parts[join, 1]] = tops[MAX_LANDMARKS + join]
-    return tops, worths[MAX_LANDMARKS + len(parts) - 1]
+    worth = 0.0
+    for join in range(len(parts)):  # named clusters never join, so there may be several roots
+        first, second, union = parts[join, 0], parts[join, 1], MAX_LANDMARKS + join
+        worth += worths[union] - worths[first] - worths[second]
+    return tops, worth
 
 
 @kernel
-def explained_by(gaussians: Gaussians, parts: Slots, tops: Slots) -> float:
+def explained_by(gaussians: Gaussians, whole: float, tops: Slots) -> float:
     """Return the share of the variance that lies between a cut's groups."""
     within = 0.0
     for node in range(NODES):
         within += scatter(gaussians, node) if tops[node] == node else 0.0
-    return 1.0 - within / (scatter(gaussians, MAX_LANDMARKS + len(parts) - 1) + 1e-100)
+    return 1.0 - within / (whole + 1e-100)
+
+
+@allocating_kernel
+def whole_scatter(gaussians: Gaussians) -> float:
+    """Return the scatter of all landmarks together."""
+    first = -1
+    for slot in range(MAX_LANDMARKS):
+        if gaussians.readings[slot] > 0:
+            if first >= 0:
+                unite(gaussians, first, slot, SPARE)
+            first = SPARE if first >= 0 else slot
+    whole, gaussians.readings[SPARE] = scatter(gaussians, first), 0.0
+    return whole
 
 
 @allocating_kernel
 def find_cut(state: Map, gaussians: Gaussians, parts: Slots) -> tuple[Slots, float]:
     """Return a cut and its blur. If the usual one explains little, many small modes may fill the stream evenly."""
-    gap_worths, usual_blur = np.empty(len(parts)), BLUR if state.config.readings_per_sample == 1.0 else WINDOW_BLUR
+    gap_worths, usual_blur = np.empty(len(parts)), BLUR if state.config.window_error == 0.0 else WINDOW_BLUR
     for join in range(len(parts)):
         gap_worths[join] = gap_worth(state, gaussians, parts[join, 0], parts[join, 1])
     coarse, _ = cut_tree(state, gaussians, parts, gap_worths, usual_blur)
     if len(parts) == 0:
         return coarse, usual_blur
-    explained, variance = (
-        explained_by(gaussians, parts, coarse),
-        scatter(gaussians, MAX_LANDMARKS + len(parts) - 1) / gaussians.total,
-    )
+    whole = whole_scatter(gaussians)
+    explained, variance = explained_by(gaussians, whole, coarse), whole / gaussians.total
     samples = gaussians.total / readings_per_sample(state, gaussians, (1.0 - explained) * variance)
     if samples >= FEWEST_FOR_LOOK and explained < ENOUGH:
         for look in range(LOOKS):
             blur = usual_blur * CLOSER ** (look + 1)
             fine, worth = cut_tree(state, gaussians, parts, gap_worths, blur)
-            if worth >= PLAIN and explained_by(gaussians, parts, fine) >= ENOUGH:
+            if worth >= PLAIN and explained_by(gaussians, whole, fine) >= ENOUGH:
                 return fine, blur
     return coarse, usual_blur
 

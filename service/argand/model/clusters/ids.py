@@ -13,7 +13,7 @@ from argand.model.clusters.grouping import Groups, group_landmarks
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import fill, least
 from argand.model.jit.records import Floats
-from argand.model.map.landmarks import is_named, measure_distances
+from argand.model.map.landmarks import guess_gaps, is_named, measure_distances
 from argand.model.map.state import (
     APPEARED,
     MAX_LANDMARKS,
@@ -183,6 +183,7 @@ def regroup(state: Map, sensors: Sensors) -> None:
     """Group the landmarks afresh, carry the ids over, and announce what changed."""
     roster, now = state.roster, state.clock.seen
     roster.strays, roster.regrouped, roster.debt = 0, now, max(roster.debt - (now - roster.regrouped), 0) + PRICE
+    guess_gaps(state.landmarks, sensors, state.work)
     groups = group_landmarks(state, sensors)
     ids = hand_down(state, groups)
     for group in range(MAX_LANDMARKS):

@@ -39,6 +39,13 @@ def check_arrays(stored: Arrays, wanted: Mapping[str, tuple[np.dtype[Any], tuple
             raise ValueError(f"the state's {name} is not {kind} of shape {shape}")
 
 
+def take(old: np.ndarray, origins: NDArray[np.int64], blank: np.ndarray, axis: int = 0) -> np.ndarray:
+    """Copy to each place of `blank` along an axis the place of `old` that is its origin, unless that is −1."""
+    is_kept = origins >= 0
+    blank.swapaxes(0, axis)[is_kept] = old.swapaxes(0, axis)[origins[is_kept]]
+    return blank
+
+
 class Rows:
     """Records with one row for each machine, stored by their fields' names. `array` is the rows in use."""
 
@@ -60,6 +67,12 @@ class Rows:
         self.array[row] = self.array[-1]
         self.reset(-1)
         self.resize(len(self.array) - 1)
+
+    def rearrange(self, origins: NDArray[np.int64]) -> None:
+        """For rows that have a record for each sensor. See `take`."""
+        self.blank = np.full(len(origins), self.blank[0])
+        blank = np.full((len(self.array), len(origins)), self.blank)
+        self._room = self.array = take(self.array, origins, blank, axis=1)
 
     def state(self) -> dict[str, np.ndarray]:
         return {name: view.copy() for name, view in self._views().items()}

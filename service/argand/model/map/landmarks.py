@@ -45,12 +45,18 @@ def find_neighbours(landmarks: Landmarks, sensors: Sensors, scaled: Floats, work
 
 @kernel
 def measure_distances(landmarks: Landmarks, sensors: Sensors, scaled: Floats, work: Workspace) -> None:
-    """Fill in the squared distance to every slot, infinite for a vacant one."""
+    """Fill in the squared distance to every slot, infinite for a vacant one. What a landmark guesses is left out."""
     for slot in range(MAX_LANDMARKS):
         work.distances[slot] = 0.0 if landmarks.mass[slot] > 0 else math.inf
     for j in range(len(sensors)):
         value, others = np.float32(scaled[j]), sensors[j].scaled
-        if not math.isnan(value):
+        if math.isnan(value):
+            continue
+        if sensors[j].is_patchy:
+            for slot in range(MAX_LANDMARKS):
+                difference = others[slot] - value if sensors[j].counts[slot] > 0.0 else np.float32(0.0)
+                work.distances[slot] += difference * difference
+        else:
             for slot in range(MAX_LANDMARKS):
                 difference = others[slot] - value
                 work.distances[slot] += difference * difference
@@ -75,14 +81,18 @@ def impute(sensors: Sensors, slot: int, scaled: Floats) -> None:
 
 
 @kernel
-def stands_out(sensors: Sensors, slot: int, row: Floats) -> bool:
-    """Say whether one sensor is far from a landmark by its own noise, which a distance over all sensors would hide."""
+def stands_out(sensors: Sensors, slot: int, row: Floats) -> tuple[bool, bool]:
+    """Say whether one sensor is far from a landmark by its own noise, which a distance over all sensors would hide.
+
+    The first answer is for the sensors that the landmark knows, and the second for those that it guesses.
+    """
+    from_known = from_guess = False
     for j in range(len(sensors)):
         sensor = sensors[j]
         excess = (row[j] - sensor.means[slot]) ** 2 / STRANGE - sensor.variances[slot] - sensor.noise
         if excess * sensor.factor * sensor.factor * len(sensors) > FAINTEST:
-            return True
-    return False
+            from_known, from_guess = from_known or sensor.counts[slot] > 0.0, from_guess or sensor.counts[slot] == 0.0
+    return from_known, from_guess
 
 
 @kernel
@@ -133,25 +143,25 @@ def move_place(landmarks: Landmarks, slot: int, towards: complex, rate: float) -
 
 
 @inlined_kernel
-def blend(sensor: Sensors, slot: int, mean: float, variance: float, share: float) -> None:
-    """Mix other readings into a landmark's mean and variance for one sensor. What is unknown has no say."""
+def blend(sensor: Sensors, slot: int, mean: float, variance: float, count: float) -> None:
+    """Mix `count` values into a landmark's mean and variance for one sensor. A guess counts for none."""
     if math.isnan(mean):
         return
-    if math.isnan(sensor.means[slot]):
+    sensor.counts[slot] += count
+    if sensor.counts[slot] == count:
         sensor.means[slot], sensor.variances[slot] = mean, variance
     else:
-        offset = mean - sensor.means[slot]
+        share, offset = count / sensor.counts[slot], mean - sensor.means[slot]
         sensor.means[slot] += share * offset
         sensor.variances[slot] += share * (variance + (1.0 - share) * offset * offset - sensor.variances[slot])
     rescale_landmark(sensor, slot)
 
 
 @kernel
-def absorb(landmarks: Landmarks, sensors: Sensors, slot: int, row: Floats) -> None:
+def absorb(sensors: Sensors, slot: int, row: Floats) -> None:
     """Add a reading to a landmark's mean. A mean that forgot would follow a drift, and so hide it from the map."""
-    share = 1.0 / landmarks.wins[slot]
     for j in range(len(sensors)):
-        blend(sensors[j], slot, clamp(row[j], LARGEST_VALUE), 0.0, share)
+        blend(sensors[j], slot, clamp(row[j], LARGEST_VALUE), 0.0, 1.0)
 
 
 @kernel
@@ -163,8 +173,35 @@ def occupy(landmarks: Landmarks, sensors: Sensors, nearest: int, row: Floats) ->
     landmarks.count += 1
     for j in range(len(sensors)):
         if math.isnan(row[j]):
-            blend(sensors[j], slot, sensors[j].means[nearest], 0.0, 1.0)
+            blend(sensors[j], slot, sensors[j].means[nearest], 0.0, 0.0)
     return slot
+
+
+@allocating_kernel
+def guess_gaps(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> bool:
+    """Where a landmark has never seen a sensor, let it guess the value of the nearest that has. Say if any does.
+
+    Only its own cluster can change a guess, or an absent mode would be pulled apart between the others.
+    """
+    point, has_gaps = np.empty(len(sensors)), False
+    for j in range(len(sensors)):
+        sensors[j].is_patchy = False
+        for slot in range(MAX_LANDMARKS):
+            sensors[j].is_patchy |= landmarks.wins[slot] > 0 and sensors[j].counts[slot] == 0.0
+        has_gaps |= sensors[j].is_patchy
+    for slot in range(MAX_LANDMARKS if has_gaps else 0):
+        for j in range(len(sensors)):
+            point[j] = sensors[j].scaled[slot] if sensors[j].counts[slot] > 0.0 else math.nan
+        measure_distances(landmarks, sensors, point, scratch)
+        for j in range(len(sensors) if landmarks.wins[slot] > 0 else 0):
+            sensor, donor, nearest = sensors[j], slot, math.inf
+            for other in range(MAX_LANDMARKS if math.isnan(point[j]) else 0):
+                may_tell = math.isnan(sensor.means[slot]) or landmarks.cluster[other] == landmarks.cluster[slot]
+                if may_tell and sensor.counts[other] > 0.0 and scratch.distances[other] < nearest:
+                    donor, nearest = other, scratch.distances[other]
+            if donor != slot:
+                blend(sensor, slot, sensor.means[donor], sensor.variances[donor], 0.0)
+    return has_gaps
 
 
 @kernel
@@ -175,7 +212,7 @@ def vacate(landmarks: Landmarks, sensors: Sensors, slot: int) -> None:
     landmarks.count -= 1
     for j in range(len(sensors)):
         sensors[j].means[slot] = math.nan
-        sensors[j].scaled[slot] = 0.0
+        sensors[j].scaled[slot] = sensors[j].counts[slot] = 0.0
 
 
 @kernel
@@ -202,7 +239,7 @@ def merge(landmarks: Landmarks, sensors: Sensors, kept: int, gone: int) -> None:
     """Fold one landmark into another."""
     share = landmarks.wins[gone] / (landmarks.wins[kept] + landmarks.wins[gone])
     for j in range(len(sensors)):
-        blend(sensors[j], kept, sensors[j].means[gone], sensors[j].variances[gone], share)
+        blend(sensors[j], kept, sensors[j].means[gone], sensors[j].variances[gone], sensors[j].counts[gone])
     if landmarks.extent[kept] == 0 and (landmarks.extent[gone] > 0 or share > 0.5):
         landmarks.cluster[kept], landmarks.extent[kept] = landmarks.cluster[gone], landmarks.extent[gone]
     landmarks.founded[kept] = min(landmarks.founded[kept], landmarks.founded[gone])

@@ -26,8 +26,8 @@ from argand.model.map.landmarks import (
     thin,
 )
 from argand.model.map.projection import SATURATION, drop_products, lift, saturation
-from argand.model.map.revision import WARM_UP, revise
-from argand.model.map.state import KOHONEN, LATERAL, MAP, MAX_LANDMARKS, NO_CLUSTER, SENSOR, SNAP, Map, Sensors
+from argand.model.map.revision import revise
+from argand.model.map.state import KOHONEN, LATERAL, MAP, MAX_LANDMARKS, NO_CLUSTER, SENSOR, SNAP, WARM_UP, Map, Sensors
 
 _TABLE = numba.float64[:, ::1]
 
@@ -47,7 +47,9 @@ def remember(state: Map, sensors: Sensors, row: Floats, target: complex, cluster
     slot = state.work.nearest[0]
     fresh = freshness(landmarks, slot, now)
     # The first readings all found landmarks, since there is no scale yet to judge their distances by.
-    is_far = state.work.nearest_distances[0] > landmarks.reach or stands_out(sensors, slot, row)
+    is_far, has_guessed_wrong = stands_out(sensors, slot, row)
+    is_far |= state.work.nearest_distances[0] > landmarks.reach
+    state.clock.surprises += MAX_LANDMARKS * has_guessed_wrong  # the neuron was fitted to that guess
     if now < MAX_LANDMARKS or landmarks.count == 0 or is_far:
         slot = occupy(landmarks, sensors, slot, row)
         landmarks.founded[slot], landmarks.cluster[slot] = now, cluster
@@ -57,7 +59,7 @@ def remember(state: Map, sensors: Sensors, row: Floats, target: complex, cluster
         move_place(landmarks, slot, target, lateral.place_rate(fresh, landmarks.visits[slot]))
     has_returned = now - landmarks.last_seen[slot] > 1
     credit(landmarks, slot, 1.0, fresh if has_returned else 0.0, now)
-    absorb(landmarks, sensors, slot, row)
+    absorb(sensors, slot, row)
     note_steps(sensors, row, now)
     note_stay(state, slot, cluster)
     return lateral.importance(fresh, landmarks.mass[slot])
@@ -102,6 +104,8 @@ def map_loop(
     matrix = paper_weights.view(np.complex128)
     scaled, x = np.empty(len(sensors)), np.empty(matrix.shape[1], np.complex128)
     winner = 0
+    if config.has_lost_sensors:
+        revise(state, sensors)
     for i in range(start, len(rows)):
         row = rows[i]
         known = scale_row(sensors, row, scaled)

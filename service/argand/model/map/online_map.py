@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from argand.model.clusters.profiles import ASPECTS, ClusterChange, ClusterProfile, contrasts, decode_change, pool
 from argand.model.grid import Grid
-from argand.model.jit.records import Arrays, blank_records, check_arrays
+from argand.model.jit.records import Arrays, blank_records, check_arrays, take
 from argand.model.map.loop import map_loop
 from argand.model.map.projection import linear_term
+from argand.model.map.revision import SENSOR_WARM_UP
 from argand.model.map.state import (
     COMPONENTS,
     KOHONEN,
@@ -53,6 +54,12 @@ def _draw_paper_weights(
     return np.empty((0, 0))
 
 
+def _blank_sensors(count: int) -> NDArray[np.void]:
+    sensors = blank_records(count, SENSOR)
+    sensors["means"] = sensors["last"] = np.nan
+    return sensors
+
+
 class OnlineMap:
     """A complex neuron, or a Kohonen map, with automatic scaling, in bounded memory.
 
@@ -68,11 +75,12 @@ class OnlineMap:
     def __init__(self, settings: ModelSettings, features: int, is_complex: bool) -> None:
         if not 1 <= features <= MAX_FEATURES:
             raise ValueError(f"a map takes 1 to {MAX_FEATURES} features, not {features}")
-        features *= len(ASPECTS) if settings.window else 1
+        self._aspects = len(ASPECTS) if settings.window else 1
+        features *= self._aspects
         self._width = 2 * features if is_complex else features
         self._map = blank_records(1, MAP)
-        self._sensors = blank_records(self._width, SENSOR)
-        self._sensors["means"] = self._sensors["last"] = np.nan
+        self._sensors = _blank_sensors(self._width)
+        self._sensors["is_paired"][::2] = is_complex
         self._map["landmarks"]["cluster"] = NO_CLUSTER
         self._settings = settings
         self._grid = Grid(settings.grid_spacing, settings.grid_limit)
@@ -113,6 +121,31 @@ class OnlineMap:
         """Never merge these living clusters with another, or retire them. This is not part of the `state`."""
         config = self._map["config"][0]
         config["named"][: len(clusters)], config["named_count"] = list(clusters), len(clusters)
+
+    def rearrange(self, origins: NDArray[np.int64], are_paired: NDArray[np.bool_]) -> None:
+        """Go on with other real columns. Each has the index that it had, or −1 if it is new.
+
+        A new one moves nothing until it has warmed up. `are_paired` marks the first of each two that share a scale.
+        """
+        before, state = self._width // self._aspects, self._map[0]
+        origins = np.concatenate([np.where(origins < 0, -1, origins + n * before) for n in range(self._aspects)])
+        is_new, has_lost = origins < 0, np.count_nonzero(origins >= 0) < self._width
+        self._sensors = take(self._sensors, origins, _blank_sensors(len(origins)))
+        self._sensors["is_paired"], self._width = np.tile(are_paired, self._aspects), len(origins)
+        self._paper_weights = self._rearranged_paper_weights(origins)
+        # Any independent axes will do as a start. Those of a new sensor have no effect while it has no scale.
+        components, is_drawn = min(self._width, COMPONENTS), is_new | has_lost
+        axes = np.random.default_rng(self._settings.seed).normal(size=(np.count_nonzero(is_drawn), COMPONENTS))
+        self._sensors["axes"][is_drawn] = axes * (np.arange(COMPONENTS) < components)
+        state["neuron"]["terms"] = linear_term(components)
+        if has_lost and self.seen:
+            state["config"]["has_lost_sensors"] = True
+            self.locate(np.empty((0, self._width)))
+            state["config"]["has_lost_sensors"] = False
+        if self.cluster_count <= 1 and 2 * np.count_nonzero(is_new) > self._width:  # it has no places worth keeping
+            state["landmarks"]["visits"], state["landmarks"]["founded"] = 0, max(self.seen - 1, 0)
+        if is_new.any():
+            state["clock"]["next_revision"] = min(state["clock"]["next_revision"], self.seen + SENSOR_WARM_UP)
 
     def cluster_ids(self) -> list[int]:
         """Of the living clusters, in rising order."""
@@ -166,6 +199,17 @@ class OnlineMap:
         check_arrays(state, {name: (view.dtype, view.shape) for name, view in views.items()})
         for name, view in views.items():
             view[...] = state[name]
+
+    def _rearranged_paper_weights(self, origins: NDArray[np.int64]) -> NDArray[np.float64]:
+        if self._settings.rule == "kohonen":
+            return take(self._paper_weights, origins, np.zeros((len(origins), SIDE * SIDE)))
+        if self._settings.rule == "lateral":
+            return self._paper_weights
+        features = origins[::2] // 2 if self._map["config"]["is_complex"][0] else origins
+        inputs = np.r_[0, np.where(features < 0, -1, features + 1)]  # the constant comes first
+        padded = np.pad(self._paper_weights.view(np.complex128), (0, 1))  # so that −1 finds a zero
+        rows = [0] if self._settings.neuron == "linear" else inputs
+        return np.ascontiguousarray(padded[np.ix_(rows, inputs)]).view(np.float64)
 
     def _views(self) -> dict[str, np.ndarray]:
         views = {name: self._map[record][field][0, ...] for name, (record, field) in STORED_MAP.items()}

@@ -11,13 +11,13 @@ import numpy as np
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import add_multiple, cholesky, fill, solve
 from argand.model.jit.records import Floats
-from argand.model.map.landmarks import expire, mass_shares, move_place, thin
+from argand.model.map.landmarks import expire, guess_gaps, mass_shares, move_place, thin
 from argand.model.map.lateral import confine, output, refresh_gain, second_moments
 from argand.model.map.projection import component_count, fit_axes, lift_landmarks, linear_term, variance_along
 from argand.model.map.scaling import adopt_scaling, propose_scaling, scaling_change
-from argand.model.map.state import LATERAL, MAX_LANDMARKS, Landmarks, Map, Neuron, Sensors
+from argand.model.map.state import LATERAL, MAX_LANDMARKS, WARM_UP, Landmarks, Map, Neuron, Sensors
 
-WARM_UP = 400
+SENSOR_WARM_UP = 200  # values of its own, for a sensor that came late
 LONGEST_INTERVAL = 1024
 TOLERANCE = 0.02  # of the total variance: a smaller change is not worth disturbing the map for
 COVERAGE_TOLERANCE = 0.1
@@ -107,14 +107,21 @@ def refit(
 
 
 @allocating_kernel
-def revise_neuron(state: Map, sensors: Sensors, shares: Floats, proposal: Floats, is_stale: bool) -> None:
-    """Refresh the gain, after moving the neuron to the proposed scaling and to new axes if it needs them."""
+def revise_neuron(
+    state: Map, sensors: Sensors, shares: Floats, proposal: Floats, is_stale: bool, is_lost: bool
+) -> None:
+    """Refresh the gain, after moving the neuron to the proposed scaling and to new axes if it needs them.
+
+    Where its outputs for the landmarks cannot be trusted (`is_lost`), they go back to their lasting places.
+    """
     neuron, components, is_warm = state.neuron, component_count(sensors), state.clock.seen >= WARM_UP
     terms = lift_landmarks(sensors, shares, state.work, state.config.is_linear)
     young = youth(state.landmarks) if state.clock.seen > WARM_UP else 1.0
     if is_stale or young > 0 or variance_along(terms, shares, components) < neuron.coverage - COVERAGE_TOLERANCE:
         targets = outputs(neuron, terms)
-        adopt_scaling(sensors, proposal)
+        for slot in range(MAX_LANDMARKS if is_lost else 0):
+            targets[0, slot], targets[1, slot] = state.landmarks.re[slot], state.landmarks.im[slot]
+        adopt_scaling(sensors, proposal, state.clock.seen >= MAX_LANDMARKS)
         fit_axes(sensors, shares)
         terms = lift_landmarks(sensors, shares, state.work, state.config.is_linear)
         neuron.coverage = variance_along(terms, shares, components)
@@ -133,14 +140,17 @@ def revise_neuron(state: Map, sensors: Sensors, shares: Floats, proposal: Floats
 def revise(state: Map, sensors: Sensors) -> None:
     """Do the upkeep that is too costly to do for every reading."""
     clock, landmarks = state.clock, state.landmarks
+    is_early = clock.seen < clock.next_revision
     clock.next_revision, clock.surprises = next_revision(clock.seen), 0
     expire(state, sensors)
+    has_gaps = guess_gaps(landmarks, sensors, state.work)
     shares = mass_shares(landmarks)
-    proposal = propose_scaling(sensors, shares, state.config.is_complex, state.config.window_error)
-    is_stale = clock.seen <= WARM_UP or scaling_change(sensors, proposal) > TOLERANCE
+    proposal = propose_scaling(sensors, shares, min(SENSOR_WARM_UP, clock.seen / 4), state.config.window_error)
+    is_stale = clock.seen <= WARM_UP or state.config.has_lost_sensors or (has_gaps and is_early)
+    is_stale |= scaling_change(sensors, proposal) > TOLERANCE
     if state.config.rule == LATERAL:
-        revise_neuron(state, sensors, shares, proposal, is_stale)
+        revise_neuron(state, sensors, shares, proposal, is_stale, has_gaps or state.config.has_lost_sensors)
     elif is_stale:
-        adopt_scaling(sensors, proposal)
+        adopt_scaling(sensors, proposal, state.clock.seen >= MAX_LANDMARKS)
     if clock.seen >= MAX_LANDMARKS:
         thin(landmarks, sensors, state.work)

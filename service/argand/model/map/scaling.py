@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import clamp
+from argand.model.jit.linalg import clamp, fill
 from argand.model.jit.records import Floats
 from argand.model.map.state import MAX_LANDMARKS, Sensors
 
@@ -16,6 +16,7 @@ TAIL = 0.03  # the share of the landmarks' mass, at each end, that may be glitch
 NOISE_RIDGE = 0.1  # of a sensor's variance, so that the quietest has 11 times the part of the noisiest
 LEAST_SCALE = 0.5  # of a sensor's smallest step, or the scale of one that seldom moves would never settle
 RIPPLES = 2.5  # times a window's error, within which its statistics count as the same
+LOOSENED = 2.0  # values that a landmark's mean counts for, when a sensor joins
 FENCE = 0.5  # how far beyond the rest a tail may count, as a share of their range
 
 
@@ -88,21 +89,28 @@ def ripple(sensors: Sensors, j: int, slot: int, window_error: float) -> float:
 
 
 @allocating_kernel
-def propose_scaling(sensors: Sensors, shares: Floats, is_complex: bool, window_error: float) -> Floats:
-    """Return a (centre, factor) for each sensor, for a total variance of 1. A noisy sensor has a smaller part."""
+def propose_scaling(sensors: Sensors, shares: Floats, fewest_values: float, window_error: float) -> Floats:
+    """Return a (centre, factor) for each sensor, for a total variance of 1.
+
+    A noisy sensor has a smaller part, and a new one has none until it has had `fewest_values`.
+    """
     proposal, total = np.empty((len(sensors), 2)), 0.0
     for j in range(len(sensors)):
         centre, variance = moments(sensors[j], shares)
-        rippling = 0.0
+        rippling = values = 0.0
+        for slot in range(MAX_LANDMARKS):
+            values += sensors[j].counts[slot]
+        if sensors[j].factor == 0.0 and values < fewest_values:
+            proposal[j, 0] = proposal[j, 1] = math.nan
+            continue
         for slot in range(MAX_LANDMARKS if window_error else 0):
             rippling += shares[slot] * ripple(sensors, j, slot, window_error) ** 2
         variance += rippling
         part = 1.0 / (NOISE_RIDGE + ((sensors[j].noise + rippling) / variance if variance > 0.0 else 1.0))
         proposal[j, 0], proposal[j, 1], total = centre, variance / part, total + part
-    if is_complex:  # one factor for both parts, which keeps angles
-        for j in range(0, len(sensors), 2):
-            if not math.isnan(proposal[j, 1] + proposal[j + 1, 1]):
-                proposal[j, 1] = proposal[j + 1, 1] = (proposal[j, 1] + proposal[j + 1, 1]) / 2
+    for j in range(len(sensors) - 1):  # one factor for both parts, which keeps angles
+        if sensors[j].is_paired and not math.isnan(proposal[j, 1] + proposal[j + 1, 1]):
+            proposal[j, 1] = proposal[j + 1, 1] = (proposal[j, 1] + proposal[j + 1, 1]) / 2
     for j in range(len(sensors)):
         if math.isnan(proposal[j, 0]):
             proposal[j, 0] = proposal[j, 1] = 0.0
@@ -124,9 +132,18 @@ def scaling_change(sensors: Sensors, proposal: Floats) -> float:
 
 
 @kernel
-def adopt_scaling(sensors: Sensors, proposal: Floats) -> None:
-    """Switch to the proposed scaling."""
+def adopt_scaling(sensors: Sensors, proposal: Floats, is_late: bool) -> None:
+    """Switch to the proposed scaling.
+
+    Until a late sensor had a scale, readings went to landmarks whatever its value. So what they hold of it is a guess.
+    """
     for j in range(len(sensors)):
+        if is_late and sensors[j].factor == 0.0 < proposal[j, 1]:
+            sensors[j].is_patchy = True
+            fill(sensors[j].counts, 0.0)
+            for other in sensors:  # and each must be free to move, as it will now win other readings
+                for slot in range(MAX_LANDMARKS):
+                    other.counts[slot] = min(other.counts[slot], LOOSENED)
         sensors[j].centre, sensors[j].factor = proposal[j, 0], proposal[j, 1]
         for slot in range(MAX_LANDMARKS):
             rescale_landmark(sensors[j], slot)

@@ -13,6 +13,7 @@ NEIGHBOURS = 5
 COMPONENTS = 12
 TERMS = 96  # the 91 distinct products of 12 components and a constant, padded to whole vector registers
 MOST_CLUSTERS = MAX_LANDMARKS // 2  # so that some pair of landmarks can always be merged
+WARM_UP = 400  # readings
 SIDE = 12  # neurons along each side of the Kohonen rule's square
 NO_CLUSTER = -1
 APPEARED, SPLIT, MERGED, RETIRED = range(4)
@@ -34,9 +35,12 @@ SENSOR = record(
         ("resolution", "f8"),  # its smallest step, or zero if it has never moved
         ("squared_step", "f8"),  # a running mean, in scaled units
         ("last", "f8"),  # NaN until known
+        ("is_patchy", "?"),  # some landmarks have never seen it
+        ("is_paired", "?"),  # it shares one scale with the next, as the parts of a complex value or an angle do
         ("axes", "f8", COMPONENTS),  # this sensor's part in each principal axis
         ("means", "f8", MAX_LANDMARKS),  # of each landmark, in the user's units; NaN until known
         ("variances", "f8", MAX_LANDMARKS),
+        ("counts", "f8", MAX_LANDMARKS),  # of the values behind each mean; with none, the mean is a guess
         ("scaled", "f4", MAX_LANDMARKS),  # the means under the present scaling
     ]
 )
@@ -118,6 +122,7 @@ CONFIG = record(
         ("rule", "u1"),
         ("is_linear", "?"),
         ("is_complex", "?"),
+        ("has_lost_sensors", "?"),  # so the neuron's outputs mean nothing until it is revised
     ]
 )
 
@@ -169,8 +174,10 @@ STORED_SENSOR = {
     "resolutions": "resolution",
     "squared_steps": "squared_step",
     "last_values": "last",
+    "are_patchy": "is_patchy",
     "principal_axes": "axes",
     "landmark_means": "means",
     "landmark_variances": "variances",
+    "landmark_counts": "counts",
     "landmark_scaled_means": "scaled",
 }

@@ -10,6 +10,8 @@ TIMELESS_DAY = 1000.0  # readings that count as a day where they have no times
 STOPPED_CLOCK = 10_000  # readings with one time, after which they count as having none
 LONGEST_GAP_MS = 90 * DAY_MS  # a longer one, either way, is a wrong clock
 FASTEST_PACE = 100.0
+PUNCTUALITY_MS, LONGEST_ROUTINE_MS = 1.5 * HOUR_MS, 8 * DAY_MS
+OVERRUN = 1.5  # times the longest pause, that one on its schedule may last
 
 
 @kernel
@@ -33,3 +35,11 @@ def pace_of(machine: Machine) -> float:
     if machine.age_ms < HOUR_MS:
         return 1.0
     return float(min(max(machine.seen * MINUTE_MS / machine.age_ms, 1.0), FASTEST_PACE))
+
+
+@kernel
+def is_on_schedule(began_ms: float, last_began_ms: float) -> bool:
+    """Say whether a pause began at the same time of day as an earlier one, as nights and weekends do."""
+    apart_ms = began_ms - last_began_ms
+    is_recent = DAY_MS / 2 < apart_ms <= LONGEST_ROUTINE_MS
+    return bool(is_recent and (apart_ms + PUNCTUALITY_MS) % DAY_MS <= 2 * PUNCTUALITY_MS)

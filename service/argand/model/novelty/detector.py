@@ -14,7 +14,7 @@ from argand.model.novelty.evidence import CALMED, MAY_BORROW, PERSISTED, SUSPECT
 from argand.model.novelty.explaining import examine, latest_values
 from argand.model.novelty.loop import LEARN, POOL, SCORE
 from argand.model.novelty.protocol import ALARM, Incident, MachineSnapshot, Verdicts
-from argand.model.novelty.state import ALL_SENSORS, TREND
+from argand.model.novelty.state import ALL_SENSORS, TREND, blank_fleet, rearranged
 from argand.model.novelty.stored import check_values, stored_views
 from argand.model.novelty.tracker import Tracker
 from argand.model.settings import ModelSettings
@@ -37,7 +37,7 @@ class NoveltyDetector:
     def __init__(self, width: int, settings: ModelSettings) -> None:
         if width < 1:
             raise ValueError(f"a detector takes at least one column, not {width}")
-        self._tracker = Tracker(width)
+        self._tracker = Tracker(blank_fleet(0, width))
         self.reconfigure(settings)
 
     def __len__(self) -> int:
@@ -121,6 +121,9 @@ class NoveltyDetector:
             array[rows:] = np.zeros((), array.dtype)
         self._tracker.resize(rows)
 
+    def rearrange(self, origins: NDArray[np.int64], partners: NDArray[np.int8]) -> None:
+        self._take_up(Tracker(rearranged(self._tracker.fleet, origins)), partners)
+
     def sightings(self, machine: int) -> tuple[int, float]:
         record = self._tracker.fleet.machines[self._row(machine)]
         return int(record["seen"]), float(record["last_ms"]) if record["has_time"] else math.nan
@@ -129,8 +132,7 @@ class NoveltyDetector:
         return {name: view.copy() for name, view in stored_views(self._tracker.fleet).items()}
 
     def restore(self, state: Arrays) -> None:
-        rows, tracker = np.size(state.get("readings_seen", ())), Tracker(self._tracker.sensors)
-        tracker.resize(rows)
+        tracker = Tracker(blank_fleet(np.size(state.get("readings_seen", ())), self._tracker.sensors))
         views = stored_views(tracker.fleet)
         # An array that an older format lacks stays blank.
         check_arrays(
@@ -144,7 +146,10 @@ class NoveltyDetector:
         for name, array in state.items():
             views[name][...] = array
         check_values(tracker.fleet)
-        tracker.config[:] = self._tracker.config
+        self._take_up(tracker, self._tracker.work["partner"][:-1])
+
+    def _take_up(self, tracker: Tracker, partners: NDArray[np.int8]) -> None:
+        tracker.config[:], tracker.work["partner"][:-1] = self._tracker.config, partners
         tracker.complete()
         self._tracker = tracker
 

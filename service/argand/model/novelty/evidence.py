@@ -85,8 +85,10 @@ def follow_departure(
             noise = math.sqrt(baseline[j].pooled_variance + rounding_variance(baseline[j]))
             departure = clamp(now.residual * now.spread / noise, 1e6)
             each.departure += (departure - each.departure) / machine.strange_readings
-            if abs(now.value - now.usual) >= each.peak_distance:
-                each.peak, each.peak_distance = now.value, abs(now.value - now.usual)
+            partner = work[j + now.partner]
+            distance = abs(now.value - now.usual) + (abs(partner.value - partner.usual) if now.partner else 0.0)
+            if distance >= each.peak_distance:
+                each.peak, each.peak_distance = now.value, distance
 
 
 @kernel

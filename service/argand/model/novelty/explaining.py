@@ -77,9 +77,12 @@ def findings(tracker: Tracker, row: int) -> list[Finding]:
     strangeness = np.where(strangeness >= 1, strangeness, np.minimum(stats["strangeness"], 1))
     is_named, is_news = np.isin(stats["named"], (NAMED, NEWLY_NAMED)), stats["named"] == NEWLY_NAMED
     values, usual = stats["last"], assessed["usual"]
-    peaks = np.where(abs(values - usual) > abs(stats["peak"] - usual), values, stats["peak"])
+    partners = np.arange(len(stats)) + tracker.work["partner"][:-1]
+    further = abs(values - usual) - abs(stats["peak"] - usual)
+    peaks = np.where(further + further[partners] > 0, values, stats["peak"])
     told = np.flatnonzero((stats["named"] != NOT_NAMED) & np.isfinite(usual)).tolist()
     told.sort(key=lambda j: (not is_named[j], -strangeness[j], j != leading))
     stats["named"][is_named] = NAMED
     columns = (values, usual, peaks, are_frozen(tracker, row), is_news)
-    return [Finding(j, *(column[j].item() for column in columns)) for j in told]
+    others = {j: (values[k].item(), usual[k].item(), peaks[k].item()) for j in told if (k := partners[j]) != j}
+    return [Finding._make([j, *(column[j].item() for column in columns), others.get(j)]) for j in told]

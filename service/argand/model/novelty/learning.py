@@ -91,6 +91,7 @@ def teach(
             return
     for j in range(len(draft)):
         if not math.isnan(work[j].value):
+            draft[j].first_seen = draft[j].first_seen if draft[j].readings > 0.0 else machine.seen
             learn_habits(draft[j], stats[j], work[j].value)
     if machine.status != ALARM:  # those residuals are from the baseline that it has left
         learn_relations(correlations, draft, work, pace, scratch.vectors)
@@ -140,6 +141,10 @@ def promote(
     set_limits(stats)
     stage_norms(stats)
     interval = min((machine.seen + machine.borrowed_readings) / AGE_IN_INTERVALS, LONGEST_INTERVAL * pace)
+    for j in range(baselines.shape[1]):  # a late sensor is followed as closely as a young machine
+        if baselines[DRAFT, j].first_seen > LONGEST_INTERVAL:
+            age = machine.seen - baselines[DRAFT, j].first_seen
+            interval = min(interval, age / AGE_IN_INTERVALS) if age < AGE_IN_INTERVALS * LONGEST_INTERVAL else interval
     if machine.grace > 1:  # ever more seldom, or another fault that grows meanwhile would be learned too
         interval = min(interval, machine.seen - machine.grace_began)
     machine.next_promotion = machine.seen + max(int(interval), SHORTEST_INTERVAL)
@@ -149,7 +154,7 @@ def promote(
 def complete(
     machine: Machine, baselines: SensorBaseline, correlations: Floats, stats: SensorStats, scratch: Scratch
 ) -> None:
-    """Work out the scales, the precision and the limits of a machine that was migrated without them."""
+    """Work out the scales, the precision and the limits of a machine that has none for its present sensors."""
     refit(machine, baselines[DRAFT], scratch.costs)
     machine.founding_cost[NEXT] = machine.founding_cost[DRAFT]
     for j in range(baselines.shape[1]):

@@ -65,6 +65,7 @@ def _copy_from(tracker: Tracker, lender: int, row: int) -> None:
     weight = GLITCH_SIZE - 1 if lender == POOL else BORROWED_WEIGHT
     baseline[:], fleet.correlations[row] = fleet.baselines[lender, IN_FORCE], fleet.correlations[lender]
     machine["sizes"][IN_FORCE] = np.minimum(fleet.machines["sizes"][lender, IN_FORCE], weight)
+    baseline["first_seen"] = 0
     machine["last_used"][IN_FORCE], machine["founding_cost"][IN_FORCE] = 0, 0
     for copy in (NEXT, DRAFT):
         copy_baseline(tracker, row, IN_FORCE, copy)

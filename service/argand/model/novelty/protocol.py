@@ -11,6 +11,7 @@ from argand.model.settings import ModelSettings
 WARMING, OK, ALARM = range(3)
 
 
+Event = Literal["opened", "updated", "closed"]
 Ending = Literal["recovered", "new_mode", "persisted", "accepted"]
 
 
@@ -23,15 +24,16 @@ class Finding(NamedTuple):
     peak: float  # its furthest from what was usual, during the incident
     is_stuck: bool
     is_news: bool  # it has joined, or got much worse, since the last event
+    partner: tuple[float, float, float] | None = None  # the first three for the other part of an angle
 
 
 class Incident(NamedTuple):
     """A turn in an incident."""
 
-    event: Literal["opened", "updated", "closed"]
+    event: Event
     findings: list[Finding]  # the strangest first
     ending: Ending | None
-    kind: Literal["unusual", "stuck", "missing"] = "unusual"
+    kind: Literal["unusual", "stuck", "missing", "silent"] = "unusual"
 
 
 class Verdicts(NamedTuple):
@@ -90,6 +92,9 @@ class Detector(Protocol):
 
     def remove(self, machine: int) -> None:
         """Drop a machine. The last one takes its index."""
+
+    def rearrange(self, origins: NDArray[np.int64], partners: NDArray[np.int8]) -> None:
+        """Go on with other columns. Each has its old index or −1, and the offset of an angle's other part or 0."""
 
     def sightings(self, machine: int) -> tuple[int, float]:
         """Return how many readings it has had, and the time of the last, or NaN."""

@@ -38,7 +38,7 @@ RUN_POWER = 1.3  # long runs vary more than short ones
 SHORTEST_STUCK = 10.0  # readings
 LIVELY = 0.03  # of its readings, in which a sensor must have moved to be able to stick
 MOST_FROZEN = 3.0  # a sensor gets no more stuck with time
-SENSOR_WARM_UP = 50.0  # readings of its own, for a sensor that came late
+FEWEST_VALUES, SENSOR_WARM_UP = 50.0, 600.0  # for a sensor that came late: of its own, and readings since its first
 
 
 class Scratch(NamedTuple):
@@ -51,10 +51,11 @@ class Scratch(NamedTuple):
 @kernel
 def find_residuals(machine: Machine, baseline: SensorBaseline, work: Assessment, costs: Floats) -> int:
     """Measure the reading from its nearest prototype, and return how many sensors take part in judging it."""
-    enough = min(SENSOR_WARM_UP, 0.25 * machine.seen)
+    enough, latest = min(FEWEST_VALUES, 0.25 * machine.seen), max(machine.seen - SENSOR_WARM_UP, 0.25 * machine.seen)
     for j in range(len(baseline)):
         each = work[j]
         each.takes_part = not (math.isnan(each.value) or each.is_left_out) and baseline[j].readings >= enough
+        each.takes_part &= baseline[j].first_seen <= latest
     k, taking_part = nearest(machine, IN_FORCE, baseline, work, WILD, costs), 0
     for j in range(len(baseline)):
         sensor, each = baseline[j], work[j]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.model.jit.records import take
 from argand.model.jit.simd import SIMD_WIDTH
 
 PROTOTYPES = 20
@@ -80,6 +81,7 @@ SENSOR_BASELINE = _record(
     ("steps", "f8"),  # readings in which it moved
     ("longest_run", "f8"),  # of equal values, away from `low` and `high`
     ("readings", "f8"),
+    ("first_seen", "f8"),  # by the machine's readings
 )
 
 SENSOR_STATS = _record(
@@ -138,6 +140,7 @@ ASSESSMENT = _record(
     ("momentary", "f8"),  # of this reading alone
     ("is_left_out", "?"),  # set by the caller: it must not affect the others
     ("takes_part", "?"),
+    ("partner", "i1"),  # set once: +1 for the cosine of an angle, and −1 for its sine
 )
 
 
@@ -161,3 +164,17 @@ def blank_fleet(machines: int, sensors: int) -> FleetState:
         np.zeros((machines, sensors + 1), SENSOR_STATS),
         np.zeros((machines, 2, sensors + 1), TREND),
     )
+
+
+def rearranged(old: FleetState, origins: NDArray[np.int64]) -> FleetState:
+    """The same machines with other sensors. Each has its old index, or −1. The precisions are left blank."""
+    new, with_whole = blank_fleet(len(old.machines), len(origins)), np.r_[origins, old.baselines.shape[2]]
+    new.machines[:] = old.machines
+    new.machines["leading_sensor"] = (old.machines["leading_sensor"][:, None] == origins).argmax(axis=1)
+    take(old.baselines, origins, new.baselines, axis=2)
+    take(old.stats, with_whole, new.stats, axis=1)
+    take(old.trends, with_whole, new.trends, axis=2)
+    blocks, old_blocks = np.arange(len(origins)) // BLOCK, origins // BLOCK
+    j, i = np.nonzero((blocks[:, None] == blocks) & (old_blocks[:, None] == old_blocks) & (origins >= 0))
+    new.correlations[:, :PRECISION, j, i % BLOCK] = old.correlations[:, :PRECISION, origins[j], origins[i] % BLOCK]
+    return new

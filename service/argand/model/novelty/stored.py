@@ -52,6 +52,7 @@ BASELINE_NAMES = {
     "step_counts": "steps",
     "longest_runs": "longest_run",
     "sensor_readings": "readings",
+    "sensor_first_seen_at": "first_seen",
 }
 STATS_NAMES = {
     "score_norms": "norms",

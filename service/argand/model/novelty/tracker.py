@@ -19,7 +19,8 @@ from argand.model.novelty.state import (
 
 
 class Tracker:
-    def __init__(self, sensors: int) -> None:
+    def __init__(self, fleet: FleetState) -> None:
+        sensors = fleet.baselines.shape[2]
         self.sensors, width = sensors, block_width(sensors)
         self.config = np.zeros(1, CONFIG)
         self.work, self._trends = np.zeros(sensors + 1, ASSESSMENT), np.zeros(sensors + 1, TREND)
@@ -29,7 +30,7 @@ class Tracker:
             np.zeros((sensors, width), np.float32),
             np.zeros((width, width)),
         )
-        self._room = self.fleet = blank_fleet(0, sensors)
+        self._room = self.fleet = fleet
 
     def resize(self, count: int) -> None:
         """Have rows for so many machines. New ones are blank."""
@@ -55,7 +56,7 @@ class Tracker:
         )
 
     def complete(self) -> None:
-        """Work out what migrated machines lack."""
+        """Work out what machines lack that were migrated, or whose sensors have changed."""
         lacking = np.flatnonzero(self.fleet.correlations[:, PRECISION, 0, 0] == 0)
         for row in lacking[self.fleet.machines["next_promotion"][lacking] > 0].tolist():
             self.judge(COMPLETE, row, np.full((1, self.sensors), math.nan))

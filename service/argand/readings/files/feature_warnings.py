@@ -16,7 +16,7 @@ def feature_warning(name: str, numbers: Sequence[float], is_last: bool) -> str |
         return None
     distinct = set(numbers)
     if len(distinct) * 2 > len(numbers) and all(before <= after for before, after in pairwise(numbers)):
-        return "only rises, like a counter"
+        return "only rises, like a counter, and may be learned by its rate"
     if is_last and len(distinct) * 4 < len(numbers) and distinct <= set(range(-1, 11)):
         return "looks like a label"
     return None

@@ -1,0 +1,63 @@
+"""The maps of a topic, or of one key: one for each kind of machine on its roster."""
+
+from collections.abc import Iterator
+
+from argand.engine.kinds import MachineKind
+from argand.engine.mapper import Mapper, new_map_id
+from argand.engine.output import Output
+from argand.engine.roster import Roster
+from argand.engine.state.snapshot import CheckpointError, StoredAtlas
+from argand.model.settings import ModelSettings
+from argand.readings.reading import Reading
+
+
+class Atlas:
+    def __init__(self, name: str, most_kinds: int) -> None:
+        self.name, self.roster = name, Roster(most_kinds)
+        self.mappers: dict[MachineKind, Mapper] = {}
+
+    def __iter__(self) -> Iterator[Mapper]:
+        return iter(self.mappers.values())
+
+    @classmethod
+    def restore(cls, name: str, most_kinds: int, settings: ModelSettings, stored: StoredAtlas) -> "Atlas":
+        atlas = cls(name, most_kinds)
+        atlas.roster = Roster(most_kinds, stored.roster)
+        if not stored.maps or [kind.layout for kind in atlas.roster.kinds] != [each.layout for each in stored.maps]:
+            raise CheckpointError("its maps do not match their kinds of machine")
+        for kind, each in zip(atlas.roster.kinds, stored.maps, strict=True):
+            atlas.mappers[kind] = Mapper.restore(name, settings, each)
+        return atlas
+
+    def holding(self, key: str | None) -> list[Mapper]:
+        """The maps that have had a reading with this key, its main one first."""
+        mappers = [mapper for mapper in self if key in mapper.fleet.indices]
+        return sorted(mappers, key=lambda each: -each.fleet.sightings(key)[0]) if len(mappers) > 1 else mappers
+
+    def main(self) -> Mapper:
+        return max(self, key=lambda mapper: mapper.model.seen)
+
+    def has_only_gained_kinds(self) -> bool:
+        """Whether every map is still as the roster has it."""
+        return all(kind in self.roster.kinds and kind.layout is mapper.layout for kind, mapper in self.mappers.items())
+
+    def add_map(self, kind: MachineKind, first: Reading, settings: ModelSettings, salt: str) -> None:
+        self.mappers[kind] = Mapper(self.name, new_map_id(settings, salt, first), kind.layout, settings)
+
+    def follow_roster(self, ts: int | None, output: Output) -> list[Mapper]:
+        """Give each map its kind's present sensors. Retire and return those whose kinds have gone."""
+        gone = [self.mappers.pop(kind) for kind in list(self.mappers) if kind not in self.roster.kinds]
+        for mapper in gone:
+            mapper.retire(ts, output)
+        for kind, mapper in self.mappers.items():
+            if mapper.layout is not kind.layout:
+                mapper.rearrange(kind.layout, ts, output)
+        self.roster.has_changed = False
+        return gone
+
+    def drop_sensors(self, mapper: Mapper, sensors: list[str], ts: int | None, output: Output) -> None:
+        """Unless that would leave none. A list keeps its length."""
+        is_complex, gone = mapper.layout.is_complex, set(sensors)
+        names = [name for name in mapper.layout.names or () if name + ".re" * is_complex in gone]
+        self.roster.drop_sensors(next(kind for kind, each in self.mappers.items() if each is mapper), names)
+        self.follow_roster(ts, output)

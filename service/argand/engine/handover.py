@@ -1,0 +1,82 @@
+"""What a start does when it differs from the last: in its checkpoint file, its release or its field options."""
+
+from collections import defaultdict
+
+from argand.engine.alerts import Alert
+from argand.engine.atlas import Atlas
+from argand.engine.layout import describe
+from argand.engine.mapper import Mapper
+from argand.engine.maps import Maps
+from argand.engine.output import Output
+from argand.engine.state.compatibility import check_settings
+from argand.engine.state.snapshot import CheckpointError, Snapshot
+from argand.readings.paths import is_chosen
+from argand.readings.settings import ReadingSettings
+
+
+def deploy(maps: Maps, seed: Snapshot, output: Output) -> None:
+    """Put a file's maps in the place of the engine's, under their own ids. The same columns keep their machines."""
+    check_settings(seed.settings, maps.model, maps.settings)
+    maps.retire(maps.atlases.keys() - seed.maps.keys(), None, output)
+    for name, stored in seed.maps.items():
+        old = maps.atlases.get(name)
+        if old and _columns(old) == _columns(new := Atlas.restore(name, maps.most_kinds, maps.model, stored)):
+            for (kind, mapper), successor in zip(list(old.mappers.items()), new, strict=True):
+                successor.succeed(mapper, output)
+                maps.silence.hand_over(mapper, successor)
+                old.mappers[kind] = successor
+            continue
+        maps.retire([name] if old else [], None, output)
+        for mapper in maps.load(name, stored):
+            mapper.adopt()
+            maps.silence.estrange(mapper)
+    output.changed_maps.update(seed.maps)
+
+
+def _columns(atlas: Atlas) -> list[object]:
+    return [(mapper.layout, mapper.fleet.types.columns.types) for mapper in atlas]
+
+
+def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], output: Output) -> None:
+    """Each map takes the alerts that it announced, or whose incidents it took over from the map before it."""
+    by_mapper = defaultdict(list)
+    for alert in published:
+        holding = maps.holding(alert.key)
+        announcers = [mapper for mapper in holding if mapper.id == alert.map]
+        for mapper in (announcers or (holding if alert.incident in known_incidents else []))[:1]:
+            by_mapper[mapper].append(alert)
+    for mapper in maps.mappers():
+        if by_mapper[mapper] or mapper.fleet.incidents.recent:
+            mapper.fleet.reconcile(by_mapper[mapper])
+            output.changed_maps.add(mapper.name)
+
+
+def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output: Output) -> None:
+    """Drop the sensors that are now left out, and stop waiting for machines that may now have other names."""
+    is_renamed = (old.key, old.key_header) != (new.key, new.key_header)
+    if is_renamed and len(maps.residents()) >= maps.settings.max_keys and maps.takes_new_keys():
+        raise CheckpointError("its machines were named by another --key or --key-header, and they fill --max-keys")
+    if not is_renamed and (old.feature, old.ignore, old.sensor) == (new.feature, new.ignore, new.sensor):
+        return
+    for name, atlas in maps.atlases.items():
+        left_out = {mapper: _left_out(mapper, new) for mapper in atlas}
+        unused = [mapper for mapper, names in left_out.items() if len(names) == len(mapper.fleet.sensors)]
+        if len(unused) == len(left_out) and not maps.is_learning(name):
+            layout = describe(atlas.main().layout)
+            raise CheckpointError(f"its frozen map has {layout}, and --feature or --ignore leaves them all out")
+        for mapper, names in left_out.items():
+            if is_renamed or mapper in unused:
+                maps.silence.estrange(mapper)
+                for key in dict.fromkeys(key for key, _ in mapper.fleet.incidents.open):
+                    mapper.fleet.give_up(key, "reset", None, output)
+            if maps.is_learning(name):
+                atlas.drop_sensors(mapper, names, None, output)
+            elif names:
+                mapper.fleet.stop_expecting(set(map(mapper.fleet.sensors.index, names)), None, output)
+        output.changed_maps.add(name)
+
+
+def _left_out(mapper: Mapper, fields: ReadingSettings) -> list[str]:
+    layout, sensors = mapper.layout, mapper.fleet.sensors
+    names = [name for name in layout.names or ["features"] * layout.count for _ in range(1 + layout.is_complex)]
+    return [sensor for sensor, name in zip(sensors, names, strict=True) if not is_chosen(name, fields)]

@@ -1,0 +1,202 @@
+"""Which kinds of machine a topic or a key has, and which of them each reading belongs to.
+
+A reading joins the kind that has most of its features. A machine stays with its own kind for less: half of them, or
+once it is established, any. Failing that the reading founds a kind, so one machine may be of several.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct, msgpack
+
+from argand.engine.kinds import ESTABLISHED, MachineKind, has_gone
+from argand.engine.layout import conform, describe, mismatch
+from argand.engine.notices import Notice
+from argand.readings.reading import Layout, Reading, Rejected, quoted
+
+MOST_KINDS = {"topic": 32, "key": 4}
+SETTLED = 16  # readings, after which a machine's list of another length is a mistake
+PERSISTENT = 3  # unless so many come in a row
+MAX_LAYOUTS_CACHED = 256
+
+
+class Fit(NamedTuple):
+    kind: MachineKind
+    share: float  # of the reading's features, that the kind has
+    others: tuple[str, ...]  # the names that it lacks
+
+
+class StoredRoster(Struct):
+    kinds: list[MachineKind] = []
+    machines: dict[str | None, int] = {}  # the readings of each that has a place
+    readings: int = 0
+    patience: int = SETTLED  # with an idle kind. It grows as kinds are replaced, so that too many cannot take turns.
+    odd_lists: dict[str | None, tuple[int, int, int]] = {}  # their length, the machine's readings then, how many
+
+    def copy(self) -> "StoredRoster":
+        return msgpack.decode(msgpack.encode(self), type=StoredRoster)
+
+
+class Roster:
+    """`has_changed` is set when a kind comes, goes or changes its layout."""
+
+    def __init__(self, most_kinds: int, stored: StoredRoster | None = None) -> None:
+        self._most_kinds, self._state = most_kinds, stored.copy() if stored else StoredRoster()
+        self.kinds, self.machines, self.has_changed = self._state.kinds, self._state.machines, False
+        self._fits: dict[Layout, list[Fit]] = {}
+        for kind in self.kinds:
+            kind.layout = Layout.shared(kind.layout.count, kind.layout.names, kind.layout.is_complex)
+
+    def save(self) -> StoredRoster:
+        return self._state.copy()
+
+    def sole_kind(self, layout: Layout) -> MachineKind | None:
+        """The kind that has this very layout, if every reading in it belongs there whatever its key."""
+        fits = [fit for fit in self._fits_for(layout) if fit.share >= 0.5]
+        is_sole = len(fits) == 1 and (layout.names is not None or len(self.kinds) == 1)
+        return fits[0].kind if is_sole and fits[0].kind.layout is layout else None
+
+    def count_all(self, kind: MachineKind, keys: Sequence[str | None], room: int) -> None:
+        """The same as `route` on readings whose `sole_kind` this is."""
+        for key, count in Counter(keys).items():
+            self._count(kind, key, count, room)
+        kind.last_whole = kind.readings
+
+    def route(self, reading: Reading, may_change: bool, room: int, notices: list[Notice]) -> MachineKind | Rejected:
+        """Count a reading to its kind. There is `room` for so many machines."""
+        layout, key, kinds = reading.layout, reading.key, self.kinds
+        try:
+            if len(kinds) == 1 and kinds[0].layout is layout:
+                kind = kinds[0]
+            elif (kind := self._kind_for(reading, may_change, notices)).layout is not layout:
+                self._count(kind, key, 1, room)
+                return kind
+        except Rejected as rejected:
+            return rejected.with_traceback(None)
+        self._count(kind, key, 1, room)
+        kind.last_whole = kind.readings
+        return kind
+
+    def forget(self, key: str | None) -> None:
+        self._state.odd_lists.pop(key, None)
+        for machines in (self.machines, *(kind.machines for kind in self.kinds)):
+            machines.pop(key, None)
+
+    def drop_sensors(self, kind: MachineKind, names: Sequence[str]) -> None:
+        if 0 < len(names) < kind.layout.count:
+            kind.change(names)
+            self._note_change()
+
+    def _count(self, kind: MachineKind, key: str | None, count: int, room: int) -> None:
+        self._state.readings = kind.last = self._state.readings + count
+        kind.readings += count
+        if key in self.machines or len(self.machines) < room:
+            self.machines[key] = self.machines.get(key, 0) + count
+            kind.machines[key] = kind.machines.get(key, 0) + count
+
+    def _kind_for(self, reading: Reading, may_change: bool, notices: list[Notice]) -> MachineKind:
+        layout, key = reading.layout, reading.key
+        fits = self._fits_for(layout)
+        if layout.is_complex and any(abs(part) > 0 for part in reading.values[1::2]):
+            fits = self._complex_fits(fits, may_change)
+        fit = fits[0] if len(fits) == 1 else max(fits, key=lambda each: _claim(each, key), default=None)
+        is_claimed = fit is not None and _claim(fit, key)[0]
+        if layout.names is None and may_change and not (fit and key in fit.kind.machines):
+            self._check_list(reading)
+        if fit is None or not is_claimed:
+            if may_change and (len(self.kinds) < self._most_kinds or (fit is None and self._make_room(notices))):
+                return self._found(layout, notices)
+            if fit is None:
+                raise self._refusal(layout, may_change)
+        if fit.kind.layout is not layout:
+            self._take_names(fit, reading, may_change, notices)
+        return fit.kind
+
+    def _take_names(self, fit: Fit, reading: Reading, may_change: bool, notices: list[Notice]) -> None:
+        kind, before = fit.kind, fit.kind.layout
+        joined = kind.sight(reading.layout.names or (), fit.others) if may_change else []
+        notices += [
+            Notice("new_field", f"the new field {quoted(name)} is used once it has warmed up") for name in joined
+        ]
+        if kind.layout is not before:
+            self._note_change()
+        elif fit.others and not (may_change and kind.room()):
+            why = "has no room for it" if may_change else "is frozen"
+            notices += [
+                Notice("new_field", f"the field {quoted(name)} is left out: its map {why}") for name in fit.others
+            ]
+        if fit.others and any(map(math.isnan, reading.values)):
+            conform(reading.values, reading.layout, kind.layout)  # its only known values may be those left out
+
+    def _fits_for(self, layout: Layout) -> list[Fit]:
+        if (fits := self._fits.get(layout)) is None:
+            if len(self._fits) >= MAX_LAYOUTS_CACHED:
+                self._fits.clear()
+            fits = self._fits[layout] = []
+            for kind in self.kinds:
+                if share := kind.share_of(layout):
+                    known = set(kind.layout.names or ())
+                    fits.append(Fit(kind, share, tuple(name for name in layout.names or () if name not in known)))
+        return fits
+
+    def _complex_fits(self, fits: list[Fit], may_change: bool) -> list[Fit]:
+        """A stream's first readings may be real by chance. Their kind then gives way."""
+        for kind, share, _ in fits:
+            if may_change and share == 1 and kind.readings < SETTLED and not kind.layout.is_complex:
+                self._remove(kind)
+        return [fit for fit in fits if fit.kind.layout.is_complex]
+
+    def _check_list(self, reading: Reading) -> None:
+        """Nothing in a list says what it holds, so one that is cut short must not pass for another kind."""
+        key, odd_lists = reading.key, self._state.odd_lists
+        if (readings := self.machines.get(key, 0)) >= SETTLED:
+            length, then, count = odd_lists.pop(key, (0, 0, 0))
+            count = count + 1 if (length, then) == (len(reading.values), readings) else 1
+            if count < PERSISTENT:
+                odd_lists[key] = len(reading.values), readings, count
+                raise mismatch(reading.layout, max(self.kinds, key=lambda kind: kind.machines.get(key, 0)).layout)
+
+    def _make_room(self, notices: list[Notice]) -> bool:
+        state = self._state
+        idle = [
+            kind
+            for kind in self.kinds
+            if kind.readings < ESTABLISHED and has_gone(kind.first, kind.last, state.readings, state.patience)
+        ]
+        state.readings += not idle  # time passes, even if nothing else is mapped
+        if idle:
+            self._remove(least := min(idle, key=lambda kind: (kind.readings, kind.last)))
+            state.patience += 1
+            text = f"the map of {describe(least.layout)} was dropped after {least.readings} reading(s), to make room"
+            notices.append(Notice("kinds_full", text))
+        return bool(idle)
+
+    def _found(self, layout: Layout, notices: list[Notice]) -> MachineKind:
+        if self.kinds:
+            notices.append(Notice("new_kind", f"readings with {describe(layout)} get a map of their own"))
+        self.kinds.append(MachineKind.founded(layout, self._state.readings))
+        self._note_change()
+        return self.kinds[-1]
+
+    def _remove(self, kind: MachineKind) -> None:
+        self.kinds.remove(kind)
+        self._note_change()
+
+    def _refusal(self, layout: Layout, may_change: bool) -> Rejected:
+        if may_change and self._most_kinds > 1:
+            return Rejected(
+                "wrong_layout", f"no map has {describe(layout)}, and {self._most_kinds} kinds of machine are the limit"
+            )
+        return mismatch(layout, max(self.kinds, key=lambda kind: kind.readings).layout)
+
+    def _note_change(self) -> None:
+        self.has_changed, self._fits = True, {}
+
+
+def _claim(fit: Fit, key: str | None) -> tuple[bool, bool, float, bool, int]:
+    """Whether the kind may have the reading, and then what ranks it."""
+    own = fit.kind.machines.get(key, 0)
+    is_claimed = fit.share > 0.5 or (own > 0 and fit.share == 0.5) or own >= ESTABLISHED
+    return is_claimed, own >= ESTABLISHED and fit.share >= 0.5, fit.share, own > 0, fit.kind.readings

@@ -1,0 +1,162 @@
+"""The incidents of machines that stop reporting. A machine has a pulse for each map that it is on."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+import numpy as np
+from msgspec import to_builtins
+
+from argand.engine.alerts import Subject
+from argand.engine.atlas import Atlas
+from argand.engine.kinds import ESTABLISHED
+from argand.engine.mapper import Mapper
+from argand.engine.notices import Notice
+from argand.engine.output import Output
+from argand.engine.state.snapshot import CheckpointError, StoredArray, pack_arrays, unpack_arrays
+from argand.model.jit.records import Rows
+from argand.model.novelty.protocol import WARMING
+from argand.model.pulses import AWAITED, BACK, GIVEN_UP, HEARD, NEW_PULSE, NO_PARTITION, RESTING, Pulses
+from argand.readings.reading import Offset, Reading, Rejected, Source
+from argand.readings.times import iso_time, span_text
+
+Stored = dict[str, StoredArray]
+
+
+class Silence:
+    def __init__(self, atlases: Mapping[str, Atlas]) -> None:
+        self._atlases, self._pulses = atlases, Pulses()
+        self._rows: dict[Mapper, dict[str | None, int]] = {}
+        self._owners: dict[int, tuple[Mapper, str | None]] = {}
+        self._vacant: list[int] = []
+
+    def follow(self, readings: list[Reading], targets: list[Mapper | Rejected], output: Output) -> Iterator[slice]:
+        """Cut readings into parts, each to be mapped before the next is asked for. Events come between parts."""
+        indices, times_ms = np.array(self._rows_of(readings, targets)), np.array([r.ts for r in readings], np.float64)
+        times_ms[indices < 0] = math.nan
+        partitions = np.array([source.partition if type(source := r.source) is Offset else 0 for r in readings])
+        start = 0
+        while start < len(readings):
+            row = self._pulses.step(indices, partitions, times_ms, start)
+            yield slice(start, start := row + 1)
+            if row < len(readings):
+                self._act(times_ms[row], readings[row].source, output)
+
+    def catch_up(self, partitions: Collection[int], output: Output) -> None:
+        if not math.isnan(now_ms := self._pulses.catch_up(partitions)):
+            self._act(now_ms, None, output)
+
+    def patience_ms(self) -> float:
+        return self._pulses.patience_ms()
+
+    def hand_over(self, old: Mapper, new: Mapper) -> None:
+        self._rows[new] = self._rows.pop(old, {})
+        self._owners |= {row: (new, key) for key, row in self._rows[new].items()}
+
+    def mute(self, mapper: Mapper, key: str | None, until_ms: float) -> None:
+        if (row := self._row(mapper, key)) is not None:
+            self._pulses.machines.array["muted_until_ms"][row] = until_ms
+            if Subject(key, "silent") not in mapper.fleet.incidents.open:
+                self._pulses.expect(row, HEARD)
+
+    def estrange(self, mapper: Mapper) -> None:
+        """Keep the habits of a map's machines, but judge none of them until it has been heard here."""
+        rows, pulses = list(self._rows.get(mapper, {}).values()), self._pulses.machines.array
+        pulses["partition"][rows], pulses["stage"][rows] = NO_PARTITION, HEARD
+
+    def forget(self, mapper: Mapper, key: str | None) -> None:
+        if (row := self._rows.get(mapper, {}).pop(key, None)) is not None:
+            self._pulses.machines.reset(row)
+            self._vacant.append(row)
+            del self._owners[row]
+
+    def remove(self, mappers: Iterable[Mapper]) -> None:
+        for mapper in mappers:
+            for key in list(self._rows.get(mapper, ())):
+                self.forget(mapper, key)
+            self._rows.pop(mapper, None)
+
+    def save_map(self, mapper: Mapper) -> Stored:
+        """In the order of its fleet."""
+        own = Rows(NEW_PULSE)
+        own.resize(len(mapper.fleet.indices))
+        for key, row in self._rows.get(mapper, {}).items():
+            own.array[mapper.fleet.indices[key]] = self._pulses.machines.array[row]
+        return pack_arrays(own.state())
+
+    def restore_map(self, mapper: Mapper, stored: Stored) -> None:
+        own = _restored(Rows(NEW_PULSE), stored, len(mapper.fleet.indices))
+        rows = [self._add(mapper, key) for key in mapper.fleet.indices]
+        self._pulses.machines.array[rows] = own
+        if not ((own["partition"] >= NO_PARTITION) & (own["partition"] < len(self._pulses.clocks.array))).all():
+            self.estrange(mapper)  # it came without the clocks that it was heard by
+
+    def save(self) -> tuple[Stored, Stored]:
+        return pack_arrays(self._pulses.clocks.state()), pack_arrays(self._pulses.outage.state())
+
+    def restore(self, clocks: Stored, outage: Stored) -> None:
+        _restored(self._pulses.clocks, clocks, max((math.prod(each.shape) for each in clocks.values()), default=0))
+        _restored(self._pulses.outage, outage, 1)
+
+    def _rows_of(self, readings: list[Reading], targets: list[Mapper | Rejected]) -> list[int]:
+        try:
+            by_mapper: Mapping[Mapper | Rejected, dict[str | None, int]] = self._rows  # type: ignore[assignment]
+            return [by_mapper[target][reading.key] for reading, target in zip(readings, targets, strict=True)]
+        except KeyError:
+            return [self._row_for(reading.key, target) for reading, target in zip(readings, targets, strict=True)]
+
+    def _row_for(self, key: str | None, target: Mapper | Rejected) -> int:
+        if isinstance(target, Rejected) or key not in self._atlases[target.name].roster.machines:
+            return -1
+        return self._add(target, key) if (row := self._row(target, key)) is None else row
+
+    def _row(self, mapper: Mapper, key: str | None) -> int | None:
+        return self._rows.get(mapper, {}).get(key)
+
+    def _add(self, mapper: Mapper, key: str | None) -> int:
+        row = self._vacant.pop() if self._vacant else len(self._owners)
+        self._pulses.machines.resize(max(row + 1, len(self._pulses.machines.array)))
+        self._rows.setdefault(mapper, {})[key], self._owners[row] = row, (mapper, key)
+        return row
+
+    def _act(self, now_ms: float, source: Source | None, output: Output) -> None:
+        if outage := self._pulses.take_outage():
+            length, began = span_text(outage.ended_ms - outage.began_ms), iso_time(outage.began_ms)
+            output.notices.append(Notice("feed_outage", f"no machine reported for {length}, from {began}"))
+        # A restore may change the order of the rows.
+        for row in sorted(self._pulses.news(), key=lambda row: (self._owners[row][0].id, repr(self._owners[row][1]))):
+            (mapper, key), pulse = self._owners[row], self._pulses.machines.array[row]
+            output.changed_maps.add(mapper.name)
+            if pulse["stage"] == BACK:
+                mapper.fleet.incidents.end_silence(key, int(now_ms), to_builtins(source), output)
+                self._pulses.expect(row, HEARD)
+            else:
+                ts = int(pulse["last_ms"] + self._pulses.silence_ms(row))  # `now_ms` may be by a wrong clock
+                self._pulses.expect(row, self._judge(row, ts, source, output))
+
+    def _judge(self, row: int, ts: int, source: Source | None, output: Output) -> int:
+        """Act on an overdue pulse, and return its next stage."""
+        (mapper, key), pulses = self._owners[row], self._pulses.machines.array
+        fleet, last_ms = mapper.fleet, float(pulses["last_ms"][row])
+        if pulses["stage"][row] == GIVEN_UP:
+            fleet.give_up(key, "persisted", ts, output)
+            return RESTING
+        others = [each for each in self._atlases[mapper.name].holding(key) if each is not mapper]
+        heard_ms = [pulses["last_ms"][other] for each in others if (other := self._row(each, key)) is not None]
+        if max(heard_ms, default=-math.inf) > (last_ms + ts) / 2:  # it goes on, with other sensors
+            if pulses["sightings"][row] >= ESTABLISHED:
+                fleet.lose_sensors(key, ts, source, output)
+            return AWAITED
+        is_told = any(Subject(key, "silent") in each.fleet.incidents.open for each in others)
+        if not is_told and fleet.detector.describe(fleet.indices[key]).status != WARMING:
+            fleet.incidents.begin_silence(key, int(last_ms), ts, to_builtins(source), output)
+        return RESTING
+
+
+def _restored(rows: Rows, stored: Stored, count: int) -> np.ndarray:
+    rows.resize(count)
+    try:
+        if stored:
+            rows.restore(unpack_arrays(stored))
+    except (ValueError, TypeError) as error:
+        raise CheckpointError(f"it does not hold the machines' sightings: {error}") from None
+    return rows.array

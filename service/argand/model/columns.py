@@ -1,0 +1,79 @@
+"""From the columns that the models learn back to the user's sensors. An angle has two: its cosine and its sine."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.novelty.protocol import Finding, MachineSnapshot
+
+LEVEL, TOTAL, ANGLE = range(3)
+TYPE_NAMES = ("level", "total", "angle")
+TYPE_TEXTS = (
+    "is learned as it reads",
+    "is a running total, and is learned by its rise in an hour (with no times, in a reading); --level overrules that",
+    "is an angle, and wraps; --level overrules that",
+)
+
+Values = NDArray[np.float64]
+
+
+class Columns:
+    def __init__(self, sensors: NDArray[np.void]) -> None:
+        """Each of the `sensors` has a `type`, and an angle's `turn` and `is_signed`. The last may change."""
+        self._sensors = sensors
+        self.types: list[int] = sensors["type"].tolist()
+        self.are_levels = not any(self.types)
+        self._is_angle = sensors["type"] == ANGLE
+        self.sensor_of = np.repeat(np.arange(len(sensors)), 1 + self._is_angle)
+        self._firsts = np.searchsorted(self.sensor_of, np.arange(len(sensors)))
+        self._lasts = self._firsts + self._is_angle
+        self.partners = np.zeros(len(self), np.int8)  # the offset of an angle's other column
+        self.partners[self._firsts[self._is_angle]], self.partners[self._lasts[self._is_angle]] = 1, -1
+
+    def __len__(self) -> int:
+        return len(self.sensor_of)
+
+    def origins_in(self, old: "Columns", origins: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Each column's index among the `old` ones or −1, given the same for each sensor."""
+        is_kept = (origins >= 0) & (np.array(old.types)[origins] == self.types)
+        return np.where(is_kept[self.sensor_of], old._firsts[origins][self.sensor_of] + (self.partners < 0), -1)
+
+    def values(self, columns: Values) -> Values:
+        values = columns[self._firsts]
+        for j in np.flatnonzero(self._is_angle).tolist():
+            values[j] = self._angle(j, values[j], columns[self._lasts[j]])
+        return values
+
+    def spreads(self, spreads: Values) -> Values:
+        """An angle's is the circular standard deviation, √(−2 ln R), where 1 − R² is the variance of its columns."""
+        variances = np.minimum(spreads[self._firsts] ** 2 + spreads[self._lasts] ** 2, 1 - math.exp(-(math.pi**2)))
+        circular = np.sqrt(-np.log1p(-variances)) * self._sensors["turn"] / (2 * math.pi)
+        return np.where(self._is_angle, circular, spreads[self._firsts])
+
+    def largest(self, columns: Values) -> Values:
+        firsts, lasts = columns[self._firsts], columns[self._lasts]
+        return np.where(abs(lasts) > abs(firsts), lasts, firsts)
+
+    def snapshot(self, machine: MachineSnapshot) -> MachineSnapshot:
+        return machine._replace(
+            values=self.values(machine.values),
+            usual=self.values(machine.usual),
+            strangeness=self.largest(machine.strangeness),
+            blamed=np.unique(self.sensor_of[machine.blamed]).tolist(),
+        )
+
+    def findings(self, findings: list[Finding]) -> list[Finding]:
+        by_sensor: dict[int, Finding] = {}
+        for each in findings:
+            j, numbers = int(self.sensor_of[each.sensor]), [each.value, each.usual, each.peak]
+            if each.partner:
+                order = int(self.partners[each.sensor])
+                numbers = [self._angle(j, *pair[::order]) for pair in zip(numbers, each.partner, strict=True)]
+            by_sensor.setdefault(j, Finding(j, numbers[0], numbers[1], numbers[2], each.is_stuck, each.is_news))
+        return list(by_sensor.values())
+
+    def _angle(self, sensor: int, cosine: float, sine: float) -> float:
+        turn = float(self._sensors["turn"][sensor])
+        angle = round(math.atan2(sine, cosine) * turn / (2 * math.pi), 9)
+        return angle if self._sensors["is_signed"][sensor] else angle % turn

@@ -1,0 +1,271 @@
+"""Which sensors are running totals or angles, told from their values, and the columns that stand for them.
+
+A total only rises, but for its resets, and is learned by its rate. An angle steps from one end of its range to the
+other as if they were neighbours, and is learned by its cosine and sine. Every other sensor is a level. The evidence is
+pooled over a map's machines and never closed, so a level that began with a long climb is found out when it falls.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.columns import ANGLE, LEVEL, TOTAL, Columns
+from argand.model.jit.kernels import batch_loop, kernel
+from argand.model.jit.linalg import clamp, fill
+from argand.model.jit.records import Arrays, Floats, Rows, take
+from argand.model.novelty.clock import HOUR_MS
+
+UNTOLD = -1
+FEWEST_READINGS, FEWEST_RISES = 100, 5  # of one machine, for a total
+RISES_FOR_RESET, RESET_DEPTH = 12, 0.1  # a fall to that share of its value, after so many rises, is no evidence
+RISES_TO_GAIN, RISES_TO_KEEP, SPARE_FALLS = 50, 20, 3  # for each fall
+SAG_DEPTH, SAG_FALLS = 0.1, 500  # a new meter starts far lower, so a lasting fall of a smaller share counts as many
+STRAIGHT_CLIMB = 0.001  # of its value; a historian fills a level's gaps with straight lines, which climb less
+SHORTEST_STEP_MS = 50.0  # readings that are closer were stamped as they were sent, not as they were taken
+TURNS = (360.0, 2 * math.pi)
+FEWEST_CROSSINGS = 4  # more than its leaps
+SMOOTH = 3.0  # times its mean step, that a crossing may be
+LARGEST_MEAN_STEP = 1 / 8  # of a turn; noise that fills the range has twice that
+MOST_OUTSIDE = 0.05  # for each step within the range
+HOPELESS = 50  # so much evidence against a type ends the search for it
+RECONSIDER_AFTER = 100  # values, when a change of type has been put off
+LARGEST_VALUE = 1e30
+
+Evidence: TypeAlias = Any
+Trace: TypeAlias = Any
+EVIDENCE = np.dtype(
+    [
+        *((name, "i8") for name in ("type", "proposed", "told")),
+        ("turn", "f8"),  # of an angle, in its units
+        ("is_signed", "?"),
+        *((name, "f8") for name in ("values", "put_off_until", "rises", "falls")),
+        *((name, "f8", len(TURNS)) for name in ("outside", "steps", "travel", "crossings", "leaps")),
+    ],
+    align=True,
+)
+TRACE = np.dtype(
+    [
+        *((name, "f8") for name in ("values", "last", "last_ms")),
+        *((name, "f8") for name in ("origin", "origin_ms")),  # what a rise counts from: the last value that was no dip
+        ("rises", "f8"),  # in a row
+        ("climb", "f8"),  # their sum
+        ("sizes", "f4", 3),  # the first that they had; a straight line, resampled and rounded, has no more
+        ("step_ms", "f8"),  # its latest that could be trusted, or zero
+        *((name, "?") for name in ("was_timed", "has_moved", "is_bent")),
+    ],
+    align=True,
+)
+
+
+@kernel
+def note_size(trace: Trace, rise: float) -> None:
+    trace.climb += rise
+    for slot in range(len(trace.sizes)):
+        if rise > 0.0 and (trace.sizes[slot] == 0.0 or trace.sizes[slot] == np.float32(rise)):
+            trace.sizes[slot] = rise
+            return
+    trace.is_bent = True
+
+
+@kernel
+def follow_total(evidence: Evidence, trace: Trace, value: float, time_ms: float) -> float:
+    """Return the rise in an hour, or without times in a reading. It is unknown at a fall, a repeat or a late value."""
+    if value < trace.last:
+        is_reset = trace.rises >= RISES_FOR_RESET and abs(value) <= RESET_DEPTH * trace.last
+        evidence.falls, trace.rises, trace.climb = evidence.falls + (not is_reset), 0.0, 0.0
+        trace.is_bent = False
+        fill(trace.sizes, 0.0)
+    if value < trace.origin and trace.last < trace.origin:  # it has not come back, so that was no glitch
+        evidence.falls += SAG_FALLS * (trace.origin - trace.last < SAG_DEPTH * abs(trace.origin))
+        trace.origin, trace.origin_ms = trace.last, trace.last_ms
+    rise, step_ms = value - trace.origin, time_ms - trace.origin_ms
+    if rise < 0.0 or (rise == 0.0 and step_ms == 0.0 and trace.step_ms > 0.0):
+        return math.nan
+    evidence.rises, trace.rises = evidence.rises + (rise > 0.0), trace.rises + (rise > 0.0)
+    note_size(trace, rise)
+    is_timed = step_ms >= SHORTEST_STEP_MS
+    if is_timed and (trace.was_timed or trace.values == 1.0):
+        trace.step_ms = step_ms
+    trace.origin, trace.origin_ms, trace.was_timed = value, time_ms, is_timed
+    # Rounded, or the last bits of equal rises would pass for a very fine resolution.
+    return float(np.float32(rise * HOUR_MS / trace.step_ms if trace.step_ms > 0.0 else rise))
+
+
+@kernel
+def follow_angle(evidence: Evidence, trace: Trace, value: float, unit: int) -> None:
+    turn, step = TURNS[unit], abs(value - trace.last)
+    if not -0.501 * turn <= value <= 1.001 * turn:
+        evidence.outside[unit] += 1.0
+    elif step <= 1.001 * turn:
+        evidence.is_signed |= value < -0.01 * turn
+        short = min(step, abs(turn - step))
+        if step > 0.75 * turn:  # a switch between off and full load leaps as far, but from a standstill
+            is_smooth = trace.has_moved and short * evidence.steps[unit] <= SMOOTH * evidence.travel[unit]
+            evidence.crossings[unit] += is_smooth
+            evidence.leaps[unit] += not is_smooth
+        evidence.steps[unit] += step > 0.0
+        evidence.travel[unit] += short
+
+
+@kernel
+def is_angle(evidence: Evidence, unit: int) -> bool:
+    if evidence.outside[unit] > MOST_OUTSIDE * evidence.steps[unit]:
+        return False
+    if evidence.type == ANGLE and evidence.turn == TURNS[unit]:
+        return bool(evidence.leaps[unit] <= 2.0 * evidence.crossings[unit] + FEWEST_CROSSINGS)
+    is_steady = evidence.travel[unit] <= LARGEST_MEAN_STEP * TURNS[unit] * evidence.steps[unit]
+    return bool(is_steady and evidence.crossings[unit] >= FEWEST_CROSSINGS + 2.0 * evidence.leaps[unit])
+
+
+@kernel
+def type_of(evidence: Evidence, trace: Trace) -> int:
+    if evidence.told != UNTOLD:
+        return int(evidence.told)
+    is_still_total = evidence.type == TOTAL and evidence.falls <= SPARE_FALLS + evidence.rises / RISES_TO_KEEP
+    has_climbed = trace.rises >= FEWEST_RISES and trace.values >= FEWEST_READINGS
+    has_climbed &= trace.is_bent or trace.climb >= STRAIGHT_CLIMB * abs(trace.last)
+    if is_still_total or (has_climbed and evidence.falls * RISES_TO_GAIN <= evidence.rises):
+        return TOTAL
+    return ANGLE if is_angle(evidence, 0) or is_angle(evidence, 1) else LEVEL
+
+
+@kernel
+def follow(evidence: Evidence, trace: Trace, value: float, time_ms: float) -> float:
+    """Weigh one value, and return its rate if it may be a total's."""
+    rate = math.nan
+    if trace.values == 0.0:
+        trace.origin, trace.origin_ms, trace.last = value, time_ms, value
+    elif time_ms < trace.last_ms and value <= trace.last:
+        return rate
+    elif evidence.type == TOTAL or evidence.falls <= HOPELESS + evidence.rises / 4:
+        rate = follow_total(evidence, trace, value, time_ms)
+    for unit in range(len(TURNS)):
+        if evidence.outside[unit] <= HOPELESS + evidence.steps[unit]:
+            follow_angle(evidence, trace, value, unit)
+    evidence.values, trace.values = evidence.values + 1.0, trace.values + 1.0
+    trace.has_moved, trace.last, trace.last_ms = value != trace.last, value, time_ms
+    return rate
+
+
+_TABLE = numba.float64[:, ::1]
+
+
+@batch_loop(
+    *(numba.from_dtype(EVIDENCE)[::1], numba.from_dtype(TRACE)[:, ::1], numba.int64[::1], _TABLE, numba.float64[::1]),
+    *(numba.boolean, _TABLE),
+    allocates=False,
+)
+def conversion_loop(
+    sensors: Evidence,
+    traces: Trace,
+    indices: NDArray[np.int64],
+    rows: Floats,
+    times_ms: Floats,
+    may_change: bool,
+    columns: Floats,
+) -> int:
+    """Write each row's columns, unless there is no room for any. Stop after one that proposes another type.
+
+    Return how many rows were done.
+    """
+    for i in range(len(rows)):
+        column, has_proposal = 0, False
+        for j in range(len(sensors)):
+            evidence, value, rate = sensors[j], rows[i, j], math.nan
+            if 0 <= indices[i] < len(traces) and not math.isnan(value):
+                trace = traces[indices[i], j]
+                rate = follow(evidence, trace, clamp(value, LARGEST_VALUE), times_ms[i])
+                if may_change and evidence.values >= evidence.put_off_until:
+                    evidence.proposed = type_of(evidence, trace)
+                    has_proposal |= evidence.proposed != evidence.type
+            if len(columns) and evidence.type == ANGLE:
+                # Far outside its range it is a code for "no value", and no direction.
+                phase = value * (2 * math.pi / evidence.turn) if abs(value) <= 2 * evidence.turn else math.nan
+                columns[i, column], columns[i, column + 1], column = math.cos(phase), math.sin(phase), column + 2
+            elif len(columns):
+                columns[i, column], column = rate if evidence.type == TOTAL else value, column + 1
+        if has_proposal:
+            return i + 1
+    return len(rows)
+
+
+class SensorTypes:
+    """For the machines of one map. `columns` says what `step` gives."""
+
+    def __init__(self, width: int) -> None:
+        self.machines, self._sensors = Rows(np.zeros(width, TRACE)), Rows(np.zeros((), EVIDENCE))
+        self._sensors.resize(width)
+        self.tell([UNTOLD] * width)
+        self._settle()
+
+    def tell(self, types: list[int]) -> None:
+        """Overrule the evidence from each sensor's next value on, unless its type is UNTOLD."""
+        self._sensors.array["told"] = types
+
+    def is_told(self, sensor: int) -> bool:
+        return bool(self._sensors.array["told"][sensor] != UNTOLD)
+
+    def step(
+        self, rows: NDArray[np.float64], indices: NDArray[np.int64], times_ms: NDArray[np.float64], may_change: bool
+    ) -> NDArray[np.float64]:
+        """Return the columns of the rows up to the first that leads to `proposals`. Index −1 is no machine."""
+        return self._run(self._sensors.array, self.machines.array, rows, indices, times_ms, may_change)
+
+    def foresee(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
+        """The same for one machine's next readings, at its usual pace, with nothing changed."""
+        if self.columns.are_levels:
+            return rows
+        traces = (self.machines.array[machine] if machine >= 0 else self.machines.blank)[None].copy()
+        count = len(rows)
+        return self._run(self._sensors.array.copy(), traces, rows, np.zeros(count, int), np.full(count, np.nan), False)
+
+    def proposals(self) -> list[int]:
+        """The sensors that should have another type."""
+        sensors = self._sensors.array
+        return list((sensors["proposed"] != sensors["type"]).nonzero()[0].tolist())
+
+    def decide(self, put_off: list[int]) -> None:
+        """Take up the proposals, but for these sensors'."""
+        sensors = self._sensors.array.view(np.recarray)
+        sensors.proposed[put_off] = sensors.type[put_off]
+        sensors.put_off_until[put_off] = sensors["values"][put_off] + RECONSIDER_AFTER
+        for j in self.proposals():
+            sensors.turn[j], sensors.type[j] = TURNS[is_angle(sensors[j], 1)], sensors.proposed[j]
+        self._settle()
+
+    def rearrange(self, origins: NDArray[np.int64]) -> None:
+        """Go on with other sensors. Each has its old index, or −1."""
+        old, self._sensors = self._sensors.array, Rows(self._sensors.blank)
+        self._sensors.resize(len(origins))
+        take(old, origins, self._sensors.array)
+        self.machines.rearrange(origins)
+        self._settle()
+
+    def state(self) -> dict[str, np.ndarray]:
+        """Of the sensors. `machines` has the rest."""
+        return self._sensors.state()
+
+    def restore(self, state: Arrays) -> None:
+        self._sensors.restore(state)
+        self._settle()
+
+    def _settle(self) -> None:
+        self.columns = Columns(self._sensors.array)
+
+    def _run(
+        self,
+        sensors: Evidence,
+        traces: Trace,
+        rows: NDArray[np.float64],
+        indices: NDArray[np.int64],
+        times_ms: NDArray[np.float64],
+        may_change: bool,
+    ) -> NDArray[np.float64]:
+        if rows.shape != (len(indices), len(sensors)) or len(times_ms) != len(rows):  # the kernels check no bounds
+            raise ValueError(f"expected rows of {len(sensors)} values, not an array of shape {rows.shape}")
+        columns = np.empty((0 if self.columns.are_levels else len(rows), len(self.columns)))
+        done = conversion_loop()(sensors, traces, indices, np.ascontiguousarray(rows), times_ms, may_change, columns)
+        return (rows if self.columns.are_levels else columns)[:done]
