@@ -61,10 +61,11 @@ def _close_round(machine: PartialVector, piece: Reading, max_age_s: float) -> Re
     if machine.ts is not None:
         oldest = machine.ts - max_age_s * 1000
         machine.sensors = {name: held for name, held in machine.sensors.items() if held.ts is None or held.ts >= oldest}
+    stale = frozenset(machine.sensors.keys() - machine.fresh.keys())
     machine.fresh.clear()
     machine.has_gone_round = True
     values = array("d", [held.value for held in machine.sensors.values()])
     if all(map(math.isnan, values)):
         return None
     layout = Layout.shared(len(values), tuple(machine.sensors), False)
-    return Reading(layout, values, piece.id, piece.key, machine.ts, piece.source, piece.carried, is_piecemeal=True)
+    return Reading(layout, values, piece.id, piece.key, machine.ts, piece.source, piece.carried, True, stale)

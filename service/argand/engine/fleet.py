@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container, Iterable, Sequence
+from operator import attrgetter
 
 import numpy as np
 from msgspec import to_builtins
@@ -27,6 +28,7 @@ from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Reading, Source, quoted
 
 UNWATCHED = -1
+_HELD = attrgetter("held")
 
 
 Keys = Container[str | None]
@@ -73,7 +75,7 @@ class Fleet:
         """Judge the readings, whose values, columns, machines and times are given too."""
         if (muted := self.mutes.mask(readings) if self.mutes else None) is not None:
             columns = np.where(muted[:, self.types.columns.sensor_of], np.nan, columns)
-        verdicts = self.detector.step(columns, machines, times_ms)
+        verdicts = self.detector.step(columns, machines, times_ms, self._held(readings))
         verdicts.events[:] = [(row, self._by_sensor(incident)) for row, incident in verdicts.events]
         verdicts.events.extend(self.presence.step(rows, machines, times_ms, muted, verdicts.status))
         if verdicts.events or self.incidents.inherited:
@@ -84,7 +86,7 @@ class Fleet:
         """Take up the proposed types. What looks like a total in an alarm may be a leak, so that one waits."""
         old, proposed = self.types.columns, self.types.proposals()
         blamed = {j for key in self._in_alarm() for j in self.describe(key).blamed if old.types[j] == LEVEL}
-        put_off = [j for j in proposed if j in blamed and not self.types.is_told(j)]
+        put_off = [j for j in proposed if j in blamed and not self.types.is_certain(j)]
         self._dismiss_blamed(set(proposed).difference(put_off), ts, output)
         self.types.decide(put_off)
         for j in proposed:
@@ -247,6 +249,13 @@ class Fleet:
         if self.windows:
             self.windows.machines.rearrange(origins)
         return origins
+
+    def _held(self, readings: Sequence[Reading]) -> NDArray[np.bool_] | None:
+        """Which columns of each reading only repeat an earlier message."""
+        if not any(map(_HELD, readings)):
+            return None
+        held = np.array([[name in reading.held for name in self.sensors] for reading in readings])
+        return np.ascontiguousarray(held[:, self.types.columns.sensor_of])
 
     def _in_alarm(self) -> list[str | None]:
         keys = list(self.indices)

@@ -60,10 +60,12 @@ class IncidentLog:
             opening = replace(self._opening(key, "silent", ts, source), since=since)
             self._publish(replace(opening, summary=f"no reading since {iso_time(since)}"), output)
 
-    def end_silence(self, key: str | None, ts: int, source: Place, output: Output) -> None:
+    def end_silence(self, key: str | None, ts: int, source: Place, output: Output) -> bool:
+        """Say whether there was one."""
         if last := self.open.get(Subject(key, "silent")):
             closing = replace(last, summary=f"reports again after {span_text(max(ts - (last.since or ts), 0))}")
             self._publish(replace(closing, event="closed", resolution="recovered", ts=ts, source=source), output)
+        return last is not None
 
     def close(
         self,

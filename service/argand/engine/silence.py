@@ -102,12 +102,16 @@ class Silence:
             by_mapper: Mapping[Mapper | Rejected, dict[str | None, int]] = self._rows  # type: ignore[assignment]
             return [by_mapper[target][reading.key] for reading, target in zip(readings, targets, strict=True)]
         except KeyError:
-            return [self._row_for(reading.key, target) for reading, target in zip(readings, targets, strict=True)]
+            return [self._row_for(reading, target) for reading, target in zip(readings, targets, strict=True)]
 
-    def _row_for(self, key: str | None, target: Mapper | Rejected) -> int:
-        if isinstance(target, Rejected) or key not in self._atlases[target.name].roster.machines:
+    def _row_for(self, reading: Reading, target: Mapper | Rejected) -> int:
+        if isinstance(target, Rejected) or (key := reading.key) not in self._atlases[target.name].roster.machines:
             return -1
-        return self._add(target, key) if (row := self._row(target, key)) is None else row
+        if (row := self._row(target, key)) is None:
+            row = self._add(target, key)
+            if len(self._atlases[target.name].mappers) > 1 and reading.ts is not None:  # it may be silent on another
+                self._pulses.expect(row, RESTING)
+        return row
 
     def _row(self, mapper: Mapper, key: str | None) -> int | None:
         return self._rows.get(mapper, {}).get(key)
@@ -127,8 +131,13 @@ class Silence:
             (mapper, key), pulse = self._owners[row], self._pulses.machines.array[row]
             output.changed_maps.add(mapper.name)
             if pulse["stage"] == BACK:
-                mapper.fleet.incidents.end_silence(key, int(now_ms), to_builtins(source), output)
                 self._pulses.expect(row, HEARD)
+                for each, its_row in self._rows_of_machine(mapper, key).items():
+                    if (
+                        each.fleet.incidents.end_silence(key, int(now_ms), to_builtins(source), output)
+                        and its_row != row
+                    ):
+                        self._pulses.wake(its_row, now_ms)
             else:
                 ts = int(pulse["last_ms"] + self._pulses.silence_ms(row))  # `now_ms` may be by a wrong clock
                 self._pulses.expect(row, self._judge(row, ts, source, output))
@@ -140,16 +149,23 @@ class Silence:
         if pulses["stage"][row] == GIVEN_UP:
             fleet.give_up(key, "persisted", ts, output)
             return RESTING
-        others = [each for each in self._atlases[mapper.name].holding(key) if each is not mapper]
-        heard_ms = [pulses["last_ms"][other] for each in others if (other := self._row(each, key)) is not None]
-        if max(heard_ms, default=-math.inf) > (last_ms + ts) / 2:  # it goes on, with other sensors
+        others = {each: other for each, other in self._rows_of_machine(mapper, key).items() if other != row}
+        if (
+            max(pulses["last_ms"][list(others.values())], default=-math.inf) > (last_ms + ts) / 2
+        ):  # it goes on, with other sensors
             if pulses["sightings"][row] >= ESTABLISHED:
                 fleet.lose_sensors(key, ts, source, output)
             return AWAITED
         is_told = any(Subject(key, "silent") in each.fleet.incidents.open for each in others)
         if not is_told and fleet.detector.describe(fleet.indices[key]).status != WARMING:
             fleet.incidents.begin_silence(key, int(last_ms), ts, to_builtins(source), output)
+            for other in others.values():  # a reading on any map ends it
+                pulses["stage"][other] = RESTING if pulses["stage"][other] == HEARD else pulses["stage"][other]
         return RESTING
+
+    def _rows_of_machine(self, mapper: Mapper, key: str | None) -> dict[Mapper, int]:
+        holding = self._atlases[mapper.name].holding(key)
+        return {each: row for each in holding if (row := self._row(each, key)) is not None}
 
 
 def _restored(rows: Rows, stored: Stored, count: int) -> np.ndarray:

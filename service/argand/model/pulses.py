@@ -25,6 +25,7 @@ from argand.model.presence import FEWEST_SIGHTINGS, MARGIN, MEMORY_MS, SHORTEST_
 SHORTEST_SILENCE_MS = MINUTE_MS
 LONGEST_PUSH = 2.0  # mean steps
 MOST_TAUGHT, STEP_MEMORY = 10.0, 100.0  # mean steps, and readings
+TURN = 2 / SHORTEST_ABSENCE  # of its allowance, within which a machine that runs will report
 NO_PARTITION = -1
 # The kernel moves a pulse from an even stage to the next, for the caller to act on.
 HEARD, OVERDUE, AWAITED, GIVEN_UP, RESTING, BACK = range(6)
@@ -43,10 +44,11 @@ PULSE = np.dtype(
         ("longest_ms", "f8"),
         ("longest_began_ms", "f8"),
         ("muted_until_ms", "f8"),
+        ("suspected_ms", "f8"),  # when it was first found overdue
     ],
     align=True,
 )
-NEW_PULSE = np.array((NO_PARTITION, HEARD, 0, 0, -math.inf, 0, 0, 0, 0, 0, -math.inf), PULSE)
+NEW_PULSE = np.array((NO_PARTITION, HEARD, 0, 0, -math.inf, 0, 0, 0, 0, 0, -math.inf, math.inf), PULSE)
 CLOCK = np.dtype([(name, "f8") for name in ("running_ms", "next_check_at", "caught_up_at", "last_ms", "latest_ms")])
 NEW_CLOCK = np.array((0, math.inf, 0, math.nan, -math.inf), CLOCK)  # the latest since the last check
 OUTAGE = np.dtype([("began_ms", "f8"), ("ended_ms", "f8"), ("is_news", "?")], align=True)  # the latest
@@ -107,14 +109,22 @@ def beat(pulse: Pulse, clock: Pulse, outage: Pulse, time_ms: float) -> None:
 
 @kernel
 def find_overdue(pulses: Pulse, clock: Pulse, partition: int) -> bool:
-    """Mark the partition's machines that are overdue, and say whether there are any."""
+    """Mark the partition's machines that are overdue, and say whether there are any.
+
+    After an outage a slow machine may be back first, with one long push. So the others are first given their turns.
+    """
+    longest_push_ms = 0.0
+    for pulse in pulses:
+        longest_push_ms = max(longest_push_ms, LONGEST_PUSH * pulse.mean_step_ms)
     now_ms, clock.latest_ms, clock.next_check_at, has_found = clock.latest_ms, -math.inf, math.inf, False
     for pulse in pulses:
         if pulse.partition == partition and pulse.sightings >= FEWEST_SIGHTINGS and pulse.stage in (HEARD, AWAITED):
             allowed = allowance_ms(pulse)
             due_at = pulse.heard_at + allowed
             if clock.running_ms >= due_at and now_ms >= max(pulse.last_ms + allowed, pulse.muted_until_ms):
-                pulse.stage, has_found = pulse.stage + 1, True
+                pulse.suspected_ms = min(pulse.suspected_ms, now_ms)
+                if clock.running_ms >= due_at + longest_push_ms or now_ms >= pulse.suspected_ms + TURN * allowed:
+                    pulse.stage, has_found = pulse.stage + 1, True
             if clock.running_ms >= due_at:
                 due_at = clock.running_ms + allowed / SHORTEST_ABSENCE
             clock.next_check_at = min(clock.next_check_at, due_at)
@@ -146,7 +156,9 @@ def pulse_loop(
         if indices[i] >= 0:
             pulse, clock = pulses[indices[i]], clocks[partitions[i]]
             has_news = pulse.stage != HEARD
-            pulse.stage = HEARD
+            if has_news and pulse.sightings > 0.0 and pulse.last_ms - DAY_MS < time_ms <= pulse.last_ms:
+                continue  # a late reading is no return
+            pulse.stage, pulse.suspected_ms = HEARD, math.inf
             if pulse.partition != NO_PARTITION:
                 judged = pulse.partition
                 beat(pulse, clocks[judged], outages[0], time_ms)
@@ -216,6 +228,12 @@ class Pulses:
         pulse["stage"] = stage
         if stage in (HEARD, AWAITED) and pulse["partition"] != NO_PARTITION:
             self.clocks.array["next_check_at"][pulse["partition"]] = -math.inf
+
+    def wake(self, machine: int, now_ms: float) -> None:
+        """Give a machine that was silent its whole allowance again."""
+        pulse = self.machines.array.view(np.recarray)[machine]
+        self.expect(machine, HEARD)
+        pulse.muted_until_ms = max(pulse.muted_until_ms, now_ms + allowance_ms(pulse))
 
     def patience_ms(self) -> float:
         """How long the whole feed may now be quiet before that is an outage. Infinite while it has no habit."""

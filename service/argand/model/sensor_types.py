@@ -19,11 +19,12 @@ from argand.model.jit.records import Arrays, Floats, Rows, take
 from argand.model.novelty.clock import HOUR_MS
 
 UNTOLD = -1
-FEWEST_READINGS, FEWEST_RISES = 100, 5  # of one machine, for a total
+FEWEST_READINGS, FEWEST_RISES = 100, 5  # of one machine, for a total. A fleet's rises count for the first.
+LONGEST_REST = 3.0  # times its age at its last rise; an oven that has warmed up is no total
 RISES_FOR_RESET, RESET_DEPTH = 12, 0.1  # a fall to that share of its value, after so many rises, is no evidence
 RISES_TO_GAIN, RISES_TO_KEEP, SPARE_FALLS = 50, 20, 3  # for each fall
-SAG_DEPTH, SAG_FALLS = 0.1, 500  # a new meter starts far lower, so a lasting fall of a smaller share counts as many
 STRAIGHT_CLIMB = 0.001  # of its value; a historian fills a level's gaps with straight lines, which climb less
+SLIDE_FALLS = 20  # what a second fall in a row counts as, since no fault of a meter looks like that
 SHORTEST_STEP_MS = 50.0  # readings that are closer were stamped as they were sent, not as they were taken
 TURNS = (360.0, 2 * math.pi)
 FEWEST_CROSSINGS = 4  # more than its leaps
@@ -31,7 +32,7 @@ SMOOTH = 3.0  # times its mean step, that a crossing may be
 LARGEST_MEAN_STEP = 1 / 8  # of a turn; noise that fills the range has twice that
 MOST_OUTSIDE = 0.05  # for each step within the range
 HOPELESS = 50  # so much evidence against a type ends the search for it
-RECONSIDER_AFTER = 100  # values, when a change of type has been put off
+RECONSIDER_AFTER = 100  # values of each machine, when a change of type has been put off
 LARGEST_VALUE = 1e30
 
 Evidence: TypeAlias = Any
@@ -41,7 +42,7 @@ EVIDENCE = np.dtype(
         *((name, "i8") for name in ("type", "proposed", "told")),
         ("turn", "f8"),  # of an angle, in its units
         ("is_signed", "?"),
-        *((name, "f8") for name in ("values", "put_off_until", "rises", "falls")),
+        *((name, "f8") for name in ("values", "put_off_until", "last_rise_at", "rises", "falls")),
         *((name, "f8", len(TURNS)) for name in ("outside", "steps", "travel", "crossings", "leaps")),
     ],
     align=True,
@@ -75,16 +76,17 @@ def follow_total(evidence: Evidence, trace: Trace, value: float, time_ms: float)
     """Return the rise in an hour, or without times in a reading. It is unknown at a fall, a repeat or a late value."""
     if value < trace.last:
         is_reset = trace.rises >= RISES_FOR_RESET and abs(value) <= RESET_DEPTH * trace.last
-        evidence.falls, trace.rises, trace.climb = evidence.falls + (not is_reset), 0.0, 0.0
+        evidence.falls += 0 if is_reset else SLIDE_FALLS if trace.last < trace.origin else 1
+        trace.rises = trace.climb = 0.0
         trace.is_bent = False
         fill(trace.sizes, 0.0)
     if value < trace.origin and trace.last < trace.origin:  # it has not come back, so that was no glitch
-        evidence.falls += SAG_FALLS * (trace.origin - trace.last < SAG_DEPTH * abs(trace.origin))
         trace.origin, trace.origin_ms = trace.last, trace.last_ms
     rise, step_ms = value - trace.origin, time_ms - trace.origin_ms
     if rise < 0.0 or (rise == 0.0 and step_ms == 0.0 and trace.step_ms > 0.0):
         return math.nan
     evidence.rises, trace.rises = evidence.rises + (rise > 0.0), trace.rises + (rise > 0.0)
+    evidence.last_rise_at = evidence.values if rise > 0.0 else evidence.last_rise_at
     note_size(trace, rise)
     is_timed = step_ms >= SHORTEST_STEP_MS
     if is_timed and (trace.was_timed or trace.values == 1.0):
@@ -125,9 +127,10 @@ def type_of(evidence: Evidence, trace: Trace) -> int:
     if evidence.told != UNTOLD:
         return int(evidence.told)
     is_still_total = evidence.type == TOTAL and evidence.falls <= SPARE_FALLS + evidence.rises / RISES_TO_KEEP
-    has_climbed = trace.rises >= FEWEST_RISES and trace.values >= FEWEST_READINGS
+    has_climbed = trace.rises >= FEWEST_RISES and max(trace.values, evidence.rises) >= FEWEST_READINGS
     has_climbed &= trace.is_bent or trace.climb >= STRAIGHT_CLIMB * abs(trace.last)
-    if is_still_total or (has_climbed and evidence.falls * RISES_TO_GAIN <= evidence.rises):
+    has_levelled_off = evidence.values > LONGEST_REST * evidence.last_rise_at + FEWEST_READINGS
+    if not has_levelled_off and (is_still_total or (has_climbed and evidence.falls * RISES_TO_GAIN <= evidence.rises)):
         return TOTAL
     return ANGLE if is_angle(evidence, 0) or is_angle(evidence, 1) else LEVEL
 
@@ -205,8 +208,13 @@ class SensorTypes:
         """Overrule the evidence from each sensor's next value on, unless its type is UNTOLD."""
         self._sensors.array["told"] = types
 
-    def is_told(self, sensor: int) -> bool:
-        return bool(self._sensors.array["told"][sensor] != UNTOLD)
+    def is_certain(self, sensor: int) -> bool:
+        """Whether its proposed type was told, or it has been rising all its life."""
+        evidence = self._sensors.array[sensor]
+        return bool(
+            evidence["told"] != UNTOLD
+            or (evidence["falls"] == 0 and 2 * evidence["rises"] > evidence["values"] - len(self.machines.array))
+        )
 
     def step(
         self, rows: NDArray[np.float64], indices: NDArray[np.int64], times_ms: NDArray[np.float64], may_change: bool
@@ -231,7 +239,7 @@ class SensorTypes:
         """Take up the proposals, but for these sensors'."""
         sensors = self._sensors.array.view(np.recarray)
         sensors.proposed[put_off] = sensors.type[put_off]
-        sensors.put_off_until[put_off] = sensors["values"][put_off] + RECONSIDER_AFTER
+        sensors.put_off_until[put_off] = sensors["values"][put_off] + RECONSIDER_AFTER * len(self.machines.array)
         for j in self.proposals():
             sensors.turn[j], sensors.type[j] = TURNS[is_angle(sensors[j], 1)], sensors.proposed[j]
         self._settle()

@@ -88,6 +88,7 @@ class Reading(Struct, gc=False):
     source: Source
     carried: str | None = None  # a field that rides along for a plot, and is not learned from
     is_piecemeal: bool = False  # it came one sensor a message
+    held: frozenset[str] = frozenset()  # if so, the sensors whose values are from earlier rounds
 
 
 Entry = Reading | Rejected | None  # None is a record that is skipped

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 from argand.engine.assembly import assemble
@@ -93,3 +94,10 @@ def test_a_checkpoint_at_any_point_changes_nothing():
         after.restore(unseal(seal(before.snapshot()), Snapshot))
         assert [*outcomes, *after.process(pieces[cut:]).outcomes] == expected
         assert seal(after.snapshot()) == seal(uninterrupted.snapshot())
+
+
+def test_a_sensor_that_stops_is_missing_and_never_stuck():
+    rows = np.random.default_rng(0).normal(size=(1200, 3)).tolist()
+    pieces = [piece(tag, value, 10 * n) for n, row in enumerate(rows) for tag, value in zip(SENSORS, row, strict=True)]
+    alerts = Engine(ModelSettings()).process([p for p in pieces if p.ts < 1e7 or p.layout.names != ("vib",)]).alerts
+    assert [(alert.kind, alert.reasons[0].sensor) for alert in alerts] == [("missing", "vib")]

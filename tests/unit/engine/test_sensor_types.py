@@ -27,6 +27,7 @@ TOTALS = {
     "reset once": np.round(np.where(MINUTES < 3150, 1200 + KWH, KWH - KWH[3150]), 3),
     "reset daily": np.round(KWH - KWH[MINUTES // DAY * DAY], 3),
     "replaced": np.round(1200 + KWH - 300 * (MINUTES >= 3150), 3),
+    "steps back": np.round(1200 + KWH - 0.1 * (MINUTES >= 1150), 3),
     "16 bits": np.round(3000 * KWH) % 65536,
     "drops out": np.where(MINUTES % 1000 == 950, 0, np.round(1200 + KWH, 3)),
 }
@@ -42,7 +43,7 @@ LEVELS = {
     "uniform": RANDOM.uniform(0, 360, COUNT),
     "off and on": IS_ON * (356 + NOISE),
     "mostly idle": np.where(MINUTES % 50 < 45, np.abs(NOISE) / 3, 5 + 40 * np.abs(NOISE)),
-    "interpolated": np.interp(MINUTES, [0, 2500, 2501, COUNT], [998.1, 998.6, 992.2, 997.8]),
+    "interpolated": np.interp(MINUTES, [0, 2500, 2600, COUNT], [998.1, 998.6, 992.2, 997.8]),
     "switch": IS_ON * 1.0,
     "steps of a cycle": MINUTES // 10 % 5 * 1.0,
     "setpoint": 50 + 5.0 * (MINUTES // 700 % 3),
@@ -91,6 +92,19 @@ def test_each_machine_has_its_own_total_and_all_may_reset_at_once():
         [],
         {"x": "total"},
     )
+
+
+@pytest.mark.parametrize("is_coarse", [False, True])
+def test_a_fleet_that_borrows_baselines_has_its_total_recognised_first(is_coarse):
+    counts, engine = 10_000 + MINUTES[:300] + np.random.default_rng(0).normal(0, 0.1, (50, 300)), new_engine()
+    machines = [sent(healthy(300, "a", n) | {"x": x // 4 if is_coarse else x}, f"m{n}") for n, x in enumerate(counts)]
+    assert told(engine.process(in_time_order(*machines))) == []
+    assert next(engine.view.maps()).sensor_types() == {"x": "total"}
+
+
+def test_a_level_that_climbed_at_the_start_is_watched_as_a_level():
+    output, _ = watch(np.where(MINUTES < 3000, np.minimum(20 + MINUTES // 3, 80), 30.0))
+    assert (told(output)[0], minute_of(output.alerts[0]) // 10) == (("m", "unusual", "opened", "x"), 300)
 
 
 def test_a_leak_that_only_rises_stays_in_alarm():

@@ -54,7 +54,7 @@ def test_a_machine_that_stops_is_silent_until_it_is_back(map_per, count):
     opening, closing = output.alerts
     assert (told(output), outages(output)) == ([OPENED, RECOVERED], [])
     assert (opening.since, opening.summary) == (START_MS + 999 * MINUTE_MS, "no reading since 2026-03-14T16:39:00Z")
-    assert 1010 <= minute_of(opening) <= 1015
+    assert 1010 <= minute_of(opening) <= 1016
     assert (minute_of(closing), closing.summary) == (1500, "reports again after 8.3 hours")
 
 
@@ -103,6 +103,27 @@ def test_a_plant_that_rests_each_night_is_noted_once_and_no_less_watched():
     del machines[1][-100:]
     output = run(in_time_order(*machines))
     assert (told(output), len(outages(output))) == ([OPENED], 1)
+
+
+@pytest.mark.parametrize("minutes", [25, 180])
+def test_an_outage_raises_nothing_where_a_slow_machine_is_back_first(minutes):
+    slow = [own[n % 30 :: 30] for n, own in enumerate(pumps(40, 3000)[5:])]
+    readings = in_time_order(*slow, *pumps(5, 3000))
+    assert told(run([r for r in readings if not 2000 <= r.source.line < 2000 + minutes])) == []
+
+
+def test_a_late_reading_is_no_return():
+    readings = in_time_order(*with_pause(1000, 2000))
+    readings.insert(4000, pumps()[1][700])
+    assert told(run(readings)) == [OPENED]
+
+
+@pytest.mark.parametrize("is_renamed", [True, False], ids=["renamed", "booting"])
+def test_a_return_on_another_map_ends_it(is_renamed):
+    machines = with_pause(1000, 2000 if is_renamed else 1103)
+    readings = in_time_order(*machines, sent(healthy(900 if is_renamed else 3, "xy"), "p1", 1100))
+    assert told(run(readings)) == [OPENED, RECOVERED] + [("p1", "missing", "opened", "a", "b", "c")] * is_renamed
+    assert_replays(readings, {3100, 3203, 3230})
 
 
 def test_histories_one_after_another_raise_nothing():

@@ -54,13 +54,21 @@ class NoveltyDetector:
         self._tracker.resize(_row_of(machine) + 1)
         return machine
 
-    def step(self, rows: NDArray[np.float64], machines: NDArray[np.int64], times_ms: NDArray[np.float64]) -> Verdicts:
+    def step(
+        self,
+        rows: NDArray[np.float64],
+        machines: NDArray[np.int64],
+        times_ms: NDArray[np.float64],
+        held: NDArray[np.bool_] | None = None,
+    ) -> Verdicts:
         rows, times_ms, count = self._table(rows), np.ascontiguousarray(times_ms, np.float64), len(rows)
-        if machines.shape != (count,) or times_ms.shape != (count,):  # the kernels check no bounds
+        if (
+            machines.shape != (count,) or times_ms.shape != (count,) or (held is not None and held.shape != rows.shape)
+        ):  # the kernels check no bounds
             raise ValueError(f"expected a machine and a time for each of {count} rows")
         indices = np.ascontiguousarray(machines, np.int64)
         verdicts, start = Verdicts(np.empty(count), np.empty(count, np.int8), []), 0
-        while (at := self._tracker.run(LEARN, rows, indices, times_ms, start, verdicts[:2])) < count:
+        while (at := self._tracker.run(LEARN, rows, indices, times_ms, start, verdicts[:2], held)) < count:
             if at < 0:
                 raise ValueError(f"each machine must be −1, or an index below {len(self)}")
             if incident := self._decide(row := _row_of(int(indices[at])), int(self._tracker.config["call"][0])):

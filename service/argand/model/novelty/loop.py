@@ -122,7 +122,7 @@ _VECTOR, _TABLE = numba.float64[::1], numba.float64[:, ::1]
     *(numba.from_dtype(SENSOR_STATS)[:, ::1], numba.from_dtype(TREND)[:, :, ::1]),
     *(numba.from_dtype(CONFIG)[::1], numba.from_dtype(ASSESSMENT)[::1], numba.from_dtype(TREND)[::1]),
     *(_VECTOR, numba.float32[:, ::1], numba.float32[:, ::1], _TABLE),
-    *(_TABLE, numba.int64[::1], _VECTOR, numba.int64, _VECTOR, numba.int8[::1]),
+    *(_TABLE, numba.boolean[:, ::1], numba.int64[::1], _VECTOR, numba.int64, _VECTOR, numba.int8[::1]),
     allocates=False,
 )
 def detector_loop(
@@ -139,6 +139,7 @@ def detector_loop(
     reduced: Floats,
     matrix: Floats,
     rows: Floats,
+    held: NDArray[np.bool_],
     indices: NDArray[np.int64],
     times_ms: Floats,
     start: int,
@@ -187,6 +188,8 @@ def detector_loop(
             take_in(work, rows[i], it.baselines[DRAFT], it.stats, machine.status == WARMING)
         config.call = step(it, work, scratch, config.gain, step_ms, True)
         novelty[i], status[i] = machine.novelty, machine.status
+        for j in range(held.shape[1]):
+            it.stats[j].run -= held[i, j] and it.stats[j].run > 0.0
         set_status(it, config, scratch)
         if is_new and machine.status == WARMING and machine.seen % PROTOTYPES == 0:
             config.call = MAY_BORROW

@@ -66,8 +66,17 @@ class Detector(Protocol):
 
     def add(self) -> int: ...
 
-    def step(self, rows: NDArray[np.float64], machines: NDArray[np.int64], times_ms: NDArray[np.float64]) -> Verdicts:
-        """Judge each row, then learn from it. A machine of −1 is not watched, and a time of NaN is not known."""
+    def step(
+        self,
+        rows: NDArray[np.float64],
+        machines: NDArray[np.int64],
+        times_ms: NDArray[np.float64],
+        held: NDArray[np.bool_] | None = None,
+    ) -> Verdicts:
+        """Judge each row, then learn from it. A machine of −1 is not watched, and a time of NaN is not known.
+
+        A value that is `held` was not sent again, so it is no sign of a stuck sensor.
+        """
 
     def score(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
         """Return the novelty that each row would have as the machine's next reading, and change nothing."""

@@ -17,6 +17,8 @@ from argand.model.novelty.state import (
     block_width,
 )
 
+_NONE_HELD = np.zeros((0, 0), np.bool_)
+
 
 class Tracker:
     def __init__(self, fleet: FleetState) -> None:
@@ -49,10 +51,21 @@ class Tracker:
         times_ms: NDArray[np.float64],
         start: int,
         verdicts: tuple[NDArray[np.float64], NDArray[np.int8]],
+        held: NDArray[np.bool_] | None = None,
     ) -> int:
         self.config["mode"] = mode
         return detector_loop()(
-            *self.fleet, self.config, self.work, self._trends, *self._scratch, rows, indices, times_ms, start, *verdicts
+            *self.fleet,
+            self.config,
+            self.work,
+            self._trends,
+            *self._scratch,
+            rows,
+            _NONE_HELD if held is None else held,
+            indices,
+            times_ms,
+            start,
+            *verdicts,
         )
 
     def complete(self) -> None:
