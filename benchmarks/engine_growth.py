@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from argand.engine.engine import Engine
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
-from argand.engine.state.snapshot import StoredArray, StoredAtlas, pack_arrays, unpack_arrays
+from argand.engine.state.snapshot import StoredArray, StoredAtlas, StoredBlock, pack_arrays, unpack_arrays
 from argand.kafka.ports import POLL_RECORDS
-from argand.kafka.runtime.shard import MAX_TRANSACTION_RECORDS, RECORDS_A_MAP
+from argand.kafka.runtime.shard import RECORDS_A_MAP
+from argand.kafka.runtime.transaction import MAX_RECORDS
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Line, Reading
 from benchmarks.tables import Cost, print_costs
@@ -79,9 +80,10 @@ def _repeated(stored: dict[str, StoredArray], rows: int) -> dict[str, StoredArra
 
 def _copied(saved: StoredAtlas, keys: list[str]) -> StoredAtlas:
     (stored,), (kind,), size = saved.maps, saved.roster.kinds, len(keys)
-    rows = {name: _repeated(getattr(stored.fleet, name), size) for name in ("modes", "presence", "traces")}
-    arrays = _repeated(stored.fleet.arrays, size + (size > 1))  # several machines have a pool besides
-    fleet, machines = replace(stored.fleet, keys=keys, arrays=arrays, open=[], **rows), dict.fromkeys(keys, WARM_UP)
+    one, machines = stored.fleet.machines, dict.fromkeys(keys, WARM_UP)
+    arrays = _repeated(one.arrays, size + (size > 1))  # several machines have a pool besides
+    block = StoredBlock(arrays, {}, _repeated(one.presence, size), _repeated(one.traces, size))
+    fleet = replace(stored.fleet, keys=keys, machines=block, modes=_repeated(stored.fleet.modes, size), open=[])
     roster = replace(saved.roster, kinds=[replace(kind, machines=machines)], machines=machines)
     return StoredAtlas(roster, [replace(stored, fleet=fleet, pulses={})])
 
@@ -101,7 +103,7 @@ def _with_own_maps(saved: StoredAtlas, keys: list[str]) -> Engine:
 
 def _time(engine: Engine, stream: Iterator[Reading], messages: int) -> Cost:
     """In the batches that the service takes from a backlog. Making the readings is not timed."""
-    size = min(POLL_RECORDS + RECORDS_A_MAP * engine.view.map_count, MAX_TRANSACTION_RECORDS)
+    size = min(POLL_RECORDS + RECORDS_A_MAP * engine.view.map_count, MAX_RECORDS)
     cpu_s = wall_s = 0.0
     for done in range(0, messages, size):
         batch = list(islice(stream, min(size, messages - done)))

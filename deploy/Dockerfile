@@ -2,7 +2,7 @@
 FROM python:3.13.18-slim-bookworm
 
 ENV PYTHONUNBUFFERED=1
-# Numba wants a folder that it can write to even to load from its cache, and recompiles there on another CPU.
+# Any user id can load the compiled model from here, and can compile it again for another CPU.
 ENV NUMBA_CACHE_DIR=/var/cache/argand
 RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin argand \
     && install -d -o argand -g argand "$NUMBA_CACHE_DIR"
@@ -13,7 +13,7 @@ RUN pip install --no-cache-dir -c /usr/src/argand/constraints.txt /usr/src/argan
 
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001
-RUN python -m argand.model.compiling
+RUN python -m argand.model.compiling && chmod -R a+rwX "$NUMBA_CACHE_DIR"
 
 # A container's own loopback is out of reach of its published ports.
 ENV ARGAND_HTTP_HOST=0.0.0.0

@@ -22,8 +22,8 @@ def main() -> None:
         flag = f"--{field.name.replace('_', '-')}"
         parser.add_argument(flag, type=field.type, default=field.default, help="default: %(default)s")
     plan = Plan(**vars(parser.parse_args()))
-    if plan.replicas < 2 or plan.map_per not in ("key", "topic"):
-        parser.error("it needs two or more replicas, and --map-per key or topic")
+    if plan.replicas < 2 or plan.map_per not in ("key", "topic") or plan.nodes not in (1, 3):
+        parser.error("it needs two or more replicas, 1 or 3 nodes, and --map-per key or topic")
     faulthandler.register(signal.SIGUSR1)  # prints what each fault is waiting for
     folder, started_s = Path(tempfile.mkdtemp(prefix="argand-campaign-")), time.monotonic()
 

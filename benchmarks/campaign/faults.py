@@ -1,17 +1,22 @@
 """Faults that must lose nothing. Each returns whether it was seen to land, and only then is it counted."""
 
+import json
 import signal
-from contextlib import closing
+import subprocess
+import time
+from contextlib import closing, suppress
 from random import Random
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewPartitions
 
+from argand.kafka.runtime.topics import COMMAND_KEY
 from benchmarks.campaign.fleet import CALL_S, until
-from benchmarks.campaign.ledger import Owed
+from benchmarks.campaign.ledger import KEYS, Owed
 from benchmarks.campaign.rig import Rig, end_transaction
 
 EAGER_CLEANING = {"segment.ms": 500, "min.cleanable.dirty.ratio": 0.01, "delete.retention.ms": 100}
+PAUSE_S = 5, 8
 TINY_BYTES, DEFAULT_BYTES = 128, 1_048_588  # a transaction's marker fits in the first, and no result does
 
 
@@ -55,15 +60,44 @@ def rebalance_during_restore(rig: Rig, chance: Random) -> bool:
     return was_restoring
 
 
-def restart_broker(rig: Rig, _: Random) -> bool:
-    rig.broker.stop()
-    rig.broker.start()
+def restart_leader(rig: Rig, chance: Random) -> bool:
+    node = rig.leader(chance)
+    with suppress(subprocess.TimeoutExpired):  # it has then been killed
+        node.stop()
+    node.start()
     return True
 
 
-def kill_broker(rig: Rig, _: Random) -> bool:
-    rig.broker.kill()
-    rig.broker.start()
+def kill_leader(rig: Rig, chance: Random) -> bool:
+    node = rig.leader(chance)
+    node.kill()
+    node.start()
+    return True
+
+
+def pause_leader(rig: Rig, chance: Random) -> bool:
+    """For longer than its session. It keeps its connections open, and wakes believing that it still leads."""
+    node = rig.leader(chance)
+    node.send_signal(signal.SIGSTOP)
+    time.sleep(chance.uniform(*PAUSE_S))
+    node.send_signal(signal.SIGCONT)
+    return True
+
+
+def command(rig: Rig, chance: Random) -> bool:
+    """An operator's, sent into the midst of the other faults. None changes what a map learns."""
+    key, pipeline = chance.choice(KEYS), rig.pipeline
+    order = chance.choice(
+        [
+            {"action": "accept", "key": key},
+            {"action": "mute", "key": key, "duration_ms": 2000},
+            {"action": "name", "key": key, "cluster": 1, "name": "first"},
+            {"action": "checkpoint"},
+        ]
+    )
+    producer = rig.feeder.producer()
+    producer.produce(pipeline.control, json.dumps(order | {"id": f"{chance.getrandbits(48):x}"}), COMMAND_KEY, 0)
+    rig.feeder.flush(producer)
     return True
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from confluent_kafka import Producer
 
-from benchmarks.campaign.ledger import Owed, key_of
+from benchmarks.campaign.ledger import KEYS, Owed, key_of
 from tests.kafka.harness import PATIENCE_S, Pipeline
 from tests.support import blobs
 
@@ -16,12 +16,14 @@ PARTITIONS = 6
 TICK_S = 0.05
 BAD_EVERY, TOMBSTONE_EVERY, STRAY_EVERY = 499, 997, 5
 ANY_PARTITION = -1
+FAULT, FAULT_EVERY, FAULT_LENGTH = (0, 300, 0, 0), 1000, 80  # in a machine's own readings, once it has warmed up
 
 
 class Feeder:
     def __init__(self, pipeline: Pipeline, seed: int) -> None:
         self._pipeline = pipeline
-        self._rows = [str(row) for row in blobs(10_007, seed=seed).tolist()]
+        rows = blobs(10_007, seed=seed)
+        self._rows, self._faulty_rows = ([str(row) for row in each.tolist()] for each in (rows, rows + FAULT))
         self._lock = threading.Lock()
         self._failures: list[object] = []
         self.ledger = bytearray()
@@ -81,4 +83,6 @@ class Feeder:
             return range(len(self.ledger) - count, len(self.ledger))
 
     def _reading(self, number: int) -> str:
-        return f'{{"id":{number},"features":{self._rows[number % len(self._rows)]}}}'
+        turn, machine = divmod(number, len(KEYS))
+        rows = self._faulty_rows if (turn + 17 * machine) % FAULT_EVERY < FAULT_LENGTH < turn / 5 else self._rows
+        return f'{{"id":{number},"features":{rows[number % len(rows)]}}}'

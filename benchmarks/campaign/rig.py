@@ -2,36 +2,41 @@
 
 import uuid
 from dataclasses import dataclass
+from random import Random
 
 from confluent_kafka import KafkaError, KafkaException, Producer
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from benchmarks.campaign.feeder import Feeder
 from benchmarks.campaign.fleet import CALL_S, PATIENCE_S, Fleet, until
-from tests.kafka.broker import LocalKafka
+from tests.kafka.broker import LocalCluster, LocalKafka
 from tests.kafka.harness import Pipeline
 
 
 @dataclass
 class Rig:
-    broker: LocalKafka
+    broker: LocalCluster
     pipeline: Pipeline
     feeder: Feeder
     fleet: Fleet
 
+    def leader(self, chance: Random) -> LocalKafka:
+        """The node that leads a partition of the state, the results or the input, once every copy is in step."""
+
+        def leaders() -> list[int]:
+            topics = self.fleet.admin().list_topics(timeout=CALL_S).topics
+            partitions = [each for topic in topics.values() for each in topic.partitions.values()]
+            if any(len(each.isrs) < len(self.broker.nodes) for each in partitions):
+                return []
+            names = self.pipeline.state, self.pipeline.output, self.pipeline.input
+            return [each.leader for name in names for each in topics[name].partitions.values()]
+
+        return self.broker.nodes[chance.choice(until(leaders, "every copy to be in step")) - 1]
+
     def configure(self, topic: str, configs: dict[str, object]) -> None:
-        entries = [
-            ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
-            for name, value in configs.items()
-        ]
-        resource = ConfigResource("topic", topic, incremental_configs=entries)
-
-        def alter() -> bool:
-            admin = self.fleet.admin()
-            admin.incremental_alter_configs([resource])[resource].result(CALL_S)
-            return True
-
-        until(alter, f"the settings of {topic}")
+        until(
+            lambda: self.pipeline.configure(topic, configs, self.fleet.admin(), CALL_S) is None,
+            f"the settings of {topic}",
+        )
 
     def transactional_producer(self) -> Producer:
         configs = {"transactional.id": uuid.uuid4().hex, "transaction.timeout.ms": PATIENCE_S * 1000}

@@ -1,19 +1,21 @@
 """One campaign, from an empty broker to the checker's verdict."""
 
+import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from argand.engine.state.snapshot import unpack_arrays
+from argand.engine.state.snapshot import Snapshot, unpack_arrays
 from argand.storage import read_checkpoint
-from benchmarks.campaign import phases, schedule
+from benchmarks.campaign import events, phases, schedule
 from benchmarks.campaign.checker import Checker
 from benchmarks.campaign.feeder import PARTITIONS, Feeder
 from benchmarks.campaign.fleet import Fleet
+from benchmarks.campaign.ledger import Owed, key_of
 from benchmarks.campaign.rig import Rig
-from tests.kafka.broker import LocalKafka
+from tests.kafka.broker import LocalCluster
 from tests.kafka.harness import Pipeline
 from tests.support import run_argand
 
@@ -26,11 +28,12 @@ TOP_UP = 100_000
 class Plan:
     seed: int = 1
     map_per: str = "key"
+    nodes: int = 3
     replicas: int = 3
-    faults: int = 100  # besides the three phases
+    faults: int = 300  # besides the three phases
     burst: int = 10
-    messages: int = 5_000_000  # at least
-    rate: int = 12_000
+    messages: int = 2_000_000  # at least
+    rate: int = 1000
     outage_seconds: float = 60
     checkpoint_seconds: float = 5
 
@@ -42,6 +45,8 @@ class Report:
     messages_under_faults: int
     results: int
     rejections: int
+    alerts: int
+    mode_changes: int
     uncommitted_extra: int
     unlearned: int
     outage_megabytes: list[list[int]]
@@ -50,7 +55,10 @@ class Report:
 
 def run_campaign(plan: Plan, folder: Path, say: Callable[[str], None] = print) -> Report:
     chance = Random(plan.seed)
-    with LocalKafka(folder / "kafka", BROKER) as broker, Pipeline(broker.address, folder, False) as pipeline:
+    with (
+        LocalCluster(folder / "kafka", plan.nodes, BROKER) as broker,
+        Pipeline(broker.address, folder, False) as pipeline,
+    ):
         pipeline.create(partitions=PARTITIONS)
         options = [f"--map-per={plan.map_per}", f"--checkpoint-seconds={plan.checkpoint_seconds}"]
         fleet = Fleet(pipeline, PARTITIONS if plan.map_per == "key" else 1, options)
@@ -66,6 +74,7 @@ def run_campaign(plan: Plan, folder: Path, say: Callable[[str], None] = print) -
         under_faults, pipeline.admin = len(feeder.ledger), fleet.admin()
         _top_up(feeder, plan.messages)
         _finish(fleet)
+        *counts, event_violations = _check_events(pipeline, fleet.shards, feeder.ledger, folder / "exported")
 
         say("the input expires, and is then recreated")
         phases.expire_input(rig)
@@ -78,12 +87,20 @@ def run_campaign(plan: Plan, folder: Path, say: Callable[[str], None] = print) -
         say(f"checking {len(feeder.ledger):,} messages, after {landed.total()} faults")
         checker, topics = Checker(bytes(feeder.ledger), plan.map_per), (pipeline.output, pipeline.rejected)
         checker.read(*((record.value() for record in pipeline.records(topic, **EAGER_FETCH)) for topic in topics))
-        violations = checker.violations(_learned(pipeline, folder / "exported"), unlearned)
+        violations = event_violations + checker.violations(_learned(pipeline, folder / "exported"), unlearned)
         say(f"{len(violations)} violations; counting what read_uncommitted sees")
         dirty = EAGER_FETCH | {"isolation.level": "read_uncommitted"}
         extra = sum(1 for topic in topics for _ in pipeline.records(topic, **dirty)) - sum(checker.outcomes)
         return Report(
-            landed, len(feeder.ledger), under_faults, *checker.outcomes, extra, unlearned, megabytes, violations
+            landed,
+            len(feeder.ledger),
+            under_faults,
+            *checker.outcomes,
+            *counts,
+            extra,
+            unlearned,
+            megabytes,
+            violations,
         )
 
 
@@ -100,12 +117,36 @@ def _finish(fleet: Fleet) -> None:
         fleet.stop(replica)
 
 
-def _learned(pipeline: Pipeline, path: Path) -> dict[str, int]:
+def _check_events(pipeline: Pipeline, shards: int, ledger: bytes, path: Path) -> tuple[int, int, list[str]]:
+    """Before any input is deleted, which may lose what it taught. Return the alerts, mode changes and violations."""
+    counts = Counter[str]()
+
+    def messages(topic: str) -> Iterator[dict]:
+        for record in pipeline.records(topic, **EAGER_FETCH):
+            counts[topic] += 1
+            yield json.loads(record.value())
+
+    commands, alerts, modes = list(messages(pipeline.control)), f"{pipeline.output}.alerts", f"{pipeline.output}.modes"
+    maps = [each for atlas in _export(pipeline, path).maps.values() for each in atlas.maps]
+    results = Counter(key_of(number) for number, owed in enumerate(ledger) if owed == Owed.RESULT)
+    found = [
+        events.alert_violations(messages(alerts), maps),
+        events.mode_violations(messages(modes), maps, results),
+        events.reply_violations(commands, (record.key() for record in pipeline.records(pipeline.replies)), shards),
+    ]
+    violations = [violation for each in found for violation in list(each)[:5]]
+    return counts[alerts], counts[modes], violations
+
+
+def _export(pipeline: Pipeline, path: Path) -> Snapshot:
     service = [f"--brokers={pipeline.address}", f"--output-topic={pipeline.output}", f"--group={pipeline.group}"]
-    export = run_argand("ctl", "export", path, *service)
+    export = run_argand("ctl", "export", path, "--wait-seconds=0.5", *service)
     assert export.returncode == 0, export.stderr
-    maps = read_checkpoint(path).maps
+    return read_checkpoint(path)
+
+
+def _learned(pipeline: Pipeline, path: Path) -> dict[str, int]:
     return {
         name: sum(int(unpack_arrays(each.arrays)["readings_learned"]) for each in saved.maps)
-        for name, saved in maps.items()
+        for name, saved in _export(pipeline, path).maps.items()
     }

@@ -16,14 +16,16 @@ Fault = Callable[[Rig, Random], bool]
 KINDS: dict[Fault, tuple[int, str | None]] = {
     faults.kill: (16, None),
     faults.sigterm: (10, None),
-    faults.abort_input: (28, None),
-    faults.refuse_sends: (20, "limit"),
+    faults.abort_input: (18, None),
+    faults.command: (18, None),
+    faults.refuse_sends: (10, "limit"),
     faults.pause: (6, "group"),
     faults.rebalance_during_restore: (4, "group"),
-    faults.add_partition: (6, "partitions"),
+    faults.add_partition: (4, "partitions"),
     faults.restore_after_compaction: (4, "cleaner"),
-    faults.restart_broker: (3, "broker"),
-    faults.kill_broker: (3, "broker"),
+    faults.restart_leader: (2, "broker"),
+    faults.kill_leader: (5, "broker"),
+    faults.pause_leader: (3, "broker"),
 }
 SPREAD_S = 2
 MAX_MISSES = 10

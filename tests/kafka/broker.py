@@ -35,18 +35,19 @@ def require(*programs: str) -> None:
     pytest.skip(reason)
 
 
-def free_port() -> int:
-    """An unused loopback port, below the ephemeral range so that no client takes it during a restart."""
+def free_port(count: int = 1) -> int:
+    """The first of some unused loopback ports, below the ephemeral range so that no client takes one in a restart."""
     while True:
         port = random.SystemRandom().randrange(20_000, 32_000)
-        if port in _ports_given:
+        if not _ports_given.isdisjoint(ports := range(port, port + count)):
             continue
-        with socket.socket() as probe:
-            try:
-                probe.bind((HOST, port))
-            except OSError:
-                continue
-        _ports_given.add(port)
+        try:
+            for each in ports:
+                with socket.socket() as probe:
+                    probe.bind((HOST, each))
+        except OSError:
+            continue
+        _ports_given.update(ports)
         return port
 
 
@@ -57,12 +58,14 @@ class LocalKafka:
     keep a plaintext one on `address`, which is where `start` looks for the node.
     """
 
-    def __init__(self, data: Path, properties: dict | None = None) -> None:
+    def __init__(self, data: Path, properties: dict | None = None, first_port: int = 0, node: int = 0) -> None:
         self.data = data
         self.properties = dict(properties or {})
-        self.port = free_port()
+        first_port, self.env = first_port or free_port(), None
+        self.port = first_port + max(node - 1, 0)
+        self._options = [f"--port={first_port}", *(["--nodes=3", f"--node={node}"] if node else [])]
         self.address = f"{HOST}:{self.port}"
-        self.log = data / "broker.log"
+        self.log = data / f"broker{node or ''}.log"
         self._process: subprocess.Popen | None = None
 
     def __enter__(self) -> Self:
@@ -77,11 +80,11 @@ class LocalKafka:
         if self._process is not None and self._process.poll() is None:
             return
         require("java", "mvn")
-        command = [sys.executable, LOCAL_KAFKA, f"--port={self.port}", f"--data={self.data}"]
+        command = [sys.executable, LOCAL_KAFKA, *self._options, f"--data={self.data}"]
         command += [f"--set={key}={value}" for key, value in self.properties.items()]
         self.data.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env)
         try:
             self._wait_until_serving(self._process)
         except BaseException:
@@ -97,6 +100,9 @@ class LocalKafka:
             self._process.wait(STOP_TIMEOUT_S)
         finally:
             self.kill()
+
+    def send_signal(self, number: int) -> None:
+        self._process.send_signal(number)
 
     def kill(self) -> None:
         """End the node at once, as a crash would."""
@@ -132,3 +138,31 @@ class LocalKafka:
             return False
         finally:
             await admin.close()
+
+
+class LocalCluster:
+    """One node or three, started and killed together."""
+
+    def __init__(self, data: Path, size: int, properties: dict) -> None:
+        port = free_port(2 * size)
+        self.nodes = [LocalKafka(data, properties, port, node * (size > 1)) for node in range(1, size + 1)]
+        self.address = ",".join(node.address for node in self.nodes)
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.kill()
+
+    def start(self) -> None:
+        with ThreadPoolExecutor(len(self.nodes)) as pool:  # none serves until two have started
+            list(pool.map(LocalKafka.start, self.nodes))
+
+    def kill(self) -> None:
+        for node in self.nodes:
+            node.kill()

@@ -8,7 +8,7 @@ import uuid
 from contextlib import closing
 
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from tests.kafka.broker import free_port
 from tests.support import ARGAND
@@ -58,6 +58,11 @@ class Replica:
         self.process.terminate()
         return self.process.wait(PATIENCE_S)
 
+    def refusal(self):
+        """The last line of a replica that ends by itself."""
+        assert self.process.wait(PATIENCE_S) == 1
+        return self.log.read_text().splitlines()[-1]
+
     def kill(self):
         self.process.kill()
         self.process.wait()
@@ -71,6 +76,7 @@ class Pipeline:
         self.group = uuid.uuid4().hex[:8]
         self.input, self.output = f"in-{self.group}", f"out-{self.group}"
         self.rejected, self.state = f"{self.output}.rejected", f"{self.output}.{self.group}.state"
+        self.control, self.replies = (f"{self.output}.{self.group}.{name}" for name in ("control", "replies"))
         self.replicas = []
         self.client = {"bootstrap.servers": address, "log_level": 0}
         self.admin = AdminClient(self.client)
@@ -88,6 +94,21 @@ class Pipeline:
         topic = topic or self.input
         self.admin.create_topics([NewTopic(topic, partitions, config=configs)])[topic].result()
         wait_for(lambda: len(self.partitions(topic)) == partitions, "the topic")
+
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result()
+
+    def configure(self, topic, configs, admin=None, timeout_s=PATIENCE_S):
+        entries = [
+            ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+            for name, value in configs.items()
+        ]
+        resource = ConfigResource("topic", topic, incremental_configs=entries)
+        (admin or self.admin).incremental_alter_configs([resource])[resource].result(timeout_s)
+
+    def configs(self, topic):
+        resource = ConfigResource("topic", topic)
+        return {name: entry.value for name, entry in self.admin.describe_configs([resource])[resource].result().items()}
 
     def partitions(self, topic):
         described = self.admin.list_topics(timeout=PATIENCE_S).topics.get(topic)

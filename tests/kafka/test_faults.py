@@ -5,18 +5,23 @@ import json
 
 import pytest
 
+from argand.engine.results import encode
+from benchmarks.campaign import events
 from benchmarks.campaign.checker import Checker
 from benchmarks.campaign.ledger import KEYS, Owed, key_of
 from benchmarks.campaign.run import Plan, run_campaign
 from benchmarks.campaign.schedule import KINDS
+from tests.unit.engine.plant import healthy, new_engine, sent
 
 
 def test_nothing_is_lost_or_repeated_through_each_kind_of_fault(tmp_path):
-    plan = Plan(replicas=2, faults=len(KINDS), messages=0, rate=500, outage_seconds=0, checkpoint_seconds=1)
+    plan = Plan(
+        nodes=1, replicas=2, faults=len(KINDS), messages=60_000, rate=500, outage_seconds=0, checkpoint_seconds=1
+    )
     report = run_campaign(plan, tmp_path)
     assert report.violations == []
     assert set(report.faults) == {fault.__name__ for fault in KINDS} | {"outage", "expire_input", "recreate_input"}
-    assert report.unlearned > 0
+    assert min(report.unlearned, report.alerts, report.mode_changes) > 0
 
 
 REJECTED, ABORTED, FRAGILE, AGAIN = 0, 1, 2, 3 + len(KEYS)
@@ -68,3 +73,18 @@ def test_the_checker_allows_only_the_loss_that_was_planned_and_reported():
 def test_the_checker_catches(spoil, complaint):
     spoil(history := History())
     assert complaint in history.violations()
+
+
+@pytest.mark.parametrize("spoil", [lambda each: each[1:], lambda each: each[:-1], lambda each: each + each[-1:]])
+def test_the_checker_catches_an_event_that_is_lost_or_repeated(spoil):
+    columns, engine = healthy(1500), new_engine()
+    columns["a"][900:1100] += 50
+    output = engine.process(sent(columns))
+    maps, (alerts, changes) = engine.snapshot().maps[""].maps, json.loads(encode([output.alerts, output.mode_changes]))
+    for check, given, *others in (
+        (events.alert_violations, alerts, maps),
+        (events.mode_violations, changes, maps, {"m": 1500}),
+        (lambda keys: events.reply_violations([{"id": "a"}], keys, 2), [b"a/0#0", b"a/1#0"]),
+    ):
+        assert not list(check(given, *others))
+        assert list(check(spoil(given), *others))

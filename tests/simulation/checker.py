@@ -71,9 +71,9 @@ def _stored_maps(log):
     latest = {(entry.partition, entry.key.decode()): entry.value for entry in log.committed(NAMES.state_topic)}
     maps = []
     for (shard, key), first in latest.items():
-        if key.startswith("map/") and key.endswith("#0"):
+        if first and key.removeprefix("b/").startswith("map/") and key.endswith("#0"):
             chunks = [latest[shard, f"{key[:-1]}{index}"][4:] for index in range(int.from_bytes(first[:4]))]
-            maps.append((key[4:-2], unseal(b"".join(chunks), StoredAtlas).maps))
+            maps.append((key.removeprefix("b/")[4:-2], unseal(b"".join(chunks), StoredAtlas).maps))
     return maps
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager, suppress
 
+from argand.kafka.ports import Limits
 from tests.simulation.group import Group
 from tests.simulation.virtual_time import RUNNING_IN
 
@@ -19,7 +20,7 @@ class Cluster:
         yield await self.network.call("connect", lambda: Admin(self.log, self.network.call))
 
     @asynccontextmanager
-    async def member(self, group, topic):
+    async def member(self, group, topic, read=()):
         coordinator = self.groups.setdefault(group, Group(self.log, topic, self.network.random))
         member = Member(coordinator, self.network.call)
         beating = None
@@ -50,11 +51,20 @@ class Admin:
     async def topic(self, name):
         return await self._call("topic", lambda: self._log.topics.get(name))
 
-    async def ensure(self, name, partitions, configs):
-        return await self._call("ensure", lambda: self._log.create(name, partitions, configs))
+    async def ensure(self, name, partitions, needs, wishes=None):
+        return await self._call("ensure", lambda: self._log.create(name, partitions, needs))
 
     async def config(self, topic, name):
         return await self._call("config", lambda: self._log.configs[topic][name])
+
+    async def limits(self, topic):
+        return Limits(self._log.max_bytes, self._log.configs[topic].get("cleanup.policy") == "compact")
+
+    async def group_offsets(self, group, partitions):
+        offsets = self._log.group_offsets
+        return await self._call(
+            "group offsets", lambda: {p: offsets[group, p] for p in partitions if (group, p) in offsets}
+        )
 
     async def extents(self, partitions):
         return await self._call("extents", lambda: {partition: self._log.extent(partition) for partition in partitions})
@@ -115,7 +125,7 @@ class Writer:
         await self._call("begin", lambda: None)
         self._has_begun = True
 
-    async def send(self, partition, records):
+    async def send(self, partition, records, batch_bytes):
         # In two batches, so that a failure can leave half of a checkpoint in the log.
         records = list(records)
         for batch in filter(None, (records[: len(records) // 2], records[len(records) // 2 :])):

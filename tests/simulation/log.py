@@ -10,7 +10,7 @@ TRANSACTION_TIMEOUT_S = 60
 EPOCH_MS = 1_772_438_400_000
 
 
-class Fenced(Exception):
+class Fenced(ConnectionAbortedError):
     pass
 
 
@@ -39,6 +39,7 @@ class Entry:
 class Log:
     def __init__(self):
         self.topics, self.configs = {}, {}
+        self.max_bytes = 1_048_588
         self.group_offsets = {}  # by group and partition
         self.tally = Counter()  # what has happened, so that tests can tell that their faults struck
         self.watchers = []  # futures of readers that wait for more

@@ -2,6 +2,7 @@
 
 import pytest
 
+from argand.kafka.ports import BATCH_BYTES
 from argand.kafka.runtime.restore import Restore
 from argand.kafka.runtime.transaction import Transaction
 from tests.simulation.checker import Violation
@@ -63,16 +64,14 @@ def test_state_committed_apart_from_results_is_caught(monkeypatch, state_first, 
     commit = Transaction.commit
 
     async def commit_in_two(self, writer, admin, state, *others, **options):
-        async def commit_state():
-            await writer.begin()
-            await writer.send(self._topics.state.partition(self._shard), state)
-            await writer.commit()
-
-        if state_first:
-            await commit_state()
-        await commit(self, writer, admin, [], *others, **options)
         if not state_first:
-            await commit_state()
+            await commit(self, writer, admin, [], *others, **options)
+            await writer.begin()
+        await writer.send(self._topics.state.partition(self._shard), state, BATCH_BYTES)
+        await writer.commit()
+        if state_first:
+            await writer.begin()
+            await commit(self, writer, admin, [], *others, **options)
 
     monkeypatch.setattr(Transaction, "commit", commit_in_two)
     run_failing(SINGLE)  # it takes a fault at the wrong moment to show

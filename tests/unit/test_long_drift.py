@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from msgspec import msgpack
 
 from argand import StreamMap
+from argand.storage import read_checkpoint
 from tests.support import drifting
 
 
@@ -15,5 +17,5 @@ def test_ten_million_drifting_readings_stay_spread_out_and_off_the_edge(tmp_path
             assert places.std(0).max() > 0.1
             assert np.mean(abs(places).max(1) == 1) < 0.01
             model.save(tmp_path / "map")
-            sizes.append((tmp_path / "map").stat().st_size)
+            sizes.append(len(msgpack.encode(read_checkpoint(tmp_path / "map"))))
     assert max(sizes) < 1.05 * min(sizes)

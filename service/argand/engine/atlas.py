@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from argand.engine.fleet import Fleet
 from argand.engine.kinds import MachineKind
 from argand.engine.mapper import Mapper, new_map_id
 from argand.engine.output import Output
@@ -34,6 +35,9 @@ class Atlas:
         mappers = [mapper for mapper in self if key in mapper.fleet.indices]
         return sorted(mappers, key=lambda each: -each.fleet.sightings(key)[0]) if len(mappers) > 1 else mappers
 
+    def fleet_of(self, map_id: str) -> Fleet:
+        return next(mapper.fleet for mapper in self if mapper.id == map_id)
+
     def main(self) -> Mapper:
         return max(self, key=lambda mapper: mapper.model.seen)
 
@@ -42,7 +46,9 @@ class Atlas:
         return all(kind in self.roster.kinds and kind.layout is mapper.layout for kind, mapper in self.mappers.items())
 
     def add_map(self, kind: MachineKind, first: Reading, settings: ModelSettings, salt: str) -> None:
-        self.mappers[kind] = Mapper(self.name, new_map_id(settings, salt, first), kind.layout, settings)
+        while (map_id := new_map_id(settings, salt, first)) in [mapper.id for mapper in self]:
+            salt = map_id
+        self.mappers[kind] = Mapper(self.name, map_id, kind.layout, settings)
 
     def follow_roster(self, ts: int | None, output: Output) -> list[Mapper]:
         """Give each map its kind's present sensors. Retire and return those whose kinds have gone."""

@@ -31,7 +31,7 @@ from argand.engine.roster import MOST_KINDS
 from argand.engine.routing import route
 from argand.engine.settings import EngineSettings
 from argand.engine.state.compatibility import check_settings
-from argand.engine.state.snapshot import Snapshot, StoredAtlas
+from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredAtlas, StoredBlock
 from argand.engine.view import EngineView
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Entry, Layout, Line, Reading, Rejected
@@ -129,8 +129,12 @@ class Engine:
         snapshot.clocks, snapshot.outage = maps.silence.save()
         return snapshot
 
-    def snapshot_atlas(self, name: str) -> StoredAtlas | None:
-        return self._maps.save(name) if name in self._maps.atlases else None
+    def snapshot_atlas(self, name: str, with_blocks: bool = True) -> StoredAtlas | None:
+        """Without its blocks, it lacks the machines of its large fleets, which `snapshot_block` gives."""
+        return self._maps.save(name, with_blocks) if name in self._maps.atlases else None
+
+    def snapshot_block(self, name: str, map_id: str, machines: range) -> StoredBlock:
+        return self._maps.atlases[name].fleet_of(map_id).save_block(machines)
 
     def restore(self, snapshot: Snapshot) -> None:
         """Replace all state, or raise `CheckpointError` and change nothing."""
@@ -147,6 +151,12 @@ class Engine:
     def restore_atlas(self, name: str, stored: StoredAtlas) -> None:
         """Add one atlas of a snapshot that is restored in pieces."""
         self._maps.load(name, stored)
+
+    def restore_block(self, name: str, map_id: str, machines: range, stored: StoredBlock) -> None:
+        try:
+            self._maps.atlases[name].fleet_of(map_id).restore_block(machines, stored)
+        except (ValueError, TypeError) as error:
+            raise CheckpointError(f"it does not hold a map's machines: {error}") from None
 
     def _assemble(self, entry: Entry) -> Entry:
         if isinstance(entry, Reading) and entry.is_piecemeal:

@@ -14,8 +14,8 @@ from argand.engine.layout import sensor_names
 from argand.engine.modes import ModeChange, ModeReporter
 from argand.engine.mutes import Mute, Mutes
 from argand.engine.notices import Notice
-from argand.engine.output import Output
-from argand.engine.state.snapshot import StoredFleet, pack_arrays, unpack_arrays
+from argand.engine.output import ALL_BLOCKS, Output
+from argand.engine.state.snapshot import StoredBlock, StoredFleet, pack_arrays, unpack_arrays
 from argand.model.clusters.modes import ModeFilter
 from argand.model.columns import LEVEL, TOTAL, TYPE_NAMES, TYPE_TEXTS, Columns
 from argand.model.map.state import NO_CLUSTER
@@ -28,6 +28,7 @@ from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Reading, Source, quoted
 
 UNWATCHED = -1
+BLOCK_COLUMNS = 64  # machines × columns in a block, which is then about 150 KB
 _HELD = attrgetter("held")
 
 
@@ -61,6 +62,8 @@ class Fleet:
             indices = [self._index(reading.key, watched) for reading in readings]
             output.unwatched_readings += indices.count(UNWATCHED)
             self._resize()
+        if len(self.indices) > 1:  # the first block also has what all new machines teach
+            self.touch({0, *indices} - {UNWATCHED}, output)
         return np.array(indices, np.int64)
 
     def observe(
@@ -89,6 +92,8 @@ class Fleet:
         put_off = [j for j in proposed if j in blamed and not self.types.is_certain(j)]
         self._dismiss_blamed(set(proposed).difference(put_off), ts, output)
         self.types.decide(put_off)
+        if self.types.columns.types != old.types:
+            self.touch(None, output)
         for j in proposed:
             if (new := self.types.columns.types[j]) != old.types[j]:
                 output.notices.append(Notice("sensor_type", f"{quoted(self.sensors[j])} {TYPE_TEXTS[new]}"))
@@ -106,6 +111,7 @@ class Fleet:
         return self._follow_columns(old, origins)
 
     def stop_expecting(self, sensors: set[int], ts: int | None, output: Output) -> None:
+        self.touch(None, output)
         self._dismiss_blamed(sensors, ts, output)
         self.presence.machines.array[:, sorted(sensors)] = self.presence.machines.blank[0]
         for subject in [*self.incidents.open, *self.incidents.inherited]:
@@ -147,6 +153,7 @@ class Fleet:
     def mute(self, mute: Mute, ts: int | None, output: Output) -> None:
         """An incident that names what is muted closes. If other sensors were at fault too, they open another."""
         self.mutes.add(mute)
+        self.touch([self.indices[mute.key]], output)
         machine, (values, absence, silence) = self.indices[mute.key], subjects_of(mute.key)
         sensor = None if mute.sensor is None else self.sensors.index(mute.sensor)
         if sensor is None or sensor in self.describe(mute.key).blamed:
@@ -159,6 +166,7 @@ class Fleet:
     def lose_sensors(self, key: str | None, ts: int, source: Source | None, output: Output) -> None:
         """The machine goes on, but sends none of this map's sensors."""
         if self.describe(key).status != WARMING and (incident := self.presence.lose(self.indices[key])):
+            self.touch([self.indices[key]], output)
             self.incidents.announce(key, incident, ts, 0.0, to_builtins(source), output)
 
     def give_up(self, key: str | None, resolution: Resolution, ts: int | None, output: Output) -> None:
@@ -172,18 +180,19 @@ class Fleet:
         for subject in subjects_of(key):
             self._close(subject, "reset", ts, output)
         self.detector.reset(self.indices[key])
-        for part in (self.presence, self.types, self.windows):
+        for part in self._parts():
             if part:
                 part.machines.reset(self.indices[key])
 
-    def remove(self, key: str | None) -> None:
+    def remove(self, key: str | None, output: Output) -> None:
         """Give the row of a machine that has been reset to the last one."""
         keys, machine = list(self.indices), self.indices[key]
+        self.touch([0, machine, len(keys) - 1], output)
         keys[machine] = keys[-1]
         self.indices = {each: index for index, each in enumerate(keys[:-1])}
         self.mutes.lift(key, None)
         self.detector.remove(machine)
-        for part in self._parts():
+        for part in (self.modes, *self._parts()):
             if part:
                 part.machines.remove(machine)
 
@@ -204,12 +213,26 @@ class Fleet:
             if kind == "unusual":
                 self.detector.suspect(self.indices[key])
 
-    def save(self) -> StoredFleet:
-        log, arrays = self.incidents, pack_arrays(self.detector.state())
-        alerts = list(log.open.values()), list(log.inherited.values()), list(log.recent)
-        parts = [*(pack_arrays(part.machines.state()) if part else {} for part in self._parts())]
-        parts.append(pack_arrays(self.types.state()))
-        return StoredFleet(list(self.indices), arrays, log.count, *alerts, self.mutes.all(), *parts)
+    def save(self, with_blocks: bool = True, only: range | None = None) -> StoredFleet:
+        """A small fleet has its machines even without blocks. With `only`, it is as if it had no others."""
+        log, keys = self.incidents, list(self.indices)
+        keys = keys if only is None else keys[only.start : only.stop]
+        own = self.indices if only is None else keys
+        return StoredFleet(
+            keys,
+            self.save_block(only) if with_blocks or len(keys) <= self._block_size() else self._block_size(),
+            log.count,
+            [alert for alert in log.open.values() if alert.key in own],
+            [alert for alert in log.inherited.values() if alert.key in own],
+            list(log.recent),
+            [mute for mute in self.mutes.all() if mute.key in own],
+            pack_arrays(self.modes.machines.state(only)),
+            pack_arrays(self.types.state()),
+        )
+
+    def save_block(self, machines: range | None) -> StoredBlock:
+        parts = (pack_arrays(part.machines.state(machines)) if part else {} for part in self._parts())
+        return StoredBlock(pack_arrays(self.detector.state(machines)), *parts)
 
     def restore(self, stored: StoredFleet) -> Origins | None:
         """Return the origins of the columns, which began as one for each sensor."""
@@ -218,7 +241,6 @@ class Fleet:
             self.types.restore(unpack_arrays(stored.sensor_types))
         self.reconfigure(self._settings)
         origins = self._follow_columns(old, np.arange(len(self.sensors)))
-        self.detector.restore(unpack_arrays(stored.arrays))
         self.indices, log = {key: index for index, key in enumerate(stored.keys)}, self.incidents
         log.count = stored.incidents
         log.open, log.inherited = (
@@ -227,17 +249,43 @@ class Fleet:
         log.recent.extend(stored.recent)
         for mute in stored.mutes:
             self.mutes.add(mute)
-        if not (
-            len(stored.keys) == len(self.indices) == len(self.detector)
-            and {key for key, _ in log.open} <= self.indices.keys()
-        ):
-            raise ValueError("its machines do not match their states")
         self._resize()
-        parts = stored.modes, stored.windows, stored.presence, stored.traces
-        for part, arrays in zip(self._parts(), parts, strict=True):
-            if part and arrays:
-                part.machines.restore(unpack_arrays(arrays))
+        if stored.modes:
+            self.modes.machines.restore(unpack_arrays(stored.modes))
+        if isinstance(stored.machines, StoredBlock):
+            self.detector.restore(unpack_arrays(stored.machines.arrays))
+            self._restore_parts(None, stored.machines)
+        else:
+            self.detector.add(len(stored.keys))
+        has_all = {key for key, _ in log.open} <= self.indices.keys()
+        if not (has_all and len(stored.keys) == len(self.indices) == len(self.detector)):
+            raise ValueError("its machines do not match their states")
         return origins
+
+    def restore_block(self, machines: range, stored: StoredBlock) -> None:
+        self.detector.restore_part(machines, unpack_arrays(stored.arrays))
+        self._restore_parts(machines, stored)
+
+    def put_back(self, other: "Fleet", ts: int | None, output: Output) -> None:
+        """Take the one machine of a fleet with the same columns in the place of ours. Its incidents open afresh."""
+        (key,) = other.indices
+        self.reset(key, ts, output)
+        self.restore_block(range(self.indices[key], self.indices[key] + 1), other.save_block(None))
+        self.incidents.inherited |= other.incidents.inherited | other.incidents.open
+
+    def touch(self, machines: Iterable[int] | None, output: Output) -> None:
+        """Note that these machines have changed, or all."""
+        size = self._block_size()
+        blocks = [ALL_BLOCKS] if machines is None else {machine // size for machine in machines}
+        output.changed_blocks.update((self.incidents.map_id, block) for block in blocks)
+
+    def _block_size(self) -> int:
+        return max(BLOCK_COLUMNS // len(self.types.columns), 2)
+
+    def _restore_parts(self, machines: range | None, stored: StoredBlock) -> None:
+        for part, arrays in zip(self._parts(), (stored.windows, stored.presence, stored.traces), strict=True):
+            if part and arrays:
+                part.machines.restore(unpack_arrays(arrays), machines)
 
     def _follow_columns(self, old: Columns, sensor_origins: Origins) -> Origins | None:
         columns = self.types.columns
@@ -269,12 +317,12 @@ class Fleet:
     def _by_sensor(self, incident: Incident) -> Incident:
         return incident._replace(findings=self.types.columns.findings(incident.findings))
 
-    def _parts(self) -> tuple[ModeFilter | Windows | Presence | SensorTypes | None, ...]:
-        """What has a row for each machine, in the order in which it is stored."""
-        return self.modes, self.windows, self.presence, self.types
+    def _parts(self) -> tuple[Windows | None, Presence, SensorTypes]:
+        """What has a record for each sensor of each machine, in the order in which it is stored."""
+        return self.windows, self.presence, self.types
 
     def _resize(self) -> None:
-        for part in self._parts():
+        for part in (self.modes, *self._parts()):
             if part:
                 part.machines.resize(len(self.indices))
 
@@ -286,6 +334,7 @@ class Fleet:
     def _close(
         self, subject: Subject, resolution: Resolution, ts: int | None, output: Output, closing: Incident | None = None
     ) -> None:
+        self.touch([self.indices[subject.key]], output)
         novelty = float(self.detector.novelties()[self.indices[subject.key]])
         self.incidents.close(
             subject, resolution, ts, novelty, self._by_sensor(closing).findings if closing else [], output

@@ -20,7 +20,8 @@ def deploy(maps: Maps, seed: Snapshot, output: Output) -> None:
     maps.retire(maps.atlases.keys() - seed.maps.keys(), None, output)
     for name, stored in seed.maps.items():
         old = maps.atlases.get(name)
-        if old and _columns(old) == _columns(new := Atlas.restore(name, maps.most_kinds, maps.model, stored)):
+        new = Atlas.restore(name, maps.most_kinds, maps.model, stored) if old else None
+        if old and new and [mapper.columns() for mapper in old] == [mapper.columns() for mapper in new]:
             for (kind, mapper), successor in zip(list(old.mappers.items()), new, strict=True):
                 successor.succeed(mapper, output)
                 maps.silence.hand_over(mapper, successor)
@@ -29,12 +30,9 @@ def deploy(maps: Maps, seed: Snapshot, output: Output) -> None:
         maps.retire([name] if old else [], None, output)
         for mapper in maps.load(name, stored):
             mapper.adopt()
+            mapper.fleet.touch(None, output)
             maps.silence.estrange(mapper)
     output.changed_maps.update(seed.maps)
-
-
-def _columns(atlas: Atlas) -> list[object]:
-    return [(mapper.layout, mapper.fleet.types.columns.types) for mapper in atlas]
 
 
 def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], output: Output) -> None:
@@ -48,6 +46,7 @@ def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], out
     for mapper in maps.mappers():
         if by_mapper[mapper] or mapper.fleet.incidents.recent:
             mapper.fleet.reconcile(by_mapper[mapper])
+            mapper.fleet.touch(None, output)
             output.changed_maps.add(mapper.name)
 
 

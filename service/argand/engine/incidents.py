@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from argand.engine.alerts import Alert, Kind, Reason, Resolution, Subject, subject_of, subjects_of
 from argand.engine.output import Output
 from argand.model.novelty.protocol import Finding, Incident, Verdicts
-from argand.readings.reading import Reading
+from argand.readings.reading import MAX_TEXT_LENGTH, Reading
 from argand.readings.times import iso_time, span_text
 
 MAX_REASONS = 3  # and as many again that are news
@@ -110,7 +110,9 @@ class IncidentLog:
         """With no findings, its reasons stay as they were."""
         news = [each for each in findings if each.is_news][:MAX_REASONS]
         told = [each for place, each in enumerate(findings) if place < MAX_REASONS or each in news]
-        reasons = tuple(Reason(self.sensors[each.sensor], each.value, each.usual, each.peak) for each in told)
+        reasons = tuple(
+            Reason(self.sensors[each.sensor][:MAX_TEXT_LENGTH], each.value, each.usual, each.peak) for each in told
+        )
         if alert.kind == "missing":
             texts = [reason.absence_text(is_back=ending == "recovered") for reason in reasons]
             texts += [f"and {len(findings) - len(told)} more"] * (len(findings) > len(told))

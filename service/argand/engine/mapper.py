@@ -15,7 +15,14 @@ from argand.engine.modes import ModeChange, ModeReporter
 from argand.engine.output import Output
 from argand.engine.profiles import Profile, profile_of
 from argand.engine.results import STATUSES, ClusterChange, Result, Status
-from argand.engine.state.snapshot import CheckpointError, StoredArray, StoredMap, pack_arrays, unpack_arrays
+from argand.engine.state.snapshot import (
+    CheckpointError,
+    StoredArray,
+    StoredFleet,
+    StoredMap,
+    pack_arrays,
+    unpack_arrays,
+)
 from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.map.state import NO_CLUSTER
 from argand.model.novelty.protocol import ALARM, Verdicts
@@ -105,6 +112,10 @@ class Mapper:
         self.fleet.end_modes(self.fleet.indices, self._reporter(), ts, output)
         self.fleet.retire(ts, output)
 
+    def columns(self) -> tuple[Layout, tuple[int, ...]]:
+        """Machines can pass between maps in which these are equal."""
+        return self.layout, tuple(self.fleet.types.columns.types)
+
     def stays(self) -> list[ModeChange]:
         return [self.fleet.stay(key, self._reporter(), None) for key in self.fleet.indices]
 
@@ -115,7 +126,7 @@ class Mapper:
             for c in self.model.clusters()
         ]
 
-    def save(self, pulses: dict[str, StoredArray]) -> StoredMap:
+    def save(self, fleet: StoredFleet, pulses: dict[str, StoredArray]) -> StoredMap:
         return StoredMap(
             id=self.id,
             layout=self.layout,
@@ -123,7 +134,7 @@ class Mapper:
             last_seen_ts=dict(sorted(self._last_seen_ts.items())),
             changes=list(self.changes),
             cluster_names=dict(self.cluster_names),
-            fleet=self.fleet.save(),
+            fleet=fleet,
             pulses=pulses,
         )
 
@@ -155,6 +166,7 @@ class Mapper:
     def succeed(self, old: "Mapper", output: Output) -> None:
         """Take over the machines of a map with the same columns, and its clusters' names if it is the same map."""
         self.fleet, old.fleet.incidents.map_id = old.fleet, self.id
+        self.fleet.touch(None, output)
         if old.id == self.id:
             self.name_clusters(old.cluster_names)
         else:

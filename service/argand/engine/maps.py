@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from argand.engine.assembly import PartialVector
 from argand.engine.atlas import Atlas
 from argand.engine.mapper import Mapper
@@ -60,7 +62,7 @@ class Maps:
             return
         for mapper in self.holding(key):
             self.reset_machine(mapper, key, ts, output)
-            mapper.fleet.remove(key)
+            mapper.fleet.remove(key, output)
         self.atlases[WHOLE_TOPIC].roster.forget(key)
         output.changed_maps.add(WHOLE_TOPIC)
 
@@ -71,9 +73,20 @@ class Maps:
     def is_learning(self, name: str) -> bool:
         return not (self.settings.frozen or name in self.paused)
 
-    def save(self, name: str) -> StoredAtlas:
+    def save(self, name: str, with_blocks: bool = True) -> StoredAtlas:
         atlas = self.atlases[name]
-        return StoredAtlas(atlas.roster.save(), [mapper.save(self.silence.save_map(mapper)) for mapper in atlas])
+        maps = [mapper.save(mapper.fleet.save(with_blocks), self.silence.save_map(mapper)) for mapper in atlas]
+        return StoredAtlas(atlas.roster.save(), maps)
+
+    def snapshot_machine(self, key: str | None) -> Snapshot:
+        """The shared maps that have a machine, with no other machine."""
+        roster, maps = self.atlases[WHOLE_TOPIC].roster.save(), []
+        kinds, roster.kinds, roster.machines, roster.odd_lists = roster.kinds, [], {key: roster.machines[key]}, {}
+        for kind, mapper in zip(kinds, self.atlases[WHOLE_TOPIC], strict=True):
+            if (machine := mapper.fleet.indices.get(key)) is not None:
+                roster.kinds.append(replace(kind, machines={key: kind.machines[key]}))
+                maps.append(mapper.save(mapper.fleet.save(only=range(machine, machine + 1)), {}))
+        return replace(self.snapshot(()), maps={WHOLE_TOPIC: StoredAtlas(roster, maps)}, is_one_machine=True)
 
     def load(self, name: str, stored: StoredAtlas) -> Atlas:
         """Add an atlas under a name that is free, or raise `CheckpointError`."""

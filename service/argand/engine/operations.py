@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 
 from argand.engine.alerts import Subject
+from argand.engine.atlas import Atlas
 from argand.engine.commands import Command, Reply, StatusReport
 from argand.engine.maps import Maps
 from argand.engine.mutes import Mute
 from argand.engine.output import Output
 from argand.engine.profiles import Profile
-from argand.engine.settings import WHOLE_TOPIC
 from argand.engine.state.compatibility import check_settings
 from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.readings.reading import quoted
@@ -140,10 +140,10 @@ class Operation:
         return Reply("applied", f"{len(self._chosen):,} map(s) learn again")
 
     def _reset_machine(self) -> Reply:
-        replaced = self._maps.snapshot([WHOLE_TOPIC])
+        replaced = self._maps.snapshot_machine(self._key)
         for mapper in self._chosen:
             self._maps.reset_machine(mapper, self._key, self._ts, self._output)
-        message = f"{quoted(self._key)} warms up again; the shared map is unchanged, and saved whole"
+        message = f"{quoted(self._key)} warms up again; the shared map is unchanged"
         return Reply("applied", message, replaced=replaced)
 
     def _reset_maps(self) -> Reply:
@@ -167,7 +167,9 @@ class Operation:
             check_settings(upload.settings, maps.model, maps.settings)
             trial = Maps(maps.model, maps.settings, maps.most_kinds)
             for name, stored in upload.maps.items():
-                trial.load(name, stored)
+                atlas = trial.load(name, stored)
+                if upload.is_one_machine:
+                    return self._put_back(atlas)
                 trial.retire([name], None, Output())
         except CheckpointError as error:
             return Reply("refused", f"cannot use the checkpoint: {error}")
@@ -183,3 +185,16 @@ class Operation:
         return Reply(
             "applied", f"imported {sum(len(each.maps) for each in upload.maps.values()):,} map(s)", replaced=replaced
         )
+
+    def _put_back(self, saved: Atlas) -> Reply:
+        """Undo the reset of one machine."""
+        key = next(iter(saved.roster.machines), None)
+        holding = {mapper.columns(): mapper for mapper in self._maps.holding(key)}
+        if not holding:
+            return Reply("elsewhere", f"the checkpoint has only {quoted(key)}, and no reading has had that key")
+        if any(list(each.fleet.indices) != [key] or each.columns() not in holding for each in saved):
+            return Reply("refused", f"the checkpoint has only {quoted(key)}, whose sensors have changed since")
+        for each in saved:
+            holding[each.columns()].fleet.put_back(each.fleet, self._ts, self._output)
+        self._output.changed_maps.add(saved.name)
+        return Reply("applied", f"{quoted(key)} is as it was before its reset")

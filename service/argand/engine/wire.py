@@ -152,4 +152,6 @@ class Rejection(Message):
     """The length of the record's value, in bytes."""
     truncated: bool
     """Whether `original` holds only the start of the value, or is in an earlier rejection of the same batch."""
-    original: Base64Bytes = Field(description=f"The record's value, up to {MAX_ORIGINAL_BYTES} bytes of it.")
+    original: Base64Bytes = Field(
+        description=f"The record's value, up to {MAX_ORIGINAL_BYTES} bytes of it, or as much as the topic takes."
+    )

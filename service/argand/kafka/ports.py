@@ -11,6 +11,9 @@ from typing import NamedTuple, Protocol
 from argand.readings.reading import Record
 
 POLL_RECORDS = 1000  # few enough to stay in the processor's cache from decoding to encoding
+POLL_BYTES = 2 * 1024 * 1024  # once decompressed
+BATCH_BYTES = 512 * 1024
+RECORD_OVERHEAD = 200  # bytes, that a batch of one adds to its key and value, at most
 
 KeyAndValue = tuple[bytes | None, bytes | None]
 
@@ -47,7 +50,7 @@ class Extent(NamedTuple):
 class Topic(NamedTuple):
     name: str
     partitions: int
-    id: str  # a topic that is deleted and created again has another
+    id: str  # a topic that is deleted and created again has another. It is empty if the broker does not tell.
 
     def partition(self, number: int) -> Partition:
         """Numbers past the last partition wrap around."""
@@ -57,13 +60,32 @@ class Topic(NamedTuple):
         return [self.partition(number) for number in range(self.partitions)]
 
 
+def may_be_same_id(one: str | None, other: str) -> bool:
+    return one is not None and (one == other or not (one and other))
+
+
+class Limits(NamedTuple):
+    """What a topic accepts. The defaults are a broker's."""
+
+    max_bytes: int = 1_048_588  # of a batch
+    needs_keys: bool = False  # it is compacted
+
+    @property
+    def record_bytes(self) -> int:
+        """For a key and a value together."""
+        return self.max_bytes - RECORD_OVERHEAD
+
+
 class Reader(Protocol):
     """Reads the committed records of some partitions."""
 
     async def poll(
         self, timeout_s: float, only: Partition | None = None, limit: int = POLL_RECORDS
     ) -> Mapping[Partition, Sequence[Record]]:
-        """Return up to `limit` records, from every partition or `only` from one, and move the positions past them."""
+        """Return up to `limit` records, from every partition or `only` from one, and move the positions past them.
+
+        It stops after the record that brings POLL_BYTES.
+        """
 
     async def position(self, partition: Partition) -> int: ...
 
@@ -75,7 +97,7 @@ class Writer(Protocol):
 
     async def begin(self) -> None: ...
 
-    async def send(self, partition: Partition, records: Iterable[KeyAndValue]) -> None:
+    async def send(self, partition: Partition, records: Iterable[KeyAndValue], batch_bytes: int = BATCH_BYTES) -> None:
         """Return only when the broker has accepted every record."""
 
     async def send_offsets(self, group: str, offsets: Mapping[Partition, int]) -> None: ...
@@ -93,8 +115,16 @@ class Member(Protocol):
 class Admin(Protocol):
     async def topic(self, name: str) -> Topic | None: ...
 
-    async def ensure(self, name: str, partitions: int, configs: Mapping[str, str]) -> Topic:
-        """Create the topic unless it is there, and return it as it is."""
+    async def ensure(
+        self, name: str, partitions: int, needs: Mapping[str, str], wishes: Mapping[str, str] | None = None
+    ) -> Topic:
+        """Create the topic unless it is there, and return it as it is. Settings that are only wishes may be refused."""
+
+    async def limits(self, topic: str) -> Limits:
+        """The defaults, without the right to ask."""
+
+    async def group_offsets(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, int]:
+        """For those that have one."""
 
     async def config(self, topic: str, name: str) -> str: ...
 
@@ -104,7 +134,8 @@ class Admin(Protocol):
 class Cluster(Protocol):
     def admin(self) -> AbstractAsyncContextManager[Admin]: ...
 
-    def member(self, group: str, topic: str) -> AbstractAsyncContextManager[Member]: ...
+    def member(self, group: str, topic: str, read: Sequence[str] = ()) -> AbstractAsyncContextManager[Member]:
+        """It shares out the partitions of `topic`. The group keeps its offsets of the topics that are `read`."""
 
     def reader(self, offsets: Mapping[Partition, int]) -> AbstractAsyncContextManager[Reader]: ...
 

@@ -17,12 +17,23 @@ class ClusterSettings(BaseModel):
     tls_ca_file: Path | None = Field(None, description="Trust the authorities in this PEM file, not the system's.")
     tls_cert_file: Path | None = Field(None, description="The client's PEM certificate, for mutual TLS.")
     tls_key_file: Path | None = Field(None, description="Its private key, unless that is in the same file.")
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = Field(
         None, description="Log in with SASL."
     )
-    sasl_username: str | None = Field(None, description="The user to log in as.")
-    sasl_password: SecretStr | None = Field(None, description="That user's password. It has no flag.")
+    sasl_username: str | None = Field(None, description="The user to log in as, or the OAuth client's id.")
+    sasl_password: SecretStr | None = Field(
+        None, description="That user's password, the OAuth client's secret, or a token. It has no flag."
+    )
     sasl_password_file: Path | None = Field(None, description="A file with the password; or set ARGAND_SASL_PASSWORD.")
+    sasl_oauth_url: str | None = Field(
+        None,
+        pattern=r"^https?://[^\s@]+$",
+        description="With OAUTHBEARER: where the client gets its tokens. Without it, the password is the token.",
+    )
+    sasl_oauth_scope: str | None = Field(None, description="The scope to ask for there.")
+    sasl_oauth_extension: tuple[Annotated[str, Field(pattern=r"^[A-Za-z]+=[ -~]+$")], ...] = Field(
+        (), description="NAME=VALUE to send with the token, such as logicalCluster=lkc-1. Repeatable."
+    )
     compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = Field(
         "none", description="The codec for what is written. All are read."
     )
@@ -38,7 +49,10 @@ class ClusterSettings(BaseModel):
             raise ValueError("--tls-key-file needs --tls-cert-file")
         if not self.sasl_mechanism and (self.sasl_username or has_password):
             raise ValueError("a SASL user name or password needs --sasl-mechanism")
-        if self.sasl_mechanism and not self.sasl_username:
+        is_oauth = self.sasl_mechanism == "OAUTHBEARER"
+        if not is_oauth and (self.sasl_oauth_url or self.sasl_oauth_scope or self.sasl_oauth_extension):
+            raise ValueError("the --sasl-oauth-* options need --sasl-mechanism OAUTHBEARER")
+        if self.sasl_mechanism and not self.sasl_username and (self.sasl_oauth_url or not is_oauth):
             raise ValueError("--sasl-mechanism needs --sasl-username")
         if self.sasl_mechanism and not has_password:
             raise ValueError("--sasl-mechanism needs ARGAND_SASL_PASSWORD or --sasl-password-file")
@@ -97,6 +111,11 @@ class ServiceNames(BaseModel):
 class ServiceSettings(ServiceNames):
     input_topic: KafkaName = Field("readings", description="The topic of readings.")
     checkpoint_seconds: float = Field(30, gt=0, description="The time between checkpoints while readings arrive.")
+    on_lost_state: Literal["stop", "resume", "repeat"] = Field(
+        "stop",
+        description="If the group has offsets and the state topic has no state: 'resume' goes on from those offsets "
+        "with new maps, and 'repeat' publishes all of the input again.",
+    )
 
     @model_validator(mode="after")
     def _reads_no_topic_of_its_own(self) -> Self:

@@ -5,7 +5,7 @@ from array import array
 from typing import Any
 
 from argand.model.settings import MAX_FEATURES
-from argand.readings.reading import Layout, Rejected, quoted
+from argand.readings.reading import Layout, Rejected, layout_of, quoted
 
 
 def read_features(features: Any) -> "tuple[Layout, array[float]]":
@@ -20,7 +20,7 @@ def read_features(features: Any) -> "tuple[Layout, array[float]]":
     try:
         values = array("d", features)
         if count and math.isfinite(sum(features)):
-            return Layout.shared(count, names, False), values
+            return layout_of(count, names, False), values
     except (TypeError, OverflowError):
         pass
     return _read_one_by_one(features, names)
@@ -37,7 +37,7 @@ def _read_one_by_one(features: list[Any], names: tuple[str, ...] | None) -> "tup
             values.extend([math.nan] * (1 + is_complex))
         else:
             values.extend(_finite(name, part) for part in (_parts(name, value) if is_complex else [value]))
-    return Layout.shared(len(features), names, is_complex), values
+    return layout_of(len(features), names, is_complex), values
 
 
 def _parts(name: object, value: Any) -> list[Any]:

@@ -38,8 +38,11 @@ class MessageReader:
         self._has_key_field = bool(settings.key)
         self._may_be_plain = settings == ReadingSettings()
 
-    def read(self, records: Iterable[Record]) -> tuple[list[Record], list[Entry]]:
-        """At least one entry for each record, beside the record that each entry came from."""
+    def read(self, records: Iterable[Record], enough: float = math.inf) -> tuple[list[Record], list[Entry]]:
+        """At least one entry for each record, beside the record that each entry came from.
+
+        It stops after the batch that brings `enough` entries.
+        """
         origins: list[Record] = []
         entries: list[Entry] = []
         expects_plain = self._may_be_plain
@@ -56,6 +59,8 @@ class MessageReader:
                 found = [rejected.with_traceback(None)]
             entries += found
             origins += [record] * len(found)
+            if len(entries) >= enough:
+                break
         return origins, entries
 
     def _entries(self, record: Record) -> Sequence[Entry]:

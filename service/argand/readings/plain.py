@@ -13,7 +13,7 @@ from typing import Annotated
 from msgspec import Meta, MsgspecError, Struct, json
 
 from argand.model.settings import MAX_FEATURES
-from argand.readings.reading import MAX_MESSAGE_BYTES, MAX_TEXT_LENGTH, Layout, Offset, Reading, Record
+from argand.readings.reading import MAX_MESSAGE_BYTES, MAX_TEXT_LENGTH, Layout, Offset, Reading, Record, layout_of
 from argand.readings.times import epoch_ms
 
 Text = Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)]
@@ -52,4 +52,4 @@ def read_plain(record: Record) -> Reading | None:
 def _shape(count: int, names: tuple[str, ...] | None = None) -> tuple[Layout, Callable[..., bytes]]:
     if not 0 < count <= MAX_FEATURES or "key" in (names or ()):
         raise ValueError("not plain")
-    return Layout.shared(count, names, False), struct.Struct(f"{count}d").pack
+    return layout_of(count, names, False), struct.Struct(f"{count}d").pack

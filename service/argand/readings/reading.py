@@ -12,7 +12,15 @@ MAX_MESSAGE_BYTES = 1024 * 1024
 MAX_TEXT_LENGTH = 1024
 
 RejectionKind = Literal[
-    "malformed", "too_large", "not_finite", "bad_field", "no_features", "wrong_layout", "no_map", "too_many_keys"
+    "malformed",
+    "too_large",
+    "not_finite",
+    "bad_field",
+    "no_features",
+    "wrong_layout",
+    "no_map",
+    "too_many_keys",
+    "unprocessable",
 ]
 
 
@@ -75,6 +83,14 @@ class Layout(Struct, frozen=True, cache_hash=True, weakref=True):
 
 
 _LAYOUTS_IN_USE: WeakValueDictionary[tuple[int, tuple[str, ...] | None, bool], Layout] = WeakValueDictionary()
+
+
+@lru_cache(maxsize=256)
+def layout_of(count: int, names: tuple[str, ...] | None, is_complex: bool) -> Layout:
+    """The shared layout of a sender's features."""
+    if names and len(longest := max(names, key=len)) > MAX_TEXT_LENGTH:
+        raise Rejected("too_large", f"the feature {quoted(longest)} has a name of over {MAX_TEXT_LENGTH} characters")
+    return Layout.shared(count, names, is_complex)
 
 
 class Reading(Struct, gc=False):

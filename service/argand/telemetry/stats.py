@@ -59,6 +59,7 @@ class ServiceStats:
     incidents: int = 0
     sampler: Sampler = field(default_factory=Sampler)
     ready: bool = False
+    stuck: dict[str, str] = field(default_factory=dict)  # what keeps failing at one place, and why
     # For each loop that should be turning, when it last did, on the monotonic clock.
     heartbeats_s: dict[str, float] = field(default_factory=dict)
 

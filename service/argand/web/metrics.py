@@ -16,6 +16,7 @@ ERROR_KINDS = (
     *get_args(RejectionKind),
     *get_args(NoticeKind),
     "kafka",
+    "internal",
     "input_recreated",
     "input_truncated",
 )

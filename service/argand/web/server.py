@@ -25,9 +25,9 @@ def build_app(stats: ServiceStats, simulated: bool = False) -> web.Application:
 
     async def healthz(_: web.Request) -> web.Response:
         stalled = [loop for loop, beat_s in stats.heartbeats_s.items() if time.monotonic() - beat_s > STALL_S]
-        return (
-            web.Response(status=503, text=f"stalled: {', '.join(stalled)}\n") if stalled else web.Response(text="ok\n")
-        )
+        ills = [f"stalled: {', '.join(stalled)}\n"] * bool(stalled)
+        ills += [f"{name}: {why}\n" for name, why in stats.stuck.items()]
+        return web.Response(status=503, text="".join(ills)) if ills else web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ready\n") if stats.ready else web.Response(status=503, text="not ready\n")

@@ -176,6 +176,14 @@ def test_resetting_one_machine_leaves_the_other(alarmed):
     assert events(alarmed) == [("opened", None), ("closed", "reset")]
 
 
+def test_the_reset_of_one_machine_saves_only_that_and_can_be_undone(alarmed):
+    replaced = do(alarmed, "reset", key="p7").replaced
+    assert [each.fleet.keys for atlas in replaced.maps.values() for each in atlas.maps] == [["p7"]]
+    assert do(alarmed, "import", replaced).outcome == "applied"
+    assert [result.status for result in alarmed.process(pump(1, 7.1) + pump(1, key="p1")).outcomes] == ["alarm", "ok"]
+    assert events(alarmed) == [("opened", None), ("closed", "reset"), ("opened", None)]
+
+
 def test_freezing_stops_learning_until_resumed(alarmed):
     for action, learned in (("freeze", 1800), ("resume", 1810)):
         do(alarmed, action)

@@ -26,6 +26,13 @@ from argand.model.jit.kernels import kernel
 def answer():
     return {}
 """
+# Permissions would not stop root.
+NO_WRITING = """
+import tempfile
+def refuse(*arguments, **options):
+    raise PermissionError
+tempfile.TemporaryFile = refuse
+"""
 
 
 @pytest.fixture
@@ -59,6 +66,12 @@ def test_with_no_writable_cache_it_compiles_and_says_so(installed):
     blocked.touch()
     done = run_loop(installed, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
     assert (done.stdout, done.stderr.count("Set NUMBA_CACHE_DIR")) == ("1\n", 1)
+
+
+def test_a_filled_cache_is_used_by_one_who_may_not_write_it(installed):
+    run_loop(installed, NUMBA_CACHE_DIR=str(installed / "cache"))
+    (installed / "sitecustomize.py").write_text(NO_WRITING)
+    assert "data loaded" in run_loop(installed, NUMBA_CACHE_DIR=str(installed / "cache")).stdout
 
 
 def test_ctl_does_not_load_the_compiler():

@@ -12,13 +12,15 @@ from pydantic import ValidationError
 from argand.engine.engine import Engine
 from argand.engine.settings import EngineSettings
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import Refused, Topic
-from argand.kafka.runtime.router import RecordRouter, parcels
+from argand.kafka.ports import Limits, Refused, Topic
+from argand.kafka.runtime.faults import Faults
+from argand.kafka.runtime.router import RecordRouter
 from argand.kafka.runtime.topics import Topics
 from argand.kafka.settings import RegistrySettings
 from argand.model.settings import ModelSettings
 from argand.readings.messages import MessageReader
 from argand.readings.settings import ReadingSettings
+from argand.telemetry.stats import ServiceStats
 from tests.registry import MockRegistry, record_of
 from tests.support import FakeRecord, run_argand
 
@@ -160,11 +162,11 @@ async def test_a_failing_registry_rejects_nothing(registry, failure):
 
 
 async def test_a_schema_that_vanishes_after_forwarding_gives_a_rejection(registry):
-    topics = Topics(*(Topic(name, 2, name) for name in Topics._fields))
+    topics = Topics(*(Topic(name, 2, name) for name in Topics._fields[:-1]), {"inbox": Limits()})
     engine = Engine(ModelSettings(), EngineSettings(map_per="key"), AVRO)
-    forwarded = [FakeRecord(parcel) for _, parcel in parcels([FakeRecord(framed(1), offset=7)])]
-    router = RecordRouter(topics, 0, engine, decoding_for(registry.url))
-    (record,), output, _ = await router.process(topics.inbox.partition(0), forwarded)
+    router = RecordRouter(topics, 0, engine, decoding_for(registry.url), Faults(0, ServiceStats()))
+    forwarded = [FakeRecord(parcel) for _, parcel in router.parcels([FakeRecord(framed(1), offset=7)])]
+    (record,), output, *_ = await router.process(topics.inbox.partition(0), forwarded)
     (outcome,) = output.outcomes
     assert (record.offset, outcome.kind) == (7, "malformed")
 

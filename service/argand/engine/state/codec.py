@@ -3,7 +3,7 @@
     6 bytes   "ARGAND"
     2 bytes   the format's version, big-endian
     32 bytes  SHA-256 of the rest
-    the rest  the value in MessagePack, with arrays as raw bytes
+    the rest  the value in MessagePack, with arrays as raw bytes; from version 2, as one Zstandard frame
 
 Opening one runs no code from it.
 """
@@ -11,6 +11,7 @@ Opening one runs no code from it.
 import hashlib
 from typing import TypeVar
 
+import cramjam
 from msgspec import DecodeError, msgpack
 
 from argand.engine.state.migrations import VERSION, migrate
@@ -23,7 +24,7 @@ Content = TypeVar("Content", bound=Storable)
 
 
 def seal(content: Storable) -> bytes:
-    body = msgpack.encode(content)
+    body = bytes(cramjam.zstd.compress(msgpack.encode(content), level=1))
     return MAGIC + VERSION.to_bytes(2) + hashlib.sha256(body).digest() + body
 
 
@@ -39,8 +40,9 @@ def unseal(sealed: bytes, kind: type[Content]) -> Content:
             f"a newer release of Argand wrote it, in format version {version}, and this one reads up to {VERSION}"
         )
     try:
+        body = memoryview(cramjam.zstd.decompress(body)) if version > 1 else body
         if version < VERSION:
             body = memoryview(msgpack.encode(migrate(msgpack.decode(body), kind.KIND, version)))
         return msgpack.decode(body, type=kind)
-    except (DecodeError, LookupError, TypeError, ValueError, AttributeError) as error:
+    except (DecodeError, cramjam.DecompressionError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise CheckpointError(f"it is damaged: it holds no {kind.KIND} ({error})") from None

@@ -102,7 +102,9 @@ def _fleet(old: Plain) -> Plain:
     if len(old["keys"]) > 1:  # the pool, which is blank, comes after the first machine
         new = {name: np.insert(array, 1, 0, axis=0) for name, array in new.items()}
     return (
-        old | {"arrays": _stored(new)} | {name: [*map(_alert, old[name])] for name in ("open", "inherited", "recent")}
+        old
+        | {"machines": {"arrays": _stored(new)}}
+        | {name: [*map(_alert, old[name])] for name in ("open", "inherited", "recent")}
     )
 
 

@@ -3,10 +3,12 @@
 Every field name here, and of the types used here, is part of the stored format. Changing one takes a migration.
 """
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from argand.engine.alerts import Alert
 from argand.engine.assembly import PartialVector
@@ -32,19 +34,43 @@ class StoredArray(Struct):
     data: bytes
 
 
+class StoredBlock(Storable):
+    """What is large of some machines. Every array has a row for each."""
+
+    KIND = "block"
+
+    arrays: dict[str, StoredArray] = {}  # the detector's
+    windows: dict[str, StoredArray] = {}
+    presence: dict[str, StoredArray] = {}
+    traces: dict[str, StoredArray] = {}
+
+    @classmethod
+    def joined(cls, blocks: "Sequence[StoredBlock]") -> "StoredBlock":
+        def join(parts: list[StoredArray]) -> StoredArray:
+            shape = sum(part.shape[0] for part in parts), *parts[0].shape[1:]
+            return StoredArray(parts[0].dtype, shape, b"".join(part.data for part in parts))
+
+        groups = zip(*map(astuple, blocks), strict=True)
+        return cls(*({name: join([each[name] for each in group]) for name in group[0]} for group in groups))
+
+
 class StoredFleet(Struct):
     keys: list[str | None]  # in the order of the arrays' rows
-    arrays: dict[str, StoredArray]
+    machines: (
+        StoredBlock | Annotated[int, Meta(ge=2)]
+    )  # all of them, or how many are in each of the blocks that are stored apart
     incidents: int  # how many have opened
     open: list[Alert]
     inherited: list[Alert]  # open where the map came from, and not yet announced here
     recent: list[Alert]
     mutes: list[Mute] = []
     modes: dict[str, StoredArray] = {}  # none where no machine has had one
-    windows: dict[str, StoredArray] = {}
-    presence: dict[str, StoredArray] = {}
-    traces: dict[str, StoredArray] = {}
     sensor_types: dict[str, StoredArray] = {}
+
+    def blocks(self) -> list[range]:
+        """The machines in each of those that are stored apart."""
+        count, size = len(self.keys), self.machines
+        return [range(start, min(start + size, count)) for start in range(0, count, size)] if type(size) is int else []
 
 
 class StoredMap(Struct):
@@ -77,6 +103,7 @@ class Snapshot(Storable):
     search_rest: int = 0  # such readings until a place is next looked for
     clocks: dict[str, StoredArray] = {}  # by partition
     outage: dict[str, StoredArray] = {}
+    is_one_machine: bool = False  # of a shared map, so an import puts that back and leaves the rest
 
 
 def pack_arrays(arrays: dict[str, np.ndarray]) -> dict[str, StoredArray]:

@@ -4,67 +4,94 @@ Its admin client creates a topic when asked to describe it, and hides the errors
 """
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaClient, errors
 from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
+from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from argand.kafka.client.protocol import DescribeTopic
 from argand.kafka.client.refusals import needing, not_authorized
-from argand.kafka.ports import Extent, Partition, Refused, Topic
+from argand.kafka.ports import Extent, Limits, Partition, Refused, Topic
 
-DEADLINE_S = 10
+DEADLINE_S, PATIENCE_S = 10, 3  # the second is with a node, while there are others to ask
 EARLIEST, LATEST, READ_UNCOMMITTED = -2, -1, 0
 TOPIC_RESOURCE, BROKER_RESOURCE = 2, 4
 MAX_REPLICAS = 3
 INTENDED_REPLICAS = "transaction.state.log.replication.factor"
+GROUP_COORDINATOR = 0
+
+Configs = Mapping[str, str]
+
+log = logging.getLogger(__name__)
+
+
+class NewTopic(NamedTuple):
+    name: str
+    partitions: int
+    needs: Configs
+    wishes: Configs
 
 
 class KafkaAdmin:
     def __init__(self, client: AIOKafkaClient) -> None:
         self._client = client
+        self._last_to_answer: int | None = None
 
     async def topic(self, name: str) -> Topic | None:
         described = await self._describe(name)
-        topic_id = f"{described['id_high']:x}:{described['id_low']:x}"
+        high, low = described.get("id_high"), described.get("id_low")
+        topic_id = f"{high:x}:{low:x}" if high or low else ""
         return Topic(name, len(described["partitions"]), topic_id) if described["partitions"] else None
 
-    async def ensure(self, name: str, partitions: int, configs: Mapping[str, str]) -> Topic:
+    async def ensure(self, name: str, partitions: int, needs: Configs, wishes: Configs | None = None) -> Topic:
         if not (topic := await self.topic(name)):
-            await self._create(name, partitions, configs)
+            await self._create(NewTopic(name, partitions, needs, wishes or {}))
         async with asyncio.timeout(DEADLINE_S):
             while not (topic := topic or await self.topic(name)):  # noqa: ASYNC110  (brokers learn of it a moment later)
                 await asyncio.sleep(0.05)
         return topic
 
-    async def _create(self, name: str, partitions: int, configs: Mapping[str, str]) -> None:
+    async def _create(self, new: NewTopic) -> None:
         """The brokers that are up do not tell the cluster's size. Kafka also places copies on those that are down."""
         try:
-            await self._create_with(MAX_REPLICAS, name, partitions, configs)
+            await self._create_with(MAX_REPLICAS, new)
         except errors.InvalidReplicationFactorError:
-            replicas = min(MAX_REPLICAS, await self._intended_replicas(name))
+            replicas = min(MAX_REPLICAS, await self._intended_replicas(new.name))
             try:
-                await self._create_with(replicas, name, partitions, configs)
+                await self._create_with(replicas, new)
             except errors.InvalidReplicationFactorError:
-                shortfall = f"the topic {name} needs {replicas} brokers, going by {INTENDED_REPLICAS}"
+                shortfall = f"the topic {new.name} needs {replicas} brokers, going by {INTENDED_REPLICAS}"
                 raise ConnectionError(f"{shortfall}, and fewer have joined the cluster") from None
 
-    async def _create_with(self, replicas: int, name: str, partitions: int, configs: Mapping[str, str]) -> None:
+    async def _create_with(self, replicas: int, new: NewTopic) -> None:
+        """A rented cluster keeps some settings to itself, so where it refuses them all, each is tried alone."""
         # With three copies, two must acknowledge: one node may then fail without loss or a stop.
-        configs = {"min.insync.replicas": str(max(1, replicas - 1)), **configs}
-        wanted: Any = (name, partitions, replicas, [], list(configs.items()))
-        reply = await self._ask(CreateTopicsRequest([wanted], timeout=DEADLINE_S * 1000, validate_only=False))
-        _, code, detail = reply["topic_errors"][0].values()
+        wishes = {"min.insync.replicas": str(max(1, replicas - 1)), **new.wishes}
+        if await self._refusal(replicas, new, wishes) is None:
+            return
+        refused = [name for name in wishes if await self._refusal(replicas, new, {name: wishes[name]}, is_trial=True)]
+        if why := await self._refusal(replicas, new, {name: wishes[name] for name in wishes if name not in refused}):
+            raise Refused(f"the broker refused to create the topic {new.name}: {why}")
+        log.info("the topic %s has the cluster's own %s, since ours were refused", new.name, ", ".join(refused))
+
+    async def _refusal(self, replicas: int, new: NewTopic, wishes: Configs, is_trial: bool = False) -> str | None:
+        """Create the topic, or say why the broker will not."""
+        wanted: Any = (new.name, new.partitions, replicas, [], [*new.needs.items(), *wishes.items()])
+        request = CreateTopicsRequest([wanted], timeout=DEADLINE_S * 1000, validate_only=is_trial)
+        await self._client.force_metadata_update()  # with ZooKeeper, only the controller can do this
+        controller = self._client.cluster.controller
+        _, code, detail = (await self._ask(request, first=controller and controller.nodeId))["topic_errors"][0].values()
         error = errors.for_code(code)
         if error.retriable or error is errors.InvalidReplicationFactorError:
             raise error(detail)
         if error is errors.TopicAuthorizationFailedError:
-            _raise_for(code, name, "Create")
-        if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-            raise Refused(f"the broker refused to create the topic {name}: {detail or error.__name__}")
+            _raise_for(code, new.name, "Create")
+        return None if error in (errors.NoError, errors.TopicAlreadyExistsError) else str(detail or error.__name__)
 
     async def _intended_replicas(self, topic: str) -> int:
         """Tells a small cluster from a large one whose nodes have not all started yet."""
@@ -79,9 +106,35 @@ class KafkaAdmin:
         return int(entries[0]["config_value"]) if entries else len(nodes)
 
     async def config(self, topic: str, name: str) -> str:
-        (described,) = (await self._ask(DescribeConfigsRequest([(TOPIC_RESOURCE, topic, [name])])))["resources"]
+        return (await self._configs(topic, [name]))[name]
+
+    async def limits(self, topic: str) -> Limits:
+        try:
+            configs = await self._configs(topic, ["max.message.bytes", "cleanup.policy"])
+        except Refused:
+            return Limits()
+        max_bytes = int(configs.get("max.message.bytes", Limits().max_bytes))
+        return Limits(max_bytes, "compact" in configs.get("cleanup.policy", ""))
+
+    async def _configs(self, topic: str, names: list[str]) -> dict[str, str]:
+        (described,) = (await self._ask(DescribeConfigsRequest([(TOPIC_RESOURCE, topic, names)])))["resources"]
         _raise_for(described["error_code"], topic, "DescribeConfigs")
-        return str(described["config_entries"][0]["config_value"])
+        return {entry["config_names"]: entry["config_value"] for entry in described["config_entries"]}
+
+    async def group_offsets(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, int]:
+        async with asyncio.timeout(DEADLINE_S):
+            coordinator = await self._client.coordinator_lookup(GROUP_COORDINATOR, group)
+        numbers = defaultdict(list)
+        for topic, number in partitions:
+            numbers[topic].append(number)
+        reply, offsets = await self._ask(OffsetFetchRequest(group, list(numbers.items())), coordinator), {}
+        _raise_for(reply.get("error_code", 0), group)
+        for topic in reply["topics"]:
+            for answer in topic["partitions"]:
+                _raise_for(answer["error_code"], topic["topic"])
+                if answer["offset"] >= 0:
+                    offsets[Partition(topic["topic"], answer["partition"])] = answer["offset"]
+        return offsets
 
     async def extents(self, partitions: Sequence[Partition]) -> dict[Partition, Extent]:
         leaders = {
@@ -113,13 +166,25 @@ class KafkaAdmin:
             _raise_for(described["error_code"], topic)
         return described
 
-    async def _ask(self, request: Any, node: int | None = None) -> Any:
-        """Ask one node, or else each in turn until one answers."""
+    async def _ask(self, request: Any, node: int | None = None, first: int | None = None) -> Any:
+        """Ask one node, or else each in turn until one answers. A paused one takes the connection and says nothing."""
         nodes = [broker.nodeId for broker in self._client.cluster.brokers()] if node is None else [node]
-        async with asyncio.timeout(DEADLINE_S):
-            for candidate in nodes:
-                if await self._client.ready(candidate):
-                    return (await self._client.send(candidate, request)).to_object()
+        nodes.sort(key=lambda each: (each != first, each != self._last_to_answer))
+        nodes.append(nodes[-1])  # a broker hangs up when a login expires, and a new connection mends that
+        for place, candidate in enumerate(nodes, 1):
+            try:
+                async with asyncio.timeout(DEADLINE_S if candidate in (first, nodes[-1]) else PATIENCE_S):
+                    if await self._client.ready(candidate):
+                        reply = (await self._client.send(candidate, request)).to_object()
+                        self._last_to_answer = candidate
+                        return reply
+            except (TimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError) as error:
+                if place == len(nodes) or (candidate == nodes[-1] and isinstance(error, TimeoutError)):
+                    raise
+            except NotImplementedError:
+                raise Refused(
+                    f"the broker is too old: it lacks {type(request).__name__}. Use Kafka 2.7 or later"
+                ) from None
         raise errors.KafkaConnectionError("no broker answers")
 
 

@@ -16,17 +16,18 @@ from aiokafka import (
 )
 
 from argand.kafka.client.admin import KafkaAdmin
-from argand.kafka.client.protocol import tolerate_empty_control_batches
+from argand.kafka.client.assignor import assignor_for
+from argand.kafka.client.fetching import bytes_left, mend_fetcher
+from argand.kafka.client.protocol import never_create_topics
 from argand.kafka.client.refusals import needing, not_authorized, raise_if_refused, raise_if_write_refused
 from argand.kafka.client.security import security_arguments
-from argand.kafka.ports import POLL_RECORDS, KeyAndValue, OutOfRange, Partition
+from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, POLL_RECORDS, KeyAndValue, OutOfRange, Partition
 from argand.kafka.settings import ClusterSettings
 from argand.readings.reading import Record
 
 DEADLINE_S = 20
 CLOSE_DEADLINE_S = 2
 SESSION_TIMEOUT_MS = 8000  # how long a standby waits for a replica that was killed
-BATCH_BYTES = 512 * 1024
 FETCH_BYTES = 4 * 1024 * 1024
 
 KafkaError: type[Exception] = errors.KafkaError
@@ -34,7 +35,8 @@ KafkaError: type[Exception] = errors.KafkaError
 
 class KafkaCluster:
     def __init__(self, settings: ClusterSettings) -> None:
-        tolerate_empty_control_batches()
+        mend_fetcher()
+        never_create_topics()
         self._brokers = settings.brokers
         self._compression = None if settings.compression == "none" else settings.compression
         self._security = security_arguments(settings)
@@ -69,17 +71,18 @@ class KafkaCluster:
             yield KafkaAdmin(client)
 
     @asynccontextmanager
-    async def member(self, group: str, topic: str) -> AsyncIterator["KafkaMember"]:
+    async def member(self, group: str, topic: str, read: Sequence[str] = ()) -> AsyncIterator["KafkaMember"]:
         consumer = AIOKafkaConsumer(
             **self._connection,
             group_id=group,
+            partition_assignment_strategy=[assignor_for(topic)],
             enable_auto_commit=False,
             session_timeout_ms=SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=1000,
         )
         async with _consuming(consumer):
-            member = KafkaMember(consumer)
-            consumer.subscribe([topic], listener=member)
+            member = KafkaMember(consumer, topic)
+            consumer.subscribe([topic, *read], listener=member)
             yield member
 
     @asynccontextmanager
@@ -148,8 +151,8 @@ async def _consuming(consumer: AIOKafkaConsumer) -> AsyncIterator[None]:
 class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
     """Holds a place in the group and reads nothing: each shard has a reader of its own."""
 
-    def __init__(self, consumer: AIOKafkaConsumer) -> None:
-        self._consumer = consumer
+    def __init__(self, consumer: AIOKafkaConsumer, topic: str) -> None:
+        self._consumer, self._topic = consumer, topic
         self._assigned: frozenset[int] | None = None
 
     def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
@@ -157,7 +160,7 @@ class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
-        self._assigned = frozenset(tp.partition for tp in assigned)
+        self._assigned = frozenset(tp.partition for tp in assigned if tp.topic == self._topic)
 
     async def assigned(self) -> frozenset[int] | None:
         # Polling shows the group that we are alive, and raises its errors. It blocks during a rebalance.
@@ -182,6 +185,7 @@ class KafkaReader:
         # While one partition has records buffered, aiokafka soon fetches the others alone. If those are quiet, as the
         # control topic is, that fetch holds the connection for half a second. So wait, unless we mean to skip some.
         self._consumer._fetcher._prefetch_backoff = 2.0 if only is None else 0.1
+        bytes_left.set(POLL_BYTES)
         wanted = [] if only is None else [self._partitions[only]]
         try:
             with needing("Read"):
@@ -208,11 +212,11 @@ class KafkaWriter:
         async with self._calling():
             await self._producer.begin_transaction()
 
-    async def send(self, partition: Partition, records: Iterable[KeyAndValue]) -> None:
+    async def send(self, partition: Partition, records: Iterable[KeyAndValue], batch_bytes: int = BATCH_BYTES) -> None:
         if not self._producer._txn_manager.has_pid():
             raise not_authorized(f"Write on the topic {partition.topic}")
         # Each is awaited, because aiokafka would commit a transaction in which a send had failed.
-        for batch in self._batches(records):
+        for batch in self._batches(records, batch_bytes):
             async with self._calling(f"while sending {batch.size()} bytes to {partition}"):
                 await (await self._producer.send_batch(batch, partition.topic, partition=partition.number))
 
@@ -240,13 +244,17 @@ class KafkaWriter:
                 error.add_note(note)
             raise
 
-    def _batches(self, records: Iterable[KeyAndValue]) -> Iterator[Any]:
+    def _batches(self, records: Iterable[KeyAndValue], batch_bytes: int) -> Iterator[Any]:
         now_ms = time.time_ns() // 1_000_000
-        batch = self._producer.create_batch()
+        batch = self._new_batch(batch_bytes)
         for key, value in records:
             if batch.append(timestamp=now_ms, key=key, value=value) is None:
                 yield batch
-                batch = self._producer.create_batch()
+                batch = self._new_batch(batch_bytes)
                 batch.append(timestamp=now_ms, key=key, value=value)
         if batch.record_count():
             yield batch
+
+    def _new_batch(self, size: int) -> Any:
+        self._producer._message_accumulator._batch_size = size
+        return self._producer.create_batch()

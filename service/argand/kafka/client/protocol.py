@@ -1,11 +1,10 @@
-"""What aiokafka 0.15 lacks of Kafka's protocol: topic ids, and control batches that compaction has emptied."""
+"""What aiokafka 0.15 lacks of Kafka's protocol: topic ids, and metadata that creates nothing."""
 
 from typing import Any
 
-from aiokafka.consumer.fetcher import ABORT_MARKER, PartitionRecords
 from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.metadata import MetadataRequest, MetadataRequest_v4
 from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema
-from aiokafka.record.control_record import ControlRecord
 
 METADATA = 3
 TEXT = CompactString("utf-8")
@@ -51,8 +50,8 @@ class MetadataRequestV10(RequestStruct):  # type: ignore[misc]
     )
 
 
-class DescribeTopic(Request[MetadataRequestV10]):  # type: ignore[misc]
-    """Metadata at version 10 (Kafka 2.8), the first with topic ids. It never creates the topic."""
+class DescribeTopic(Request[MetadataRequest_v4 | MetadataRequestV10]):  # type: ignore[misc]
+    """Metadata that never creates the topic. Version 10 (Kafka 2.8) is the first with topic ids."""
 
     API_KEY = METADATA
 
@@ -60,14 +59,15 @@ class DescribeTopic(Request[MetadataRequestV10]):  # type: ignore[misc]
         self._name = name
 
     def build(self, request_struct_class: Any) -> Any:
+        if request_struct_class is MetadataRequest_v4:
+            return request_struct_class([self._name], False)
         return request_struct_class([(0, 0, self._name)], False, False, False)
 
 
-def tolerate_empty_control_batches() -> None:
-    """The log cleaner can leave one, which aiokafka's read_committed fetch would fail on for ever."""
+def never_create_topics() -> None:
+    """aiokafka's clients ask for that with all metadata, so a deleted topic would return with a broker's defaults."""
 
-    def contains_abort_marker(_: Any, batch: Any) -> bool:
-        marker = next(batch, None)
-        return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
+    def ask_only(request: Any, topics: list[str] | None = None, **_: object) -> None:
+        request._topics, request._allow_auto_topic_creation = topics, False
 
-    PartitionRecords._contains_abort_marker = contains_abort_marker
+    MetadataRequest.__init__ = ask_only

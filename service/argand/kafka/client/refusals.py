@@ -94,6 +94,8 @@ def _definite_answer(error: BaseException, security: Mapping[str, Any]) -> str |
             return f"needs a client certificate that it trusts: check --tls-cert-file ({reason})"
         case asyncio.IncompleteReadError() if (error.expected or 0) >> 16 == TLS_ALERT:
             return "uses TLS on that port: give --tls or --tls-ca-file"
+        case errors.SaslAuthenticationFailed() if mechanism == "OAUTHBEARER":
+            return "refused the OAUTHBEARER token: it has expired, or is not for this cluster"
         case errors.SaslAuthenticationFailed():
             return f"refused the {mechanism} login of {security['sasl_plain_username']}: wrong user name or password"
         case errors.UnsupportedSaslMechanismError():

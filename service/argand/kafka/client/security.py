@@ -4,6 +4,7 @@ import logging
 import ssl
 from typing import Any, NoReturn
 
+from argand.kafka.client.oauth import TokenProvider
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings
 
@@ -16,12 +17,11 @@ def security_arguments(settings: ClusterSettings) -> dict[str, Any]:
     arguments = {"security_protocol": protocol, "ssl_context": _tls_context(settings) if settings.uses_tls else None}
     if settings.sasl_mechanism is None:
         return arguments
-    return arguments | {
-        "security_protocol": f"SASL_{protocol}",
-        "sasl_mechanism": settings.sasl_mechanism,
-        "sasl_plain_username": settings.sasl_username,
-        "sasl_plain_password": _password(settings),
-    }
+    arguments |= {"security_protocol": f"SASL_{protocol}", "sasl_mechanism": settings.sasl_mechanism}
+    password = _password(settings)
+    if settings.sasl_mechanism == "OAUTHBEARER":  # whatever renews a token's file does so while the service runs
+        return arguments | {"sasl_oauth_token_provider": TokenProvider(settings, lambda: _password(settings))}
+    return arguments | {"sasl_plain_username": settings.sasl_username, "sasl_plain_password": password}
 
 
 def _tls_context(settings: ClusterSettings) -> ssl.SSLContext:

@@ -8,24 +8,20 @@ from collections.abc import Iterable
 
 from argand.engine.state.codec import Content, seal, unseal
 from argand.engine.state.snapshot import CheckpointError, Storable
-from argand.kafka.ports import KeyAndValue
+from argand.kafka.ports import KeyAndValue, Limits
 from argand.readings.reading import Record
 
-CHUNK_BYTES = 480 * 1024
+CHUNK_BYTES, SMALLEST_CHUNK_BYTES = 480 * 1024, 512
 
 
-def cut(name: str, content: Storable) -> list[KeyAndValue]:
-    sealed = seal(content)
-    parts = [sealed[start : start + CHUNK_BYTES] for start in range(0, len(sealed), CHUNK_BYTES)]
-    return [(_key(name, index), len(parts).to_bytes(4) + part) for index, part in enumerate(parts)]
+def cut(name: str, content: Storable, limits: Limits) -> list[KeyAndValue]:
+    size = min(max(limits.record_bytes - len(name.encode()) - 16, SMALLEST_CHUNK_BYTES), CHUNK_BYTES)
+    sealed = memoryview(seal(content))
+    parts = [sealed[start : start + size] for start in range(0, len(sealed), size)]
+    return [(chunk_key(name, index), len(parts).to_bytes(4) + part) for index, part in enumerate(parts)]
 
 
-def tombstone(name: str) -> KeyAndValue:
-    """Without its first chunk, a value is gone."""
-    return _key(name, 0), None
-
-
-def _key(name: str, index: int) -> bytes:
+def chunk_key(name: str, index: int) -> bytes:
     return f"{name}#{index}".encode()
 
 
@@ -35,7 +31,6 @@ class Chunks:
     def __init__(self, prefix: str = "") -> None:
         self._prefix = prefix.encode()
         self._latest: dict[bytes, bytes] = {}
-        self.awaits_more = False  # the records so far end at a place where reading must not stop
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -48,7 +43,7 @@ class Chunks:
         return [key[:-2].decode() for key in self._latest if key.endswith(b"#0")]
 
     def is_whole(self, name: str) -> bool:
-        return _key(name, 0) in self._latest and all(key in self._latest for key in self._keys(name))
+        return chunk_key(name, 0) in self._latest and all(key in self._latest for key in self._keys(name))
 
     def take(self, name: str, kind: type[Content]) -> Content:
         """The value's records are let go, so that reading many needs no second copy."""
@@ -57,4 +52,4 @@ class Chunks:
         return unseal(b"".join([self._latest.pop(key)[4:] for key in self._keys(name)]), kind)
 
     def _keys(self, name: str) -> Iterable[bytes]:
-        return (_key(name, index) for index in range(int.from_bytes(self._latest[_key(name, 0)][:4])))
+        return (chunk_key(name, index) for index in range(int.from_bytes(self._latest[chunk_key(name, 0)][:4])))

@@ -1,7 +1,7 @@
 """Where a shard takes operators' commands.
 
 Every shard reads the control topic, and answers each command on the replies topic, in the transaction that
-applies it. That transaction also holds a checkpoint, so a restore never has a command to replay.
+applies it. That transaction also ends a checkpoint, so a restore never has a command to replay.
 
     control   `command`: a Command in JSON. ID#n: the checkpoint that import ID brings, sent just before it.
     replies   ID/SHARD#n: a Reply, with whatever the command replaced.
@@ -46,7 +46,9 @@ class CommandHandler:
             if reply.outcome == "applied" and command.action != "status":
                 log.info("shard %d applied command %s: %s", self._shard, command.id, reply.message or command.action)
                 transaction.needs_checkpoint = True
-            transaction.add_reply(cut(f"{command.id}/{self._shard}", reply))
+            transaction.add_reply(
+                cut(f"{command.id}/{self._shard}", reply, self._topics.limits[self._topics.replies.name])
+            )
 
     async def _execute(self, command: Command, record: Record) -> Output:
         try:

@@ -1,23 +1,37 @@
 """What a shard adds to the state topic with each commit: usually its progress, and now and then a checkpoint."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from argand.engine.engine import Engine
+from argand.engine.output import ALL_BLOCKS, Output
 from argand.engine.state.migrations import VERSION
-from argand.kafka.ports import KeyAndValue, Partition
+from argand.engine.state.snapshot import Storable
+from argand.kafka.ports import KeyAndValue, Limits, Partition
 from argand.kafka.runtime import state_topic
-from argand.kafka.runtime.state_topic import Head, Progress, ShardConfig, Slice
+from argand.kafka.runtime.chunks import cut
+from argand.kafka.runtime.state_topic import Head, Progress, ShardConfig, Slice, StateIndex
 
 MAX_REPLAY_RECORDS = 200_000  # bounds the time that a takeover spends replaying
 MAPS_PER_INTERVAL = 100
+BYTES_PER_INTERVAL, MOST_INTERVALS = 32 * 1024 * 1024, 20
 
 
 class Journal:
-    def __init__(self, engine: Engine, config: ShardConfig, last_checkpoint: int, interval_s: float) -> None:
-        self._engine, self._config, self._interval_s = engine, config, interval_s
-        self.changed_maps: set[str] = set()  # since the last checkpoint
-        self._number, self._time_s = last_checkpoint, 0.0
-        self._commits = self._records = 0
+    def __init__(
+        self, engine: Engine, config: ShardConfig, index: StateIndex, number: int, interval_s: float, limits: Limits
+    ) -> None:
+        """It goes on from the checkpoint of that `number`, whose pieces are in the `index`."""
+        self._engine, self._config, self._interval_s, self._limits = engine, config, interval_s, limits
+        self._number, self._time_s = number, 0.0
+        self._commits = self._records = self._bytes = 0
+        self._changed_maps: set[str] = set()  # since the last checkpoint
+        self._changed_blocks: set[tuple[str, int]] = set()
+        self._keys: defaultdict[str, dict[str, list[bytes]]] = defaultdict(dict)  # in use, by atlas and piece
+        self._garbage = set(index.offsets)
+        for piece, keys in index.pieces().items():
+            self._keys[state_topic.atlas_of(piece)][piece] = keys
+            self._garbage.difference_update(keys)
 
     @property
     def has_progress(self) -> bool:
@@ -27,26 +41,54 @@ class Journal:
     def due_time_s(self) -> float:
         return self._time_s + self._interval_s * self._stretch()
 
+    def note(self, output: Output) -> None:
+        self._changed_maps |= output.changed_maps
+        self._changed_blocks |= output.changed_blocks
+
     def checkpoint_is_due(self, now_s: float) -> bool:
         return self.has_progress and (now_s >= self.due_time_s or self._records >= MAX_REPLAY_RECORDS * self._stretch())
-
-    def _stretch(self) -> float:
-        """Many changed maps stretch both limits, which keeps the bytes written in proportion."""
-        return max(1, len(self.changed_maps) / MAPS_PER_INTERVAL)
 
     def progress(self, slices: Sequence[Slice], readings: int) -> list[KeyAndValue]:
         self._commits += 1
         self._records += readings
-        return state_topic.progress_records(self._commits - 1, Progress(self._number, list(slices)))
+        return cut(f"progress/{self._commits - 1}", Progress(self._number, list(slices)), self._limits)
 
-    def checkpoint(self, offsets: Mapping[Partition, int], now_s: float) -> Iterator[KeyAndValue]:
-        """Encoded as it is sent, so that many maps need no second copy. The engine must rest until then."""
+    def pieces(self) -> Iterator[KeyAndValue]:
+        """What has changed, encoded as it is sent. The engine must rest until the `head` has been taken too."""
+        self._bytes = 0
+        for name in sorted(self._changed_maps):
+            old, stored = self._keys.pop(name, {}), self._engine.snapshot_atlas(name, with_blocks=False)
+            if stored:
+                yield from self._rewrite(name, state_topic.map_piece(name), stored, old)
+            for each in stored.maps if stored else ():
+                for number, machines in enumerate(each.fleet.blocks()):
+                    piece = state_topic.block_piece(name, each.id, number)
+                    if piece in old and self._changed_blocks.isdisjoint([(each.id, number), (each.id, ALL_BLOCKS)]):
+                        self._keys[name][piece] = old.pop(piece)
+                    else:
+                        yield from self._rewrite(name, piece, self._engine.snapshot_block(name, each.id, machines), old)
+            self._garbage.update(key for keys in old.values() for key in keys)
+        self._changed_maps.clear()
+        self._changed_blocks.clear()
+
+    def head(self, offsets: Mapping[Partition, int], now_s: float) -> list[KeyAndValue]:
+        """It ends the checkpoint, and deletes what that has replaced."""
         self._number, self._time_s = self._number + 1, now_s
         self._commits = self._records = 0
-        for name in sorted(self.changed_maps):
-            yield from state_topic.map_records(name, self._engine.snapshot_atlas(name))
-        self.changed_maps.clear()
         map_count, snapshot = self._engine.view.atlas_count, self._engine.snapshot(with_maps=False)
-        yield from state_topic.head_records(
-            Head(self._number, self._config, dict(offsets), map_count, snapshot, VERSION)
+        head = Head(self._number, self._config, dict(offsets), map_count, snapshot, VERSION)
+        garbage, self._garbage = sorted(self._garbage), set()
+        return cut("head", head, self._limits) + [(key, None) for key in garbage]
+
+    def _stretch(self) -> float:
+        """Many changed maps or a large last checkpoint stretch both limits, which keeps the bytes in proportion."""
+        return max(
+            1, len(self._changed_maps) / MAPS_PER_INTERVAL, min(self._bytes / BYTES_PER_INTERVAL, MOST_INTERVALS)
         )
+
+    def _rewrite(self, name: str, piece: str, content: Storable, old: dict[str, list[bytes]]) -> list[KeyAndValue]:
+        records = cut(state_topic.next_place(piece, old.get(piece)), content, self._limits)
+        self._keys[name][piece] = keys = [key for key, _ in records if key]
+        self._garbage.difference_update(keys)
+        self._bytes += sum(len(value or b"") for _, value in records)
+        return records

@@ -19,8 +19,6 @@ from argand.readings.reading import Record
 class PublishedAlerts:
     """Keeps the last event of each machine's latest incident of each kind on each map."""
 
-    awaits_more = False
-
     def __init__(self, topics: Topics, shard: int, version: int, already_open: Iterable[Alert]) -> None:
         self._topics, self._shard, self._version = topics, shard, version
         self._latest = {(alert.map, alert.subject): alert for alert in already_open}

@@ -10,9 +10,12 @@ import time
 
 from argand.engine.state.snapshot import CheckpointError
 from argand.kafka.ports import Admin, Member, Refused, Topic, describe
+from argand.kafka.runtime.faults import first_cause, is_from_client, is_transient
+from argand.kafka.runtime.restore import check_head
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.shard import run_shard
-from argand.kafka.runtime.topics import Topics, prepare_topics
+from argand.kafka.runtime.stored_state import read_index
+from argand.kafka.runtime.topics import Topics, check_still_there, prepare_topics
 
 TICK_S = 0.25
 PROBE_INTERVAL_S = 2
@@ -29,6 +32,8 @@ class Replica:
         self._stats = service.stats
         self._shards: dict[int, asyncio.Task[None]] = {}
         self._backoff_s = FIRST_BACKOFF_S
+        self._topics: Topics | None = None
+        self._fits_the_state = self._is_standing_by = False
 
     async def run(self) -> None:
         """Serve until the service is told to stop, then let each shard write a last checkpoint."""
@@ -47,24 +52,34 @@ class Replica:
         while True:
             try:
                 await self._serve()
-            except Exception as error:
-                while isinstance(error, ExceptionGroup):
-                    error = error.exceptions[0]
-                if isinstance(error, Refused | CheckpointError):
+            except Exception as failure:
+                if isinstance(error := first_cause(failure), Refused):
                     raise error from None
-                log.warning("starting again in %g s after a failure: %s", self._backoff_s, describe(error))
+                if isinstance(error, CheckpointError):
+                    raise CheckpointError(
+                        f"cannot use the state in the topic {self._service.settings.state_topic}: {error}. "
+                        "It has been left as it is; another --group starts a new map"
+                    ) from None
+                is_ours = not is_transient(error) and not is_from_client(error)
+                text = "starting again in %g s after a failure: %s"
+                log.warning(text, self._backoff_s, describe(error), exc_info=error if is_ours else None)
                 log.debug("the failure in full", exc_info=error)
-                self._stats.errors["kafka"] += 1
+                self._stats.errors["internal" if is_ours else "kafka"] += 1
                 await self._pause(self._backoff_s)
                 self._backoff_s = min(2 * self._backoff_s, MAX_BACKOFF_S)
 
     async def _serve(self) -> None:
         cluster, settings = self._service.cluster, self._service.settings
         async with cluster.admin() as admin:
-            topics = await prepare_topics(admin, await self._await_input(admin), settings, self._service.engine)
+            if self._topics:
+                await check_still_there(admin, self._topics)
+            self._topics = topics = await prepare_topics(
+                admin, await self._await_input(admin), settings, self._service.engine
+            )
             self._stats.shard_count = topics.shards
             # The state topic has one partition for each shard, so the group's assignment of it shares them out.
-            async with cluster.member(settings.group, topics.state.name) as member:
+            read = [topic.name for topic in topics.sources() if topic is not topics.control]
+            async with cluster.member(settings.group, topics.state.name, read) as member:
                 try:
                     await self._supervise(admin, member, topics)
                 finally:
@@ -80,7 +95,7 @@ class Replica:
         return topic
 
     async def _supervise(self, admin: Admin, member: Member, topics: Topics) -> None:
-        """Return when the input topic has gained partitions, or is no longer the same."""
+        """Return when a main topic has gained partitions, or is no longer the same."""
         now = asyncio.get_running_loop().time
         started_s = probe_time_s = now()
         while True:
@@ -91,23 +106,40 @@ class Replica:
                 await self._reconcile(admin, topics, assigned)
             # Readers wait in silence for a broker that has gone, so something has to ask.
             if now() >= probe_time_s:
-                if await admin.topic(topics.input.name) != topics.input:
-                    log.info("the topic %s has changed", topics.input.name)
-                    return
+                for topic in (topics.input, topics.state, topics.output):
+                    if await admin.topic(topic.name) != topic:
+                        log.info("the topic %s has changed", topic.name)
+                        return
                 probe_time_s = now() + PROBE_INTERVAL_S
             await self._pause(TICK_S)
 
     async def _reconcile(self, admin: Admin, topics: Topics, assigned: frozenset[int]) -> None:
         """Run the shards that are ours, and no others. One that was lost may have failed for that very reason."""
-        if not assigned and (self._shards or not self._stats.ready):
+        if not assigned and (self._shards or not self._is_standing_by):
             log.info("standing by: other members of the group %s have every shard", self._service.settings.group)
+        self._is_standing_by = not assigned
         await self._drop(*(self._shards.keys() - assigned))
+        for number in set(range(topics.shards)) - assigned:
+            self._service.faults_of(number).forget_failures()
+        if not assigned and not self._fits_the_state:
+            self._fits_the_state = await self._check_state(admin, topics)
         for number in sorted(assigned):
             if number in self._shards and self._shards[number].done():
                 self._shards.pop(number).result()
             if number not in self._shards:
                 self._shards[number] = asyncio.create_task(run_shard(self._service, admin, topics, number))
-        self._stats.ready = assigned <= self._stats.shards.keys()
+        self._stats.ready = assigned <= self._stats.shards.keys() if assigned else self._fits_the_state
+
+    async def _check_state(self, admin: Admin, topics: Topics) -> bool:
+        """A standby that could never take over must not look ready. Return False if there is no telling yet."""
+        index = await read_index(self._service.cluster, admin, topics.state.partition(0))
+        try:
+            head = index.head()
+        except CheckpointError:  # its owner is writing; real damage is for a restore to find
+            return False
+        if head:
+            check_head(head, self._service, topics)
+        return head is not None
 
     async def _drop(self, *numbers: int) -> None:
         await _cancel(*(self._shards.pop(number) for number in numbers))

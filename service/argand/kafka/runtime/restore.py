@@ -1,6 +1,5 @@
 """Brings an engine back to its shard's last commit: the checkpoint, then a silent replay of the input since."""
 
-import asyncio
 import logging
 
 from argand.engine.alerts import Alert
@@ -11,12 +10,13 @@ from argand.engine.state.compatibility import check_settings, stored_model
 from argand.engine.state.migrations import VERSION
 from argand.engine.state.snapshot import CheckpointError
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import Admin, Extent, Partition
+from argand.kafka.ports import Admin, Extent, Partition, Refused, may_be_same_id
 from argand.kafka.runtime.published_alerts import PublishedAlerts
-from argand.kafka.runtime.reading_back import read_range, read_state, reread
+from argand.kafka.runtime.reading_back import read_range, reread
 from argand.kafka.runtime.router import RecordRouter
 from argand.kafka.runtime.service import Service
-from argand.kafka.runtime.state_topic import Head, ShardConfig, Slice, StoredState
+from argand.kafka.runtime.state_topic import Head, ShardConfig, Slice, StateIndex
+from argand.kafka.runtime.stored_state import read_index, read_maps
 from argand.kafka.runtime.topics import Topics
 from argand.readings.settings import ReadingSettings
 
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class Restore:
-    """Run it after fencing the last owner. It leaves `engine`, `offsets` and `checkpoint_number` to go on from.
+    """Run it after fencing the last owner. It leaves `engine`, `offsets`, `index` and `checkpoint_number`.
 
     `output` is for the first transaction: the maps that differ from their stored copies, and any alerts that are new.
     """
@@ -33,7 +33,7 @@ class Restore:
         self._service, self._admin, self._topics, self._shard = service, admin, topics, shard
         self.engine = Engine(service.model, service.engine, service.fields)
         self.offsets: dict[Partition, int] = {}
-        self.checkpoint_number = 0
+        self.index, self.checkpoint_number = StateIndex(), 0
         self.output = Output()
         self.config = ShardConfig(
             frozen=service.engine.frozen,
@@ -48,27 +48,33 @@ class Restore:
         partition = self._topics.state.partition(self._shard)
         before = await self._admin.extents([partition])
         try:
-            await self._restore(await read_state(self._service.cluster, self._admin, partition))
+            self.index = await read_index(self._service.cluster, self._admin, partition)
+            await self._restore(partition)
         except CheckpointError:
             # A newer owner's checkpoint lets compaction remove ours as we read it, which looks like damage.
             if await self._admin.extents([partition]) != before:
-                raise LookupError(f"another replica wrote to {partition} while it was being read") from None
+                raise ConnectionAbortedError(f"another replica wrote to {partition} while it was being read") from None
             raise
 
-    async def _restore(self, stored: StoredState) -> None:
+    async def _restore(self, state: Partition) -> None:
         extents = await self._admin.extents(self._topics.read_by(self._shard))
         self.offsets = {partition: extent.start for partition, extent in extents.items()}
-        if head := stored.head():
-            self._check(head)
+        if head := self.index.head():
+            check_head(head, self._service, self._topics)
             # Our checkpoint would drop that partition's offset, and the next owner would publish it all again.
-            if head.config.topic_ids == self.config.topic_ids and (unknown := head.offsets.keys() - extents.keys()):
-                raise LookupError(f"the last owner read {min(unknown)}, which this replica has yet to hear of")
+            ids = head.config.topic_ids, self.config.topic_ids
+            if unknown := [
+                p for p in head.offsets.keys() - extents.keys() if may_be_same_id(ids[1].get(p.topic), ids[0][p.topic])
+            ]:
+                raise ConnectionAbortedError(
+                    f"the last owner read {min(unknown)}, which this replica has yet to hear of"
+                )
             self.checkpoint_number = head.number
             self.engine.restore(head.snapshot)
-            for name, saved in stored.take_maps(head):
-                self.engine.restore_atlas(name, saved)
-                await asyncio.sleep(0)
-            slices = list(stored.slices(head))
+            await read_maps(
+                self._service.cluster, state, self.index, head, self.engine.restore_atlas, self.engine.restore_block
+            )
+            slices = list(self.index.slices(head))
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
             already_open = (
                 [alert for each in self.engine.view.maps() for alert in each.fleet().open]
@@ -81,9 +87,10 @@ class Restore:
             self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
         else:  # earlier commands were meant for maps that are gone
             control = self._topics.control.partition(0)
-            self.offsets[control] = extents[control].end
+            self.offsets[control] = extents.pop(control).end
+            await self._begin_without_state(extents)
         if (seed := self._service.seed) and (head is None or self._service.engine.frozen):
-            self._keep(self.engine.deploy(self._topics.part_at_home(seed, self._shard)))
+            self.output.add_effects(self.engine.deploy(self._topics.part_at_home(seed, self._shard)))
         elif seed:
             log.info("shard %d goes on from the state topic, which is newer than --checkpoint", self._shard)
         # A file's maps were learned under options that it does not keep, and any of its sensors may now be left out.
@@ -93,27 +100,37 @@ class Restore:
             if head
             else ReadingSettings(key=fields.key, key_header=fields.key_header)
         )
-        self._keep(self.engine.follow_fields(old, fields))
+        self.output.add_effects(self.engine.follow_fields(old, fields))
 
-    def _keep(self, output: Output) -> None:
-        self.output.alerts += output.alerts
-        self.output.mode_changes += output.mode_changes
+    def _note_changes(self, output: Output) -> None:
+        """Of what was published before."""
         self.output.changed_maps |= output.changed_maps
+        self.output.changed_blocks |= output.changed_blocks
+        self.output.notices += [notice for notice in output.notices if notice.kind not in EVENTS]
 
-    def _check(self, head: Head) -> None:
-        stored, wanted = head.config, self.config
-        check_settings(head.snapshot.settings, self._service.model, self._service.engine)
-        if stored.frozen != wanted.frozen:
-            raise CheckpointError(
-                f"it was made with other model settings: --frozen {stored.frozen} (now {wanted.frozen})"
+    async def _begin_without_state(self, extents: dict[Partition, Extent]) -> None:
+        """The group's offsets commit with the state, so if it has any, the state has been lost."""
+        settings = self._service.settings
+        committed = await self._admin.group_offsets(settings.group, list(extents))
+        if not any(offset > extents[partition].start for partition, offset in committed.items()):
+            return
+        if settings.on_lost_state == "stop":
+            raise Refused(
+                f"the group {settings.group} has already read {self._topics.input.name}, but {self._topics.state.name} "
+                "has no state: it was deleted, or the group served another --output-topic. Give --on-lost-state resume "
+                "to go on from the group's offsets with new maps (or those of --checkpoint), or --on-lost-state repeat "
+                "to publish everything again"
             )
-        if stored.input_topic != wanted.input_topic:
-            raise CheckpointError(f"it was learned from the topic {stored.input_topic}")
-        if stored.shards != wanted.shards:
-            raise CheckpointError(f"it was written with {stored.shards} partitions, and now has {wanted.shards}")
+        log.warning("shard %d has lost its state, and will %s", self._shard, settings.on_lost_state)
+        if settings.on_lost_state == "resume":
+            self._resume(self.offsets | committed, extents)
+        else:  # what has passed through the inbox will do so again
+            self._resume(
+                self.offsets | committed, {p: e for p, e in extents.items() if p.topic != self._topics.input.name}
+            )
 
     def _is_the_same_log(self, partition: Partition, head: Head) -> bool:
-        if head.config.topic_ids.get(partition.topic) == self.config.topic_ids[partition.topic]:
+        if may_be_same_id(head.config.topic_ids.get(partition.topic), self.config.topic_ids[partition.topic]):
             return partition in head.offsets
         log.warning("%s was deleted and created again; reading it from its start, with the same maps", partition)
         self._service.stats.errors["input_recreated"] += 1
@@ -128,16 +145,22 @@ class Restore:
             service, fields = self._service, ReadingSettings(**head.config.fields)
             settings = service.engine.model_copy(update={"max_keys": head.config.max_keys})
             self.engine.reconfigure(stored_model(head.snapshot.settings), settings, fields)
-            router = RecordRouter(self._topics, self._shard, self.engine, Decoding(fields, service.registry))
+            router = RecordRouter(
+                self._topics,
+                self._shard,
+                self.engine,
+                Decoding(fields, service.registry),
+                service.faults_of(self._shard),
+            )
             async with service.cluster.reader(starts) as reader:
                 async for piece, records in reread(reader, left):
-                    replayed = (await router.process(piece.partition, records)).output  # all else was published then
-                    self.output.changed_maps |= replayed.changed_maps
-                    self.output.notices += [notice for notice in replayed.notices if notice.kind not in EVENTS]
-                    if piece.is_caught_up:
-                        caught_up = self.engine.catch_up(self._topics.input_numbers(self._shard))
-                        self.output.changed_maps |= caught_up.changed_maps
                     missing -= len(records)
+                    while records:
+                        replayed = await router.process(piece.partition, records)
+                        self._note_changes(replayed.output)
+                        records = records[replayed.taken :]
+                    if piece.is_caught_up:
+                        self._note_changes(self.engine.catch_up(self._topics.input_numbers(self._shard)))
             self.engine.reconfigure(service.model, service.engine, service.fields)
         if missing:
             log.warning("%d published records have left the input, so what they taught the map is lost", missing)
@@ -150,7 +173,7 @@ class Restore:
             self._service.cluster, partition, *(await self._admin.extents([partition]))[partition], published
         )
         reconciled = self.engine.reconcile(published.alerts(), {alert.incident for alert in already_open})
-        self.output.changed_maps |= reconciled.changed_maps
+        self._note_changes(reconciled)
 
     def _resume(self, committed: dict[Partition, int], extents: dict[Partition, Extent]) -> None:
         for partition, (start, end) in extents.items():
@@ -161,3 +184,17 @@ class Restore:
                 log.warning("the broker has cut %s back from offset %d to %d", partition, offset, end)
                 self._service.stats.errors["input_truncated"] += 1
             self.offsets[partition] = min(max(offset, start), end)
+
+
+def check_head(head: Head, service: Service, topics: Topics) -> None:
+    """Raise `CheckpointError` unless this replica could go on from it."""
+    stored, frozen = head.config, service.engine.frozen
+    if stored.input_topic != topics.input.name:
+        raise CheckpointError(
+            f"it was learned from the topic {stored.input_topic}, and each service needs its own --group"
+        )
+    check_settings(head.snapshot.settings, service.model, service.engine)
+    if stored.frozen != frozen:
+        raise CheckpointError(f"it was made with other model settings: --frozen {stored.frozen} (now {frozen})")
+    if stored.shards != topics.shards:
+        raise CheckpointError(f"it was written with {stored.shards} partitions, and now has {topics.shards}")

@@ -4,6 +4,9 @@ A key's map, alarms and held values live in one home shard, whatever partitions 
 passes a record for another home to that shard's partition of the inbox topic, inside its own transaction.
 """
 
+import asyncio
+import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,50 +17,102 @@ from argand.engine.engine import Engine
 from argand.engine.output import Output
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import KeyAndValue, Partition
+from argand.kafka.ports import POLL_RECORDS, KeyAndValue, Partition
+from argand.kafka.runtime.faults import Faults
 from argand.kafka.runtime.topics import Topics
 from argand.readings.messages import MessageReader
 from argand.readings.reading import Entry, Reading, Record, Rejected
 
 PARCEL_BYTES = 256 * 1024
+STEP_ITEMS = 20_000
+ENTRIES_AN_ATLAS = 5
+
+Headers = Sequence[tuple[str, bytes | None]]
 
 
 class Forwarded(Struct, array_like=True, gc=False):
-    """An input record, whole. An inbox record is a parcel of these."""
+    """An input record. An inbox record is a parcel of these."""
 
     partition: int
     offset: int
     timestamp: int
     key: bytes | None
     value: bytes | None
-    headers: Sequence[tuple[str, bytes | None]]
+    headers: Headers
 
 
 _unpack = msgpack.Decoder(list[Forwarded]).decode
 
 
 class Processed(NamedTuple):
-    records: Sequence[Record]  # the one that each outcome came from
+    records: list[Record]  # the one that each outcome came from
     output: Output
-    strays: dict[int, list[Record]]  # by home shard
+    strays: defaultdict[int, list[Record]]  # by home shard
+    taken: int  # how many of the records that were offered
+    has_culprit: bool  # it has rejected a record that a replay would fail on
 
 
 class RecordRouter:
-    def __init__(self, topics: Topics, shard: int, engine: Engine, decoding: Decoding) -> None:
-        self._topics, self._shard, self._engine, self._decoding = topics, shard, engine, decoding
+    def __init__(self, topics: Topics, shard: int, engine: Engine, decoding: Decoding, faults: Faults) -> None:
+        self._topics, self._shard, self._engine, self._decoding, self._faults = topics, shard, engine, decoding, faults
         self._reader = MessageReader(decoding.fields, decoding.decode)
 
-    async def process(self, partition: Partition, records: Sequence[Record]) -> Processed:
-        is_inbox = partition.topic != self._topics.input.name
+    async def process(self, partition: Partition, offered: Sequence[Record]) -> Processed:
+        """Take the first records, as many as make a step."""
+        is_inbox, is_careful = partition.topic != self._topics.input.name, self._faults.is_careful
+        records = offered = offered[:1] if is_careful else offered
         if is_inbox:
-            records = [forwarded for parcel in records for forwarded in _unpack(parcel.value or b"")]
+            records = [forwarded for parcel in offered for forwarded in _unpacked(parcel)]
         await self._decoding.prepare(records)
-        origins, entries = self._reader.read(records)
+        culprits = self._faults.culprits
+        done = Processed([], Output([]), defaultdict(list), len(offered), False)
+        for group in ([record] for record in records) if is_careful else [records]:
+            if is_careful and (rejected := culprits.get((group[0].partition, group[0].offset))):
+                await self._map(group, [rejected], done)
+                done = done._replace(has_culprit=True)
+                continue
+            try:
+                origins, entries = self._reader.read(group, math.inf if is_inbox else STEP_ITEMS)
+                if group and not is_inbox and origins[-1] is not group[-1]:
+                    done = done._replace(taken=bisect_right(group, origins[-1].offset, key=lambda each: each.offset))
+                await self._map(*self._share_out(origins, entries, is_inbox, done.strays), done)
+            except Exception as error:
+                raise self._faults.blame(group, error) from error
+        return done
+
+    def parcels(self, records: Sequence[Record]) -> Iterator[KeyAndValue]:
+        """Many records to one, which makes the second trip through Kafka far cheaper than the first."""
+        parcel, size, most = list[Forwarded](), 0, min(PARCEL_BYTES, self._inbox_room())
+        for record in records:
+            headers = self._headers_of(record)
+            if (size := size + (own := _size(record, headers))) > most and parcel:
+                yield None, msgpack.encode(parcel)
+                parcel, size = [], own
+            parcel.append(
+                Forwarded(record.partition, record.offset, record.timestamp, record.key, record.value, headers)
+            )
+        yield None, msgpack.encode(parcel)
+
+    async def _map(self, origins: Sequence[Record], entries: Sequence[Entry], done: Processed) -> None:
+        """A few new maps at a time, with a turn for the group's heartbeat between."""
+        outcomes, start = list(done.output.outcomes), 0
+        while start < len(entries):
+            if start:
+                await asyncio.sleep(0)
+            size = POLL_RECORDS + ENTRIES_AN_ATLAS * self._engine.view.atlas_count
+            output = self._engine.process(entries[start : (start := start + size)])
+            outcomes += output.outcomes
+            done.output.add_effects(output)
+        done.records.extend(origins)
+        done.output.outcomes = outcomes
+
+    def _share_out(
+        self, origins: list[Record], entries: list[Entry], is_inbox: bool, strays: defaultdict[int, list[Record]]
+    ) -> tuple[list[Record], list[Entry]]:
+        """Return this shard's. What has no home is settled by the shard that first reads it."""
         if self._topics.inbox is None:
-            return Processed(origins, self._engine.process(entries), {})
-        # What has no home is settled by the shard that first reads it. A batch may go to several homes.
-        own_origins, own_entries = [], []
-        strays: defaultdict[int, dict[int, Record]] = defaultdict(dict)
+            return origins, entries
+        own_origins, own_entries, room = [], [], self._inbox_room()
         for record, entry in zip(origins, entries, strict=True):
             home = self._home(entry)
             # Its first shard could read a forwarded record. If it is unreadable now, only this one can say so.
@@ -65,26 +120,37 @@ class RecordRouter:
             if home == self._shard or (home is None and (is_unreadable or not is_inbox)):
                 own_origins.append(record)
                 own_entries.append(entry)
-            elif home is not None and not is_inbox:
-                strays[home][record.offset] = record
-        by_home = {home: list(by_offset.values()) for home, by_offset in strays.items()}
-        return Processed(own_origins, self._engine.process(own_entries), by_home)
+            elif home is None or is_inbox or (strays[home] and strays[home][-1] is record):
+                continue  # a batch may go to several homes, and goes to each once
+            elif _size(record, self._headers_of(record)) <= room:
+                strays[home].append(record)
+            elif isinstance(entry, Reading):
+                reason = f"it is too large for {self._topics.inbox.name}, through which it must pass to its key's shard"
+                own_origins.append(record)
+                own_entries.append(Rejected("too_large", reason, entry.source.item))
+        return own_origins, own_entries
 
     def _home(self, entry: Entry) -> int | None:
         if type(entry) is not Reading or entry.key is None:
             return None
         return partition_for(entry.key, self._topics.shards)
 
+    def _inbox_room(self) -> int:
+        return self._topics.limits[self._topics.inbox.name].record_bytes if self._topics.inbox else 0
 
-def parcels(records: Sequence[Record]) -> Iterator[KeyAndValue]:
-    """Many records to one, which makes the second trip through Kafka far cheaper than the first."""
-    parcel, size = [], 0
-    for record in records:
-        parcel.append(
-            Forwarded(record.partition, record.offset, record.timestamp, record.key, record.value, record.headers)
-        )
-        size += 32 + len(record.key or b"") + len(record.value or b"")
-        size += sum(len(name) + len(value or b"") for name, value in record.headers) if record.headers else 0
-        if size >= PARCEL_BYTES or record is records[-1]:
-            yield None, msgpack.encode(parcel)
-            parcel, size = [], 0
+    def _headers_of(self, record: Record) -> Headers:
+        """Those that a reading can depend on."""
+        wanted = self._decoding.fields.key_header
+        return [header for header in record.headers if header[0] == wanted][-1:] if record.headers else ()
+
+
+def _size(record: Record, headers: Headers) -> int:
+    size = 48 + len(record.key or b"") + len(record.value or b"")
+    return size + sum(16 + 4 * len(name) + len(value or b"") for name, value in headers) if headers else size
+
+
+def _unpacked(parcel: Record) -> Sequence[Record]:
+    try:
+        return _unpack(parcel.value or b"")
+    except (ValueError, RecursionError):  # someone else wrote it, so it is read as any other message
+        return [parcel]

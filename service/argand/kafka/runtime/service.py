@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import Snapshot
 from argand.kafka.ports import Cluster
+from argand.kafka.runtime.faults import Faults
 from argand.kafka.settings import RegistrySettings, ServiceSettings
 from argand.model.settings import ModelSettings
 from argand.readings.settings import ReadingSettings
@@ -23,3 +24,7 @@ class Service:
     stats: ServiceStats = field(default_factory=ServiceStats)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     registry: RegistrySettings = field(default_factory=RegistrySettings)
+    _faults: dict[int, Faults] = field(default_factory=dict)
+
+    def faults_of(self, shard: int) -> Faults:
+        return self._faults.setdefault(shard, Faults(shard, self.stats))

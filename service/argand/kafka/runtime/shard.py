@@ -1,34 +1,40 @@
 """A shard: some input partitions, the engine that maps them, and the one writer allowed to commit for them.
 
-Each transaction holds results, rejections, alerts, changes of mode, the group's offsets, and either a checkpoint
-or the progress since the last one. So the state topic always tells exactly what has been published.
+Each transaction holds results, rejections, alerts, changes of mode, the group's offsets, and either the end of a
+checkpoint or the progress since the last one. So the state topic always tells exactly what has been published.
 """
 
 import asyncio
 import logging
 import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from argand.engine.state.snapshot import CheckpointError
+from argand.engine.results import Result
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import POLL_RECORDS, Admin, Reader, Writer
+from argand.kafka.ports import BATCH_BYTES, POLL_RECORDS, Admin, KeyAndValue, Partition, Reader, Writer
 from argand.kafka.runtime.command_handler import CommandHandler
+from argand.kafka.runtime.faults import first_cause
 from argand.kafka.runtime.journal import Journal
 from argand.kafka.runtime.restore import Restore
 from argand.kafka.runtime.router import RecordRouter
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Slice
 from argand.kafka.runtime.topics import Topics
-from argand.kafka.runtime.transaction import Transaction
+from argand.kafka.runtime.transaction import MAX_BYTES, MAX_RECORDS, Transaction, send
 from argand.model.pulses import SHORTEST_SILENCE_MS
+from argand.readings.reading import Record
 from argand.readings.times import span_text
 from argand.telemetry.stats import ShardStats
 
 IDLE_POLL_S = 0.5
 COMMIT_INTERVAL_S = 0.05
 BACKLOG_EXTRA_S = 0.2
-MAX_TRANSACTION_RECORDS = 20_000
+AHEAD_RECORDS, AHEAD_S = 100, 5  # in one send, and one transaction
+STEADY_S = 10
 RECORDS_A_MAP = 20
 # aiokafka's sequence numbers go negative at 2³¹. This leaves room for rejections and state.
 MAX_WRITER_RECORDS = 2**30
@@ -36,19 +42,25 @@ MAX_WRITER_RECORDS = 2**30
 log = logging.getLogger(__name__)
 
 
+class Polled(NamedTuple):
+    partition: Partition
+    records: Sequence[Record]
+    end: int
+
+
 async def run_shard(service: Service, admin: Admin, topics: Topics, number: int) -> None:
     """Take the shard over and serve it, until the service stops or the writer is due to be renewed."""
-    stats = service.stats
+    stats, shard = service.stats, None
     try:
         async with service.cluster.writer(service.settings.transactional_id(number)) as writer:
             restore = Restore(service, admin, topics, number)
             await restore.run()
-            await Shard(service, admin, writer, topics, number, restore).serve()
-    except CheckpointError as error:
-        raise CheckpointError(
-            f"cannot use the state in the topic {topics.state.name}: {error}. "
-            "It has been left as it is; another --group starts a new map"
-        ) from None
+            shard = Shard(service, admin, writer, topics, number, restore)
+            await shard.serve()
+    except Exception as error:
+        place = shard.place if shard else f"the restore of {topics.state.partition(number)}"
+        service.faults_of(number).note_failure(first_cause(error), place, number in stats.shards)
+        raise
     finally:
         stats.heartbeats_s.pop(f"shard {number}", None)
         if dropped := stats.shards.pop(number, None):
@@ -60,33 +72,41 @@ class Shard:
         self, service: Service, admin: Admin, writer: Writer, topics: Topics, number: int, restored: Restore
     ) -> None:
         self._service, self._admin, self._writer, self._topics, self._number = service, admin, writer, topics, number
-        self._engine, self._offsets = restored.engine, restored.offsets
-        self._router = RecordRouter(topics, number, self._engine, Decoding(service.fields, service.registry))
+        self._engine, self._offsets, self._faults = restored.engine, restored.offsets, service.faults_of(number)
+        self._committed, self._waiting = dict(self._offsets), deque[Polled]()
+        decoding = Decoding(service.fields, service.registry)
+        self._router = RecordRouter(topics, number, self._engine, decoding, self._faults)
         self._commands = CommandHandler(service.cluster, admin, topics, number, self._engine)
-        interval_s = service.settings.checkpoint_seconds
-        self._journal = Journal(self._engine, restored.config, restored.checkpoint_number, interval_s)
+        stored = restored.config, restored.index, restored.checkpoint_number
+        interval_s, limits = service.settings.checkpoint_seconds, topics.limits[topics.state.name]
+        self._journal = Journal(self._engine, *stored, interval_s, limits)
         self._now = asyncio.get_running_loop().time
         self._records_written, self._has_read_on, self._last_read_s = 0, False, self._now()
         self._restore_output, self._own_stats = restored.output, ShardStats(self._engine.view)
+
+    @property
+    def place(self) -> str:
+        """How far it has committed."""
+        return ", ".join(f"{partition} at {offset}" for partition, offset in self._committed.items())
 
     async def serve(self) -> None:
         stats = self._service.stats
         # Replay may have come up short, and the next one must start from what this one reached.
         first = Transaction(self._topics, self._number)
         first.add_output(self._restore_output)
-        self._journal.changed_maps |= first.output.changed_maps
         await self._commit(first, checkpoint=True)
         async with self._service.cluster.reader(self._offsets) as reader:
-            stats.shards[self._number] = self._own_stats
-            places = ", ".join(f"{partition} at {offset}" for partition, offset in self._offsets.items())
-            log.info("shard %d is serving %s", self._number, places)
+            stats.shards[self._number], began_s = self._own_stats, self._now()
+            log.info("shard %d is serving %s", self._number, self.place)
             while not self._service.stopping.is_set() and self._records_written < MAX_WRITER_RECORDS:
-                stats.heartbeats_s[f"shard {self._number}"] = time.monotonic()
-                transaction = await self._gather(reader)
-                self._journal.changed_maps |= transaction.output.changed_maps
-                if (is_due := self._journal.checkpoint_is_due(self._now())) or transaction.slices:
-                    await self._commit(transaction, checkpoint=is_due or transaction.needs_checkpoint)
-                self._own_stats.lag = await reader.lag()
+                self._beat()
+                if (transaction := await self._gather(reader)).slices:
+                    await self._commit(transaction, checkpoint=transaction.needs_checkpoint)
+                if self._journal.checkpoint_is_due(self._now()):
+                    await self._commit(Transaction(self._topics, self._number), checkpoint=True)
+                self._own_stats.lag = await reader.lag() + sum(len(each.records) for each in self._waiting)
+                if not self._own_stats.lag and self._now() > began_s + STEADY_S:
+                    self._faults.forget_failures()
                 self._watch_feed()
         if self._journal.has_progress:
             await self._commit(Transaction(self._topics, self._number), checkpoint=True)
@@ -95,33 +115,45 @@ class Shard:
         """Process input for one commit interval. After a lull commit at once, and in a backlog, later."""
         transaction = Transaction(self._topics, self._number)
         deadline_s = self._now() + COMMIT_INTERVAL_S
-        is_behind = await self._poll(reader, transaction, IDLE_POLL_S)
-        while transaction.record_count < MAX_TRANSACTION_RECORDS:
+        is_behind = await self._step(reader, transaction, IDLE_POLL_S)
+        while not transaction.is_full:
             if (left_s := deadline_s - self._now()) <= 0 and not (is_behind and left_s > -BACKLOG_EXTRA_S):
                 break
-            is_behind = await self._poll(reader, transaction, max(left_s, 0))
+            is_behind = await self._step(reader, transaction, max(left_s, 0))
         return transaction
 
-    async def _poll(self, reader: Reader, transaction: Transaction, timeout_s: float) -> bool:
-        """Return whether more input is likely to be waiting."""
+    async def _step(self, reader: Reader, transaction: Transaction, timeout_s: float) -> bool:
+        """Process what is waiting, or else a poll's records. Return whether more input is likely to be waiting."""
+        is_behind = bool(self._waiting) or await self._poll(reader, timeout_s)
+        while self._waiting and not transaction.is_full:
+            partition, records, end = self._waiting.popleft()
+            self._own_stats.committed.hold()
+            if partition.topic == self._topics.control.name:
+                await self._commands.answer(records, transaction)
+            elif records:
+                processed = await self._router.process(partition, records)
+                transaction.add(partition, processed, self._router)
+                if rest := records[processed.taken :]:
+                    self._waiting.appendleft(Polled(partition, rest, end))
+                    records, end = records[: processed.taken], rest[0].offset
+                self._has_read_on, self._last_read_s = True, self._now()
+            transaction.slices.append(Slice(partition, self._offsets[partition], end, len(records)))
+            self._offsets[partition] = end
+        if self._has_read_on and not self._waiting and not await reader.lag():
+            self._catch_up(transaction)
+        return is_behind
+
+    async def _poll(self, reader: Reader, timeout_s: float) -> bool:
         # Each map costs a call, so with many a slice must be large enough to give each a run of readings.
-        limit = min(POLL_RECORDS + RECORDS_A_MAP * self._engine.view.map_count, MAX_TRANSACTION_RECORDS)
+        limit = min(POLL_RECORDS + RECORDS_A_MAP * self._engine.view.atlas_count, MAX_RECORDS)
         polled = await reader.poll(timeout_s, limit=limit)
         for partition, start in self._offsets.items():
             if (end := await reader.position(partition)) > start:
-                records = polled.get(partition, ())
-                self._own_stats.committed.hold()
-                if partition.topic == self._topics.control.name:
-                    await self._commands.answer(records, transaction)
-                else:
-                    transaction.add(partition, await self._router.process(partition, records))
-                    if records:
-                        self._has_read_on, self._last_read_s = True, self._now()
-                transaction.slices.append(Slice(partition, start, end, len(records)))
-                self._offsets[partition] = end
-        if self._has_read_on and not await reader.lag():
-            self._catch_up(transaction)
+                self._waiting.append(Polled(partition, polled.get(partition, ()), end))
         return sum(map(len, polled.values())) == limit
+
+    def _beat(self) -> None:
+        self._service.stats.heartbeats_s[f"shard {self._number}"] = time.monotonic()
 
     def _catch_up(self, transaction: Transaction) -> None:
         """When this happens depends on timing, so it is noted with the progress for a replay to do the same."""
@@ -143,14 +175,20 @@ class Shard:
         stats.is_feed_out = is_out
 
     async def _commit(self, transaction: Transaction, checkpoint: bool) -> None:
-        started_s, records = self._now(), transaction.record_count
+        started_s, records, journal, topics = self._now(), transaction.record_count, self._journal, self._topics
+        journal.note(transaction.output)
+        await self._writer.begin()
+        if transaction.ahead:
+            await self._send_ahead(topics.replies.partition(0), transaction.ahead)
+        if checkpoint:
+            await self._send_ahead(topics.state.partition(self._number), journal.pieces())
         state = (
-            self._journal.checkpoint(self._offsets, started_s)
-            if checkpoint
-            else self._journal.progress(transaction.slices, records)
+            journal.head(self._offsets, self._now()) if checkpoint else journal.progress(transaction.slices, records)
         )
         await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._offsets)
-        self._records_written += records + 1
+        self._records_written, self._committed = self._records_written + records + 1, dict(self._offsets)
+        if transaction.slices:
+            self._faults.note_progress(records, any(type(each) is Result for each in transaction.output.outcomes))
 
         stats = self._service.stats
         stats.count(transaction.output)
@@ -165,3 +203,20 @@ class Shard:
             self._own_stats.checkpoint_due_time_s = None
         else:
             self._own_stats.checkpoint_due_time_s = time.time() + self._journal.due_time_s - self._now()
+
+    async def _send_ahead(self, partition: Partition, records: Iterable[KeyAndValue]) -> None:
+        """Send what means nothing until the open transaction's own records commit, in as many others as it takes."""
+        batch, batch_bytes, sent_bytes, began_s = list[KeyAndValue](), 0, 0, self._now()
+        for record in records:
+            batch.append(record)
+            if (batch_bytes := batch_bytes + len(record[1] or b"")) < BATCH_BYTES and len(batch) < AHEAD_RECORDS:
+                continue
+            await send(self._writer, self._topics, partition, batch)
+            batch, batch_bytes, sent_bytes = [], 0, sent_bytes + batch_bytes
+            self._beat()
+            if sent_bytes >= MAX_BYTES or self._now() > began_s + AHEAD_S:
+                await self._writer.commit()
+                await self._writer.begin()
+                sent_bytes, began_s = 0, self._now()
+        if batch:
+            await send(self._writer, self._topics, partition, batch)

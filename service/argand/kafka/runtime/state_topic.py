@@ -1,10 +1,15 @@
 """A shard's partition of the state topic: the last checkpoint, and what has been committed since.
 
-    head          the checkpoint's number and input offsets, and its snapshot but for the maps; written after them
-    map/NAME      the maps of a key or of the topic, as of that checkpoint; only rewritten when it has changed
-    progress/N    the slices of input that the Nth transaction after it processed, in order
+    head                 the checkpoint's number and input offsets, and its snapshot but for the maps
+    map/NAME             the maps of a key or of the topic, as of that checkpoint
+    block/ID/N/NAME      some machines of one of those maps, if it has many
+    progress/N           the slices of input that the Nth transaction after it processed, in order
 
-Values are cut up as in `chunks.py`. Keys are reused, so compaction bounds the partition.
+Maps and blocks are *pieces*, and are only rewritten when they have changed. A checkpoint's pieces may take many
+transactions, so each has two places, with and without the prefix `b/`, and is written to the one that is not in use.
+The head comes last and makes them valid: a piece that follows the head belongs to a checkpoint that was abandoned.
+
+Values are cut up as in `chunks.py`. Keys are reused or deleted, so compaction bounds the partition.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,10 +18,12 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from argand.engine.state.snapshot import CheckpointError, Snapshot, Storable, StoredAtlas
-from argand.kafka.ports import KeyAndValue, Partition
-from argand.kafka.runtime.chunks import Chunks, cut, tombstone
+from argand.engine.state.snapshot import CheckpointError, Snapshot, Storable
+from argand.kafka.ports import Partition
+from argand.kafka.runtime.chunks import Chunks, chunk_key
 from argand.readings.reading import Record
+
+OTHER_PLACE = "b/"
 
 
 class Slice(NamedTuple):
@@ -60,38 +67,59 @@ class Progress(Storable):
     slices: list[Slice]
 
 
-def head_records(head: Head) -> list[KeyAndValue]:
-    return cut("head", head)
+def map_piece(name: str) -> str:
+    return f"map/{name}"
 
 
-def map_records(name: str, saved: StoredAtlas | None) -> list[KeyAndValue]:
-    return cut(f"map/{name}", saved) if saved else [tombstone(f"map/{name}")]
+def block_piece(name: str, map_id: str, number: int) -> str:
+    return f"block/{map_id}/{number}/{name}"
 
 
-def progress_records(index: int, progress: Progress) -> list[KeyAndValue]:
-    return cut(f"progress/{index}", progress)
+def atlas_of(piece: str) -> str:
+    return piece.split("/", 1 if piece.startswith("map/") else 3)[-1]
 
 
-class StoredState(Chunks):
+def next_place(piece: str, keys_in_use: list[bytes] | None) -> str:
+    return OTHER_PLACE + piece if keys_in_use and keys_in_use[0] == chunk_key(piece, 0) else piece
+
+
+class StateIndex:
+    """The head and the progress, and where the pieces lie. Those may be too large to hold all at once."""
+
+    def __init__(self) -> None:
+        self._small, self._head_offset = Chunks(), -1
+        self.offsets: dict[bytes, int] = {}  # of each piece's chunks
+        self._chunk_counts: dict[bytes, int] = {}
+
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
-            super().add([record])
-            # A checkpoint's maps are of no use without the head that follows them.
-            key, last_of_head = record.key or b"", f"head#{int.from_bytes((record.value or b'')[:4]) - 1}".encode()
-            self.awaits_more = key.startswith((b"map/", b"head#")) and key != last_of_head
+            if (key := record.key or b"").startswith((b"head#", b"progress/")):
+                self._small.add([record])
+                self._head_offset = record.offset if key == b"head#0" else self._head_offset
+            elif record.value is None:
+                self.offsets.pop(key, None)
+            elif key:
+                self.offsets[key], self._chunk_counts[key] = record.offset, int.from_bytes(record.value[:4])
 
     def head(self) -> Head | None:
-        return self.take("head", Head) if self.names() else None
+        """None if no checkpoint was ever finished."""
+        return self._small.take("head", Head) if self._small.names() else None
 
-    def take_maps(self, head: Head) -> Iterator[tuple[str, StoredAtlas]]:
-        names = [name for name in self.names() if name.startswith("map/")]
-        if len(names) != head.map_count:
-            raise CheckpointError(f"it is damaged: it has {len(names)} of its {head.map_count} maps")
-        for name in names:
-            yield name.removeprefix("map/"), self.take(name, StoredAtlas)
+    def pieces(self) -> dict[str, list[bytes]]:
+        """The keys of each valid one."""
+        firsts = sorted((at, key) for key, at in self.offsets.items() if key.endswith(b"#0") and at < self._head_offset)
+        places = {
+            (place := key[:-2].decode(errors="replace")).removeprefix(OTHER_PLACE): (place, key) for _, key in firsts
+        }
+        pieces = {}
+        for piece, (place, first) in places.items():
+            pieces[piece] = [chunk_key(place, n) for n in range(min(self._chunk_counts[first], len(self.offsets) + 1))]
+            if not pieces[piece] or any(key not in self.offsets for key in pieces[piece]):
+                raise CheckpointError(f"it is damaged: part of the record {piece!r} is missing")
+        return pieces
 
     def slices(self, head: Head) -> Iterator[Slice]:
-        for name in takewhile(set(self.names()).__contains__, (f"progress/{index}" for index in count())):
-            if (progress := self.take(name, Progress)).checkpoint != head.number:
+        for name in takewhile(set(self._small.names()).__contains__, (f"progress/{index}" for index in count())):
+            if (progress := self._small.take(name, Progress)).checkpoint != head.number:
                 return
             yield from progress.slices

@@ -1,25 +1,24 @@
 """The topics of one service, and which of their partitions each shard has."""
 
+import asyncio
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import Snapshot
 from argand.kafka.client.partitioning import partition_for
-from argand.kafka.ports import Admin, Partition, Refused, Topic
+from argand.kafka.ports import Admin, Limits, Partition, Refused, Topic
 from argand.kafka.settings import ServiceSettings
 
 COMMAND_KEY = b"command"  # in the control topic
-STATE_CONFIGS = {
-    "cleanup.policy": "compact",
-    # The active segment is never compacted, and restore reads all that is not.
-    "segment.bytes": str(32 * 1024 * 1024),
-    "segment.ms": str(10 * 60 * 1000),
-    "min.cleanable.dirty.ratio": "0.3",
-}
+COMPACT, DELETE = {"cleanup.policy": "compact"}, {"cleanup.policy": "delete"}
+# The active segment is never compacted, and restore reads all that is not.
+STATE_WISHES = {"segment.bytes": str(32 * 1024 * 1024), "segment.ms": "600000", "min.cleanable.dirty.ratio": "0.3"}
 # Records are wrapped there, so the largest must fit with room to spare.
-INBOX_CONFIGS = {"cleanup.policy": "delete", "max.message.bytes": str(2 * 1024 * 1024)}
+INBOX_WISHES = {"max.message.bytes": str(2 * 1024 * 1024)}
 # Replies hold what a reset or an import replaced, so this is how far back one can be undone.
-CONTROL_CONFIGS = {"cleanup.policy": "delete", "retention.ms": str(90 * 24 * 3600 * 1000), "retention.bytes": "-1"}
+CONTROL_WISHES = {"retention.ms": str(90 * 24 * 3600 * 1000), "retention.bytes": "-1"}
+GONE_AFTER_S = 3  # a node may not yet have heard of a new topic
 
 
 class Topics(NamedTuple):
@@ -32,6 +31,7 @@ class Topics(NamedTuple):
     control: Topic
     replies: Topic
     inbox: Topic | None  # only where there are several shards
+    limits: Mapping[str, Limits]  # of each that the service writes, by name
 
     @property
     def shards(self) -> int:
@@ -40,6 +40,10 @@ class Topics(NamedTuple):
 
     def sources(self) -> list[Topic]:
         return [self.input, self.control, *([self.inbox] if self.inbox else [])]
+
+    def written(self) -> list[Topic]:
+        own = [self.state, self.output, self.rejected, self.alerts, self.modes, self.replies]
+        return own + ([self.inbox] if self.inbox else [])
 
     def read_by(self, shard: int) -> list[Partition]:
         shared_out = [self.input, *([self.inbox] if self.inbox else [])]
@@ -57,16 +61,26 @@ class Topics(NamedTuple):
         return Snapshot(snapshot.settings, own)
 
 
+async def check_still_there(admin: Admin, topics: Topics) -> None:
+    """A topic that was deleted under a running service is not made again, as it may have had settings of its own."""
+    for topic in topics.written():
+        if not await admin.topic(topic.name):
+            await asyncio.sleep(GONE_AFTER_S)
+            if not await admin.topic(topic.name):
+                then = "; its maps are gone, so give --on-lost-state resume or repeat" * (topic is topics.state)
+                raise Refused(f"the topic {topic.name} was deleted. Start the service again to have it created{then}")
+
+
 async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings, engine: EngineSettings) -> Topics:
     is_sharded = engine.map_per == "key" or engine.frozen
-    state = await admin.ensure(settings.state_topic, source.partitions if is_sharded else 1, STATE_CONFIGS)
+    state = await admin.ensure(settings.state_topic, source.partitions if is_sharded else 1, COMPACT, STATE_WISHES)
     if (policy := await admin.config(state.name, "cleanup.policy")) != "compact":
         raise Refused(f"{state.name} has cleanup.policy={policy}, which would lose the map; use compact")
     if state.partitions > 1 and not is_sharded:
         raise Refused(f"{state.name} has {state.partitions} partitions, and one learning map needs exactly one")
     inbox = None
     if state.partitions > 1:
-        inbox = await admin.ensure(settings.inbox_topic, state.partitions, INBOX_CONFIGS)
+        inbox = await admin.ensure(settings.inbox_topic, state.partitions, DELETE, INBOX_WISHES)
         if inbox.partitions != state.partitions:
             raise Refused(f"{inbox.name} must have as many partitions as {state.name}: {state.partitions}")
     output = await admin.ensure(settings.output_topic, source.partitions, {})
@@ -74,6 +88,11 @@ async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings,
         await admin.ensure(name, 1, {})
         for name in (settings.rejected_topic, settings.alerts_topic, settings.modes_topic)
     ]
-    replies = await admin.ensure(settings.replies_topic, 1, CONTROL_CONFIGS)
-    control = await admin.ensure(settings.control_topic, 1, CONTROL_CONFIGS)
-    return Topics(source, output, rejected, alerts, modes, state, control, replies, inbox)
+    replies = await admin.ensure(settings.replies_topic, 1, DELETE, CONTROL_WISHES)
+    control = await admin.ensure(settings.control_topic, 1, DELETE, CONTROL_WISHES)
+    topics = Topics(source, output, rejected, alerts, modes, state, control, replies, inbox, {})
+    limits = {topic.name: await admin.limits(topic.name) for topic in [*topics.written(), control]}
+    for topic in filter(None, (inbox, control)):
+        if limits[topic.name].needs_keys:
+            raise Refused(f"{topic.name} is compacted, which would lose its records; use cleanup.policy=delete")
+    return topics._replace(limits=limits)

@@ -1,20 +1,24 @@
 """The operator's side of the control topics: sends a command, and gathers each shard's reply."""
 
 import asyncio
+from collections import defaultdict
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from argand.engine.commands import Command, Reply
-from argand.engine.state.snapshot import Snapshot
+from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredAtlas, StoredBlock
 from argand.kafka.client.cluster import KafkaCluster
-from argand.kafka.ports import Admin, Cluster, Partition, Refused, Topic
+from argand.kafka.ports import BATCH_BYTES, Admin, Cluster, Partition, Refused, Topic
 from argand.kafka.runtime.chunks import Chunks, cut
-from argand.kafka.runtime.reading_back import read_range, read_state
+from argand.kafka.runtime.reading_back import read_range
+from argand.kafka.runtime.stored_state import read_index, read_maps
 from argand.kafka.runtime.topics import COMMAND_KEY
 from argand.kafka.settings import ServiceNames
 
 POLL_S = 0.2
+EXPORT_TRIES = 5
 
 
 async def send_command(
@@ -25,12 +29,12 @@ async def send_command(
     async with cluster.admin() as admin:
         shards = (await _existing(admin, names.state_topic)).partitions
         await _existing(admin, control.topic)
-        extents = await admin.extents([control, replies])
+        extents, limits = await admin.extents([control, replies]), await admin.limits(control.topic)
     command.upload_offset = extents[control].end
-    records = [*(cut(command.id, upload) if upload else ()), (COMMAND_KEY, msgspec.json.encode(command))]
+    records = [*(cut(command.id, upload, limits) if upload else ()), (COMMAND_KEY, msgspec.json.encode(command))]
     awaited, received = [f"{command.id}/{shard}" for shard in range(shards)], Chunks(command.id)
     async with cluster.reader({replies: extents[replies].end}) as reader, cluster.writer(None) as writer:
-        await writer.send(control, records)
+        await writer.send(control, records, min(limits.record_bytes, BATCH_BYTES))
         with suppress(TimeoutError):
             async with asyncio.timeout(wait_s):
                 while not all(map(received.is_whole, awaited)):
@@ -43,14 +47,35 @@ async def export_checkpoint(cluster: Cluster, names: ServiceNames) -> Snapshot:
     exported = Snapshot({})
     async with cluster.admin() as admin:
         for partition in (await _existing(admin, names.state_topic)).every_partition():
-            stored = await read_state(cluster, admin, partition)
-            if head := stored.head():
-                exported.settings = head.snapshot.settings
-                exported.partial_vectors.update(head.snapshot.partial_vectors)
-                exported.maps.update(stored.take_maps(head))
+            for tries_left in reversed(range(EXPORT_TRIES)):
+                try:
+                    await _export_shard(cluster, admin, partition, exported)
+                    break
+                except CheckpointError:  # a running service may have replaced the checkpoint as it was read
+                    if not tries_left:
+                        raise
     if not exported.maps:
         raise Refused("the service has not checkpointed a map yet")
     return exported
+
+
+async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition, into: Snapshot) -> None:
+    index, atlases = await read_index(cluster, admin, partition), dict[str, StoredAtlas]()
+    blocks: defaultdict[tuple[str, str], dict[int, StoredBlock]] = defaultdict(dict)
+    if not (head := index.head()):
+        return
+
+    def take_block(name: str, map_id: str, machines: range, block: StoredBlock) -> None:
+        blocks[name, map_id][machines.start] = block
+
+    await read_maps(cluster, partition, index, head, atlases.__setitem__, take_block)
+    for name, atlas in atlases.items():
+        for each in atlas.maps:
+            if own := blocks.pop((name, each.id), None):
+                each.fleet.machines = StoredBlock.joined([own[start] for start in sorted(own)])
+    into.settings = head.snapshot.settings
+    into.partial_vectors.update(head.snapshot.partial_vectors)
+    into.maps.update(atlases)
 
 
 async def export_replaced(cluster: Cluster, names: ServiceNames, command_id: str) -> Snapshot:
@@ -62,7 +87,7 @@ async def export_replaced(cluster: Cluster, names: ServiceNames, command_id: str
     parts = [part for name in received.names() if (part := received.take(name, Reply).replaced) and part.maps]
     if not parts:
         raise Refused(f"{replies.topic} has no maps that a command {command_id} replaced")
-    return Snapshot(parts[0].settings, {name: saved for part in parts for name, saved in part.maps.items()})
+    return replace(parts[0], maps={name: saved for part in parts for name, saved in part.maps.items()})
 
 
 async def _existing(admin: Admin, name: str) -> Topic:

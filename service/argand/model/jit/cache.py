@@ -10,7 +10,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    IndexDataCacheFile,
+    NullCache,
+    UserProvidedCacheLocator,
+)
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +32,21 @@ def _digest_of(folder: Path) -> str:
 SOURCE_DIGEST = _digest_of(Path(__file__).parents[1])
 
 
+class FilledCacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
+    """NUMBA_CACHE_DIR, if it has this code already. Numba would not read a folder that it cannot write."""
+
+    def ensure_cache_path(self) -> None:
+        if not any(Path(self.get_cache_path()).glob(f"*.{SOURCE_DIGEST}.nbi")):
+            super().ensure_cache_path()
+
+
+class SourceCacheImpl(CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (FilledCacheLocator, *CompileResultCacheImpl._locator_classes[1:])
+
+
 class SourceCache(FunctionCache):  # type: ignore[misc]
+    _impl_class = SourceCacheImpl
+
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         self._loop_name = self._impl.filename_base.partition("-")[0]

@@ -74,14 +74,16 @@ class Rows:
         blank = np.full((len(self.array), len(origins)), self.blank)
         self._room = self.array = take(self.array, origins, blank, axis=1)
 
-    def state(self) -> dict[str, np.ndarray]:
-        return {name: view.copy() for name, view in self._views().items()}
+    def state(self, rows: range | None = None) -> dict[str, np.ndarray]:
+        return {name: view.copy() for name, view in self._views(rows).items()}
 
-    def restore(self, state: Arrays) -> None:
-        """Fill the rows in use, or raise ValueError."""
-        check_arrays(state, {name: (view.dtype, view.shape) for name, view in self._views().items()})
+    def restore(self, state: Arrays, rows: range | None = None) -> None:
+        """Fill the rows in use, or some of them, or raise ValueError."""
+        views = self._views(rows)
+        check_arrays(state, {name: (view.dtype, view.shape) for name, view in views.items()})
         for name, array in state.items():
-            self.array[name] = array
+            views[name][...] = array
 
-    def _views(self) -> dict[str, np.ndarray]:
-        return {name: self.array[name] for name in self.blank.dtype.names or ()}
+    def _views(self, rows: range | None) -> dict[str, np.ndarray]:
+        array = self.array if rows is None else self.array[rows.start : rows.stop]
+        return {name: array[name] for name in self.blank.dtype.names or ()}

@@ -14,7 +14,7 @@ from argand.model.novelty.evidence import CALMED, MAY_BORROW, PERSISTED, SUSPECT
 from argand.model.novelty.explaining import examine, latest_values
 from argand.model.novelty.loop import LEARN, POOL, SCORE
 from argand.model.novelty.protocol import ALARM, Incident, MachineSnapshot, Verdicts
-from argand.model.novelty.state import ALL_SENSORS, TREND, blank_fleet, rearranged
+from argand.model.novelty.state import ALL_SENSORS, TREND, FleetState, blank_fleet, rearranged
 from argand.model.novelty.stored import check_values, stored_views
 from argand.model.novelty.tracker import Tracker
 from argand.model.settings import ModelSettings
@@ -49,9 +49,9 @@ class NoveltyDetector:
         config["warm_up_readings"], config["warm_up_ms"] = settings.warm_up_length()
         config["may_borrow"], config["gain"] = settings.warm_up is None, math.sqrt(settings.sensitivity)
 
-    def add(self) -> int:
+    def add(self, count: int = 1) -> int:
         machine = len(self)
-        self._tracker.resize(_row_of(machine) + 1)
+        self._tracker.resize(_row_of(machine + count - 1) + 1)
         return machine
 
     def step(
@@ -136,8 +136,17 @@ class NoveltyDetector:
         record = self._tracker.fleet.machines[self._row(machine)]
         return int(record["seen"]), float(record["last_ms"]) if record["has_time"] else math.nan
 
-    def state(self) -> dict[str, np.ndarray]:
-        return {name: view.copy() for name, view in stored_views(self._tracker.fleet).items()}
+    def state(self, machines: range | None = None) -> dict[str, np.ndarray]:
+        fleet = self._tracker.fleet if machines is None else self._part(machines)
+        return {name: view.copy() for name, view in stored_views(fleet).items()}
+
+    def restore_part(self, machines: range, state: Arrays) -> None:
+        part, checked = self._part(machines), NoveltyDetector(self._tracker.sensors, ModelSettings())
+        checked.restore(state)
+        if len(checked._tracker.fleet.machines) != len(part.machines):
+            raise ValueError(f"the state is not that of {len(machines)} machine(s)")
+        for ours, theirs in zip(part, checked._tracker.fleet, strict=True):
+            ours[:] = theirs
 
     def restore(self, state: Arrays) -> None:
         tracker = Tracker(blank_fleet(np.size(state.get("readings_seen", ())), self._tracker.sensors))
@@ -155,6 +164,10 @@ class NoveltyDetector:
             views[name][...] = array
         check_values(tracker.fleet)
         self._take_up(tracker, self._tracker.work["partner"][:-1])
+
+    def _part(self, machines: range) -> FleetState:
+        rows = slice(self._row(machines[0]), self._row(machines[-1]) + 1)
+        return FleetState._make(array[rows] for array in self._tracker.fleet)
 
     def _take_up(self, tracker: Tracker, partners: NDArray[np.int8]) -> None:
         tracker.config[:], tracker.work["partner"][:-1] = self._tracker.config, partners

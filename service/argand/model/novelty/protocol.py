@@ -64,7 +64,8 @@ class Detector(Protocol):
 
     def reconfigure(self, settings: ModelSettings) -> None: ...
 
-    def add(self) -> int: ...
+    def add(self, count: int = 1) -> int:
+        """Return the index of the first."""
 
     def step(
         self,
@@ -108,8 +109,14 @@ class Detector(Protocol):
     def sightings(self, machine: int) -> tuple[int, float]:
         """Return how many readings it has had, and the time of the last, or NaN."""
 
-    def state(self) -> dict[str, np.ndarray]:
-        """Return copies of everything needed to go on bit for bit, under the names that snapshots store."""
+    def state(self, machines: range | None = None) -> dict[str, np.ndarray]:
+        """Return copies of everything needed to go on bit for bit, under the names that snapshots store.
+
+        The states of ranges that follow each other, the first with two machines or more, join up to the whole.
+        """
+
+    def restore_part(self, machines: range, state: Arrays) -> None:
+        """Put back the `state` of some machines that exist, or raise ValueError."""
 
     def restore(self, state: Arrays) -> None:
         """Go on from the `state` of a detector with as many sensors, or raise ValueError and change nothing."""

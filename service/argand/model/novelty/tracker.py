@@ -37,10 +37,10 @@ class Tracker:
     def resize(self, count: int) -> None:
         """Have rows for so many machines. New ones are blank."""
         if count > len(self._room.machines):
-            room = blank_fleet(max(count, len(self._room.machines) * 3 // 2), self.sensors)
-            for new, old in zip(room, self.fleet, strict=True):
-                new[: len(old)] = old
-            self._room = room
+            old, used = list(self._room), len(self.fleet.machines)
+            self._room = self.fleet = blank_fleet(max(count, len(old[0]) * 5 // 4), self.sensors)
+            for new in self._room:  # each is let go once it is copied, so a large fleet is never held twice
+                new[:used] = old.pop(0)[:used]
         self.fleet = FleetState._make(array[:count] for array in self._room)
 
     def run(

@@ -1,0 +1,100 @@
+"""Mends aiokafka 0.15's fetcher, so that no record stops it and no poll outgrows its bytes."""
+
+from collections.abc import Iterator
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from aiokafka.consumer import fetcher
+from aiokafka.record.control_record import ControlRecord
+from aiokafka.record.default_records import _DefaultRecordBatchPy, _DefaultRecordPy
+from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.record.util import decode_varint
+
+LENGTH_AT, LENGTH_END = 8, 12  # in a batch
+
+bytes_left: ContextVar[int] = ContextVar("bytes_left", default=2**62)  # for the poll in hand
+
+
+class Fetched:
+    """A partition's batches, with their bytes kept for a second reading."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data, batches = data, MemoryRecords(data)
+        self.has_next, self.next_batch, self.size_in_bytes = batches.has_next, batches.next_batch, batches.size_in_bytes
+
+    def read_leniently(self, offset: int) -> None:
+        """Go on from the batch that has this offset."""
+        batches, data = [], memoryview(self.data)
+        while len(data) >= (size := LENGTH_END + int.from_bytes(data[LENGTH_AT:LENGTH_END])):
+            if (batch := LenientBatch(data[:size])).next_offset > offset:
+                batches.append(batch)
+            data = data[size:]
+        batches.reverse()
+        self.has_next, self.next_batch = batches.__len__, batches.pop
+
+
+class LenientBatch(_DefaultRecordBatchPy):  # type: ignore[misc]
+    """Kafka never checks that a header's name is UTF-8, and not every producer makes it so."""
+
+    def _read_msg(self, *_: object) -> Any:
+        self._number()  # the record's length
+        self._number()  # its attributes
+        time_delta, offset_delta, key, value = self._number(), self._number(), self._bytes(), self._bytes()
+        headers = [
+            ((self._bytes() or b"").decode(errors="backslashreplace"), self._bytes()) for _ in range(self._number())
+        ]
+        time = self.max_timestamp if self.timestamp_type else self.first_timestamp + time_delta
+        return _DefaultRecordPy(self.base_offset + offset_delta, time, self.timestamp_type, key, value, headers)
+
+    def _number(self) -> int:
+        number, self._pos = decode_varint(self._buffer, self._pos)  # type: ignore[has-type]
+        return int(number)
+
+    def _bytes(self) -> bytes | None:
+        size = self._number()
+        self._pos += max(size, 0)
+        return None if size < 0 else bytes(self._buffer[self._pos - size : self._pos])
+
+
+@cache
+def mend_fetcher() -> None:
+    unpack = fetcher.PartitionRecords._unpack_records
+
+    def unpack_any(records: Any) -> Iterator[Any]:
+        try:
+            yield from unpack(records)
+        except UnicodeDecodeError:
+            records._records.read_leniently(records.next_fetch_offset)
+            yield from unpack(records)
+
+    fetcher.MemoryRecords, fetcher.PartitionRecords._unpack_records = Fetched, unpack_any
+    fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
+    fetcher.FetchResult.getall = _take
+
+
+def _contains_abort_marker(_: Any, batch: Any) -> bool:
+    """The log cleaner can leave a control batch empty."""
+    marker = next(batch, None)
+    return marker is not None and bool(ControlRecord.parse(marker.key) == fetcher.ABORT_MARKER)
+
+
+def _take(result: Any, max_records: int | None = None) -> list[Any]:
+    """A fetch is limited before it is decompressed, and may grow a thousandfold."""
+    taken, left = list[Any](), bytes_left.get()
+    if left <= 0 or not result.check_assignment(result._topic_partition) or not result.has_more():
+        return taken
+    is_spent = True
+    for record in result._partition_records._records_iterator or ():
+        taken.append(record)
+        left -= record.serialized_key_size + record.serialized_value_size
+        if record.headers:
+            left -= sum(len(name) + len(value or b"") for name, value in record.headers)
+        if left <= 0 or len(taken) == max_records:
+            is_spent = False
+            break
+    bytes_left.set(left)
+    result._update_position()
+    if is_spent:
+        result._partition_records = None
+    return taken

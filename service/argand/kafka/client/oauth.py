@@ -1,0 +1,84 @@
+"""Tokens for SASL OAUTHBEARER."""
+
+import base64
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+from urllib.parse import quote_plus
+
+import msgspec
+from aiokafka import errors
+from aiokafka.abc import AbstractTokenProvider
+from aiokafka.conn import OAuthAuthenticator
+
+from argand.kafka.ports import Refused, describe
+from argand.kafka.settings import ClusterSettings
+
+DEADLINE_S = 10
+MAX_ANSWER_BYTES = 256 * 1024
+RENEW_AFTER = 0.5  # of a token's life
+
+
+class Grant(msgspec.Struct):
+    access_token: str = ""
+    expires_in: float = 60
+
+
+class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    """With a URL the `secret` buys tokens, by the client credentials grant. Without one, it is the token."""
+
+    def __init__(self, settings: ClusterSettings, secret: Callable[[], str]) -> None:
+        _notice_refusals()
+        self._settings, self._secret = settings, secret
+        self._token, self._renew_at_s = "", 0.0
+
+    def extensions(self) -> dict[str, str]:
+        return dict(each.split("=", 1) for each in self._settings.sasl_oauth_extension)
+
+    async def token(self) -> str:
+        if self._settings.sasl_oauth_url is None:
+            return self._secret()
+        if time.monotonic() >= self._renew_at_s:
+            grant = await self._ask(self._settings.sasl_oauth_url)
+            self._token, self._renew_at_s = grant.access_token, time.monotonic() + RENEW_AFTER * grant.expires_in
+        return self._token
+
+    async def _ask(self, url: str) -> Grant:
+        import aiohttp  # slow to load, and few commands need it
+
+        client_id, scope, body = self._settings.sasl_username or "", self._settings.sasl_oauth_scope, bytearray()
+        form = {"grant_type": "client_credentials"} | ({"scope": scope} if scope else {})
+        login = base64.b64encode(f"{quote_plus(client_id)}:{quote_plus(self._secret())}".encode()).decode()
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(DEADLINE_S)) as client,
+                client.post(
+                    url, data=form, headers={"Authorization": f"Basic {login}"}, allow_redirects=False
+                ) as reply,
+            ):
+                while len(body) <= MAX_ANSWER_BYTES and (chunk := await reply.content.readany()):
+                    body += chunk
+        except (aiohttp.ClientError, OSError) as error:
+            # Not chained: aiohttp's errors hold the request's headers, and so the secret.
+            raise ConnectionError(f"cannot reach {url} for a token: {describe(error)}") from None
+        if reply.status == 429 or reply.status >= 500:
+            raise ConnectionError(f"{url} answered {reply.status} and gave no token")
+        with suppress(ValueError, RecursionError):
+            if reply.status == 200 and (grant := msgspec.json.decode(body, type=Grant, strict=False)).access_token:
+                return grant
+        raise Refused(f"{url} answered {reply.status} and gave {client_id} no token; check the URL, secret and scope")
+
+
+@cache
+def _notice_refusals() -> None:
+    """A broker refuses a token with a challenge and no error code, which aiokafka takes for a welcome."""
+    step = OAuthAuthenticator.step
+
+    async def checked_step(authenticator: Any, challenge: bytes | None) -> Any:
+        if challenge:
+            raise errors.SaslAuthenticationFailed("the token was refused")
+        return await step(authenticator, challenge)
+
+    OAuthAuthenticator.step = checked_step

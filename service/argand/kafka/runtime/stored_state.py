@@ -1,0 +1,70 @@
+"""Reads a shard's checkpoint back from the state topic, a piece at a time."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Generic
+
+from argand.engine.state.codec import Content, unseal
+from argand.engine.state.snapshot import CheckpointError, StoredAtlas, StoredBlock
+from argand.kafka.ports import Admin, Cluster, Partition
+from argand.kafka.runtime.reading_back import read_range
+from argand.kafka.runtime.state_topic import Head, StateIndex, atlas_of, block_piece
+from argand.readings.reading import Record
+
+TakeAtlas = Callable[[str, StoredAtlas], None]
+TakeBlock = Callable[[str, str, range, StoredBlock], None]  # with its atlas's name, its map's id and its machines
+
+
+async def read_index(cluster: Cluster, admin: Admin, partition: Partition) -> StateIndex:
+    """Of all that had committed when this was called. It is final only if the last owner has been fenced."""
+    index = StateIndex()
+    await read_range(cluster, partition, *(await admin.extents([partition]))[partition], index)
+    return index
+
+
+async def read_maps(
+    cluster: Cluster, partition: Partition, index: StateIndex, head: Head, take_atlas: TakeAtlas, take_block: TakeBlock
+) -> None:
+    """Hand over every atlas, and then every block."""
+    pieces, blocks = index.pieces(), dict[str, tuple[str, str, range]]()
+    names = [piece for piece in pieces if piece.startswith("map/")]
+    if len(names) != head.map_count:
+        raise CheckpointError(f"it is damaged: it has {len(names)} of its {head.map_count} maps")
+
+    def note_blocks(piece: str, stored: StoredAtlas) -> None:
+        take_atlas(name := atlas_of(piece), stored)
+        for each in stored.maps:
+            for number, machines in enumerate(each.fleet.blocks()):
+                blocks[block_piece(name, each.id, number)] = name, each.id, machines
+
+    def offsets_of(wanted: Iterable[str]) -> dict[str, list[int]]:
+        if lacking := [piece for piece in wanted if piece not in pieces]:
+            raise CheckpointError(f"it is damaged: the record {lacking[0]!r} is missing")
+        return {piece: [index.offsets[key] for key in pieces[piece]] for piece in wanted}
+
+    await Gatherer(offsets_of(names), StoredAtlas, note_blocks).read(cluster, partition)
+    gatherer = Gatherer(offsets_of(blocks), StoredBlock, lambda piece, block: take_block(*blocks[piece], block))
+    await gatherer.read(cluster, partition)
+
+
+class Gatherer(Generic[Content]):
+    """Hands each piece over as soon as its chunks, at these offsets, have come."""
+
+    def __init__(
+        self, offsets: Mapping[str, list[int]], kind: type[Content], take: Callable[[str, Content], None]
+    ) -> None:
+        self._offsets, self._kind, self._take = offsets, kind, take
+        self._awaited = {offset: piece for piece, own in offsets.items() for offset in own}
+        self._chunks: dict[int, bytes] = {}
+
+    async def read(self, cluster: Cluster, partition: Partition) -> None:
+        if self._awaited:
+            await read_range(cluster, partition, min(self._awaited), max(self._awaited) + 1, self)
+        if self._awaited:
+            raise CheckpointError(f"it is damaged: part of the record {min(self._awaited.values())!r} is missing")
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if (piece := self._awaited.pop(record.offset, None)) is not None:
+                self._chunks[record.offset] = (record.value or b"")[4:]
+                if all(offset in self._chunks for offset in self._offsets[piece]):
+                    self._take(piece, unseal(b"".join(map(self._chunks.pop, self._offsets[piece])), self._kind))
