@@ -74,7 +74,7 @@ class Roster:
                 self._count(kind, key, 1, room)
                 return kind
         except Rejected as rejected:
-            return rejected.with_traceback(None)
+            return rejected.detached()
         self._count(kind, key, 1, room)
         kind.last_whole = kind.readings
         return kind

@@ -68,7 +68,7 @@ def read_schema(text: str, references: Sequence[str] = ()) -> Schema:
         schema: Any = parse_schema({"type": "record", "name": "ArgandMessage", "fields": [field]}, named)
         _Vetting(named).takes_bytes(schema, 0, False)
     except Rejected as rejected:
-        return rejected.with_traceback(None)
+        return rejected.detached()
     except Exception as error:  # nor for a bad schema
         return Rejected("malformed", f"is not an Avro schema: {quoted(error)}")
     return dict(schema)

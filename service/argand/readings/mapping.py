@@ -64,7 +64,7 @@ class FieldMapping:
         try:
             return fields if isinstance(fields, Rejected) else self.reading(fields, source, key, ts)
         except Rejected as rejected:
-            return rejected.with_traceback(None)
+            return rejected.detached()
 
     def _standard_features(self, features: Any) -> Any:
         if type(features) is dict and not self._not_standard_features.isdisjoint(features):

@@ -56,7 +56,7 @@ class MessageReader:
             try:
                 found = self._entries(record)
             except Rejected as rejected:
-                found = [rejected.with_traceback(None)]
+                found = [rejected.detached()]
             entries += found
             origins += [record] * len(found)
             if len(entries) >= enough:

@@ -33,6 +33,10 @@ class Rejected(ValueError):
         self.reason = reason
         self.item = item  # its place in a batch
 
+    def detached(self) -> "Rejected":
+        """For keeping. One that was raised holds on to its whole message, through its traceback and its context."""
+        return self.at(self.item)
+
     def at(self, item: int | None) -> "Rejected":
         return Rejected(self.kind, self.reason, item)
 

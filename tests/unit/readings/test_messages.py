@@ -137,3 +137,9 @@ def test_the_short_cut_is_taken():
     for features in ([1, 2.5], {"a": 1, "b": 2.5}):
         message = {"id": 3, "key": "p", "ts": "2026-03-02T08:00:00Z", "features": features}
         assert read_plain(FakeRecord(json.dumps(message).encode())) == read(message, ReadingSettings(ignore=("z",)))
+
+
+@pytest.mark.parametrize("message", [b"junk", b'{"features": ["a"]}', b'[{"ts": "x", "a": 1}, {"features": [[]]}]'])
+def test_a_rejection_does_not_hold_on_to_its_message(message):
+    _, entries = MessageReader(ReadingSettings()).read([FakeRecord(message)])
+    assert {(entry.__traceback__, entry.__context__) for entry in entries} == {(None, None)}
