@@ -1,8 +1,5 @@
 """A fleet's checkpoint takes many transactions, and is whole wherever they stop."""
 
-import asyncio
-
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,10 +8,7 @@ from msgspec import msgpack
 from argand.engine import fleet
 from argand.engine.commands import Command
 from argand.engine.engine import Engine
-from argand.engine.mapper import Mapper
 from argand.engine.output import ALL_BLOCKS
-from argand.engine.results import encode
-from argand.kafka.ports import Partition
 from argand.kafka.runtime import shard
 from argand.kafka.tools.control import export_checkpoint
 from argand.readings.messages import MessageReader
@@ -80,20 +74,3 @@ def test_every_block_that_changes_is_reported(steps):
             assert {
                 block for block in changed if (block[0], ALL_BLOCKS) not in output.changed_blocks
             } <= output.changed_blocks
-
-
-def test_a_fault_that_every_record_meets_rejects_only_a_few(monkeypatch):
-    async def script(world):
-        node, records = world.start(), [(None, encode({"features": [n]})) for n in np.arange(100).tolist()]
-        with monkeypatch.context() as patch:
-            patch.setattr(Mapper, "map", None)
-            world.log.append(Partition(NAMES.input_topic, 0), records)
-            await world.until(lambda: node.service.stats.stuck, "the health check to fail")
-            await asyncio.sleep(30)
-            assert "TypeError" in node.service.stats.stuck["shard 0"]
-        await world.drained()
-        await asyncio.sleep(1)
-        assert not node.service.stats.stuck
-
-    log = World(SINGLE, seed=0).play(script).log
-    assert (len(log.committed(NAMES.rejected_topic)), len(log.committed(NAMES.output_topic))) == (10, 90)

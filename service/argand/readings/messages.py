@@ -69,7 +69,8 @@ class MessageReader:
         if len(message) > MAX_MESSAGE_BYTES:
             raise Rejected("too_large", f"the message is larger than the limit of {MAX_MESSAGE_BYTES} bytes")
         header = dict(record.headers).get(self._key_header) if self._key_header else None
-        key = _key_text(record.key if header is None else header)
+        key = _key_text(record.key)  # results carry it, whatever names the machine
+        key = key if header is None else _key_text(header)
         fields, source = self._decode(message), Offset(record.partition, record.offset)
         entries = self._mapping.entries(fields, source, key, record.timestamp)
         if header is not None and not self._has_key_field:  # an option outranks a field that was only guessed

@@ -176,6 +176,15 @@ def test_a_machine_that_sends_only_what_changed_comes_to_one_map(seed, share):
     assert len(engine.view.map_holding("m").layout.names) == 20
 
 
+@pytest.mark.parametrize("age", [5, 20, 60])
+def test_a_short_alarm_just_after_a_sensor_came_spoils_nothing(age):
+    columns, minutes = healthy(2000, "abcx"), MINUTES[:2000]
+    columns["x"] = only(columns["x"], minutes >= 450)
+    columns["a"] += 30 * ((abs(minutes - 451 - age) <= 1) | (minutes >= 1900))
+    assert [each[2:] for each in told(run(sent(columns)))] == [("opened", "a"), ("recovered", "a"), ("opened", "a")]
+    assert_replays(sent(columns), {600, 1000})
+
+
 def test_a_frozen_map_takes_nothing_new():
     engine = new_engine()
     engine.process(sent(healthy(500)))

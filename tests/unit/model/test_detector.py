@@ -33,7 +33,17 @@ def test_any_input_leaves_finite_results_and_a_state_that_restores(seed, machine
         assert all(np.isfinite(each[:4]).all() for _, incident in verdicts.events for each in incident.findings)
         assert np.isfinite(detector.describe(0).strangeness).all()
         detector.accept(0)
+        assert all(np.isfinite(array).all() for array in detector.state().values())
         watching(3).restore(detector.state())
+
+
+def test_a_machine_whose_state_is_not_finite_warms_up_again_and_the_others_go_on():
+    detector = watching(3, 2)
+    detector.step(noise(0, 1000, 3), np.arange(1000) % 2, minutes(1000))
+    state = detector.state()
+    state["score_norms"][0, 1, 0] = np.nan
+    detector.restore(state)
+    assert [detector.describe(machine).seen for machine in range(2)] == [0, 500]
 
 
 def test_units_do_not_matter():

@@ -164,7 +164,7 @@ async def test_a_failing_registry_rejects_nothing(registry, failure):
 async def test_a_schema_that_vanishes_after_forwarding_gives_a_rejection(registry):
     topics = Topics(*(Topic(name, 2, name) for name in Topics._fields[:-1]), {"inbox": Limits()})
     engine = Engine(ModelSettings(), EngineSettings(map_per="key"), AVRO)
-    router = RecordRouter(topics, 0, engine, decoding_for(registry.url), Faults(0, ServiceStats()))
+    router = RecordRouter(topics, 0, engine, decoding_for(registry.url), Faults("shard 0", ServiceStats()))
     forwarded = [FakeRecord(parcel) for _, parcel in router.parcels([FakeRecord(framed(1), offset=7)])]
     (record,), output, *_ = await router.process(topics.inbox.partition(0), forwarded)
     (outcome,) = output.outcomes

@@ -143,3 +143,8 @@ def test_the_short_cut_is_taken():
 def test_a_rejection_does_not_hold_on_to_its_message(message):
     _, entries = MessageReader(ReadingSettings()).read([FakeRecord(message)])
     assert {(entry.__traceback__, entry.__context__) for entry in entries} == {(None, None)}
+
+
+def test_a_huge_kafka_key_is_rejected_though_a_header_names_the_machine():
+    record = FakeRecord(b"[1]", bytes(200_000), headers=(("machine", b"p7"),))
+    assert MessageReader(ReadingSettings(key_header="machine")).read([record])[1][0].kind == "too_large"

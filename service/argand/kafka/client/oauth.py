@@ -18,7 +18,7 @@ from argand.kafka.settings import ClusterSettings
 
 DEADLINE_S = 10
 MAX_ANSWER_BYTES = 256 * 1024
-RENEW_AFTER = 0.5  # of a token's life
+RENEW_AFTER = 0.5  # of what is left of a token's life
 
 
 class Grant(msgspec.Struct):
@@ -32,7 +32,7 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
     def __init__(self, settings: ClusterSettings, secret: Callable[[], str]) -> None:
         _notice_refusals()
         self._settings, self._secret = settings, secret
-        self._token, self._renew_at_s = "", 0.0
+        self._token, self._renew_at_s, self._expires_at_s = "", 0.0, 0.0
 
     def extensions(self) -> dict[str, str]:
         return dict(each.split("=", 1) for each in self._settings.sasl_oauth_extension)
@@ -40,9 +40,14 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
     async def token(self) -> str:
         if self._settings.sasl_oauth_url is None:
             return self._secret()
-        if time.monotonic() >= self._renew_at_s:
-            grant = await self._ask(self._settings.sasl_oauth_url)
-            self._token, self._renew_at_s = grant.access_token, time.monotonic() + RENEW_AFTER * grant.expires_in
+        if (now_s := time.monotonic()) >= self._renew_at_s:
+            try:
+                grant = await self._ask(self._settings.sasl_oauth_url)
+                self._token, self._expires_at_s = grant.access_token, now_s + grant.expires_in
+            except (ConnectionError, Refused):
+                if time.monotonic() >= self._expires_at_s:
+                    raise
+            self._renew_at_s = now_s + RENEW_AFTER * (self._expires_at_s - now_s)
         return self._token
 
     async def _ask(self, url: str) -> Grant:

@@ -7,10 +7,11 @@ again and restores. It never reopens a writer without rejoining, which would fen
 import asyncio
 import logging
 import time
+from contextlib import suppress
 
 from argand.engine.state.snapshot import CheckpointError
 from argand.kafka.ports import Admin, Member, Refused, Topic, describe
-from argand.kafka.runtime.faults import first_cause, is_from_client, is_transient
+from argand.kafka.runtime.faults import Faults, ProcessingError, first_cause, is_from_client, is_transient
 from argand.kafka.runtime.restore import check_head
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.shard import run_shard
@@ -33,7 +34,9 @@ class Replica:
         self._shards: dict[int, asyncio.Task[None]] = {}
         self._backoff_s = FIRST_BACKOFF_S
         self._topics: Topics | None = None
-        self._fits_the_state = self._is_standing_by = False
+        self._is_standing_by = self._has_joined = False
+        self._check: asyncio.Task[None] | None = None  # of the state, by a standby
+        self._faults = Faults("the replica", service.stats)
 
     async def run(self) -> None:
         """Serve until the service is told to stop, then let each shard write a last checkpoint."""
@@ -51,6 +54,7 @@ class Replica:
     async def _keep_serving(self) -> None:
         while True:
             try:
+                self._has_joined = False
                 await self._serve()
             except Exception as failure:
                 if isinstance(error := first_cause(failure), Refused):
@@ -60,6 +64,10 @@ class Replica:
                         f"cannot use the state in the topic {self._service.settings.state_topic}: {error}. "
                         "It has been left as it is; another --group starts a new map"
                     ) from None
+                if not self._has_joined:
+                    self._faults.note_failure(error, "its start", has_restored=False)
+                if isinstance(error, ProcessingError) and not self._stats.stuck:  # the search for its record is on
+                    self._backoff_s = FIRST_BACKOFF_S
                 is_ours = not is_transient(error) and not is_from_client(error)
                 text = "starting again in %g s after a failure: %s"
                 log.warning(text, self._backoff_s, describe(error), exc_info=error if is_ours else None)
@@ -85,6 +93,7 @@ class Replica:
                 finally:
                     self._stats.ready = False
                     await self._drop(*self._shards)
+                    await self._stop_checking()
 
     async def _await_input(self, admin: Admin) -> Topic:
         name = self._service.settings.input_topic
@@ -121,25 +130,36 @@ class Replica:
         await self._drop(*(self._shards.keys() - assigned))
         for number in set(range(topics.shards)) - assigned:
             self._service.faults_of(number).forget_failures()
-        if not assigned and not self._fits_the_state:
-            self._fits_the_state = await self._check_state(admin, topics)
+        self._has_joined = True
+        self._faults.forget_failures()
+        if assigned:
+            await self._stop_checking()
+        elif self._check is None:
+            self._check = asyncio.create_task(self._check_state(admin, topics))
+        elif self._check.done():
+            self._check.result()
         for number in sorted(assigned):
             if number in self._shards and self._shards[number].done():
                 self._shards.pop(number).result()
             if number not in self._shards:
                 self._shards[number] = asyncio.create_task(run_shard(self._service, admin, topics, number))
-        self._stats.ready = assigned <= self._stats.shards.keys() if assigned else self._fits_the_state
+        self._stats.ready = assigned <= self._stats.shards.keys() and (self._check is None or self._check.done())
 
-    async def _check_state(self, admin: Admin, topics: Topics) -> bool:
-        """A standby that could never take over must not look ready. Return False if there is no telling yet."""
-        index = await read_index(self._service.cluster, admin, topics.state.partition(0))
-        try:
-            head = index.head()
-        except CheckpointError:  # its owner is writing; real damage is for a restore to find
-            return False
-        if head:
-            check_head(head, self._service, topics)
-        return head is not None
+    async def _check_state(self, admin: Admin, topics: Topics) -> None:
+        """A standby that could never take over must not look ready."""
+        head = None
+        while head is None:
+            index = await read_index(self._service.cluster, admin, topics.state.partition(0))
+            with suppress(CheckpointError):  # its owner is writing; real damage is for a restore to find
+                head = index.head()
+            await asyncio.sleep(0 if head else PROBE_INTERVAL_S)
+        check_head(head, self._service, topics)
+
+    async def _stop_checking(self) -> None:
+        """One that has passed need not be made again."""
+        if (check := self._check) and not (check.done() and not check.cancelled() and check.exception() is None):
+            self._check = None
+            await _cancel(check)
 
     async def _drop(self, *numbers: int) -> None:
         await _cancel(*(self._shards.pop(number) for number in numbers))

@@ -27,4 +27,4 @@ class Service:
     _faults: dict[int, Faults] = field(default_factory=dict)
 
     def faults_of(self, shard: int) -> Faults:
-        return self._faults.setdefault(shard, Faults(shard, self.stats))
+        return self._faults.setdefault(shard, Faults(f"shard {shard}", self.stats))

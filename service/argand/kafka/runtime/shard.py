@@ -59,7 +59,7 @@ async def run_shard(service: Service, admin: Admin, topics: Topics, number: int)
             await shard.serve()
     except Exception as error:
         place = shard.place if shard else f"the restore of {topics.state.partition(number)}"
-        service.faults_of(number).note_failure(first_cause(error), place, number in stats.shards)
+        service.faults_of(number).note_failure(first_cause(error), place, shard is not None)
         raise
     finally:
         stats.heartbeats_s.pop(f"shard {number}", None)
@@ -117,9 +117,14 @@ class Shard:
         deadline_s = self._now() + COMMIT_INTERVAL_S
         is_behind = await self._step(reader, transaction, IDLE_POLL_S)
         while not transaction.is_full:
-            if (left_s := deadline_s - self._now()) <= 0 and not (is_behind and left_s > -BACKLOG_EXTRA_S):
+            left_s = deadline_s - self._now()
+            if transaction.is_unproven and (self._waiting or await reader.lag()):
+                left_s = IDLE_POLL_S
+            if left_s <= 0 and not (is_behind and left_s > -BACKLOG_EXTRA_S):
                 break
             is_behind = await self._step(reader, transaction, max(left_s, 0))
+        if transaction.is_unproven:
+            self._faults.check_unproven()
         return transaction
 
     async def _step(self, reader: Reader, transaction: Transaction, timeout_s: float) -> bool:

@@ -22,6 +22,7 @@ class Transaction:
         self._topics, self._shard = topics, shard
         self._outgoing: defaultdict[Partition, list[KeyAndValue]] = defaultdict(list)
         self.needs_checkpoint = False
+        self.is_unproven = False  # it rejects a record that the code failed on, and has no result after that
         self.slices: list[Slice] = []
         self._outcomes: list[Outcome] = []
         self.output = Output(self._outcomes)  # all that the engine gave out for this transaction
@@ -36,7 +37,11 @@ class Transaction:
 
     @property
     def is_full(self) -> bool:
-        return self.record_count >= MAX_RECORDS or self._bytes >= MAX_BYTES or self.needs_checkpoint
+        return (
+            self.record_count >= MAX_RECORDS
+            or self._bytes >= MAX_BYTES
+            or (self.needs_checkpoint and not self.is_unproven)
+        )
 
     def add(self, partition: Partition, processed: Processed, router: RecordRouter) -> None:
         # What comes from one partition goes to one partition, which keeps each key's order.
@@ -57,6 +62,7 @@ class Transaction:
                 self.forwarded += len(strays)
         self.add_output(processed.output)
         self.needs_checkpoint |= processed.has_culprit
+        self.is_unproven = (self.is_unproven or processed.has_culprit) and not results
         self.record_times_ms += [record.timestamp for record in processed.records]
 
     def add_output(self, output: Output) -> None:

@@ -7,7 +7,7 @@ from argand.model.jit.records import Floats
 from argand.model.novelty.evidence import is_settling
 from argand.model.novelty.limits import set_limits, stage_norms
 from argand.model.novelty.protocol import ALARM
-from argand.model.novelty.prototypes import absorb, fit_scales, forget_glitches, refit
+from argand.model.novelty.prototypes import absorb, fit_scales, forget_glitches, refit, rounding_variance
 from argand.model.novelty.relations import invert, learn_relations, rescale
 from argand.model.novelty.scores import Scratch
 from argand.model.novelty.state import (
@@ -131,6 +131,9 @@ def promote(
     refit(machine, baselines[DRAFT], scratch.costs)
     is_urgent = is_settling(machine) or machine.next_promotion == 0
     source = DRAFT if is_urgent else NEXT
+    for sensor in baselines[source]:  # an incident may have set the draft aside before a new sensor had its scales
+        if sensor.added_variance < rounding_variance(sensor):
+            fit_scales(sensor)
     rescale(correlations, baselines[IN_FORCE], baselines[source], scratch.vectors[0])
     copy_baseline(machine, baselines, correlations, source, IN_FORCE)
     copy_baseline(machine, baselines, correlations, DRAFT, NEXT)

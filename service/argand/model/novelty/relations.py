@@ -106,7 +106,7 @@ def marginalise(precision: Floats, work: Assessment, reduced: Floats) -> None:
         if not work[j].takes_part:
             start, end = block_of(j, sensors)
             for other in range(start, end):
-                factor = reduced[other, j - start] / reduced[j, j - start]
+                factor = reduced[other, j - start] / max(reduced[j, j - start], 1e-30)
                 if other != j and factor != 0.0:
                     for i in range(width):
                         reduced[other, i] -= factor * reduced[j, i]

@@ -107,10 +107,14 @@ def stored_views(fleet: FleetState) -> dict[str, np.ndarray]:
 
 
 def check_values(fleet: FleetState) -> None:
-    """Raise ValueError for what would send a kernel out of bounds, or give results that are not numbers."""
-    for name, view in stored_views(fleet).items():
-        if not np.isfinite(view).all():
-            raise ValueError(f"the state's {name} is not finite")
+    """Raise ValueError for what would send a kernel out of bounds.
+
+    A machine whose numbers are not finite warms up again. That is better than refusing all the others.
+    """
+    for view in stored_views(fleet).values():
+        if (is_spoiled := ~np.isfinite(view).all(axis=tuple(range(1, view.ndim)))).any():
+            for array in fleet:
+                array[is_spoiled] = np.zeros((), array.dtype)
     for field, most in (
         ("leading_sensor", fleet.baselines.shape[2] - 1),
         ("status", ALARM),
