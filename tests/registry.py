@@ -3,9 +3,10 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
+from uuid import UUID
 
-from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, header_schema_id_serializer
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
@@ -14,12 +15,20 @@ def record_of(name="Pump", **types):
     return {"type": "record", "name": name, "fields": [{"name": field, "type": kind} for field, kind in types.items()]}
 
 
+def serialize(url, schema, values, references=(), topic="pumps"):
+    serializer = AvroSerializer(
+        SchemaRegistryClient({"url": url}), Schema(json.dumps(schema), "AVRO", list(references))
+    )
+    return [serializer(value, SerializationContext(topic, MessageField.VALUE)) for value in values]
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         schema = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if "/associations" in self.path:
             return self.answer(404, {"error_code": 404, "message": "HTTP 404 Not Found"})
-        return self.answer(200, {"id": self.server.add(schema, unquote(self.path.split("/")[2]))})
+        number = self.server.add(schema, unquote(self.path.split("/")[2]))
+        return self.answer(200, {"id": number, "guid": str(UUID(int=number))})
 
     def do_GET(self):
         registry = self.server
@@ -27,10 +36,16 @@ class Handler(BaseHTTPRequestHandler):
         registry.awake.wait()
         if registry.failure:
             return self.answer(*registry.failure)
-        match urlsplit(self.path).path.split("/")[1:]:
+        url = urlsplit(self.path)
+        (subject,) = parse_qs(url.query).get("subject", [None])
+        match url.path.split("/")[1:]:
+            case ["schemas", "ids", number] if (subject, int(number)) in registry.in_contexts:
+                return self.answer(200, registry.in_contexts[subject, int(number)])
+            case ["schemas", "guids", guid] if UUID(guid).int in registry.schemas:
+                return self.answer(200, registry.schemas[UUID(guid).int])
             case ["schemas", "ids", number] if int(number) in registry.schemas:
                 return self.answer(200, registry.schemas[int(number)])
-            case ["schemas", "ids", _]:
+            case ["schemas", "ids" | "guids", _]:
                 return self.answer(404, {"error_code": 40403, "message": "Schema not found"})
             case ["subjects", subject, "versions", _] if number := registry.subjects.get(unquote(subject)):
                 return self.answer(200, registry.schemas[number] | {"id": number, "subject": subject, "version": 1})
@@ -52,6 +67,7 @@ class MockRegistry(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.schemas, self.subjects, self.requests = {}, {}, []
+        self.in_contexts = {}  # by subject and id: what only the subject can find
         self.failure = None  # a status and a body for every question
         self.awake = threading.Event()
         self.awake.set()
@@ -71,8 +87,12 @@ class MockRegistry(ThreadingHTTPServer):
         return number
 
     def serialize(self, schema, values, references=()):
-        client = SchemaRegistryClient({"url": self.url})
-        serializer = AvroSerializer(client, Schema(json.dumps(schema), "AVRO", list(references)))
-        messages = [serializer(value, SerializationContext("pumps", MessageField.VALUE)) for value in values]
+        messages = serialize(self.url, schema, values, references)
         self.requests.clear()
         return messages
+
+    def serialize_with_header(self, schema, value, field=MessageField.VALUE):
+        """The bytes, and the headers that have their schema's GUID."""
+        client, context = SchemaRegistryClient({"url": self.url}), SerializationContext("pumps", field, [])
+        options = {"schema.id.serializer": header_schema_id_serializer}
+        return AvroSerializer(client, json.dumps(schema), conf=options)(value, context), context.headers

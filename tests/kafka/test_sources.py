@@ -82,6 +82,6 @@ def test_avro_waits_out_a_registry_outage(pipeline):
         (rejection,) = pipeline.wait_results(1, pipeline.rejected)
     assert [result["source"]["offset"] for result in results] == list(range(2 * ROUNDS))
     assert rejection["reason"] == "schema 99 is not in the Schema Registry"
-    assert all(login for _, login in registry.requests)
+    assert all(login and path.endswith(f"?subject={pipeline.input}-value") for path, login in registry.requests)
     assert "open-sesame" not in replica.log.read_text()
     assert not any(b"open-sesame" in (record.value() or b"") for record in pipeline.records(pipeline.state))

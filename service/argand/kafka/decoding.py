@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from argand.kafka.settings import RegistrySettings
+from argand.readings.framing import ID_HEADERS, KEY_ID_HEADERS
 from argand.readings.messages import Decode, decode_json
 from argand.readings.reading import Record
 from argand.readings.settings import ReadingSettings
@@ -11,8 +12,9 @@ from argand.readings.settings import ReadingSettings
 class Decoding:
     """It imports a format's library only when that format is chosen, and raises `Refused` for unusable settings."""
 
-    def __init__(self, fields: ReadingSettings, registry: RegistrySettings) -> None:
+    def __init__(self, fields: ReadingSettings, registry: RegistrySettings, topic: str | None = None) -> None:
         self.fields = fields
+        self.headers = {fields.key_header}  # those that a reading can depend on
         self.decode: Decode = decode_json
         self._registry = None
         if fields.format == "influx":
@@ -22,7 +24,8 @@ class Decoding:
         elif fields.format == "avro":
             from argand.kafka.registry import Registry
 
-            self._registry = Registry(registry)
+            self._registry = Registry(registry, topic)
+            self.headers.update(ID_HEADERS, KEY_ID_HEADERS)
             self.decode = self._registry.decode
 
     async def prepare(self, records: Sequence[Record]) -> None:

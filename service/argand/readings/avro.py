@@ -1,28 +1,36 @@
-"""Avro in Confluent's framing: a zero byte, the schema's id in four bytes, then the value.
+"""Messages whose schemas are in a registry: Avro, and JSON under a JSON Schema.
 
 fastavro trusts what it reads, so each schema is vetted first. Under one that passes, no message can
-recurse, and none can repeat a value without spending a byte on it.
+recurse, and none can repeat a value without spending a byte on it. Beyond that, whatever can be read is read:
+an odd value costs only its own field.
 """
 
-from collections.abc import Mapping, Sequence
-from datetime import timedelta
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
 from io import BytesIO
-from typing import Any
+from typing import Any, Final, Literal
+from uuid import UUID
 
-import msgspec
 from fastavro import parse_schema, schemaless_reader
 from fastavro.read import LOGICAL_READERS
 
+from argand.readings.framing import SchemaId, WithHeaders, body_of, schema_id
+from argand.readings.messages import decode_json
 from argand.readings.paths import MAX_DEPTH, MAX_FIELDS
 from argand.readings.reading import Rejected, quoted
 from argand.readings.times import EPOCH
 
-HEADER_BYTES = 5
 MAX_DECIMAL_BYTES = 128
 MAX_SCHEMA_TYPES = 8 * MAX_FIELDS  # a nullable field has three, and Debezium has each field twice
 
-# Times that fastavro would leave as numbers, which would then pass for features.
+# A time that was left as a number would pass for a feature.
 NANOSECONDS_IN = {
+    "timestamp-millis": 10**6,
+    "local-timestamp-millis": 10**6,
+    "timestamp-micros": 10**3,
+    "local-timestamp-micros": 10**3,
     "timestamp-nanos": 1,
     "local-timestamp-nanos": 1,
     "io.debezium.time.NanoTimestamp": 1,
@@ -30,26 +38,23 @@ NANOSECONDS_IN = {
     "io.debezium.time.Timestamp": 10**6,
 }
 
-Schema = dict[str, Any] | Rejected  # or why its messages cannot be read
+JSON: Final = "JSON"  # any JSON Schema, since its messages can be read without it
+Schema = dict[str, Any] | Literal["JSON"] | Rejected  # or why its messages cannot be read
 
 
-def schema_id(message: bytes) -> int | None:
-    """None unless the message has the framing."""
-    if len(message) < HEADER_BYTES or message[0] != 0:
-        return None
-    number = int.from_bytes(message[1:HEADER_BYTES], signed=True)
-    return number if number >= 0 else None
-
-
-def decode_avro(schemas: Mapping[int, Schema], message: bytes) -> Any:
+def decode_avro(schemas: Mapping[SchemaId, Schema], message: bytes) -> Any:
     """`schemas` must have the message's id."""
-    if (number := schema_id(message)) is None:
-        raise Rejected("malformed", "the message does not begin with a zero byte and a schema id, as Avro's must")
-    if isinstance(schema := schemas[number], Rejected):
+    if isinstance(schema := schemas[number := schema_id(message)], Rejected):
         raise Rejected(schema.kind, f"schema {number} {schema.reason}")
-    body = BytesIO(message[HEADER_BYTES:])
+    if isinstance(schema, str):
+        return decode_json(bytes(body_of(message)))
+    if isinstance(message, WithHeaders) and message.headers.get("apicurio.value.encoding") == b"JSON":
+        raise Rejected(
+            "malformed", "the message is in Avro's JSON encoding; set apicurio.registry.avro.encoding=BINARY"
+        )
+    body = BytesIO(body_of(message))
     try:
-        wrapped: Any = schemaless_reader(body, schema)
+        wrapped: Any = schemaless_reader(body, schema, handle_unicode_errors="backslashreplace")
     except Exception as error:  # fastavro has no one error for bad bytes
         raise Rejected("malformed", f"the message does not fit schema {number}: {quoted(error)}") from None
     if body.read(1):
@@ -62,9 +67,9 @@ def read_schema(text: str, references: Sequence[str] = ()) -> Schema:
     named: dict[str, Any] = {}
     try:
         for reference in references:
-            parse_schema(msgspec.json.decode(reference), named)
+            parse_schema(_for_reading(json.loads(reference)), named)
         # Only a parsed record carries its named types along, so every schema is put inside one.
-        field = {"name": "value", "type": msgspec.json.decode(text)}
+        field = {"name": "value", "type": _for_reading(json.loads(text))}
         schema: Any = parse_schema({"type": "record", "name": "ArgandMessage", "fields": [field]}, named)
         _Vetting(named).takes_bytes(schema, 0, False)
     except Rejected as rejected:
@@ -75,7 +80,7 @@ def read_schema(text: str, references: Sequence[str] = ()) -> Schema:
 
 
 class _Vetting:
-    """One walk through a parsed schema, which also gives its logical types the readers below."""
+    """One walk through a parsed schema."""
 
     def __init__(self, named: Mapping[str, Any]) -> None:
         self._named, self._room = named, MAX_SCHEMA_TYPES
@@ -97,33 +102,59 @@ class _Vetting:
             repeats = True
             parts = [self.takes_bytes(node["items" if kind == "array" else "values"], depth + 1, repeats)]
         else:
-            _choose_reader(node)
             return bool(node["size"] > 0 if kind == "fixed" else kind != "null")
         if repeats and not all(parts):
             raise Rejected("too_large", "repeats a value that takes no bytes, so a message could be endless")
         return any(parts)
 
 
-def _choose_reader(node: dict[str, Any]) -> None:
-    logical = node.get("logicalType") or node.get("connect.name")
-    if logical == "uuid":
-        node.pop("logicalType", None)  # as text, it can be a key or an id
-    elif logical == "decimal":
-        node["logicalType"] = "argand-decimal"
-    elif logical in NANOSECONDS_IN:
-        node.update(logicalType="argand-time", unit_ns=NANOSECONDS_IN[logical])
+def _for_reading(node: Any) -> Any:
+    """Only what lays out the bytes. Registries take defaults and precisions that fastavro would refuse."""
+    if isinstance(node, list):
+        return [_for_reading(branch) for branch in node]
+    if not isinstance(node, dict):
+        return node
+    kept = {name: node[name] for name in ("type", "name", "namespace", "size", "symbols") if name in node}
+    kept |= {name: _for_reading(node[name]) for name in ("items", "values") if name in node}
+    if "fields" in node:
+        kept["fields"] = [{"name": field["name"], "type": _for_reading(field["type"])} for field in node["fields"]]
+    for logical in (node.get("logicalType"), node.get("connect.name")):
+        if (reader := f"{node['type']}-{logical}") in _READERS:
+            scale = node.get("scale", node.get("connect.parameters", {}).get("scale", 0))
+            return kept | {"logicalType": "argand", "reader": reader, "scale": scale}
+    return kept
 
 
-def _read_decimal(data: bytes, schema: Any, _reader_schema: Any) -> float:
-    """Python's Decimal takes quadratic time over a long one."""
+def _read_logical(data: Any, schema: Any, _reader_schema: Any) -> Any:
+    """A value such as PostgreSQL's `infinity` becomes text, which is no feature, and is refused if used as the time."""
+    try:
+        return _READERS[schema["reader"]](data, schema)
+    except (ValueError, OverflowError, LookupError, TypeError):
+        return f"out of range: {quoted(data)}"
+
+
+def _read_decimal(data: bytes, schema: Any) -> float:
+    """Python's Decimal takes quadratic time over a long one. A whole one stays whole, as it may be an id or a key."""
     if len(data) > MAX_DECIMAL_BYTES:
-        raise ValueError("a decimal is too long")
-    return float(f"{int.from_bytes(data, signed=True)}e{-schema.get('scale', 0)}")
+        return math.nan
+    digits, scale = int.from_bytes(data, signed=True), int(schema["scale"])
+    return digits if scale == 0 and abs(digits) < 2**63 else float(f"{digits}e{-scale}")
 
 
-def _read_time(count: int, schema: Any, _reader_schema: Any) -> Any:
-    return EPOCH + timedelta(microseconds=count * schema["unit_ns"] // 1000)
+def _read_time(count: int, schema: Any) -> datetime:
+    return EPOCH + timedelta(microseconds=count * NANOSECONDS_IN[schema["reader"].removeprefix("long-")] // 1000)
 
 
-LOGICAL_READERS["bytes-argand-decimal"] = LOGICAL_READERS["fixed-argand-decimal"] = _read_decimal
-LOGICAL_READERS["long-argand-time"] = _read_time
+def _read_as_fastavro(data: Any, schema: Any) -> Any:
+    return LOGICAL_READERS[schema["reader"]](data, schema, None)
+
+
+# By type and logical type. A UUID in a string is left as text, so that it can be a key or an id.
+_READERS: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(["int-date", "int-time-millis", "long-time-micros"], _read_as_fastavro),
+    **dict.fromkeys([f"long-{name}" for name in NANOSECONDS_IN], _read_time),
+    **dict.fromkeys(["bytes-decimal", "fixed-decimal", "bytes-org.apache.kafka.connect.data.Decimal"], _read_decimal),
+    "record-io.debezium.data.VariableScaleDecimal": lambda data, _: _read_decimal(data["value"], data),
+    "fixed-uuid": lambda data, _: str(UUID(bytes=data)),
+}
+LOGICAL_READERS.update({f"{reader.partition('-')[0]}-argand": _read_logical for reader in _READERS})

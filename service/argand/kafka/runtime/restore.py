@@ -149,7 +149,7 @@ class Restore:
                 self._topics,
                 self._shard,
                 self.engine,
-                Decoding(fields, service.registry),
+                Decoding(fields, service.registry, self._topics.input.name),
                 service.faults_of(self._shard),
             )
             async with service.cluster.reader(starts) as reader:

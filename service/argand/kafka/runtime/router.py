@@ -139,9 +139,8 @@ class RecordRouter:
         return self._topics.limits[self._topics.inbox.name].record_bytes if self._topics.inbox else 0
 
     def _headers_of(self, record: Record) -> Headers:
-        """Those that a reading can depend on."""
-        wanted = self._decoding.fields.key_header
-        return [header for header in record.headers if header[0] == wanted][-1:] if record.headers else ()
+        wanted = self._decoding.headers
+        return list({name: value for name, value in record.headers if name in wanted}.items()) if record.headers else ()
 
 
 def _size(record: Record, headers: Headers) -> int:

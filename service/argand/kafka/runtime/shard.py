@@ -74,7 +74,7 @@ class Shard:
         self._service, self._admin, self._writer, self._topics, self._number = service, admin, writer, topics, number
         self._engine, self._offsets, self._faults = restored.engine, restored.offsets, service.faults_of(number)
         self._committed, self._waiting = dict(self._offsets), deque[Polled]()
-        decoding = Decoding(service.fields, service.registry)
+        decoding = Decoding(service.fields, service.registry, topics.input.name)
         self._router = RecordRouter(topics, number, self._engine, decoding, self._faults)
         self._commands = CommandHandler(service.cluster, admin, topics, number, self._engine)
         stored = restored.config, restored.index, restored.checkpoint_number

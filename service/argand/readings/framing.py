@@ -1,0 +1,83 @@
+"""Where a serializer for a Schema Registry puts the schema's id.
+
+Confluent's writes a zero and a four-byte id, or a one and a GUID, either in front of the value or in a header.
+Apicurio's writes an eight-byte id in a header. As in their deserializers, a header outranks the value's first bytes.
+"""
+
+from typing import NamedTuple
+from uuid import UUID
+
+from argand.readings.reading import Record, Rejected, quoted
+
+CONFLUENT_HEADER = "__value_schema_id"
+ID_HEADERS = (CONFLUENT_HEADER, "apicurio.value.contentId", "apicurio.value.globalId")
+KEY_ID_HEADERS = ("__key_schema_id", "apicurio.key.contentId", "apicurio.key.globalId")
+PREFIX_BYTES = {b"\0": 5, b"\1": 17}  # by the first of them
+
+
+class ApicurioId(NamedTuple):
+    """Apicurio numbers a schema in two ways, and the same number may be a different schema in each."""
+
+    kind: str  # globalId or contentId
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.number} (Apicurio's {self.kind})"
+
+
+SchemaId = int | UUID | ApicurioId
+
+
+class WithHeaders(bytes):
+    """A message whose schema id is in its record's headers, which it carries to the decoder."""
+
+    headers: dict[str, bytes]
+
+
+def message_of(record: Record) -> bytes:
+    headers = {name: value for name, value in record.headers if value is not None} if record.headers else None
+    if not headers or headers.keys().isdisjoint(ID_HEADERS):
+        return record.value or b""
+    message = WithHeaders(record.value or b"")
+    message.headers = headers
+    return message
+
+
+def key_of(record: Record) -> bytes | None:
+    """A serialized key is known by a zero in front, so one whose id is in a header is given a zero too."""
+    if record.key is not None and record.headers and any(name in KEY_ID_HEADERS for name, _ in record.headers):
+        return b"\0" + record.key
+    return record.key
+
+
+def is_framed(message: bytes) -> bool:
+    return isinstance(message, WithHeaders) or len(message) >= PREFIX_BYTES.get(message[:1], len(message) + 1)
+
+
+def body_of(message: bytes) -> bytes:
+    return message if isinstance(message, WithHeaders) else message[PREFIX_BYTES.get(message[:1], 0) :]
+
+
+def schema_id(message: bytes) -> SchemaId:
+    if not isinstance(message, WithHeaders):
+        if (found := _confluent_id(message)) is None:
+            raise Rejected("malformed", "the message has no schema id, either in its first bytes or in a header")
+        return found
+    name = next(name for name in ID_HEADERS if name in message.headers)
+    header = message.headers[name]
+    if name == CONFLUENT_HEADER:
+        if (found := _confluent_id(header)) is not None:
+            return found
+    elif len(header) == 8 and (number := int.from_bytes(header, signed=True)) >= 0:
+        return ApicurioId(name.rpartition(".")[2], number)
+    raise Rejected("malformed", f"the header {name} is {quoted(header)}, which is not a schema id")
+
+
+def _confluent_id(data: bytes) -> int | UUID | None:
+    """Protobuf's message indexes may follow it."""
+    if not is_framed(data):
+        return None
+    digits = data[1 : PREFIX_BYTES[data[:1]]]
+    if data[0]:
+        return UUID(bytes=digits)
+    return number if (number := int.from_bytes(digits, signed=True)) >= 0 else None
