@@ -1,0 +1,111 @@
+import json
+from io import BytesIO
+from uuid import UUID
+
+import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from fastavro import schemaless_writer
+
+from argand.kafka.decoding import Decoding
+from argand.kafka.settings import RegistrySettings
+from argand.readings.messages import MessageReader
+from argand.readings.reading import Rejected
+from argand.readings.settings import ReadingSettings
+from tests.kafka.apicurio import running_apicurio
+from tests.kafka.harness import PATIENCE_S, wait_for
+from tests.registry import record_of, serialize
+from tests.support import FakeRecord
+
+AXIS = record_of("Axis", rms="double")
+JSON_SCHEMA = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}
+PROTOBUF = 'syntax = "proto3"; message Pump { int32 rpm = 1; }'
+
+
+@pytest.fixture(scope="module")
+def apicurio(tmp_path_factory):
+    with running_apicurio(tmp_path_factory.mktemp("apicurio")) as registry:
+        # Two artifacts with the same content, so that no later schema has one number as both of its ids.
+        registry.add("axis", AXIS)
+        registry.add("twin", AXIS)
+        yield registry
+
+
+async def outcome(url, value, headers=()):
+    """The features, or the reason for the rejection."""
+    records = [FakeRecord(value, headers=headers)]
+    decoding = Decoding(ReadingSettings(format="avro"), RegistrySettings(schema_registry=url), "pumps")
+    await decoding.prepare(records)
+    (entry,) = MessageReader(decoding.fields, decoding.decode).read(records)[1]
+    return entry.reason if isinstance(entry, Rejected) else dict(zip(entry.layout.names, entry.values, strict=True))
+
+
+def bare(schema, value):
+    schemaless_writer(body := BytesIO(), schema, value)
+    return body.getvalue()
+
+
+def header(artifact, kind="globalId"):
+    return [(f"apicurio.value.{kind}", artifact[kind].to_bytes(8))]
+
+
+async def test_confluents_framing(apicurio):
+    def prefix(subject, text, kind):
+        return b"\0" + client.register_schema(subject, Schema(text, kind)).to_bytes(4)
+
+    url, client = apicurio.url, SchemaRegistryClient({"url": apicurio.url})
+    prefix("shared/axis", json.dumps(AXIS), "AVRO")
+    (avro,) = serialize(url, record_of(x="Axis"), [{"x": {"rms": 2.4}}], [SchemaReference("Axis", "shared/axis", 1)])
+    assert await outcome(url, avro) == {"x.rms": 2.4}
+    assert await outcome(url, prefix("j", json.dumps(JSON_SCHEMA), "JSON") + b'{"rpm":7}') == {"rpm": 7}
+    assert "is Protobuf" in await outcome(url, prefix("p", PROTOBUF, "PROTOBUF") + b"\0\x08\x07")
+
+
+@pytest.mark.parametrize("kind", ["globalId", "contentId"])
+async def test_apicurios_headers(apicurio, kind):
+    sloppy = record_of(vib="Axis", rpm="int")
+    sloppy["fields"][1]["default"] = None
+    axis = {"name": "Axis", "groupId": "plant", "artifactId": "axis", "version": "1"}
+    avro = apicurio.add(f"avro-{kind}", sloppy, references=[axis])
+    body = bare(record_of(vib=AXIS, rpm="int"), {"vib": {"rms": 2.4}, "rpm": 7})
+    assert avro["globalId"] != avro["contentId"]
+    assert await outcome(apicurio.url, body, header(avro, kind)) == {"vib.rms": 2.4, "rpm": 7}
+    in_json = apicurio.add(f"json-{kind}", JSON_SCHEMA, "JSON")
+    assert await outcome(apicurio.url, b'{"rpm":7}', header(in_json, kind)) == {"rpm": 7}
+    protobuf = apicurio.add(f"protobuf-{kind}", PROTOBUF, "PROTOBUF")
+    assert "is Protobuf" in await outcome(apicurio.url, b"\x08\x07", header(protobuf, kind))
+
+
+async def test_only_the_right_url_can_say_that_an_id_is_unknown(apicurio):
+    deleted = apicurio.add("deleted", record_of("Deleted", rpm="int"))
+    apicurio.call("DELETE", "/groups/plant/artifacts/deleted")
+    unknown = [[("__value_schema_id", b"\0" + number.to_bytes(4))] for number in (999, deleted["contentId"])]
+    unknown += [[("__value_schema_id", b"\1" + UUID(int=7).bytes)]]  # this registry has no GUIDs at all
+    unknown += [header({kind: 999}, kind) for kind in ("globalId", "contentId")]
+    for headers in unknown:
+        assert "is not in the Schema Registry" in await outcome(apicurio.url, b"\2", headers)
+        with pytest.raises(ConnectionError, match="check the URL"):
+            await outcome(apicurio.url.replace("/apis", "/wrong/apis"), b"\2", headers)
+
+
+def test_ids_in_headers_reach_each_keys_shard_and_survive_a_crash(apicurio, pipeline):
+    def send(numbers):
+        producer = pipeline.producer()
+        for number in numbers:
+            value = bare(schema, {"asset": f"pump-{number % 6}", "vib": number / 10, "rpm": 1480 + number % 7})
+            producer.produce(pipeline.input, value, partition=0, headers=headers)
+        assert producer.flush(PATIENCE_S) == 0
+
+    schema = record_of(asset="string", vib="double", rpm="int")
+    headers = header(apicurio.add(pipeline.input, schema))
+    options = ["--format=avro", f"--schema-registry={apicurio.url}", "--map-per=key"]
+    pipeline.create(partitions=2)
+    send(range(30))
+    replica = pipeline.serve(*options)
+    pipeline.wait_results(30)
+    wait_for(lambda: replica.metric("argand_forwarded_records_total") > 0, "a forwarded record")
+    replica.kill()
+    send(range(30, 60))
+    pipeline.serve(*options)
+    found = sorted((result["source"]["offset"], result["key"]) for result in pipeline.wait_results(60))
+    assert found == [(number, f"pump-{number % 6}") for number in range(60)]
+    assert pipeline.results(pipeline.rejected) == []
