@@ -1,5 +1,6 @@
 """`StreamMap`: the map that the service runs, with River's verbs."""
 
+import cmath
 import math
 import sys
 from array import array
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
 from argand.engine.engine import Engine
-from argand.engine.layout import as_matrix, conform
+from argand.engine.layout import are_alike, as_matrix, conform, in_order, origins
 from argand.engine.profiles import Profile
 from argand.engine.roster import SETTLED
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
@@ -25,6 +26,7 @@ from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.settings import MAX_FEATURES, ModelSettings
 from argand.readings.features import read_features
 from argand.readings.reading import Layout, Line, Reading, Rejected
+from argand.readings.values import number_in
 from argand.storage import read_checkpoint, write_checkpoint
 
 Features = Mapping[Any, Any] | ArrayLike
@@ -167,7 +169,7 @@ class StreamMap:
 
     def _is_whole(self, layout: Layout) -> bool:
         """Whether a reading has just the map's features, in any order."""
-        return layout is self._layout or (self._layout is not None and _are_alike(layout, self._layout))
+        return layout is self._layout or (self._layout is not None and are_alike(layout, self._layout))
 
     def _flush(self) -> Engine:
         """The engine, with the queue learned. Batches change no result, and a call costs more than a row."""
@@ -184,7 +186,9 @@ class StreamMap:
         """It may begin the map, or change its features."""
         if learned := self._map():
             may_turn_complex = layout.count == learned.layout.count and learned.readings_learned < SETTLED
-            if not (may_turn_complex and layout.is_complex and layout.names == learned.layout.names):
+            if not (
+                may_turn_complex and layout.is_complex and in_order(layout).names == in_order(learned.layout).names
+            ):
                 conform(values, layout, learned.layout)  # a caller's wrong layout is a mistake, and not another kind
         (outcome,) = self._engine.process([Reading(layout, values, None, self._key, None, Line(0))]).outcomes
         self._note_map()
@@ -203,17 +207,11 @@ class StreamMap:
 
 def _matrix(names: tuple[str, ...] | None, rows: Any, layout: Layout) -> NDArray[np.float64]:
     is_plain = isinstance(rows, np.ndarray) and rows.dtype.kind in "fiub" and not layout.is_complex
-    if is_plain and names == layout.names and rows.shape[1] == layout.count and _are_readings(rows):
-        return np.ascontiguousarray(rows, np.float64)
+    if is_plain and are_alike(given := Layout.shared(rows.shape[1], names, False), layout) and _are_readings(rows):
+        return np.ascontiguousarray(rows if given is layout else rows[:, origins(given, layout)], np.float64)
     if not len(rows):
         return np.empty((0, layout.count * (1 + layout.is_complex)))
     return as_matrix([_conform(*_read(_named(names, row)), layout) for row in rows])
-
-
-@lru_cache(maxsize=256)
-def _are_alike(given: Layout, wanted: Layout) -> bool:
-    has_same_names = given.count == wanted.count and set(given.names or ()) == set(wanted.names or ())
-    return has_same_names and given.is_complex <= wanted.is_complex
 
 
 def _are_readings(rows: NDArray[Any]) -> bool:
@@ -244,6 +242,11 @@ def _names(keys: tuple[Hashable, ...]) -> tuple[str, ...]:
     return tuple(map(str, keys))
 
 
+def _is_finite(value: str | float | complex) -> bool:
+    number = number_in(value) if isinstance(value, str) else value
+    return number is not None and cmath.isfinite(number)
+
+
 def _read(x: Any) -> "tuple[Layout, array[float]]":
     names = None
     if isinstance(x, np.ndarray):
@@ -260,4 +263,6 @@ def _read(x: Any) -> "tuple[Layout, array[float]]":
         pass
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
     values = [None if isinstance(value, float | complex) and value != value else value for value in values]
+    if bad := [value for value in values if isinstance(value, str | float | complex) and not _is_finite(value)]:
+        raise ValueError(f"{bad[0]!r} is not a finite number; give None for an unknown value")
     return read_features(dict(zip(names, values, strict=True)) if names else values)

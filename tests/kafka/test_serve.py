@@ -44,7 +44,7 @@ def test_bad_records_are_rejected_whole_and_touch_nothing(pipeline):
     bad = [
         b'{"features": [1, 2',
         b'{"features": [1, 2]}',
-        b'{"features": [1, NaN, 3, 4]}',
+        b'{"features": [NaN, NaN, NaN, NaN]}',
         json.dumps({"features": [0.123456] * 50_000}).encode(),
     ]
     pipeline.create()
@@ -54,7 +54,7 @@ def test_bad_records_are_rejected_whole_and_touch_nothing(pipeline):
 
     assert without_origin(pipeline.wait_results(600)) == mapped_offline(good)
     *rejections, huge = pipeline.wait_results(5, pipeline.rejected)
-    assert [rejection["kind"] for rejection in rejections] == ["malformed", "wrong_layout", "not_finite", "too_large"]
+    assert [rejection["kind"] for rejection in rejections] == ["malformed", "wrong_layout", "no_features", "too_large"]
     assert [base64.b64decode(rejection["original"]) for rejection in rejections] == bad
     assert (huge["source"], huge["size"], huge["truncated"]) == ({"partition": 0, "offset": 305}, 1_000_000, True)
     assert (replica.count("rejected"), replica.count("skipped")) == (5, 1)

@@ -18,7 +18,7 @@ from tests.support import blobs
 
 PATIENCE_S = 200
 KEYS = (b"pump-1", b"pump-2", b"fan-1", b"fan-2")
-BAD_VALUES = (None, None, b"{", b'{"features": [NaN, 1, 2, 3]}', b'{"features": []}')  # None is a tombstone
+BAD_VALUES = (None, None, b"{", b'{"features": [NaN]}', b'{"features": []}')  # None is a tombstone
 ROWS = blobs(2000).tolist()
 
 

@@ -30,6 +30,7 @@ def read_in_batches(
     handle: Callable[[list[Row]], None],
     show_progress: bool = True,
     carry: str | None = None,
+    observe: Observer | None = None,
 ) -> list[str]:
     """Hand over all the rows read so far before each wait for more. Return the notes for the summary."""
     batch: list[Row] = []
@@ -42,7 +43,7 @@ def read_in_batches(
 
     with _progress(file, show_progress) as advance:
         try:
-            with opened_file(file, settings, carry, source=_Watched(file, flush, advance)) as opened:
+            with opened_file(file, settings, carry, observe, source=_Watched(file, flush, advance)) as opened:
                 for row in opened.rows:
                     batch.append(row)
                     if len(batch) == MAX_BATCH_ROWS:
@@ -71,13 +72,13 @@ def opened_file(
             copy.writelines(chunks)
             copy.flush()
         except OSError as error:
-            raise FileError(f"cannot copy the Parquet data to a temporary file (see TMPDIR): {error}") from None
+            raise FileError(f"cannot copy the data to a temporary file (see TMPDIR): {error}") from None
         return copy
 
     stream: io.BufferedReader = io.BufferedReader(source or _Watched(file, lambda: None, lambda _: None), BUFFER_BYTES)
     with ExitStack() as copies:
         try:
-            yield open_readings(stream, settings, spool, carry, observe)
+            yield open_readings(stream, settings, spool, carry, observe, can_wait=file.seekable())
         except FileError as error:
             raise click.ClickException(f"{file.name}: {error}") from None
 

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -24,6 +24,8 @@ from argand.engine.results import Result, encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
 from argand.model.settings import ModelSettings
+from argand.preview.advice import advice
+from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Reading, Rejected
 from argand.telemetry.stats import ServiceStats
@@ -63,15 +65,20 @@ def command(
         raise click.UsageError("--plot draws one map, and --map-per key makes several")
     plot = _new_plot(settings.plot, settings.color) if settings.plot else None
     notices: list[Notice] = []
+    unknown: Counter[str] = Counter()
+    sample = SampleProfile(fields.max_age, SAMPLE_ROWS)
     mode_times: defaultdict[str, ModeTimes] = defaultdict(ModeTimes)  # by map
 
     def map_rows(rows: list[Row]) -> None:
         if alerts_file:
             alerts_file.flush()  # opens it, so a run that fails before its first row leaves the old alerts alone
+        for row in rows[: SAMPLE_ROWS - sample.taken]:
+            sample.add_entry(*row)
         with _uninterrupted():
             output = engine.process([entry for _, entry in rows])
             outcomes = output.outcomes
             stats.count(output)
+            unknown.update(output.unknown_values)
             notices.extend(each for each in output.notices if each.kind not in EVENTS or len(notices) < MAX_WARNINGS)
             for (line, entry), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
@@ -99,10 +106,11 @@ def command(
         if settings.passes > 1:
             _learn_early_passes(file, fields, engine, settings, notices)
         # Results that go to the same terminal would tear the bar.
-        notes = read_in_batches(file, fields, map_rows, show_progress=not sys.stdout.isatty(), carry=settings.color)
-    if features := list(describe_features(engine.view)):
+        notes = read_in_batches(file, fields, map_rows, not sys.stdout.isatty(), settings.color, sample.add_fields)
+    if features := list(describe_features(engine.view, unknown)):
         listed = [place for place, note in enumerate(notes) if note.startswith("Features (")] or [len(notes)]
         notes[listed[0] : listed[0] + features[0].startswith("Features (")] = features
+    notes += advice(sample, has_window=bool(model.window))
     notes += [f"Warning: {notice.text}." for notice in notices if notice.kind != "sensor_type"]
     if (untold := stats.errors["key_evicted"] - sum(notice.kind == "key_evicted" for notice in notices)) > 0:
         notes.append(f"Warning: {untold:,} more keys were forgotten to make room.")

@@ -1,6 +1,7 @@
 """`argand peek`."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any, BinaryIO
@@ -17,33 +18,23 @@ from argand.kafka.decoding import Decoding
 from argand.kafka.ports import OutOfRange, Refused
 from argand.kafka.settings import ClusterSettings, KafkaName, RegistrySettings
 from argand.kafka.tools.sampling import newest_records
-from argand.preview.sample_profile import SampleProfile
+from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
 from argand.readings.files.fields import fields_of, items_of
 from argand.readings.files.message_lines import is_influx
 from argand.readings.files.settings import FileSettings
-from argand.readings.messages import Decode, MessageReader
+from argand.readings.messages import CONFLUENT_HEADER_BYTES, Decode, MessageReader
 from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Record
 from argand.readings.settings import ReadingSettings
 
 RECORDS_TO_TELL_FORMAT = 40
 MAX_TOPIC_ENTRIES = 100_000  # a record may be a batch of thousands
-CONFLUENT_HEADER_BYTES = 5  # a zero, and the schema's id
-# The notes of a file that its table of fields does not repeat.
-FILE_NOTES = (
-    "Read as",
-    "Skipped",
-    "No header",
-    "One sensor",
-    "Values of",
-    "Left out (a second",
-    "Warning: --",
-    "Warning: the time",
-)
+# The notes of a file that its table of fields repeats.
+IN_THE_TABLE = re.compile(r"Features \(|\w+: '|Left out(?! \(a second)")
 
 
 class PeekSettings(BaseModel):
     topic: KafkaName = Field("readings", description="With no FILE: the topic to sample.")
-    count: int = Field(1000, ge=1, le=100_000, description="How many rows or records to sample.")
+    count: int = Field(SAMPLE_ROWS, ge=1, le=100_000, description="How many rows or records to sample.")
     seconds: float = Field(10, gt=0, le=3600, description="With no FILE: the longest to wait for the records.")
 
 
@@ -58,7 +49,7 @@ def command(
     registry: RegistrySettings,
 ) -> None:
     """Show how the first rows of a FILE, or the newest records of a topic, would be read. Nothing is changed."""
-    sample = SampleProfile(fields.max_age)
+    sample = SampleProfile(fields.max_age, settings.count)
     if file:
         heading, arguments = _peek_file(file, settings.count, fields, sample)
     else:
@@ -66,19 +57,19 @@ def command(
         of_messages = ReadingSettings(**fields.model_dump(include=set(ReadingSettings.model_fields)))
         with one_line_errors(KafkaError, Refused, OutOfRange):
             heading, arguments = asyncio.run(_peek_topic(settings, of_messages, cluster, registry, sample))
+    if key := sample.likely_key():
+        arguments += ["--key", key]
     click.echo(report(sample, heading, ["argand", *arguments] if sample.mapped or sample.sensors else None))
     if not (sample.mapped or sample.sensors):
         raise click.ClickException("nothing in the sample could be mapped")
 
 
 def _peek_file(file: BinaryIO, count: int, fields: FileSettings, sample: SampleProfile) -> tuple[list[str], list[str]]:
-    taken = 0
     with opened_file(file, fields, observe=sample.add_fields) as opened:
         for line, entry in islice(opened.rows, count):
             sample.add_entry(line, entry)
-            taken += 1
-    heading = [f"{file.name}: {'the first' if taken == count else 'all'} {taken:,} rows."]
-    heading += [note for note in opened.notes if note.startswith(FILE_NOTES)]
+    heading = [f"{file.name}: {'the first' if sample.taken == count else 'all'} {sample.taken:,} rows."]
+    heading += [note for note in opened.notes if note.startswith("Warning") or not IN_THE_TABLE.match(note)]
     path = "-" if file.name == "<stdin>" else f"./{file.name}" if file.name.startswith("-") else file.name
     return heading, ["map", path, *_arguments(fields)]
 
@@ -112,7 +103,11 @@ async def _peek_topic(
 
 
 def _is_confluent(values: list[bytes]) -> bool:
-    return sum(value[0] == 0 and len(value) >= CONFLUENT_HEADER_BYTES for value in values) * 2 > len(values)
+    """JSON under that framing needs no registry."""
+    framed = [
+        value[CONFLUENT_HEADER_BYTES:] for value in values if value[0] == 0 and len(value) >= CONFLUENT_HEADER_BYTES
+    ]
+    return sum(not value.startswith(b'{"') for value in framed) * 2 > len(values)
 
 
 def _profile_records(records: Sequence[Record], fields: ReadingSettings, decode: Decode, sample: SampleProfile) -> int:

@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
+from argand.preview.advice import advice
 from argand.preview.sample_profile import MAX_TEXTS, FieldSummary, SampleProfile
 from argand.readings.files.fields import listed
 from argand.readings.reading import Source, quoted
@@ -14,7 +15,6 @@ MAX_VALUES_SHOWN = 3
 MAX_KEYS_SHOWN = 10
 MAX_REASONS_SHOWN = 3
 MAX_NAME_LENGTH = 60
-CYCLES_IN_WINDOW, SHORTEST_WINDOW = 3, 50
 
 
 def report(sample: SampleProfile, heading: list[str], command: list[str] | None) -> str:
@@ -23,7 +23,7 @@ def report(sample: SampleProfile, heading: list[str], command: list[str] | None)
         _table("FIELD", sample.fields),
         _table("SENSOR", sample.sensors),
         [*_keys(sample.keys), *_times(sample.times), *_outcomes(sample)],
-        _advice(sample),
+        advice(sample),
         ["To map it:", f"  {shlex.join(command)}"] if command else [],
     ]
     return "\n\n".join("\n".join(map(_escaped, section)) for section in sections if section)
@@ -87,22 +87,5 @@ def _outcomes(sample: SampleProfile) -> Iterable[str]:
             yield f"    {source}: {reason}"
     if sample.skipped:
         yield f"{sample.skipped:,} give no reading of their own: they are part of a vector, or have nothing to map."
-
-
-def _advice(sample: SampleProfile) -> list[str]:
-    advice = [
-        f"Warning: the feature {quoted(name)} {why}; --ignore {shlex.quote(name)} leaves it out."
-        for name, why in sample.feature_warnings().items()
-    ]
     if unused := sample.unused_features():
-        advice.append(f"Warning: {listed(unused)} came too seldom to be used.")
-    if periods := sample.periods():
-        name = max(periods, key=periods.__getitem__)
-        advice.append(
-            f"The feature {quoted(name)} oscillates, with a cycle of about {periods[name]} readings. To map how it "
-            f"moves and not where it is, add --window {max(CYCLES_IN_WINDOW * periods[name], SHORTEST_WINDOW)}."
-        )
-    return advice + [
-        f"No reading has a key. If {quoted(name)} names the machine, add --key {shlex.quote(name)}."
-        for name in sample.possible_keys()
-    ]
+        yield f"Too rare in this sample to join a map: {listed(unused)}."

@@ -1,5 +1,6 @@
 """Clusters, as text for a terminal."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from argand.engine.kinds import ESTABLISHED
 from argand.engine.layout import describe
 from argand.engine.profiles import Distinction, Profile
 from argand.readings.files.fields import listed
+from argand.readings.reading import quoted
 from argand.readings.times import iso_time
 
 if TYPE_CHECKING:  # `ctl` has no need to load the model
@@ -37,17 +39,24 @@ def describe_maps(view: "EngineView", mode_times: Mapping[str, ModeTimes]) -> It
         yield f"And {view.map_count - MAX_MAPS_LISTED:,} more maps."
 
 
-def describe_features(view: "EngineView") -> Iterator[str]:
+def describe_features(view: "EngineView", unknown: Counter[str]) -> Iterator[str]:
     """Those that the maps have now. A map of a few stray messages, such as those of a boot, is not worth listing."""
     maps = list(view.maps())
     least = min(ESTABLISHED, max((each.readings_learned for each in maps), default=0) / STRAY_RATIO)
     if names := dict.fromkeys(
-        name for each in maps if each.readings_learned >= least for name in each.layout.names or ()
+        name
+        for each in maps
+        if each.readings_learned >= least
+        for name in each.layout.names or ()
+        if unknown[name] < each.readings_learned or not each.is_learning
     ):
         yield f"Features ({len(names)}): {listed(names)}."
     for kind, heading in (("total", "Running totals, learned by their rates"), ("angle", "Angles, which wrap")):
         if typed := dict.fromkeys(name for each in maps for name, told in each.sensor_types().items() if told == kind):
             yield f"{heading}: {listed(typed)}. --level NAME overrules that."
+    if unknown:
+        most = ", ".join(f"{count:,} of {quoted(name)}" for name, count in unknown.most_common(MAX_SENSORS_LISTED))
+        yield f"Bad or absent values, which count as unknown ({unknown.total():,}): {most}."
 
 
 def _describe_clusters(clusters: list[Profile], usage: Mapping[int | None, str]) -> Iterator[str]:

@@ -33,7 +33,11 @@ def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_
     if piece.key not in machines and len(machines) >= max_machines and not _drop_stale(machines, piece, max_age_s):
         return Rejected("too_many_keys", f"{quoted(piece.key)} is a new key, and --max-keys allows {max_machines}")
     machine = machines.get(piece.key) or machines.setdefault(piece.key, PartialVector())
+    if piece.ends_round:
+        return _update(machine, piece, max_age_s)
     (name,) = piece.layout.names or ()
+    if name not in machine.sensors and math.isnan(piece.values[0]):  # it may only ever be text
+        return None
     if name not in machine.sensors and len(machine.sensors) >= MAX_FEATURES:
         return Rejected("too_large", f"{quoted(piece.key)} already has {MAX_FEATURES} sensors")
     repeats = name in machine.fresh
@@ -42,6 +46,17 @@ def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_
     if not repeats and machine.has_gone_round and len(machine.fresh) == len(machine.sensors):
         return _close_round(machine, piece, max_age_s)
     return vector
+
+
+def _update(machine: PartialVector, update: Reading, max_age_s: float) -> Entry:
+    """Take in all that has changed, and return the vector as it is now."""
+    pairs = zip(update.layout.names or (), update.values, strict=True)
+    news = {name: Held(value, update.ts) for name, value in pairs if name in machine.sensors or not math.isnan(value)}
+    if len(machine.sensors.keys() | news.keys()) > MAX_FEATURES:
+        return Rejected("too_large", f"{quoted(update.key)} would have more than {MAX_FEATURES} sensors")
+    machine.sensors |= news
+    machine.fresh, machine.ts = machine.fresh | dict.fromkeys(news), update.ts
+    return _close_round(machine, update, max_age_s)
 
 
 def _drop_stale(machines: dict[str | None, PartialVector], newcomer: Reading, max_age_s: float) -> bool:

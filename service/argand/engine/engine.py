@@ -22,6 +22,7 @@ from argand.engine.admission import admit
 from argand.engine.alerts import Alert
 from argand.engine.assembly import assemble
 from argand.engine.commands import Command
+from argand.engine.layout import origins
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.notices import EVENTS, Notice
@@ -83,6 +84,7 @@ class Engine:
         output, readings = Output(changed_maps={atlas.name}), [Reading(layout, array("d"), None, key, None, Line(0))]
         atlas.roster.count_all(kind, [key] * len(rows), maps.settings.max_keys)
         learn, watched = maps.is_learning(atlas.name), atlas.roster.machines
+        rows = rows if layout is kind.layout else rows.take(origins(layout, kind.layout), axis=1)
         deque(atlas.mappers[kind].step(readings * len(rows), rows, learn, watched, output), maxlen=0)
         return output
 

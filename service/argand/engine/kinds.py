@@ -8,7 +8,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from argand.engine.layout import in_order
 from argand.model.settings import MAX_FEATURES
+from argand.readings.names import natural_order
 from argand.readings.reading import Layout
 
 ESTABLISHED = 400  # readings; such a sensor, machine or kind is never dropped unasked
@@ -35,12 +37,13 @@ class MachineKind(Struct, eq=False):
     readings: int = 0
     machines: dict[str | None, int] = {}  # the readings of each
     young: dict[str, Sighting] = {}  # the layout's names that are not established
-    last_whole: int = 0  # its latest reading that had the layout itself, and so every name
+    last_whole: int = 0  # its latest reading that had every name and no other
     waiting: dict[str, int] = {}  # other names, each with its first sighting
     rest_until: int = 0
 
     @classmethod
     def founded(cls, layout: Layout, now: int) -> "MachineKind":
+        layout = in_order(layout)
         return cls(layout, now, now, layout.count, young={name: Sighting(0, 0) for name in layout.names or ()})
 
     def share_of(self, layout: Layout) -> float:
@@ -78,7 +81,7 @@ class MachineKind(Struct, eq=False):
     def change(self, leaving: Iterable[str], joining: Iterable[str] = ()) -> None:
         """At least one name must stay or join."""
         names, now = dict.fromkeys(self.layout.names or ()), self.readings
-        for name in joining:
+        for name in sorted(joining, key=natural_order):
             first, names[name] = self.waiting.pop(name, now), None
             self.young[name] = Sighting(first, now, now - first)
         for name in leaving:

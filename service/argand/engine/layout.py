@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.readings.names import natural_order
 from argand.readings.reading import Layout, Rejected, quoted
 
 
@@ -22,6 +23,24 @@ def origins(given: Layout, wanted: Layout) -> tuple[int, ...]:
         places = [place_of.get(name, -1) for name in wanted.names]
     parts = [(-1, -1) if p < 0 else (2 * p, 2 * p + 1) if given.is_complex else (p, -2) for p in places]
     return tuple(part for both in parts for part in both[: 1 + wanted.is_complex])
+
+
+@lru_cache(maxsize=256)
+def are_alike(given: Layout, wanted: Layout) -> bool:
+    """Whether a reading has just the features that are wanted, in any order."""
+    has_same_names = given.count == wanted.count and set(given.names or ()) == set(wanted.names or ())
+    return has_same_names and given.is_complex <= wanted.is_complex
+
+
+def is_reordered(given: Layout, wanted: Layout) -> bool:
+    """Whether they differ in their order at most."""
+    return given is wanted or (given.is_complex == wanted.is_complex and are_alike(given, wanted))
+
+
+def in_order(layout: Layout) -> Layout:
+    """A map has its features in one order, so that the order in which they are sent changes nothing."""
+    names = layout.names and tuple(sorted(layout.names, key=natural_order))
+    return Layout.shared(layout.count, names, layout.is_complex)
 
 
 def conform(values: "array[float]", given: Layout, wanted: Layout) -> "array[float]":

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.engine.fleet import UNWATCHED, Fleet, Keys
-from argand.engine.layout import as_matrix, conform, origins, sensor_names
+from argand.engine.layout import as_matrix, conform, in_order, is_reordered, origins, sensor_names
 from argand.engine.modes import ModeChange, ModeReporter
 from argand.engine.output import Output
 from argand.engine.profiles import Profile, profile_of
@@ -46,8 +46,9 @@ class Findings(NamedTuple):
 def new_map_id(settings: ModelSettings, salt: str, first: Reading) -> str:
     """Derived, not drawn, so that the same readings give the same results anywhere. A `salt` is for a reset."""
     defining = {name: value for name in MAP_DEFINING if (value := getattr(settings, name)) is not None}
-    origin = msgspec.json.encode([first.key, first.id, first.values.tolist()])
-    return _digest(msgspec.json.encode([defining, salt, first.layout]) + origin)
+    layout = in_order(first.layout)
+    origin = msgspec.json.encode([first.key, first.id, [first.values[j] for j in origins(first.layout, layout)]])
+    return _digest(msgspec.json.encode([defining, salt, layout]) + origin)
 
 
 class Mapper:
@@ -62,8 +63,10 @@ class Mapper:
 
     def map(self, readings: Sequence[Reading], learn: bool, watched: Keys, output: Output) -> list[Result]:
         """Place each reading, and with `learn`, learn from it. Each must fit the layout."""
-        layout, results = self.layout, list[Result]()
-        rows = as_matrix([r.values if r.layout is layout else conform(r.values, r.layout, layout) for r in readings])
+        results, rows = list[Result](), self._rows_of(readings)
+        if (unknown := np.isnan(rows)).any():
+            counts = zip(self.fleet.sensors, unknown.sum(axis=0).tolist(), strict=True)
+            output.unknown_values.update({name: count for name, count in counts if count})
         for part, findings in self.step(readings, rows, learn, watched, output):
             results += self._results(part, findings, output)
         return results
@@ -174,6 +177,14 @@ class Mapper:
 
     def _reporter(self) -> ModeReporter:
         return ModeReporter(self.id, self.cluster_names)
+
+    def _rows_of(self, readings: Sequence[Reading]) -> NDArray[np.float64]:
+        layout, given = self.layout, readings[0].layout
+        if len(values := [r.values for r in readings if r.layout is given]) == len(readings) and is_reordered(
+            given, layout
+        ):
+            return as_matrix(values) if given is layout else as_matrix(values).take(origins(given, layout), axis=1)
+        return as_matrix([r.values if r.layout is layout else conform(r.values, r.layout, layout) for r in readings])
 
     def _rearrange_model(self, column_origins: NDArray[np.int64] | None) -> None:
         if column_origins is not None:

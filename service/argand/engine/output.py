@@ -1,8 +1,9 @@
 """The one value that comes out of an engine."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from argand.engine.alerts import Alert
 from argand.engine.commands import Reply
@@ -21,6 +22,7 @@ class Output(Struct):
     reply: Reply | None = None  # to a command
     changed_maps: set[str] = set()  # by atlas: a stored copy of any other is still right
     changed_blocks: set[tuple[str, int]] = set()  # of their machines, by map id and number; see `ALL_BLOCKS`
+    unknown_values: Counter[str] = field(default_factory=Counter)  # by sensor: bad, null or absent
     unwatched_readings: int = 0  # of machines beyond --max-keys
 
     def add_effects(self, other: "Output") -> None:
@@ -30,4 +32,5 @@ class Output(Struct):
         self.notices += other.notices
         self.changed_maps |= other.changed_maps
         self.changed_blocks |= other.changed_blocks
+        self.unknown_values.update(other.unknown_values)
         self.unwatched_readings += other.unwatched_readings

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct, msgpack
 
 from argand.engine.kinds import ESTABLISHED, MachineKind, has_gone
-from argand.engine.layout import conform, describe, mismatch
+from argand.engine.layout import conform, describe, is_reordered, mismatch
 from argand.engine.notices import Notice
 from argand.readings.reading import Layout, Reading, Rejected, quoted
 
@@ -53,10 +53,10 @@ class Roster:
         return self._state.copy()
 
     def sole_kind(self, layout: Layout) -> MachineKind | None:
-        """The kind that has this very layout, if every reading in it belongs there whatever its key."""
+        """The kind that has just these features, if every reading in it belongs there whatever its key."""
         fits = [fit for fit in self._fits_for(layout) if fit.share >= 0.5]
         is_sole = len(fits) == 1 and (layout.names is not None or len(self.kinds) == 1)
-        return fits[0].kind if is_sole and fits[0].kind.layout is layout else None
+        return fits[0].kind if is_sole and is_reordered(layout, fits[0].kind.layout) else None
 
     def count_all(self, kind: MachineKind, keys: Sequence[str | None], room: int) -> None:
         """The same as `route` on readings whose `sole_kind` this is."""
@@ -68,9 +68,9 @@ class Roster:
         """Count a reading to its kind. There is `room` for so many machines."""
         layout, key, kinds = reading.layout, reading.key, self.kinds
         try:
-            if len(kinds) == 1 and kinds[0].layout is layout:
+            if len(kinds) == 1 and is_reordered(layout, kinds[0].layout):
                 kind = kinds[0]
-            elif (kind := self._kind_for(reading, may_change, notices)).layout is not layout:
+            elif not is_reordered(layout, (kind := self._kind_for(reading, may_change, notices)).layout):
                 self._count(kind, key, 1, room)
                 return kind
         except Rejected as rejected:
@@ -110,7 +110,7 @@ class Roster:
                 return self._found(layout, notices)
             if fit is None:
                 raise self._refusal(layout, may_change)
-        if fit.kind.layout is not layout:
+        if not is_reordered(layout, fit.kind.layout):
             self._take_names(fit, reading, may_change, notices)
         return fit.kind
 

@@ -6,7 +6,7 @@ The hot path does not build them; tests hold it to them.
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, WithJsonSchema
 
 from argand.engine.alerts import Event, Kind, Resolution
 from argand.engine.results import MAX_ORIGINAL_BYTES, ClusterEvent, Status
@@ -14,7 +14,7 @@ from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import MAX_TEXT_LENGTH, RejectionKind
 
 Label = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | Annotated[int, Field(gt=-(2**63), lt=2**63)]
-Number = float | bool | Annotated[str, Field(pattern=r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$")]
+Number = float | bool | str  # text that is no number is unknown
 Value = Annotated[Number | tuple[Number, Number] | None, Field(description="A number, [re, im], or null for unknown.")]
 FeatureCount = Field(min_length=1, max_length=MAX_FEATURES)
 
@@ -152,6 +152,6 @@ class Rejection(Message):
     """The length of the record's value, in bytes."""
     truncated: bool
     """Whether `original` holds only the start of the value, or is in an earlier rejection of the same batch."""
-    original: Base64Bytes = Field(
+    original: Annotated[Base64Bytes, WithJsonSchema({"type": "string", "contentEncoding": "base64"})] = Field(
         description=f"The record's value, up to {MAX_ORIGINAL_BYTES} bytes of it, or as much as the topic takes."
     )

@@ -12,12 +12,15 @@ from msgspec.structs import replace
 
 from argand.engine.layout import sensor_names
 from argand.preview.dry_run import DryRun
+from argand.preview.feature_warnings import MIN_ROWS_TO_JUDGE, feature_warning
 from argand.preview.rhythm import period_of
-from argand.readings.files.feature_warnings import MIN_ROWS_TO_JUDGE, feature_warning
 from argand.readings.files.fields import Field, Role
-from argand.readings.paths import MAX_FIELDS, NUMBER
+from argand.readings.paths import MAX_FIELDS
 from argand.readings.reading import Entry, Offset, Reading, Rejected, Source
+from argand.readings.shapes import COMPANIONS
+from argand.readings.values import number_in
 
+SAMPLE_ROWS = 1000
 MAX_TEXTS = 1000
 MAX_RUN_LENGTH = 1000
 LIST_PREFIX = "features["
@@ -31,14 +34,17 @@ class FieldSummary:
     low: float = math.inf
     high: float = -math.inf
     texts: Counter[str] = field(default_factory=Counter)
+    latest: Any = None
+    changes: int = 0
 
     def add(self, value: Any, role: Role) -> None:
         self.role = role if self.role == "left out" else self.role
         if value is None:
             return
+        self.latest, self.changes = value, self.changes + (value != self.latest)
         kind = TYPES.get(type(value), "other")
-        if kind == "text" and role in ("feature", "value") and NUMBER.fullmatch(value):
-            kind = "number as text"
+        if kind == "text" and role in ("feature", "value") and (number := number_in(value)) is not None:
+            kind, value = "number as text", number
         self.types[kind] += 1
         if kind.startswith("number") or kind == "boolean":
             with suppress(OverflowError):
@@ -48,7 +54,9 @@ class FieldSummary:
 
 
 class SampleProfile:
-    def __init__(self, max_age_s: float) -> None:
+    def __init__(self, max_age_s: float, rows: float = math.inf) -> None:
+        self._rows, self._described = rows, 0
+        self.taken = 0
         self.fields: defaultdict[str, FieldSummary] = defaultdict(FieldSummary)
         self.sensors: defaultdict[str, FieldSummary] = defaultdict(FieldSummary)  # of messages with one each
         self.keys: Counter[str | None] = Counter()
@@ -59,12 +67,16 @@ class SampleProfile:
         # A counter rises only within one machine, and order holds only within one partition.
         self._runs: defaultdict[str, defaultdict[object, list[float]]] = defaultdict(lambda: defaultdict(list))
 
-    def add_fields(self, fields: dict[str, Field]) -> None:
+    def add_fields(self, fields: dict[str, Field]) -> bool:
+        """Return whether more are wanted."""
         for name, (value, role) in fields.items():
             if name in self.fields or len(self.fields) < MAX_FIELDS:
                 self.fields[name].add(value, role)
+        self._described += 1
+        return self._described < self._rows
 
     def add_entry(self, source: Source, entry: Entry) -> None:
+        self.taken += 1
         if isinstance(entry, Reading):
             self._add_reading(entry)
         outcome = self._dry_run.outcome(entry)
@@ -101,8 +113,14 @@ class SampleProfile:
             name
             for name, summary in self.fields.items()
             if summary.role == "left out" and summary.types["text"] * 2 > self.keys[None]
+            if name.lower() not in COMPANIONS
             if 1 < len(summary.texts) <= min(summary.types["text"] / 3, MAX_TEXTS - 1)
         ]
+
+    def likely_key(self) -> str | None:
+        """Machines take turns through time, where a state would last."""
+        names = [name for name in self.possible_keys() if self.fields[name].changes * 3 > self.keys[None]]
+        return names[0] if self.times and len(names) == 1 else None
 
     def _named_runs(self) -> dict[str, defaultdict[object, list[float]]]:
         """A place in a list cannot be left out, so there is no use in warning of one."""

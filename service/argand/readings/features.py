@@ -6,6 +6,7 @@ from typing import Any
 
 from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import Layout, Rejected, layout_of, quoted
+from argand.readings.values import number_in
 
 
 def read_features(features: Any) -> "tuple[Layout, array[float]]":
@@ -27,17 +28,22 @@ def read_features(features: Any) -> "tuple[Layout, array[float]]":
 
 
 def _read_one_by_one(features: list[Any], names: tuple[str, ...] | None) -> "tuple[Layout, array[float]]":
-    """The slow path: unknown values, complex values, and finding the value to blame."""
-    if all(value is None for value in features):
-        raise Rejected("no_features", "the reading has no feature values; `argand peek` shows its fields")
+    """The slow path: unknown, bad and complex values."""
     is_complex = any(isinstance(value, list | complex) for value in features)
     values = array("d")
     for name, value in zip(names or range(len(features)), features, strict=True):
-        if value is None:
-            values.extend([math.nan] * (1 + is_complex))
-        else:
-            values.extend(_finite(name, part) for part in (_parts(name, value) if is_complex else [value]))
+        parts = [_number(name, part) for part in (_parts(name, value) if is_complex else [value])]
+        values.extend(parts if all(map(math.isfinite, parts)) else [math.nan] * len(parts))
+    if all(map(math.isnan, values)):
+        raise Rejected("no_features", "the reading has no feature values; `argand peek` shows its fields")
     return layout_of(len(features), names, is_complex), values
+
+
+def value_of(name: str, value: Any) -> float:
+    """One sensor's, or NaN."""
+    if type(value) is list:
+        raise Rejected("bad_field", f"the sensor {quoted(name)} has a list, where one number belongs")
+    return number if math.isfinite(number := _number(name, value)) else math.nan
 
 
 def _parts(name: object, value: Any) -> list[Any]:
@@ -50,15 +56,13 @@ def _parts(name: object, value: Any) -> list[Any]:
     return value
 
 
-def _finite(name: object, value: Any) -> float:
+def _number(name: object, value: Any) -> float:
+    """A bad value, such as `unavailable` or an infinity, costs only itself."""
+    if isinstance(value, str) or value is None:
+        return math.nan if value is None or (number := number_in(value)) is None else number
     try:
-        if isinstance(value, str) and ("_" in value or not value.isascii()):
-            raise ValueError  # only Python would call these numbers
-        number = float(value)
+        return float(value)
     except OverflowError:
-        number = math.inf
+        return math.nan
     except (TypeError, ValueError):
         raise Rejected("bad_field", f"feature {quoted(name)} is {quoted(value)}, not a number") from None
-    if not math.isfinite(number):
-        raise Rejected("not_finite", f"feature {quoted(name)} is {number}; send null for an unknown value")
-    return number

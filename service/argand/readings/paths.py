@@ -1,18 +1,19 @@
 """Finds fields in a decoded message by their paths, such as `vib.rms` or `spectrum.0`."""
 
-import re
 from collections.abc import Container, Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from argand.readings.names import is_time_or_id
+from argand.readings import debezium
+from argand.readings.names import is_no_sensor, may_be_time
 from argand.readings.reading import MAX_TEXT_LENGTH, Rejected, quoted
 from argand.readings.settings import ReadingSettings
+from argand.readings.times import plausible_ms
+from argand.readings.values import number_in
 
 ENVELOPES = ("", "features.", "fields.", "payload.", "after.", "payload.after.")
 MAX_DEPTH = 32
 MAX_FIELDS = 8192
-NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 
 
 class Opened(NamedTuple):
@@ -51,16 +52,25 @@ def open_envelope(message: dict[str, Any]) -> Opened:
         return Opened(features, "features.", (message, features) if type(features) is dict else (message,))
     if type(fields := message.get("fields")) is dict and type(tags := message.get("tags", {})) is dict:
         return Opened(fields, "fields.", (message, tags, fields))
-    body, path, scopes = message, "", [message]
+    body, path, scopes, schema = message, "", [message], None
     if "schema" in body and "payload" in body:
-        body, path = body["payload"], "payload."
+        body, path, schema = body["payload"], "payload.", body["schema"]
         if type(body) is not dict:
             return Opened(body, path, (message,))
-        scopes.append(body)
+        scopes.append(body := debezium.with_decimals(body, schema))
     if "op" in body and "after" in body:
         body, path = body["after"], f"{path}after."
-        scopes += [body] if type(body) is dict else []
-    return Opened(body, path, tuple(scopes))
+        if type(body) is dict:
+            row_schema = next((each for each in debezium.fields_in(schema) if each["field"] == "after"), None)
+            scopes.append(body := debezium.with_decimals(body, row_schema))
+    # A full path must find the decoded value too.
+    return Opened(body, path, (*scopes,) if schema is None else (_rebuilt(scopes), *scopes[1:]))
+
+
+def _rebuilt(scopes: list[dict[str, Any]]) -> dict[str, Any]:
+    if len(scopes) > 2:
+        scopes[1] = scopes[1] | {"after": scopes[2]}
+    return scopes[0] | {"payload": scopes[1]}
 
 
 def is_chosen(name: str, settings: ReadingSettings) -> bool:
@@ -85,7 +95,7 @@ def lookup(node: Any, path: str) -> Any:
 
 
 def numbers_in(node: Any, prefix: str, left_out: Container[str]) -> dict[str, Any]:
-    """Every number, number in quotes and null below an object or a list, by path, except times and ids."""
+    """Every number, number in quotes and null below an object or a list, by path, except times, ids and metadata."""
     found: dict[str, Any] = {}
     _collect(node, prefix, left_out, found, 1, MAX_FIELDS)
     return found
@@ -99,13 +109,17 @@ def _collect(node: Any, prefix: str, left_out: Container[str], found: dict[str, 
     for name, value in node.items() if type(node) is dict else zip(map(str, range(len(node))), node, strict=True):
         if len(path := prefix + name) > MAX_TEXT_LENGTH:
             raise Rejected("too_large", f"the field {quoted(path)} has a path of over {MAX_TEXT_LENGTH} characters")
-        if path in left_out or is_time_or_id(name):
+        if path in left_out or is_no_sensor(name) or (may_be_time(name) and plausible_ms(value)):
             continue
         kind = type(value)
         if kind is float or kind is int or kind is bool or value is None:
             found[path] = value
+        elif debezium.is_scaled(value):
+            found[path] = debezium.decimal(value["value"], value["scale"])
         elif kind is dict or kind is list:
             room = _collect(value, f"{path}.", left_out, found, depth + 1, room)
-        elif kind is Decimal or (kind is str and NUMBER.fullmatch(value)):
+        elif kind is Decimal:
             found[path] = float(value)
+        elif kind is str and (number := number_in(value)) is not None:
+            found[path] = number
     return room

@@ -14,7 +14,6 @@ MAX_TEXT_LENGTH = 1024
 RejectionKind = Literal[
     "malformed",
     "too_large",
-    "not_finite",
     "bad_field",
     "no_features",
     "wrong_layout",
@@ -109,6 +108,7 @@ class Reading(Struct, gc=False):
     carried: str | None = None  # a field that rides along for a plot, and is not learned from
     is_piecemeal: bool = False  # it came one sensor a message
     held: frozenset[str] = frozenset()  # if so, the sensors whose values are from earlier rounds
+    ends_round: bool = False  # or else it is all that has changed, and the other sensors are to be held
 
 
 Entry = Reading | Rejected | None  # None is a record that is skipped

@@ -20,9 +20,12 @@ class ReadingSettings(BaseModel):
     time: str | None = Field(
         default=None, description="The field with the time. Default: 'ts' or the like, else the record's."
     )
+    time_format: str | None = Field(
+        default=None, description="How times are written, such as %d/%m/%y %H:%M, or 'spreadsheet' for day counts."
+    )
     id: str | None = Field(default=None, description="The field to copy to each result. Default: 'id'.")
     sensor: str | None = Field(
-        default=None, description="With one sensor a message: the field that names it. Default: 'tag' or 'sensor'."
+        default=None, description="With one sensor a message: the field that names it. Default: 'tag' or the like."
     )
     value: str = Field(default="value", description="With one sensor a message: the field with its value.")
     max_age: float = Field(

@@ -54,6 +54,7 @@ class ServiceStats:
     unlearned_records: int = 0
     expired_offsets: int = 0
     unwatched_readings: int = 0
+    unknown_values: int = 0
     shards: dict[int, ShardStats] = field(default_factory=dict)  # those that are being served
     shard_count: int = 1  # of the whole service
     incidents: int = 0
@@ -77,6 +78,7 @@ class ServiceStats:
         outcomes = output.outcomes
         self.incidents += sum(alert.event == "opened" for alert in output.alerts)
         self.unwatched_readings += output.unwatched_readings
+        self.unknown_values += output.unknown_values.total()
         self.errors.update(notice.kind for notice in output.notices)
         self.sampler.observe(outcomes)
         errors = [outcome.error for outcome in outcomes if type(outcome) is Result]

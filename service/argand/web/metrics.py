@@ -47,6 +47,7 @@ class StatsCollector(Collector):
         yield CounterMetricFamily(
             "argand_forwarded_records", "Records passed to their key's shard.", now.forwarded_records
         )
+        yield CounterMetricFamily("argand_unknown_values", "Values that were bad, null or absent.", now.unknown_values)
         yield CounterMetricFamily("argand_incidents", "Alarms that have opened.", now.incidents)
         totals = [shard.committed.totals() for shard in now.shards.values()]
         for name, meaning in (

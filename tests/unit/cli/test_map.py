@@ -33,8 +33,8 @@ def test_one_result_a_row_on_the_grid(whole):
 
 def test_a_bad_row_is_reported_and_changes_nothing(whole, tmp_path):
     lines = write_csv(tmp_path / "rows.csv", ROWS).read_text().splitlines()
-    done = run_argand("map", "-", input="\n".join([*lines[:50], "1,2,inf,4", *lines[50:]]))
-    assert "line 51: rejected: column 's2' is 'inf'" in done.stderr
+    done = run_argand("map", "-", input="\n".join([*lines[:50], "1,2,4", *lines[50:]]))
+    assert "line 51: rejected: the row has 3 cell(s)" in done.stderr
     assert without_origin(json_lines(done.stdout)) == without_origin(whole)
 
 

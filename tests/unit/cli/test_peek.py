@@ -55,6 +55,19 @@ def test_a_key_is_suggested_only_where_there_is_none(peek):
     assert "add --key" not in peek(PUMPS.replace('{"pump"', '{"key": "a", "pump"'))
 
 
+def test_the_command_has_the_key_of_machines_that_take_turns(peek):
+    assert shlex.split(peek(PUMPS).splitlines()[-1])[-2:] == ["--key", "pump"]
+    states = "ts,state,a\n" + "".join(f"{1772438400 + n},{'idle' if n < 20 else 'busy'},{n % 7}\n" for n in range(40))
+    assert "--key" not in peek(states).splitlines()[-1]
+
+
+def test_peek_and_map_warn_alike_of_counters_and_labels(peek, tmp_path):
+    table = "n,a,label,kind\n" + "".join(f"{n},{n * 7 % 11}.5,{n % 3},{n % 2}\n" for n in range(20))
+    warnings = re.findall("Warning: .*", peek(table))
+    assert [re.search(r"--ignore (\w+)", warning)[1] for warning in warnings] == ["n", "label", "kind"]
+    assert re.findall("Warning: .*", run_argand("map", tmp_path / "my pumps").stderr) == warnings
+
+
 def test_a_table_with_one_sensor_a_row(peek):
     table = "asset;tag;value\n" + "".join(f"p7;vib;{n % 3},5\np7;rpm;{1480 - n}\n" for n in range(50))
     output = peek(table, "--count", "20")

@@ -72,4 +72,4 @@ def test_a_maps_layout_stays_the_shared_one_however_many_others_pass():
     engine = Engine(ModelSettings())
     engine.process([reading({"only": value, "here": 1}) for value in range(400)])
     engine.process([reading({f"other {n}": 1}) for n in range(1000)])
-    assert reading({"only": 1, "here": 2}).layout is engine.view.map_for(None).layout
+    assert reading({"here": 2, "only": 1}).layout is engine.view.map_for(None).layout

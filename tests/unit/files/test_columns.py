@@ -31,27 +31,18 @@ def test_an_option_that_matches_no_column_lists_them(options):
         read("a,b\n1,2\n", **options)
 
 
-def test_counters_and_labels_stay_features_with_a_warning():
-    opened = read("n,a,label,kind\n" + "".join(f"{n},{n * 7 % 11}.5,{n % 3},{n % 2}\n" for n in range(20)))
-    assert opened.names == ("n", "a", "label", "kind")
-    warned = [name for name in opened.names if f"--ignore '{name}'" in opened.notes]
-    assert warned == ["n", "label", "kind"]
-
-
 def test_one_number_does_not_make_a_feature_of_text():
     assert read("a,state\n1,5\n2,ok\n3,ok\n").names == ("a",)
 
 
 def test_a_repeated_fault_code_does_not_make_text_of_a_feature():
     opened = read("a,b\n1,ERR\n2,ERR\n3,ERR\n4,1.5\n5,2.5\n")
-    assert opened.values == [[4, 1.5], [5, 2.5]]
-    assert list(opened.rejections) == [2, 3, 4]
+    assert opened.values == [[1, None], [2, None], [3, None], [4, 1.5], [5, 2.5]]
 
 
 def test_a_column_that_starts_empty_takes_numbers_and_bears_remarks():
     opened = read("a,late,note\n1,,\n", "2,5,oiled\n3,oops,\n")
-    assert opened.values == [[1, None, None], [2, 5, None]]
-    assert list(opened.rejections) == [4]
+    assert opened.values == [[1, None, None], [2, 5, None], [3, None, None]]
 
 
 def test_a_live_column_misjudged_as_text_is_reported():

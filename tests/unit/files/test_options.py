@@ -81,9 +81,9 @@ def test_options_choose_sensors(options):
     assert read(LONG, **options).lines == [3, 5]
 
 
-def test_rows_grouped_by_sensor_get_a_warning():
+def test_rows_grouped_by_sensor_in_a_pipe_get_a_warning():
     rows = [f"{1772438400 + n},{tag},{n}\n" for tag in ("vib", "rpm") for n in range(5)]
-    assert "the time goes back on line 7, where 'rpm' begins" in read("ts,tag,value\n" + "".join(rows)).notes
+    assert "the time goes back on line 7, where another sensor begins" in read("ts,tag,value\n" + "".join(rows)).notes
     assert "Warning" not in read("ts,tag,value\n" + "".join(sorted(rows))).notes
 
 

@@ -24,14 +24,13 @@ def test_json_lines():
     first = opened.readings[0]
     assert (first.id, first.key, first.ts) == (1, "p", 2000)
     assert opened.values == [[1.5, None], [3, 4]]
-    assert {line: rejected.kind for line, rejected in opened.rejections.items()} == {1: "malformed", 4: "not_finite"}
+    assert {line: rejected.kind for line, rejected in opened.rejections.items()} == {1: "malformed", 4: "no_features"}
     assert opened.notes.splitlines()[-1] == "Warning: --ignore 'lable' matched no field."
 
 
-@pytest.mark.parametrize("text", ['[{"features": [1]},\n{"features": [2]}]', '{\n  "features": [1]\n}\n'])
-def test_one_json_document_is_refused(text):
-    with pytest.raises(FileError, match="one reading a line"):
-        read(text)
+def test_json_over_several_lines():
+    assert read('[{"features": [1]},\n{"features": [2]}]').values == [[1], [2]]
+    assert read('{\n  "features": [1]\n}\n').values == [[1]]
 
 
 def test_gzip_in_members_and_pieces():
@@ -58,10 +57,12 @@ def test_a_damaged_gzip():
         read(gzip.compress(TABLE)[:-8] + bytes(8))
 
 
-def test_bytes_that_are_not_utf_8():
-    assert [reading.key for reading in read(b"key,a\np\xfc,1\np\xe4,2\n").readings] == [r"p\xfc", r"p\xe4"]
-    with pytest.raises(FileError, match="not UTF-8"):
-        read("a,b\n1,2\n".encode("utf-16"))
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-le"])
+def test_another_encoding_is_named_with_the_option(encoding):
+    saved = "key,a\npü,1\npä,2\n".encode(encoding)
+    with pytest.raises(FileError, match="--encoding"):
+        read(saved)
+    assert [reading.key for reading in read(saved, encoding=encoding).readings] == ["pü", "pä"]
 
 
 @pytest.mark.parametrize("head", [b"a,b\n", b"a,b\n1,2\n"])

@@ -95,12 +95,7 @@ def test_true_and_false():
 
 
 BAD_ROWS = [
-    ("5,nan,7", "not_finite", "'b' is 'nan'"),
-    ("5,-Inf,7", "not_finite", "'b' is '-Inf'"),
-    ("5,1e999,7", "not_finite", "'b' is '1e999'"),
-    ("5,oops,7", "bad_field", "'b' is 'oops'"),
-    ("5,1_0,7", "bad_field", "'b' is '1_0'"),
-    ("x,y,z", "bad_field", "'a' is 'x'"),
+    ("x,y,z", "no_features", "no feature values"),
     ('5,"6,5",7', "bad_field", "--decimal"),
     ("5,6", "malformed", "2 cell"),
     ("5,6,7,8", "malformed", "4 cell"),
@@ -122,6 +117,15 @@ def test_a_bad_row_costs_only_itself(position, bad, kind, reason):
     assert list(opened.rejections) == [position + 2]
     assert opened.rejections[position + 2].kind == kind
     assert reason in opened.rejections[position + 2].reason
+
+
+@pytest.mark.parametrize("position", range(3))
+@pytest.mark.parametrize("bad", ["nan", "-Inf", "1e999", "oops", "1_0"])
+def test_a_bad_cell_is_unknown_in_any_row(position, bad):
+    rows, values = ["1.5,2,3", "4,5.5,6"], [[1.5, 2, 3], [4, 5.5, 6]]
+    rows.insert(position, f"5,{bad},7")
+    values.insert(position, [5, None, 7])
+    assert read("\n".join(["a,b,c", *rows, ""])).values == values
 
 
 def test_a_total_is_not_a_reading():

@@ -80,12 +80,8 @@ def test_ignored_fields_and_the_key_are_not_features():
         (b'{"features": [1,', "malformed", "not JSON"),
         (b"", "malformed", "not JSON"),
         (b'{"features": [1], "key": "\xff"}', "malformed", "not JSON"),
-        (b'{"features": [1, NaN]}', "not_finite", "NaN"),
-        (b'{"features": [-Infinity]}', "not_finite", "Infinity"),
-        (b'{"features": [1e999]}', "not_finite", "too large"),
-        ({"features": ["nan"]}, "not_finite", "nan"),
-        ({"features": [10**400]}, "not_finite", "inf"),
-        ({"features": {"vib": "high"}}, "bad_field", "'vib' is 'high'"),
+        (b'{"features": [-Infinity, NaN]}', "no_features", "no feature values"),
+        ({"features": {"vib": "high"}}, "no_features", "no feature values"),
         ({"features": [[1, 2, 3]]}, "bad_field", "[re, im]"),
         ({"features": [1], "ts": "yesterday"}, "bad_field", "'yesterday'"),
         ({"features": [1], "id": [1]}, "bad_field", "the id"),
@@ -101,6 +97,11 @@ def test_a_bad_message_names_its_cause(message, kind, cause):
     rejected = read(message)
     assert rejected.kind == kind
     assert cause in rejected.reason
+
+
+@pytest.mark.parametrize("bad", ["NaN", "-Infinity", "1e999", '"nan"', "1" + "0" * 400, '"high"'], ids=lambda t: t[:9])
+def test_a_bad_value_is_unknown_and_the_rest_is_read(bad):
+    assert str(read(f'{{"features": [1, {bad}]}}'.encode()).values.tolist()) == "[1.0, nan]"
 
 
 @given(st.binary() | any_json)

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from argand.model.settings import MAX_FEATURES
 from argand.readings.files.dates import CLOCK, TimeSpelling, is_date, time_spelling
 from argand.readings.files.errors import FileError
-from argand.readings.files.feature_warnings import feature_warning
 from argand.readings.files.fields import Role, listed
 from argand.readings.files.head import Head
-from argand.readings.files.numbers import is_number, is_unknown, meanings
-from argand.readings.names import ID_NAME, MACHINE_FIELDS, SENSOR_FIELDS, TIME_NAME
+from argand.readings.files.numbers import is_number, is_unknown
+from argand.readings.names import ID_NAME, MACHINE_FIELDS, METADATA_NAME, TIME_NAME, may_be_time
 from argand.readings.reading import quoted
 from argand.readings.settings import ReadingSettings
+from argand.readings.shapes import COMPANIONS, QUALITY_FIELDS, VALUES, either_or, pairs_in
+from argand.readings.times import plausible_ms
 
 _INDEX_NAME = re.compile(r"|Unnamed: \d+")
 
@@ -43,6 +44,7 @@ class Columns:
     id: Column | None = None
     key: Column | None = None
     sensor: Column | None = None
+    tags: list[Column] = field(default_factory=list)  # with no key, InfluxDB's series names the machine
     quality: Column | None = None
     carried: Column | None = None
     time: list[Column] = field(default_factory=list)  # one, or a date and a time of day
@@ -57,7 +59,7 @@ class Columns:
             "sensor": self.sensor,
             "quality": self.quality,
         }
-        roles: dict[Role, list[Column]] = {"time": self.time}
+        roles: dict[Role, list[Column]] = {"time": self.time, "key": self.tags}
         roles |= {role: [column] for role, column in single.items() if column}
         roles["value" if self.sensor else "feature"] = self.features
         return {role: columns for role, columns in roles.items() if columns}
@@ -98,11 +100,6 @@ def choose_columns(head: Head, settings: ReadingSettings, carry: str | None) -> 
         *(f"{role.capitalize()}: {_listed(columns)}." for role, columns in chosen.roles().items() if role != "feature"),
         *([f"Colour: {quoted(chosen.carried.name)}."] if chosen.carried else []),
         *reasons,
-        *(
-            f"Warning: the feature {quoted(column.name)} {why}; --ignore {quoted(column.name)} leaves it out."
-            for column in chosen.features
-            if not chosen.sensor and (why := _feature_warning(column, is_last=column is every[-1]))
-        ),
     ]
     return chosen
 
@@ -119,14 +116,16 @@ def _choose_labels(every: list[Column], settings: ReadingSettings, carry: str | 
     chosen.id = chosen.id or _first(free, ["id"])
     chosen.key = chosen.key or _first(free, ["key", *MACHINE_FIELDS])
     if not settings.time:
-        chosen.time, chosen.spell_time = _time([column for column in free if column is not chosen.id])
+        chosen.time, chosen.spell_time = _time(
+            [column for column in free if column is not chosen.id], settings.time_format
+        )
         return chosen
     time = _named(every, settings.time, "--time")
-    spelling = time_spelling(time.values, any_number=True) if time.values else str
+    spelling = time_spelling(time.values, True, settings.time_format) if time.values else str
     if spelling is None:
         example = quoted(time.values[0])
         raise FileError(
-            f"--time {quoted(time.name)} has {example}, which cannot be read without guessing; use ISO 8601"
+            f"--time {quoted(time.name)} has {example}, which cannot be read without guessing; give --time-format"
         )
     chosen.time, chosen.spell_time = _with_clock(time, free), spelling
     return chosen
@@ -135,22 +134,42 @@ def _choose_labels(every: list[Column], settings: ReadingSettings, carry: str | 
 def _choose_sensor(chosen: Columns, head: Head, settings: ReadingSettings) -> None:
     """As in a message, the usual names mean one sensor a row only if the value is the row's one measurement."""
     free = _unused(chosen, head)
-    quality = _first(free, ["quality"])
+    ignored = [column for name in settings.ignore for column in _matching(free, name)]
+    free = [column for column in free if column not in ignored]
+    measured = [c for c in free if c.values and not _why_no_feature(c, head) and c.name.lower() not in COMPANIONS]
     if settings.sensor:
-        sensor, value = (
-            _named(chosen.every, settings.sensor, "--sensor"),
-            _named(chosen.every, settings.value, "--value"),
-        )
+        sensor = _named(chosen.every, settings.sensor, "--sensor")
+        usual = _first(free, VALUES) if settings.value == "value" else None
+        value = usual or _named(chosen.every, settings.value, "--value")
     else:
-        found_sensor, found_value = _first(free, SENSOR_FIELDS), _first(free, [settings.value])
-        if not (found_sensor and found_value) or found_sensor.is_numeric():
+        by_name = {column.name: column for column in free}
+        pairs = [
+            pair
+            for pair in pairs_in(tuple(by_name), settings.value)
+            if not by_name[pair.name].is_numeric() and pair.value not in settings.feature
+            if pair.shape.is_certain or all(column.name == pair.value for column in measured)
+        ]
+        if not pairs or (pairs[0].shape.may_name_machine and not chosen.key):
+            _refuse_to_pool(chosen, free, measured, settings)
             return
-        sensor, value = found_sensor, found_value
-        ignored = [column for name in settings.ignore for column in _matching(free, name)]
-        others = [column for column in free if column not in (value, quality, *ignored)]
-        if any(column.values and not _why_no_feature(column, head) for column in others):
-            return
-    chosen.sensor, chosen.quality, chosen.features = sensor, quality, [value]
+        sensor, value = by_name[pairs[0].name], by_name[pairs[0].value]
+        if sensor.name == "_field" and not chosen.key:
+            chosen.tags = [
+                c
+                for c in free
+                if c not in (sensor, value) and c.name not in ("result", "table") and c.values and not _is_time(c)
+            ]
+    chosen.sensor, chosen.quality, chosen.features = sensor, _first(free, QUALITY_FIELDS), [value]
+
+
+def _refuse_to_pool(chosen: Columns, free: list[Column], measured: list[Column], settings: ReadingSettings) -> None:
+    """One column of values beside one of recurring names holds several series, of machines or of sensors."""
+    if chosen.key or settings.feature or len(measured) != 1 or measured[0].name.lower() not in VALUES:
+        return
+    for column in free:
+        is_text = not column.is_numeric() and not _is_time(column) and column.name.lower() not in COMPANIONS
+        if is_text and 1 < len(set(column.values)) < len(column.values):
+            raise FileError(either_or(column.name))
 
 
 def _unused(chosen: Columns, head: Head) -> list[Column]:
@@ -200,10 +219,10 @@ def _group(columns: list[Column], name: str, option: str) -> list[Column]:
     return below if below and not _matching(columns, name) else [_named(columns, name, option)]
 
 
-def _time(columns: list[Column]) -> tuple[list[Column], TimeSpelling]:
-    candidates = [column for column in columns if TIME_NAME.fullmatch(column.name) or _holds_dates(column)]
+def _time(columns: list[Column], time_format: str | None) -> tuple[list[Column], TimeSpelling]:
+    candidates = [column for column in columns if _is_time(column)]
     for column in sorted(candidates, key=lambda column: (column.name != "ts", not TIME_NAME.fullmatch(column.name))):
-        if spelling := time_spelling(column.values, any_number=column.name == "ts"):
+        if spelling := time_spelling(column.values, column.name == "ts", time_format):
             return _with_clock(column, columns), spelling
     return [], str
 
@@ -212,6 +231,11 @@ def _with_clock(time: Column, columns: list[Column]) -> list[Column]:
     is_day = _holds_dates(time) and not any(":" in value for value in time.values)
     clocks = [other for other in columns if abs(other.index - time.index) == 1 and _holds_clocks(other)]
     return [time, *clocks[:1]] if is_day else [time]
+
+
+def _is_time(column: Column) -> bool:
+    has_epochs = may_be_time(column.name) and column.values and all(map(plausible_ms, column.values))
+    return bool(TIME_NAME.fullmatch(column.name) or has_epochs or _holds_dates(column))
 
 
 def _holds_dates(column: Column) -> bool:
@@ -223,20 +247,15 @@ def _holds_clocks(column: Column) -> bool:
 
 
 def _why_no_feature(column: Column, head: Head) -> str | None:
-    if TIME_NAME.fullmatch(column.name) or _holds_dates(column):
-        return "a second time, or one that cannot be read without guessing; ISO 8601 always can"
+    if _is_time(column):
+        return "a second time, or one that cannot be read without guessing; give --time-format"
     if column.index == 0 and any(head.names) and _INDEX_NAME.fullmatch(head.names[0]):
         return "row names"
     if ID_NAME.fullmatch(column.name) or column.name.lower() in ("key", *MACHINE_FIELDS):
         return "an identifier"
+    if METADATA_NAME.fullmatch(column.name):
+        return "metadata"
     return None if column.is_numeric() else "text"
-
-
-def _feature_warning(column: Column, is_last: bool) -> str | None:
-    numbers = [min(values.values(), key=abs) for value in column.values if (values := meanings(value))]
-    return feature_warning(column.name, numbers, is_last) or (
-        None if column.values else "has no value in the first rows"
-    )
 
 
 def _listed(columns: list[Column]) -> str:

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from functools import partial
 
 from argand.readings.files.numbers import is_number, meanings
+from argand.readings.names import EPOCH_MS_RANGE
 from argand.readings.reading import Rejected
-from argand.readings.times import epoch_ms
+from argand.readings.times import EPOCH, SPREADSHEET, epoch_ms
 
 # Rewrites a cell for `epoch_ms`, and passes on what it cannot read for that to reject.
 TimeSpelling = Callable[[str], str]
 
-# A number outside 1990 to 2100 is elapsed time, a spreadsheet's day count or a date in digits: not an epoch.
-EPOCH_MS_RANGE = range(631_152_000_000, 4_102_444_800_000)
-SPREADSHEET_DAYS = 32_874, 73_051  # the same years
+SPREADSHEET_DAYS = 32_874, 73_051  # 1990 to 2100
 CLOCK = re.compile(r"(\d{1,2}):(\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(z|utc|gmt|[+-][\d:]+)?", re.IGNORECASE)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:[\d:.+Z-]+")
 _DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})([-/. ])(\d{1,2}|[A-Za-z]{3,9}),?\2(\d{1,4})(?:[ T,]+(.+))?")
+_YEAR_FIRST = re.compile(r"\d\d([-/])(0\d|1[0-2])\1([0-2]\d|3[01])(\D.*)?")
 _MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTHS = {name: str(number) for number, name in enumerate(_MONTH_NAMES, 1)}
 
@@ -25,15 +26,37 @@ def is_date(cell: str) -> bool:
     return bool(_DATE.fullmatch(cell.strip()))
 
 
-def time_spelling(cells: list[str], any_number: bool) -> TimeSpelling | None:
+def time_spelling(cells: list[str], any_number: bool, time_format: str | None = None) -> TimeSpelling | None:
     """The way to read most of these cells, if there is just one."""
-    if all(map(_may_be_day_count, cells)):
-        return None
+    if time_format is None and all(map(_may_be_day_count, cells)):
+        if not _are_day_counts(cells):
+            return None
+        time_format = SPREADSHEET
+    if time_format:
+        spell = partial(_by_format, time_format=time_format)
+        return spell if 2 * sum(spell(cell) != cell for cell in cells) > len(cells) else None
     spellings = [partial(_as_iso, day_first=day_first) for day_first in (None, True, False)]
     counts = [sum(_is_time(spell(cell), any_number) for cell in cells) for spell in spellings]
     most = max(counts)
-    is_order_in_doubt = counts[0] < counts[1] == counts[2]
+    # 14/03/26 could as well be a day of 2014.
+    may_start_with_year = counts[0] < most and all(map(_YEAR_FIRST.fullmatch, cells))
+    is_order_in_doubt = counts[0] < counts[1] == counts[2] or may_start_with_year
     return None if not most or most * 2 < len(cells) or is_order_in_doubt else spellings[counts.index(most)]
+
+
+def _by_format(cell: str, time_format: str) -> str:
+    try:
+        ms = epoch_ms(cell.replace(",", ".") if time_format == SPREADSHEET else cell, time_format)
+    except Rejected:
+        return cell
+    return (EPOCH + timedelta(milliseconds=ms)).isoformat()
+
+
+def _are_day_counts(cells: list[str]) -> bool:
+    """Seconds would not have so many decimals, nor would those always come to whole 86,400ths."""
+    seconds = [min(meanings(cell).values()) * 86_400 for cell in cells]
+    is_long = any(len(re.split("[.,]", cell)[-1]) > 5 for cell in cells)
+    return is_long and len(cells) > 2 and all(abs(each - round(each)) < 0.1 for each in seconds)
 
 
 def _may_be_day_count(cell: str) -> bool:
@@ -62,6 +85,8 @@ def _as_iso(cell: str, day_first: bool | None) -> str:
         month, day, year = first, second, third
     else:
         return cell
+    if len(year) == 2:
+        year = ("19" if year >= "69" else "20") + year  # as POSIX has it
     if len(year) != 4:
         return cell
     return f"{year}-{_MONTHS.get(month[:3].lower(), month):0>2}-{day:0>2}T{_as_iso_clock(clock or '0:00')}"

@@ -5,10 +5,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from argand.readings.names import MACHINE_FIELDS, SENSOR_FIELDS, TIME_FIELDS
+from argand.readings import debezium
+from argand.readings.names import MACHINE_FIELDS, TIME_FIELDS, may_be_time
 from argand.readings.paths import MAX_DEPTH, MAX_FIELDS, Opened, open_envelope
 from argand.readings.reading import Entry, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
+from argand.readings.shapes import pairs_in
 from argand.readings.times import epoch_ms
 
 MAX_NAMES_LISTED = 40
@@ -21,15 +23,16 @@ class Field(NamedTuple):
     role: Role
 
 
-# Is shown the fields of each row or message, by the names that options take.
-Observer = Callable[[dict[str, Field]], None]
+# Is shown the fields of each row or message, by the names that options take, until it returns False.
+Observer = Callable[[dict[str, Field]], bool]
 
 
 def items_of(message: Any, entries: list[Entry]) -> Iterator[tuple[Opened, Entry]]:
     """Each of a message's entries, beside the part of the message that it came from."""
     batch: Any = message.get("metrics") if type(message) is dict else message
     is_batch = type(batch) is list and len(batch) == len(entries) and isinstance(batch[0], dict | Rejected)
-    for item, entry in zip(batch if is_batch else [message], entries, strict=True):
+    is_batch = is_batch and not (isinstance(entries[0], Reading) and entries[0].ends_round)
+    for item, entry in zip(batch if is_batch else [message] * len(entries), entries, strict=True):
         yield open_envelope(item if type(item) is dict else {"features": item} if type(item) is list else {}), entry
 
 
@@ -40,6 +43,8 @@ def fields_of(item: Opened, entry: Entry, settings: ReadingSettings) -> dict[str
     message = item.scopes[0]
     if item.body_path.startswith("payload."):
         message = {name: value for name, value in message.items() if name != "schema"}
+    if isinstance(entry, Reading) and entry.ends_round:  # its list is shown as the sensors that it names
+        message = {name: value for name, value in message.items() if type(value) is not list}
     for path, value in islice(_leaves(message, "", 0), MAX_FIELDS):
         name = path.removeprefix(item.body_path).removeprefix("tags." if item.body_path == "fields." else "payload.")
         is_listed = is_wide and item.body_path == "features." and path.startswith("features.")
@@ -60,7 +65,7 @@ def listed(names: Iterable[str]) -> str:
 def _roles(item: Opened, reading: Reading, settings: ReadingSettings) -> dict[str, Role]:
     """A field has a role only if the reading bears it out, so this cannot drift from the mapping."""
     names = reading.layout.names or ()
-    roles: dict[str, Role] = {} if reading.is_piecemeal else dict.fromkeys(names, "feature")
+    roles: dict[str, Role] = dict.fromkeys(names, "value" if reading.is_piecemeal else "feature")
 
     def give(role: Role, paths: Iterable[str], is_source: Callable[[Any], bool]) -> None:
         for path in paths:
@@ -69,18 +74,28 @@ def _roles(item: Opened, reading: Reading, settings: ReadingSettings) -> dict[st
                     roles.setdefault(path, role)
                     return
 
+    fields = [name for scope in item.scopes for name in scope]
+    times = [*TIME_FIELDS, "source.ts_ms", *filter(may_be_time, fields)]
     give("key", [settings.key] if settings.key else ["key", *MACHINE_FIELDS], lambda value: str(value) == reading.key)
-    give("time", [settings.time] if settings.time else TIME_FIELDS, lambda value: epoch_ms(value) == reading.ts)
+    give(
+        "time",
+        [settings.time] if settings.time else times,
+        lambda value: epoch_ms(value, settings.time_format) == reading.ts,
+    )
     give("id", [settings.id or "id"], lambda value: value == reading.id)
-    if reading.is_piecemeal:
-        give("sensor", [settings.sensor] if settings.sensor else SENSOR_FIELDS, lambda value: str(value) in names)
+    if reading.is_piecemeal and not reading.ends_round:
+        give("sensor", [settings.sensor] if settings.sensor else fields, lambda value: str(value) in names)
         roles |= {settings.value: "value", "quality": "quality"}
+        for pair in pairs_in(tuple(fields), settings.value)[:1]:
+            roles |= {pair.value: "value", pair.quality or "quality": "quality"}
     return roles
 
 
 def _leaves(node: Any, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
     for name, value in node.items() if type(node) is dict else enumerate(node):
-        if type(value) not in (dict, list):
+        if debezium.is_scaled(value):
+            yield f"{prefix}{name}", debezium.decimal(value["value"], value["scale"])
+        elif type(value) not in (dict, list):
             yield f"{prefix}{name}", value
         elif depth < MAX_DEPTH:
             yield from _leaves(value, f"{prefix}{name}.", depth + 1)

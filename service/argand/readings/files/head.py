@@ -14,6 +14,7 @@ from argand.readings.files.numbers import is_number, is_text, meanings
 from argand.readings.files.records import SPACES, NumberedRow, split_line, split_records
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import quoted
+from argand.readings.values import UNIT
 
 # Commas and spaces come last because they also occur inside the numbers and dates of other tables.
 SEPARATORS = ("\t", ";", "|", ",", SPACES)
@@ -21,11 +22,8 @@ ONE_COLUMN = "\x1f"
 HEAD_LINES = 200
 SEPARATOR_LINES = 40
 MAX_COLUMNS = 8 * MAX_FEATURES
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[°%µμ²³].*|\w{1,4}/\w{1,4}|deg ?\w*|units?"
-    r"|[kmc]?(m|g|s|v|a|w|wh|hz|pa|bar|n|nm|l)|[cfkh]|sec|min|rpm|ppm|psi|lux|lx|dbm?|hpa",
-    re.IGNORECASE,
-)
+_UNIT = re.compile(rf"[(\[].*[)\]]|.*[°%µμ²³].*|\w{{1,4}}/\w{{1,4}}|deg ?\w*|units?|{UNIT.pattern}", re.IGNORECASE)
+ANNOTATIONS = ("#group", "#datatype", "#default")  # of InfluxDB, above each of its tables
 
 
 class NoRows(FileError):
@@ -42,6 +40,8 @@ class Head:
 
 
 def find_head(lines: list[NumberedLine], settings: FileSettings) -> Head:
+    if not (lines := [line for line in lines if not line[1].startswith(ANNOTATIONS)]):
+        raise NoRows("it has annotations, and no table")
     separator = _separator([line for _, line in lines[:HEAD_LINES][-SEPARATOR_LINES:]], settings)
     records = [record for record in split_records(lines, separator) if not is_blank(record[1])]
     if records and (width := median_high(len(cells) for _, cells in records)) > MAX_COLUMNS:
@@ -58,6 +58,8 @@ def find_head(lines: list[NumberedLine], settings: FileSettings) -> Head:
         names, titles, rows = _names(records[header][1], separator), records[:header], records[header + 1 :]
         if header + 1 < start and _is_units(rows[0][1]):
             notes.append(f"Skipped line {rows.pop(0)[0]}: a row of units.")
+            while rows[0][0] < records[start][0] and not any(is_number(c) or is_date(c) for c in rows[0][1]):
+                notes.append(f"Skipped line {rows.pop(0)[0]}: more about the columns.")
     if titles:
         notes.insert(0, f"Skipped {len(titles)} line(s) above the table, starting with {quoted(lines[0][1])}.")
     if not rows:

@@ -18,14 +18,14 @@ GZIP_MAGIC = b"\x1f\x8b"
 GZIP_FRAMING = 16 + zlib.MAX_WBITS
 
 
-class BadGzip(FileError):
+class BadBytes(FileError):
     """The bytes before the damage have been given."""
 
 
 class Lines:
     """The lines that are not blank. `sample` holds the first ones, and iterating starts again from the top."""
 
-    def __init__(self, chunks: Iterator[bytes]) -> None:
+    def __init__(self, chunks: Iterator[str]) -> None:
         self.sample: list[NumberedLine] = []
         self._sample_length = 0
         self._past_sample: list[NumberedLine] = []
@@ -46,22 +46,32 @@ class Lines:
         return chain(self.sample, self._past_sample, chain.from_iterable(self._batches))
 
 
-def _batches(chunks: Iterator[bytes]) -> Iterator[list[NumberedLine]]:
-    # A byte that is not UTF-8 stays visible as \xNN, so two keys never merge and one bad byte costs one row at most.
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")("backslashreplace"), True)
+def as_text(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
+    """With line feeds for all line endings, and no byte order mark."""
+    codec = codecs.getincrementaldecoder("utf-8-sig" if encoding == "utf-8" else encoding)()
+    decoder = io.IncrementalNewlineDecoder(codec, translate=True)
+    try:
+        for chunk in chunks:
+            yield decoder.decode(chunk)
+        yield decoder.decode(b"", final=True)
+    except UnicodeError:
+        raise BadBytes(f"it is not {encoding} text; give --encoding, such as windows-1252 or utf-16") from None
+
+
+def _batches(chunks: Iterator[str]) -> Iterator[list[NumberedLine]]:
     next_number, unfinished = 1, ""
     try:
-        for chunk in chain(chunks, [b"\n"]):
-            lines = (unfinished + decoder.decode(chunk)).split("\n")
+        for chunk in chain(chunks, ["\n"]):
+            lines = (unfinished + chunk).split("\n")
             if next_number == 1 and "\0" in lines[0]:
-                raise FileError("line 1 is not UTF-8 text; save the file as CSV (UTF-8) or JSON Lines")
+                raise FileError("line 1 has zero bytes; if it is text, give --encoding, such as utf-16-le")
             if len(lines[0]) > MAX_LINE_LENGTH:
                 raise FileError(f"line {next_number} is longer than the limit of {MAX_LINE_LENGTH} characters")
             unfinished = lines.pop()
             if batch := [(number, line) for number, line in enumerate(lines, next_number) if line.strip(" \t\x1a")]:
                 yield batch
             next_number += len(lines)
-    except BadGzip as error:
+    except BadBytes as error:
         raise FileError(f"cannot read from line {next_number} on: {error}") from None
 
 
@@ -86,10 +96,10 @@ def _gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
             try:
                 plain = member.decompress(chunk, CHUNK_BYTES)
             except zlib.error as error:
-                raise BadGzip(f"the gzip data is damaged ({error})") from None
+                raise BadBytes(f"the gzip data is damaged ({error})") from None
             chunk = member.unused_data if member.eof else member.unconsumed_tail
             if not plain and not chunk:
                 break
             yield plain
     if not member.eof:
-        raise BadGzip("the gzip data is cut short")
+        raise BadBytes("the gzip data is cut short")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from argand.readings.files.errors import FileError
 from argand.readings.files.lines import NumberedLine
 from argand.readings.influx import decode_influx
 from argand.readings.messages import Decode
@@ -15,10 +14,6 @@ _JSON = re.compile(r'\s*(\{|\[\s*([-\d{\["]|null|true|false).*\]\s*$)')
 
 
 def is_json_lines(sample: list[NumberedLine]) -> bool:
-    number, first = sample[0]
-    opens_list = "".join(first[:100].split()).startswith(("[{", "[[")) and not first.rstrip().endswith("]")
-    if first.strip() in ("{", "[") or opens_list:
-        raise FileError(f"line {number} opens one JSON document; write one reading a line, as `jq -c '.[]'` does")
     return sum(bool(_JSON.match(line)) for _, line in sample) * 2 >= len(sample)
 
 

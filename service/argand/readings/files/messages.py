@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from argand.model.settings import MAX_FEATURES
+from argand.readings.files.errors import FileError
 from argand.readings.files.fields import Observer, Role, fields_of, items_of, listed
 from argand.readings.mapping import FieldMapping
 from argand.readings.names import SENSOR_FIELDS
@@ -23,25 +24,26 @@ class Messages:
         self._layouts: set[Layout] = set()
         self._roles: dict[str, Role] = {}
         self._sensors: dict[str, None] = {}
-        self.notes = [f"Read as {kind}."]
+        self._kind = kind
 
     def rows(self, messages: Iterable[tuple[int, Any]]) -> Iterator[tuple[Line, Entry]]:
         for number, message in messages:
             line = Line(number)
             entries = self._mapping.entries(message, line)
+            if not self._layouts and isinstance(first := entries[0], Rejected) and "give --key" in first.reason:
+                raise FileError(f"{line}: {first.reason}")
             if self._unseen or self._carry or self._observe or any(map(self._has_new_layout, entries)):
                 for item, entry in items_of(message, entries):
                     self._look_at(item, entry)
             for entry in entries:
                 yield line, entry
-        self.notes += self._summary()
 
     def _has_new_layout(self, entry: Entry) -> bool:
         return type(entry) is Reading and entry.layout not in self._layouts and len(self._layouts) < MAX_FEATURES
 
     def _look_at(self, item: Opened, entry: Entry) -> None:
-        if self._observe:
-            self._observe(fields_of(item, entry, self._settings))
+        if self._observe and not self._observe(fields_of(item, entry, self._settings)):
+            self._observe = None
         if self._unseen:
             sensor = item.find(self._settings.sensor) if self._settings.sensor else item.first(SENSOR_FIELDS)
             for name in [name for name in self._unseen if name == str(sensor) or item.find(name) is not None]:
@@ -57,13 +59,15 @@ class Messages:
                 if self._roles.get(name, "left out") == "left out" and len(self._roles) < MAX_FIELDS:
                     self._roles[name] = field.role
 
-    def _summary(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         """Any message may bring a new field, so only the end shows what was used and which names were wrong."""
         by_role: dict[str, list[str]] = {"feature": list(self._sensors)}
         for name, role in self._roles.items():
             by_role.setdefault(role, []).append(name)
         features = by_role.pop("feature")
         return [
+            f"Read as {self._kind}.",
             *([f"Features ({len(features)}): {listed(features)}."] if features else []),
             *(f"{role.capitalize()}: {listed(names)}." for role, names in by_role.items()),
             *(f"Warning: {option} {quoted(name)} matched no field." for name, option in self._unseen.items()),

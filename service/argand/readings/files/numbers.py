@@ -7,11 +7,32 @@ from collections.abc import Iterable, Sequence
 
 from argand.readings.files.errors import FileError
 from argand.readings.reading import Rejected, quoted
+from argand.readings.values import SWITCHES, without_unit
 
-UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "?", "-", "--", "–", "—"})
-_WORDS = {"true": 1.0, "false": 0.0} | {
-    sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")
-}
+UNKNOWN = frozenset(
+    {
+        "",
+        "na",
+        "n/a",
+        "#n/a",
+        "<na>",
+        "null",
+        "none",
+        "\\n",
+        "?",
+        "-",
+        "--",
+        "–",
+        "—",
+        "unavailable",
+        "unknown",
+        "#value!",
+        "#div/0!",
+        "#ref!",
+        "#num!",
+    }
+)
+_WORDS = SWITCHES | {sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _TYPOGRAPHY = str.maketrans("−\u00a0\u202f\u2009’", "-   '")
 
@@ -54,7 +75,7 @@ def meanings(cell: str) -> dict[str, float]:
 
 
 def _plain(cell: str) -> str:
-    text = (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip().lower()
+    text = without_unit((cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip()).lower()
     if text.endswith(("-", ")")) and (negative := _LEDGER_NEGATIVE.fullmatch(text)):
         return "-" + (negative[1] or negative[2])
     return text
@@ -98,10 +119,8 @@ class NumberReader:
     def read(self, name: str, cell: str) -> float | None:
         if plain := self.read_plain([cell]):
             return plain[0]
-        if is_unknown(cell):
+        if not (values := meanings(cell)):  # a bad value costs only itself
             return None
-        if not (values := meanings(cell)):
-            raise Rejected("bad_field", f"column {quoted(name)} is {quoted(cell)}, not a number")
         if self.decimal is None:
             if self._in_doubt(cell, values):
                 raise Rejected("bad_field", f"in column {quoted(name)}, {_either(cell, values)}")
@@ -113,9 +132,7 @@ class NumberReader:
         if value is None:
             cause = f"but the file is read with a decimal {self.decimal} (see --decimal)"
             raise Rejected("bad_field", f"column {quoted(name)} is {quoted(cell)}, {cause}")
-        if not math.isfinite(value):
-            raise Rejected("not_finite", f"column {quoted(name)} is {quoted(cell)}; leave an unknown value empty")
-        return value
+        return value if math.isfinite(value) else None
 
     def _in_doubt(self, cell: str, values: dict[str, float]) -> bool:
         return len(values) == 2 and ("," in cell or ("." in cell and self._points_may_group))

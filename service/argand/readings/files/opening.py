@@ -2,16 +2,18 @@
 
 import io
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import IO
 
+from argand.readings.files.documents import WORKBOOK_STARTS, document_items, opens_document, sheet_as_text
 from argand.readings.files.errors import FileError
 from argand.readings.files.fields import Observer
 from argand.readings.files.head import NoRows, find_head
-from argand.readings.files.lines import Lines, plain_chunks
+from argand.readings.files.lines import Lines, as_text, plain_chunks
 from argand.readings.files.message_lines import decoded, is_influx, is_json_lines
 from argand.readings.files.messages import Messages
+from argand.readings.files.order import in_time_order
 from argand.readings.files.settings import FileSettings
 from argand.readings.files.table import Table
 from argand.readings.influx import decode_influx
@@ -27,10 +29,15 @@ Spool = Callable[[Iterator[bytes]], IO[bytes]]
 
 @dataclass(frozen=True)
 class FileReadings:
-    """`rows` has an item for each data row or item of a batch. `notes` is complete once they have all been taken."""
+    """`rows` has an item for each data row or item of a batch. `notes` tells of those that have been taken."""
 
     rows: Iterator[tuple[Line, Entry]]
-    notes: list[str]
+    reader: Table | Messages
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.reader.notes + self.remarks
 
 
 def open_readings(
@@ -39,28 +46,47 @@ def open_readings(
     spool: Spool,
     carry: str | None = None,
     observe: Observer | None = None,
+    can_wait: bool = False,
 ) -> FileReadings:
     """Wait for a header and one row, and no more. Both this and taking the rows may raise `FileError`.
 
-    The column `carry` is no feature, and comes with each reading as text.
+    The column `carry` is no feature, and comes with each reading as text. Only a file that
+    `can_wait` for its end is put in time order.
     """
     if settings.format == "avro":
         raise FileError("--format avro is for topics; a file is a table, JSON Lines, Influx lines or Parquet")
     if settings.key_header:
         raise FileError("--key-header is for topics, as a file has no Kafka headers; --key names a field")
-    start, rest = b"", plain_chunks(stream)
+    opened = _open(plain_chunks(stream), settings, spool, carry, observe)
+    return replace(opened, rows=in_time_order(opened.rows, opened.remarks, can_wait))
+
+
+def _open(
+    rest: Iterator[bytes], settings: FileSettings, spool: Spool, carry: str | None, observe: Observer | None
+) -> FileReadings:
+    start = b""
     for chunk in rest:
         start += chunk
-        if start == PARQUET_START or not PARQUET_START.startswith(start):
+        if not any(len(start) < len(magic) and magic.startswith(start) for magic in (PARQUET_START, *WORKBOOK_STARTS)):
             break
     chunks = chain([start], rest)
-    if not start.startswith(PARQUET_START):
-        return _open_text(Lines(chunks), settings, carry, observe)
-    from argand.readings.files.parquet import Parquet
+    if start.startswith(PARQUET_START):
+        from argand.readings.files.parquet import Parquet
 
-    parquet = Parquet(spool(chunks))
-    messages = Messages("Parquet", parquet.completed(settings), carry, observe)
-    return FileReadings(messages.rows(parquet.messages()), messages.notes)
+        parquet = Parquet(spool(chunks))
+        messages = Messages("Parquet", parquet.completed(settings), carry, observe)
+        return FileReadings(messages.rows(parquet.messages()), messages)
+    if start.startswith(WORKBOOK_STARTS):
+        notes: list[str] = []
+        sheet = (text.replace("\r\n", "\n") for text in sheet_as_text(spool(chunks), notes))
+        return replace(_open_text(Lines(sheet), settings, carry, observe), remarks=notes)
+    texts = as_text(chunks, settings.encoding)
+    first = next(texts, "")
+    if opens_document(first):
+        messages = Messages("one JSON document", settings, carry, observe)
+        items = document_items(chain([first], texts), is_array=first.lstrip().startswith("["))
+        return FileReadings(messages.rows(items), messages)
+    return _open_text(Lines(chain([first], texts)), settings, carry, observe)
 
 
 def _open_text(lines: Lines, settings: FileSettings, carry: str | None, observe: Observer | None) -> FileReadings:
@@ -68,15 +94,15 @@ def _open_text(lines: Lines, settings: FileSettings, carry: str | None, observe:
     while lines.extend_sample():
         if settings.format != "influx" and is_json_lines(lines.sample):
             messages = Messages("JSON Lines", settings, carry, observe)
-            return FileReadings(messages.rows(decoded(lines, decode_json)), messages.notes)
+            return FileReadings(messages.rows(decoded(lines, decode_json)), messages)
         if settings.format == "influx" or is_influx(line.encode() for _, line in lines.sample[:INFLUX_SAMPLE_LINES]):
             messages = Messages("Influx line protocol", settings, carry, observe)
             points = (line for line in lines if not line[1].lstrip().startswith("#"))
-            return FileReadings(messages.rows(decoded(points, decode_influx)), messages.notes)
+            return FileReadings(messages.rows(decoded(points, decode_influx)), messages)
         try:
             table = Table(find_head(lines.sample, settings), settings, carry, observe)
         except NoRows as error:
             problem = error
         else:
-            return FileReadings(table.rows(lines), table.notes)
+            return FileReadings(table.rows(lines), table)
     raise problem

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import IO, Any
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,10 +14,12 @@ from argand.readings.files.errors import FileError
 from argand.readings.files.fields import listed
 from argand.readings.names import TIME_FIELDS
 from argand.readings.settings import ReadingSettings
+from argand.readings.times import EPOCH, FIRST_MS, LAST_MS
 
 BUFFER_BYTES = 64 * 1024  # for each column; with none, a whole row group is read at once
 BATCH_CELLS = 32 * 1024
 MAX_BATCH_ROWS = 1024
+MICROSECONDS = pa.timestamp("us")
 
 Convert = Callable[[Any], Any]
 
@@ -29,6 +33,7 @@ class Parquet:
             schema = self._file.schema_arrow
             indexes = (schema.pandas_metadata or {}).get("index_columns", ())
             self._schema = pa.schema([field.with_type(_plain_type(field.type)) for field in schema])
+            self._counts = pa.schema([field.with_type(_plain_type(field.type, pa.int64())) for field in self._schema])
         self._indexes = tuple(name for name in indexes if name in schema.names)
         if len(set(schema.names)) < len(schema.names):
             raise FileError(f"two columns have the same name: {listed(schema.names)}")
@@ -48,7 +53,7 @@ class Parquet:
             with _damage_told(number):
                 if (batch := next(batches, None)) is None:
                     return
-                rows = (batch if batch.schema == self._schema else batch.cast(self._schema, safe=False)).to_pylist()
+                rows = batch.cast(self._schema, safe=False).cast(self._counts).to_pylist()
             yield from enumerate(map(convert, rows), number)
             number += len(rows)
 
@@ -62,27 +67,33 @@ def _damage_told(row: int) -> Iterator[None]:
         raise FileError(f"cannot read from row {row} on: the Parquet data is damaged or cut short ({cause})") from None
 
 
-def _plain_type(kind: Any) -> Any:
+def _plain_type(kind: Any, moment: Any = MICROSECONDS) -> Any:
     """Times in UTC and microseconds, which Python holds without pandas or a table of zones."""
     if types.is_timestamp(kind) or types.is_date(kind):
-        return pa.timestamp("us")
+        return moment
     if types.is_duration(kind):
         return pa.duration("us")
     if types.is_time64(kind):
         return pa.time64("us")
     if types.is_dictionary(kind):
-        return _plain_type(kind.value_type)
+        return _plain_type(kind.value_type, moment)
     if types.is_struct(kind):
-        return pa.struct([field.with_type(_plain_type(field.type)) for field in kind])
+        return pa.struct([field.with_type(_plain_type(field.type, moment)) for field in kind])
     if types.is_map(kind):
-        return pa.map_(_plain_type(kind.key_type), _plain_type(kind.item_type))
-    if _is_list(kind) and (inner := _plain_type(kind.value_type)) != kind.value_type:
+        return pa.map_(_plain_type(kind.key_type), _plain_type(kind.item_type, moment))
+    if _is_list(kind) and (inner := _plain_type(kind.value_type, moment)) != kind.value_type:
         return pa.large_list(inner)
     return kind
 
 
 def _converter(kind: Any) -> Convert:
     """To the values that JSON has. NaN is how most writers spell unknown."""
+    if types.is_timestamp(kind):  # databases write "never" and "for ever" as times beyond the calendar
+        return lambda us: (
+            EPOCH + timedelta(microseconds=us) if us is not None and FIRST_MS <= us // 1000 <= LAST_MS else None
+        )
+    if types.is_fixed_size_binary(kind) or getattr(kind, "extension_name", "") == "arrow.uuid":
+        return lambda value: value and str(UUID(bytes=value) if type(value) is bytes and len(value) == 16 else value)
     if types.is_floating(kind):
         return lambda value: value if value == value else None
     if types.is_decimal(kind):
@@ -105,9 +116,9 @@ def _struct_converter(fields: list[Any]) -> Convert:
     """A null is kept only where it is a number's, or the mapping would take absent text for an unknown feature."""
     parts = [(field.name, _converter(field.type), _is_number(field.type)) for field in fields]
     return lambda row: {
-        name: convert(value)
+        name: value
         for name, convert, is_number in (parts if row else ())
-        if (value := row[name]) is not None or is_number
+        if (value := None if row[name] is None else convert(row[name])) is not None or is_number
     }
 
 

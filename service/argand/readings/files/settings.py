@@ -1,8 +1,9 @@
 """What a file cannot always say about itself."""
 
+import codecs
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from argand.readings.settings import ReadingSettings
 
@@ -14,3 +15,13 @@ class FileSettings(ReadingSettings):
     header: Literal["yes", "no"] | None = Field(
         default=None, description="Whether a table's first full row names its columns, where its cells do not show it."
     )
+    encoding: str = Field(default="utf-8", description="The file's text encoding, such as utf-16 or windows-1252.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is no text encoding; common ones are utf-8, utf-16 and windows-1252") from None
+        return codecs.lookup(name).name

@@ -3,25 +3,24 @@
 import math
 from array import array
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile
 
 from argand.readings.features import read_features
 from argand.readings.files.columns import Column, choose_columns
-from argand.readings.files.feature_warnings import MIN_ROWS_TO_JUDGE
 from argand.readings.files.fields import Field, Observer, Role
-from argand.readings.files.head import Head, fit, is_blank
+from argand.readings.files.head import ANNOTATIONS, Head, fit, is_blank
 from argand.readings.files.lines import NumberedLine
 from argand.readings.files.numbers import UNKNOWN, NumberReader, is_number, is_text, is_unknown, meanings
-from argand.readings.files.order import SensorOrder
 from argand.readings.files.records import split_records
 from argand.readings.files.settings import FileSettings
 from argand.readings.mapping import FieldMapping
 from argand.readings.reading import MAX_TEXT_LENGTH, Entry, Layout, Line, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
+from argand.readings.shapes import is_good
 from argand.readings.times import epoch_ms
 
 TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Average", "Mean"})
 MAX_QUALITIES_NOTED = 5
+SURE_AFTER_ROWS = 10
 QUALITIES = dict.fromkeys(UNKNOWN, None) | {"true": True, "false": False}
 
 
@@ -38,15 +37,14 @@ class Table:
         self._usual_first_cells = {cells[0] for _, cells in head.sample[:-1]}
         self._sensors = FieldMapping(ReadingSettings(sensor="sensor", feature=settings.feature, ignore=settings.ignore))
         self._noted_qualities: set[str] = set()
-        self._order: SensorOrder | None = SensorOrder()
         self._numbers = NumberReader(settings.decimal, head.separator)
         self._numbers.settle((line, cells[index]) for line, cells in head.sample for index in self._indexes)
         self._never_numeric = {column.name for column in columns.features if not column.values}
-        self._perhaps_numeric = columns.texts if len(head.sample) < MIN_ROWS_TO_JUDGE else []
+        self._perhaps_numeric = columns.texts if len(head.sample) < SURE_AFTER_ROWS else []
         self.notes = head.notes + columns.notes
 
     def rows(self, lines: Iterable[NumberedLine]) -> Iterator[tuple[Line, Entry]]:
-        body = dropwhile(lambda line: line[0] < self._head.first_line, lines)
+        body = (line for line in lines if line[0] >= self._head.first_line and not line[1].startswith(ANNOTATIONS))
         for number, cells in split_records(body, self._head.separator):
             line = Line(number)
             try:
@@ -54,8 +52,8 @@ class Table:
                 reading = self._reading(fitted, line)
                 if reading and (carried := self._columns.carried):
                     reading.carried = fitted[carried.index].strip() or None
-                if self._observe:
-                    self._observe({column.name: self._field(column, fitted) for column in self._columns.every})
+                if self._observe and not self._observe({c.name: self._field(c, fitted) for c in self._columns.every}):
+                    self._observe = None
                 yield line, reading
             except Rejected as rejected:
                 if not is_blank(cells) and not self._repeats_header(cells):
@@ -67,6 +65,8 @@ class Table:
         columns = self._columns
         own_id = _label(columns.id, cells) if columns.id else None
         key = _label(columns.key, cells) if columns.key else None
+        if columns.tags:
+            key = ",".join(_label(column, cells) or "" for column in columns.tags)[:MAX_TEXT_LENGTH]
         if columns.sensor:
             return self._piece(columns.sensor, cells, line, own_id, key)
         features = cells if self._all_are_features else [cells[index] for index in self._indexes]
@@ -86,7 +86,10 @@ class Table:
         if (name := _label(sensor, cells)) is None:
             raise Rejected("bad_field", f"column {quoted(sensor.name)} names no sensor")
         quality = cells[self._columns.quality.index].strip().lower() if self._columns.quality else ""
-        message = {"sensor": name, "value": 0, "quality": QUALITIES.get(quality, quality), "id": own_id}
+        is_known = is_good(
+            QUALITIES.get(quality, quality), self._columns.quality.name if self._columns.quality else None
+        )
+        message = {"sensor": name, "value": 0, "quality": is_known, "id": own_id}
         piece = self._sensors.reading(message, line, key, self._time(cells) if self._columns.time else None)
         if piece and not math.isnan(piece.values[0]):
             value = self._numbers.read(self._names[0], cells[self._indexes[0]])
@@ -94,12 +97,6 @@ class Table:
         elif piece and quality not in self._noted_qualities and len(self._noted_qualities) < MAX_QUALITIES_NOTED:
             self._noted_qualities.add(quality)
             self.notes.append(f"Values of the quality {quoted(quality)} are unknown, first on {line}.")
-        if piece and self._order and self._order.goes_back(piece):
-            self._order = None
-            self.notes.append(
-                f"Warning: the time goes back on {line}, where {quoted(name)} begins. Rows that are grouped by sensor"
-                " do not make true vectors; sort them by time."
-            )
         return piece
 
     def _time(self, cells: list[str]) -> int | None:

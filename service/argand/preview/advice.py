@@ -1,0 +1,30 @@
+"""What a sample suggests about the options. `peek` and `map` both print it."""
+
+import shlex
+
+from argand.preview.sample_profile import SampleProfile
+from argand.readings.reading import quoted
+
+CYCLES_IN_WINDOW, SHORTEST_WINDOW = 3, 50
+
+
+def advice(sample: SampleProfile, has_window: bool = False) -> list[str]:
+    lines = [
+        f"Warning: the feature {quoted(name)} {why}; --ignore {_argument(name)} leaves it out."
+        for name, why in sample.feature_warnings().items()
+    ]
+    lines += [
+        f"Warning: no reading has a key. If {quoted(name)} names the machine, add --key {_argument(name)}."
+        for name in sample.possible_keys()
+    ]
+    if not has_window and (periods := sample.periods()):
+        name = max(periods, key=periods.__getitem__)
+        lines.append(
+            f"The feature {quoted(name)} oscillates, with a cycle of about {periods[name]} readings. To map how it "
+            f"moves and not where it is, add --window {max(CYCLES_IN_WINDOW * periods[name], SHORTEST_WINDOW)}."
+        )
+    return lines
+
+
+def _argument(name: str) -> str:
+    return shlex.quote(name) if name.isprintable() else repr(name)

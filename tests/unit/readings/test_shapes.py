@@ -1,0 +1,115 @@
+"""The payloads of common gateways give just their sensors, machines and times."""
+
+import base64
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from argand.engine.assembly import assemble
+from argand.readings.debezium import DECIMAL
+from argand.readings.influx import decode_influx
+from argand.readings.messages import encode_reading
+from tests.unit.readings.test_sources import EIGHT, features, one, read
+
+ISO = "2026-03-02T08:00:00Z"
+
+
+def packed(whole):
+    return base64.b64encode(whole.to_bytes(whole.bit_length() // 8 + 1, signed=True)).decode()
+
+
+def change(**row):
+    return {"op": "c", "before": None, "after": row, "source": {"ts_ms": EIGHT}, "ts_ms": EIGHT + 9000}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {
+            "timestamp": EIGHT,
+            "seq": 3,
+            "metrics": [{"name": "vib", "alias": 1, "value": 2.4}, {"name": "bdSeq", "value": 0}],
+        },
+        {"timestamp": EIGHT + 500, "values": [{"id": "vib", "v": 2.4, "q": True, "t": EIGHT}]},
+        {"entity_id": "vib", "state": "2.4", "attributes": {"precision": 1}, "last_updated": ISO},
+        {"TagName": "vib", "Value": "2.4 mm/s", "Quality": "Good", "DateTime": ISO},
+        {"Time": ISO, "vib": 2.4, "fw_version": "1.2", "RSSI": -70, "fCnt": 9, "rxInfo": [{"channel": 2}]},
+        {"sampleTime": EIGHT // 1000, "vib": 2.4, "record": 7, "state": "unavailable"},
+        change(id=1, vib={"scale": 1, "value": packed(24)}),
+        {"vib": 2.4, "__op": "c", "__deleted": "false", "__source_ts_ms": EIGHT},
+    ],
+)
+def test_only_the_sensor_and_its_time_are_taken(message):
+    reading = one(message)
+    assert (features(reading), reading.ts) == ({"vib": 2.4}, EIGHT)
+
+
+def test_a_duration_is_a_sensor():
+    assert features(one({"cycle_time": 12.5, "frequency": 50})) == {"cycle_time": 12.5, "frequency": 50}
+
+
+def test_a_list_of_changes_holds_the_rest_and_bad_quality_is_unknown():
+    def item(name, value, is_good=True):
+        return {"id": name, "v": value, "q": is_good}
+
+    lists = [item("a", 1), item("b", 2)], [item("b", 3), item("b", 4)], [], [item("a", 5, False)]
+    machines, updates = {}, [each for items in lists for each in read({"values": items}) if each]
+    vectors = [features(assemble(machines, update, 300, 1)) for update in updates]
+    assert vectors == [{"a": 1, "b": 2}, {"a": 1, "b": 3}, {"a": 1, "b": 4}, {"a": None, "b": 4}]
+    fed = one(encode_reading(updates[0]))
+    assert (features(fed), fed.ends_round) == ({"a": 1, "b": 2}, True)
+
+
+def test_one_field_a_line_is_one_machine():
+    lines = b'opcua,host=e,id=ns\\=2;i\\=0 vib=2.4,Quality="OK (0x0)"\nopcua,host=e,id=ns\\=2;i\\=1 rpm=9,Quality="Bad"'
+    found = [(each.key, each.is_piecemeal, features(each)) for each in read(lines, decode=decode_influx)]
+    assert found == [("opcua,host=e", True, {"vib": 2.4}), ("opcua,host=e", True, {"rpm": None})]
+
+
+def test_a_name_that_could_be_either_is_refused_until_something_tells():
+    message = {"name": "x", "value": 1}
+    assert "--key name or --sensor name" in one(message).reason
+    assert (one(message, key="name").key, features(one(message, key="name"))) == ("x", {"value": 1})
+    assert features(one(message, sensor="name")) == features(one(message | {"device": "p7"})) == {"x": 1}
+
+
+@settings(derandomize=True, deadline=None)
+@given(whole=st.integers(-(10**15), 10**15), scale=st.integers(0, 6))
+def test_decimals_are_decoded_by_their_schema(whole, scale):
+    column = {"field": "vib", "name": DECIMAL, "parameters": {"scale": str(scale)}}
+    changed = {"schema": {"fields": [{"field": "after", "fields": [column]}]}, "payload": change(vib=packed(whole))}
+    unwrapped = {"schema": {"fields": [column]}, "payload": {"vib": packed(whole)}}
+    readings = one(changed), one(unwrapped), one(changed, feature=("payload.after.vib",))
+    assert [features(each) for each in readings] == [{"vib": pytest.approx(whole / 10**scale)}] * 3
+
+
+@pytest.mark.parametrize("whole", [253, 6172, 148033, -299724])
+def test_a_decimal_with_no_scale_is_refused_with_the_setting(whole):
+    assert "decimal.handling.mode=double" in one(change(rpm=1, vib=packed(whole))).reason
+    assert features(one(change(rpm=1, vib=packed(whole), mode="Auto", state="IDLE"), ignore=("vib",))) == {"rpm": 1}
+
+
+@pytest.mark.parametrize("message", [change(id=5, device_id="p7", vib=1), {"id": 5, "device_id": "p7", "vib": 1}])
+def test_a_primary_key_does_not_outrank_the_machine(message):
+    assert one(message, kafka_key=b'{"id":5}').key == "p7"
+
+
+def test_an_unwrapped_delete_is_skipped():
+    assert one({"vib": 0, "__deleted": "true"}) is None
+
+
+@pytest.mark.parametrize("bad", [b"NaN", b"-Infinity", b"1e999", b"1" + b"0" * 400, b'"#VALUE!"', b'"nan"'], ids=len)
+def test_a_bad_value_costs_only_itself(bad):
+    reading = one(b'{"id": "NaN", "features": {"a": %s, "b": "OFF", "c": "20.1 \xc2\xb0C"}}' % bad)
+    assert (reading.id, features(reading)) == ("NaN", {"a": None, "b": 0, "c": 20.1})
+
+
+def test_confluents_framing_round_json_is_read_and_protobuf_is_named():
+    assert features(one(b'\0\0\0\0\7{"vib": 2.4}')) == {"vib": 2.4}
+    assert "Protobuf" in one(b"\0\0\0\0\7\0\x08\x01").reason
+
+
+@pytest.mark.parametrize("message", [{"key": " p7 ", "features": [1]}, {"asset": "p7 ", "a": 1}])
+def test_spaces_round_a_key_make_no_other_machine(message):
+    assert one(message).key == one([1], kafka_key=b" p7").key == "p7"
