@@ -22,7 +22,8 @@ from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
 from argand.readings.files.fields import fields_of, items_of
 from argand.readings.files.message_lines import is_influx
 from argand.readings.files.settings import FileSettings
-from argand.readings.messages import CONFLUENT_HEADER_BYTES, Decode, MessageReader
+from argand.readings.framing import body_of, is_framed, message_of
+from argand.readings.messages import Decode, MessageReader
 from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Record
 from argand.readings.settings import ReadingSettings
 
@@ -86,7 +87,7 @@ async def _peek_topic(
     heading = [f"{settings.topic}: the newest {len(records):,} records, from {partitions:,} partition(s)."]
     if not is_whole:
         heading.append("The sample stops short: time (--seconds) or room ran out, or a transaction is still open.")
-    values = [record.value for record in records[-RECORDS_TO_TELL_FORMAT:] if record.value]
+    values = [message_of(record) for record in records[-RECORDS_TO_TELL_FORMAT:] if record.value]
     if fields.format == "json" and _is_confluent(values):
         if not registry.schema_registry:
             raise Refused("the records have Confluent's framing; for Avro, add --format avro --schema-registry URL")
@@ -95,7 +96,7 @@ async def _peek_topic(
     elif fields.format == "json" and is_influx(value for value in values if len(value) <= MAX_MESSAGE_BYTES):
         fields = fields.model_copy(update={"format": "influx"})
         heading.append("The records are Influx line protocol, so they were read with --format influx.")
-    decoding = Decoding(fields, registry)
+    decoding = Decoding(fields, registry, settings.topic)
     await decoding.prepare(records)
     if (profiled := _profile_records(records, fields, decoding.decode, sample)) < len(records):
         heading.append(f"They are large batches, so only {profiled:,} of them were read.")
@@ -104,10 +105,7 @@ async def _peek_topic(
 
 def _is_confluent(values: list[bytes]) -> bool:
     """JSON under that framing needs no registry."""
-    framed = [
-        value[CONFLUENT_HEADER_BYTES:] for value in values if value[0] == 0 and len(value) >= CONFLUENT_HEADER_BYTES
-    ]
-    return sum(not value.startswith(b'{"') for value in framed) * 2 > len(values)
+    return sum(is_framed(value) and not body_of(value).startswith(b'{"') for value in values) * 2 > len(values)
 
 
 def _profile_records(records: Sequence[Record], fields: ReadingSettings, decode: Decode, sample: SampleProfile) -> int:

@@ -161,7 +161,7 @@ class FieldMapping:
             return [rejected.detached()]
 
     def _features(self, message: Opened) -> Any:
-        if message.body_path == "after." and type(message.body) is dict:
+        if message.body_path == "after." and type(message.body) is dict and self._settings.format != "avro":
             for name, value in message.body.items():
                 if name not in self._left_out and not is_no_sensor(name) and is_chosen(name, self._settings):
                     debezium.check_for_decimals(name, value)

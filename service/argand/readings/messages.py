@@ -19,7 +19,6 @@ Decode = Callable[[bytes], Any]
 _decode = msgspec.json.Decoder().decode
 _decode_huge = msgspec.json.Decoder(float_hook=float).decode
 _TEXT_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|-?(?:NaN|Infinity|nan|inf)', re.DOTALL)
-CONFLUENT_HEADER_BYTES = 5  # a zero, and the schema's id
 
 
 def decode_json(message: bytes) -> Any:
