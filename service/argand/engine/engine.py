@@ -27,7 +27,7 @@ from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.notices import EVENTS, Notice
 from argand.engine.output import Output
-from argand.engine.results import Outcome
+from argand.engine.results import Outcome, add_values
 from argand.engine.roster import MOST_KINDS
 from argand.engine.routing import route
 from argand.engine.settings import EngineSettings
@@ -178,7 +178,10 @@ class Engine:
         if isinstance(target, Rejected):
             return [target] * len(readings)
         watched = self._maps.atlases[target.name].roster.machines
-        return target.map(readings, self._maps.is_learning(target.name), watched, output)
+        results = target.map(readings, self._maps.is_learning(target.name), watched, output)
+        if self._maps.settings.with_values:
+            add_values(results, readings, target.cluster_names)
+        return results
 
     def _not_yet_given(self, notices: list[Notice]) -> list[Notice]:
         new = [each for each in dict.fromkeys(notices) if each.kind not in EVENTS and each not in self._notices_given]

@@ -1,12 +1,15 @@
 """What the engine publishes, in the form that is quick to encode. `wire.py` defines the format."""
 
 import base64
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec.structs import replace
 
-from argand.readings.reading import Rejected, Source
+from argand.engine.layout import sensor_names
+from argand.readings.reading import Reading, Rejected, Source
 
 # Leaves room for base64 and the envelope inside a broker's default limit of 1 MiB a record.
 MAX_ORIGINAL_BYTES = 720 * 1024
@@ -38,9 +41,26 @@ class Result(Struct, gc=False, omit_defaults=True):
     map: str
     source: Source
     cluster_changes: tuple[ClusterChange, ...] = ()
+    cluster_name: str | UnsetType | None = UNSET
+    values: Raw | UnsetType = UNSET  # already JSON, which is far smaller than a dict
 
 
 Outcome = Result | Rejected | None  # None is a skip
+
+
+def add_values(results: Sequence[Result], readings: Sequence[Reading], cluster_names: Mapping[int, str]) -> None:
+    layout, names = None, list[str]()
+    for result, reading in zip(results, readings, strict=True):
+        if reading.layout is not layout:
+            names = sensor_names(layout := reading.layout)
+        result.cluster_name = None if result.cluster is None else cluster_names.get(result.cluster)
+        result.values = Raw(encode(dict(zip(names, reading.values, strict=True))))  # NaN becomes null
+
+
+def encode_within(result: Result, room: int) -> bytes:
+    """Values that would make it too large for its topic give way to null."""
+    encoded = encode(result)
+    return encoded if len(encoded) <= room else encode(replace(result, values=Raw(b"null")))
 
 
 def encode_rejection(rejected: Rejected, source: Source, original: bytes, room: int = MAX_ORIGINAL_BYTES) -> bytes:

@@ -19,3 +19,6 @@ class EngineSettings(BaseModel):
         description="The most keys that one shard keeps state for.",
     )
     frozen: bool = Field(default=False, description="Place readings on the maps of --checkpoint, and learn nothing.")
+    with_values: bool = Field(
+        default=False, description="Put each reading's values, and its cluster's name, in its result."
+    )

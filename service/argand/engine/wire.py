@@ -88,6 +88,10 @@ class Result(Message):
     source: Offset | Line
     cluster_changes: list[ClusterChange] = []
     """Present only on a reading that changed the clusters. The changes hold from the next one on."""
+    cluster_name: str | None = None
+    """Present only with --with-values. Null where the cluster has no name."""
+    values: dict[str, float | None] | None = None
+    """Present only with --with-values: the sensors by name, as they were read. Null if the topic has no room."""
 
 
 class ModeChange(Message):

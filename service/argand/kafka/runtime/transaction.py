@@ -4,8 +4,10 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec import UNSET
+
 from argand.engine.output import Output
-from argand.engine.results import MAX_ORIGINAL_BYTES, Outcome, encode, encode_rejection
+from argand.engine.results import MAX_ORIGINAL_BYTES, Outcome, encode, encode_rejection, encode_within
 from argand.kafka.ports import BATCH_BYTES, Admin, KeyAndValue, Partition, Writer, may_be_same_id
 from argand.kafka.runtime.router import Processed, RecordRouter
 from argand.kafka.runtime.state_topic import Slice
@@ -14,6 +16,7 @@ from argand.readings.reading import MAX_TEXT_LENGTH, Offset, Record, Rejected
 
 MAX_RECORDS = 20_000
 MAX_BYTES = 8 * 1024 * 1024  # a few seconds' worth under a tight quota
+KEY_BYTES = 4 * MAX_TEXT_LENGTH
 REJECTION_BYTES = 4096  # for its key, and all but the original
 
 
@@ -46,15 +49,20 @@ class Transaction:
     def add(self, partition: Partition, processed: Processed, router: RecordRouter) -> None:
         # What comes from one partition goes to one partition, which keeps each key's order.
         output, results, last_rejected = self._topics.output, list[KeyAndValue](), None
-        needs_keys = self._topics.limits[output.name].needs_keys
+        limits = self._topics.limits[output.name]
+        needs_keys, room = limits.needs_keys, limits.record_bytes - KEY_BYTES
         for record, outcome in zip(processed.records, processed.output.outcomes, strict=True):
             if isinstance(outcome, Rejected):
                 self._reject(partition, record, outcome, with_original=record is not last_rejected)
                 last_rejected = record
             elif outcome is not None and needs_keys:  # it then keeps each machine's latest
-                results.append((record.key if outcome.key is None else outcome.key.encode(), encode(outcome)))
+                results.append(
+                    (record.key if outcome.key is None else outcome.key.encode(), encode_within(outcome, room))
+                )
             elif outcome is not None:
-                results.append((record.key, encode(outcome)))
+                results.append(
+                    (record.key, encode(outcome) if outcome.values is UNSET else encode_within(outcome, room))
+                )
         self._send(output.partition(partition.number), results)
         for home, strays in processed.strays.items():
             if strays and self._topics.inbox:
