@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
 from itertools import islice
 
 import click
@@ -14,7 +15,8 @@ from argand.engine.alerts import Alert
 from argand.engine.engine import Engine
 from argand.engine.results import Result
 from argand.model.settings import ModelSettings
-from argand.readings.pumps import FAULTY_PUMP, MODES, simulate_pumps
+from argand.readings.pumps import FAULTY_PUMP, MODES, SILENT_PUMP, WORN_PUMP, simulate_pumps
+from argand.readings.reading import Reading
 from argand.telemetry.stats import ServiceStats, ShardStats
 from argand.web.server import serving_http
 from argand.web.settings import HttpSettings
@@ -29,6 +31,16 @@ class DemoSettings(BaseModel):
     fault_after: int = Field(
         750, ge=0, description=f"Pump {FAULTY_PUMP} develops a bearing fault after this many of its readings."
     )
+    wear_after: int = Field(
+        1500, ge=0, description=f"Pump {WORN_PUMP} gives too little flow for its speed after this many of its readings."
+    )
+    silence_after: int = Field(
+        500, ge=0, description=f"Pump {SILENT_PUMP} stops reporting after this many of its readings."
+    )
+
+    def readings(self) -> Iterator[Reading]:
+        fault, wear, silence = (after * self.pumps for after in (self.fault_after, self.wear_after, self.silence_after))
+        return islice(simulate_pumps(self.pumps, fault_from=fault, worn_from=wear, silent_from=silence), self.count)
 
 
 @click.command("demo")
@@ -40,10 +52,8 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
         stats = ServiceStats()
         async with serving_http(http, stats, simulated=True) as address:
             click.echo(f"{settings.pumps} simulated pumps, each moving between these modes: {', '.join(MODES)}.")
-            if settings.pumps >= FAULTY_PUMP:
-                click.echo(
-                    f"Pump {FAULTY_PUMP} develops a bearing fault after {settings.fault_after:,} readings of its own."
-                )
+            for line in _announcements(settings):
+                click.echo(line)
             click.echo(f"The live map is at {address}/ and metrics are at {address}/metrics. Ctrl-C stops.")
             click.echo("Loading the model. The first start compiles it, which takes about 40 s.")
             await load_kernels(stopping)
@@ -56,9 +66,20 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
     run(demo)
 
 
+def _announcements(settings: DemoSettings) -> Iterator[str]:
+    faults = [
+        (settings.fault_after, FAULTY_PUMP, "develops a bearing fault: its vibration and temperature rise"),
+        (settings.wear_after, WORN_PUMP, "gives too little flow for its speed, with each sensor in its usual range"),
+        (settings.silence_after, SILENT_PUMP, "stops reporting. A silence takes a minute or more to raise an alarm"),
+    ]
+    for after, pump, fault in sorted(faults):
+        if pump <= settings.pumps:
+            when = f" (about {after * settings.pumps / settings.rate:,.0f} s)" if settings.rate else ""
+            yield f"After {after:,} of its readings{when}, pump {pump} {fault}."
+
+
 async def _map_pumps(settings: DemoSettings, engine: Engine, stats: ServiceStats, stopping: asyncio.Event) -> None:
-    stream = simulate_pumps(settings.pumps, fault_from=settings.fault_after * settings.pumps)
-    pumps, pace = islice(stream, settings.count), Pace(settings.rate)
+    pumps, pace = settings.readings(), Pace(settings.rate)
     report_time_s = 0.0
     while not stopping.is_set() and (readings := list(islice(pumps, pace.batch_size))):
         await pace.admit(len(readings))

@@ -11,7 +11,8 @@ from argand.readings.reading import Layout, Line, Reading
 SENSORS = ("vibration_mm_s", "bearing_temp_c", "pressure_pa", "flow_m3_h", "current_a", "speed_rpm")
 RELATIVE_NOISE = np.array([0.05, 0.008, 0.015, 0.02, 0.015, 0.003])
 MEAN_READINGS_IN_MODE = 60
-FAULTY_PUMP = 3
+FAULTY_PUMP, WORN_PUMP, SILENT_PUMP = 3, 5, 7
+FLOW = SENSORS.index("flow_m3_h")
 BEARING_FAULT = np.array([4.5, 6.0, 0.0, 0.0, 0.0, 0.0])  # added to the sensors once it has fully developed
 READINGS_TO_DEVELOP = 300
 
@@ -39,25 +40,44 @@ MODES = {
 }
 
 
-def simulate_pumps(pumps: int = 8, seed: int = 0, fault_from: int | None = None) -> Iterator[Reading]:
+def simulate_pumps(
+    pumps: int = 8,
+    seed: int = 0,
+    fault_from: int | None = None,
+    worn_from: int | None = None,
+    silent_from: int | None = None,
+) -> Iterator[Reading]:
     """An endless stream that visits the pumps in turn. Each switches between the modes at random.
 
     After `fault_from` readings of the stream, pump 3 develops a bearing fault: its vibration and bearing
-    temperature rise over 300 of its own readings, and stay high.
+    temperature rise over 300 of its own readings, and stay high. After `worn_from`, pump 5 runs at full load and
+    gives only the flow of part load, so no sensor leaves its usual range. After `silent_from`, pump 7's readings
+    are left out, though they still count towards the other two.
     """
     random = np.random.default_rng(seed)
     layout = Layout.shared(len(SENSORS), SENSORS, False)
     typical = np.array([mode.sensors() for mode in MODES.values()])
+    worn = MODES["full load"].sensors()
+    worn[FLOW] = MODES["part load"].sensors()[FLOW]
     build = 1 + RELATIVE_NOISE * random.normal(0, 0.5, (pumps, len(SENSORS)))
     modes = np.arange(pumps) % len(MODES)
     count = faulty_readings = 0
+
+    def has_begun(start: int | None, pump: int) -> bool:
+        return start is not None and pumps >= pump and count + pump > start
+
     while True:
         switching = random.random(pumps) < 1 / MEAN_READINGS_IN_MODE
         modes = np.where(switching, random.integers(len(MODES), size=pumps), modes)
-        rows = typical[modes] * build * (1 + RELATIVE_NOISE * random.normal(size=build.shape))
-        if fault_from is not None and pumps >= FAULTY_PUMP and count + FAULTY_PUMP > fault_from:
+        levels = typical[modes]
+        if has_begun(worn_from, WORN_PUMP):
+            levels[WORN_PUMP - 1] = worn
+        rows = levels * build * (1 + RELATIVE_NOISE * random.normal(size=build.shape))
+        if has_begun(fault_from, FAULTY_PUMP):
             faulty_readings += 1
             rows[FAULTY_PUMP - 1] += BEARING_FAULT * min(faulty_readings / READINGS_TO_DEVELOP, 1.0)
+        silent = SILENT_PUMP if has_begun(silent_from, SILENT_PUMP) else None
         for pump, row in enumerate(rows.round(3).tolist(), start=1):
             count += 1
-            yield Reading(layout, array("d", row), None, f"simulated-pump-{pump}", None, Line(count))
+            if pump != silent:
+                yield Reading(layout, array("d", row), None, f"simulated-pump-{pump}", None, Line(count))
