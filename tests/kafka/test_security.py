@@ -8,6 +8,7 @@ from argand.kafka.ports import Partition, Refused
 from argand.kafka.settings import ClusterSettings
 from tests.kafka.broker import HOST, free_port
 from tests.kafka.harness import PATIENCE_S, Pipeline, as_messages
+from tests.kafka.paging import Notifier, Webhook, alert, publish
 from tests.kafka.secured import PASSWORD, ROOT, SERVICE, SecuredKafka
 from tests.support import blobs, json_lines, run_argand, write_csv
 
@@ -162,6 +163,22 @@ def test_feed_and_tail_need_only_their_topic(broker, pipeline, tmp_path):
         f"Sent 0 readings to {pipeline.input}.",
         f"Error: not authorized: this needs Write on the topic {pipeline.input}",
     ]
+
+
+def test_notify_needs_only_the_documented_rights(broker, pipeline, monkeypatch):
+    monkeypatch.setenv("ARGAND_SASL_PASSWORD", PASSWORD)
+    publish(pipeline, alert("opened", "a"))
+    broker.set_rights(rights := allow("TOPIC", f"{pipeline.output}.alerts", "LITERAL", "READ"))
+    with Webhook() as webhook:
+        refused = Notifier(pipeline, webhook.url, *as_service(broker))
+        assert refused.process.wait(PATIENCE_S) == 1
+        assert f"not authorized: this needs Read on the group {pipeline.output}.notify." in refused.log.read_text()
+
+        broker.set_rights(rights + allow("GROUP", f"{pipeline.output}.notify.", "PREFIXED", "READ"))
+        statuses = iter([503])  # so that it writes to the handover group too
+        webhook.answer = lambda body: (next(statuses, 200), {})
+        Notifier(pipeline, webhook.url, *as_service(broker)).wait_log("delivered").stop()
+        assert webhook.events_until("a opened") == ["a opened"]
 
 
 def deny(broker, pipeline, kind, name, operation):

@@ -13,6 +13,7 @@ COMMANDS = {
     "demo": "Map simulated pumps, with no broker.",
     "feed": "Send a file, or simulated pumps, to a topic.",
     "tail": "Print a topic's committed records.",
+    "notify": "Post alerts to a URL, Slack or Alertmanager.",
     "ctl": "Act on a running service.",
     "paper": "Rerun the published experiments and draw their figures.",
 }

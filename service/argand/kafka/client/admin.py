@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaClient, errors
 from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
-from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from argand.kafka.client.protocol import DescribeTopic
@@ -24,6 +24,7 @@ TOPIC_RESOURCE, BROKER_RESOURCE = 2, 4
 MAX_REPLICAS = 3
 INTENDED_REPLICAS = "transaction.state.log.replication.factor"
 GROUP_COORDINATOR = 0
+NO_GENERATION, BROKERS_RETENTION = -1, -1
 
 Configs = Mapping[str, str]
 
@@ -35,6 +36,13 @@ class NewTopic(NamedTuple):
     partitions: int
     needs: Configs
     wishes: Configs
+
+
+class Bookmark(NamedTuple):
+    """A group's offset, with its metadata."""
+
+    offset: int
+    note: str
 
 
 class KafkaAdmin:
@@ -122,19 +130,39 @@ class KafkaAdmin:
         return {entry["config_names"]: entry["config_value"] for entry in described["config_entries"]}
 
     async def group_offsets(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, int]:
-        async with asyncio.timeout(DEADLINE_S):
-            coordinator = await self._client.coordinator_lookup(GROUP_COORDINATOR, group)
-        numbers = defaultdict(list)
+        return {partition: mark.offset for partition, mark in (await self.bookmarks(group, partitions)).items()}
+
+    async def bookmarks(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, Bookmark]:
+        coordinator, numbers = await self._coordinator(group), defaultdict(list)
         for topic, number in partitions:
             numbers[topic].append(number)
-        reply, offsets = await self._ask(OffsetFetchRequest(group, list(numbers.items())), coordinator), {}
+        reply, marks = await self._ask(OffsetFetchRequest(group, list(numbers.items())), coordinator), {}
         _raise_for(reply.get("error_code", 0), group)
         for topic in reply["topics"]:
             for answer in topic["partitions"]:
                 _raise_for(answer["error_code"], topic["topic"])
                 if answer["offset"] >= 0:
-                    offsets[Partition(topic["topic"], answer["partition"])] = answer["offset"]
-        return offsets
+                    mark = Bookmark(answer["offset"], answer["metadata"] or "")
+                    marks[Partition(topic["topic"], answer["partition"])] = mark
+        return marks
+
+    async def set_bookmarks(self, group: str, marks: Mapping[Partition, Bookmark]) -> None:
+        """For a group that has no members. A negative offset reads back as none."""
+        by_topic = defaultdict(list)
+        for (topic, number), mark in marks.items():
+            by_topic[topic].append((number, *mark))
+        request = OffsetCommitRequest(group, NO_GENERATION, "", BROKERS_RETENTION, list(by_topic.items()))
+        for answers in (await self._ask(request, await self._coordinator(group)))["topics"]:
+            for answer in answers["partitions"]:
+                is_about_group = answer["error_code"] == errors.GroupAuthorizationFailedError.errno
+                _raise_for(answer["error_code"], group if is_about_group else answers["topic"], "Read")
+
+    async def _coordinator(self, group: str) -> int:
+        try:
+            async with asyncio.timeout(DEADLINE_S):
+                return int(await self._client.coordinator_lookup(GROUP_COORDINATOR, group))
+        except errors.GroupAuthorizationFailedError:
+            raise not_authorized(f"Read on the group {group}") from None
 
     async def extents(self, partitions: Sequence[Partition]) -> dict[Partition, Extent]:
         leaders = {

@@ -7,8 +7,11 @@ from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssigno
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 
 
-def assignor_for(shard_topic: str) -> type:
-    """Shards go round the members, oldest first. Each takes its partitions of the other topics with it."""
+def assignor_for(shard_topic: str | None) -> type:
+    """Shards go round the members, oldest first. Each takes its partitions of the other topics with it.
+
+    With no topic to count them by there is one shard, so the oldest member has everything.
+    """
 
     class ShardAssignor(RoundRobinPartitionAssignor):  # type: ignore[misc]
         @classmethod

@@ -15,7 +15,7 @@ from aiokafka import (
     errors,
 )
 
-from argand.kafka.client.admin import KafkaAdmin
+from argand.kafka.client.admin import Bookmark, KafkaAdmin
 from argand.kafka.client.assignor import assignor_for
 from argand.kafka.client.fetching import bytes_left, mend_fetcher
 from argand.kafka.client.protocol import never_create_topics
@@ -72,18 +72,27 @@ class KafkaCluster:
 
     @asynccontextmanager
     async def member(self, group: str, topic: str, read: Sequence[str] = ()) -> AsyncIterator["KafkaMember"]:
-        consumer = AIOKafkaConsumer(
+        async with _consuming(consumer := self._group_consumer(group, topic)):
+            member = KafkaMember(consumer, topic)
+            consumer.subscribe([topic, *read], listener=member)
+            yield member
+
+    @asynccontextmanager
+    async def sole_member(self, group: str, topic: str) -> AsyncIterator["SoleMember"]:
+        async with _consuming(consumer := self._group_consumer(group, None)):
+            member = SoleMember(consumer, topic)
+            consumer.subscribe([topic], listener=member)
+            yield member
+
+    def _group_consumer(self, group: str, shard_topic: str | None) -> AIOKafkaConsumer:
+        return AIOKafkaConsumer(
             **self._connection,
             group_id=group,
-            partition_assignment_strategy=[assignor_for(topic)],
+            partition_assignment_strategy=[assignor_for(shard_topic)],
             enable_auto_commit=False,
             session_timeout_ms=SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=1000,
         )
-        async with _consuming(consumer):
-            member = KafkaMember(consumer, topic)
-            consumer.subscribe([topic, *read], listener=member)
-            yield member
 
     @asynccontextmanager
     async def reader(self, offsets: Mapping[Partition, int]) -> AsyncIterator["KafkaReader"]:
@@ -168,6 +177,38 @@ class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
             async with asyncio.timeout(0.2):
                 await self._consumer.getmany()
         return self._assigned
+
+
+class SoleMember(KafkaMember):
+    """A member that is given the whole topic or none of it, and commits its own offsets."""
+
+    def __init__(self, consumer: AIOKafkaConsumer, topic: str) -> None:
+        super().__init__(consumer, topic)
+        # A commit that crosses a rebalance makes aiokafka forget its member id, and so begin another rebalance.
+        self._committing = asyncio.Lock()
+        self._member_id: str | None = None
+
+    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        super().on_partitions_assigned(assigned)
+        self._member_id = self._member_id or self._consumer._coordinator.member_id
+
+    async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:  # type: ignore[override]
+        async with self._committing:
+            super().on_partitions_revoked(revoked)
+
+    async def commit(self, marks: Mapping[Partition, Bookmark]) -> None:
+        """Wait out a rebalance. Fail if the group had given up on this member, as another may have gone on since."""
+        offsets = {TopicPartition(*partition): tuple(mark) for partition, mark in marks.items()}
+        async with asyncio.timeout(DEADLINE_S):
+            while True:
+                async with self._committing:
+                    if self._assigned:
+                        if self._consumer._coordinator.member_id != self._member_id:
+                            raise ConnectionError("the group had given up on this member")
+                        with needing("Read"):
+                            await self._consumer.commit(offsets)
+                        return
+                await asyncio.sleep(0.05)
 
 
 class KafkaReader:

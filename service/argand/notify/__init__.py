@@ -1,0 +1,1 @@
+"""`argand notify`: from the alerts topic to a URL. `events` and `styles` do no I/O."""

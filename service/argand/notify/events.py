@@ -1,0 +1,40 @@
+"""An alert as a notifier reads it: from any release, and from a topic that anyone may have written to."""
+
+from typing import Literal
+
+import msgspec
+
+
+class Event(msgspec.Struct, frozen=True):
+    event: Literal["opened", "updated", "closed"]
+    incident: str
+    key: str | None
+    summary: str = ""
+    kind: str = "unusual"  # 0.1.0 had no other
+    ts: int | None = None
+    since: int | None = None
+    resolution: str | None = None
+    original: dict[str, msgspec.Raw] = {}  # every field, as it was written
+
+
+def parse(value: bytes | None) -> Event | None:
+    """None for a record that is not an alert."""
+    try:
+        original = msgspec.json.decode(value or b"", type=dict[str, msgspec.Raw])
+        return msgspec.structs.replace(msgspec.json.decode(value or b"", type=Event), original=original)
+    except (ValueError, RecursionError):
+        return None
+
+
+class OpenIncidents(dict[str, Event]):
+    """The latest event of each, by id."""
+
+    def with_first_kind(self, event: Event) -> Event:
+        """The kind is one of the labels that identify an alert to Alertmanager, so an upgrade must not change it."""
+        return msgspec.structs.replace(event, kind=self.get(event.incident, event).kind)
+
+    def note(self, event: Event) -> None:
+        if event.event == "closed":
+            self.pop(event.incident, None)
+        else:
+            self[event.incident] = self.with_first_kind(event)

@@ -1,0 +1,119 @@
+"""One `argand notify` process: it holds a place in its group, and runs a courier while the group gives it the topic.
+
+The place is kept apart from delivery, so no wait for the receiver can cost it. After any failure of Kafka's, the
+notifier joins again and goes on from the group's offsets.
+"""
+
+import asyncio
+import logging
+
+from argand.kafka.client.admin import KafkaAdmin
+from argand.kafka.client.cluster import KafkaCluster, SoleMember
+from argand.kafka.ports import OutOfRange, Partition, Refused, Topic, describe
+from argand.kafka.runtime.faults import is_from_client, is_transient
+from argand.notify.courier import Courier, Stopped
+from argand.notify.progress import Progress
+from argand.notify.receiver import Receiver
+from argand.notify.settings import NotifySettings
+
+TICK_S = 0.25
+PROBE_TICKS = 8
+REJOIN_S = 2
+STOP_DEADLINE_S = 5  # for a post that is under way, and its commit
+
+log = logging.getLogger(__name__)
+
+
+class Notifier:
+    def __init__(
+        self, cluster: KafkaCluster, settings: NotifySettings, group: str, receiver: Receiver, stopping: asyncio.Event
+    ) -> None:
+        self._cluster, self._settings, self._group = cluster, settings, group
+        self._receiver, self._stopping = receiver, stopping
+        self._courier: asyncio.Task[None] | None = None
+        self._first_sight: tuple[Topic | None, dict[Partition, int]] | None = None  # the topic, and its ends
+
+    async def run(self) -> None:
+        serving, stopping = asyncio.create_task(self._keep_serving()), asyncio.create_task(self._stopping.wait())
+        await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if self._courier:
+            await asyncio.wait([self._courier], timeout=STOP_DEADLINE_S)
+        await _cancel(serving, stopping)
+        if not serving.cancelled():
+            serving.result()
+
+    async def _keep_serving(self) -> None:
+        while True:
+            try:
+                await self._serve()
+            except Stopped:
+                return
+            except Refused:
+                raise
+            except Exception as error:
+                is_ours = not (is_transient(error) or is_from_client(error) or isinstance(error, OutOfRange))
+                text = "starting again in %g s after a failure: %s"
+                log.warning(text, REJOIN_S, describe(error), exc_info=error if is_ours else None)
+                await asyncio.sleep(REJOIN_S)
+
+    async def _serve(self) -> None:
+        async with self._cluster.admin() as admin:
+            topic = await self._await_topic(admin)
+            first_ends = await self._first_ends(admin, topic)
+            async with self._cluster.sole_member(self._group, topic.name) as member:
+                try:
+                    await self._supervise(admin, member, topic, first_ends)
+                finally:
+                    await self._dismiss_courier()
+
+    async def _await_topic(self, admin: KafkaAdmin) -> Topic:
+        name = self._settings.alerts_topic
+        if not await admin.topic(name):
+            log.info("waiting for the topic %s to be created", name)
+            self._first_sight = None, {}
+        while not (topic := await admin.topic(name)):  # noqa: ASYNC110
+            await asyncio.sleep(2 * TICK_S)
+        return topic
+
+    async def _first_ends(self, admin: KafkaAdmin, topic: Topic) -> dict[Partition, int]:
+        """A topic or a partition that was made after this process started has no history."""
+        if self._first_sight is None:
+            extents = await admin.extents(topic.every_partition())
+            self._first_sight = topic, {partition: extent.end for partition, extent in extents.items()}
+        seen, ends = self._first_sight
+        return {p: ends.get(p, 0) if seen and seen.id == topic.id else 0 for p in topic.every_partition()}
+
+    async def _supervise(
+        self, admin: KafkaAdmin, member: SoleMember, topic: Topic, first_ends: dict[Partition, int]
+    ) -> None:
+        """Return when the topic is no longer the same."""
+
+        async def deliver() -> None:
+            progress = Progress(admin, member, self._group, self._settings.handover_group)
+            await progress.load(first_ends)
+            await Courier(self._settings, self._receiver, progress, self._stopping).run(self._cluster)
+
+        is_standing_by = False
+        # Readers wait in silence for a broker that has gone, so something has to ask.
+        while await admin.topic(topic.name) == topic:
+            for _ in range(PROBE_TICKS):
+                if assigned := await member.assigned():
+                    self._courier, is_standing_by = self._courier or asyncio.create_task(deliver()), False
+                elif assigned is not None and not is_standing_by:
+                    log.info("standing by: another notifier is delivering to this URL")
+                    is_standing_by = True
+                    await self._dismiss_courier()
+                if self._courier and self._courier.done():
+                    self._courier.result()
+                await asyncio.sleep(TICK_S)
+
+    async def _dismiss_courier(self) -> None:
+        if courier := self._courier:
+            self._courier = None
+            await _cancel(courier)
+
+
+async def _cancel(*tasks: asyncio.Task[object]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

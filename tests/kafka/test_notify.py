@@ -1,0 +1,131 @@
+import signal
+
+import pytest
+
+from tests.kafka.harness import wait_for
+from tests.kafka.paging import SECRET, Alertmanager, Notifier, Webhook, alert, publish
+
+OK = (200, {})
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as webhook:
+        yield webhook
+
+
+def incident(name, key="pump-7"):
+    return alert("opened", name, key), alert("closed", name, key)
+
+
+def of_release_0_1(event, name):
+    old = {field: value for field, value in alert(event, name).items() if field not in ("kind", "since")}
+    return old | {"reasons": [{"sensor": "vibration", "value": 7.1, "usual": 2.3}]}
+
+
+def test_a_first_start_pages_for_what_is_open_even_if_it_is_killed(pipeline, webhook):
+    publish(pipeline, alert("opened", "a", "1"), *incident("old"), alert("opened", "b", "2"), *incident("older"))
+    webhook.answer = lambda body: OK if body["incident"] == "a" else (503, {})
+    Notifier(pipeline, webhook.url).wait_log("answered 503").kill()
+
+    publish(pipeline, alert("closed", "b", "2"), *incident("new"))
+    webhook.answer = lambda body: OK
+    notifier = Notifier(pipeline, webhook.url)
+    assert webhook.events_until("new closed") == ["a opened", "b opened", "b closed", "new opened", "new closed"]
+    notifier.stop()
+
+
+def test_junk_and_aborted_alerts_are_passed_over_and_old_ones_are_not(pipeline, webhook):
+    notifier = Notifier(pipeline, webhook.url, "--page-url=https://argand.example/plant/").wait_log("waiting for")
+    publish(pipeline, alert("opened", "aborted"), is_aborted=True)
+    junk = [None, b"\xff", b"[]", b"[" * 100_000, {"event": "opened"}, alert("opened", "x", key=7)]
+    publish(pipeline, *junk, of_release_0_1("opened", "a"), alert("closed", "a", "007"))
+    assert webhook.events_until("a closed") == ["a opened", "a closed"]
+    link = "https://argand.example/plant/#incident=a&key=007"
+    assert webhook.accepted[1] == alert("closed", "a", "007") | {"title": "007: recovered", "link": link}
+    notifier.wait_log("not an alert", len(junk)).stop()
+
+
+def test_order_holds_through_outages_and_rate_limits(pipeline, webhook):
+    answers = iter([(500, {}), OK, (429, {"Retry-After": "1"}), OK, (302, {"Location": "/login"}), OK, (400, {})])
+    webhook.answer = lambda body: next(answers, OK)
+    pipeline.create(f"{pipeline.output}.alerts", partitions=2)
+    notifier = Notifier(pipeline, f"{webhook.url}?sig=a%2Fb").wait_log("delivering")
+    publish(pipeline, *incident("a"), *incident("b"), partition=1)
+    assert webhook.events_until("b closed") == ["a opened", "a closed", "b opened", "b closed"]
+    assert set(webhook.paths) == {f"/hooks/{SECRET}?sig=a%2Fb"}
+    notifier.wait_log("answered 429. Nothing is lost; trying again in 1 s").stop()
+
+
+@pytest.mark.parametrize("status", [400, 404])
+def test_a_corrected_url_goes_on_where_the_wrong_one_stopped(pipeline, webhook, status):
+    publish(pipeline, *incident("old"), alert("opened", "a", "1"))
+    webhook.answer = lambda body: (status, {})
+    wrong = Notifier(pipeline, f"{webhook.url}x").wait_log("check --url and --style")
+    publish(pipeline, *incident("b"))
+    wrong.stop()
+
+    webhook.answer = lambda body: OK
+    corrected = Notifier(pipeline, webhook.url)
+    assert webhook.events_until("b closed") == ["a opened", "b opened", "b closed"]
+    corrected.stop()
+
+    webhook.accepted.clear()
+    publish(pipeline, alert("opened", "c"))
+    Notifier(pipeline, f"{webhook.url}/unrelated")
+    assert webhook.events_until("c opened") == ["a opened", "c opened"]
+
+
+def test_an_event_is_dropped_only_if_it_is_refused_while_others_are_accepted(pipeline, webhook):
+    webhook.answer = lambda body: (400, {})
+    publish(pipeline, alert("opened", "poison", "1"), alert("opened", "a"))
+    notifier = Notifier(pipeline, webhook.url).wait_log("Events kept until it accepts one: 2")
+
+    def mended_half_way(body):
+        if body["event"] == "closed":
+            webhook.answer = lambda body: (400, {}) if body["incident"] == "poison" else OK
+            return OK
+        return 400, {}
+
+    webhook.answer = mended_half_way
+    publish(pipeline, alert("closed", "a"), alert("opened", "b"))
+    assert webhook.events_until("b opened") == ["a closed", "a opened", "a closed", "b opened"]
+    notifier.wait_log("dropped 'poison' opened").stop()
+
+
+def test_each_receiver_gets_each_event_once_however_many_notifiers_it_has(pipeline, webhook):
+    with Webhook() as slack:
+        first = Notifier(pipeline, webhook.url).wait_log("waiting for")
+        Notifier(pipeline, slack.url, "--style=slack").wait_log("waiting for")
+        publish(pipeline, alert("opened", "a"))
+        first.wait_log("delivered")
+        second = Notifier(pipeline, webhook.url).wait_log("standing by")
+        first.process.send_signal(signal.SIGSTOP)
+        publish(pipeline, alert("updated", "a"))
+        second.wait_log("delivered").stop()
+        first.process.send_signal(signal.SIGCONT)
+        publish(pipeline, alert("closed", "a"))
+        assert webhook.events_until("a closed") == ["a opened", "a updated", "a closed"]
+        wait_for(lambda: len(slack.accepted) == 3, "Slack's messages")
+        news = ["unusual readings", "unusual readings, now worse", "recovered"]
+        assert [body["blocks"][0]["text"]["text"] for body in slack.accepted] == [f"pump-7: {each}" for each in news]
+
+
+def test_alertmanager_fires_for_just_as_long_as_an_incident_is_open(pipeline, tmp_path):
+    far_ahead, long_ago = {"ts": 2**62, "since": 4_000_000_000_000}, {"ts": 0, "since": -(2**62)}
+    key = '<!channel> {{ . }} "é"\n'
+    with (alertmanager := Alertmanager(tmp_path)):
+        publish(pipeline, of_release_0_1("opened", "a"), alert("opened", "b", key, **far_ahead))
+        notifier = Notifier(pipeline, alertmanager.url, "--style=alertmanager")
+        publish(pipeline, alert("updated", "a", kind="stuck", summary="worse"), alert("opened", "c", None, **long_ago))
+        notifier.wait_log("delivered 'c'")
+        a, b, c = alertmanager.wait_firing("a", "b", "c")
+        assert (a["annotations"]["description"], b["labels"]["key"], c["labels"].get("key")) == ("worse", key, None)
+        notifier.stop()
+
+        notifier = Notifier(pipeline, alertmanager.url, "--style=alertmanager")
+        publish(pipeline, alert("closed", "a", kind="stuck"), alert("closed", "b", key, **far_ahead))
+        alertmanager.wait_firing("c")
+    with alertmanager:  # it has forgotten, and so had the notifier
+        alertmanager.wait_firing("c")
+    notifier.stop()
