@@ -17,6 +17,11 @@ def advice(sample: SampleProfile, has_window: bool = False) -> list[str]:
         f"Warning: no reading has a key. If {quoted(name)} names the machine, add --key {_argument(name)}."
         for name in sample.possible_keys()
     ]
+    lines += [
+        f"Warning: {quoted(name)} is left out as text. If it is a decimal from Debezium, set "
+        "decimal.handling.mode=double in the connector."
+        for name in sample.possible_decimals()
+    ]
     if not has_window and (periods := sample.periods()):
         name = max(periods, key=periods.__getitem__)
         lines.append(

@@ -14,15 +14,17 @@ from argand.engine.layout import sensor_names
 from argand.preview.dry_run import DryRun
 from argand.preview.feature_warnings import MIN_ROWS_TO_JUDGE, feature_warning
 from argand.preview.rhythm import period_of
+from argand.readings.debezium import may_be_decimal
 from argand.readings.files.fields import Field, Role
 from argand.readings.paths import MAX_FIELDS
 from argand.readings.reading import Entry, Offset, Reading, Rejected, Source
-from argand.readings.shapes import COMPANIONS
+from argand.readings.shapes import COMPANIONS, bare
 from argand.readings.values import number_in
 
 SAMPLE_ROWS = 1000
 MAX_TEXTS = 1000
 MAX_RUN_LENGTH = 1000
+MAX_DECIMAL_LENGTH = 12
 LIST_PREFIX = "features["
 TYPES = {bool: "boolean", int: "number", float: "number", Decimal: "number", str: "text", datetime: "time"}
 
@@ -105,6 +107,16 @@ class SampleProfile:
         used = self._dry_run.features()
         return [name for name in self._named_runs() if name not in used] if self.mapped else []
 
+    def possible_decimals(self) -> list[str]:
+        """Fields left out as text that may be a database's numbers. LoRaWAN's raw payloads are base64 too."""
+        return [
+            name
+            for name, summary in self.fields.items()
+            if summary.role == "left out" and name.rpartition(".")[2] not in ("data", "frm_payload")
+            if sum(len(text) <= MAX_DECIMAL_LENGTH and may_be_decimal(text) for text in summary.texts) * 2
+            > len(summary.texts)
+        ]
+
     def possible_keys(self) -> list[str]:
         """Where no reading has a key: the text fields that most readings have, with a few values."""
         if set(self.keys) != {None}:
@@ -113,7 +125,7 @@ class SampleProfile:
             name
             for name, summary in self.fields.items()
             if summary.role == "left out" and summary.types["text"] * 2 > self.keys[None]
-            if name.lower() not in COMPANIONS
+            if bare(name) not in COMPANIONS
             if 1 < len(summary.texts) <= min(summary.types["text"] / 3, MAX_TEXTS - 1)
         ]
 

@@ -9,7 +9,7 @@ from argand.readings.reading import Rejected, quoted
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 BASE64 = re.compile(r"(?=.{4,172}$)(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 # What no word, name or number in quotes looks like.
-_NO_WORD = re.compile(r"[+/].*|.*=|A[A-Z][a-z].|A[a-z][A-Z].")
+_NO_WORD = re.compile(r"(?![a-z/]+$)[+/].*|.*=|A[A-Z][a-z].|A[a-z][A-Z].")
 
 
 def decimal(text: Any, scale: Any) -> float | None:
@@ -46,9 +46,13 @@ def fields_in(schema: Any) -> list[dict[str, Any]]:
     )
 
 
+def may_be_decimal(value: Any) -> bool:
+    return bool(type(value) is str and BASE64.fullmatch(value) and _NO_WORD.fullmatch(value))
+
+
 def check_for_decimals(name: str, value: Any) -> None:
     """For a column of a row that came with no schema."""
-    if type(value) is str and BASE64.fullmatch(value) and _NO_WORD.fullmatch(value):
+    if may_be_decimal(value):
         raise Rejected(
             "bad_field",
             f"{quoted(name)} looks like a decimal in base64, and the message lacks its scale: set "

@@ -1,6 +1,6 @@
 """Finds fields in a decoded message by their paths, such as `vib.rms` or `spectrum.0`."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ from argand.readings import debezium
 from argand.readings.names import is_no_sensor, may_be_time
 from argand.readings.reading import MAX_TEXT_LENGTH, Rejected, quoted
 from argand.readings.settings import ReadingSettings
+from argand.readings.shapes import is_good
 from argand.readings.times import plausible_ms
 from argand.readings.values import number_in
 
@@ -36,6 +37,10 @@ class Opened(NamedTuple):
                     return value
         return None
 
+    def at_paths(self, paths: dict[str, str]) -> Iterator[Any]:
+        """The values at these paths, given by their first parts so that a message with none costs little."""
+        return (self.find(path) for root, path in paths.items() if root in self.scopes[0])
+
     def series(self, left_out: Container[str]) -> str | None:
         """Telegraf's name for what was measured: the measurement and its tags."""
         if self.body_path != "fields.":
@@ -52,14 +57,15 @@ def open_envelope(message: dict[str, Any]) -> Opened:
         return Opened(features, "features.", (message, features) if type(features) is dict else (message,))
     if type(fields := message.get("fields")) is dict and type(tags := message.get("tags", {})) is dict:
         return Opened(fields, "fields.", (message, tags, fields))
-    body, path, scopes, schema = message, "", [message], None
+    body: Any = message
+    path, scopes, schema = "", [message], None
     if "schema" in body and "payload" in body:
         body, path, schema = body["payload"], "payload.", body["schema"]
         if type(body) is not dict:
             return Opened(body, path, (message,))
         scopes.append(body := debezium.with_decimals(body, schema))
-    if "op" in body and "after" in body:
-        body, path = body["after"], f"{path}after."
+    if "op" in body and ("after" in body or lookup(body, "source.connector")):  # a truncation has no row
+        body, path = body.get("after"), f"{path}after."
         if type(body) is dict:
             row_schema = next((each for each in debezium.fields_in(schema) if each["field"] == "after"), None)
             scopes.append(body := debezium.with_decimals(body, row_schema))
@@ -116,6 +122,10 @@ def _collect(node: Any, prefix: str, left_out: Container[str], found: dict[str, 
             found[path] = value
         elif debezium.is_scaled(value):
             found[path] = debezium.decimal(value["value"], value["scale"])
+        elif kind is dict and "quality" in value and "value" in value:
+            known = {"value": value["value"] if is_good(value["quality"]) else None}
+            rest = {name: each for name, each in value.items() if name != "quality"}
+            room = _collect(rest | known, f"{path}.", left_out, found, depth + 1, room)
         elif kind is dict or kind is list:
             room = _collect(value, f"{path}.", left_out, found, depth + 1, room)
         elif kind is Decimal:

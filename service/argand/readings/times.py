@@ -50,7 +50,7 @@ def _read(time: Any) -> int:
     try:
         if type(time) is str:
             if not time.replace(".", "", 1).isdigit():
-                return _since_epoch(datetime.fromisoformat(time))
+                return _since_epoch(datetime.fromisoformat(time.removesuffix(" UTC")))
             time = float(time) if "." in time else int(time)
         if isinstance(time, datetime):
             return _since_epoch(time)

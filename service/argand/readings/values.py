@@ -9,6 +9,7 @@ UNIT = re.compile(
     r"|[cfkh]|sec|min|rpm|pp[mb]|psi|lux|lx|dbm?|hpa|m3",
     re.IGNORECASE,
 )
+PREFIXES = {"": 1.0, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "k": 1e3, "M": 1e6}
 _QUANTITY = re.compile(r"([-+]?[0-9.,]*[0-9])( ?)(\D.{0,11})")
 
 
@@ -18,6 +19,19 @@ def without_unit(text: str) -> str:
         is_name = found[1].isdigit() and not found[2] and len(unit) == 1 and unit.isalpha()
         return text if is_name else found[1]
     return text
+
+
+def unit_of(text: str) -> str:
+    return text.removeprefix(without_unit(text)).strip()
+
+
+def conversion(unit: str, to: str) -> float:
+    """The factor between two prefixes of one unit, such as kW and W. Otherwise 1, as for areas and volumes."""
+    for base in (to, to[1:]) if unit != to and not re.match(r".?m[²³3]", to) else ():
+        sizes = [PREFIXES.get(each.removesuffix(base)) for each in (unit, to) if base and each.endswith(base)]
+        if len(sizes) == 2 and sizes[0] and sizes[1]:
+            return sizes[0] / sizes[1]
+    return 1.0
 
 
 def number_in(text: str) -> float | None:

@@ -22,7 +22,7 @@ PAIRS = [(time, name, value) for time, *values in ROWS for name, value in zip("a
 
 def workbook():
     book = openpyxl.Workbook()
-    book.active.append(["About this export"])
+    book.active.append(["Serial number", 1234])
     sheet = book.create_sheet("data")
     for row in [("ts", "a", "b", "c"), *((datetime.fromisoformat(time[:-1]), *values) for time, *values in ROWS)]:
         sheet.append(row)
@@ -46,6 +46,11 @@ EXPORTS = {
     "logger": '"TOA5","Site","CR1000","1111"\n"TIMESTAMP","RECORD","a","b","c"\n'
     '"TS","RN","mm/s","C","rpm"\n"","","Avg","Avg","Avg"\n'
     + "".join(f'"{time}",{n},{a},{b},{c}\n' for n, (time, a, b, c) in enumerate(ROWS)),
+    "logger with a whole first line": '"TOA5","12","CR1000","1111","Std.32","CPU:a.CR1","1234","Table1"\n'
+    '"TIMESTAMP","a","b","c"\n"TS","Volts","Volts","Volts"\n"","Smp","Avg","Avg"\n' + WIDE.partition("\n")[2],
+    "hobo": '"Plot Title: 20"\n"#","Date Time, GMT-05:00","a","b","c"\n'
+    + "".join(f"{n},03/13/26 07:{time[14:19]} PM,{a},{b},{c}\n" for n, (time, a, b, c) in enumerate(ROWS)),
+    "pi": "Tag Name,Timestamp,Value,Status,Questionable\n" + "".join(f"{n},{t},{v},0,False\n" for t, n, v in PAIRS),
     "units": "ts,a,b,c\n" + "".join(f"{time},{a} mm/s,{b} °C,{c}%\n" for time, a, b, c in ROWS),
     "short years": "Time,a,b,c\n" + "".join(f"03/14/26 {time[11:19]},{a},{b},{c}\n" for time, a, b, c in ROWS),
     "day counts": "Time,a,b,c\n"
@@ -109,3 +114,39 @@ def test_parquet_with_an_endless_time_and_a_uuid(kind):
     pq.write_table(pa.table(columns), file := io.BytesIO())
     (reading,) = read(file.getvalue()).readings
     assert (reading.ts, reading.key, reading.values.tolist()) == (START_MS, str(UUID(int=7)), [1.5])
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"), [("_value,_field,_measurement,sensor", "2.4,vib,pump"), ("vib,_measurement,id", "2.4,pump")]
+)
+def test_influxdb_gives_each_series_its_machine_and_each_row_its_time(columns, cells):
+    rows = "".join(f",,{n},2026-01-01T00:00:00Z,2026-03-14T00:00:00Z,{cells},p{n}\n" for n in range(2))
+    readings = read(f",result,table,_start,_time,{columns}\n{rows}").readings
+    assert [(each.key, each.ts, each.layout.names) for each in readings] == [
+        (key, START_MS, ("vib",)) for key in ("pump,p0", "pump,p1")
+    ]
+
+
+def test_ignitions_table_has_a_column_for_each_type():
+    opened = read("tagid,intvalue,floatvalue,dataintegrity\n1,,2.4,192\n2,1480,,192\n2,0,,0\n")
+    assert [each.layout.names for each in opened.readings] == [("1",), ("2",), ("2",)]
+    assert opened.values == [[2.4], [1480], [None]]
+
+
+def test_numbered_sensors_are_not_pooled():
+    with pytest.raises(FileError, match="give --key 'Sensor ID' or --sensor 'Sensor ID'"):
+        read("Sensor ID,value\n" + "1,2.4\n2,1480\n" * 2)
+
+
+def test_a_sensor_keeps_its_first_unit():
+    assert read("power,gap\n950 W,2 m\n1.5 kW,500 mm\n").values == [[950, 2], [1500, 0.5]]
+
+
+def test_nan_in_a_json_array_costs_only_itself():
+    assert read('[\n{"a": N', 'aN, "b": 1},\n{"a": 2, "b": -Inf', "inity}\n]").values == [[None, 1], [2, None]]
+
+
+def test_peek_and_map_warn_of_a_lost_time_and_a_lost_decimal(tmp_path):
+    (path := tmp_path / "file").write_text('{"timestamp": "03/22/2026", "temp": "CeQ=", "a": 1}\n')
+    peeked, told = run_argand("peek", path).stdout, run_argand("map", path).stderr
+    assert all(remedy in text for remedy in ("--time-format", "decimal.handling.mode") for text in (peeked, told))

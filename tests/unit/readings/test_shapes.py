@@ -113,3 +113,90 @@ def test_confluents_framing_round_json_is_read_and_protobuf_is_named():
 @pytest.mark.parametrize("message", [{"key": " p7 ", "features": [1]}, {"asset": "p7 ", "a": 1}])
 def test_spaces_round_a_key_make_no_other_machine(message):
     assert one(message).key == one([1], kafka_key=b" p7").key == "p7"
+
+
+def metric(name, value, **more):
+    return {"name": name, "timestamp": EIGHT, "dataType": "Float", "value": value} | more
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"payload": {"metrics": [metric("vib", 2.4)], "seq": 1}, "qos": 0, "retain": False},
+        {"timestamp": EIGHT, "metrics": [{"name": "vib", "datatype": 9, "float_value": 2.4}]},
+        {"metrics": [metric("vib", 2.4, isHistorical=False, properties={"Quality": {"value": 192}})]},
+        {"metrics": [metric("vib", 2.4), metric("Serviced", EIGHT, dataType="DateTime"), metric("Radio/RSSI", -70)]},
+        {"id": "vib", "v": 2.4, "q": True, "t": EIGHT},
+        [{"id": "vib", "v": 2.4, "q": True, "t": EIGHT}, {"id": "plc._System._Error", "v": False, "q": True}],
+        [{"bt": EIGHT // 1000, "n": "vib", "u": "mm/s", "v": 2.4}],
+        {"Items": [{"Name": "vib", "Value": 2.4, "Timestamp": ISO, "Good": True, "Questionable": False}]},
+        {"NodeId": "vib", "Value": {"Value": 2.4, "SourceTimestamp": ISO}},
+        {"tagName": "vib", "value": 2.4, "statusCode": 0, "timestamp": "2026-03-02 08:00:00 UTC"},
+        {"header": {"timestamp": ISO}, "vib": 2.4},
+        change(tag="vib", value={"scale": 1, "value": packed(24)}),
+        change(vib=2.4, date=20514, installed_at="2020-01-01T00:00:00Z", folder="/tmp"),
+        change(vib=2.4, measured_at=EIGHT * 1000) | {"source": {"ts_ms": EIGHT + 5000}},
+    ],
+)
+def test_other_senders_of_the_same_kinds(message):
+    reading = one(message)
+    assert (features(reading), reading.ts) == ({"vib": 2.4}, EIGHT)
+
+
+@pytest.mark.parametrize(
+    ("message", "key"),
+    [
+        ({"topic": "spBv1.0/G/DDATA/E/D", "payload": {"metrics": [metric("vib", 2.4)]}}, "G/E/D"),
+        ({"topic": {"groupId": "G", "edgeNodeId": "E"}, "payload": {"metrics": [metric("vib", 2.4)]}}, "G/E"),
+        ({"end_device_ids": {"device_id": "p7"}, "uplink_message": {"vib": 2.4, "settings": {"frequency": "8"}}}, "p7"),
+        ({"devEUI": "a1", "confirmedUplink": False, "object": {"vib": 2.4}}, "a1"),
+        ({"device": {"friendlyName": "p7"}, "vib": 2.4, "update_available": False}, "p7"),
+        ({"data": [{"device": "p7", "tag": "vib", "value": 2.4}]}, "p7"),
+        ({"machineId": "p7", "vib": 2.4}, "p7"),
+    ],
+)
+def test_the_machine_is_found_where_its_gateway_puts_it(message, key):
+    reading = one(message)
+    assert (reading.key, list(reading.values)) == (key, [2.4])
+
+
+def test_sparkplugs_nulls_templates_and_unsigned_numbers():
+    metrics = [
+        {"name": "oil", "dataType": "Float", "isNull": True},
+        {"name": "temp", "datatype": 3, "intValue": 2**32 - 5},
+        metric("Pump1", {"metrics": [metric("vib", 2.4)]}),
+    ]
+    assert features(one({"metrics": metrics})) == {"oil": None, "temp": -5, "Pump1/vib": 2.4}
+
+
+def test_every_list_of_a_message_is_read_by_name():
+    assert features(one({"analog": [metric("a", 1)], "digital": [metric("b", True)]})) == {"a": 1, "b": 1}
+
+
+def test_a_list_that_is_grouped_by_sensor_is_put_in_time_order():
+    history = [metric(name, n, timestamp=EIGHT + n) for name in "ab" for n in range(2)]
+    assert [features(each) for each in read({"metrics": history})] == [{"a": 0, "b": 0}, {"a": 1, "b": 1}]
+
+
+def test_a_quality_inside_a_field_is_no_sensor():
+    message = {"vib": {"value": 2.4, "quality": 192}, "rpm": {"value": 0, "quality": "Bad"}}
+    assert features(one(message)) == {"vib.value": 2.4, "rpm.value": None}
+
+
+def test_sensors_whose_names_resemble_metadata_are_kept():
+    message = {"conversion": 0.9, "IP": 3.5, "DR": 2}
+    assert features(one(message | {"appVersion": 2, "dr": 5})) == message
+
+
+def test_metadata_that_was_chosen_survives_feeding():
+    chosen = one({"metrics": [metric("rssi", -70)]}, feature=("rssi",))
+    assert features(one(encode_reading(chosen))) == {"rssi": -70}
+
+
+@pytest.mark.parametrize("message", [{"a": 1, "vib": packed(253), "__op": "c"}, change(tag="vib", value=packed(253))])
+def test_a_decimal_with_no_scale_is_refused_in_an_unwrapped_row_and_in_a_pair(message):
+    assert "decimal.handling.mode=double" in one(message).reason
+
+
+def test_a_truncation_is_skipped():
+    assert one({"op": "t", "source": {"connector": "mysql", "pos": 4}}) is None

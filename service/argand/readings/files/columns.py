@@ -14,9 +14,10 @@ from argand.readings.files.numbers import is_number, is_unknown
 from argand.readings.names import ID_NAME, MACHINE_FIELDS, METADATA_NAME, TIME_NAME, may_be_time
 from argand.readings.reading import quoted
 from argand.readings.settings import ReadingSettings
-from argand.readings.shapes import COMPANIONS, QUALITY_FIELDS, VALUES, either_or, pairs_in
+from argand.readings.shapes import COMPANIONS, QUALITY_FIELDS, TYPED_VALUES, VALUES, bare, either_or, pairs_in
 from argand.readings.times import plausible_ms
 
+FLUX_COLUMNS = ("result", "table")  # with which InfluxDB begins each row
 _INDEX_NAME = re.compile(r"|Unnamed: \d+")
 
 
@@ -69,6 +70,9 @@ def choose_columns(head: Head, settings: ReadingSettings, carry: str | None) -> 
     chosen = _choose_labels(_columns(head), settings, carry)
     every = chosen.every
     _choose_sensor(chosen, head, settings)
+    if not chosen.key and (_is_flux(head) or (chosen.sensor and chosen.sensor.name == "_field")):
+        chosen.tags = [c for c in [*_unused(chosen, head), *filter(None, [chosen.id])] if _is_tag(c, chosen)]
+        chosen.tags = [c for c in chosen.tags if c.name not in (*settings.ignore, *settings.feature, settings.id)]
     if settings.feature and not chosen.sensor:
         picked = {column.index: column for name in settings.feature for column in _group(every, name, "--feature")}
         chosen.features = list(picked.values())
@@ -136,7 +140,7 @@ def _choose_sensor(chosen: Columns, head: Head, settings: ReadingSettings) -> No
     free = _unused(chosen, head)
     ignored = [column for name in settings.ignore for column in _matching(free, name)]
     free = [column for column in free if column not in ignored]
-    measured = [c for c in free if c.values and not _why_no_feature(c, head) and c.name.lower() not in COMPANIONS]
+    measured = [c for c in free if c.values and not _why_no_feature(c, head) and bare(c.name) not in COMPANIONS]
     if settings.sensor:
         sensor = _named(chosen.every, settings.sensor, "--sensor")
         usual = _first(free, VALUES) if settings.value == "value" else None
@@ -146,20 +150,28 @@ def _choose_sensor(chosen: Columns, head: Head, settings: ReadingSettings) -> No
         pairs = [
             pair
             for pair in pairs_in(tuple(by_name), settings.value)
-            if not by_name[pair.name].is_numeric() and pair.value not in settings.feature
-            if pair.shape.is_certain or all(column.name == pair.value for column in measured)
+            if pair.shape.may_be_numbered or not by_name[pair.name].is_numeric()
+            if pair.value not in settings.feature
+            if pair.shape.is_certain or all(column.name in (pair.name, pair.value) for column in measured)
         ]
         if not pairs or (pairs[0].shape.may_name_machine and not chosen.key):
             _refuse_to_pool(chosen, free, measured, settings)
             return
         sensor, value = by_name[pairs[0].name], by_name[pairs[0].value]
-        if sensor.name == "_field" and not chosen.key:
-            chosen.tags = [
-                c
-                for c in free
-                if c not in (sensor, value) and c.name not in ("result", "table") and c.values and not _is_time(c)
-            ]
-    chosen.sensor, chosen.quality, chosen.features = sensor, _first(free, QUALITY_FIELDS), [value]
+    chosen.sensor, chosen.features = sensor, [value]
+    chosen.quality = next((c for name in QUALITY_FIELDS for c in free if bare(c.name) == name), None)
+    if bare(value.name) in TYPED_VALUES:
+        chosen.features = [column for column in free if bare(column.name) in TYPED_VALUES]
+
+
+def _is_flux(head: Head) -> bool:
+    return all(name in head.names[:3] for name in FLUX_COLUMNS)
+
+
+def _is_tag(column: Column, chosen: Columns) -> bool:
+    """In a pivoted table, the numbers are fields."""
+    is_label = chosen.sensor or not column.is_numeric()
+    return bool(is_label and column.values and column.name not in FLUX_COLUMNS and not _is_time(column))
 
 
 def _refuse_to_pool(chosen: Columns, free: list[Column], measured: list[Column], settings: ReadingSettings) -> None:
@@ -167,8 +179,8 @@ def _refuse_to_pool(chosen: Columns, free: list[Column], measured: list[Column],
     if chosen.key or settings.feature or len(measured) != 1 or measured[0].name.lower() not in VALUES:
         return
     for column in free:
-        is_text = not column.is_numeric() and not _is_time(column) and column.name.lower() not in COMPANIONS
-        if is_text and 1 < len(set(column.values)) < len(column.values):
+        is_text = not column.is_numeric() and not _is_time(column) and bare(column.name) not in COMPANIONS
+        if (is_text or bare(column.name) == "sensorid") and 1 < len(set(column.values)) < len(column.values):
             raise FileError(either_or(column.name))
 
 
@@ -253,7 +265,7 @@ def _why_no_feature(column: Column, head: Head) -> str | None:
         return "row names"
     if ID_NAME.fullmatch(column.name) or column.name.lower() in ("key", *MACHINE_FIELDS):
         return "an identifier"
-    if METADATA_NAME.fullmatch(column.name):
+    if METADATA_NAME.fullmatch(column.name) or (column.name in FLUX_COLUMNS and _is_flux(head)):
         return "metadata"
     return None if column.is_numeric() else "text"
 

@@ -18,12 +18,21 @@ CLOCK = re.compile(r"(\d{1,2}):(\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(z|utc|gm
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:[\d:.+Z-]+")
 _DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})([-/. ])(\d{1,2}|[A-Za-z]{3,9}),?\2(\d{1,4})(?:[ T,]+(.+))?")
 _YEAR_FIRST = re.compile(r"\d\d([-/])(0\d|1[0-2])\1([0-2]\d|3[01])(\D.*)?")
+_HEADING_ZONE = re.compile(r"(?:GMT|UTC) ?([+-])(\d\d?)(?::?(\d\d))?")
+_OWN_ZONE = re.compile(r":[\d.,]+ ?(Z|UTC|GMT|[+-][\d:]+)$")
 _MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTHS = {name: str(number) for number, name in enumerate(_MONTH_NAMES, 1)}
 
 
 def is_date(cell: str) -> bool:
     return bool(_DATE.fullmatch(cell.strip()))
+
+
+def zone_ms(name: str, cells: list[str]) -> int:
+    """The offset in a heading such as `Date Time, GMT-05:00`, for times that have no zone of their own."""
+    if not (zone := _HEADING_ZONE.search(name)) or any(is_number(cell) or _OWN_ZONE.search(cell) for cell in cells):
+        return 0
+    return int(f"{zone[1]}60000") * (60 * int(zone[2]) + int(zone[3] or 0))
 
 
 def time_spelling(cells: list[str], any_number: bool, time_format: str | None = None) -> TimeSpelling | None:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from argand.readings import debezium
-from argand.readings.names import MACHINE_FIELDS, TIME_FIELDS, may_be_time
+from argand.readings.names import MACHINE_FIELDS, MACHINE_PATHS, TIME_FIELDS, TIME_PATHS, may_be_time
 from argand.readings.paths import MAX_DEPTH, MAX_FIELDS, Opened, open_envelope
 from argand.readings.reading import Entry, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
@@ -43,9 +43,8 @@ def fields_of(item: Opened, entry: Entry, settings: ReadingSettings) -> dict[str
     message = item.scopes[0]
     if item.body_path.startswith("payload."):
         message = {name: value for name, value in message.items() if name != "schema"}
-    if isinstance(entry, Reading) and entry.ends_round:  # its list is shown as the sensors that it names
-        message = {name: value for name, value in message.items() if type(value) is not list}
-    for path, value in islice(_leaves(message, "", 0), MAX_FIELDS):
+    has_list = isinstance(entry, Reading) and entry.ends_round  # which is shown as the sensors that it names
+    for path, value in islice(_leaves(message, "", 0, has_list), MAX_FIELDS):
         name = path.removeprefix(item.body_path).removeprefix("tags." if item.body_path == "fields." else "payload.")
         is_listed = is_wide and item.body_path == "features." and path.startswith("features.")
         role = roles.get(name) or roles.get(path)
@@ -75,8 +74,9 @@ def _roles(item: Opened, reading: Reading, settings: ReadingSettings) -> dict[st
                     return
 
     fields = [name for scope in item.scopes for name in scope]
-    times = [*TIME_FIELDS, "source.ts_ms", *filter(may_be_time, fields)]
-    give("key", [settings.key] if settings.key else ["key", *MACHINE_FIELDS], lambda value: str(value) == reading.key)
+    times = [*TIME_FIELDS, "source.ts_ms", *filter(may_be_time, fields), *TIME_PATHS]
+    keys = [settings.key] if settings.key else ["key", *MACHINE_FIELDS, *MACHINE_PATHS]
+    give("key", keys, lambda value: str(value) == reading.key)
     give(
         "time",
         [settings.time] if settings.time else times,
@@ -91,11 +91,11 @@ def _roles(item: Opened, reading: Reading, settings: ReadingSettings) -> dict[st
     return roles
 
 
-def _leaves(node: Any, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+def _leaves(node: Any, prefix: str, depth: int, skips_lists: bool) -> Iterator[tuple[str, Any]]:
     for name, value in node.items() if type(node) is dict else enumerate(node):
         if debezium.is_scaled(value):
             yield f"{prefix}{name}", debezium.decimal(value["value"], value["scale"])
         elif type(value) not in (dict, list):
             yield f"{prefix}{name}", value
-        elif depth < MAX_DEPTH:
-            yield from _leaves(value, f"{prefix}{name}.", depth + 1)
+        elif depth < MAX_DEPTH and not (skips_lists and type(value) is list):
+            yield from _leaves(value, f"{prefix}{name}.", depth + 1, skips_lists)

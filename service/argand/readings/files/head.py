@@ -22,7 +22,9 @@ ONE_COLUMN = "\x1f"
 HEAD_LINES = 200
 SEPARATOR_LINES = 40
 MAX_COLUMNS = 8 * MAX_FEATURES
-_UNIT = re.compile(rf"[(\[].*[)\]]|.*[°%µμ²³].*|\w{{1,4}}/\w{{1,4}}|deg ?\w*|units?|{UNIT.pattern}", re.IGNORECASE)
+_UNIT = re.compile(
+    rf"[(\[].*[)\]]|.*[°%µμ²³].*|\w{{1,4}}/\w{{1,4}}|deg ?\w*|units?|volts?|rn|{UNIT.pattern}", re.IGNORECASE
+)
 ANNOTATIONS = ("#group", "#datatype", "#default")  # of InfluxDB, above each of its tables
 
 
@@ -110,7 +112,14 @@ def _first_full_row(records: list[NumberedRow]) -> int:
     if not any(counts):
         raise NoRows("found no row with a number in it; expected a table of numbers or JSON Lines")
     usual = median_high(count for count in counts if count)
-    return next(index for index, count in enumerate(counts) if count * 2 > usual)
+    full = [index for index, count in enumerate(counts) if count * 2 > usual]
+    width = median_high(len(records[index][1]) for index in full)
+
+    def is_preamble(cells: list[str]) -> bool:
+        """A logger's model and serial numbers, on a line that is no row of the table."""
+        return len(cells) > width and not _starts_with_value(cells) and 2 * sum(map(is_text, cells)) > len(cells)
+
+    return next(index for index in full if not is_preamble(records[index][1]))
 
 
 def _header(records: list[NumberedRow], start: int, is_certain: bool) -> int | None:

@@ -7,7 +7,7 @@ from argand.model.settings import MAX_FEATURES
 from argand.readings.files.errors import FileError
 from argand.readings.files.fields import Observer, Role, fields_of, items_of, listed
 from argand.readings.mapping import FieldMapping
-from argand.readings.names import SENSOR_FIELDS
+from argand.readings.names import SENSOR_FIELDS, TIME_NAME
 from argand.readings.paths import MAX_FIELDS, Opened
 from argand.readings.reading import Entry, Layout, Line, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
@@ -25,6 +25,7 @@ class Messages:
         self._roles: dict[str, Role] = {}
         self._sensors: dict[str, None] = {}
         self._kind = kind
+        self._has_times = False
 
     def rows(self, messages: Iterable[tuple[int, Any]]) -> Iterator[tuple[Line, Entry]]:
         for number, message in messages:
@@ -54,6 +55,7 @@ class Messages:
             entry.carried = str(carried)
         if self._has_new_layout(entry):
             self._layouts.add(entry.layout)
+            self._has_times |= entry.ts is not None
             self._sensors |= dict.fromkeys(entry.layout.names or () if entry.is_piecemeal else ())
             for name, field in fields_of(item, entry, self._settings).items():
                 if self._roles.get(name, "left out") == "left out" and len(self._roles) < MAX_FIELDS:
@@ -66,9 +68,11 @@ class Messages:
         for name, role in self._roles.items():
             by_role.setdefault(role, []).append(name)
         features = by_role.pop("feature")
+        unread = [] if self._has_times else [name for name in self._roles if TIME_NAME.fullmatch(name)]
         return [
             f"Read as {self._kind}.",
             *([f"Features ({len(features)}): {listed(features)}."] if features else []),
             *(f"{role.capitalize()}: {listed(names)}." for role, names in by_role.items()),
+            *(f"Warning: {quoted(name)} was not read as a time; give --time-format." for name in unread[:1]),
             *(f"Warning: {option} {quoted(name)} matched no field." for name, option in self._unseen.items()),
         ]

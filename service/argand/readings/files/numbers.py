@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from argand.model.settings import MAX_FEATURES
 from argand.readings.files.errors import FileError
 from argand.readings.reading import Rejected, quoted
-from argand.readings.values import SWITCHES, without_unit
+from argand.readings.values import SWITCHES, conversion, unit_of, without_unit
 
 UNKNOWN = frozenset(
     {
@@ -87,6 +88,7 @@ class NumberReader:
     def __init__(self, decimal: str | None, separator: str) -> None:
         self.decimal = decimal
         self._points_may_group = separator == ";"  # the separator of the places that write 1.234,5
+        self._units: dict[str, str] = {}  # each sensor's first
 
     def settle(self, sample: Iterable[tuple[int, str]]) -> None:
         """Take the mark that most of these cells show; each comes with its line."""
@@ -132,6 +134,10 @@ class NumberReader:
         if value is None:
             cause = f"but the file is read with a decimal {self.decimal} (see --decimal)"
             raise Rejected("bad_field", f"column {quoted(name)} is {quoted(cell)}, {cause}")
+        if (unit := unit_of(cell.translate(_TYPOGRAPHY).strip())) and (
+            name in self._units or len(self._units) < MAX_FEATURES
+        ):
+            value *= conversion(unit, self._units.setdefault(name, unit))  # dashboards go from 950 W to 1.1 kW
         return value if math.isfinite(value) else None
 
     def _in_doubt(self, cell: str, values: dict[str, float]) -> bool:

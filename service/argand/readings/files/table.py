@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from argand.readings.features import read_features
 from argand.readings.files.columns import Column, choose_columns
+from argand.readings.files.dates import zone_ms
 from argand.readings.files.fields import Field, Observer, Role
 from argand.readings.files.head import ANNOTATIONS, Head, fit, is_blank
 from argand.readings.files.lines import NumberedLine
@@ -35,12 +36,13 @@ class Table:
         self._all_are_features = self._indexes == list(range(self._width))
         self._roles: dict[int, Role] = {column.index: role for role, used in columns.roles().items() for column in used}
         self._usual_first_cells = {cells[0] for _, cells in head.sample[:-1]}
-        self._sensors = FieldMapping(ReadingSettings(sensor="sensor", feature=settings.feature, ignore=settings.ignore))
+        self._sensors = FieldMapping(ReadingSettings(sensor="name", feature=settings.feature, ignore=settings.ignore))
         self._noted_qualities: set[str] = set()
         self._numbers = NumberReader(settings.decimal, head.separator)
         self._numbers.settle((line, cells[index]) for line, cells in head.sample for index in self._indexes)
         self._never_numeric = {column.name for column in columns.features if not column.values}
         self._perhaps_numeric = columns.texts if len(head.sample) < SURE_AFTER_ROWS else []
+        self._zone_ms = zone_ms(columns.time[-1].name, columns.time[-1].values) if columns.time else 0
         self.notes = head.notes + columns.notes
 
     def rows(self, lines: Iterable[NumberedLine]) -> Iterator[tuple[Line, Entry]]:
@@ -89,10 +91,10 @@ class Table:
         is_known = is_good(
             QUALITIES.get(quality, quality), self._columns.quality.name if self._columns.quality else None
         )
-        message = {"sensor": name, "value": 0, "quality": is_known, "id": own_id}
+        message = {"name": name, "value": 0, "quality": is_known, "id": own_id}
         piece = self._sensors.reading(message, line, key, self._time(cells) if self._columns.time else None)
         if piece and not math.isnan(piece.values[0]):
-            value = self._numbers.read(self._names[0], cells[self._indexes[0]])
+            value = self._numbers.read(name, next(filter(None, (cells[i].strip() for i in self._indexes)), ""))
             piece.values[0] = math.nan if value is None else value
         elif piece and quality not in self._noted_qualities and len(self._noted_qualities) < MAX_QUALITIES_NOTED:
             self._noted_qualities.add(quality)
@@ -103,7 +105,8 @@ class Table:
         time = self._columns.time
         if is_unknown(text := cells[time[0].index].strip()):
             return None
-        return epoch_ms(self._columns.spell_time(f"{text} {cells[time[1].index]}".strip() if time[1:] else text))
+        text = f"{text} {cells[time[1].index]}".strip() if time[1:] else text
+        return epoch_ms(self._columns.spell_time(text)) - self._zone_ms
 
     def _field(self, column: Column, cells: list[str]) -> Field:
         cell, role = cells[column.index].strip(), self._roles.get(column.index, "left out")
