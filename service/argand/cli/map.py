@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, BinaryIO
+from typing import IO, TYPE_CHECKING, Annotated, BinaryIO
 
 import click
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from argand.cli.checkpoints import checkpointed
 from argand.cli.files import Row, read_in_batches, report_rejection, write_output
@@ -23,11 +23,13 @@ from argand.engine.notices import EVENTS, Notice
 from argand.engine.results import Result, encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
-from argand.model.settings import ModelSettings
+from argand.model.settings import ModelSettings, duration_ms
 from argand.preview.advice import advice
 from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Reading, Rejected
+from argand.report.history import HistoryAccount
+from argand.report.page import report_page
 from argand.telemetry.stats import ServiceStats
 
 if TYPE_CHECKING:
@@ -35,6 +37,11 @@ if TYPE_CHECKING:
 
 MAX_WARNINGS = 20
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+
+
+def _is_duration(text: str) -> str:
+    duration_ms(text)
+    return text
 
 
 class MapSettings(BaseModel):
@@ -46,6 +53,17 @@ class MapSettings(BaseModel):
     alerts: Path | None = Field(None, description="Also write the alerts to this file, as JSON Lines.")
     plot: Path | None = Field(None, description="Draw the map to this .png, .svg or .pdf file.")
     color: str | None = Field(None, description="Colour the plot by this column, which is then not a feature.")
+    report: Path | None = Field(None, description="Also write a report of the whole history to this .html file.")
+    failures: str | None = Field(
+        None, description="A column that marks known failures, to score the alarms by. It is then not a feature."
+    )
+    horizon: Annotated[str, AfterValidator(_is_duration)] | None = Field(
+        None, description="How long before a failure an alarm counts, such as 3d. Default: 1% of the history."
+    )
+
+    @property
+    def carried(self) -> str | None:
+        return self.failures or self.color
 
 
 @click.command("map")
@@ -64,6 +82,7 @@ def command(
     if settings.plot and maps.map_per == "key":
         raise click.UsageError("--plot draws one map, and --map-per key makes several")
     plot = _new_plot(settings.plot, settings.color) if settings.plot else None
+    account = _new_account(settings, engine, file) if settings.report or settings.failures else None
     notices: list[Notice] = []
     unknown: Counter[str] = Counter()
     sample = SampleProfile(fields.max_age, SAMPLE_ROWS)
@@ -78,6 +97,8 @@ def command(
             output = engine.process([entry for _, entry in rows])
             outcomes = output.outcomes
             stats.count(output)
+            if account:
+                account.add(rows, output)
             unknown.update(output.unknown_values)
             notices.extend(each for each in output.notices if each.kind not in EVENTS or len(notices) < MAX_WARNINGS)
             for (line, entry), outcome in zip(rows, outcomes, strict=True):
@@ -106,7 +127,7 @@ def command(
         if settings.passes > 1:
             _learn_early_passes(file, fields, engine, settings, notices)
         # Results that go to the same terminal would tear the bar.
-        notes = read_in_batches(file, fields, map_rows, not sys.stdout.isatty(), settings.color, sample.add_fields)
+        notes = read_in_batches(file, fields, map_rows, not sys.stdout.isatty(), settings.carried, sample.add_fields)
     if features := list(describe_features(engine.view, unknown)):
         listed = [place for place, note in enumerate(notes) if note.startswith("Features (")] or [len(notes)]
         notes[listed[0] : listed[0] + features[0].startswith("Features (")] = features
@@ -119,6 +140,9 @@ def command(
             f"{skipped:,} rows gave no reading of their own: they were part of a vector, or had nothing to map."
         )
     mapped, rejected = stats.messages["mapped"], stats.messages["rejected"]
+    if account and mapped:
+        account.finish(duration_ms(settings.horizon) if settings.horizon else None)
+        notes += account.score.lines() if account.score else ()
     click.echo(
         "\n".join(
             [*describe_maps(engine.view, mode_times), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]
@@ -127,6 +151,10 @@ def command(
     )
     if not mapped:
         raise click.ClickException(f"{file.name} has no readings that could be mapped")
+    if account and settings.report:
+        with one_line_errors():
+            about = {"file": click.format_filename(file.name, shorten=True), "rejected": rejected}
+            settings.report.write_bytes(report_page(account.as_data() | about))
     if plot and settings.plot:
         with one_line_errors():
             plot.save(
@@ -153,7 +181,7 @@ def _learn_early_passes(
 
     for number in range(1, settings.passes):
         errors.clear()
-        read_in_batches(file, fields, learn, carry=settings.color)
+        read_in_batches(file, fields, learn, carry=settings.carried)
         file.seek(start)
         click.echo(f"Pass {number}: error {sum(errors):.6g}", err=True)
         if sum(errors) < settings.min_error:
@@ -165,10 +193,25 @@ def _new_file(
 ) -> AbstractContextManager[IO[bytes] | None]:
     if path is None:
         return nullcontext()
+    _check_not_read("--alerts", path, readings, checkpoint)
+    return click.open_file(path, "wb", lazy=True)
+
+
+def _check_not_read(option: str, path: Path, readings: BinaryIO, checkpoint: Path | None) -> None:
     is_input = path.is_file() and os.path.samestat(path.stat(), os.fstat(readings.fileno()))
     if is_input or (checkpoint and checkpoint.resolve() == path.resolve()):
-        raise click.UsageError(f"--alerts would overwrite {path}, which this command reads")
-    return click.open_file(path, "wb", lazy=True)
+        raise click.UsageError(f"{option} would overwrite {path}, which this command reads")
+
+
+def _new_account(settings: MapSettings, engine: Engine, readings: BinaryIO) -> HistoryAccount:
+    """Find what would stop the report now, not after a long file."""
+    if settings.color and settings.color != settings.carried:
+        raise click.UsageError("--color and --failures can only be used together on the same column")
+    if path := settings.report:
+        _check_not_read("--report", path, readings, settings.checkpoint)
+        if path.suffix.lower() not in (".html", ".htm") or path.is_dir() or not os.access(path.parent, os.W_OK):
+            raise click.UsageError(f"--report: {path} is not a .html file in a folder that can be written")
+    return HistoryAccount(engine.view, has_failures=bool(settings.failures))
 
 
 def _new_plot(path: Path, colour_column: str | None) -> "MapPlot":

@@ -68,7 +68,8 @@ def command(
 
     async def serve(stopping: asyncio.Event) -> None:
         stats = ServiceStats()
-        async with serving_http(http, stats) as address:
+        ctl_options = ["--brokers", cluster.brokers, "--output-topic", settings.output_topic, "--group", settings.group]
+        async with serving_http(http, stats, ctl_options=ctl_options) as address:
             log.info("listening on %s; loading the model, which the first start has to compile", address)
             await load_kernels(stopping)
             service = Service(KafkaCluster(cluster), settings, model, engine, fields, seed, stats, stopping, registry)

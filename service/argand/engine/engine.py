@@ -32,7 +32,7 @@ from argand.engine.roster import MOST_KINDS
 from argand.engine.routing import route
 from argand.engine.settings import EngineSettings
 from argand.engine.state.compatibility import check_settings
-from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredAtlas, StoredBlock
+from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot, StoredAtlas, StoredBlock
 from argand.engine.view import EngineView
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Entry, Layout, Line, Reading, Rejected
@@ -74,7 +74,7 @@ class Engine:
         output.outcomes = outcomes
         if output.notices:
             output.notices = self._not_yet_given(output.notices)
-        return output
+        return self._maps.logbook.follow(output)
 
     def learn_rows(self, layout: Layout, rows: NDArray[np.float64], key: str | None) -> Output:
         """Process a table of one machine's readings, with no times. Where it can, it spares the making of outcomes."""
@@ -86,33 +86,33 @@ class Engine:
         learn, watched = maps.is_learning(atlas.name), atlas.roster.machines
         rows = rows if layout is kind.layout else rows.take(origins(layout, kind.layout), axis=1)
         deque(atlas.mappers[kind].step(readings * len(rows), rows, learn, watched, output), maxlen=0)
-        return output
+        return self._maps.logbook.follow(output)
 
     def catch_up(self, partitions: Collection[int]) -> Output:
         """These partitions have been read to their ends, so the machines of one can be judged by another's time."""
         self._maps.silence.catch_up(partitions, output := Output())
-        return output
+        return self._maps.logbook.follow(output)
 
     def execute(self, command: Command, ts: int | None = None, upload: Snapshot | None = None) -> Output:
         """Apply an operator's command, given at the time `ts`. An import brings an `upload`."""
         output = Output()
         output.reply = operations.Operation(self._maps, command, ts, output).apply(upload)
-        return output
+        return self._maps.logbook.follow(output)
 
     def deploy(self, seed: Snapshot) -> Output:
         """Serve the maps of a checkpoint file in the place of any others."""
         handover.deploy(self._maps, seed, output := Output())
-        return output
+        return self._maps.logbook.follow(output)
 
     def reconcile(self, published: list[Alert], known_incidents: set[str]) -> Output:
         """After a replay under another release's detector, go by the alerts that were really published."""
         handover.reconcile(self._maps, published, known_incidents, output := Output())
-        return output
+        return self._maps.logbook.follow(output)
 
     def follow_fields(self, old: ReadingSettings, new: ReadingSettings) -> Output:
         """Go on under other field options, or raise `CheckpointError`."""
         handover.follow_fields(self._maps, old, new, output := Output())
-        return output
+        return self._maps.logbook.follow(output)
 
     def reconfigure(self, model: ModelSettings, settings: EngineSettings, fields: ReadingSettings) -> None:
         """Go on under other settings, as a restart from a snapshot would."""
@@ -122,13 +122,14 @@ class Engine:
             mapper.reconfigure(model)
 
     def snapshot(self, with_maps: bool = True) -> Snapshot:
-        """Without its maps, it is the part that `snapshot_map` does not give."""
+        """Without its maps it lacks the records of incidents too, which the view gives."""
         maps = self._maps
         snapshot = maps.snapshot(maps.atlases if with_maps else ())
         snapshot.partial_vectors = {key: vector.copy() for key, vector in maps.partial_vectors.items()}
         snapshot.paused, snapshot.salt = sorted(maps.paused), maps.salt
         snapshot.waiting, snapshot.search_rest = dict(maps.waiting), maps.search_rest
         snapshot.clocks, snapshot.outage = maps.silence.save()
+        snapshot.incidents = [record for _, record in sorted(maps.logbook.records.items())] if with_maps else []
         return snapshot
 
     def snapshot_atlas(self, name: str, with_blocks: bool = True) -> StoredAtlas | None:
@@ -146,6 +147,7 @@ class Engine:
         for name, stored in snapshot.maps.items():
             maps.load(name, stored)
         maps.partial_vectors = {key: vector.copy() for key, vector in snapshot.partial_vectors.items()}
+        maps.logbook.restore(snapshot.incidents)
         maps.paused, maps.salt = set(snapshot.paused), snapshot.salt
         maps.waiting, maps.search_rest = dict(snapshot.waiting), snapshot.search_rest
         vars(self._maps).update(vars(maps))  # the view holds the old object
@@ -159,6 +161,9 @@ class Engine:
             self._maps.atlases[name].fleet_of(map_id).restore_block(machines, stored)
         except (ValueError, TypeError) as error:
             raise CheckpointError(f"it does not hold a map's machines: {error}") from None
+
+    def restore_incident(self, record: IncidentRecord) -> None:
+        self._maps.logbook.restore([record])
 
     def _assemble(self, entry: Entry) -> Entry:
         if isinstance(entry, Reading) and entry.is_piecemeal:

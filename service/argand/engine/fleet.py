@@ -1,4 +1,4 @@
-"""The machines that share a map, by key: their detector, incidents, mutes, modes and windows."""
+"""The machines that share a map, by key: their detector, incidents, mutes, modes, windows and history."""
 
 import math
 from collections.abc import Container, Iterable, Sequence
@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 from msgspec import to_builtins
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from argand.engine.alerts import Alert, Resolution, Subject, subjects_of
@@ -15,9 +16,12 @@ from argand.engine.modes import ModeChange, ModeReporter
 from argand.engine.mutes import Mute, Mutes
 from argand.engine.notices import Notice
 from argand.engine.output import ALL_BLOCKS, Output
+from argand.engine.recorder import Recorder
 from argand.engine.state.snapshot import StoredBlock, StoredFleet, pack_arrays, unpack_arrays
 from argand.model.clusters.modes import ModeFilter
 from argand.model.columns import LEVEL, TOTAL, TYPE_NAMES, TYPE_TEXTS, Columns
+from argand.model.history import Recording
+from argand.model.jit.records import Rows
 from argand.model.map.state import NO_CLUSTER
 from argand.model.map.windows import Windows
 from argand.model.novelty.detector import NoveltyDetector
@@ -47,6 +51,7 @@ class Fleet:
         self.windows = Windows(width, settings.window) if settings.window else None
         self.indices: dict[str | None, int] = {}  # each key's machine in the detector
         self.incidents, self.mutes = IncidentLog(map_id, self.sensors), Mutes(self.sensors)
+        self.recorder = Recorder(self.incidents)
         self.reconfigure(settings)
 
     def reconfigure(self, settings: ModelSettings) -> None:
@@ -73,16 +78,21 @@ class Fleet:
         columns: NDArray[np.float64],
         machines: NDArray[np.int64],
         times_ms: NDArray[np.float64],
+        modes: NDArray[np.int64],
         output: Output,
     ) -> Verdicts:
-        """Judge the readings, whose values, columns, machines and times are given too."""
+        """Judge the readings, whose values, columns, machines, times and modes are given too."""
+        judged = columns
         if (muted := self.mutes.mask(readings) if self.mutes else None) is not None:
-            columns = np.where(muted[:, self.types.columns.sensor_of], np.nan, columns)
-        verdicts = self.detector.step(columns, machines, times_ms, self._held(readings))
+            judged = np.where(muted[:, self.types.columns.sensor_of], np.nan, columns)
+        verdicts = self.detector.step(judged, machines, times_ms, self._held(readings))
         verdicts.events[:] = [(row, self._by_sensor(incident)) for row, incident in verdicts.events]
         verdicts.events.extend(self.presence.step(rows, machines, times_ms, muted, verdicts.status))
-        if verdicts.events or self.incidents.inherited:
-            self.incidents.report(readings, verdicts, output)
+        events = (
+            self.incidents.report(readings, verdicts, output) if verdicts.events or self.incidents.inherited else []
+        )
+        recording = Recording(times_ms.copy(), *self.types.columns.tables(rows, columns, verdicts.usual))
+        self.recorder.follow(recording, machines, modes, events, self.indices, output)
         return verdicts
 
     def retype(self, ts: int | None, output: Output) -> Origins | None:
@@ -96,6 +106,7 @@ class Fleet:
             self.touch(None, output)
         for j in proposed:
             if (new := self.types.columns.types[j]) != old.types[j]:
+                self.recorder.history.forget(j)
                 output.notices.append(Notice("sensor_type", f"{quoted(self.sensors[j])} {TYPE_TEXTS[new]}"))
         return self._follow_columns(old, np.arange(len(self.sensors)))
 
@@ -104,6 +115,7 @@ class Fleet:
         old, gone = self.types.columns, set(range(len(self.sensors))).difference(origins.tolist())
         self.stop_expecting(gone, ts, output)
         self.presence.machines.rearrange(origins)
+        self.recorder.history.sensors.rearrange(origins)
         self.sensors = self.incidents.sensors = sensors
         self.mutes.rearrange(sensors)
         self.types.rearrange(origins)
@@ -168,6 +180,11 @@ class Fleet:
         if self.describe(key).status != WARMING and (incident := self.presence.lose(self.indices[key])):
             self.touch([self.indices[key]], output)
             self.incidents.announce(key, incident, ts, 0.0, to_builtins(source), output)
+            self._lead_up(Subject(key, "missing"), output)
+
+    def begin_silence(self, key: str | None, since: int, ts: int, source: Source | None, output: Output) -> None:
+        self.incidents.begin_silence(key, since, ts, to_builtins(source), output)
+        self._lead_up(Subject(key, "silent"), output)
 
     def give_up(self, key: str | None, resolution: Resolution, ts: int | None, output: Output) -> None:
         """End the incidents of a machine whose readings may never come here again, and learn nothing from them."""
@@ -182,7 +199,7 @@ class Fleet:
         self.detector.reset(self.indices[key])
         for part in self._parts():
             if part:
-                part.machines.reset(self.indices[key])
+                part.reset(self.indices[key])
 
     def remove(self, key: str | None, output: Output) -> None:
         """Give the row of a machine that has been reset to the last one."""
@@ -192,9 +209,9 @@ class Fleet:
         self.indices = {each: index for index, each in enumerate(keys[:-1])}
         self.mutes.lift(key, None)
         self.detector.remove(machine)
-        for part in (self.modes, *self._parts()):
+        for part in (self.modes.machines, *self._parts()):
             if part:
-                part.machines.remove(machine)
+                part.remove(machine)
 
     def sightings(self, key: str | None) -> tuple[int, float]:
         """How many readings a machine has had, and the time of its last, or NaN."""
@@ -224,14 +241,14 @@ class Fleet:
             log.count,
             [alert for alert in log.open.values() if alert.key in own],
             [alert for alert in log.inherited.values() if alert.key in own],
-            list(log.recent),
+            [],
             [mute for mute in self.mutes.all() if mute.key in own],
             pack_arrays(self.modes.machines.state(only)),
             pack_arrays(self.types.state()),
         )
 
     def save_block(self, machines: range | None) -> StoredBlock:
-        parts = (pack_arrays(part.machines.state(machines)) if part else {} for part in self._parts())
+        parts = (pack_arrays(part.state(machines)) if part else {} for part in self._parts())
         return StoredBlock(pack_arrays(self.detector.state(machines)), *parts)
 
     def restore(self, stored: StoredFleet) -> Origins | None:
@@ -246,7 +263,6 @@ class Fleet:
         log.open, log.inherited = (
             {alert.subject: alert for alert in alerts} for alerts in (stored.open, stored.inherited)
         )
-        log.recent.extend(stored.recent)
         for mute in stored.mutes:
             self.mutes.add(mute)
         self._resize()
@@ -283,9 +299,9 @@ class Fleet:
         return max(BLOCK_COLUMNS // len(self.types.columns), 2)
 
     def _restore_parts(self, machines: range | None, stored: StoredBlock) -> None:
-        for part, arrays in zip(self._parts(), (stored.windows, stored.presence, stored.traces), strict=True):
+        for part, arrays in zip(self._parts(), astuple(stored)[1:], strict=True):
             if part and arrays:
-                part.machines.restore(unpack_arrays(arrays), machines)
+                part.restore(unpack_arrays(arrays), machines)
 
     def _follow_columns(self, old: Columns, sensor_origins: Origins) -> Origins | None:
         columns = self.types.columns
@@ -317,14 +333,19 @@ class Fleet:
     def _by_sensor(self, incident: Incident) -> Incident:
         return incident._replace(findings=self.types.columns.findings(incident.findings))
 
-    def _parts(self) -> tuple[Windows | None, Presence, SensorTypes]:
-        """What has a record for each sensor of each machine, in the order in which it is stored."""
-        return self.windows, self.presence, self.types
+    def _parts(self) -> tuple[Rows | None, ...]:
+        """What is large of each machine beside its detector, in the order in which it is stored."""
+        windows, history = self.windows.machines if self.windows else None, self.recorder.history
+        return windows, self.presence.machines, self.types.machines, history.sensors, history.timelines
+
+    def _lead_up(self, subject: Subject, output: Output) -> None:
+        if alert := self.incidents.open.get(subject):
+            self.recorder.lead_up(alert, self.indices[subject.key], output)
 
     def _resize(self) -> None:
-        for part in (self.modes, *self._parts()):
+        for part in (self.modes.machines, *self._parts()):
             if part:
-                part.machines.resize(len(self.indices))
+                part.resize(len(self.indices))
 
     def _index(self, key: str | None, watched: Keys) -> int:
         if key not in self.indices and key in watched:

@@ -5,11 +5,12 @@ from collections import defaultdict
 from argand.engine.alerts import Alert
 from argand.engine.atlas import Atlas
 from argand.engine.layout import describe
+from argand.engine.logbook import Logbook
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.output import Output
 from argand.engine.state.compatibility import check_settings
-from argand.engine.state.snapshot import CheckpointError, Snapshot
+from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot
 from argand.readings.paths import is_chosen
 from argand.readings.settings import ReadingSettings
 
@@ -43,8 +44,11 @@ def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], out
         announcers = [mapper for mapper in holding if mapper.id == alert.map]
         for mapper in (announcers or (holding if alert.incident in known_incidents else []))[:1]:
             by_mapper[mapper].append(alert)
+    known = [record for incident, record in maps.logbook.records.items() if incident in known_incidents]
+    maps.logbook = Logbook()  # the replay's own incidents were never announced
+    maps.logbook.restore([*known, *map(IncidentRecord, published)])
     for mapper in maps.mappers():
-        if by_mapper[mapper] or mapper.fleet.incidents.recent:
+        if by_mapper[mapper] or mapper.fleet.incidents.count:
             mapper.fleet.reconcile(by_mapper[mapper])
             mapper.fleet.touch(None, output)
             output.changed_maps.add(mapper.name)

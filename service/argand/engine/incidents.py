@@ -3,8 +3,9 @@
 Every incident gets one opening and one closing alert, whether a reading or an operator ends it.
 """
 
+import math
 import zlib
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import json, to_builtins
@@ -12,12 +13,11 @@ from msgspec.structs import replace
 
 from argand.engine.alerts import Alert, Kind, Reason, Resolution, Subject, subject_of, subjects_of
 from argand.engine.output import Output
-from argand.model.novelty.protocol import Finding, Incident, Verdicts
+from argand.model.novelty.protocol import Finding, Incident, MachineSnapshot, Verdicts
 from argand.readings.reading import MAX_TEXT_LENGTH, Reading
 from argand.readings.times import iso_time, span_text
 
 MAX_REASONS = 3  # and as many again that are news
-ALERTS_KEPT = 50
 
 Place = dict[str, int] | None  # an alert's source
 
@@ -29,15 +29,15 @@ class IncidentLog:
         self.count = 0
         self.open: dict[Subject, Alert] = {}  # each with its latest event
         self.inherited: dict[Subject, Alert] = {}  # open, and to be announced with the machine's next reading
-        self.recent: deque[Alert] = deque(maxlen=ALERTS_KEPT)
 
-    def report(self, readings: Sequence[Reading], verdicts: Verdicts, output: Output) -> None:
-        events = defaultdict(list)
+    def report(self, readings: Sequence[Reading], verdicts: Verdicts, output: Output) -> list[tuple[int, Alert]]:
+        """Return the alerts too, each with its row."""
+        events, published = defaultdict(list), list[tuple[int, Alert]]()
         for row, incident in verdicts.events:
             events[row].append(incident)
         for row in range(len(readings)) if self.inherited else sorted(events):
             key, ts, source = readings[row].key, readings[row].ts, to_builtins(readings[row].source)
-            novelty = round(float(verdicts.novelty[row]), 3)
+            novelty, earlier = round(float(verdicts.novelty[row]), 3), len(output.alerts)
             for subject in subjects_of(key):
                 if (inherited := self.inherited.pop(subject, None)) and subject.kind != "silent":
                     opening = self._opening(key, inherited.kind, ts, source)
@@ -46,6 +46,8 @@ class IncidentLog:
                     )
             for incident in events.get(row, ()):
                 self.announce(key, incident, ts, novelty, source, output)
+            published += [(row, alert) for alert in output.alerts[earlier:]]
+        return published
 
     def announce(
         self, key: str | None, incident: Incident, ts: int | None, novelty: float, source: Place, output: Output
@@ -82,6 +84,19 @@ class IncidentLog:
             closing = replace(self._explained(last, findings, resolution), event="closed", resolution=resolution)
             self._publish(replace(closing, ts=ts, novelty=round(novelty, 3), source=None), output)
 
+    def as_now(self, alert: Alert, machine: MachineSnapshot) -> Alert:
+        """An open alert, with its sensors' latest values in the place of those at its last event."""
+        findings = []
+        for place, reason in enumerate(alert.reasons):
+            j = self.sensors.index(reason.sensor) if reason.sensor in self.sensors else None
+            if j is None or alert.kind == "missing" or not math.isfinite(machine.values[j] - machine.usual[j]):
+                return alert
+            value, usual = float(machine.values[j]), float(machine.usual[j])
+            peak = value if abs(value - usual) > abs(reason.peak - usual) else reason.peak
+            is_stuck = value == reason.value and reason.text(True, reason.sensor in self.totals) in alert.summary
+            findings.append(Finding(j, value, usual, peak, is_stuck, is_news=place >= MAX_REASONS))
+        return self._explained(alert, findings, None)
+
     def has_open(self, key: str | None) -> bool:
         return any(subject in self.open for subject in subjects_of(key))
 
@@ -90,7 +105,6 @@ class IncidentLog:
         self.map_id = map_id
         self.inherited |= self.open
         self.open.clear()
-        self.recent.clear()
 
     def reconcile(self, published: Iterable[Alert]) -> None:
         """Go by what was really announced. An incident that is open only here is announced with its next reading."""
@@ -125,7 +139,6 @@ class IncidentLog:
         return replace(alert, reasons=reasons, summary=summary) if told else alert
 
     def _note(self, alert: Alert) -> None:
-        self.recent.append(alert)
         if alert.event != "closed":
             self.open[alert.subject] = alert
         elif alert.subject in self.open and self.open[alert.subject].incident == alert.incident:

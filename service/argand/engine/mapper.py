@@ -83,9 +83,10 @@ class Mapper:
             part = slice(start, start := start + len(columns))
             features = fleet.windows.step(columns, machines[part]) if fleet.windows else columns
             placed = self.model.step(features) if learn else self.model.locate(features)
-            verdicts = fleet.observe(readings[part], rows[part], columns, machines[part], times_ms[part], output)
+            modes, stays = fleet.modes.step(placed, machines[part], times_ms[part])
+            verdicts = fleet.observe(readings[part], rows[part], columns, machines[part], times_ms[part], modes, output)
             self._note_clusters(placed, times[part])
-            yield readings[part], Findings(placed, verdicts, *fleet.modes.step(placed, machines[part], times_ms[part]))
+            yield readings[part], Findings(placed, verdicts, modes, stays)
             if may_retype and fleet.types.proposals():
                 self._rearrange_model(fleet.retype(times[start - 1], output))
 

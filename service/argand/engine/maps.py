@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from argand.engine.assembly import PartialVector
 from argand.engine.atlas import Atlas
+from argand.engine.logbook import Logbook
 from argand.engine.mapper import Mapper
 from argand.engine.output import Output
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.silence import Silence
 from argand.engine.state.compatibility import settings_to_store
-from argand.engine.state.snapshot import Snapshot, StoredAtlas
+from argand.engine.state.snapshot import IncidentRecord, Snapshot, StoredAtlas
 from argand.model.settings import ModelSettings
 
 
@@ -26,6 +27,7 @@ class Maps:
     paused: set[str] = field(default_factory=set)
     waiting: dict[int, int] = field(default_factory=dict)  # see `admission`
     search_rest: int = 0
+    logbook: Logbook = field(default_factory=Logbook)
     salt: str = ""  # goes into the ids of new maps; each reset changes it
 
     def __post_init__(self) -> None:
@@ -93,6 +95,7 @@ class Maps:
         atlas = Atlas.restore(name, self.most_kinds, self.model, stored)
         for mapper, each in zip(atlas, stored.maps, strict=True):
             self.silence.restore_map(mapper, each.pulses)
+            self.logbook.restore(map(IncidentRecord, each.fleet.closed))
         return self.atlases.setdefault(name, atlas)
 
     def snapshot(self, names: Iterable[str]) -> Snapshot:

@@ -2,16 +2,30 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct, field
+from numpy.typing import NDArray
 
 from argand.engine.alerts import Alert
 from argand.engine.commands import Reply
 from argand.engine.modes import ModeChange
 from argand.engine.notices import Notice
 from argand.engine.results import Outcome
+from argand.model.history import Recording
 
 ALL_BLOCKS = -1
+
+
+class Excerpt(NamedTuple):
+    """Readings for an incident's record."""
+
+    incident: str
+    sensors: list[str]
+    readings: Recording
+    # The rows that came during it. Or, where all came before an event, the sensors to record and if each is a rate.
+    part: NDArray[np.int64] | dict[str, bool]
 
 
 class Output(Struct):
@@ -22,6 +36,8 @@ class Output(Struct):
     reply: Reply | None = None  # to a command
     changed_maps: set[str] = set()  # by atlas: a stored copy of any other is still right
     changed_blocks: set[tuple[str, int]] = set()  # of their machines, by map id and number; see `ALL_BLOCKS`
+    changed_incidents: set[str] = set()  # whose records have
+    excerpts: list[Excerpt] = []  # on their way to the logbook, and gone when the output leaves the engine
     unknown_values: Counter[str] = field(default_factory=Counter)  # by sensor: bad, null or absent
     unwatched_readings: int = 0  # of machines beyond --max-keys
 
@@ -32,5 +48,6 @@ class Output(Struct):
         self.notices += other.notices
         self.changed_maps |= other.changed_maps
         self.changed_blocks |= other.changed_blocks
+        self.changed_incidents |= other.changed_incidents
         self.unknown_values.update(other.unknown_values)
         self.unwatched_readings += other.unwatched_readings

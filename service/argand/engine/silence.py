@@ -158,7 +158,7 @@ class Silence:
             return AWAITED
         is_told = any(Subject(key, "silent") in each.fleet.incidents.open for each in others)
         if not is_told and fleet.detector.describe(fleet.indices[key]).status != WARMING:
-            fleet.incidents.begin_silence(key, int(last_ms), ts, to_builtins(source), output)
+            fleet.begin_silence(key, int(last_ms), ts, source, output)
             for other in others.values():  # a reading on any map ends it
                 pulses["stage"][other] = RESTING if pulses["stage"][other] == HEARD else pulses["stage"][other]
         return RESTING

@@ -14,7 +14,9 @@ from argand.engine.modes import ModeChange
 from argand.engine.profiles import Profile
 from argand.engine.results import ClusterChange
 from argand.engine.settings import EngineSettings
+from argand.engine.state.snapshot import IncidentRecord
 from argand.model.columns import LEVEL, TYPE_NAMES
+from argand.model.history import Recording
 from argand.model.map.online_map import Placements
 from argand.model.novelty.protocol import MachineSnapshot
 from argand.model.settings import ModelSettings
@@ -29,13 +31,13 @@ class Totals(NamedTuple):
 
 
 class FleetStatus(NamedTuple):
-    """The machines of one map. The first three run in the same order."""
+    """The machines of one map. All but the last run in the same order."""
 
     keys: list[str | None]
     novelties: NDArray[np.float64]
     statuses: NDArray[np.int8]
+    modes: NDArray[np.int64]
     open: list[Alert]
-    recent: list[Alert]  # oldest first
 
 
 class MapView:
@@ -76,13 +78,23 @@ class MapView:
         """A machine that is on several maps is listed with one of them."""
         fleet, atlas = self._mapper.fleet, self._atlas
         keys, novelties, statuses = list(fleet.indices), fleet.detector.novelties(), fleet.statuses()
+        modes = fleet.modes.machines.array["mode"].astype(np.int64)
         if len(atlas.mappers) > 1:
             own = [place for place, key in enumerate(keys) if _most_telling(atlas.holding(key), key) is self._mapper]
-            keys, novelties, statuses = [keys[place] for place in own], novelties[own], statuses[own]
-        return FleetStatus(keys, novelties, statuses, list(fleet.incidents.open.values()), list(fleet.incidents.recent))
+            keys, novelties, statuses, modes = [keys[place] for place in own], novelties[own], statuses[own], modes[own]
+        return FleetStatus(keys, novelties, statuses, modes, list(fleet.incidents.open.values()))
 
     def machine(self, key: str | None) -> MachineSnapshot:
         return self._mapper.fleet.describe(key)
+
+    def history(self, key: str | None) -> Recording:
+        return self._mapper.fleet.recorder.history.recording(self._mapper.fleet.indices[key])
+
+    def mode(self, key: str | None) -> int:
+        return self._mapper.fleet.modes.stay(self._mapper.fleet.indices[key]).mode
+
+    def recent_modes(self, key: str | None) -> list[tuple[int, float]]:
+        return self._mapper.fleet.recorder.history.recent_modes(self._mapper.fleet.indices[key])
 
     def locate(self, rows: NDArray[np.float64], key: str | None) -> Placements:
         return self._mapper.locate(rows, key)
@@ -128,6 +140,29 @@ class EngineView:
         """The map that has had a reading with this key."""
         mapper = _most_telling(self._maps.holding(key), key)
         return MapView(self._maps, mapper) if mapper else None
+
+    def incident_records(self) -> dict[str, IncidentRecord]:
+        return dict(self._maps.logbook.records)
+
+    def incident_record(self, incident: str) -> IncidentRecord | None:
+        """One that opened under an older release has only its alert."""
+        alerts = (alert for mapper in self._maps.mappers() for alert in mapper.fleet.incidents.open.values())
+        opened = (IncidentRecord(alert) for alert in alerts if alert.incident == incident)
+        return self._maps.logbook.records.get(incident) or next(opened, None)
+
+    def closed_incidents(self) -> Iterator[Alert]:
+        """Newest first."""
+        return self._maps.logbook.closed()
+
+    def open_incidents(self) -> list[Alert]:
+        return [alert for mapper in self._maps.mappers() for alert in mapper.fleet.incidents.open.values()]
+
+    def as_now(self, alert: Alert) -> Alert | None:
+        """With its sensors' latest values, if it is open here."""
+        for fleet in (mapper.fleet for mapper in self._maps.holding(alert.key)):
+            if (latest := fleet.incidents.open.get(alert.subject)) and latest.incident == alert.incident:
+                return fleet.incidents.as_now(latest, fleet.describe(alert.key))
+        return None
 
     def feed_patience_ms(self) -> float:
         """How long the whole feed may now be quiet before that is an outage."""

@@ -45,6 +45,17 @@ class Columns:
             values[j] = self._angle(j, values[j], columns[self._lasts[j]])
         return values
 
+    def tables(self, rows: Values, columns: Values, usual: Values) -> tuple[Values, Values]:
+        """Values and usual ones, by reading and sensor. A total is its rate, and an angle goes the nearer way."""
+        if self.are_levels:
+            return rows, usual
+        values = np.where(self._sensors["type"] == TOTAL, columns[:, self._firsts], rows)
+        expected, angles = usual[:, self._firsts], self._is_angle
+        turn = self._sensors["turn"][angles]
+        away = np.arctan2(usual[:, self._lasts[angles]], expected[:, angles]) * turn / (2 * math.pi) - rows[:, angles]
+        expected[:, angles] = rows[:, angles] + (away + turn / 2) % turn - turn / 2
+        return np.ascontiguousarray(values), np.ascontiguousarray(expected)
+
     def spreads(self, spreads: Values) -> Values:
         """An angle's is the circular standard deviation, √(−2 ln R), where 1 − R² is the variance of its columns."""
         variances = np.minimum(spreads[self._firsts] ** 2 + spreads[self._lasts] ** 2, 1 - math.exp(-(math.pi**2)))

@@ -1,6 +1,7 @@
 """Gets the service's batch loops ready. `python -m argand.model.compiling` fills the cache ahead of a first start."""
 
 from argand.model.clusters.modes import mode_loop
+from argand.model.history import condensing_loop, history_loop
 from argand.model.map.loop import map_loop
 from argand.model.map.windows import window_loop
 from argand.model.novelty.loop import detector_loop
@@ -18,6 +19,8 @@ def compile_kernels() -> None:
     conversion_loop()
     mode_loop()
     window_loop()
+    history_loop()
+    condensing_loop()
 
 
 if __name__ == "__main__":

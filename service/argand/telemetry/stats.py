@@ -1,12 +1,16 @@
 """What the process has done so far. The loop writes it, and the HTTP endpoints read it."""
 
 import asyncio
+import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from argand.engine.alerts import Alert
 from argand.engine.output import Output
 from argand.engine.results import Result
 from argand.engine.view import EngineView
@@ -38,6 +42,19 @@ class ShardStats:
         self.lag: int | None = None
         self.is_feed_out = False
         self.checkpoint_due_time_s: float | None = None  # while it has unsaved progress
+        # A shard is often lost in mid-transaction, when its engine can no longer tell what was committed.
+        self.open_alerts = {alert.incident: alert for alert in view.open_incidents()}
+
+    def follow(self, committed: Iterable[Alert]) -> None:
+        for alert in committed:
+            self.open_alerts[alert.incident] = alert
+            if alert.event == "closed":
+                del self.open_alerts[alert.incident]
+
+
+class LostShard(NamedTuple):
+    time_s: float
+    open_alerts: list[Alert]
 
 
 @dataclass
@@ -56,6 +73,8 @@ class ServiceStats:
     unwatched_readings: int = 0
     unknown_values: int = 0
     shards: dict[int, ShardStats] = field(default_factory=dict)  # those that are being served
+    lost_shards: dict[int, LostShard] = field(default_factory=dict)  # until they are served again, here or elsewhere
+    waits_for: Literal["broker", "input"] | None = None
     shard_count: int = 1  # of the whole service
     incidents: int = 0
     sampler: Sampler = field(default_factory=Sampler)
@@ -72,6 +91,11 @@ class ServiceStats:
     async def ask(self, question: Question[Answer]) -> list[Answer]:
         """Each shard's answer as of a commit. A shard that is dropped meanwhile raises TimeoutError."""
         return await asyncio.gather(*(shard.committed.ask(question) for shard in self.shards.values()))
+
+    def lose_shard(self, number: int) -> None:
+        if shard := self.shards.pop(number, None):
+            shard.committed.abandon()
+            self.lost_shards[number] = LostShard(time.time(), list(shard.open_alerts.values()))
 
     def count(self, output: Output) -> None:
         """Count what has been committed."""

@@ -1,7 +1,7 @@
 """The `/api/...` routes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from aiohttp import web
 
@@ -14,20 +14,20 @@ DEADLINE_S = 4
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-def api_routes(stats: ServiceStats, simulated: bool) -> list[web.RouteDef]:
+def api_routes(stats: ServiceStats, simulated: bool, ctl_options: Sequence[str]) -> list[web.RouteDef]:
     cache = ResponseCache()
-    live = LiveMap(stats, cache, simulated)
+    live = LiveMap(stats, cache, simulated, ctl_options)
 
-    def route(name: str, parameter: str | None, answer: Callable[[str | None], Awaitable[object]]) -> web.RouteDef:
+    def route(name: str, answer: Callable[..., Awaitable[object]], *parameters: str) -> web.RouteDef:
         async def handle(request: web.Request) -> web.Response:
-            value = request.query.get(parameter) if parameter else None
+            values = tuple(map(request.query.get, parameters))
 
             async def build() -> bytes:
-                return encode(await answer(value))
+                return encode(await answer(*values))
 
             try:
                 async with asyncio.timeout(DEADLINE_S):
-                    body = await cache.get((name, value), build)
+                    body = await cache.get((name, values), build)
             except TimeoutError:
                 return web.Response(
                     status=503, text="the service is busy, or a commit is taking too long\n", headers=HEADERS
@@ -39,9 +39,11 @@ def api_routes(stats: ServiceStats, simulated: bool) -> list[web.RouteDef]:
         return web.get(f"/api/{name}", handle)
 
     return [
-        route("overview", None, lambda _: live.overview()),
-        route("machines", "q", lambda search: live.machines(search or "")),
-        route("machine", "key", live.machine),
-        route("plane", "key", live.plane),
-        route("clusters", "key", live.clusters),
+        route("overview", live.overview),
+        route("incidents", live.incidents, "key", "page"),
+        route("incident", live.incident, "id"),
+        route("machines", live.machines, "q", "map", "mode"),
+        route("machine", live.machine, "key", "sensor"),
+        route("plane", live.plane, "key", "map", "cluster"),
+        route("clusters", live.clusters, "key"),
     ]

@@ -1,6 +1,5 @@
 """Every machine and alarm of this replica, ranked. With a map for each key, that is a walk over every map."""
 
-import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,8 +10,6 @@ from argand.engine.alerts import Alert
 from argand.engine.results import STATUSES, Status
 from argand.engine.view import EngineView, FleetStatus
 
-MAX_CLOSED_ALARMS = 20
-
 MapFleets = dict[str, tuple[FleetStatus, dict[int, str]]]  # by map id, with the names of its clusters
 
 
@@ -21,9 +18,10 @@ class FleetSnapshot:
     keys: list[str | None]
     novelties: NDArray[np.float64]
     statuses: NDArray[np.int8]
-    worst_first: list[int]  # places in the three above
-    open: list[Alert]  # newest first, as is `closed`
-    closed: list[Alert]
+    modes: NDArray[np.int64]
+    maps: list[str]  # the id of each machine's
+    worst_first: list[int]  # places in those above
+    open: list[Alert]  # newest first
     cluster_names: dict[str, dict[int, str]]  # by map id
 
     def count(self, status: Status) -> int:
@@ -39,17 +37,17 @@ def rank(shards: Iterable[MapFleets]) -> FleetSnapshot:
     fleets = [fleet for _, fleet, _ in maps]
     novelties = np.concatenate([np.zeros(0), *(fleet.novelties for fleet in fleets)])
     statuses = np.concatenate([np.zeros(0, np.int8), *(fleet.statuses for fleet in fleets)])
-    closed = (alert for fleet in fleets for alert in reversed(fleet.recent) if alert.event == "closed")
     return FleetSnapshot(
         [key for fleet in fleets for key in fleet.keys],
         novelties,
         statuses,
+        np.concatenate([np.zeros(0, np.int64), *(fleet.modes for fleet in fleets)]),
+        [map_id for map_id, fleet, _ in maps for _ in fleet.keys],
         np.lexsort((-novelties * (statuses > 0), -statuses)).tolist(),  # warming machines keep their order
-        sorted((alert for fleet in fleets for alert in fleet.open), key=lambda alert: alert.since or 0, reverse=True),
-        heapq.nlargest(MAX_CLOSED_ALARMS, closed, key=_time),
+        newest_first(alert for fleet in fleets for alert in fleet.open),
         {map_id: names for map_id, _, names in maps},
     )
 
 
-def _time(alert: Alert) -> int:
-    return alert.ts or 0
+def newest_first(alerts: Iterable[Alert]) -> list[Alert]:
+    return sorted(alerts, key=lambda alert: alert.since or 0, reverse=True)

@@ -1,57 +1,93 @@
 """What the live map asks for, as plain data. Every list in an answer has a bound."""
 
+import heapq
 import time
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
+from itertools import chain, islice
 
-import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from argand.engine.profiles import Profile
+from argand.engine.alerts import Alert
+from argand.engine.logbook import closing_order
 from argand.engine.results import STATUSES, Result
 from argand.engine.view import EngineView, MapView
 from argand.telemetry.committed import Answer, Question
 from argand.telemetry.stats import ServiceStats
-from argand.web.fleet import FleetSnapshot, fleets_of, rank
+from argand.web import drawings
+from argand.web.drawings import Json
+from argand.web.fleet import FleetSnapshot, fleets_of, newest_first, rank
+from argand.web.machine import MAX_SENSORS, describe_machine, named_cluster
 from argand.web.response_cache import ResponseCache
+from argand.web.search import search
 
 MAX_MACHINES = 100
 MAX_OPEN_ALARMS = 50
+INCIDENTS_A_PAGE = 20
 MAX_POINTS = 1200
-MAX_SENSORS = 40
 MAX_MAPS = 20  # profiling a map takes about a millisecond, and the stream waits meanwhile
 FLEET_REUSE_S_A_MAP = 0.0005  # about a hundred times as long as looking at a map's machines takes
-DENSITY_CELLS = 50  # from the origin to the grid's limit, if the grid is that fine
-
-Json = dict[str, Any]
+NO_PLANE: Json = {
+    "map": None,
+    "key": None,
+    "grid_limit": 1,
+    "points": [],
+    "density": {"cell": 1, "cells": []},
+    "clusters": [],
+}
 
 
 class LiveMap:
-    def __init__(self, stats: ServiceStats, cache: ResponseCache, simulated: bool) -> None:
-        self._stats, self._cache, self._simulated = stats, cache, simulated
+    def __init__(self, stats: ServiceStats, cache: ResponseCache, simulated: bool, ctl_options: Sequence[str]) -> None:
+        self._stats, self._cache, self._simulated, self._ctl_options = stats, cache, simulated, ctl_options
         self._last_fleet: FleetSnapshot | None = None
-        self._fleet_stale_at_s = 0.0
+        self._fleet_stale_at_s, self._fleet_shards = 0.0, list[int]()
 
     async def overview(self) -> Json:
         stats, fleet = self._stats, await self._fleet()
+        state, shards, lost = self._state(fleet), sorted(stats.shards), list(stats.lost_shards.values())
+        opened = newest_first(chain(fleet.open, *(shard.open_alerts for shard in lost)))
         return {
-            "state": self._state(fleet),
+            "state": state,
             "simulated": self._simulated,
-            "shards": sorted(stats.shards),
+            "ctl_options": self._ctl_options,
+            "shards": shards,
             "shard_count": stats.shard_count,
+            "lost_ts": min((round(1000 * shard.time_s) for shard in lost), default=None),
             "clock_s": time.monotonic(),
             "messages": dict(stats.messages),
             "map_error": stats.map_error,
             "lag": stats.lag,
             "machines": {"total": len(fleet.keys)} | {status: fleet.count(status) for status in STATUSES},
-            "alarms": {"open_count": len(fleet.open), "open": fleet.open[:MAX_OPEN_ALARMS], "closed": fleet.closed},
+            "alarms": {
+                "open_count": len(opened),
+                "open": await self._as_now(opened[:MAX_OPEN_ALARMS]),
+                "closed": (await self.incidents(None, None))["closed"],
+            },
         }
 
-    async def machines(self, search: str) -> Json:
-        fleet, search = await self._fleet(), search.casefold()
-        places = fleet.worst_first
-        if search:
-            places = [place for place in places if search in (fleet.keys[place] or "").casefold()]
+    async def incidents(self, key: str | None, page: str | None) -> Json:
+        """The closed ones, newest first, of one machine or of all."""
+        start = INCIDENTS_A_PAGE * (_number(page) or 0)
+
+        def closed_in(view: EngineView) -> list[Alert]:
+            return [alert for alert in view.closed_incidents() if key is None or alert.key == key]
+
+        closed = await self._ask(closed_in)
+        merged = heapq.merge(*closed, key=closing_order, reverse=True)
+        count = sum(map(len, closed))
+        shown = list(islice(merged, start, start + INCIDENTS_A_PAGE))
+        return {"count": count, "pages": -(-count // INCIDENTS_A_PAGE), "closed": shown}
+
+    async def incident(self, incident: str | None) -> Json | None:
+        if record := await self._first(lambda view: view.incident_record(incident or "")):
+            return drawings.incident(replace(record, alert=(await self._as_now([record.alert]))[0]))
+        return None
+
+    async def machines(self, text: str | None, map_id: str | None, mode: str | None) -> Json:
+        fleet = await self._fleet()
+        places = search(text, fleet.keys, fleet.worst_first) if text else fleet.worst_first
+        if (number := _number(mode)) is not None:
+            places = [place for place in places if fleet.modes[place] == number and map_id in (None, fleet.maps[place])]
         latest = {result.key: result for result in self._stats.sampler.sample()}
         return {
             "matches": len(places),
@@ -61,28 +97,36 @@ class LiveMap:
                     "novelty": round(float(fleet.novelties[place]), 3),
                     "status": STATUSES[fleet.statuses[place]],
                     "cluster": _cluster_of(latest.get(fleet.keys[place]), fleet),
+                    "mode": named_cluster(int(fleet.modes[place]), fleet.cluster_names[fleet.maps[place]]),
                 }
                 for place in places[:MAX_MACHINES]
             ],
         }
 
-    async def machine(self, key: str | None) -> Json | None:
-        return await self._first(lambda view: self._machine(found, key) if (found := view.map_holding(key)) else None)
+    async def machine(self, key: str | None, sensor: str | None) -> Json | None:
+        def describe(view: EngineView) -> Json | None:
+            found = view.map_holding(key)
+            return describe_machine(found, key, sensor, self._stats.sampler.trail(key)) if found else None
 
-    async def plane(self, key: str | None) -> Json:
-        """The map that has `key`, or else one with an alarm, or else the first."""
+        return await self._first(describe)
 
-        def plane_of(choose: Question[MapView | None]) -> Question[Json | None]:
-            return lambda view: self._plane(view, found) if (found := choose(view)) else None
+    async def plane(self, key: str | None, map_id: str | None, cluster: str | None) -> Json:
+        """The map with that id or that key. With neither, it is one with an alarm, or else the first."""
 
-        plane = await self._first(plane_of(lambda view: view.map_holding(key)))
+        async def first(choose: Question[MapView | None]) -> Json | None:
+            def draw(view: EngineView) -> Json | None:
+                return self._plane(view, found, _number(cluster)) if (found := choose(view)) else None
+
+            return await self._first(draw)
+
+        if map_id is not None:
+            return await first(lambda view: next((m for m in view.maps() if m.id == map_id), None)) or NO_PLANE
+        plane = await first(lambda view: view.map_holding(key))
+        if key is not None:  # a shared map is any key's, but another machine's own is not
+            return plane or await first(lambda view: view.map_for(key)) or NO_PLANE
         if plane is None and (alarms := (await self._fleet()).open):
-            plane = await self._first(plane_of(lambda view: view.map_holding(alarms[0].key)))
-        if plane is None:
-            name = await self._first(lambda view: next((each.name for each in view.maps()), None))
-            plane = await self._first(plane_of(lambda view: view.map_for(name)))
-        density = {"cell": 1, "cells": []}
-        return plane or {"map": None, "key": None, "grid_limit": 1, "points": [], "density": density, "clusters": []}
+            plane = await first(lambda view: view.map_holding(alarms[0].key))
+        return plane or await first(lambda view: next((view.map_for(m.name) for m in view.maps()), None)) or NO_PLANE
 
     async def clusters(self, key: str | None) -> Json:
         """The first few maps of this replica, or the one that has `key`."""
@@ -112,42 +156,25 @@ class LiveMap:
     async def _first(self, question: Question[Answer | None]) -> Answer | None:
         return next((answer for answer in await self._ask(question) if answer is not None), None)
 
+    async def _as_now(self, alerts: list[Alert]) -> list[Alert]:
+        by_shard = await self._ask(lambda view: [view.as_now(alert) for alert in alerts])
+        return [next(filter(None, versions)) for versions in zip(*by_shard, alerts, strict=True)]
+
     async def _fleet(self) -> FleetSnapshot:
-        if self._last_fleet is None or time.monotonic() >= self._fleet_stale_at_s:
-            self._last_fleet = rank(await self._ask(fleets_of))
+        shards = sorted(self._stats.shards)
+        if self._last_fleet is None or time.monotonic() >= self._fleet_stale_at_s or shards != self._fleet_shards:
+            self._last_fleet, self._fleet_shards = rank(await self._ask(fleets_of)), shards
             self._fleet_stale_at_s = time.monotonic() + FLEET_REUSE_S_A_MAP * len(self._last_fleet.cluster_names)
         return self._last_fleet
 
     def _state(self, fleet: FleetSnapshot) -> str:
-        if not self._stats.shards:
-            return "standby" if self._stats.ready else "starting"
+        if not (stats := self._stats).shards:
+            return f"no_{stats.waits_for}" if stats.waits_for else "standby" if stats.ready else "starting"
         if not fleet.keys:
             return "empty"
         return "warming" if fleet.count("warming") == len(fleet.keys) else "live"
 
-    def _machine(self, found: MapView, key: str | None) -> Json:
-        machine, names = found.machine(key), found.sensor_names()
-        oddest = np.argsort(-np.nan_to_num(machine.strangeness), kind="stable")[:MAX_SENSORS]
-        return {
-            "key": key,
-            "map": found.id,
-            "novelty": float(machine.novelty),
-            "status": STATUSES[machine.status],
-            "seen": int(machine.seen),
-            "sensor_count": len(names),
-            "sensors": [
-                {
-                    "sensor": names[j],
-                    "value": float(machine.values[j]),
-                    "usual": float(machine.usual[j]),
-                    "strangeness": float(machine.strangeness[j]),
-                }
-                for j in sorted(oddest.tolist())
-            ],
-            "trail": [_point(result) for result in self._stats.sampler.trail(key) if result.map == found.id],
-        }
-
-    def _plane(self, view: EngineView, found: MapView) -> Json:
+    def _plane(self, view: EngineView, found: MapView, chosen_cluster: int | None) -> Json:
         sampler, is_per_key = self._stats.sampler, view.settings.map_per == "key"
         results = [r for r in (sampler.trail(found.name) if is_per_key else sampler.sample()) if r.map == found.id]
         return {
@@ -155,40 +182,19 @@ class LiveMap:
             "key": found.name if is_per_key else None,
             "learning": found.is_learning,
             "grid_limit": view.model.grid_limit,
-            "points": [_point(result) for result in results[-MAX_POINTS:]],
-            "density": _density(results, view.model.grid_spacing, view.model.grid_limit),
-            "clusters": [_shortened(profile) for profile in found.profiles()],
+            "points": [drawings.point(result) for result in results[-MAX_POINTS:]],
+            "density": drawings.density(results, view.model.grid_spacing, view.model.grid_limit),
+            "clusters": [
+                drawings.cluster(p, None if p.id == chosen_cluster else MAX_SENSORS) for p in found.profiles()
+            ],
         }
 
 
 def _cluster_of(result: Result | None, fleet: FleetSnapshot) -> Json | None:
-    if result is None or result.cluster is None or result.map not in fleet.cluster_names:
+    if result is None or result.map not in fleet.cluster_names:
         return None
-    return {"id": result.cluster, "name": fleet.cluster_names[result.map].get(result.cluster)}
+    return named_cluster(result.cluster, fleet.cluster_names[result.map])
 
 
-def _point(result: Result) -> Json:
-    return {
-        "re": result.re,
-        "im": result.im,
-        "cluster": result.cluster,
-        "novelty": result.novelty,
-        "status": result.status,
-    }
-
-
-def _density(results: list[Result], spacing: float, limit: float) -> Json:
-    """Counts by square cell. Each cell holds the same number of grid points, or stripes would show."""
-    steps = max(1, round(limit / DENSITY_CELLS / spacing))
-    res, ims = (
-        np.rint(np.array(values) / spacing) // steps for values in ([r.re for r in results], [r.im for r in results])
-    )
-    cells, counts = np.unique(res + 1j * ims, return_counts=True)
-    centres = ((cells * steps + (steps - 1) / 2 * (1 + 1j)) * spacing).round(12)
-    rows = zip(centres.real.tolist(), centres.imag.tolist(), counts.tolist(), strict=True)
-    return {"cell": steps * spacing, "cells": list(rows)}
-
-
-def _shortened(profile: Profile) -> Json:
-    centre, spread = (dict(islice(values.items(), MAX_SENSORS)) for values in (profile.centre, profile.spread))
-    return asdict(profile) | {"centre": centre, "spread": spread}
+def _number(text: str | None) -> int | None:
+    return int(text) if text and text.isdecimal() and len(text) < 16 else None

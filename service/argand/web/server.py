@@ -1,7 +1,7 @@
 """The HTTP endpoints. They only read."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -14,10 +14,10 @@ from argand.web.page import page_routes
 from argand.web.settings import HttpSettings
 
 STALL_S = 90  # longer than the deadlines that one turn of a loop can run into
-MAX_URL = 16_384  # bytes: room for the longest key, percent-encoded
+MAX_URL = 32_768  # bytes: room for the longest key and sensor, percent-encoded
 
 
-def build_app(stats: ServiceStats, simulated: bool = False) -> web.Application:
+def build_app(stats: ServiceStats, simulated: bool = False, ctl_options: Sequence[str] = ()) -> web.Application:
     registry = registry_for(stats)
 
     async def metrics(_: web.Request) -> web.Response:
@@ -33,18 +33,24 @@ def build_app(stats: ServiceStats, simulated: bool = False) -> web.Application:
         return web.Response(text="ready\n") if stats.ready else web.Response(status=503, text="not ready\n")
 
     app = web.Application()
-    app.add_routes([*page_routes(), *api_routes(stats, simulated)])
+    app.add_routes([*page_routes(), *api_routes(stats, simulated, ctl_options)])
     app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)])
     return app
 
 
 @asynccontextmanager
-async def serving_http(settings: HttpSettings, stats: ServiceStats, simulated: bool = False) -> AsyncIterator[str]:
+async def serving_http(
+    settings: HttpSettings, stats: ServiceStats, simulated: bool = False, ctl_options: Sequence[str] = ()
+) -> AsyncIterator[str]:
     """Listen while the block runs, and give it the address."""
-    runner = web.AppRunner(build_app(stats, simulated), access_log=None, shutdown_timeout=1, max_line_size=MAX_URL)
+    app = build_app(stats, simulated, ctl_options)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, max_line_size=MAX_URL)
     await runner.setup()
     try:
-        await web.TCPSite(runner, settings.http_host, settings.http_port).start()
+        try:
+            await web.TCPSite(runner, settings.http_host, settings.http_port).start()
+        except OSError as error:
+            raise OSError(f"cannot listen on this --http-host and --http-port: {error.strerror}") from None
         yield f"http://{settings.http_host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()

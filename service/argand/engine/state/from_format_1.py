@@ -104,7 +104,8 @@ def _fleet(old: Plain) -> Plain:
     return (
         old
         | {"machines": {"arrays": _stored(new)}}
-        | {name: [*map(_alert, old[name])] for name in ("open", "inherited", "recent")}
+        | {name: [*map(_alert, old[name])] for name in ("open", "inherited")}
+        | {"closed": [_alert(alert) for alert in old["recent"] if alert["event"] == "closed"]}
     )
 
 

@@ -43,6 +43,8 @@ class StoredBlock(Storable):
     windows: dict[str, StoredArray] = {}
     presence: dict[str, StoredArray] = {}
     traces: dict[str, StoredArray] = {}
+    history: dict[str, StoredArray] = {}
+    timelines: dict[str, StoredArray] = {}
 
     @classmethod
     def joined(cls, blocks: "Sequence[StoredBlock]") -> "StoredBlock":
@@ -62,7 +64,7 @@ class StoredFleet(Struct):
     incidents: int  # how many have opened
     open: list[Alert]
     inherited: list[Alert]  # open where the map came from, and not yet announced here
-    recent: list[Alert]
+    closed: list[Alert] = []  # only from format 1, which had no logbook
     mutes: list[Mute] = []
     modes: dict[str, StoredArray] = {}  # none where no machine has had one
     sensor_types: dict[str, StoredArray] = {}
@@ -91,6 +93,26 @@ class StoredAtlas(Storable):
     maps: list[StoredMap]  # one for each of its kinds
 
 
+class SensorRecord(Struct):
+    """Its points are each a place, a value and the usual value, as 64-bit floats."""
+
+    sensor: str
+    is_rate: bool
+    before: bytes  # the points up to the event that first named it
+    during: bytes = b""
+    readings: int = 0  # that `during` stands for
+
+
+class IncidentRecord(Storable):
+    """It is replaced and never changed, so it can be shared."""
+
+    KIND = "incident"
+
+    alert: Alert  # its latest event
+    sensors: tuple[SensorRecord, ...] = ()
+    opened_at: float | None = None  # the place of the last reading up to its opening
+
+
 class Snapshot(Storable):
     KIND = "snapshot"
 
@@ -104,6 +126,7 @@ class Snapshot(Storable):
     clocks: dict[str, StoredArray] = {}  # by partition
     outage: dict[str, StoredArray] = {}
     is_one_machine: bool = False  # of a shared map, so an import puts that back and leaves the rest
+    incidents: list[IncidentRecord] = []
 
 
 def pack_arrays(arrays: dict[str, np.ndarray]) -> dict[str, StoredArray]:

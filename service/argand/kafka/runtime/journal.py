@@ -10,7 +10,7 @@ from argand.engine.state.snapshot import Storable
 from argand.kafka.ports import KeyAndValue, Limits, Partition
 from argand.kafka.runtime import state_topic
 from argand.kafka.runtime.chunks import cut
-from argand.kafka.runtime.state_topic import Head, Progress, ShardConfig, Slice, StateIndex
+from argand.kafka.runtime.state_topic import INCIDENT, Head, Progress, ShardConfig, Slice, StateIndex
 
 MAX_REPLAY_RECORDS = 200_000  # bounds the time that a takeover spends replaying
 MAPS_PER_INTERVAL = 100
@@ -27,10 +27,12 @@ class Journal:
         self._commits = self._records = self._bytes = 0
         self._changed_maps: set[str] = set()  # since the last checkpoint
         self._changed_blocks: set[tuple[str, int]] = set()
-        self._keys: defaultdict[str, dict[str, list[bytes]]] = defaultdict(dict)  # in use, by atlas and piece
+        self._changed_incidents: set[str] = set()
+        # Those in use, by atlas and piece. Incidents belong to no atlas.
+        self._keys: defaultdict[str | None, dict[str, list[bytes]]] = defaultdict(dict)
         self._garbage = set(index.offsets)
         for piece, keys in index.pieces().items():
-            self._keys[state_topic.atlas_of(piece)][piece] = keys
+            self._keys[None if piece.startswith(INCIDENT) else state_topic.atlas_of(piece)][piece] = keys
             self._garbage.difference_update(keys)
 
     @property
@@ -44,6 +46,7 @@ class Journal:
     def note(self, output: Output) -> None:
         self._changed_maps |= output.changed_maps
         self._changed_blocks |= output.changed_blocks
+        self._changed_incidents |= output.changed_incidents
 
     def checkpoint_is_due(self, now_s: float) -> bool:
         return self.has_progress and (now_s >= self.due_time_s or self._records >= MAX_REPLAY_RECORDS * self._stretch())
@@ -70,6 +73,7 @@ class Journal:
             self._garbage.update(key for keys in old.values() for key in keys)
         self._changed_maps.clear()
         self._changed_blocks.clear()
+        yield from self._incidents()
 
     def head(self, offsets: Mapping[Partition, int], now_s: float) -> list[KeyAndValue]:
         """It ends the checkpoint, and deletes what that has replaced."""
@@ -80,13 +84,25 @@ class Journal:
         garbage, self._garbage = sorted(self._garbage), set()
         return cut("head", head, self._limits) + [(key, None) for key in garbage]
 
+    def _incidents(self) -> Iterator[KeyAndValue]:
+        old = self._keys.pop(None, {})
+        for incident, record in sorted(self._engine.view.incident_records().items()):
+            if (piece := INCIDENT + incident) in old and incident not in self._changed_incidents:
+                self._keys[None][piece] = old.pop(piece)
+            else:
+                yield from self._rewrite(None, piece, record, old)
+        self._garbage.update(key for keys in old.values() for key in keys)
+        self._changed_incidents.clear()
+
     def _stretch(self) -> float:
         """Many changed maps or a large last checkpoint stretch both limits, which keeps the bytes in proportion."""
         return max(
             1, len(self._changed_maps) / MAPS_PER_INTERVAL, min(self._bytes / BYTES_PER_INTERVAL, MOST_INTERVALS)
         )
 
-    def _rewrite(self, name: str, piece: str, content: Storable, old: dict[str, list[bytes]]) -> list[KeyAndValue]:
+    def _rewrite(
+        self, name: str | None, piece: str, content: Storable, old: dict[str, list[bytes]]
+    ) -> list[KeyAndValue]:
         records = cut(state_topic.next_place(piece, old.get(piece)), content, self._limits)
         self._keys[name][piece] = keys = [key for key, _ in records if key]
         self._garbage.difference_update(keys)

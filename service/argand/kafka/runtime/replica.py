@@ -73,6 +73,7 @@ class Replica:
                 log.warning(text, self._backoff_s, describe(error), exc_info=error if is_ours else None)
                 log.debug("the failure in full", exc_info=error)
                 self._stats.errors["internal" if is_ours else "kafka"] += 1
+                self._stats.waits_for = None if is_ours else "broker"
                 await self._pause(self._backoff_s)
                 self._backoff_s = min(2 * self._backoff_s, MAX_BACKOFF_S)
 
@@ -100,7 +101,9 @@ class Replica:
         if not await admin.topic(name):
             log.info("waiting for the input topic %s to be created", name)
         while not (topic := await admin.topic(name)):
+            self._stats.waits_for = "input"
             await self._pause(2 * TICK_S)
+        self._stats.waits_for = None
         return topic
 
     async def _supervise(self, admin: Admin, member: Member, topics: Topics) -> None:
@@ -130,6 +133,7 @@ class Replica:
         await self._drop(*(self._shards.keys() - assigned))
         for number in set(range(topics.shards)) - assigned:
             self._service.faults_of(number).forget_failures()
+            self._stats.lost_shards.pop(number, None)
         self._has_joined = True
         self._faults.forget_failures()
         if assigned:

@@ -16,7 +16,7 @@ from argand.kafka.runtime.reading_back import read_range, reread
 from argand.kafka.runtime.router import RecordRouter
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Head, ShardConfig, Slice, StateIndex
-from argand.kafka.runtime.stored_state import read_index, read_maps
+from argand.kafka.runtime.stored_state import read_incidents, read_index, read_maps
 from argand.kafka.runtime.topics import Topics
 from argand.readings.settings import ReadingSettings
 
@@ -74,16 +74,14 @@ class Restore:
             await read_maps(
                 self._service.cluster, state, self.index, head, self.engine.restore_atlas, self.engine.restore_block
             )
+            await read_incidents(self._service.cluster, state, self.index, self.engine.restore_incident)
             slices = list(self.index.slices(head))
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
-            already_open = (
-                [alert for each in self.engine.view.maps() for alert in each.fleet().open]
-                if head.format < VERSION
-                else []
-            )
+            already_open = self.engine.view.open_incidents() if head.format < VERSION else []
+            known = {alert.incident for alert in already_open} | self.engine.view.incident_records().keys()
             await self._replay(head, [s for s in slices if s.partition.topic != self._topics.control.name], surviving)
             if head.format < VERSION and slices:
-                await self._reconcile(head, already_open)
+                await self._reconcile(head, already_open, known)
             self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
         else:  # earlier commands were meant for maps that are gone
             control = self._topics.control.partition(0)
@@ -106,6 +104,7 @@ class Restore:
         """Of what was published before."""
         self.output.changed_maps |= output.changed_maps
         self.output.changed_blocks |= output.changed_blocks
+        self.output.changed_incidents |= output.changed_incidents
         self.output.notices += [notice for notice in output.notices if notice.kind not in EVENTS]
 
     async def _begin_without_state(self, extents: dict[Partition, Extent]) -> None:
@@ -166,13 +165,13 @@ class Restore:
             log.warning("%d published records have left the input, so what they taught the map is lost", missing)
             self._service.stats.unlearned_records += missing
 
-    async def _reconcile(self, head: Head, already_open: list[Alert]) -> None:
+    async def _reconcile(self, head: Head, already_open: list[Alert], known: set[str]) -> None:
         partition = self._topics.alerts.partition(self._shard)
         published = PublishedAlerts(self._topics, self._shard, head.format, already_open)
         await read_range(
             self._service.cluster, partition, *(await self._admin.extents([partition]))[partition], published
         )
-        reconciled = self.engine.reconcile(published.alerts(), {alert.incident for alert in already_open})
+        reconciled = self.engine.reconcile(published.alerts(), known)
         self._note_changes(reconciled)
 
     def _resume(self, committed: dict[Partition, int], extents: dict[Partition, Extent]) -> None:

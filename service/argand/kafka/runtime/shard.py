@@ -63,8 +63,7 @@ async def run_shard(service: Service, admin: Admin, topics: Topics, number: int)
         raise
     finally:
         stats.heartbeats_s.pop(f"shard {number}", None)
-        if dropped := stats.shards.pop(number, None):
-            dropped.committed.abandon()
+        stats.lose_shard(number)
 
 
 class Shard:
@@ -97,6 +96,7 @@ class Shard:
         await self._commit(first, checkpoint=True)
         async with self._service.cluster.reader(self._offsets) as reader:
             stats.shards[self._number], began_s = self._own_stats, self._now()
+            stats.lost_shards.pop(self._number, None)
             log.info("shard %d is serving %s", self._number, self.place)
             while not self._service.stopping.is_set() and self._records_written < MAX_WRITER_RECORDS:
                 self._beat()
@@ -197,6 +197,7 @@ class Shard:
 
         stats = self._service.stats
         stats.count(transaction.output)
+        self._own_stats.follow(transaction.output.alerts)
         self._own_stats.committed.release()
         for notice in transaction.output.notices:
             log.warning("%s", notice.text)

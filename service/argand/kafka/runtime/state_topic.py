@@ -3,9 +3,10 @@
     head                 the checkpoint's number and input offsets, and its snapshot but for the maps
     map/NAME             the maps of a key or of the topic, as of that checkpoint
     block/ID/N/NAME      some machines of one of those maps, if it has many
+    incident/ID          the record of an incident
     progress/N           the slices of input that the Nth transaction after it processed, in order
 
-Maps and blocks are *pieces*, and are only rewritten when they have changed. A checkpoint's pieces may take many
+Maps, blocks and incidents are *pieces*, and are only rewritten when they have changed. They may take many
 transactions, so each has two places, with and without the prefix `b/`, and is written to the one that is not in use.
 The head comes last and makes them valid: a piece that follows the head belongs to a checkpoint that was abandoned.
 
@@ -24,6 +25,7 @@ from argand.kafka.runtime.chunks import Chunks, chunk_key
 from argand.readings.reading import Record
 
 OTHER_PLACE = "b/"
+INCIDENT = "incident/"  # how their pieces begin
 
 
 class Slice(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Generic
 
 from argand.engine.state.codec import Content, unseal
-from argand.engine.state.snapshot import CheckpointError, StoredAtlas, StoredBlock
+from argand.engine.state.snapshot import CheckpointError, IncidentRecord, StoredAtlas, StoredBlock
 from argand.kafka.ports import Admin, Cluster, Partition
 from argand.kafka.runtime.reading_back import read_range
-from argand.kafka.runtime.state_topic import Head, StateIndex, atlas_of, block_piece
+from argand.kafka.runtime.state_topic import INCIDENT, Head, StateIndex, atlas_of, block_piece
 from argand.readings.reading import Record
 
 TakeAtlas = Callable[[str, StoredAtlas], None]
@@ -44,6 +44,14 @@ async def read_maps(
     await Gatherer(offsets_of(names), StoredAtlas, note_blocks).read(cluster, partition)
     gatherer = Gatherer(offsets_of(blocks), StoredBlock, lambda piece, block: take_block(*blocks[piece], block))
     await gatherer.read(cluster, partition)
+
+
+async def read_incidents(
+    cluster: Cluster, partition: Partition, index: StateIndex, take: Callable[[IncidentRecord], None]
+) -> None:
+    pieces = {piece: keys for piece, keys in index.pieces().items() if piece.startswith(INCIDENT)}
+    offsets = {piece: [index.offsets[key] for key in keys] for piece, keys in pieces.items()}
+    await Gatherer(offsets, IncidentRecord, lambda _, record: take(record)).read(cluster, partition)
 
 
 class Gatherer(Generic[Content]):

@@ -67,8 +67,8 @@ class NoveltyDetector:
         ):  # the kernels check no bounds
             raise ValueError(f"expected a machine and a time for each of {count} rows")
         indices = np.ascontiguousarray(machines, np.int64)
-        verdicts, start = Verdicts(np.empty(count), np.empty(count, np.int8), []), 0
-        while (at := self._tracker.run(LEARN, rows, indices, times_ms, start, verdicts[:2], held)) < count:
+        verdicts, start = Verdicts(np.empty(count), np.empty(count, np.int8), np.full(rows.shape, math.nan), []), 0
+        while (at := self._tracker.run(LEARN, rows, indices, times_ms, start, verdicts[:3], held)) < count:
             if at < 0:
                 raise ValueError(f"each machine must be −1, or an index below {len(self)}")
             if incident := self._decide(row := _row_of(int(indices[at])), int(self._tracker.config["call"][0])):

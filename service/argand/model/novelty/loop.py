@@ -122,7 +122,7 @@ _VECTOR, _TABLE = numba.float64[::1], numba.float64[:, ::1]
     *(numba.from_dtype(SENSOR_STATS)[:, ::1], numba.from_dtype(TREND)[:, :, ::1]),
     *(numba.from_dtype(CONFIG)[::1], numba.from_dtype(ASSESSMENT)[::1], numba.from_dtype(TREND)[::1]),
     *(_VECTOR, numba.float32[:, ::1], numba.float32[:, ::1], _TABLE),
-    *(_TABLE, numba.boolean[:, ::1], numba.int64[::1], _VECTOR, numba.int64, _VECTOR, numba.int8[::1]),
+    *(_TABLE, numba.boolean[:, ::1], numba.int64[::1], _VECTOR, numba.int64, _VECTOR, numba.int8[::1], _TABLE),
     allocates=False,
 )
 def detector_loop(
@@ -145,6 +145,7 @@ def detector_loop(
     start: int,
     novelty: Floats,
     status: NDArray[np.int8],
+    usual: Floats,
 ) -> int:
     """Judge rows from `start` until one calls for a decision, and return its index, or else the number of rows.
 
@@ -186,8 +187,11 @@ def detector_loop(
             pool = Watched(machines[POOL], baselines[POOL], correlations[POOL], stats[POOL], spare_trends, spare_trends)
             teach_pool(pool, machine, it.stats, work, scratch)
             take_in(work, rows[i], it.baselines[DRAFT], it.stats, machine.status == WARMING)
+        has_baseline = machine.status != WARMING and machine.next_promotion > 0
         config.call = step(it, work, scratch, config.gain, step_ms, True)
         novelty[i], status[i] = machine.novelty, machine.status
+        for j in range(usual.shape[1] if has_baseline else 0):
+            usual[i, j] = work[j].expected
         for j in range(held.shape[1]):
             it.stats[j].run -= held[i, j] and it.stats[j].run > 0.0
         set_status(it, config, scratch)

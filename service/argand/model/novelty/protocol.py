@@ -41,6 +41,7 @@ class Verdicts(NamedTuple):
 
     novelty: NDArray[np.float64]
     status: NDArray[np.int8]  # WARMING, OK or ALARM
+    usual: NDArray[np.float64]  # what each value should have been, or NaN
     events: list[tuple[int, Incident]]  # each with the index of the row that made it
 
 

@@ -132,6 +132,7 @@ TREND = _record(
 ASSESSMENT = _record(
     ("value", "f8"),
     ("usual", "f8"),
+    ("expected", "f8"),  # `usual`, without what the sensors to blame do to it
     ("spread", "f8"),
     ("residual", "f8"),  # from the nearest prototype, in units of `spread`; NaN if it has none
     ("deviation", "f8"),  # from `usual`, in standard deviations

@@ -59,7 +59,7 @@ def review(it: Watched, work: Assessment, scratch: Scratch, gain: float) -> None
     look_for_news(it.machine, it.stats, it.unnamed_trends, work, gain)
     let_go(it.machine, it.baselines, it.stats, work, gain)
     for j in range(len(work) - 1):
-        work[j].is_left_out = False
+        work[j].is_left_out, work[j].expected = False, work[j].usual
 
 
 @kernel
@@ -102,6 +102,8 @@ def step(it: Watched, work: Assessment, scratch: Scratch, gain: float, step_ms: 
     if machine.status == ALARM:
         review(it, work, scratch, gain)
     lasting, momentary = judge(it, it.trends, work, scratch, gain)
+    for j in range(len(work) - 1 if machine.status == OK else 0):
+        work[j].expected = work[j].usual
     machine.novelty = max(momentary, AFTERGLOW * machine.afterglow)
     machine.afterglow = min(max(lasting, AFTERGLOW * machine.afterglow), 1.0)
     machine.seen += 1

@@ -50,7 +50,7 @@ class Tracker:
         indices: NDArray[np.int64],
         times_ms: NDArray[np.float64],
         start: int,
-        verdicts: tuple[NDArray[np.float64], NDArray[np.int8]],
+        verdicts: tuple[NDArray[np.float64], NDArray[np.int8], NDArray[np.float64]],
         held: NDArray[np.bool_] | None = None,
     ) -> int:
         self.config["mode"] = mode
@@ -77,7 +77,7 @@ class Tracker:
     def judge(self, mode: int, row: int, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return the novelty of each row of `values` for the machine in `row`, which learns nothing."""
         count = len(values)
-        verdicts = np.empty(count), np.empty(count, np.int8)
+        verdicts = np.empty(count), np.empty(count, np.int8), np.empty((count, 0))
         self.run(mode, values, np.full(count, row), np.full(count, math.nan), 0, verdicts)
         return verdicts[0]
 

@@ -1,11 +1,12 @@
-// The chosen machine lives in the address, so that it can be linked to.
-// `undefined` is no choice, and `null` is the machine whose readings have no key.
+// What is chosen lives in the address, so that it can be linked to: a `key`, an `incident`, or a `map` and `cluster`.
+// A key of `undefined` is no choice, and `null` is the machine whose readings have no key.
 
-export function chosenKey() {
-  const fragment = new URLSearchParams(location.hash.slice(1));
-  return fragment.has("keyless") ? null : (fragment.get("key") ?? undefined);
+export function choice() {
+  const { keyless, ...chosen } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  return keyless === undefined ? chosen : { ...chosen, key: null };
 }
 
-export function choose(key) {
-  location.hash = key === undefined ? "all" : key === null ? "keyless" : new URLSearchParams({ key });
+export function linkTo(chosen) {
+  const given = Object.entries(chosen).filter(([, value]) => value != null);
+  return `#${new URLSearchParams(chosen.key === null ? [...given, ["keyless", ""]] : given)}`.replace(/^#$/, "#all");
 }

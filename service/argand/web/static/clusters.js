@@ -1,29 +1,35 @@
-// The shown map's clusters. Each opens to its whole profile.
+// A cluster in brief, and its whole profile.
 
-import { byId, html, show } from "./dom.js";
+import { html } from "./dom.js";
 import { clusterName, measure, percent } from "./format.js";
-import { empty, label, mark, table } from "./marks.js";
+import { label, mark, table } from "./marks.js";
 
-export function showClusters(clusters) {
-  const total = clusters.reduce((sum, { size }) => sum + size, 0);
-  show(byId("clusters"), clusters.map((cluster) => entry(cluster, total)), !clusters.length && empty("No clusters yet."));
+export const shareOf = (cluster, clusters) => cluster.size / (clusters.reduce((sum, { size }) => sum + size, 0) || 1);
+
+export function clusterBrief(cluster, share) {
+  const trait = ({ sensor, centre, contrast, aspect }) =>
+    label(`${contrast > 0 ? "↑" : "↓"} ${sensor} ${aspect ? `${aspect} ${measure(centre)}` : measure(centre, cluster.spread[sensor])}`);
+  return [
+    html(
+      "span",
+      { class: "row" },
+      mark(cluster.id),
+      label(clusterName(cluster), "b"),
+      cluster.name && html("small", {}, `#${cluster.id}`),
+      html("span", { class: "end", title: "Share of the clustered readings" }, percent(share)),
+    ),
+    html("span", { class: "traits muted" }, cluster.set_apart_by.map(trait)),
+  ];
 }
 
-function entry(cluster, total) {
-  const trait = ({ sensor, centre, contrast, aspect }) =>
-    label(`${contrast > 0 ? "↑" : "↓"} ${sensor} ${aspect ? `${aspect} ` : ""}${measure(centre)}`);
-  const sensorRow = ([sensor, centre]) =>
-    html("tr", {}, label(sensor, "td"), html("td", {}, measure(centre)), html("td", {}, measure(cluster.spread[sensor])));
-  return html(
-    "details",
-    { id: `cluster-${cluster.id}` },
+export function clusterTable({ sensors, centre, spread, set_apart_by }) {
+  const row = (sensor) =>
     html(
-      "summary",
-      {},
-      html("span", { class: "row" }, mark(cluster.id), label(clusterName(cluster)), cluster.name && html("small", { class: "end" }, `#${cluster.id}`)),
-      html("span", { class: "traits muted" }, cluster.set_apart_by.map(trait)),
-      html("span", { title: "Share of the clustered readings" }, percent(cluster.size / (total || 1))),
-    ),
-    table(["Sensor", "Centre", "Spread"], Object.entries(cluster.centre).map(sensorRow)),
-  );
+      "tr",
+      set_apart_by.some((trait) => trait.sensor === sensor) ? { class: "apart" } : {},
+      label(sensor, "td"),
+      html("td", {}, measure(centre[sensor], spread[sensor])),
+      html("td", {}, measure(spread[sensor])),
+    );
+  return table(["Sensor", "Centre", "Spread"], sensors.map(row));
 }

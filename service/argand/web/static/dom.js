@@ -29,13 +29,13 @@ export function show(parent, ...children) {
     } else {
       copyAttributes(next, old);
       show(old, [...next.childNodes]);
+      if (old.nodeName === "SELECT" && old !== document.activeElement) old.selectedIndex = [...old].findIndex((o) => o.defaultSelected);
     }
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
 }
 
 function copyAttributes(from, to) {
-  // `open` is the reader's to set.
-  for (const name of to.getAttributeNames()) if (name !== "open" && !from.hasAttribute(name)) to.removeAttribute(name);
+  for (const name of to.getAttributeNames()) if (!from.hasAttribute(name)) to.removeAttribute(name);
   for (const { name, value } of from.attributes) if (to.getAttribute(name) !== value) to.setAttribute(name, value);
 }

@@ -1,57 +1,53 @@
-// One machine: its novelty over time, and each sensor against what is usual.
+// One machine: its sensors against what is usual, a chart of one, its novelty and its modes.
 
-import { byId, html, show, svg } from "./dom.js";
-import { machineName, measure, novelty, plural } from "./format.js";
-import { empty, gauge, label, table } from "./marks.js";
+import { chart, sensorTitle } from "./chart.js";
+import { choice, linkTo } from "./choice.js";
+import { html } from "./dom.js";
+import { clusterName, count, duration, measure, novelty, plural, shortened, time } from "./format.js";
+import { empty, gauge, label, mark, table } from "./marks.js";
 
-const STATUSES = { ok: "OK", warming: "Warming up", alarm: "Alarm" };
+const MODES_LISTED = 6;
+const OLD_MS = 5000;
 
-export function showMachine(machine, chosen) {
-  const close = html("button", { class: "action", "data-close": "" }, "Close");
-  if (chosen === undefined) {
-    return show(byId("machine"), html("h2", {}, "Machine"), empty("Choose a machine to see its trail and its sensors."));
-  }
-  const name = label(machineName(chosen));
-  if (!machine) {
-    return show(byId("machine"), html("h2", {}, name, close), empty("This replica has no machine with that key."));
-  }
-  const { status, sensors, sensor_count, trail } = machine;
-  show(
-    byId("machine"),
-    html("h2", {}, name, html("small", { class: `pill ${status}` }, STATUSES[status]), close),
-    html(
-      "div",
-      { class: "detail" },
-      html("p", { class: "muted" }, `${plural(machine.seen, "reading")} so far`),
-      html("h3", {}, `Novelty ${novelty(machine.novelty)} `, html("small", {}, "· dashed: the alarm level")),
-      history(trail.map((point) => point.novelty ?? 0)),
-      table(["Sensor", "Now", "Usually", "Oddness"], sensors.map(sensorRow)),
-      sensor_count > sensors.length && empty(`These are the oddest of ${plural(sensor_count, "sensor")}.`),
-    ),
-  );
+export function machineDetail(machine) {
+  const { sensors, sensor_count, sensor_names, last_ts, mode, trail } = machine;
+  const [isTimed, charted] = [last_ts !== null, machine.chart.sensor];
+  const age = isTimed && Date.now() - last_ts > OLD_MS ? `, ${duration(Date.now() - last_ts)} ago` : "";
+  const option = (name) => html("option", { value: name, ...(name === charted ? { selected: "" } : {}) }, shortened(name, 60));
+  const novelties = trail.map((point, n) => [isTimed ? (point.ts ?? last_ts) : machine.seen - trail.length + n + 1, point.novelty, 1]);
+  return [
+    html("p", { id: "mode", class: "row" }, modeLink(mode, machine.map), html("small", { class: "end" }, plural(machine.seen, "reading"))),
+    html("p", { id: "last-reading", class: "muted" }, isTimed ? `Last reading at ${time(last_ts)}${age}` : "Its readings have no times."),
+    table(["Sensor", "Last", "Usually", "Oddness"], sensors.map(sensorRow)),
+    sensor_count > sensors.length && empty(`These are the oddest of ${plural(sensor_count, "sensor")}.`),
+    html("select", { id: "sensor", "aria-label": "The sensor to chart" }, sensor_names.map(option)),
+    chart(sensorTitle(machine.chart), machine.chart.points, { isTimed }),
+    chart(`Novelty ${novelty(machine.novelty)}`, novelties.toSorted(([a], [b]) => a - b), { isTimed, dashed: "the alarm level" }),
+    machine.modes.length > 0 && html("div", { id: "modes" }, table(["Recent modes", "From", "For"], modeRows(machine, isTimed))),
+  ];
 }
 
-function history(values) {
-  const top = Math.max(1.3, ...values) * 1.08;
-  const y = (value) => (100 * (1 - value / top)).toFixed(1);
-  const points = values.map((value, place) => `${((100 * place) / Math.max(values.length - 1, 1)).toFixed(2)},${y(value)}`);
-  const description = `Novelty over the last ${plural(values.length, "reading")}`;
-  return svg(
-    "svg",
-    { class: "history", viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": description },
-    svg("line", { x2: 100, y1: y(1), y2: y(1) }),
-    svg("polyline", { points: points.join(" ") }),
-  );
+const modeLink = (mode, map) =>
+  mode ? html("a", { class: "row", href: linkTo({ map, cluster: mode.id }) }, mark(mode.id), label(clusterName(mode))) : clusterName(mode);
+
+function modeRows({ modes, map, last_ts, seen }, isTimed) {
+  const rows = modes.map(({ mode, since }, n) => {
+    const length = (modes[n + 1]?.since ?? last_ts ?? seen) - since;
+    const cells = isTimed ? [time(since), duration(length)] : [count(since), plural(length, "reading")];
+    return html("tr", {}, [modeLink(mode, map), ...cells].map((cell) => html("td", {}, cell)));
+  });
+  return rows.reverse().slice(0, MODES_LISTED);
 }
 
 function sensorRow({ sensor, value, usual, strangeness }) {
   const isOdd = strangeness >= 1;
+  const step = value === null || usual === null ? 0 : Math.max(Math.abs(value - usual), isOdd ? 0 : 1e-6 * Math.abs(usual));
   return html(
     "tr",
     isOdd ? { class: "alarm" } : {},
-    label(sensor, "td"),
-    html("td", {}, isOdd && (value > usual ? "▲ " : "▼ "), measure(value)),
-    html("td", {}, measure(usual)),
+    html("td", {}, html("a", { href: linkTo({ ...choice(), sensor }), tabindex: -1 }, label(sensor))),
+    html("td", {}, isOdd && step > 0 && (value > usual ? "▲ " : "▼ "), measure(value, step)),
+    html("td", {}, measure(usual, step)),
     html("td", { title: novelty(strangeness) }, gauge(strangeness, isOdd)),
   );
 }

@@ -1,41 +1,35 @@
 // The list of machines, worst first.
 
-import { byId, html, setText, show } from "./dom.js";
+import { linkTo } from "./choice.js";
+import { byId, html, setText } from "./dom.js";
 import { clusterName, count, machineName, novelty } from "./format.js";
-import { empty, gauge, label, mark } from "./marks.js";
+import { steadyList } from "./list.js";
+import { gauge, label, mark } from "./marks.js";
 
-let places = new Map();
+const showRows = steadyList(byId("machines"));
 
-export function showMachines({ matches, machines }, total, chosen) {
-  const list = byId("machines");
-  // Rows hold still while someone is aiming at one.
-  if ((matchMedia("(hover: hover)").matches && list.matches(":hover")) || list.querySelector(":focus-visible")) {
-    const place = ({ key }) => places.get(key) ?? places.size;
-    machines = machines.toSorted((a, b) => place(a) - place(b));
-  }
-  places = new Map(machines.map(({ key }, place) => [key, place]));
-  setText("machine-count", total ? `${count(total)}, worst first` : "");
-  show(
-    list,
-    machines.map((machine) => row(machine, machine.key === chosen)),
-    !matches && empty(total ? "No machine matches." : "No machines yet."),
-    matches > machines.length && empty(`${count(matches - machines.length)} more. Search to find one.`),
-  );
+/** With a `cluster`, they are those that are in it. */
+export function showMachines({ matches, machines }, total, { key, cluster, search }) {
+  const counted = cluster ? `${count(matches)} in ${clusterName(cluster)}` : `${count(total)}, worst first`;
+  setText("machine-count", total ? counted : "");
+  showRows(machines.map((machine) => row(machine, machine.key === key)), `${cluster?.id} ${search}`);
+  const rest = matches > machines.length ? `${count(matches - machines.length)} more. Search to find one.` : "";
+  setText("machines-note", matches ? rest : total ? "No machine matches." : "No machines yet.");
 }
 
-function row({ key, status, cluster, novelty: measured }, isChosen) {
+function row({ key, status, mode, novelty: measured }, isChosen) {
   const value = status === "warming" ? null : measured; // it means little until the usual is known
   const isAlarm = status === "alarm";
   const doing = isAlarm
     ? [html("b", { class: "alarm" }, "✕ Alarm")]
     : status === "warming"
       ? ["Warming up"]
-      : cluster
-        ? [mark(cluster.id), label(clusterName(cluster))]
+      : mode
+        ? [mark(mode.id), label(clusterName(mode))]
         : ["OK"];
   return html(
-    "button",
-    { class: "machine", "data-key": JSON.stringify(key), "aria-pressed": isChosen },
+    "a",
+    { class: "machine", href: linkTo({ key }), "aria-current": isChosen },
     html("span", { class: "row" }, label(machineName(key)), html("span", { class: "end", title: "Novelty" }, novelty(value))),
     html("span", { class: "row muted" }, doing, gauge(value, isAlarm)),
   );

@@ -1,11 +1,13 @@
 // Polls the service and hands each answer to its panel.
 
 import { showAlarms } from "./alarms.js";
-import { choose, chosenKey } from "./choice.js";
-import { showClusters } from "./clusters.js";
-import { byId } from "./dom.js";
-import { showMachine } from "./machine.js";
+import { choice, linkTo } from "./choice.js";
+import { clusterBrief, shareOf } from "./clusters.js";
+import { copy } from "./commands.js";
+import { byId, html, show } from "./dom.js";
 import { showMachines } from "./machines.js";
+import { empty } from "./marks.js";
+import { showPanel } from "./panel.js";
 import { showPlane } from "./plane.js";
 import { showDisconnected, showStatus } from "./status.js";
 
@@ -15,41 +17,72 @@ const TIMEOUT_MS = 8000;
 
 let timer;
 let latestTurn = 0;
+let page = 0;
+let hasPicture = false;
+let subjectShown = null;
 
 async function get(route, query = {}) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
   const reply = await fetch(`api/${route}?${given}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (route === "machine" && reply.status === 404) return null;
+  if (reply.status === 404) return null;
   if (!reply.ok) throw new Error(`${route}: ${reply.status}`);
   return reply.json();
 }
 
-async function fetchAll(key) {
-  const [overview, machines, plane, machine] = await Promise.all([
-    get("overview"),
-    get("machines", { q: byId("search").value.trim() }),
-    get("plane", { key }),
-    key === undefined ? null : get("machine", { key }),
+async function fetchAll(chosen) {
+  const incident = chosen.incident === undefined ? null : await get("incident", { id: chosen.incident });
+  if (incident) chosen.key = incident.key;
+  const { key, map, sensor, search } = chosen;
+  const [incidents, machines, plane, machine, past] = await Promise.all([
+    get("incidents", { page }),
+    get("machines", { q: search, map, mode: chosen.cluster }),
+    get("plane", { key, map, cluster: chosen.cluster }),
+    key === undefined ? null : get("machine", { key, sensor }),
+    key === undefined ? null : get("incidents", { key }),
   ]);
-  return { overview, machines, plane, machine };
+  const cluster = plane.clusters.find(({ id }) => `${id}` === chosen.cluster);
+  // It comes last, so that it tells if the others are blank because the maps have just been lost.
+  return { incident, incidents, machines, plane, machine, past, cluster, overview: await get("overview") };
 }
 
 async function refresh() {
   const turn = ++latestTurn;
-  const key = chosenKey();
+  const chosen = { ...choice(), search: byId("search").value.trim() };
   clearTimeout(timer);
   if (document.hidden) return;
-  const answers = await fetchAll(key).catch(() => null);
+  const answers = await fetchAll(chosen).catch(() => null);
   if (turn !== latestTurn) return; // the reader has since asked for something else
   refreshIn(POLL_MS);
   if (!answers) return showDisconnected();
-  const { overview, machines, plane, machine } = answers;
-  showStatus(overview);
-  showAlarms(overview.alarms);
-  showMachines(machines, overview.machines.total, key);
-  showMachine(machine, key);
-  showClusters(plane.clusters);
-  showPlane(plane, machine);
+  const isWatching = answers.overview.shards.length > 0;
+  showStatus(answers.overview, hasPicture);
+  if (isWatching || !hasPicture) showAll(chosen, answers, isWatching);
+  hasPicture ||= isWatching;
+}
+
+function showAll(chosen, answers, isWatching) {
+  const { overview, incidents, machines, plane, machine, cluster } = answers;
+  showAlarms(overview.alarms, incidents, page, isWatching);
+  showMachines(machines, overview.machines.total, { ...chosen, cluster });
+  showPanel(chosen, answers);
+  showClusters(plane, cluster);
+  showPlane(plane, machine, "recent reading");
+  const subject = linkTo({ ...chosen, sensor: undefined, search: undefined });
+  if (subject !== subjectShown && subject !== linkTo({})) {
+    byId("panel").scrollTop = 0;
+    if (getComputedStyle(byId("panel")).overflowY === "visible") byId("panel-card").scrollIntoView(); // a narrow window
+  }
+  subjectShown = subject;
+}
+
+function showClusters({ map, clusters }, chosen) {
+  const link = (cluster) =>
+    html(
+      "a",
+      { class: "cluster", href: linkTo({ map, cluster: cluster.id }), "aria-current": cluster === chosen },
+      clusterBrief(cluster, shareOf(cluster, clusters)),
+    );
+  show(byId("clusters"), clusters.toSorted((a, b) => a.id - b.id).map(link), !clusters.length && empty("No clusters yet."));
 }
 
 function refreshIn(delayMs) {
@@ -58,11 +91,14 @@ function refreshIn(delayMs) {
 }
 
 document.addEventListener("click", ({ target }) => {
-  const key = target.closest("[data-key]")?.dataset.key;
-  if (key) {
-    choose(JSON.parse(key));
-    byId("machine-card").scrollIntoView({ block: "nearest" }); // a narrow window has it further down
-  } else if (target.closest("[data-close]")) choose(undefined);
+  if ("copy" in target.dataset) copy(target);
+  if ("page" in target.dataset) {
+    page = Number(target.dataset.page);
+    refresh();
+  }
+});
+document.addEventListener("change", ({ target }) => {
+  if (target.id === "sensor") location.hash = linkTo({ ...choice(), sensor: target.value });
 });
 byId("search").addEventListener("input", () => refreshIn(TYPING_MS));
 document.addEventListener("visibilitychange", refresh);

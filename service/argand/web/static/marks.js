@@ -1,6 +1,7 @@
 // The small pictures that the panels share. A cluster has a shape too, so colour is never the only clue.
 
 import { html, svg } from "./dom.js";
+import { shortened } from "./format.js";
 
 const COLOURS = 8;
 const SHAPES = [
@@ -31,8 +32,9 @@ export const gauge = (novelty, isAlarm) =>
     svg("rect", { class: "level", x: 31.5, width: 1, height: 10 }),
   );
 
-/** Someone else's text, cut to fit. */
-export const label = (text, tag = "span") => html(tag, { class: "name", title: text }, text);
+/** Someone else's text. It wraps, since a cut could fall where two names differ. */
+export const label = (text, tag = "span") =>
+  html(tag, { class: "name", title: text }, shortened(text).split(/(?<=[_./])/).flatMap((part) => [part, html("wbr")]));
 
 export const empty = (text) => html("p", { class: "empty" }, text);
 

@@ -1,7 +1,7 @@
 // Draws the plane: grid, density, readings, one machine's trail, and labels.
 
 import { byId, setText } from "./dom.js";
-import { clusterName, machineName, plural } from "./format.js";
+import { clusterName, machineName, plural, shortened } from "./format.js";
 import { LABEL_HEIGHT, placer } from "./labels.js";
 import { colourOf, shapeOf } from "./marks.js";
 import { boxAround, viewOf, wholeGrid } from "./view.js";
@@ -13,13 +13,13 @@ let scene = null;
 let box = null;
 let colour;
 
-export function showPlane(plane, machine) {
+export function showPlane(plane, machine, pointName) {
   if (plane.map !== scene?.map) box = null;
   const trail = machine?.map === plane.map ? machine.trail.slice(-TRAIL_DRAWN) : [];
   scene = { ...plane, trail, chosen: machine?.key };
   box = boxAround([...plane.points, ...plane.clusters, ...trail], plane.grid_limit, plane.points.length > 50 && box);
   setText("plane-title", plane.key === null ? "Map" : `Map of ${machineName(plane.key)}`);
-  const notes = [plane.map, plane.learning ? plural(plane.points.length, "recent reading") : "learning is frozen"];
+  const notes = [plane.map, plane.learning ? plural(plane.points.length, pointName) : "learning is frozen"];
   setText("plane-note", plane.map ? notes.join(" · ") : "");
   const contents = `${plural(plane.points.length, "reading")} in ${plural(plane.clusters.length, "cluster")}`;
   canvas.ariaLabel = `The map: ${contents}${trail.length ? `, and the trail of ${machineName(machine.key)}` : ""}`;
@@ -116,7 +116,7 @@ function labels(view) {
   const spot = ({ re, im }) => [view.x(re), view.y(im)];
   const place = placer(view, [...scene.points, ...scene.clusters].map(spot));
   const tag = (id, whole, [x, y], paper, ink, edge) => {
-    const text = whole.length > 26 ? `${whole.slice(0, 25)}…` : whole;
+    const text = shortened(whole, 36);
     const width = pen.measureText(text).width + 14;
     const corner = place(id, x, y, width);
     if (!corner) return;

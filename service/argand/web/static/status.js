@@ -6,7 +6,9 @@ import { count, measure, plural, time } from "./format.js";
 const RATE_WINDOW_S = 5;
 const STATES = {
   starting: ["Starting", "The service is loading its model, or restoring its maps."],
-  standby: ["Standby", "This replica holds no map. It takes over if another one stops."],
+  standby: ["Standby", "This replica holds no map, so look at another. It takes over if that one stops."],
+  no_broker: ["No broker", "The service cannot reach Kafka, and is retrying. Its log has the cause."],
+  no_input: ["No input topic", "The service is waiting for its input topic to be created."],
   empty: ["Waiting for readings", "The map appears with the first reading."],
   warming: ["Warming up", "Learning what is usual. No alarm opens yet."],
   live: ["Live"],
@@ -15,14 +17,15 @@ const STATES = {
 let history = [];
 let heardAt = null;
 
-export function showStatus(overview) {
+export function showStatus(overview, hasPicture) {
   const [title, explanation] = STATES[overview.state];
-  const alarms = overview.machines.alarm;
-  heardAt = Date.now();
-  showState(overview.state, title);
-  document.title = alarms ? `(${count(alarms)}) Argand` : "Argand";
+  const isWatching = overview.shards.length > 0;
+  if (isWatching) heardAt = Date.now();
+  const asOf = heardAt ?? overview.lost_ts;
+  showState(overview.state, title, !isWatching && `No machine is being watched here. ${explanation}${lastPicture(asOf)}`);
+  if (isWatching) document.title = overview.machines.alarm ? `(${count(overview.machines.alarm)}) Argand` : "Argand";
   byId("simulated").hidden = !overview.simulated;
-  byId("notice").hidden = !explanation;
+  byId("notice").hidden = !explanation || (hasPicture && !isWatching);
   byId("notice").className = overview.state;
   show(byId("notice"), html("b", {}, title), html("span", { class: "muted" }, explanation));
   showShare(overview);
@@ -38,15 +41,18 @@ export function showStatus(overview) {
 }
 
 export function showDisconnected() {
-  showState("disconnected", "Disconnected");
-  setText("offline", `The service does not answer. ${heardAt ? `This is how it was at ${time(heardAt)}. ` : ""}Retrying…`);
+  showState("disconnected", "Disconnected", `The service does not answer.${lastPicture(heardAt)} Retrying…`);
 }
 
-function showState(state, title) {
+const lastPicture = (ms) => (ms ? ` This is how it was at ${time(ms)}.` : "");
+
+function showState(state, title, warning) {
   setText("state", title);
-  byId("state").className = `pill ${state}`;
-  byId("offline").hidden = state !== "disconnected";
-  document.body.classList.toggle("offline", state === "disconnected");
+  byId("state").className = `pill ${warning ? "disconnected" : state}`;
+  setText("offline", warning || "");
+  byId("offline").hidden = !warning;
+  document.body.classList.toggle("offline", Boolean(warning));
+  if (warning) document.title = `${title} · Argand`;
 }
 
 function showShare({ shards, shard_count }) {

@@ -1,5 +1,7 @@
 // Which part of the plane is on screen. Both axes have one scale, so that distances stay true.
 
+import { multiples, roundStep } from "./axes.js";
+
 const MARGIN_PX = 34;
 
 /** The box to show. The last one is kept while it still suits, so that the picture does not jitter. */
@@ -33,11 +35,5 @@ export function viewOf({ left, right, bottom, top }, width, height) {
 
 /** Round values, at least 56 pixels apart, across `pixels` around `middle`. */
 function ticks(middle, pixels, scale) {
-  const least = 56 / scale;
-  const power = 10 ** Math.floor(Math.log10(least));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= least);
-  const [first, last] = [-1, 1].map((side) => (middle + (side * pixels) / 2 / scale) / step);
-  const values = [];
-  for (let n = Math.ceil(first); n <= last; n++) values.push(Number((n * step).toPrecision(12)));
-  return values;
+  return multiples(roundStep(56 / scale), middle - pixels / 2 / scale, middle + pixels / 2 / scale);
 }

@@ -1,0 +1,82 @@
+"""Sets a history's incidents against a column of known failures."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from statistics import median
+
+from argand.readings.files.numbers import is_unknown
+from argand.readings.times import span_text
+from argand.readings.values import number_in
+from argand.report.spans import Span
+
+HEALTHY = frozenset({"ok", "normal", "healthy", "good", "nan", "no failure", "no fault"})
+HORIZON_SHARE = 0.01  # of the history
+WEEK_MS, LINES_FOR_RATE = 7 * 86_400_000, 10_000
+
+
+@dataclass(slots=True)
+class Failure:
+    key: str | None
+    label: str
+    start: int
+    end: int
+    incident: str | None = None  # the first that caught it
+    lead: int | None = None  # from that page to its start; negative if it came later
+
+
+@dataclass(frozen=True)
+class Score:
+    failures: list[Failure]
+    false_pages: list[str]
+    horizon: float
+    length: int
+    is_timed: bool
+
+    def lines(self) -> Iterator[str]:
+        leads = [failure.lead for failure in self.failures if failure.lead is not None]
+        typical = f", typically {self.lead_text(median(leads))}" if leads else ""
+        yield f"Caught {len(leads):,} of {len(self.failures):,} known failure(s){typical}."
+        unit, size = ("a week", WEEK_MS) if self.is_timed else (f"in {LINES_FOR_RATE:,} lines", LINES_FOR_RATE)
+        rate = len(self.false_pages) * size / max(self.length, 1)
+        yield f"{len(self.false_pages):,} page(s) were false: {rate:,.2f} {unit}, from all machines together."
+        yield f"An incident counts if it was open during a failure, or in the {self._text(self.horizon)} before it."
+
+    def lead_text(self, lead: float) -> str:
+        return f"{self._text(abs(lead))} {'before' if lead > 0 else 'after'} it began" if lead else "as it began"
+
+    def _text(self, length: float) -> str:
+        return span_text(length) if self.is_timed else f"{length:,.0f} line(s)"
+
+
+class KnownFailures:
+    """Rows of one machine that follow each other with the same mark are one failure."""
+
+    def __init__(self) -> None:
+        self._failures: list[Failure] = []
+        self._going_on: dict[str | None, Failure] = {}
+
+    def add(self, key: str | None, place: int, mark: str | None) -> None:
+        if mark is None or is_unknown(mark) or mark.lower() in HEALTHY or number_in(mark) == 0:
+            self._going_on.pop(key, None)
+        elif (failure := self._going_on.get(key)) and failure.label == mark:
+            failure.start, failure.end = min(failure.start, place), max(failure.end, place)
+        else:
+            self._going_on[key] = Failure(key, mark, place, place)
+            self._failures.append(self._going_on[key])
+
+    def score(self, spans: Mapping[str, Span], length: int, horizon: float | None, is_timed: bool) -> Score:
+        horizon = HORIZON_SHARE * length if horizon is None else horizon
+        by_key, false_pages = defaultdict(list), []
+        for failure in sorted(self._failures, key=lambda each: each.start):
+            by_key[failure.key].append(failure)
+        for incident, span in sorted(spans.items(), key=lambda each: each[1].paged):
+            end = math.inf if span.end is None else span.end
+            near = [each for each in by_key[span.key] if span.paged <= each.end and end >= each.start - horizon]
+            # The alarm of one failure is no early warning of the next.
+            for failure in near[:1] + [each for each in near[1:] if end >= each.start]:
+                if failure.incident is None:
+                    failure.incident, failure.lead = incident, failure.start - span.paged
+            false_pages += [incident] * (not near)
+        return Score(self._failures, false_pages, horizon, length, is_timed)
