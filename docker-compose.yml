@@ -1,4 +1,4 @@
-# Kafka, the service, simulated pumps, Prometheus and Grafana on one machine. See docs/deployment.md.
+# Kafka, the service, simulated pumps, paging and monitoring on one machine. See docs/deployment.md.
 # Nothing here asks for a password, so every port is published on loopback only.
 name: argand
 
@@ -90,6 +90,37 @@ services:
     environment:
       ARGAND_BROKERS: kafka:19092
 
+  notify:
+    <<: *argand
+    command: [notify]
+    environment:
+      ARGAND_BROKERS: kafka:19092
+      ARGAND_OUTPUT_TOPIC: coordinates
+      # To page somewhere else, set these in .env, which git ignores. See docs/paging.md.
+      ARGAND_URL: ${NOTIFY_URL:-http://alertmanager:9093}
+      ARGAND_STYLE: ${NOTIFY_STYLE:-alertmanager}
+      ARGAND_PAGE_URL: ${PAGE_URL:-http://127.0.0.1:8000}
+    stop_grace_period: 15s
+
+  alertmanager:
+    <<: *common
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address= # one node has nobody to gossip with
+    cap_drop: [ALL]
+    ports: ["127.0.0.1:${ALERTMANAGER_PORT:-9093}:9093"]
+    volumes:
+      - ./deploy/alertmanager:/etc/alertmanager:ro
+      - alertmanager-data:/alertmanager
+    healthcheck:
+      test: [CMD, amtool, "--alertmanager.url=http://127.0.0.1:9093", config, show]
+      interval: 10s
+      timeout: 5s
+      retries: 3
+      start_period: 30s
+
   prometheus:
     <<: *common
     image: prom/prometheus:v3.5.2
@@ -146,5 +177,6 @@ services:
 
 volumes:
   kafka-data:
+  alertmanager-data:
   prometheus-data:
   grafana-data:

@@ -26,6 +26,8 @@ from aiokafka import AIOKafkaConsumer
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.kafka.broker import LOCAL_KAFKA, LocalKafka, free_port, require
+from tests.kafka.harness import Pipeline, wait_for
+from tests.kafka.paging import alert, publish
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
@@ -42,6 +44,7 @@ PATIENCE_S = 120
 
 
 def swapped(text: str, swaps: dict[str, str]) -> str:
+    text = re.sub(r"\$\{\w+:-(.*?)\}", r"\1", text)  # a variable takes its default
     for inside, outside in swaps.items():
         text = text.replace(inside, outside)
     return text
@@ -194,6 +197,31 @@ def test_promtool_accepts_the_live_metrics(stack):
     assert check.returncode == 0, check.stdout + check.stderr
 
 
+@pytest.fixture(scope="module")
+def alertmanager_port(tmp_path_factory) -> Iterator[int]:
+    require("prometheus-alertmanager", "amtool")
+    folder, port = tmp_path_factory.mktemp("alertmanager"), free_port()
+    swaps = {"=/alertmanager": f"={folder}", "=/etc/": f"={ROOT}/deploy/", ":9093": f":{port}"}
+    entrypoint = ["prometheus-alertmanager", f"--web.listen-address=127.0.0.1:{port}"]
+    with running("alertmanager", entrypoint, swaps, folder) as container:
+        container.wait_until(container.is_healthy)
+        yield port
+
+
+def firing(alertmanager_port: int, name: str) -> list[dict]:
+    return [each for each in json.loads(get(alertmanager_port, "/api/v2/alerts")) if name in each["labels"].values()]
+
+
+def test_an_alert_reaches_alertmanager(stack, alertmanager_port, tmp_path):
+    topic = SERVICES["argand"]["environment"]["ARGAND_OUTPUT_TOPIC"] + ".alerts"
+    swaps = {"kafka:19092": stack.kafka.address, "alertmanager:9093": f"127.0.0.1:{alertmanager_port}"}
+    publish(Pipeline(stack.kafka.address, tmp_path), alert("opened", "by-hand"), topic=topic)
+    with running("notify", ["argand"], swaps, tmp_path) as notify:
+        notify.wait_until(lambda: firing(alertmanager_port, "by-hand"))
+    [page] = firing(alertmanager_port, "by-hand")
+    assert page["generatorURL"] == "http://127.0.0.1:8000/#incident=by-hand&key=pump-7"
+
+
 @dataclass
 class Prometheus:
     port: int
@@ -208,14 +236,16 @@ class Prometheus:
 
 
 @pytest.fixture(scope="module")
-def prometheus(stack, tmp_path_factory) -> Iterator[Prometheus]:
+def prometheus(stack, alertmanager_port, tmp_path_factory) -> Iterator[Prometheus]:
     """Prometheus at a quicker pace, once its rules have seen the service make progress.
 
     Its rules have one more alert, which always fires, so that the dashboard's panel of alerts has one to show.
     """
     require("prometheus", "promtool")
     folder = tmp_path_factory.mktemp("prometheus")
-    config = yaml.safe_load(PROMETHEUS_CONFIG.read_text())
+    config = yaml.safe_load(
+        PROMETHEUS_CONFIG.read_text().replace("alertmanager:9093", f"127.0.0.1:{alertmanager_port}")
+    )
     config["global"] |= {"scrape_interval": "1s", "evaluation_interval": "1s"}
     [job] = config["scrape_configs"]
     del job["dns_sd_configs"]
@@ -237,6 +267,10 @@ def prometheus(stack, tmp_path_factory) -> Iterator[Prometheus]:
 def test_prometheus_scrapes_the_service(prometheus):
     assert prometheus.query(f"{MAPPED} > 0")
     assert [series["metric"]["job"] for series in prometheus.query("up == 1")] == ["argand"]
+
+
+def test_prometheus_s_alerts_reach_alertmanager(prometheus, alertmanager_port):
+    assert wait_for(lambda: firing(alertmanager_port, "ArgandAlways"), "Prometheus's alert")
 
 
 def test_the_rules_run_on_series_that_the_service_has(prometheus):

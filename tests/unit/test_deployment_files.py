@@ -64,6 +64,7 @@ def test_servers_keep_their_data_in_named_volumes():
     }
     assert mounts["kafka"] == [SERVICES["kafka"]["environment"]["KAFKA_LOG_DIRS"]]
     assert f"--storage.tsdb.path={mounts['prometheus'][0]}" in SERVICES["prometheus"]["command"]
+    assert f"--storage.path={mounts['alertmanager'][0]}" in SERVICES["alertmanager"]["command"]
     assert mounts["grafana"] == ["/var/lib/grafana"]
 
 
@@ -103,6 +104,15 @@ def test_prometheus_and_the_published_port_lead_to_the_service():
     environment = SERVICES[name]["environment"]
     assert environment["ARGAND_HTTP_HOST"] == "0.0.0.0"
     assert environment["ARGAND_HTTP_PORT"] == str(discovery["port"]) == SERVICES[name]["ports"][0].split(":")[-1]
+
+
+def test_the_service_s_alerts_and_prometheus_s_lead_to_alertmanager():
+    address = "alertmanager:" + SERVICES["alertmanager"]["ports"][0].split(":")[-1]
+    notify, service = (SERVICES[name]["environment"] for name in ("notify", "argand"))
+    assert notify["ARGAND_URL"] == f"${{NOTIFY_URL:-http://{address}}}"
+    assert all(notify[name] == service[name] for name in ("ARGAND_BROKERS", "ARGAND_OUTPUT_TOPIC"))
+    alerting = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())["alerting"]
+    assert alerting["alertmanagers"] == [{"static_configs": [{"targets": [address]}]}]
 
 
 def test_the_service_is_given_time_for_its_last_checkpoint():
