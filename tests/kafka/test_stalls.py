@@ -166,3 +166,15 @@ def test_a_large_fleet_stores_only_the_machines_that_changed(pipeline):
     assert without_origin(pipeline.wait_results(12_000)) == mapped_offline(messages)
     ctl(pipeline, "reset", "--key=m7")
     assert sum(len(record.value()) for record in pipeline.records(pipeline.replies)) < whole / 20
+
+
+def test_a_limit_that_is_raised_is_taken_up_without_a_restart(pipeline):
+    pipeline.create()
+    pipeline.create(pipeline.rejected, **{"max.message.bytes": "8192"})
+    replica = pipeline.serve()
+    pipeline.produce([b"x" * 50_000])
+    pipeline.wait_results(1, pipeline.rejected)
+    pipeline.configure(pipeline.rejected, {"max.message.bytes": "1000000"})
+    wait_for(lambda: "limits of the topic" in replica.log.read_text(), "the new limit")
+    pipeline.produce([b"x" * 50_000])
+    assert [each["truncated"] for each in pipeline.wait_results(2, pipeline.rejected)] == [True, False]

@@ -19,7 +19,7 @@ from argand.kafka.runtime.stored_state import read_index
 from argand.kafka.runtime.topics import Topics, check_still_there, prepare_topics
 
 TICK_S = 0.25
-PROBE_INTERVAL_S = 2
+PROBE_INTERVAL_S, LIMITS_INTERVAL_S = 2, 10
 FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.25, 4
 STEADY_S = 5
 STOP_DEADLINE_S = 10
@@ -107,9 +107,10 @@ class Replica:
         return topic
 
     async def _supervise(self, admin: Admin, member: Member, topics: Topics) -> None:
-        """Return when a main topic has gained partitions, or is no longer the same."""
+        """Return when a main topic has gained partitions or is no longer the same, or a topic's limits have changed."""
         now = asyncio.get_running_loop().time
         started_s = probe_time_s = now()
+        limits_time_s = started_s + LIMITS_INTERVAL_S
         while True:
             assigned = await member.assigned()
             if now() - started_s > STEADY_S:
@@ -123,6 +124,13 @@ class Replica:
                         log.info("the topic %s has changed", topic.name)
                         return
                 probe_time_s = now() + PROBE_INTERVAL_S
+            # A limit that is raised makes no send fail, and batches that are cut to the old one would crawl.
+            if now() >= limits_time_s:
+                for name, limits in topics.limits.items():
+                    if await admin.limits(name) != limits:
+                        log.info("the limits of the topic %s have changed", name)
+                        return
+                limits_time_s = now() + LIMITS_INTERVAL_S
             await self._pause(TICK_S)
 
     async def _reconcile(self, admin: Admin, topics: Topics, assigned: frozenset[int]) -> None:
