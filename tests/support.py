@@ -1,5 +1,6 @@
 """What tests in several folders share."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -68,3 +69,18 @@ def drifting(blocks, block_rows, features):
     for _ in range(blocks):
         path = np.linspace(centres, centres := centres + random.normal(0, 0.5, centres.shape), block_rows)
         yield path[np.arange(block_rows), random.integers(4, size=block_rows)] + random.normal(size=path[:, 0].shape)
+
+
+def faulty_history(path, key="p1", has_times=True):
+    """Two pumps, a reading a minute. One alarm comes 100 minutes before a known failure, and one has none."""
+    random, lines = np.random.default_rng(0), [["ts", "asset", "vib", "temp", "failure"]]
+    for n in range(4000):
+        for asset in (key, "p2"):
+            vib, temp = random.normal([2, 60], 0.1)
+            vib += 3 * (asset == key and 1900 <= n < 2050)
+            temp += 3 * (asset == "p2" and 2500 <= n < 2550)
+            failure = "worn" if asset == key and 2000 <= n < 2050 else "leak" if (asset, n) == ("p2", 3500) else ""
+            lines.append([1_772_438_400 + 60 * n, asset, f"{vib:.3f}", f"{temp:.3f}", failure])
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(line[not has_times :] for line in lines)
+    return path

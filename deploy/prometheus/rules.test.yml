@@ -234,4 +234,4 @@ tests:
     promql_expr_test:
       - {expr: *fired, eval_time: 9m, exp_samples: []}
       - {expr: *fired, eval_time: 11m, exp_samples: [{labels: '{alertname="ArgandFeedOutage"}', value: 1}]}
-      - {expr: *fired, eval_time: 22m, exp_samples: []}
+      - {expr: 'ALERTS{alertname="ArgandFeedOutage"}', eval_time: 22m, exp_samples: []}

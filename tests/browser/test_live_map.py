@@ -2,108 +2,19 @@
 
 import asyncio
 import re
-import shutil
-from array import array
-from contextlib import AsyncExitStack
-from itertools import cycle, islice
+from itertools import islice
 
 import numpy as np
 import pytest
-import pytest_asyncio
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from argand.engine.commands import Command
-from argand.engine.engine import Engine
-from argand.engine.settings import EngineSettings
-from argand.model.settings import ModelSettings
-from argand.readings.pumps import MODES, SENSORS, simulate_pumps
-from argand.readings.reading import MAX_TEXT_LENGTH, Layout, Line, Reading
-from argand.telemetry.stats import ServiceStats, ShardStats
-from argand.web.server import serving_http
-from argand.web.settings import HttpSettings
-from tests.kafka.broker import require
+from argand.readings.pumps import simulate_pumps
+from argand.readings.reading import MAX_TEXT_LENGTH, Layout
+from tests.browser.service import FAULT_FROM, MARKUP, PIXELS_OF_COLOUR, SIDEWAYS_OVERFLOW
+from tests.support import reading
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-expect.set_options(timeout=30_000)
-
-FAULT_FROM = 4000
-MARKUP = '<img src=x onerror="document.title=1">&#?/'
-PIXELS_OF_COLOUR = """name => {
-    const canvas = document.getElementById("plane");
-    const wanted = getComputedStyle(canvas).getPropertyValue(name).match(/\\w\\w/g).map(hex => parseInt(hex, 16));
-    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    let count = 0;
-    for (let at = 0; at < data.length; at += 4) count += wanted.every((part, j) => Math.abs(data[at + j] - part) < 4);
-    return count;
-}"""
-HURRY_POLLS = "{ const later = setTimeout; setTimeout = (call, ms) => later(call, Math.min(ms, 300)); }"
-SIDEWAYS_OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
-
-
-def steady_pumps():
-    """Four pumps, each in a mode of its own. Pump 3's vibration jumps at `FAULT_FROM`, beyond any doubt."""
-    random, layout = np.random.default_rng(0), Layout.shared(len(SENSORS), SENSORS, False)
-    for line, (pump, mode) in enumerate(cycle(enumerate(MODES.values(), start=1))):
-        row = mode.sensors() * random.normal(1, 0.02, len(SENSORS))
-        row[0] += 5 * (pump == 3 and line >= FAULT_FROM)
-        yield Reading(layout, array("d", row), None, f"simulated-pump-{pump}", None, Line(line))
-
-
-class Service:
-    def __init__(self):
-        self.stats = ServiceStats(ready=True)
-        self.pumps = steady_pumps()
-        self.port = 0
-        self._listening = AsyncExitStack()
-
-    async def listen(self):
-        settings = HttpSettings(http_port=self.port)
-        self.address = await self._listening.enter_async_context(serving_http(settings, self.stats, simulated=True))
-        self.port = int(self.address.rpartition(":")[2])
-
-    async def stop(self):
-        await self._listening.aclose()
-
-    def take_shard(self, shard=0, **settings):
-        self.engine = Engine(ModelSettings(), EngineSettings(**settings))
-        self.stats.shards[shard] = ShardStats(self.engine.view)
-
-    def feed(self, count):
-        readings = list(islice(self.pumps, count))
-        for start in range(0, count, 200):
-            self.stats.count(self.engine.process(readings[start : start + 200]))
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser():
-    require("chromium")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        yield browser
-        await browser.close()
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def service():
-    service = Service()
-    await service.listen()
-    yield service
-    await service.stop()
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def page(browser, service, monkeypatch):
-    """Every test also fails on a script error, a breach of the page's policy, or a request to another host."""
-    page = await browser.new_page(viewport={"width": 1400, "height": 900})
-    monkeypatch.setattr("argand.web.response_cache.FRESH_S", 0)
-    await page.add_init_script(HURRY_POLLS)
-    faults = []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda line: line.type == "error" and "Failed to load" not in line.text and faults.append(line))
-    page.on("request", lambda request: request.url.startswith(service.address) or faults.append(request.url))
-    yield page
-    await page.close()
-    assert not faults
 
 
 async def test_the_page_follows_a_replica_from_its_start_to_a_live_map(page, service):
@@ -114,14 +25,14 @@ async def test_the_page_follows_a_replica_from_its_start_to_a_live_map(page, ser
     await expect(page.locator("#notice")).to_contain_text("Standby")
     service.take_shard()
     await expect(page.locator("#notice")).to_contain_text("Waiting for readings")
-    await expect(page.locator("#machines")).to_have_text("No machines yet.")
+    await expect(page.locator("#machines-note")).to_have_text("No machines yet.")
     service.feed(40)
     await expect(page.locator("#notice")).to_contain_text("Warming up")
     await expect(page.locator("#plane")).to_have_attribute("aria-label", re.compile("The map: 40 readings"))
     service.feed(3000)
     await expect(page.locator("#state")).to_have_text("Live")
     await expect(page.locator("#figures")).to_contain_text("3,040")
-    await expect(page.locator("#clusters summary")).to_have_count(len(service.engine.view.map_for(None).profiles()))
+    await expect(page.locator("#clusters a")).to_have_count(len(service.engine.view.map_for(None).profiles()))
     await expect(page.get_by_text("Simulated pumps")).to_be_visible()
     await expect(page.locator("#notice")).to_be_hidden()
     await expect(page.locator("#share")).to_be_hidden()
@@ -130,10 +41,9 @@ async def test_the_page_follows_a_replica_from_its_start_to_a_live_map(page, ser
 async def test_an_alarm_leads_to_its_machine_and_shows_how_it_ended(page, service):
     service.take_shard()
     service.feed(FAULT_FROM + 400)
-    (opening,) = service.engine.view.map_for(None).fleet().open
     await page.goto(service.address)
-    alarm = page.locator(".incident.opened")
-    await expect(alarm).to_contain_text(opening.summary)
+    alarm = page.locator("#alarms .opened")
+    await expect(alarm).to_contain_text("vibration_mm_s")
     await expect(page.locator(".machine").first).to_contain_text(re.compile("simulated-pump-3.*Alarm"))
     await expect(page).to_have_title("(1) Argand")
     assert await page.evaluate(PIXELS_OF_COLOUR, "--alarm") > 20
@@ -153,19 +63,19 @@ async def test_keys_and_names_stay_text_and_each_machine_can_be_chosen(page, ser
     keys = [MARKUP, "\N{WRENCH}" * MAX_TEXT_LENGTH, "", None]
     layout = Layout.shared(6, tuple(f"{MARKUP}{j}" for j in range(6)), False)
     readings = list(islice(service.pumps, FAULT_FROM + 400))
-    for place, reading in enumerate(readings):
-        reading.key, reading.layout = keys[(place + 2) % 4], layout
+    for place, each in enumerate(readings):
+        each.key, each.layout = keys[(place + 2) % 4], layout
     service.pumps = iter(readings)
     service.take_shard()
     service.feed(len(readings))
     first = service.engine.view.map_for(None).profiles()[0]
     service.engine.execute(Command("1", "name", cluster=first.id, name=MARKUP))
     await page.goto(service.address)
-    await expect(page.locator("#clusters summary .row").first).to_contain_text(MARKUP)
-    await expect(page.locator(".incident.opened")).to_contain_text(MARKUP)
+    await expect(page.locator("#clusters")).to_contain_text(MARKUP)
+    await expect(page.locator("#alarms .opened")).to_contain_text(MARKUP)
     for name in (*keys[:2], "(empty key)", "(no key)"):
-        await page.locator("#machines").get_by_text(name).first.click()
-        await expect(page.locator("#machine h2 .name")).to_have_text(name)
+        await page.locator("#machines").get_by_title(name).first.click()
+        await expect(page.locator("#machine h2 .name")).to_have_attribute("title", name)
         await expect(page.locator("#machine td").first).to_have_text(f"{MARKUP}0")
         assert await page.evaluate(SIDEWAYS_OVERFLOW) <= 0
     assert await page.locator("main img").count() == 0
@@ -189,7 +99,8 @@ async def test_a_narrow_window_holds_every_panel_in_light_and_dark(page, service
     service.feed(FAULT_FROM + 400)
     await page.set_viewport_size({"width": 360, "height": 740})
     await page.goto(f"{service.address}/#key=simulated-pump-3")
-    await expect(page.locator("#machine table")).to_be_visible()
+    await expect(page.locator("#machine table").first).to_be_visible()
+    await expect(page.locator("#machine h2")).to_be_in_viewport()
     assert await page.evaluate(SIDEWAYS_OVERFLOW) <= 0
     for box in await asyncio.gather(*(card.bounding_box() for card in await page.locator(".card").all())):
         assert box["width"] > 320 and box["height"] > 60
@@ -208,7 +119,7 @@ async def test_with_a_map_for_each_key_the_plane_follows_the_machine_and_the_sha
     await page.goto(service.address)
     await expect(page.locator("#share")).to_contain_text("1 of 6 shards (4)")
     await expect(page.locator("#plane-title")).to_have_text("Map of simulated-pump-1")
-    await expect(page.locator("#machines")).to_contain_text("50 more")
+    await expect(page.locator("#machines-note")).to_contain_text("50 more")
     await page.get_by_role("searchbox").fill("PUMP-149")
     await expect(page.locator(".machine")).to_have_count(1)
     await page.locator(".machine").click()
@@ -216,3 +127,101 @@ async def test_with_a_map_for_each_key_the_plane_follows_the_machine_and_the_sha
     await expect(page.locator("#plane-note")).to_contain_text(service.engine.view.map_for("simulated-pump-149").id)
     await page.goto(f"{service.address}/#key=elsewhere")
     await expect(page.locator("#machine")).to_contain_text("no machine with that key")
+    await expect(page.locator("#plane-title")).to_have_text("Map")
+    await expect(page.locator("#plane")).to_have_attribute("aria-label", "The map: 0 readings in 0 clusters")
+
+
+async def test_a_standby_and_a_missing_input_topic_give_no_all_clear(page, service):
+    await page.goto(service.address)
+    await expect(page.get_by_role("alert")).to_contain_text(re.compile("No machine is being watched.*look at another"))
+    await expect(page.locator("#no-alarms")).to_have_text("Alarms are not known.")
+    service.stats.ready, service.stats.waits_for = False, "input"
+    await expect(page.get_by_role("alert")).to_contain_text("waiting for its input topic")
+    await expect(page.locator("#no-alarms")).to_have_text("Alarms are not known.")
+
+
+async def test_a_row_stays_under_the_pointer_and_the_focus_while_the_order_changes(page, service):
+    service.pumps = simulate_pumps(300)
+    service.take_shard()
+    service.feed(300 * 450)
+    await page.goto(service.address)
+    rows = page.locator(".machine")
+
+    async def reshuffle():
+        service.feed(300 * 20)
+        await expect(page.locator("#figures")).to_contain_text(f"{service.stats.messages['mapped']:,}")
+        for _ in range(2):  # the list of that poll may have been fetched before its figures
+            await page.wait_for_event("response", lambda response: "overview" in response.url)
+
+    await rows.nth(7).hover()
+    before = await rows.locator(".row:first-child .name").all_text_contents()
+    await reshuffle()
+    await page.mouse.down()
+    await page.mouse.up()
+    await expect(page.locator("#machine h2 .name")).to_have_text(before[7])
+
+    await page.get_by_role("searchbox").click()
+    await reshuffle()
+    assert await rows.locator(".row:first-child .name").all_text_contents() != before
+    for key in ("Tab", "ArrowDown", "ArrowDown"):
+        await page.keyboard.press(key)
+    focused = await page.locator(":focus .name").first.text_content()
+    await reshuffle()
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#machine h2 .name")).to_have_text(focused)
+    assert await page.locator("#machines [tabindex='0']").count() == 1
+
+
+async def test_the_first_alarm_is_the_first_tab_stop(page, service):
+    service.take_shard()
+    service.feed(FAULT_FROM + 400)
+    await page.goto(service.address)
+    await expect(page.locator("#alarms .opened")).to_be_visible()
+    await page.keyboard.press("Tab")
+    await expect(page.locator("#alarms .opened")).to_be_focused()
+
+
+async def test_a_cluster_lists_its_machines_and_all_its_sensors_with_the_telling_one_first(page, service):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(6000, 60)) * 0.01
+    rows[:, 50:] += 10 * (np.arange(6000)[:, None] % 16 // 2 == np.arange(10))  # two machines in each of eight modes
+    rows[:, :50] = 1
+    service.take_shard()
+    service.send(
+        [reading({f"s{j}": v for j, v in enumerate(row)}, key=f"m{n % 16}") for n, row in enumerate(rows.tolist())]
+    )
+    await page.goto(service.address)
+    await expect(page.locator("#clusters a")).to_have_count(8)
+    for link in await page.locator("#clusters a").all():
+        await expect(link).to_be_in_viewport(ratio=0.99)
+    await page.locator("#clusters a", has_text="↑ s57").click()
+    await expect(page.locator(".machine")).to_have_count(2)
+    assert sorted(await page.locator(".machine .row:first-child .name").all_text_contents()) == ["m14", "m15"]
+    await expect(page.locator("#cluster td.name")).to_have_count(60)
+    await expect(page.locator("#cluster td.name").first).to_have_text("s57")
+    await expect(page.locator("#cluster code")).to_contain_text("argand ctl name --brokers kafka:9092 --key=m1")
+
+
+async def test_close_values_and_long_names_can_be_told_apart(page, service):
+    names = ("drive_end_bearing_temperature_c", "drive_end_bearing_vibration_mm_s")
+    rows = np.random.default_rng(0).normal(50, 0.003, (1000, 2))
+    rows[980:, 0] = 50.04 + 1e-6 * np.arange(20)
+    service.take_shard()
+    service.send([reading(dict(zip(names, row, strict=True)), key="p") for row in rows.tolist()])
+    await page.goto(f"{service.address}/#key=p")
+    await expect(page.locator("#machine tr.alarm td")).to_contain_text([names[0], "▲ 50.04", re.compile("^50$")])
+    for name in await page.locator("#machine td .name").all():
+        assert await name.evaluate(
+            "name => name.getBoundingClientRect().right <= name.closest('td').getBoundingClientRect().right"
+        )
+    await expect(page.locator("#machine table").first.locator(".name")).to_have_text(names)
+
+
+async def test_search_takes_names_as_people_type_them(page, service):
+    service.take_shard()
+    keys = ["Pump-13", "pump_03", "Pump-4", "Kühlturm Süd", "Søndre"]
+    service.send([reading([n], key=key) for n in range(20) for key in keys])
+    await page.goto(service.address)
+    for typed, found in {"pump 3": ["pump_03", "Pump-13"], "kuhlturm sud": keys[3:4], "sondre": keys[4:]}.items():
+        await page.get_by_role("searchbox").fill(typed)
+        await expect(page.locator(".machine .row:first-child .name")).to_have_text(found)

@@ -94,7 +94,8 @@ class IncidentLog:
             value, usual = float(machine.values[j]), float(machine.usual[j])
             peak = value if abs(value - usual) > abs(reason.peak - usual) else reason.peak
             is_stuck = value == reason.value and reason.text(True, reason.sensor in self.totals) in alert.summary
-            findings.append(Finding(j, value, usual, peak, is_stuck, is_news=place >= MAX_REASONS))
+            if place == 0 or is_stuck or machine.strangeness[j] >= 1:
+                findings.append(Finding(j, value, usual, peak, is_stuck, is_news=place >= MAX_REASONS))
         return self._explained(alert, findings, None)
 
     def has_open(self, key: str | None) -> bool:

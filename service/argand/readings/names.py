@@ -8,6 +8,7 @@ TIME_PATHS = ("header.timestamp", "meta.timestamp", "metadata.timestamp", "paylo
 MACHINE_FIELDS = (
     *("asset", "machine", "device", "asset_id", "machine_id", "device_id", "deviceId"),
     *("assetId", "machineId", "AssetId", "MachineId", "DeviceId", "ASSET_ID", "MACHINE_ID", "DEVICE_ID"),
+    *("Asset ID", "Machine ID", "Device ID"),
 )
 # Of ChirpStack 4 and 3, The Things Stack and Zigbee2MQTT.
 MACHINE_PATHS = ("deviceInfo.devEui", "devEUI", "end_device_ids.device_id", "device.friendlyName")

@@ -11,10 +11,10 @@ MAX_SENSORS = 40
 
 
 def describe_machine(found: MapView, key: str | None, sensor: str | None, trail: list[Result]) -> Json:
-    """With a chart of the `sensor`, or else of the first that is to blame, or the first of all."""
+    """With a chart of the `sensor`, or else of the oddest that is to blame, or the first of all."""
     machine, names, cluster_names = found.machine(key), found.sensor_names(), found.cluster_names()
     oddest = np.argsort(-np.nan_to_num(machine.strangeness), kind="stable")[:MAX_SENSORS]
-    charted = names.index(sensor) if sensor in names else next(iter(machine.blamed), 0)
+    charted = names.index(sensor) if sensor in names else next((j for j in oddest.tolist() if j in machine.blamed), 0)
     is_rate = found.sensor_types().get(names[charted]) == "total"
     return {
         "key": key,

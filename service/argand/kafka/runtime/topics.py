@@ -17,6 +17,7 @@ STATE_WISHES = {"segment.bytes": str(32 * 1024 * 1024), "segment.ms": "600000", 
 # Records are wrapped there, so the largest must fit with room to spare.
 INBOX_WISHES = {"max.message.bytes": str(2 * 1024 * 1024)}
 # Replies hold what a reset or an import replaced, so this is how far back one can be undone.
+ALERTS_WISHES = {"retention.ms": "-1"}  # they are few, and `notify` finds the open incidents among them
 CONTROL_WISHES = {"retention.ms": str(90 * 24 * 3600 * 1000), "retention.bytes": "-1"}
 GONE_AFTER_S = 3  # a node may not yet have heard of a new topic
 
@@ -84,10 +85,8 @@ async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings,
         if inbox.partitions != state.partitions:
             raise Refused(f"{inbox.name} must have as many partitions as {state.name}: {state.partitions}")
     output = await admin.ensure(settings.output_topic, source.partitions, {})
-    rejected, alerts, modes = [
-        await admin.ensure(name, 1, {})
-        for name in (settings.rejected_topic, settings.alerts_topic, settings.modes_topic)
-    ]
+    rejected, modes = [await admin.ensure(name, 1, {}) for name in (settings.rejected_topic, settings.modes_topic)]
+    alerts = await admin.ensure(settings.alerts_topic, 1, {}, ALERTS_WISHES)
     replies = await admin.ensure(settings.replies_topic, 1, DELETE, CONTROL_WISHES)
     control = await admin.ensure(settings.control_topic, 1, DELETE, CONTROL_WISHES)
     topics = Topics(source, output, rejected, alerts, modes, state, control, replies, inbox, {})

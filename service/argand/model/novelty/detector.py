@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from argand.model.jit.records import Arrays, check_arrays
 from argand.model.novelty import incidents, peers
 from argand.model.novelty.evidence import CALMED, MAY_BORROW, PERSISTED, SUSPECTED, WORSENED
-from argand.model.novelty.explaining import examine, latest_values
+from argand.model.novelty.explaining import are_cleared, examine, latest_values
 from argand.model.novelty.loop import LEARN, POOL, SCORE
 from argand.model.novelty.protocol import ALARM, Incident, MachineSnapshot, Verdicts
 from argand.model.novelty.state import ALL_SENSORS, TREND, FleetState, blank_fleet, rearranged
@@ -85,7 +85,8 @@ class NoveltyDetector:
         record, stats, assessed = tracker.fleet.machines[row], tracker.fleet.stats[row, :-1], examine(tracker, row)
         strangeness = np.maximum(stats["strangeness"], assessed["momentary"])
         if record["status"] == ALARM:  # the other sensors are shown without what those to blame do to them
-            strangeness = np.where(stats["named"], strangeness, assessed["momentary"])
+            is_blamed = (stats["named"] > 0) & ~are_cleared(tracker, row, assessed)
+            strangeness = np.where(is_blamed, strangeness, assessed["momentary"])
         novelty, status, seen = float(record["novelty"]), int(record["status"]), int(record["seen"])
         blamed = np.flatnonzero(stats["named"]).tolist()
         last_ms = float(record["last_ms"]) if record["has_time"] else None

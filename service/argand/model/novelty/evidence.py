@@ -117,7 +117,7 @@ def let_go(machine: Machine, baselines: SensorBaseline, stats: SensorStats, work
     """Take back what a sensor's fault has taught once it has passed, and stop naming the sensor unless it leads."""
     for j in range(len(stats) - 1):
         each = stats[j]
-        is_quiet = work[j].is_left_out and gain * work[j].strangeness < max(each.announced / WORSE, 1.0)
+        is_quiet = work[j].is_left_out and gain * work[j].strangeness < max(min(each.announced / WORSE, MILD), 1.0)
         each.quiet = each.quiet + 1.0 if is_quiet else 0.0
         if each.quiet == TO_PASS and each.announced >= JOINING:
             forget_excursion(machine, baselines[DRAFT], baselines[NEXT, j], j)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.model.novelty.evidence import MILD
 from argand.model.novelty.protocol import Finding
 from argand.model.novelty.scores import LIVELY
 from argand.model.novelty.state import ALL_SENSORS, ALTERNATIVE, IN_FORCE, JUMP, NAMED, NEWLY_NAMED, NOT_NAMED
@@ -68,7 +69,16 @@ def examine(tracker: Tracker, row: int) -> NDArray[np.void]:
     return assessed
 
 
-def findings(tracker: Tracker, row: int) -> list[Finding]:
+def are_cleared(tracker: Tracker, row: int, assessed: NDArray[np.void]) -> NDArray[np.bool_]:
+    """The sensors that joined an incident and read normally now. They stay left out, but are not blamed."""
+    stats = tracker.fleet.stats[row, :-1]
+    is_normal = (stats["quiet"] > 0) & (tracker.config["gain"] * assessed["momentary"] < 1)
+    is_cleared = is_normal & ((stats["named"] == NAMED) | (stats["announced"] < MILD))
+    is_cleared[tracker.fleet.machines["leading_sensor"][row]] = False
+    return np.asarray(is_cleared)
+
+
+def findings(tracker: Tracker, row: int, is_last: bool = False) -> list[Finding]:
     """Describe the sensors to blame, the strangest first, and note that they have been announced."""
     stats, assessed = tracker.fleet.stats[row, :-1], examine(tracker, row)
     gain, leading = tracker.config["gain"][0], tracker.fleet.machines["leading_sensor"][row]
@@ -80,7 +90,9 @@ def findings(tracker: Tracker, row: int) -> list[Finding]:
     partners = np.arange(len(stats)) + tracker.work["partner"][:-1]
     further = abs(values - usual) - abs(stats["peak"] - usual)
     peaks = np.where(further + further[partners] > 0, values, stats["peak"])
-    told = np.flatnonzero((stats["named"] != NOT_NAMED) & np.isfinite(usual)).tolist()
+    # The last event sums up, so it names what was clearly at fault even though that has passed.
+    is_untold = are_cleared(tracker, row, assessed) & ~(is_last & (stats["announced"] >= MILD))
+    told = np.flatnonzero((stats["named"] != NOT_NAMED) & ~is_untold & np.isfinite(usual)).tolist()
     told.sort(key=lambda j: (not is_named[j], -strangeness[j], j != leading))
     stats["named"][is_named] = NAMED
     columns = (values, usual, peaks, are_frozen(tracker, row), is_news)

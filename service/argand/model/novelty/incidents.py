@@ -68,11 +68,13 @@ def rule_out_learning(tracker: Tracker, row: int) -> None:
     tracker.fleet.machines["incident_peak"][row] = MOST_NOVELTY
 
 
-def update_incident(tracker: Tracker, row: int) -> Incident:
+def update_incident(tracker: Tracker, row: int) -> Incident | None:
+    """There is no event if the news has come to nothing."""
     machine = tracker.fleet.machines[row]
     machine["updates"] += 1
     machine["announced_at"], machine["has_news"] = machine["seen"], False
-    return Incident("updated", findings(tracker, row), None)
+    found = findings(tracker, row)
+    return Incident("updated", found, None) if any(each.is_news for each in found) else None
 
 
 def close_calmed(tracker: Tracker, row: int) -> Incident:
@@ -80,7 +82,7 @@ def close_calmed(tracker: Tracker, row: int) -> Incident:
 
 
 def close_incident(tracker: Tracker, row: int, ending: Ending) -> Incident:
-    closing = Incident("closed", findings(tracker, row), ending)
+    closing = Incident("closed", findings(tracker, row, is_last=True), ending)
     machine, stats = tracker.fleet.machines[row], tracker.fleet.stats[row]
     is_undone = ending == "recovered" and machine["incident_peak"] >= MILD
     if is_undone or (stats["sentinels"] == ON_TRIAL).any():

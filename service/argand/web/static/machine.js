@@ -22,7 +22,7 @@ export function machineDetail(machine) {
     sensor_count > sensors.length && empty(`These are the oddest of ${plural(sensor_count, "sensor")}.`),
     html("select", { id: "sensor", "aria-label": "The sensor to chart" }, sensor_names.map(option)),
     chart(sensorTitle(machine.chart), machine.chart.points, { isTimed }),
-    chart(`Novelty ${novelty(machine.novelty)}`, novelties.toSorted(([a], [b]) => a - b), { isTimed, dashed: "the alarm level" }),
+    chart(`Novelty ${novelty(machine.novelty)}`, novelties.toSorted(([a], [b]) => a - b), { isTimed, dashed: "alarm" }),
     machine.modes.length > 0 && html("div", { id: "modes" }, table(["Recent modes", "From", "For"], modeRows(machine, isTimed))),
   ];
 }

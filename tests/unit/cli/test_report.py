@@ -1,0 +1,73 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+from argand.report.failures import KnownFailures
+from argand.report.spans import Span
+from argand.report.timeline import MOST_BINS, Timeline
+from tests.support import faulty_history, run_argand
+
+
+def data_in(path):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text())[1])
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+def test_known_failures_are_scored_and_are_no_feature(tmp_path, has_times):
+    history, report = faulty_history(tmp_path / "history.csv", has_times=has_times), tmp_path / "report.html"
+    done = run_argand("map", history, "--failures", "failure", "--report", report)
+    assert "Features (2): 'temp', 'vib'." in done.stderr
+    early = "99 minutes" if has_times else "198 line(s)"
+    assert f"Caught 1 of 2 known failure(s), typically {early} before it began." in done.stderr
+    # 4,000 minutes are 0.397 weeks.
+    assert f"1 page(s) were false: {'2.52 a week' if has_times else '1.25 in 10,000 lines'}" in done.stderr
+    data = data_in(report)
+    assert [(each["label"], each["verdict"] is None) for each in data["failures"]] == [("worn", False), ("leak", True)]
+    assert [span["is_false"] for span in data["spans"]] == [False, True]
+    assert (data["readings"], len(data["machines"]), len(data["incidents"])) == (8000, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--report", "history.csv"], "would overwrite"),
+        (["--report", "nowhere/report.html"], "folder that can be written"),
+        (["--failures", "broken"], "--failures 'broken' matches no column"),
+        (["--failures", "failure", "--horizon", "soon"], "--horizon"),
+    ],
+)
+def test_a_wrong_option_is_named_before_any_row_is_mapped(tmp_path, arguments, cause):
+    done = run_argand("map", faulty_history(tmp_path / "history.csv").name, *arguments, cwd=tmp_path)
+    assert done.returncode and cause in done.stderr and not done.stdout
+
+
+def scored(marks, *spans, horizon=10):
+    failures = KnownFailures()
+    for place in range(1000):
+        failures.add("a", place, "1" if place in marks else ["0", "", "No", "OK", None][place % 5] or None)
+    score = failures.score({str(n): Span(*span) for n, span in enumerate(spans)}, 1000, horizon, is_timed=False)
+    return [failure.lead for failure in score.failures], score.false_pages
+
+
+def test_what_counts_as_caught():
+    failure = range(500, 520)
+    assert scored(failure, ("a", 100, 100, None)) == ([400], [])
+    assert scored(failure, ("a", 480, 480, 490)) == ([20], [])
+    assert scored(failure, ("a", 480, 480, 489)) == ([None], ["0"])
+    assert scored(failure, ("a", 510, 510, 600), ("a", 519, 519, 600)) == ([-10], [])
+    assert scored(failure, ("a", 490, 520, 600)) == ([None], ["0"])  # a silence that is told too late
+    assert scored(failure, ("b", 500, 500, 600)) == ([None], ["0"])
+    assert scored([500, 505], ("a", 499, 499, 502)) == ([1, None], [])
+
+
+def test_a_timeline_is_bounded_counts_every_reading_and_survives_a_wrong_clock():
+    timeline, start = Timeline(), 1_772_438_400_000
+    for batch in np.split(np.arange(20_000), 10):
+        timeline.add([("a", "m", start + 1000 * n, 1 + n % 2) for n in batch.tolist()])
+    timeline.add([("a", "m", 0, 1)])
+    assert timeline.finish({("m", 2): 1}) == 1
+    assert {cell[3] for cell in timeline.counts} == {1}
+    assert MOST_BINS / 4 < len(timeline.counts) <= MOST_BINS + 1 and timeline.counts.total() == 20_000
+    assert start - timeline.width < timeline.first <= start and timeline.last == start + 19_999_000
