@@ -26,6 +26,7 @@ MACHINE_PATHS, TIME_PATHS = (
     {path.partition(".")[0]: path for path in paths} for paths in (names.MACHINE_PATHS, names.TIME_PATHS)
 )
 MAX_LIST_DEPTH = 2
+_TIMES = frozenset(names.TIME_FIELDS)
 NOT_SEARCHED_FOR_LISTS = frozenset({"schema", "before", "after", "fields", "tags", "attributes"})
 
 
@@ -63,7 +64,7 @@ class FieldMapping:
         """One entry for a message, or one for each item of a batch. `key` and `ts` are the record's own."""
         if type(message) is dict and "features" not in message and (listed := self._lists(message)):
             return self._updates(message, listed, source, key, ts)
-        items = message.get("metrics") if type(message) is dict and "features" not in message else message
+        items = self._items(message) if type(message) is dict and "features" not in message else message
         if not (type(items) is list and (not items or isinstance(items[0], dict | Rejected))):
             return [self._entry(message, source, key, ts)]
         if len(items) > MAX_BATCH_ITEMS:
@@ -98,6 +99,17 @@ class FieldMapping:
             return fields if isinstance(fields, Rejected) else self.reading(fields, source, key, ts)
         except Rejected as rejected:
             return rejected.detached()
+
+    def _items(self, message: dict[str, Any]) -> Any:
+        """Telegraf's batch, or a list of rows with a time each and only words beside it. Those go with every row."""
+        if "metrics" in message or self._settings.feature:
+            return message.get("metrics")
+        for name, rows in message.items():
+            if type(rows) is list and rows and all(type(row) is dict and not _TIMES.isdisjoint(row) for row in rows):
+                beside = {n: value for n, value in message.items() if n != name and n not in _TIMES}
+                if name not in self._left_out and not is_no_sensor(name) and not numbers_in(beside, "", self._left_out):
+                    return [beside | row for row in rows]
+        return None
 
     def _standard_features(self, features: Any) -> Any:
         if type(features) is dict and not self._not_standard_features.isdisjoint(features):

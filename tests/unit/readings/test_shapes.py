@@ -10,6 +10,8 @@ from argand.engine.assembly import assemble
 from argand.readings.debezium import DECIMAL
 from argand.readings.influx import decode_influx
 from argand.readings.messages import encode_reading
+from argand.readings.reading import Line
+from tests.support import MAPPING
 from tests.unit.readings.test_sources import EIGHT, features, one, read
 
 ISO = "2026-03-02T08:00:00Z"
@@ -200,3 +202,11 @@ def test_a_decimal_with_no_scale_is_refused_in_an_unwrapped_row_and_in_a_pair(me
 
 def test_a_truncation_is_skipped():
     assert one({"op": "t", "source": {"connector": "mysql", "pos": 4}}) is None
+
+
+def test_a_list_of_timed_rows_is_a_batch_of_the_machine_beside_it():
+    rows = [{"ts": 1_772_438_400 + n, "vib": n, "rpm": 1480} for n in range(3)]
+    entries = MAPPING.entries({"device": "p7", "data": rows}, Line(1))
+    assert [(each.key, each.ts // 1000, each.values.tolist()) for each in entries] == [
+        ("p7", row["ts"], [row["vib"], 1480]) for row in rows
+    ]
