@@ -55,8 +55,8 @@ def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) ->
             for line in _announcements(settings):
                 click.echo(line)
             click.echo(f"The live map is at {address}/ and metrics are at {address}/metrics. Ctrl-C stops.")
-            click.echo("Loading the model. The first start compiles it, which takes about 40 s.")
-            await load_kernels(stopping)
+            click.echo("Loading the model. The first start compiles it, which takes about 20 s.")
+            await load_kernels(model, stopping)
             stats.ready = True
             engine = Engine(model)
             stats.shards[0] = ShardStats(engine.view)

@@ -2,39 +2,28 @@
 
 import asyncio
 import gc
-import sys
 import threading
 from collections.abc import Awaitable
 from concurrent.futures import Future
 
 from argand.model.compiling import compile_kernels
-from argand.model.jit.cache import can_be_kept
+from argand.model.settings import ModelSettings
 
 
-async def load_kernels(stopping: asyncio.Event) -> None:
-    """Get the model ready before the loop needs it, since compiling there would stop its heartbeats.
-
-    A child fills Numba's cache, so the compiler's 100 MB leave with it.
-    """
-    if can_be_kept():
-        command = (sys.executable, "-P", "-m", compile_kernels.__module__)
-        child = await asyncio.create_subprocess_exec(*command, start_new_session=True)
-        if not await _finishes(child.wait(), stopping):
-            child.kill()
-            await child.wait()
-            return
-    # On a thread that does not hold up the exit, since with no cache this is the whole compile.
+async def load_kernels(model: ModelSettings, stopping: asyncio.Event) -> None:
+    """Get the model ready before the loop needs it, since compiling there would stop its heartbeats."""
+    # On a thread that does not hold up the exit.
     loaded: Future[None] = Future()
-    threading.Thread(target=_load, args=(loaded,), daemon=True).start()
+    threading.Thread(target=_load, args=(model, loaded), daemon=True).start()
     if await _finishes(asyncio.wrap_future(loaded), stopping):
         loaded.result()
     gc.freeze()  # what is loaded by now lives for ever, and need not be searched again
 
 
-def _load(loaded: Future[None]) -> None:
+def _load(model: ModelSettings, loaded: Future[None]) -> None:
     loaded.set_running_or_notify_cancel()
     try:
-        compile_kernels()
+        compile_kernels(has_window=bool(model.window))
         loaded.set_result(None)
     except Exception as error:
         loaded.set_exception(error)

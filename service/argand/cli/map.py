@@ -23,6 +23,7 @@ from argand.engine.notices import EVENTS, Notice
 from argand.engine.results import Result, encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
+from argand.model.compiling import compile_kernels
 from argand.model.settings import ModelSettings, duration_ms
 from argand.preview.advice import advice
 from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
@@ -93,6 +94,7 @@ def command(
             alerts_file.flush()  # opens it, so a run that fails before its first row leaves the old alerts alone
         for row in rows[: SAMPLE_ROWS - sample.taken]:
             sample.add_entry(*row)
+        compile_kernels(has_window=bool(model.window))  # here, where Ctrl-C can stop it
         with _uninterrupted():
             output = engine.process([entry for _, entry in rows])
             outcomes = output.outcomes

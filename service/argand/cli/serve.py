@@ -71,7 +71,7 @@ def command(
         ctl_options = ["--brokers", cluster.brokers, "--output-topic", settings.output_topic, "--group", settings.group]
         async with serving_http(http, stats, ctl_options=ctl_options) as address:
             log.info("listening on %s; loading the model, which the first start has to compile", address)
-            await load_kernels(stopping)
+            await load_kernels(model, stopping)
             service = Service(KafkaCluster(cluster), settings, model, engine, fields, seed, stats, stopping, registry)
             await Replica(service).run()
         log.info("stopped")

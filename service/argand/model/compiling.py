@@ -1,7 +1,13 @@
-"""Gets the service's batch loops ready. `python -m argand.model.compiling` fills the cache ahead of a first start."""
+"""Gets the engine's batch loops ready. `python -m argand.model.compiling` fills the cache ahead of a first start."""
+
+import gc
+import signal
+import sys
 
 from argand.model.clusters.modes import mode_loop
 from argand.model.history import condensing_loop, history_loop
+from argand.model.jit import filling
+from argand.model.jit.whole_program import optimise_loops_whole
 from argand.model.map.loop import map_loop
 from argand.model.map.windows import window_loop
 from argand.model.novelty.loop import detector_loop
@@ -9,19 +15,31 @@ from argand.model.presence import presence_loop
 from argand.model.pulses import pulse_loop
 from argand.model.sensor_types import conversion_loop
 
+# One for each of two processes, about as long as each other to compile.
+SHARES = (
+    (map_loop,),
+    (detector_loop, presence_loop, pulse_loop, conversion_loop, mode_loop, history_loop, condensing_loop),
+)
 
-def compile_kernels() -> None:
+
+def compile_kernels(has_window: bool = True) -> None:
     """Compile the loops, or load them from the cache. They serve every rule and feature count."""
-    map_loop()
-    detector_loop()
-    presence_loop()
-    pulse_loop()
-    conversion_loop()
-    mode_loop()
-    window_loop()
-    history_loop()
-    condensing_loop()
+    for loop in (*SHARES[0], *SHARES[1], *[window_loop] * has_window):
+        loop()
+
+
+def _fill(share: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports it
+    gc.disable()
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]  # Numba would load it, and no kernel uses it
+    filling.is_done.set()
+    optimise_loops_whole()
+    for loop in SHARES[share]:
+        loop()
 
 
 if __name__ == "__main__":
-    compile_kernels()
+    if sys.argv[1:]:
+        _fill(int(sys.argv[1]))
+    else:
+        compile_kernels()

@@ -23,14 +23,16 @@ def _winner(weights: Floats, x: Floats, by_dot: bool, scores: Floats) -> int:
     return most_aligned(weights, x, scores) if by_dot else nearest(weights, x, math.inf, scores)
 
 
-@batch_loop(_TABLE, _TABLE, numba.boolean, numba.int64[::1])
+@batch_loop(_TABLE, _TABLE, numba.boolean, numba.int64[::1], is_optional=True)
 def _find_winners(weights: Floats, rows: Floats, by_dot: bool, winners: NDArray[np.int64]) -> None:
     scores = np.empty(weights.shape[1])
     for i in range(len(rows)):
         winners[i] = _winner(weights, rows[i], by_dot, scores)
 
 
-@batch_loop(_TABLE, _TABLE, numba.float64[::1], numba.float64[::1], numba.int64, numba.int64, numba.boolean)
+@batch_loop(
+    _TABLE, _TABLE, numba.float64[::1], numba.float64[::1], numba.int64, numba.int64, numba.boolean, is_optional=True
+)
 def _learn(
     weights: Floats, rows: Floats, gains: Floats, radii: Floats, columns: int, weighting: int, by_dot: bool
 ) -> None:

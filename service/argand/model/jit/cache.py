@@ -6,6 +6,7 @@ loop calls, after an edit or an upgrade.
 
 import hashlib
 import logging
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,12 @@ class SourceCache(FunctionCache):  # type: ignore[misc]
         name = f"{self._impl.filename_base}.{SOURCE_DIGEST}"
         self._cache_file = IndexDataCacheFile(self.cache_path, name, SOURCE_DIGEST)
 
+    def awaits(self, signature: Any, codegen: Any) -> bool:
+        """Whether it lacks this loop for this processor, and could take it."""
+        return self._index_key(signature, codegen) not in self._cache_file._load_index() and os.access(
+            self.cache_path, os.W_OK
+        )
+
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
             for path in Path(self.cache_path).glob(f"{self._loop_name}-*.nb[ci]"):
@@ -70,10 +77,6 @@ def cache_for(function: Any) -> Any:
     except RuntimeError:  # Numba found no folder that it can write to
         _warn_once()
         return NullCache()
-
-
-def can_be_kept() -> bool:
-    return isinstance(cache_for(can_be_kept), SourceCache)
 
 
 @cache

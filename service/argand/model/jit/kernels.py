@@ -11,7 +11,8 @@ import numba
 import numpy as np
 from numba.core.typing.templates import infer_global
 
-from argand.model.jit.cache import cache_for
+from argand.model.jit.cache import SourceCache, cache_for
+from argand.model.jit.filling import fill_cache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -51,11 +52,14 @@ def allocating_kernel(function: Function) -> Function:
     return _declare(function, counts_references=True, is_inlined=False)
 
 
-def batch_loop(*argument_types: Any, allocates: bool = True) -> Callable[[Function], Callable[[], Function]]:
+def batch_loop(
+    *argument_types: Any, allocates: bool = True, is_optional: bool = False
+) -> Callable[[Function], Callable[[], Function]]:
     """Declare a loop that Python calls. In its place stands a function that compiles or loads it, and returns it.
 
     It is returned without Numba's dispatcher, whose look at the types costs half as much as learning a row.
     Nothing checks the arguments then: each array must be contiguous and have the type and dimensions given here.
+    A loop that few runs need `is_optional`, and is compiled alone. The others are all compiled with the first.
     """
 
     def declare(function: Function) -> Callable[[], Function]:
@@ -64,7 +68,13 @@ def batch_loop(*argument_types: Any, allocates: bool = True) -> Callable[[Functi
             if numba.config.DISABLE_JIT:
                 return _interpreted(function)
             dispatcher = numba.njit(error_model="numpy", _nrt=allocates)(function)
-            dispatcher._cache = cache_for(function)
+            dispatcher._cache = kept = cache_for(function)
+            if (
+                not is_optional
+                and isinstance(kept, SourceCache)
+                and kept.awaits(argument_types, dispatcher.targetctx.codegen())
+            ):
+                fill_cache()
             _DISPATCHERS.append(dispatcher)
             return dispatcher.compile(argument_types)
 

@@ -42,7 +42,9 @@ def slide(window: Window, value: float, length: float) -> None:
 _TABLE = numba.float64[:, ::1]
 
 
-@batch_loop(numba.from_dtype(WINDOW)[:, ::1], numba.int64[::1], _TABLE, numba.float64, _TABLE, allocates=False)
+@batch_loop(
+    numba.from_dtype(WINDOW)[:, ::1], numba.int64[::1], _TABLE, numba.float64, _TABLE, allocates=False, is_optional=True
+)
 def window_loop(windows: Window, indices: NDArray[np.int64], rows: Floats, length: float, behaviour: Floats) -> None:
     width = rows.shape[1]
     for i in range(len(rows)):

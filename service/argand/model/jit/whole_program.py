@@ -1,0 +1,50 @@
+"""Has Numba optimise each batch loop once, as a whole.
+
+Left alone, it optimises and emits every kernel, and then again inside each caller, up to the loop. That is two thirds
+of a compile. The change is for a process that only fills the cache, since what it compiles cannot be run there.
+"""
+
+from typing import Any
+
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
+from numba.core.cpu import CPUContext
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+
+PYTHON_WRAPPER = "_ZN7cpython"  # how its symbol begins; only a loop has one
+
+
+class DeferringLibrary(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        module = self._final_module
+        own = {function.name for function in module.functions if not function.is_declaration}
+        if not any(name.startswith(PYTHON_WRAPPER) for name in own):
+            self._finalized = True
+            return
+        for part in reversed(_parts_of(self, {})):  # the linker takes from a part only what has been asked for
+            self._reload_init.update(part._reload_init)
+            module.link_in(part._get_module_for_linking(), preserve=True)
+        for function in module.functions:
+            if not function.is_declaration and function.name not in own:
+                function.linkage = Linkage.internal
+        self._optimize_final_module()
+        self._finalize_final_module()
+
+
+def _parts_of(library: Any, found: dict[Any, None]) -> dict[Any, None]:
+    """Each comes after all that it calls."""
+    for part in library._linking_libraries if isinstance(library, DeferringLibrary) else ():
+        if part not in found:
+            _parts_of(part, found)[part] = None
+    return found
+
+
+def optimise_loops_whole() -> None:
+    rtsys.initialize(cpu_target.target_context)  # Numba's own runtime is compiled as usual
+    JITCPUCodegen._library_class = DeferringLibrary
+    # Numba knows a compiled function by a built-in one. Any that is unique will do, as it is never called.
+    CPUContext.get_executable = lambda *_: object().__sizeof__
