@@ -11,10 +11,10 @@ from playwright.async_api import expect
 
 from argand.engine.commands import Command
 from argand.readings.messages import encode_reading
-from tests.browser.service import FAULT_FROM, MARKUP, PIXELS_OF_COLOUR, START_MS, steady_pumps
+from tests.browser.service import FAULT_FROM, MARKUP, PIXELS_OF_COLOUR, SIDEWAYS_OVERFLOW, START_MS, steady_pumps
 from tests.kafka.broker import LocalKafka
 from tests.kafka.harness import Pipeline
-from tests.support import faulty_history, run_argand
+from tests.support import faulty_history, reading, run_argand
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -34,6 +34,15 @@ async def test_an_incident_has_a_link_its_times_and_a_chart_that_outlast_a_reset
     await expect(chart.locator(".tick text").last).to_have_text(re.compile(r"^08:1\d$"))
     value, expected = [await chart.locator(line).bounding_box() for line in (".value", ".expected")]
     assert value["height"] > 60 and expected["height"] < 15
+
+
+async def test_a_machine_leads_to_its_open_incident_when_too_many_are_open_to_list(page, service, monkeypatch):
+    monkeypatch.setattr("argand.web.live.MAX_OPEN_ALARMS", 0)
+    service.take_shard()
+    service.feed(FAULT_FROM + 400)
+    await page.goto(f"{service.address}/#key=simulated-pump-3")
+    await page.locator("#machine .opened").click()
+    await expect(page.locator("#incident figure").first).to_contain_text("vibration_mm_s")
 
 
 async def test_an_open_alarm_follows_its_sensor(page, service):
@@ -59,6 +68,13 @@ async def test_a_machine_has_its_mode_any_sensors_chart_and_the_time_of_its_valu
     await expect(page.locator("#modes tr").nth(1)).to_contain_text(re.compile("part load.*minutes"))
     await page.locator("#sensor").select_option("speed_rpm")
     await expect(page.locator("#machine figure").first).to_contain_text(re.compile("speed_rpm.*1,900"))
+
+
+async def test_a_chart_has_two_levels_at_least_to_give_its_scale(page, service):
+    service.take_shard()
+    service.send([reading({"vib": value}, key="p") for value in (1.2, 8.6) * 10])
+    await page.goto(f"{service.address}/#key=p")
+    await expect(page.locator("#machine .chart").first.locator(".level")).to_have_text(["2", "4", "6", "8"])
 
 
 async def test_older_incidents_are_a_page_away(page, service, monkeypatch):
@@ -144,3 +160,17 @@ async def test_a_report_opens_from_its_file_alone_and_keeps_names_as_text(page, 
     await expect(page.locator("article:target figure")).to_contain_text("vib")
     await expect(page.locator("article:target .chart")).to_be_in_viewport()
     assert await page.locator("section img").count() == 0
+
+
+async def test_on_a_phone_a_report_of_many_machines_shows_its_whole_time_axis_and_its_warnings(page, tmp_path):
+    history, report = tmp_path / "history.csv", tmp_path / "report.html"
+    rows = [f"{START_MS - 60_000 * n},p{key},{n % 7},{n % 5}" for n in range(30) for key in range(60)]
+    history.write_text("\n".join(["ts,key,vib,temp", *rows]))
+    run_argand("map", history, "--report", report)
+    await page.set_viewport_size({"width": 360, "height": 740})
+    await page.goto(report.as_uri())
+    await expect(page.locator("#warnings")).to_contain_text("back in time")
+    await page.locator("#timeline").scroll_into_view_if_needed()
+    for part in (page.locator(".lane > svg").first, page.locator(".lane .tick text").last):
+        await expect(part).to_be_in_viewport(ratio=0.99)
+    assert await page.evaluate(SIDEWAYS_OVERFLOW) <= 0

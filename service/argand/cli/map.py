@@ -128,6 +128,8 @@ def command(
     ):
         if settings.passes > 1:
             _learn_early_passes(file, fields, engine, settings, notices)
+        if account:
+            account.begin()
         # Results that go to the same terminal would tear the bar.
         notes = read_in_batches(file, fields, map_rows, not sys.stdout.isatty(), settings.carried, sample.add_fields)
     if features := list(describe_features(engine.view, unknown)):
@@ -144,7 +146,7 @@ def command(
     mapped, rejected = stats.messages["mapped"], stats.messages["rejected"]
     if account and mapped:
         account.finish(duration_ms(settings.horizon) if settings.horizon else None)
-        notes += account.score.lines() if account.score else ()
+        notes += account.notes()
     click.echo(
         "\n".join(
             [*describe_maps(engine.view, mode_times), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]
@@ -155,7 +157,8 @@ def command(
         raise click.ClickException(f"{file.name} has no readings that could be mapped")
     if account and settings.report:
         with one_line_errors():
-            about = {"file": click.format_filename(file.name, shorten=True), "rejected": rejected}
+            warnings = [note for note in notes if note.startswith("Warning: ")][:MAX_WARNINGS]
+            about = {"file": click.format_filename(file.name, shorten=True), "rejected": rejected, "warnings": warnings}
             settings.report.write_bytes(report_page(account.as_data() | about))
     if plot and settings.plot:
         with one_line_errors():

@@ -4,15 +4,17 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median
 
 from argand.readings.files.numbers import is_unknown
 from argand.readings.times import span_text
 from argand.readings.values import number_in
-from argand.report.spans import Span
+from argand.report.spans import WRONG_CLOCK_MS, Span
 
 HEALTHY = frozenset({"ok", "normal", "healthy", "good", "nan", "no failure", "no fault"})
 HORIZON_SHARE = 0.01  # of the history
+MOST_EXCUSED = 0.25  # of the history; beyond it, a count of false pages flatters
 WEEK_MS, LINES_FOR_RATE = 7 * 86_400_000, 10_000
 
 
@@ -33,6 +35,7 @@ class Score:
     horizon: float
     length: int
     is_timed: bool
+    excused: float  # the share of the failing machines' time that is within the horizon of a failure
 
     def lines(self) -> Iterator[str]:
         leads = [failure.lead for failure in self.failures if failure.lead is not None]
@@ -42,6 +45,9 @@ class Score:
         rate = len(self.false_pages) * size / max(self.length, 1)
         yield f"{len(self.false_pages):,} page(s) were false: {rate:,.2f} {unit}, from all machines together."
         yield f"An incident counts if it was open during a failure, or in the {self._text(self.horizon)} before it."
+        if self.is_timed and self.excused > MOST_EXCUSED:
+            share = f"{min(self.excused, 1):.0%} of the failing machines' time"
+            yield f"That lead-up covers {share}, where no page counts as false. Try a shorter --horizon."
 
     def lead_text(self, lead: float) -> str:
         return f"{self._text(abs(lead))} {'before' if lead > 0 else 'after'} it began" if lead else "as it began"
@@ -61,7 +67,8 @@ class KnownFailures:
         if mark is None or is_unknown(mark) or mark.lower() in HEALTHY or number_in(mark) == 0:
             self._going_on.pop(key, None)
         elif (failure := self._going_on.get(key)) and failure.label == mark:
-            failure.start, failure.end = min(failure.start, place), max(failure.end, place)
+            if abs(place - failure.end) <= WRONG_CLOCK_MS:  # or one row would stretch it over every false page
+                failure.start, failure.end = min(failure.start, place), max(failure.end, place)
         else:
             self._going_on[key] = Failure(key, mark, place, place)
             self._failures.append(self._going_on[key])
@@ -71,6 +78,12 @@ class KnownFailures:
         by_key, false_pages = defaultdict(list), []
         for failure in sorted(self._failures, key=lambda each: each.start):
             by_key[failure.key].append(failure)
+        lead_ups = [horizon] * len(by_key) + [
+            min(horizon, max(later.start - earlier.end, 0))
+            for failures in by_key.values()
+            for earlier, later in pairwise(failures)
+        ]
+        excused = sum(lead_ups) / max(length * len(by_key), 1)
         for incident, span in sorted(spans.items(), key=lambda each: each[1].paged):
             end = math.inf if span.end is None else span.end
             near = [each for each in by_key[span.key] if span.paged <= each.end and end >= each.start - horizon]
@@ -78,5 +91,5 @@ class KnownFailures:
             for failure in near[:1] + [each for each in near[1:] if end >= each.start]:
                 if failure.incident is None:
                     failure.incident, failure.lead = incident, failure.start - span.paged
-            false_pages += [incident] * (not near)
-        return Score(self._failures, false_pages, horizon, length, is_timed)
+            false_pages += [incident] * (not near and not span.is_inherited)
+        return Score(self._failures, false_pages, horizon, length, is_timed, excused)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from argand.engine.alerts import Alert
 
+WRONG_CLOCK_MS = 366 * 86_400_000  # a jump of more than this is not taken for time that passed
+
 
 @dataclass(slots=True)
 class Span:
@@ -11,21 +13,35 @@ class Span:
     start: int
     paged: int  # a silence is told some time after it starts
     end: int | None = None  # while it is open
+    is_inherited: bool = False  # an earlier run or pass opened it
 
 
 class Places:
     def __init__(self) -> None:
         self.is_timed, self._last_ts = False, 0
+        self._last_by_key: dict[str | None, int] = {}
+        self._forward = self._back = 0  # steps from one of a machine's times to its next
 
-    def of(self, ts: int | None, line: int) -> int:
+    @property
+    def is_newest_first(self) -> bool:
+        return self._back > 2 * self._forward
+
+    def of(self, key: str | None, ts: int | None, line: int) -> int:
         """A row that lacks a time takes the last one."""
         if ts is not None:
-            self.is_timed, self._last_ts = True, ts
+            before = self._last_by_key.get(key, ts)
+            self._forward, self._back = self._forward + (ts > before), self._back + (ts < before)
+            self.is_timed, self._last_ts, self._last_by_key[key] = True, ts, ts
         return self._last_ts if self.is_timed else line
 
 
-def follow(spans: dict[str, Span], alert: Alert, places: Places) -> Span:
-    place = places.of(alert.ts, (alert.source or {}).get("line", 0))
+def inherited(alert: Alert, first: int, is_timed: bool) -> Span:
+    """It keeps its start only if this history, which begins at `first`, goes on from there."""
+    start = min(alert.since, first) if is_timed and alert.since is not None else first
+    return Span(alert.key, start, start, is_inherited=True)
+
+
+def follow(spans: dict[str, Span], alert: Alert, place: int) -> Span:
     span = spans.setdefault(alert.incident, Span(alert.key, place if alert.since is None else alert.since, place))
     span.end = place if alert.event == "closed" else None
     return span

@@ -108,7 +108,9 @@ class LiveMap:
             found = view.map_holding(key)
             return describe_machine(found, key, sensor, self._stats.sampler.trail(key)) if found else None
 
-        return await self._first(describe)
+        if machine := await self._first(describe):  # the overview has only the newest alarms
+            machine["open"] = await self._as_now([alert for alert in (await self._fleet()).open if alert.key == key])
+        return machine
 
     async def plane(self, key: str | None, map_id: str | None, cluster: str | None) -> Json:
         """The map with that id or that key. With neither, it is one with an alarm, or else the first."""

@@ -4,10 +4,14 @@ import re
 import numpy as np
 import pytest
 
+from argand.engine.engine import Engine
+from argand.model.settings import ModelSettings
+from argand.readings.reading import Line
 from argand.report.failures import KnownFailures
+from argand.report.history import NEWEST_FIRST, HistoryAccount
 from argand.report.spans import Span
 from argand.report.timeline import MOST_BINS, Timeline
-from tests.support import faulty_history, run_argand
+from tests.support import faulty_history, readings_of, run_argand
 
 
 def data_in(path):
@@ -62,6 +66,15 @@ def test_what_counts_as_caught():
     assert scored([500, 505], ("a", 499, 499, 502)) == ([1, None], [])
 
 
+@pytest.mark.parametrize(("horizon", "is_told"), [(10, False), (60, True)])
+def test_a_horizon_that_excuses_much_of_the_history_is_pointed_out(horizon, is_told):
+    failures = KnownFailures()
+    for place in range(1000):
+        failures.add("a", place, "1" if place % 100 == 99 else None)
+    *_, last = failures.score({}, 1000, horizon, is_timed=True).lines()
+    assert ("covers 60%" in last and "shorter --horizon" in last) == is_told
+
+
 def test_a_timeline_is_bounded_counts_every_reading_and_survives_a_wrong_clock():
     timeline, start = Timeline(), 1_772_438_400_000
     for batch in np.split(np.arange(20_000), 10):
@@ -71,3 +84,60 @@ def test_a_timeline_is_bounded_counts_every_reading_and_survives_a_wrong_clock()
     assert {cell[3] for cell in timeline.counts} == {1}
     assert MOST_BINS / 4 < len(timeline.counts) <= MOST_BINS + 1 and timeline.counts.total() == 20_000
     assert start - timeline.width < timeline.first <= start and timeline.last == start + 19_999_000
+
+
+def parts_of(history, cut):
+    header, *rows = history.read_text().splitlines(keepends=True)
+    for name, part in {"early.csv": rows[:cut], "late.csv": rows[cut:]}.items():
+        history.with_name(name).write_text("".join([header, *part]))
+    return history.with_name("early.csv"), history.with_name("late.csv")
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+def test_an_incident_that_a_checkpoint_left_open_catches_its_failure(tmp_path, has_times):
+    for part in parts_of(faulty_history(tmp_path / "history.csv", has_times=has_times), 3900):
+        done = run_argand("map", part, "--failures", "failure", "--checkpoint", tmp_path / "saved")
+    assert "Caught 1 of 2" in done.stderr and "1 page(s) were false" in done.stderr
+
+
+def test_an_incident_that_an_earlier_pass_left_open_is_no_false_page(tmp_path):
+    early, _ = parts_of(faulty_history(tmp_path / "history.csv"), 3900)
+    run_argand("map", early, "--failures", "failure", "--passes", "2", "--report", report := tmp_path / "report.html")
+    data = data_in(report)
+    (span,) = [span for span in data["spans"] if span["is_inherited"]]
+    assert data["first"] == span["start"] <= span["end"] and not span["is_false"]
+    assert span["incident"] not in [each["incident"] for each in data["incidents"]]
+
+
+def test_a_file_with_its_newest_row_first_is_warned_of(tmp_path):
+    history, report = faulty_history(tmp_path / "history.csv"), tmp_path / "report.html"
+    header, *rows = history.read_text().splitlines(keepends=True)
+    history.write_text("".join([header, *reversed(rows)]))
+    assert NEWEST_FIRST in run_argand("map", history, "--failures", "failure", "--report", report).stderr
+    assert data_in(report)["warnings"] == [NEWEST_FIRST]
+
+
+def test_a_clock_that_was_unset_for_long_adds_nothing_to_the_length_of_a_history():
+    timeline, start, minute = Timeline(), 1_772_438_400_000, 60_000
+    timeline.add([("a", "m", minute * n + start * (n >= 1000), 1) for n in range(4000)])
+    assert timeline.finish({}) == 1000
+    assert timeline.length == pytest.approx(4000 * minute, rel=0.01) and timeline.first > start
+
+
+def test_a_wrong_clock_in_a_failure_does_not_excuse_the_pages_before_it():
+    failures, start = KnownFailures(), 1_772_438_400_000
+    for place in (start, 0, start + 2):
+        failures.add("a", place, "1")
+    early = Span("a", start - 500, start - 500, start - 400)
+    assert failures.score({"early": early}, 1000, 10, is_timed=True).false_pages == ["early"]
+
+
+def test_incidents_share_a_bounded_number_of_charts(monkeypatch):
+    monkeypatch.setattr("argand.report.history.MAX_CHARTS", 2)
+    rows = np.random.default_rng(0).normal(size=(1000, 4))
+    rows[900:950] += 50
+    engine = Engine(ModelSettings())
+    account, readings = HistoryAccount(engine.view, has_failures=False), readings_of(rows)
+    account.add([(Line(n), each) for n, each in enumerate(readings)], engine.process(readings))
+    account.finish(None)
+    assert [len(each["charts"]) for each in account.as_data()["incidents"]] == [2]

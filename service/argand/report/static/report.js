@@ -4,7 +4,7 @@ import { clusterBrief, clusterTable, shareOf } from "./clusters.js";
 import { byId, html, setText, show } from "./dom.js";
 import { count, machineName, plural, shortened } from "./format.js";
 import { endingOf, incidentCharts, kindOf, whenOf } from "./incident.js";
-import { empty, label, table } from "./marks.js";
+import { empty, figureList, label, table, tableRow } from "./marks.js";
 import { showPlane } from "./plane.js";
 import { placeText, timeline } from "./timeline.js";
 
@@ -22,67 +22,85 @@ function showHeader() {
     Incidents: count(report.incident_count),
     Sensitivity: `${report.sensitivity}`,
   };
-  show(byId("figures"), Object.entries(figures).map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
-  const leftOut = report.off_the_timeline ? `; ${plural(report.off_the_timeline, "reading")} with far-off times left out` : "";
-  setText("range", `${at(report.first)} to ${at(report.last)}${report.is_timed ? ", in UTC" : ""}${leftOut}`);
+  show(byId("figures"), figureList(figures));
+  const warnings = report.warnings.map((text) => html("p", { class: "name" }, text));
+  show(byId("warnings"), warnings);
+  byId("warnings").hidden = !warnings.length;
 }
 
 function showFailures() {
-  const verdict = ({ incident, verdict }) =>
-    !incident ? html("b", { class: "alarm" }, "Missed") : html("a", charted.has(incident) ? { href: `#${incident}` } : {}, `Caught ${verdict}`);
-  const row = (failure) =>
-    html("tr", {}, [label(machineName(failure.key)), label(failure.label), at(failure.start), verdict(failure)].map((cell) => html("td", {}, cell)));
-  byId("failures-card").hidden = false;
-  show(
-    byId("failures"),
-    report.score.map((line) => html("p", {}, line)),
-    html("p", { class: "muted" }, "A higher --sensitivity catches more and sooner, and a lower one pages less."),
-    html("div", { class: "scroll" }, table(["Machine", "Marked as", "Began", "Outcome"], report.failures.map(row))),
+  const lines = report.score.map((line) => html("p", {}, line));
+  const hint = html(
+    "p",
+    { class: "muted" },
+    "A higher --sensitivity catches more and sooner, and a lower one pages less.",
   );
+  const rows = report.failures.map((failure) =>
+    tableRow(label(machineName(failure.key)), label(failure.label), at(failure.start), outcome(failure)),
+  );
+  const listed = html("div", { class: "scroll" }, table(["Machine", "Marked as", "Began", "Outcome"], rows));
+  show(byId("failures"), lines, hint, rows.length > 0 && listed);
+  byId("failures-card").hidden = false;
 }
 
-function showMap(plane) {
-  const entry = (cluster) =>
-    html("details", plane.clusters.length < 3 ? { open: "" } : {}, html("summary", {}, clusterBrief(cluster, shareOf(cluster, plane.clusters))), clusterTable(cluster));
-  showPlane(plane, null, "sampled reading");
-  show(byId("modes"), plane.clusters.map(entry), !plane.clusters.length && empty("It found no clusters."));
+function outcome({ incident, verdict }) {
+  if (!incident) return html("b", { class: "alarm" }, "Missed");
+  return charted.has(incident) ? html("a", { href: `#${incident}` }, `Caught ${verdict}`) : `Caught ${verdict}`;
+}
+
+function showTimeline() {
+  const { first, last, is_timed, off_the_timeline } = report;
+  const leftOut = off_the_timeline ? `; ${plural(off_the_timeline, "reading")} with far-off times left out` : "";
+  setText("range", `${at(first)} to ${at(last)}${is_timed ? ", in UTC" : ""}${leftOut}`);
+  show(byId("timeline"), timeline(report, charted));
 }
 
 function showMaps() {
   const { maps, map_count } = report;
-  const option = ({ key, map }) => html("option", {}, shortened(key ?? map, 40));
-  show(byId("maps"), maps.map(option), map_count > maps.length && html("option", { disabled: "" }, `and ${count(map_count - maps.length)} smaller`));
+  const options = maps.map(({ key, map }) => html("option", {}, shortened(key ?? map, 40)));
+  const rest = map_count - maps.length;
+  show(byId("maps"), options, rest > 0 && html("option", { disabled: true }, `and ${count(rest)} smaller`));
   byId("maps").hidden = maps.length < 2;
   byId("maps").addEventListener("change", ({ target }) => showMap(maps[target.selectedIndex]));
   showMap(maps[0]);
 }
 
-function showIncidents() {
-  const entry = (incident) => {
-    const { start, end, is_false } = spans.get(incident.incident);
-    return html(
-      "article",
-      { id: incident.incident },
-      html(
-        "p",
-        { class: "row" },
-        label(machineName(incident.key), "b"),
-        html("span", {}, kindOf(incident)),
-        html("small", { class: "pill" }, endingOf(incident)),
-        is_false && html("small", { class: "pill alarm" }, "No known failure"),
-        html("small", { class: "end" }, whenOf(incident) || `${at(start)}${end === null ? " on" : ` to ${at(end)}`}`),
-      ),
-      html("p", { class: "name" }, incident.summary),
-      incidentCharts(incident),
-    );
+function showMap(plane) {
+  const { clusters } = plane;
+  const entry = (cluster) => {
+    const brief = html("summary", {}, clusterBrief(cluster, shareOf(cluster, clusters)));
+    return html("details", { open: clusters.length < 3 }, brief, clusterTable(cluster));
   };
-  const inOrder = report.incidents.toSorted((a, b) => spans.get(a.incident).start - spans.get(b.incident).start);
-  setText("incident-count", charted.size < report.incident_count ? `the ${count(charted.size)} longest; --alerts writes all` : "");
-  show(byId("incidents"), inOrder.map(entry), !inOrder.length && empty("There were none."));
+  showPlane(plane, null, "sampled reading");
+  show(byId("modes"), clusters.length ? clusters.map(entry) : empty("It found no clusters."));
+}
+
+function showIncidents() {
+  const startOf = ({ incident }) => spans.get(incident).start;
+  const entries = report.incidents.toSorted((a, b) => startOf(a) - startOf(b)).map(incidentEntry);
+  const isPartial = entries.length < report.incident_count;
+  setText("incident-count", isPartial ? `the ${count(entries.length)} longest; --alerts writes all` : "");
+  show(byId("incidents"), entries, !report.incident_count && empty("There were none."));
+}
+
+function incidentEntry(incident) {
+  const { start, end, is_false } = spans.get(incident.incident);
+  const places = end === null ? `${at(start)} on` : `${at(start)} to ${at(end)}`;
+  const heading = html(
+    "p",
+    { class: "row" },
+    label(machineName(incident.key), "b"),
+    html("span", {}, kindOf(incident)),
+    html("small", { class: "pill" }, endingOf(incident)),
+    is_false && html("small", { class: "pill alarm" }, "No known failure"),
+    html("small", { class: "end" }, whenOf(incident) || places),
+  );
+  const summary = html("p", { class: "name" }, incident.summary);
+  return html("article", { id: incident.incident }, heading, summary, incidentCharts(incident, report.is_timed));
 }
 
 showHeader();
 if (report.score) showFailures();
-show(byId("timeline"), timeline(report, charted));
+showTimeline();
 showMaps();
 showIncidents();

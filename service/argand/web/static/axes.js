@@ -28,19 +28,35 @@ export function numberTicks(from, to, most, least = 0) {
 }
 
 export function timeTicks(from, to, most) {
-  const step = TIME_STEPS.find((step) => step >= (to - from) / most);
-  const worded = (at, parts) => [at, new Date(at).toLocaleString(undefined, { timeZone: zone(), hourCycle: "h23", ...parts })];
-  const offset = (at) => (zone() ? 0 : new Date(at).getTimezoneOffset() * MINUTE);
-  if (!step) {
-    const month = (at) => 12 * new Date(at).getUTCFullYear() + new Date(at).getUTCMonth();
-    const months = [1, 2, 3, 6].find((n) => n * 30 * DAY >= (to - from) / most) ?? 12 * roundStep(Math.max((to - from) / most / 365 / DAY, 1));
-    const starts = multiples(months, month(from) + 1, month(to)).map((n) => Date.UTC(1970, n - 12 * 1970));
-    return starts.map((at) => worded(at + offset(at), { month: "short", year: "numeric" }));
-  }
-  const clock = { hour: "2-digit", minute: "2-digit" };
-  const seconds = { ...clock, second: "2-digit", fractionalSecondDigits: step >= SECOND ? undefined : step < 100 ? 3 : 1 };
-  return multiples(step, from, to, offset(from)).map((at) => {
-    const isMidnight = (at - offset(from)) % DAY === 0;
-    return isMidnight ? worded(at + HOUR, { month: "short", day: "numeric" }).with(0, at) : worded(at, step < MINUTE ? seconds : clock);
+  const least = (to - from) / most;
+  const step = TIME_STEPS.find((each) => each >= least);
+  if (!step) return monthTicks(from, to, least);
+  const offset = zoneOffset(from);
+  return multiples(step, from, to, offset).map((at) => {
+    const isMidnight = (at - offset) % DAY === 0;
+    // An hour on, since a change of the clocks may have moved midnight into the day before.
+    return [at, isMidnight ? worded(at + HOUR, { month: "short", day: "numeric" }) : worded(at, clockParts(step))];
   });
 }
+
+function monthTicks(from, to, least) {
+  const monthOf = (at) => 12 * new Date(at).getUTCFullYear() + new Date(at).getUTCMonth();
+  const years = roundStep(Math.max(least / (365 * DAY), 1));
+  const step = [1, 2, 3, 6].find((months) => months * 30 * DAY >= least) ?? 12 * years;
+  return multiples(step, monthOf(from) + 1, monthOf(to)).map((month) => {
+    const start = Date.UTC(1970, month - 12 * 1970);
+    const at = start + zoneOffset(start);
+    return [at, worded(at, { month: "short", year: "numeric" })];
+  });
+}
+
+function clockParts(step) {
+  const minutes = { hour: "2-digit", minute: "2-digit" };
+  if (step >= MINUTE) return minutes;
+  const seconds = { ...minutes, second: "2-digit" };
+  return step >= SECOND ? seconds : { ...seconds, fractionalSecondDigits: step < 100 ? 3 : 1 };
+}
+
+const zoneOffset = (at) => (zone() ? 0 : new Date(at).getTimezoneOffset() * MINUTE);
+
+const worded = (at, parts) => new Date(at).toLocaleString(undefined, { timeZone: zone(), hourCycle: "h23", ...parts });

@@ -8,5 +8,6 @@ export function choice() {
 
 export function linkTo(chosen) {
   const given = Object.entries(chosen).filter(([, value]) => value != null);
-  return `#${new URLSearchParams(chosen.key === null ? [...given, ["keyless", ""]] : given)}`.replace(/^#$/, "#all");
+  if (chosen.key === null) given.push(["keyless", ""]);
+  return given.length ? `#${new URLSearchParams(given)}` : "#all"; // a bare # would scroll to the top
 }

@@ -4,11 +4,16 @@ import { html } from "./dom.js";
 import { clusterName, measure, percent } from "./format.js";
 import { label, mark, table } from "./marks.js";
 
-export const shareOf = (cluster, clusters) => cluster.size / (clusters.reduce((sum, { size }) => sum + size, 0) || 1);
+export function shareOf(cluster, clusters) {
+  const total = clusters.reduce((sum, { size }) => sum + size, 0);
+  return total ? cluster.size / total : 0;
+}
 
 export function clusterBrief(cluster, share) {
-  const trait = ({ sensor, centre, contrast, aspect }) =>
-    label(`${contrast > 0 ? "↑" : "↓"} ${sensor} ${aspect ? `${aspect} ${measure(centre)}` : measure(centre, cluster.spread[sensor])}`);
+  const trait = ({ sensor, centre, contrast, aspect }) => {
+    const value = aspect ? `${aspect} ${measure(centre)}` : measure(centre, cluster.spread[sensor]);
+    return label(`${contrast > 0 ? "↑" : "↓"} ${sensor} ${value}`);
+  };
   return [
     html(
       "span",
@@ -23,10 +28,11 @@ export function clusterBrief(cluster, share) {
 }
 
 export function clusterTable({ sensors, centre, spread, set_apart_by }) {
+  const telling = new Set(set_apart_by.map(({ sensor }) => sensor));
   const row = (sensor) =>
     html(
       "tr",
-      set_apart_by.some((trait) => trait.sensor === sensor) ? { class: "apart" } : {},
+      { class: telling.has(sensor) && "apart" },
       label(sensor, "td"),
       html("td", {}, measure(centre[sensor], spread[sensor])),
       html("td", {}, measure(spread[sensor])),

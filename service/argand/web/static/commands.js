@@ -3,7 +3,11 @@
 import { html } from "./dom.js";
 
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-const keyArgument = (key) => (key === null ? [] : key.startsWith("-") ? ["--", key] : [key]);
+
+function keyArgument(key) {
+  if (key === null) return [];
+  return key.startsWith("-") ? ["--", key] : [key];
+}
 
 function command(purpose, words) {
   return html(
@@ -14,12 +18,16 @@ function command(purpose, words) {
   );
 }
 
-export const acceptCommand = (key, options) => command("Count this as normal", ["accept", ...options, ...keyArgument(key)]);
+export const acceptCommand = (key, options) =>
+  command("Count this as normal", ["accept", ...options, ...keyArgument(key)]);
 
-export const muteCommand = (key, options) => command("Mute it for a time", ["mute", ...options, "--for", "2h", ...keyArgument(key)]);
+export const muteCommand = (key, options) =>
+  command("Mute it for a time", ["mute", ...options, "--for", "2h", ...keyArgument(key)]);
 
-export const nameCommand = (cluster, key, options) =>
-  command("Name it", ["name", ...options, ...(key == null ? [] : [`--key=${key}`]), `${cluster.id}`, "NEW NAME"]);
+export function nameCommand(cluster, key, options) {
+  const keyOption = key == null ? [] : [`--key=${key}`];
+  return command("Name it", ["name", ...options, ...keyOption, `${cluster.id}`, "NEW NAME"]);
+}
 
 /** `navigator.clipboard` is missing on a page that is served without TLS. */
 export function copy(button) {

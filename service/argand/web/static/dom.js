@@ -2,8 +2,11 @@
 
 export const byId = (id) => document.getElementById(id);
 
+/** An attribute that is `false` is left out, as is a child that is. */
 function fill(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== false) element.setAttribute(name, value);
+  }
   element.append(...children.flat().filter(Boolean));
   return element;
 }
@@ -24,15 +27,21 @@ export function show(parent, ...children) {
     const old = parent.childNodes[place];
     if (!old) parent.append(next);
     else if (old.nodeName !== next.nodeName || old.id !== next.id) old.replaceWith(next);
-    else if (old.nodeType === Node.TEXT_NODE) {
-      if (old.data !== next.data) old.data = next.data;
-    } else {
-      copyAttributes(next, old);
-      show(old, [...next.childNodes]);
-      if (old.nodeName === "SELECT" && old !== document.activeElement) old.selectedIndex = [...old].findIndex((o) => o.defaultSelected);
-    }
+    else update(old, next);
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+}
+
+function update(old, next) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== next.data) old.data = next.data;
+    return;
+  }
+  copyAttributes(next, old);
+  show(old, [...next.childNodes]);
+  if (old.nodeName === "SELECT" && old !== document.activeElement) {
+    old.selectedIndex = [...old.options].findIndex((option) => option.defaultSelected);
+  }
 }
 
 function copyAttributes(from, to) {

@@ -16,24 +16,37 @@ const RESOLUTIONS = {
 };
 const LEAST_BEFORE = 40; // points
 
+export const isOpen = ({ event }) => event !== "closed";
 export const kindOf = ({ kind }) => KINDS[kind];
-export const endingOf = ({ event, resolution }) => (event === "closed" ? (RESOLUTIONS[resolution] ?? "Closed") : "Open");
+export const endingOf = (alert) => (isOpen(alert) ? "Open" : (RESOLUTIONS[alert.resolution] ?? "Closed"));
 
-export function whenOf({ event, since, ts }) {
-  if (since === null) return event === "closed" && ts !== null ? `until ${time(ts)}` : "";
-  if (event !== "closed") return `since ${time(since)}`;
-  return ts === null ? `from ${time(since)}` : `${time(since)} to ${time(ts)}, ${duration(ts - since)}`;
+export function whenOf(alert) {
+  const { since, ts } = alert;
+  if (isOpen(alert)) return since === null ? "" : `since ${time(since)}`;
+  if (since === null) return ts === null ? "" : `until ${time(ts)}`;
+  if (ts === null) return `from ${time(since)}`;
+  return `${time(since)} to ${time(ts)}, ${duration(ts - since)}`;
 }
 
-export function incidentCharts({ charts, since, ts, event, kind, opened_at }) {
-  const isTimed = since !== null;
-  const drawn = charts.filter(({ points }) => points.length).map((each) => {
-    const [start, latest] = [since ?? opened_at, each.points.at(-1)[0]];
-    const end = kind === "silent" && isTimed ? Math.max(ts ?? 0, latest) : event === "closed" ? Math.min(ts ?? latest, latest) : latest;
-    // As much of the past as leaves the incident in sight.
-    const before = each.points.filter(([place]) => place <= start);
-    const from = Math.min(start - 3 * (end - start), before.at(-LEAST_BEFORE)?.[0] ?? -Infinity);
-    return chart(sensorTitle(each), each.points.filter(([place]) => place >= from), { isTimed, span: [start, end] });
-  });
+export function incidentCharts(incident, isTimed = incident.since !== null) {
+  const kept = incident.charts.filter(({ points }) => points.length);
+  const drawn = kept.map((sensor) => sensorChart(incident, sensor, isTimed));
   return drawn.length ? html("div", { class: "charts" }, drawn) : empty("No readings were kept for this incident.");
+}
+
+function sensorChart(incident, sensor, isTimed) {
+  const { points } = sensor;
+  const start = incident.since ?? incident.opened_at;
+  const end = endOf(incident, points.at(-1)[0]);
+  // As much of the past as leaves the incident in sight.
+  const before = points.filter(([place]) => place <= start);
+  const from = Math.min(start - 3 * (end - start), before.at(-LEAST_BEFORE)?.[0] ?? -Infinity);
+  const shown = points.filter(([place]) => place >= from);
+  return chart(sensorTitle(sensor), shown, { isTimed, span: [start, end] });
+}
+
+/** Where the shading ends. Only a silence goes on past the `latest` point. */
+function endOf(incident, latest) {
+  if (incident.kind === "silent" && incident.since !== null) return Math.max(incident.ts ?? 0, latest);
+  return isOpen(incident) ? latest : Math.min(incident.ts ?? latest, latest);
 }

@@ -12,25 +12,30 @@ const showRows = steadyList(byId("machines"));
 export function showMachines({ matches, machines }, total, { key, cluster, search }) {
   const counted = cluster ? `${count(matches)} in ${clusterName(cluster)}` : `${count(total)}, worst first`;
   setText("machine-count", total ? counted : "");
-  showRows(machines.map((machine) => row(machine, machine.key === key)), `${cluster?.id} ${search}`);
-  const rest = matches > machines.length ? `${count(matches - machines.length)} more. Search to find one.` : "";
-  setText("machines-note", matches ? rest : total ? "No machine matches." : "No machines yet.");
+  const rows = machines.map((machine) => row(machine, machine.key === key));
+  showRows(rows, `${cluster?.id} ${search}`);
+  setText("machines-note", note(total, matches, machines.length));
 }
 
-function row({ key, status, mode, novelty: measured }, isChosen) {
-  const value = status === "warming" ? null : measured; // it means little until the usual is known
-  const isAlarm = status === "alarm";
-  const doing = isAlarm
-    ? [html("b", { class: "alarm" }, "✕ Alarm")]
-    : status === "warming"
-      ? ["Warming up"]
-      : mode
-        ? [mark(mode.id), label(clusterName(mode))]
-        : ["OK"];
+function note(total, matches, listed) {
+  if (!matches) return total ? "No machine matches." : "No machines yet.";
+  return matches > listed ? `${count(matches - listed)} more. Search to find one.` : "";
+}
+
+function row(machine, isChosen) {
+  const { key, status } = machine;
+  const value = status === "warming" ? null : machine.novelty; // it means little until the usual is known
+  const figure = html("span", { class: "end", title: "Novelty" }, novelty(value));
   return html(
     "a",
     { class: "machine", href: linkTo({ key }), "aria-current": isChosen },
-    html("span", { class: "row" }, label(machineName(key)), html("span", { class: "end", title: "Novelty" }, novelty(value))),
-    html("span", { class: "row muted" }, doing, gauge(value, isAlarm)),
+    html("span", { class: "row" }, label(machineName(key)), figure),
+    html("span", { class: "row muted" }, doing(machine), gauge(value, status === "alarm")),
   );
+}
+
+function doing({ status, mode }) {
+  if (status === "alarm") return html("b", { class: "alarm" }, "✕ Alarm");
+  if (status === "warming") return "Warming up";
+  return mode ? [mark(mode.id), label(clusterName(mode))] : "OK";
 }

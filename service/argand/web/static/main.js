@@ -67,10 +67,15 @@ function showAll(chosen, answers, isWatching) {
   showPanel(chosen, answers);
   showClusters(plane, cluster);
   showPlane(plane, machine, "recent reading");
-  const subject = linkTo({ ...chosen, sensor: undefined, search: undefined });
+  reveal(linkTo({ ...chosen, sensor: undefined, search: undefined }));
+}
+
+/** Bring the panel into sight when something else has been chosen. */
+function reveal(subject) {
   if (subject !== subjectShown && subject !== linkTo({})) {
+    const isNarrowWindow = getComputedStyle(byId("panel")).overflowY === "visible";
     byId("panel").scrollTop = 0;
-    if (getComputedStyle(byId("panel")).overflowY === "visible") byId("panel-card").scrollIntoView(); // a narrow window
+    if (isNarrowWindow) byId("panel-card").scrollIntoView();
   }
   subjectShown = subject;
 }
@@ -82,7 +87,8 @@ function showClusters({ map, clusters }, chosen) {
       { class: "cluster", href: linkTo({ map, cluster: cluster.id }), "aria-current": cluster === chosen },
       clusterBrief(cluster, shareOf(cluster, clusters)),
     );
-  show(byId("clusters"), clusters.toSorted((a, b) => a.id - b.id).map(link), !clusters.length && empty("No clusters yet."));
+  const links = clusters.toSorted((a, b) => a.id - b.id).map(link);
+  show(byId("clusters"), links.length ? links : empty("No clusters yet."));
 }
 
 function refreshIn(delayMs) {

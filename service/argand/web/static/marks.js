@@ -33,10 +33,24 @@ export const gauge = (novelty, isAlarm) =>
   );
 
 /** Someone else's text. It wraps, since a cut could fall where two names differ. */
-export const label = (text, tag = "span") =>
-  html(tag, { class: "name", title: text }, shortened(text).split(/(?<=[_./])/).flatMap((part) => [part, html("wbr")]));
+export function label(text, tag = "span") {
+  const parts = shortened(text).split(/(?<=[_./])/);
+  const breakable = parts.flatMap((part) => [part, html("wbr")]);
+  return html(tag, { class: "name", title: text }, breakable);
+}
 
 export const empty = (text) => html("p", { class: "empty" }, text);
 
-export const table = (headings, rows) =>
-  html("table", {}, html("tr", {}, headings.map((heading) => html("th", { scope: "col" }, heading))), rows);
+export function table(headings, rows) {
+  const cells = headings.map((heading) => html("th", { scope: "col" }, heading));
+  return html("table", {}, html("tr", {}, cells), rows);
+}
+
+export function tableRow(...contents) {
+  const cells = contents.map((content) => html("td", {}, content));
+  return html("tr", {}, cells);
+}
+
+/** Figures by name, for a `dl`. */
+export const figureList = (figures) =>
+  Object.entries(figures).map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)));

@@ -6,7 +6,7 @@ import { clusterTable } from "./clusters.js";
 import { acceptCommand, muteCommand, nameCommand } from "./commands.js";
 import { byId, html, show } from "./dom.js";
 import { clusterName, machineName, plural } from "./format.js";
-import { endingOf, incidentCharts, kindOf, whenOf } from "./incident.js";
+import { endingOf, incidentCharts, isOpen, kindOf, whenOf } from "./incident.js";
 import { machineDetail } from "./machine.js";
 import { empty, label, mark } from "./marks.js";
 
@@ -26,14 +26,16 @@ export function showPanel(chosen, answers) {
 
 function incidentPanel(incident, options) {
   if (!incident) return [heading("Incident"), empty("This replica has no record of that incident.")];
-  const isOpen = incident.event !== "closed";
   return [
-    heading(kindOf(incident), html("small", { class: `pill ${isOpen ? "alarm" : "ok"}` }, endingOf(incident))),
+    heading(
+      kindOf(incident),
+      html("small", { class: `pill ${isOpen(incident) ? "alarm" : "ok"}` }, endingOf(incident)),
+    ),
     detail(
       html("p", {}, label(machineName(incident.key), "b"), " ", html("small", {}, whenOf(incident))),
       html("p", { class: "name" }, incident.summary),
       incidentCharts(incident),
-      isOpen && [acceptCommand(incident.key, options), muteCommand(incident.key, options)],
+      isOpen(incident) && [acceptCommand(incident.key, options), muteCommand(incident.key, options)],
     ),
   ];
 }
@@ -43,7 +45,11 @@ function clusterPanel({ cluster, machines, plane }, options) {
   return [
     heading(mark(cluster.id), label(clusterName(cluster))),
     detail(
-      html("p", { class: "muted" }, `The list of machines now shows the ${plural(machines.matches, "machine")} in this mode.`),
+      html(
+        "p",
+        { class: "muted" },
+        `The list of machines now shows the ${plural(machines.matches, "machine")} in this mode.`,
+      ),
       nameCommand(cluster, plane.key ?? machines.machines[0]?.key, options),
       clusterTable(cluster),
     ),
@@ -52,16 +58,15 @@ function clusterPanel({ cluster, machines, plane }, options) {
 
 function machinePanel(key, { machine, past, incident, overview }, options) {
   const name = label(machineName(key));
-  const alerts = [...overview.alarms.open, ...past.closed].filter((alert) => alert.key === key);
-  const incidents = alerts.length > 0 && [html("h3", {}, "Its latest incidents"), ...alerts.map(incidentRow)];
-  if (!machine) return [heading(name), empty("This replica has no machine with that key."), ...(incidents || [])];
-  const hasCommands = incident && incident.event !== "closed";
+  const open = machine?.open ?? overview.alarms.open; // those of a lost shard outlast their machines
+  const alerts = [...open, ...past.closed].filter((alert) => alert.key === key);
+  const incidents = alerts.length ? [html("h3", {}, "Its latest incidents"), ...alerts.map(incidentRow)] : [];
+  if (!machine) return [heading(name), empty("This replica has no machine with that key."), ...incidents];
+  const commands = [machine.status === "alarm" && acceptCommand(key, options), muteCommand(key, options)];
+  const areCommandsAbove = incident && isOpen(incident);
   return [
     heading(name, html("small", { class: `pill ${machine.status}` }, STATUSES[machine.status])),
-    detail(
-      machineDetail(machine),
-      !hasCommands && [machine.status === "alarm" && acceptCommand(key, options), muteCommand(key, options)],
-    ),
-    ...(incidents || []),
+    detail(machineDetail(machine), !areCommandsAbove && commands),
+    ...incidents,
   ];
 }

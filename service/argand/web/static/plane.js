@@ -115,25 +115,39 @@ function trail({ x, y }) {
 function labels(view) {
   const spot = ({ re, im }) => [view.x(re), view.y(im)];
   const place = placer(view, [...scene.points, ...scene.clusters].map(spot));
-  const tag = (id, whole, [x, y], paper, ink, edge) => {
-    const text = shortened(whole, 36);
+  const placed = wantedLabels().flatMap((label) => {
+    const text = shortened(label.name, 36);
     const width = pen.measureText(text).width + 14;
-    const corner = place(id, x, y, width);
-    if (!corner) return;
-    const [left, top] = corner;
-    stroke(edge, 1, [x, y], [left + width / 2, top + LABEL_HEIGHT / 2]);
-    pen.fillStyle = colour(paper);
-    pen.beginPath();
-    pen.roundRect(left, top, width, LABEL_HEIGHT, LABEL_HEIGHT / 2);
-    pen.fill();
-    pen.stroke();
-    pen.fillStyle = colour(ink);
-    pen.fillText(text, left + 7, top + LABEL_HEIGHT / 2 + 0.5);
-  };
-  for (const cluster of scene.clusters) {
-    tag(cluster.id, clusterName(cluster), spot(cluster), "card", "ink", colourOf(cluster.id));
+    const anchor = spot(label.point);
+    const corner = place(label.id, ...anchor, width);
+    return corner ? [{ ...label, text, width, anchor, left: corner[0], top: corner[1] }] : [];
+  });
+  // All the lines come first, so that none crosses a name.
+  for (const { edge, anchor, left, top, width } of placed) {
+    stroke(edge, 1, anchor, [left + width / 2, top + LABEL_HEIGHT / 2]);
   }
-  if (scene.trail.length) tag("trail", machineName(scene.chosen), spot(scene.trail.at(-1)), "ink", "card", "ink");
+  placed.forEach(pill);
+}
+
+function wantedLabels() {
+  const wanted = scene.clusters.map((cluster) => {
+    const { id } = cluster;
+    return { id, name: clusterName(cluster), point: cluster, paper: "card", ink: "ink", edge: colourOf(id) };
+  });
+  const point = scene.trail.at(-1);
+  if (point)
+    wanted.push({ id: "trail", name: machineName(scene.chosen), point, paper: "ink", ink: "card", edge: "ink" });
+  return wanted;
+}
+
+function pill({ text, left, top, width, paper, ink, edge }) {
+  [pen.fillStyle, pen.strokeStyle] = [colour(paper), colour(edge)];
+  pen.beginPath();
+  pen.roundRect(left, top, width, LABEL_HEIGHT, LABEL_HEIGHT / 2);
+  pen.fill();
+  pen.stroke();
+  pen.fillStyle = colour(ink);
+  pen.fillText(text, left + 7, top + LABEL_HEIGHT / 2 + 0.5);
 }
 
 new ResizeObserver(draw).observe(canvas);

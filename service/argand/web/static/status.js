@@ -2,6 +2,7 @@
 
 import { byId, html, setText, show } from "./dom.js";
 import { count, measure, plural, time } from "./format.js";
+import { figureList } from "./marks.js";
 
 const RATE_WINDOW_S = 5;
 const STATES = {
@@ -21,9 +22,10 @@ export function showStatus(overview, hasPicture) {
   const [title, explanation] = STATES[overview.state];
   const isWatching = overview.shards.length > 0;
   if (isWatching) heardAt = Date.now();
-  const asOf = heardAt ?? overview.lost_ts;
-  showState(overview.state, title, !isWatching && `No machine is being watched here. ${explanation}${lastPicture(asOf)}`);
-  if (isWatching) document.title = overview.machines.alarm ? `(${count(overview.machines.alarm)}) Argand` : "Argand";
+  const warning = `No machine is being watched here. ${explanation}${lastPicture(heardAt ?? overview.lost_ts)}`;
+  showState(overview.state, title, !isWatching && warning);
+  const alarms = overview.machines.alarm;
+  if (isWatching) document.title = alarms ? `(${count(alarms)}) Argand` : "Argand";
   byId("simulated").hidden = !overview.simulated;
   byId("notice").hidden = !explanation || (hasPicture && !isWatching);
   byId("notice").className = overview.state;
@@ -36,8 +38,7 @@ export function showStatus(overview, hasPicture) {
     "Map error": overview.messages.mapped ? measure(overview.map_error) : "–",
     Lag: count(overview.lag),
   };
-  const figure = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
-  show(byId("figures"), Object.entries(figures).map(figure));
+  show(byId("figures"), figureList(figures));
 }
 
 export function showDisconnected() {
