@@ -82,7 +82,7 @@ class Engine:
         if atlas is None or not (kind := atlas.roster.sole_kind(layout)):
             return self.process([Reading(layout, array("d", row), None, key, None, Line(0)) for row in rows.tolist()])
         output, readings = Output(changed_maps={atlas.name}), [Reading(layout, array("d"), None, key, None, Line(0))]
-        atlas.roster.count_all(kind, [key] * len(rows), maps.settings.max_keys)
+        atlas.roster.count_all(kind, {key: len(rows)}, maps.settings.max_keys)
         learn, watched = maps.is_learning(atlas.name), atlas.roster.machines
         rows = rows if layout is kind.layout else rows.take(origins(layout, kind.layout), axis=1)
         deque(atlas.mappers[kind].step(readings * len(rows), rows, learn, watched, output), maxlen=0)

@@ -5,8 +5,7 @@ once it is established, any. Failing that the reading founds a kind, so one mach
 """
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, msgpack
@@ -58,9 +57,9 @@ class Roster:
         is_sole = len(fits) == 1 and (layout.names is not None or len(self.kinds) == 1)
         return fits[0].kind if is_sole and is_reordered(layout, fits[0].kind.layout) else None
 
-    def count_all(self, kind: MachineKind, keys: Sequence[str | None], room: int) -> None:
-        """The same as `route` on readings whose `sole_kind` this is."""
-        for key, count in Counter(keys).items():
+    def count_all(self, kind: MachineKind, counts: Mapping[str | None, int], room: int) -> None:
+        """The same as `route` on readings whose `sole_kind` this is, counted by key."""
+        for key, count in counts.items():
             self._count(kind, key, count, room)
         kind.last_whole = kind.readings
 

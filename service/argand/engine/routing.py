@@ -1,5 +1,6 @@
 """From readings to their maps."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ def route(maps: Maps, readings: list[Reading], output: Output) -> Iterator[Run]:
     if readings and is_shared and (atlas := maps.atlases.get(WHOLE_TOPIC)):
         layout = readings[0].layout
         if (sole := atlas.roster.sole_kind(layout)) and not [r for r in readings if r.layout is not layout]:
-            atlas.roster.count_all(sole, [reading.key for reading in readings], room)
+            atlas.roster.count_all(sole, Counter([reading.key for reading in readings]), room)
             output.changed_maps.add(WHOLE_TOPIC)
             yield Run(readings, [atlas.mappers[sole]] * len(readings))
             return

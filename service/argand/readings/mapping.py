@@ -11,6 +11,7 @@ from argand.readings import debezium, names, shapes
 from argand.readings.features import read_features, value_of
 from argand.readings.names import MACHINE_FIELDS, SENSOR_FIELDS, TIME_FIELDS, is_no_sensor, may_be_time
 from argand.readings.paths import ENVELOPES, Opened, is_chosen, numbers_in, open_envelope
+from argand.readings.precedents import Precedents
 from argand.readings.reading import MAX_TEXT_LENGTH, Entry, Layout, Reading, Rejected, Source, layout_of, quoted
 from argand.readings.settings import ReadingSettings
 from argand.readings.shapes import COMPANIONS, SHAPES, Pair, bare, either_or, is_good, pairs_in
@@ -47,7 +48,7 @@ class Piece(NamedTuple):
 
 class FieldMapping:
     def __init__(self, settings: ReadingSettings) -> None:
-        self._settings = settings
+        self._settings, self._precedents = settings, Precedents(settings)
         roles = {path for path in (settings.key, settings.time, settings.id) if path}
         self._takes_short_cut = not (roles or settings.feature or settings.sensor)
         # A path may be given from the top of the message or from its body, so each is kept in both forms.
@@ -62,6 +63,8 @@ class FieldMapping:
 
     def entries(self, message: Any, source: Source, key: str | None = None, ts: int | None = None) -> list[Entry]:
         """One entry for a message, or one for each item of a batch. `key` and `ts` are the record's own."""
+        if type(message) is dict and (reading := self._precedents.recall(message, source, key, ts)):
+            return [reading]
         if type(message) is dict and "features" not in message and (listed := self._lists(message)):
             return self._updates(message, listed, source, key, ts)
         items = self._items(message) if type(message) is dict and "features" not in message else message
@@ -96,7 +99,13 @@ class FieldMapping:
 
     def _entry(self, fields: Any, source: Source, key: str | None, ts: int | None) -> Entry:
         try:
-            return fields if isinstance(fields, Rejected) else self.reading(fields, source, key, ts)
+            if type(fields) is not dict:
+                return fields if isinstance(fields, Rejected) else self.reading(fields, source, key, ts)
+            if source.item is not None and (reading := self._precedents.recall(fields, source, key, ts)):
+                return reading
+            if (reading := self.reading(fields, source, key, ts)) and "features" not in fields:
+                self._precedents.note(fields, key, ts, reading)
+            return reading
         except Rejected as rejected:
             return rejected.detached()
 

@@ -17,6 +17,8 @@ UNITS_MS = {"days": 86_400_000, "hours": 3_600_000, "minutes": 60_000, "seconds"
 
 def epoch_ms(time: Any, time_format: str | None = None) -> int:
     """Read ISO 8601 (UTC unless it gives a zone), or epoch seconds, ms, µs or ns, or else the format given."""
+    if type(time) is int and time_format is None and 0 <= time < MILLISECONDS_END:  # the commonest, at once
+        return time * 1000 if time < SECONDS_END else time
     if not FIRST_MS <= (ms := _read(time) if time_format is None else _read_as(time, time_format)) <= LAST_MS:
         raise Rejected("bad_field", f"the time {quoted(time)} is outside the years 1 to 9999")
     return ms

@@ -7,6 +7,7 @@ of a compile. The change is for a process that only fills the cache, since what 
 from typing import Any
 
 from llvmlite.binding import Linkage
+from numba.core import config
 from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
 from numba.core.cpu import CPUContext
 from numba.core.registry import cpu_target
@@ -45,6 +46,7 @@ def _parts_of(library: Any, found: dict[Any, None]) -> dict[Any, None]:
 
 def optimise_loops_whole() -> None:
     rtsys.initialize(cpu_target.target_context)  # Numba's own runtime is compiled as usual
+    config.SLP_VECTORIZE = 1  # packs like steps into vectors, and never reorders a sum
     JITCPUCodegen._library_class = DeferringLibrary
     # Numba knows a compiled function by a built-in one. Any that is unique will do, as it is never called.
     CPUContext.get_executable = lambda *_: object().__sizeof__

@@ -1,0 +1,59 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from argand.readings.mapping import FieldMapping
+from argand.readings.precedents import Precedents
+from argand.readings.reading import Line, Rejected
+from argand.readings.settings import ReadingSettings
+
+NUMBERS = [1, 1.0, True, 0, False, 2.5, 1772438400, 1772438401000, 10**400]
+VALUES = st.sampled_from([*NUMBERS, *NUMBERS, None, "a", "b", "7", "Good", "Bad", "2026-03-02T08:00:00Z", [1], {}])
+NAMES = ["vib", "rpm", "value", "v", "tag", "sensor", "name", "asset", "key", "id", "quality", "q", "Quality", "seq"]
+NAMES += ["ts", "timestamp", "time", "last_seen", "t", "floatvalue", "datatype", "fields", "tags", "__deleted", "pump"]
+OPTIONS = [{}, {}, {"key": "pump"}, {"key": "id"}, {"sensor": "name"}, {"sensor": "id", "value": "v"}, {"id": "rpm"}]
+OPTIONS += [{"time": "t"}, {"time": "timestamp"}, {"feature": ("vib", "id", "ts")}, {"ignore": ("rpm",)}]
+
+
+@st.composite
+def likes(draw):
+    """Messages with the same names, each of which differs from the first in a field or two."""
+    first = draw(st.dictionaries(st.sampled_from(NAMES), VALUES, min_size=1, max_size=5))
+    first |= draw(st.sampled_from([{}, {"vib": 1.5}, {"tag": "a", "value": 1.5}]))
+    tagged = draw(st.none() | st.sets(st.sampled_from(sorted(first))))
+    changes = st.dictionaries(st.sampled_from(sorted(first)), VALUES, max_size=2)
+    messages = [first | change for change in draw(st.lists(changes, min_size=3, max_size=8))]
+    if tagged is None:
+        return messages
+    return [
+        {
+            "name": "pump",
+            "tags": {name: each[name] for name in each if name in tagged},
+            "fields": {name: each[name] for name in each if name not in tagged},
+            "timestamp": draw(VALUES),
+        }
+        for each in messages
+    ]
+
+
+def shown(entries):
+    return [(entry.kind, entry.reason) if isinstance(entry, Rejected) else repr(entry) for entry in entries]
+
+
+@settings(max_examples=1500)
+@given(likes(), st.sampled_from(OPTIONS), st.lists(st.sampled_from([None, "k"]), min_size=8, max_size=8))
+def test_what_came_before_never_changes_a_reading(messages, options, keys):
+    seasoned = FieldMapping(ReadingSettings(**options))
+    for n, (message, key) in enumerate(zip(messages, keys, strict=False)):
+        fresh = FieldMapping(ReadingSettings(**options))
+        assert shown(seasoned.entries(message, Line(n), key, n)) == shown(fresh.entries(message, Line(n), key, n))
+
+
+def test_telegraf_flat_and_one_sensor_messages_take_the_short_cut():
+    for message in (
+        {"name": "pump", "tags": {"asset": "p7"}, "fields": {"vib": 2.4, "rpm": 1480}, "timestamp": 1772438400},
+        {"id": 4, "asset": "p7", "time": "2026-03-02T08:00:00Z", "vib": 2.4, "rpm": 1480},
+        {"asset": "p7", "tag": "vib", "value": 2.4, "quality": "Good", "ts": 1772438400123},
+    ):
+        precedents, reading = Precedents(ReadingSettings()), FieldMapping(ReadingSettings()).reading(message, Line(1))
+        precedents.note(message, None, None, reading)
+        assert precedents.recall(message, Line(1), None, None) == reading
