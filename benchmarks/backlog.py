@@ -2,12 +2,17 @@
 
 import json
 import time
+from collections.abc import Callable
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.json import encode
 
 from benchmarks.measuring import cpu_seconds, peak_megabytes
 from tests.kafka.harness import PATIENCE_S, Pipeline, as_messages, wait_for
+
+START_S = 1_772_438_400
 
 
 class Figures(NamedTuple):
@@ -16,13 +21,25 @@ class Figures(NamedTuple):
     peak_megabytes: float
 
 
-def fill(pipeline: Pipeline, rows: np.ndarray, messages: int, keys: int) -> None:
-    """Keys take turns, and go where Kafka's Java producer would put them."""
-    values = [json.dumps(message).encode() for message in as_messages(rows)]
+def as_telegraf(row: list[float], number: int) -> list[dict]:
+    fields = {f"sensor_{j}": value for j, value in enumerate(row)}
+    return [{"fields": fields, "name": "pump", "tags": {"host": "edge"}, "timestamp": START_S + number}]
+
+
+def as_single_sensors(row: list[float], number: int) -> list[dict]:
+    return [{"tag": f"sensor_{j}", "value": value, "ts": START_S + number} for j, value in enumerate(row)]
+
+
+def fill(pipeline: Pipeline, rows: np.ndarray, messages: int, keys: int, form: Callable | None = None) -> None:
+    """Keys take turns, and go where Kafka's Java producer would put them. A `form` gives each row's messages."""
+    if form:
+        values = (encode(each) for number, row in enumerate(cycle(rows.tolist())) for each in form(row, number))
+    else:
+        values = cycle([json.dumps(message).encode() for message in as_messages(rows)])
     names = [f"machine-{number}" for number in range(keys)]
     producer = pipeline.producer(**{"partitioner": "murmur2_random", "linger.ms": 50})
     for number in range(messages):
-        producer.produce(pipeline.input, values[number % len(values)], names[number % keys])
+        producer.produce(pipeline.input, next(values), names[number % keys])
         if number % 50_000 == 0:
             producer.flush(PATIENCE_S)
     assert producer.flush(PATIENCE_S) == 0

@@ -4,6 +4,8 @@ python -m benchmarks.compare --data pendigits.csv.gz [--only PART]... [--quick]
 """
 
 import argparse
+import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,11 +13,11 @@ from benchmarks.kafka_race import compare_pipelines
 from benchmarks.measuring import load_features
 from benchmarks.model_race import compare_models
 from benchmarks.responsiveness import report_idle, report_latency
-from benchmarks.starting import report_starts
+from benchmarks.starting import report_first_starts, report_starts
 from tests.kafka.broker import LocalKafka
 
 BROKER_PARTS = ("kafka", "latency", "idle")
-PARTS = ("model", "start", *BROKER_PARTS)
+PARTS = ("model", "start", "first-start", *BROKER_PARTS)
 
 
 def main() -> None:
@@ -33,6 +35,8 @@ def main() -> None:
             compare_models(rows, learned, runs)
         if "start" in parts:
             report_starts(folder, rows, runs)
+        if "first-start" in parts:
+            report_first_starts(folder, rows, min(runs, 3))
         if parts.isdisjoint(BROKER_PARTS):
             return
         with LocalKafka(folder / "kafka", {"log.segment.delete.delay.ms": 1000}) as broker:
@@ -45,4 +49,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    # OpenBLAS reads these as it loads, so they take a new process. The contenders inherit them.
+    best = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    if (best := best | {"OPENBLAS_NUM_THREADS": "1"}) != dict(os.environ):
+        os.execve(sys.executable, sys.orig_argv, best)
     main()

@@ -6,14 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import count, islice
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from argand.engine.engine import Engine
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.state.snapshot import StoredArray, StoredAtlas, StoredBlock, pack_arrays, unpack_arrays
-from argand.kafka.ports import POLL_RECORDS
-from argand.kafka.runtime.shard import RECORDS_A_MAP
-from argand.kafka.runtime.transaction import MAX_RECORDS
+from argand.kafka.runtime.router import step_records
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Line, Reading
 from benchmarks.tables import Cost, print_costs
@@ -41,7 +39,9 @@ def report_keys(rows: np.ndarray, key_counts: Sequence[int], messages: int, runs
             keys = [f"machine-{number}" for number in range(key_count)]
             engine, stream = new_engine(saved, keys), _stream(rows, keys)
             _time(engine, stream, key_count)
-            costs[f"{key_count:,}"] = [_time(engine, stream, messages) for _ in range(runs)]
+            costs[f"{key_count:,}"] = [
+                _time(engine, stream, max(messages, step_records(key_count))) for _ in range(runs)
+            ]
         print_costs(f"Keys, with {title}: through the engine, after warm-up", "Keys", costs)
 
 
@@ -82,7 +82,7 @@ def _copied(saved: StoredAtlas, keys: list[str]) -> StoredAtlas:
     (stored,), (kind,), size = saved.maps, saved.roster.kinds, len(keys)
     one, machines = stored.fleet.machines, dict.fromkeys(keys, WARM_UP)
     arrays = _repeated(one.arrays, size + (size > 1))  # several machines have a pool besides
-    block = StoredBlock(arrays, {}, _repeated(one.presence, size), _repeated(one.traces, size))
+    block = StoredBlock(arrays, {}, *(_repeated(part, size) for part in astuple(one)[2:]))
     fleet = replace(stored.fleet, keys=keys, machines=block, modes=_repeated(stored.fleet.modes, size), open=[])
     roster = replace(saved.roster, kinds=[replace(kind, machines=machines)], machines=machines)
     return StoredAtlas(roster, [replace(stored, fleet=fleet, pulses={})])
@@ -103,7 +103,7 @@ def _with_own_maps(saved: StoredAtlas, keys: list[str]) -> Engine:
 
 def _time(engine: Engine, stream: Iterator[Reading], messages: int) -> Cost:
     """In the batches that the service takes from a backlog. Making the readings is not timed."""
-    size = min(POLL_RECORDS + RECORDS_A_MAP * engine.view.map_count, MAX_RECORDS)
+    size = step_records(engine.view.atlas_count)
     cpu_s = wall_s = 0.0
     for done in range(0, messages, size):
         batch = list(islice(stream, min(size, messages - done)))

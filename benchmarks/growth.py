@@ -4,6 +4,7 @@ python -m benchmarks.growth [--data FILE.csv.gz] [--only PART]... [--quick]
 """
 
 import argparse
+import gc
 from pathlib import Path
 
 from benchmarks.engine_growth import load_compiled_code, report_features, report_keys, report_length
@@ -20,6 +21,7 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=PARTS, help="run this part; repeatable")
     parser.add_argument("--quick", action="store_true", help="one short run of each, to see that it works")
     options = parser.parse_args()
+    gc.set_threshold(200_000)  # as `argand` does
     parts, rows = options.only or PARTS, load_features(options.data)
     runs, short, long = (1, 20_000, 1_000_000) if options.quick else (5, 100_000, 20_000_000)
     print(f"Median (range) of {runs} runs.\n", flush=True)

@@ -11,41 +11,54 @@ from pathlib import Path
 import numpy as np
 from confluent_kafka import KafkaException, TopicPartition
 
-from argand.kafka.runtime.shard import BACKLOG_EXTRA_S, COMMIT_INTERVAL_S, MAX_TRANSACTION_RECORDS
-from benchmarks.backlog import fill
+from argand.kafka.runtime.shard import BACKLOG_EXTRA_S, COMMIT_INTERVAL_S
+from argand.kafka.runtime.transaction import MAX_RECORDS
+from benchmarks.backlog import as_single_sensors, as_telegraf, fill
 from benchmarks.mappers import standardised
 from benchmarks.measuring import cpu_seconds
 from benchmarks.quix_environment import quix_python
-from benchmarks.tables import Cost, print_race
+from benchmarks.tables import Cost, print_costs, print_ratio
 from tests.kafka.harness import PATIENCE_S, Pipeline
 
 ROOT = Path(__file__).parents[1]
 POLL_S = 0.02
 BARE_LOOP = "aiokafka with no model"
+WITH_MINISOM, WITH_TREES = "Quix Streams with MiniSom", "Quix Streams with MiniSom and HalfSpaceTrees"
+TELEGRAF, SINGLES = "Argand, on Telegraf's JSON", "Argand, on one sensor a message"
 
 
 def compare_pipelines(address: str, folder: Path, rows: np.ndarray, messages: int, window_s: float, runs: int) -> None:
     quix, width = [quix_python(), "-m", "benchmarks.quix_peer"], rows.shape[1]
-    raw, scaled = Pipeline(address, folder), Pipeline(address, folder)
+    raw, scaled, telegraf, singles = (Pipeline(address, folder) for _ in range(4))
     few = messages // 4
-    # Rounding keeps the scaled messages about as short as the raw ones.
-    for source, table, count in ((raw, rows, messages), (scaled, standardised(rows).round(2), few)):
+    for source, table, count, form in (
+        (raw, rows, messages, None),
+        (scaled, standardised(rows).round(2), few, None),  # rounded, to be about as short as the raw ones
+        (telegraf, rows, messages // 2, as_telegraf),
+        (singles, rows, messages, as_single_sensors),
+    ):
         source.create()
-        fill(source, table, count, keys=1)
+        fill(source, table, count, 1, form)
     bare_loop = [sys.executable, "-m", "benchmarks.bare_loop"]
     contenders = {
         "Argand": (raw, messages, None, []),
-        BARE_LOOP: (raw, messages, bare_loop, [COMMIT_INTERVAL_S + BACKLOG_EXTRA_S, MAX_TRANSACTION_RECORDS]),
-        "Quix Streams with MiniSom": (scaled, few, quix, ["minisom", width]),
-        "Quix Streams with DBSTREAM": (scaled, few, quix, ["dbstream", width]),
+        BARE_LOOP: (raw, messages, bare_loop, [COMMIT_INTERVAL_S + BACKLOG_EXTRA_S, MAX_RECORDS]),
+        WITH_MINISOM: (scaled, few, quix, ["minisom", width]),
+        WITH_TREES: (scaled, few, quix, ["minisom+trees", width]),
+        TELEGRAF: (telegraf, messages // 2, None, []),
+        SINGLES: (singles, messages, None, []),
     }
     costs = {name: [] for name in contenders}
     for _ in range(runs):
         for name, contender in contenders.items():
             costs[name].append(_run(*contender, window_s))
-    argand, bare = costs.pop("Argand"), costs.pop(BARE_LOOP)
-    print_race("Kafka to Kafka, against Quix Streams", argand, costs, 4)
-    print_race("Kafka to Kafka, against no model", argand, {BARE_LOOP: bare}, 0.5)
+    print_costs("Kafka to Kafka", "Contender", costs)
+    print_ratio(f"Against {WITH_MINISOM}", costs["Argand"], costs[WITH_MINISOM], 5)
+    print_ratio(f"Against {WITH_TREES}", costs["Argand"], costs[WITH_TREES], 8)
+    print_ratio("Telegraf's JSON against the plain form", costs[TELEGRAF], costs["Argand"], 0.5)
+    print_ratio("One sensor a message against the plain form, by the message", costs[SINGLES], costs["Argand"], 0.5)
+    by_value = [Cost(cost.cpu * width, cost.wall * width) for cost in costs[SINGLES]]
+    print_ratio("The same, by the value", by_value, costs["Argand"], 0.5)
 
 
 def _run(source: Pipeline, messages: int, peer: list | None, arguments: list, window_s: float) -> Cost:

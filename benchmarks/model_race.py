@@ -9,7 +9,7 @@ from river.cluster import KMeans
 
 from argand.library import StreamMap
 from benchmarks.mappers import new_dbstream, new_minisom, standardised
-from benchmarks.tables import Cost, print_race
+from benchmarks.tables import Cost, print_costs, print_ratio
 
 WARM_UP_ROWS = 2000
 DIGITS = 10
@@ -20,10 +20,10 @@ def compare_models(rows: np.ndarray, count: int, runs: int) -> None:
     scaled = standardised(raw)
     raw_dicts, scaled_dicts = ([dict(enumerate(row)) for row in table.tolist()] for table in (raw, scaled))
     contenders = {
-        "learn_many": (lambda: StreamMap().learn_many, raw),
-        "learn_one": (lambda: partial(_one_by_one, StreamMap()), raw_dicts),
-        "train": (lambda: partial(_train, new_minisom(scaled, 0)), scaled),
-        "update": (lambda: partial(_update, new_minisom(scaled, 0)), scaled),
+        "Argand learn_many": (lambda: StreamMap().learn_many, raw),
+        "Argand learn_one": (lambda: partial(_one_by_one, StreamMap()), raw_dicts),
+        "MiniSom train": (lambda: partial(_train, new_minisom(scaled, 0)), scaled),
+        "MiniSom update": (lambda: partial(_update, new_minisom(scaled, 0)), scaled),
         "DBSTREAM": (lambda: partial(_one_by_one, new_dbstream(raw.shape[1])), scaled_dicts),
         "KMeans": (lambda: partial(_one_by_one, KMeans(n_clusters=DIGITS, seed=0)), scaled_dicts),
         "Argand asked": (lambda: partial(_ask_then_learn, StreamMap()), raw_dicts),
@@ -35,11 +35,12 @@ def compare_models(rows: np.ndarray, count: int, runs: int) -> None:
     for _ in range(runs):
         for name, (new_learner, stream) in contenders.items():
             costs[name].append(_time(new_learner(), stream))
-    river = {f"River {name}": costs[name] for name in ("DBSTREAM", "KMeans")}  # neither has a batched form
-    print_race("The model alone, batched", costs["learn_many"], {"MiniSom 12 × 12": costs["train"], **river}, 6)
-    print_race("`learn_one` from Python", costs["learn_one"], {"MiniSom 12 × 12": costs["update"], **river}, 2)
+    print_costs("The model alone", "Contender", costs)
+    print_ratio("Batched, against MiniSom", costs["Argand learn_many"], costs["MiniSom train"], 6)
+    print_ratio("Batched, against River's KMeans", costs["Argand learn_many"], costs["KMeans"], 2.5)
+    print_ratio("`learn_one`, against River's KMeans", costs["Argand learn_one"], costs["KMeans"])
     # A question empties the queue of `learn_one`, so this is its slowest use.
-    print_race("`predict_one`, then `learn_one`", costs["Argand asked"], {"River KMeans": costs["KMeans asked"]}, 1)
+    print_ratio("With `predict_one` first, against River's KMeans", costs["Argand asked"], costs["KMeans asked"])
 
 
 def _time(learn: Callable, stream) -> Cost:

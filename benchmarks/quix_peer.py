@@ -1,6 +1,6 @@
 """Quix Streams, exactly once, around a model that answers for each scaled reading and then learns from it.
 
-python -m benchmarks.quix_peer BROKERS GROUP INPUT OUTPUT {minisom,dbstream} FEATURES
+python -m benchmarks.quix_peer BROKERS GROUP INPUT OUTPUT {minisom,minisom+trees} FEATURES
 
 It runs in the environment of `quix_environment`, where Argand is not installed.
 """
@@ -31,16 +31,17 @@ def with_minisom(width: int) -> Callable[[dict], dict]:
     return place
 
 
-def with_dbstream(width: int) -> Callable[[dict], dict]:
-    from river.cluster import DBSTREAM
+def with_minisom_and_trees(width: int) -> Callable[[dict], dict]:
+    """A place and a novelty, which is the job that Argand does. The trees are River's defaults."""
+    from river.anomaly import HalfSpaceTrees
 
-    model = DBSTREAM(clustering_threshold=0.6 * width**0.5)
+    on_map, trees = with_minisom(width), HalfSpaceTrees(limits=dict.fromkeys(range(width), (-3.0, 3.0)), seed=0)
 
     def place(message: dict) -> dict:
         x = dict(enumerate(message["features"]))
-        cluster = model.predict_one(x)
-        model.learn_one(x)
-        return {"id": message.get("id"), "cluster": cluster}
+        novelty = trees.score_one(x)
+        trees.learn_one(x)
+        return on_map(message) | {"novelty": novelty}
 
     return place
 
@@ -56,7 +57,7 @@ def main(brokers: str, group: str, input_topic: str, output_topic: str, model: s
         producer_extra_config={"linger.ms": 100},
         loglevel="WARNING",
     )
-    place = {"minisom": with_minisom, "dbstream": with_dbstream}[model](int(width))
+    place = {"minisom": with_minisom, "minisom+trees": with_minisom_and_trees}[model](int(width))
     readings = app.dataframe(app.topic(input_topic, value_deserializer="json"))  # its JSON is orjson
     readings.apply(place).to_topic(app.topic(output_topic, value_serializer="json"))
     app.run(timeout=PATIENCE_S)

@@ -13,7 +13,7 @@ from benchmarks.tables import print_table, verdict
 from tests.kafka.harness import PATIENCE_S, Pipeline, Replica, as_messages
 
 RATE, PRIMING_MESSAGES = 10_000, 5000
-P99_TARGET_MS, IDLE_TARGET_PERCENT = 150, 2
+P99_TARGET_MS, IDLE_TARGET_PERCENT = 60, 2
 
 
 def report_latency(address: str, folder: Path, rows: np.ndarray, window_s: float, runs: int) -> None:

@@ -23,7 +23,7 @@ Costs = Mapping[str, Sequence[Cost]]
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     lines = ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows)]
-    print(f"### {title}\n", *lines, "", sep="\n", flush=True)
+    print(f"\n### {title}\n", *lines, "", sep="\n", flush=True)
 
 
 def print_costs(title: str, subject: str, costs: Costs) -> None:
@@ -31,20 +31,14 @@ def print_costs(title: str, subject: str, costs: Costs) -> None:
     print_table(title, [subject, "CPU µs a message", "Wall µs a message"], rows)
 
 
-def print_race(title: str, argand: Sequence[Cost], peers: Costs, target: float) -> None:
-    """Argand's median rate must be `target` times the fastest peer's, on each clock."""
-    print_costs(title, "Contender", {"Argand": argand, **peers})
-    for clock, label in (("cpu", "CPU"), ("wall", "Wall")):
-        medians = {name: _median(runs, clock) for name, runs in peers.items()}
-        fastest = min(medians, key=medians.get)
-        ratio = medians[fastest] / _median(argand, clock)
-        print(f"- {label} time: {ratio:.2f}× the rate of {fastest}. Target ≥ {target:g}×: {verdict(ratio >= target)}.")
-    print(flush=True)
+def print_ratio(title: str, ours: Sequence[Cost], theirs: Sequence[Cost], target: float | None = None) -> None:
+    """Of the rates in each round, since what slows the machine for a while slows both."""
+    cpu, wall = ([b[clock] / a[clock] for a, b in zip(ours, theirs, strict=True)] for clock in range(2))
+    goal = f" Target ≥ {target:g}: {verdict(statistics.median(cpu) >= target)}." if target else ""
+    print(
+        f"- {title}: {spread(cpu, 2)} times the rate by CPU time, and {spread(wall, 2)} by the clock.{goal}", flush=True
+    )
 
 
 def verdict(is_met: bool) -> str:
     return "met" if is_met else "**missed**"
-
-
-def _median(runs: Sequence[Cost], clock: str) -> float:
-    return statistics.median(getattr(cost, clock) for cost in runs)

@@ -22,7 +22,6 @@ from argand.model.clusters.modes import ModeFilter
 from argand.model.columns import LEVEL, TOTAL, TYPE_NAMES, TYPE_TEXTS, Columns
 from argand.model.history import Recording
 from argand.model.jit.records import Rows
-from argand.model.map.state import NO_CLUSTER
 from argand.model.map.windows import Windows
 from argand.model.novelty.detector import NoveltyDetector
 from argand.model.novelty.protocol import ALARM, WARMING, Detector, Incident, MachineSnapshot, Verdicts
@@ -132,7 +131,7 @@ class Fleet:
 
     def stay(self, key: str | None, reporter: ModeReporter, ts: int | None) -> ModeChange:
         """The change that would end a machine's mode, as of its last reading."""
-        return reporter.change(key, self.modes.stay(self.indices[key]), NO_CLUSTER, ts, None)
+        return reporter.ending(key, self.modes.stay(self.indices[key]), ts)
 
     def end_modes(self, keys: Iterable[str | None], reporter: ModeReporter, ts: int | None, output: Output) -> None:
         for key in keys:

@@ -14,7 +14,7 @@ from argand.engine.layout import as_matrix, conform, in_order, is_reordered, ori
 from argand.engine.modes import ModeChange, ModeReporter
 from argand.engine.output import Output
 from argand.engine.profiles import Profile, profile_of
-from argand.engine.results import STATUSES, ClusterChange, Result, Status
+from argand.engine.results import STATUSES, ClusterChange, Result
 from argand.engine.state.snapshot import (
     CheckpointError,
     StoredArray,
@@ -25,7 +25,7 @@ from argand.engine.state.snapshot import (
 )
 from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.map.state import NO_CLUSTER
-from argand.model.novelty.protocol import ALARM, Verdicts
+from argand.model.novelty.protocol import ALARM, WARMING, Verdicts
 from argand.model.settings import MAP_DEFINING, ModelSettings
 from argand.readings.reading import Layout, Reading
 
@@ -206,22 +206,21 @@ class Mapper:
         # As `round` does, which is slow to start.
         errors = np.rint(placed.error * ERROR_STEPS) / ERROR_STEPS
         novelties = np.rint(verdicts.novelty * NOVELTY_STEPS) / NOVELTY_STEPS
-        columns = (placed.re, placed.im, errors, placed.cluster, modes, novelties, verdicts.status, placed.warming)
-        results, map_id = [], self.id
-        for r, re, im, error, cluster, mode, novelty, verdict, warming in zip(
-            readings, *[column.tolist() for column in columns], strict=True
-        ):
-            status: Status = "warming" if warming and verdict != ALARM else STATUSES[verdict]
-            cluster, mode = None if cluster < 0 else cluster, None if mode < 0 else mode
-            results.append(Result(r.id, r.key, r.ts, re, im, error, cluster, mode, novelty, status, map_id, r.source))
+        statuses = np.where(placed.warming & (verdicts.status != ALARM), WARMING, verdicts.status)
+        columns, map_id = (placed.re, placed.im, errors, placed.cluster, modes, novelties, statuses), self.id
+        results = [
+            Result(
+                r.id, r.key, r.ts, re, im, error, None if cluster < 0 else cluster, None if mode < 0 else mode,
+                novelty, STATUSES[status], map_id, r.source,
+            )
+            for r, re, im, error, cluster, mode, novelty, status in zip(
+                readings, *[column.tolist() for column in columns], strict=True
+            )
+        ]  # fmt: skip
         for row, change in placed.changes:
             results[row].cluster_changes += (ClusterChange(*change),)
-        reporter = self._reporter()
-        for row, left, lasted_ms, count in stays.tolist():
-            result = results[int(row)]
-            entered = result.mode or NO_CLUSTER
-            stay = left, lasted_ms, count
-            output.mode_changes.append(reporter.change(result.key, stay, entered, result.ts, result.source))
+        if len(stays):
+            output.mode_changes += self._reporter().changes(results, stays)
         return results
 
 

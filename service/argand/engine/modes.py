@@ -1,10 +1,14 @@
 """The record of a machine's change of mode."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
+from argand.engine.results import Result
+from argand.model.clusters.modes import Stay
 from argand.readings.reading import Source
 
 
@@ -27,20 +31,26 @@ class ModeReporter(Struct):
     map: str
     names: Mapping[int, str]
 
-    def change(
-        self, key: str | None, stay: tuple[float, float, float], entered: int, ts: int | None, source: Source | None
-    ) -> ModeChange:
-        """A `stay` is the mode left, with its milliseconds and readings. Mode −1 is none."""
-        left, lasted_ms, readings = int(stay[0]), stay[1], int(stay[2])
-        return ModeChange(
-            key,
-            self.map,
-            None if left < 0 else left,
-            None if entered < 0 else entered,
-            self.names.get(left),
-            self.names.get(entered),
-            ts,
-            None if math.isnan(lasted_ms) else max(int(lasted_ms), 0),
-            readings,
-            source,
-        )
+    def changes(self, results: Sequence[Result], stays: NDArray[np.float64]) -> list[ModeChange]:
+        """Each of the `stays` is the row that ended it, the mode left, and its milliseconds and readings."""
+        map_id, name_of = self.map, self.names.get
+        return [
+            ModeChange(
+                r.key, map_id, None if left < 0 else left, r.mode, name_of(left), name_of(r.mode or -1), r.ts,
+                None if ms < 0 else ms, readings, r.source,
+            )
+            for row, left, ms, readings in _whole(stays)
+            for r in [results[row]]
+        ]  # fmt: skip
+
+    def ending(self, key: str | None, stay: Stay, ts: int | None) -> ModeChange:
+        """The change to no mode, that no reading made."""
+        left = None if stay.mode < 0 else stay.mode
+        lasted = None if math.isnan(stay.lasted_ms) else max(int(stay.lasted_ms), 0)
+        return ModeChange(key, self.map, left, None, self.names.get(stay.mode), None, ts, lasted, stay.readings, None)
+
+
+def _whole(stays: NDArray[np.float64]) -> list[list[int]]:
+    """A time that is not known becomes −1."""
+    stays[:, 2] = np.fmax(np.maximum(stays[:, 2], 0), -1)
+    return list(stays.astype(np.int64).tolist())

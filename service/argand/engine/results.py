@@ -18,7 +18,8 @@ Status = Literal["warming", "ok", "alarm"]
 STATUSES: tuple[Status, ...] = ("warming", "ok", "alarm")  # as a detector numbers them
 ClusterEvent = Literal["appeared", "split", "merged", "retired"]
 
-encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
+encode = _encoder.encode
 
 
 class ClusterChange(Struct, frozen=True):
@@ -55,6 +56,11 @@ def add_values(results: Sequence[Result], readings: Sequence[Reading], cluster_n
             names = sensor_names(layout := reading.layout)
         result.cluster_name = None if result.cluster is None else cluster_names.get(result.cluster)
         result.values = Raw(encode(dict(zip(names, reading.values, strict=True))))  # NaN becomes null
+
+
+def encode_each(messages: Sequence[Struct]) -> list[bytes]:
+    """One call for all is far quicker. JSON has no line feed inside a value."""
+    return _encoder.encode_lines(messages).split(b"\n")[:-1]
 
 
 def encode_within(result: Result, room: int) -> bytes:

@@ -1,6 +1,6 @@
 """Reads an engine as it is now, and never changes it. What a view returns is the caller's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from argand.model.history import Recording
 from argand.model.map.online_map import Placements
 from argand.model.novelty.protocol import MachineSnapshot
 from argand.model.settings import ModelSettings
-from argand.readings.reading import Layout
+from argand.readings.reading import Entry, Layout, Reading
 
 
 class Totals(NamedTuple):
@@ -126,6 +126,11 @@ class EngineView:
     @property
     def atlas_count(self) -> int:
         return len(self._maps.atlases)
+
+    def new_atlases(self, entries: Iterable[Entry]) -> int:
+        """How many these readings would found."""
+        names = {self._maps.name_for(key) for key in {entry.key for entry in entries if type(entry) is Reading}}
+        return min(len(names - self._maps.atlases.keys()), self.settings.max_keys - self.atlas_count)
 
     def maps(self) -> Iterator[MapView]:
         """Oldest first."""

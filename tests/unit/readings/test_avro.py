@@ -152,7 +152,7 @@ async def test_ids_in_headers_go_with_a_forwarded_record(registry):
     body, headers = registry.serialize_with_header(PUMP, P7)
     key, key_headers = registry.serialize_with_header(record_of("Key", row="int"), {"row": 5}, MessageField.KEY)
     record = FakeRecord(body, key, headers=[*headers, ("trace", b"7"), *key_headers])
-    ((_, parcel),) = router_for(registry)[1].parcels([record])
+    (parcel,) = router_for(registry)[1].parcels([record])
     (forwarded,) = msgpack.decode(parcel, type=list[Forwarded])
     assert list(forwarded.headers) == headers + key_headers
     (reading,) = await read(decoding_for(registry.url), [FakeRecord(body, key, headers=forwarded.headers)])
@@ -331,7 +331,7 @@ async def test_a_failing_registry_rejects_nothing(registry, failure):
 
 async def test_a_schema_that_vanishes_after_forwarding_gives_a_rejection(registry):
     topics, router = router_for(registry)
-    forwarded = [FakeRecord(parcel) for _, parcel in router.parcels([FakeRecord(framed(1), offset=7)])]
+    forwarded = [FakeRecord(parcel) for parcel in router.parcels([FakeRecord(framed(1), offset=7)])]
     (record,), output, *_ = await router.process(topics.inbox.partition(0), forwarded)
     (outcome,) = output.outcomes
     assert (record.offset, outcome.kind) == (7, "malformed")

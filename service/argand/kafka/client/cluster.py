@@ -287,13 +287,18 @@ class KafkaWriter:
 
     def _batches(self, records: Iterable[KeyAndValue], batch_bytes: int) -> Iterator[Any]:
         now_ms = time.time_ns() // 1_000_000
-        batch = self._new_batch(batch_bytes)
+        # Straight to the compiled builder, since the Python round it costs twice as much as it does.
+        batch, count, no_headers = self._new_batch(batch_bytes), 0, list[Any]()
+        append = batch._builder.append
         for key, value in records:
-            if batch.append(timestamp=now_ms, key=key, value=value) is None:
+            if append(count, now_ms, key, value, no_headers) is None:
+                batch._relative_offset = count
                 yield batch
-                batch = self._new_batch(batch_bytes)
-                batch.append(timestamp=now_ms, key=key, value=value)
-        if batch.record_count():
+                batch, count = self._new_batch(batch_bytes), 0
+                (append := batch._builder.append)(count, now_ms, key, value, no_headers)
+            count += 1
+        if count:
+            batch._relative_offset = count
             yield batch
 
     def _new_batch(self, size: int) -> Any:

@@ -1,6 +1,6 @@
 """Mends aiokafka 0.15's fetcher, so that no record stops it and no poll outgrows its bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -10,10 +10,29 @@ from aiokafka.record.control_record import ControlRecord
 from aiokafka.record.default_records import _DefaultRecordBatchPy, _DefaultRecordPy
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.record.util import decode_varint
+from msgspec import Struct
 
 LENGTH_AT, LENGTH_END = 8, 12  # in a batch
 
 bytes_left: ContextVar[int] = ContextVar("bytes_left", default=2**62)  # for the poll in hand
+
+
+class LightRecord(Struct, gc=False):
+    """What Argand reads of a record. aiokafka's own takes four times as long to make."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]]
+
+
+def _light_record(_: Any, place: Any, record: Any) -> LightRecord:
+    return LightRecord(
+        place[0], place[1], record.offset, record.timestamp, record.key, record.value, record.headers or ()
+    )
 
 
 class Fetched:
@@ -70,6 +89,7 @@ def mend_fetcher() -> None:
 
     fetcher.MemoryRecords, fetcher.PartitionRecords._unpack_records = Fetched, unpack_any
     fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
+    fetcher.PartitionRecords._consumer_record = _light_record
     fetcher.FetchResult.getall = _take
 
 
@@ -87,7 +107,7 @@ def _take(result: Any, max_records: int | None = None) -> list[Any]:
     is_spent = True
     for record in result._partition_records._records_iterator or ():
         taken.append(record)
-        left -= record.serialized_key_size + record.serialized_value_size
+        left -= len(record.key or b"") + len(record.value or b"")
         if record.headers:
             left -= sum(len(name) + len(value or b"") for name, value in record.headers)
         if left <= 0 or len(taken) == max_records:

@@ -17,7 +17,7 @@ from argand.engine.engine import Engine
 from argand.engine.output import Output
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import POLL_RECORDS, KeyAndValue, Partition
+from argand.kafka.ports import POLL_RECORDS, Partition
 from argand.kafka.runtime.faults import Faults
 from argand.kafka.runtime.topics import Topics
 from argand.readings.messages import MessageReader
@@ -25,9 +25,14 @@ from argand.readings.reading import Entry, Reading, Record, Rejected
 
 PARCEL_BYTES = 256 * 1024
 STEP_ITEMS = 20_000
-ENTRIES_AN_ATLAS = 5
+RECORDS_A_MAP = 16
 
 Headers = Sequence[tuple[str, bytes | None]]
+
+
+def step_records(atlases: int) -> int:
+    """A call on a map costs as much as a dozen readings, so with many maps a step must give each a run of them."""
+    return POLL_RECORDS + RECORDS_A_MAP * atlases
 
 
 class Forwarded(Struct, array_like=True, gc=False):
@@ -72,7 +77,7 @@ class RecordRouter:
                 done = done._replace(has_culprit=True)
                 continue
             try:
-                origins, entries = self._reader.read(group, math.inf if is_inbox else STEP_ITEMS)
+                origins, entries = self._reader.read(group, math.inf if is_inbox else max(STEP_ITEMS, len(group)))
                 if group and not is_inbox and origins[-1] is not group[-1]:
                     done = done._replace(taken=bisect_right(group, origins[-1].offset, key=lambda each: each.offset))
                 await self._map(*self._share_out(origins, entries, is_inbox, done.strays), done)
@@ -80,26 +85,28 @@ class RecordRouter:
                 raise self._faults.blame(group, error) from error
         return done
 
-    def parcels(self, records: Sequence[Record]) -> Iterator[KeyAndValue]:
+    def parcels(self, records: Sequence[Record]) -> Iterator[bytes]:
         """Many records to one, which makes the second trip through Kafka far cheaper than the first."""
         parcel, size, most = list[Forwarded](), 0, min(PARCEL_BYTES, self._inbox_room())
         for record in records:
             headers = self._headers_of(record)
             if (size := size + (own := _size(record, headers))) > most and parcel:
-                yield None, msgpack.encode(parcel)
+                yield msgpack.encode(parcel)
                 parcel, size = [], own
             parcel.append(
                 Forwarded(record.partition, record.offset, record.timestamp, record.key, record.value, headers)
             )
-        yield None, msgpack.encode(parcel)
+        yield msgpack.encode(parcel)
 
     async def _map(self, origins: Sequence[Record], entries: Sequence[Entry], done: Processed) -> None:
         """A few new maps at a time, with a turn for the group's heartbeat between."""
         outcomes, start = list(done.output.outcomes), 0
+        size = step_records(self._engine.view.atlas_count)
+        if min(len(entries), size) > 2 * POLL_RECORDS and self._engine.view.new_atlases(entries) > POLL_RECORDS:
+            size = POLL_RECORDS
         while start < len(entries):
             if start:
                 await asyncio.sleep(0)
-            size = POLL_RECORDS + ENTRIES_AN_ATLAS * self._engine.view.atlas_count
             output = self._engine.process(entries[start : (start := start + size)])
             outcomes += output.outcomes
             done.output.add_effects(output)

@@ -7,7 +7,7 @@ checkpoint or the progress since the last one. So the state topic always tells e
 import asyncio
 import logging
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -15,16 +15,16 @@ import numpy as np
 
 from argand.engine.results import Result
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import BATCH_BYTES, POLL_RECORDS, Admin, KeyAndValue, Partition, Reader, Writer
+from argand.kafka.ports import BATCH_BYTES, Admin, KeyAndValue, Partition, Reader, Writer
 from argand.kafka.runtime.command_handler import CommandHandler
 from argand.kafka.runtime.faults import first_cause
 from argand.kafka.runtime.journal import Journal
 from argand.kafka.runtime.restore import Restore
-from argand.kafka.runtime.router import RecordRouter
+from argand.kafka.runtime.router import RecordRouter, step_records
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Slice
 from argand.kafka.runtime.topics import Topics
-from argand.kafka.runtime.transaction import MAX_BYTES, MAX_RECORDS, Transaction, send
+from argand.kafka.runtime.transaction import MAX_BYTES, Transaction, send
 from argand.model.pulses import SHORTEST_SILENCE_MS
 from argand.readings.reading import Record
 from argand.readings.times import span_text
@@ -35,7 +35,7 @@ COMMIT_INTERVAL_S = 0.05
 BACKLOG_EXTRA_S = 0.2
 AHEAD_RECORDS, AHEAD_S = 100, 5  # in one send, and one transaction
 STEADY_S = 10
-RECORDS_A_MAP = 20
+MAPS_A_POLL, NEXT_POLL_S = 1000, 0.1
 # aiokafka's sequence numbers go negative at 2³¹. This leaves room for rejections and state.
 MAX_WRITER_RECORDS = 2**30
 
@@ -149,13 +149,19 @@ class Shard:
         return is_behind
 
     async def _poll(self, reader: Reader, timeout_s: float) -> bool:
-        # Each map costs a call, so with many a slice must be large enough to give each a run of readings.
-        limit = min(POLL_RECORDS + RECORDS_A_MAP * self._engine.view.atlas_count, MAX_RECORDS)
-        polled = await reader.poll(timeout_s, limit=limit)
+        """A poll has a limit on its bytes. With many maps, whose state is far larger, a backlog gets several."""
+        atlases, polled = self._engine.view.atlas_count, defaultdict[Partition, list[Record]](list)
+        room = step_records(atlases)
+        for turn in range(1 + atlases // MAPS_A_POLL):
+            if turn and not (room and await reader.lag()):
+                break
+            for partition, records in (await reader.poll(NEXT_POLL_S if turn else timeout_s, limit=room)).items():
+                polled[partition] += records
+                room -= len(records)
         for partition, start in self._offsets.items():
             if (end := await reader.position(partition)) > start:
                 self._waiting.append(Polled(partition, polled.get(partition, ()), end))
-        return sum(map(len, polled.values())) == limit
+        return not room
 
     def _beat(self) -> None:
         self._service.stats.heartbeats_s[f"shard {self._number}"] = time.monotonic()

@@ -7,7 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import UNSET
 
 from argand.engine.output import Output
-from argand.engine.results import MAX_ORIGINAL_BYTES, Outcome, encode, encode_rejection, encode_within
+from argand.engine.results import (
+    MAX_ORIGINAL_BYTES,
+    Outcome,
+    Result,
+    encode,
+    encode_each,
+    encode_rejection,
+    encode_within,
+)
 from argand.kafka.ports import BATCH_BYTES, Admin, KeyAndValue, Partition, Writer, may_be_same_id
 from argand.kafka.runtime.router import Processed, RecordRouter
 from argand.kafka.runtime.state_topic import Slice
@@ -47,26 +55,19 @@ class Transaction:
         )
 
     def add(self, partition: Partition, processed: Processed, router: RecordRouter) -> None:
-        # What comes from one partition goes to one partition, which keeps each key's order.
-        output, results, last_rejected = self._topics.output, list[KeyAndValue](), None
-        limits = self._topics.limits[output.name]
-        needs_keys, room = limits.needs_keys, limits.record_bytes - KEY_BYTES
-        for record, outcome in zip(processed.records, processed.output.outcomes, strict=True):
-            if isinstance(outcome, Rejected):
-                self._reject(partition, record, outcome, with_original=record is not last_rejected)
-                last_rejected = record
-            elif outcome is not None and needs_keys:  # it then keeps each machine's latest
-                results.append(
-                    (record.key if outcome.key is None else outcome.key.encode(), encode_within(outcome, room))
-                )
-            elif outcome is not None:
-                results.append(
-                    (record.key, encode(outcome) if outcome.values is UNSET else encode_within(outcome, room))
-                )
-        self._send(output.partition(partition.number), results)
+        records, outcomes, last_rejected = processed.records, processed.output.outcomes, None
+        results = [outcome for outcome in outcomes if type(outcome) is Result]
+        if len(results) < len(outcomes):
+            for record, outcome in zip(records, outcomes, strict=True):
+                if isinstance(outcome, Rejected):
+                    self._reject(partition, record, outcome, with_original=record is not last_rejected)
+                    last_rejected = record
+            records = [record for record, outcome in zip(records, outcomes, strict=True) if type(outcome) is Result]
+        self._publish(partition, records, results)
         for home, strays in processed.strays.items():
             if strays and self._topics.inbox:
-                self._send(self._topics.inbox.partition(home), list(router.parcels(strays)))
+                parcels = list(router.parcels(strays))
+                self._send(self._topics.inbox.partition(home), [None] * len(parcels), parcels)
                 self.forwarded += len(strays)
         self.add_output(processed.output)
         self.needs_checkpoint |= processed.has_culprit
@@ -76,13 +77,13 @@ class Transaction:
     def add_output(self, output: Output) -> None:
         """Publish its alerts and changes of mode, and keep it to be counted once it has committed."""
         for topic, events in ((self._topics.alerts, output.alerts), (self._topics.modes, output.mode_changes)):
-            keyed: list[KeyAndValue] = [(None if e.key is None else e.key.encode(), encode(e)) for e in events]
-            self._send(topic.partition(self._shard), keyed)
+            keys = [None if event.key is None else event.key.encode() for event in events]
+            self._send(topic.partition(self._shard), keys, encode_each(events))
         self._outcomes += output.outcomes
         self.output.add_effects(output)
 
     def add_reply(self, chunks: list[KeyAndValue]) -> None:
-        self._send(self._topics.replies.partition(0), chunks[:1])
+        self._send(self._topics.replies.partition(0), [chunks[0][0]], [chunks[0][1] or b""])
         self.ahead += chunks[1:]
 
     async def commit(
@@ -98,20 +99,31 @@ class Transaction:
             sends.create_task(self._check_input(admin))
         await writer.commit()
 
+    def _publish(self, partition: Partition, records: Sequence[Record], results: Sequence[Result]) -> None:
+        limits, keys = self._topics.limits[self._topics.output.name], [record.key for record in records]
+        if limits.needs_keys:  # it then keeps each machine's latest
+            keys = [key if each.key is None else each.key.encode() for key, each in zip(keys, results, strict=True)]
+        if results and results[0].values is not UNSET:
+            values = [encode_within(result, limits.record_bytes - KEY_BYTES) for result in results]
+        else:
+            values = encode_each(results)
+        # What comes from one partition goes to one partition, which keeps each key's order.
+        self._send(self._topics.output.partition(partition.number), keys, values)
+
     def _reject(self, partition: Partition, record: Record, rejected: Rejected, with_original: bool) -> None:
         """A batch's bytes go out once, however many of its items are rejected."""
         topic, source = self._topics.rejected, Offset(record.partition, record.offset, rejected.item)
         limits, key = self._topics.limits[topic.name], record.key and record.key[:MAX_TEXT_LENGTH]
         room = min(max(limits.record_bytes - REJECTION_BYTES, 0) * 3 // 4, MAX_ORIGINAL_BYTES) * with_original
         rejection = encode_rejection(rejected, source, record.value or b"", room)
-        self._send(topic.partition(partition.number), [(encode(source) if limits.needs_keys else key, rejection)])
+        self._send(topic.partition(partition.number), [encode(source) if limits.needs_keys else key], [rejection])
 
-    def _send(self, partition: Partition, records: Sequence[KeyAndValue]) -> None:
+    def _send(self, partition: Partition, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
         if self._topics.limits[partition.topic].needs_keys:
-            records = [(key or b"", value) for key, value in records]
-        if records:
-            self._outgoing[partition] += records
-            self._bytes += sum([len(value or b"") for _, value in records])
+            keys = [key or b"" for key in keys]
+        if values:
+            self._outgoing[partition] += zip(keys, values, strict=True)
+            self._bytes += sum(map(len, values))
 
     async def _check_input(self, admin: Admin) -> None:
         """A reader goes on in silence at its old offset of a recreated topic. Such results must not commit."""
