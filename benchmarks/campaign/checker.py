@@ -1,6 +1,6 @@
 """Holds what was published, and what was learned, to the ledger. It trusts nothing that the service keeps."""
 
-import json
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,7 +21,7 @@ class Result(Struct):
 
 
 class Rejection(Struct):
-    original: bytes
+    reason: str  # which quotes the id. The original is cut short while a fault keeps the topic's limit tiny.
 
 
 class Checker:
@@ -41,7 +41,7 @@ class Checker:
             self._maps[result.key if self._is_per_key else WHOLE_TOPIC].add(result.map)
             self._wrong_keys += result.key != key_of(result.id)
         for rejection in map(Decoder(Rejection).decode, rejections):
-            self._rejections.append(json.loads(rejection.original)["id"])
+            self._rejections.append(int(re.search(r"bad-(\d+)", rejection.reason)[1]))
 
     def violations(self, learned: Mapping[str, int], reported_unlearned: int) -> list[str]:
         """`learned` is each exported map's count of readings. A shortfall must be one that the service reported."""

@@ -50,7 +50,7 @@ class Feeder:
         for number in self._enter(count, Owed.RESULT):
             value: str | None = self._reading(number)
             if number % BAD_EVERY == 0:
-                value, self.ledger[number] = f'{{"id":{number},"features":"none"}}', Owed.REJECTION
+                value, self.ledger[number] = f'{{"id":{number},"features":"bad-{number}"}}', Owed.REJECTION
             elif number % TOMBSTONE_EVERY == 0:
                 value, self.ledger[number] = None, Owed.NOTHING
             partition = ANY_PARTITION if number % STRAY_EVERY else number % PARTITIONS

@@ -1,6 +1,5 @@
 """A short run of benchmarks/campaign, and proof that its checker can fail."""
 
-import base64
 import json
 
 import pytest
@@ -42,9 +41,8 @@ class History:
 
     def violations(self):
         checker = Checker(self.ledger, "key")
-        originals = [base64.b64encode(json.dumps({"id": n}).encode()).decode() for n in self.rejected]
         results = [*self.results.values(), *self.extra]
-        checker.read(map(json.dumps, results), [json.dumps({"original": original}) for original in originals])
+        checker.read(map(json.dumps, results), [json.dumps({"reason": f"not 'bad-{n}'"}) for n in self.rejected])
         return "; ".join(checker.violations(self.learned, self.reported))
 
 
