@@ -14,6 +14,7 @@ from aiokafka import (
     TopicPartition,
     errors,
 )
+from aiokafka.producer import sender
 
 from argand.kafka.client.admin import Bookmark, KafkaAdmin
 from argand.kafka.client.assignor import assignor_for
@@ -36,6 +37,8 @@ KafkaError: type[Exception] = errors.KafkaError
 class KafkaCluster:
     def __init__(self, settings: ClusterSettings) -> None:
         mend_fetcher()
+        # A transaction that follows another at once is refused until the broker has written that one's markers.
+        sender.BACKOFF_OVERRIDE = 0.002
         never_create_topics()
         self._brokers = settings.brokers
         self._compression = None if settings.compression == "none" else settings.compression
@@ -116,7 +119,7 @@ class KafkaCluster:
             enable_idempotence=True,
             compression_type=self._compression,
             max_batch_size=BATCH_BYTES,
-            retry_backoff_ms=20,
+            retry_backoff_ms=5,
         )
 
         async def start() -> None:

@@ -31,7 +31,7 @@ from argand.readings.times import span_text
 from argand.telemetry.stats import ShardStats
 
 IDLE_POLL_S = 0.5
-COMMIT_INTERVAL_S = 0.05
+COMMIT_INTERVAL_S = 0.01
 BACKLOG_EXTRA_S = 0.2
 AHEAD_RECORDS, AHEAD_S = 100, 5  # in one send, and one transaction
 STEADY_S = 10
