@@ -1,6 +1,7 @@
 """Gets the engine's batch loops ready. `python -m argand.model.compiling` fills the cache ahead of a first start."""
 
 import gc
+import os
 import signal
 import sys
 
@@ -36,6 +37,7 @@ def _fill(share: int) -> None:
     optimise_loops_whole()
     for loop in SHARES[share]:
         loop()
+    os._exit(0)  # taking the compiler's objects apart would keep the parent waiting
 
 
 if __name__ == "__main__":

@@ -6,12 +6,15 @@ of a compile. The change is for a process that only fills the cache, since what 
 
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, parse_assembly
 from numba.core import config
+from numba.core.cgutils import normalize_ir_text
 from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
 from numba.core.cpu import CPUContext
+from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
+from numba.core.types.misc import unliteral
 
 PYTHON_WRAPPER = "_ZN7cpython"  # how its symbol begins; only a loop has one
 
@@ -19,6 +22,15 @@ PYTHON_WRAPPER = "_ZN7cpython"  # how its symbol begins; only a loop has one
 class DeferringLibrary(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def add_ir_module(self, module: Any) -> None:
+        """As Numba's, but the text is checked only once, with the whole."""
+        self.add_llvm_module(parse_assembly(normalize_ir_text(str(module))))
+
+    def _optimize_final_module(self) -> None:
+        """Numba would run all the passes twice."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
     def finalize(self) -> None:
         module = self._final_module
@@ -33,6 +45,7 @@ class DeferringLibrary(JITCodeLibrary):  # type: ignore[misc]
             if not function.is_declaration and function.name not in own:
                 function.linkage = Linkage.internal
         self._optimize_final_module()
+        module.verify()
         self._finalize_final_module()
 
 
@@ -48,5 +61,17 @@ def optimise_loops_whole() -> None:
     rtsys.initialize(cpu_target.target_context)  # Numba's own runtime is compiled as usual
     config.SLP_VECTORIZE = 1  # packs like steps into vectors, and never reorders a sum
     JITCPUCodegen._library_class = DeferringLibrary
+    _ignore_constants(Dispatcher)
     # Numba knows a compiled function by a built-in one. Any that is unique will do, as it is never called.
     CPUContext.get_executable = lambda *_: object().__sizeof__
+
+
+def _ignore_constants(dispatchers: Any) -> None:
+    """A kernel would be compiled again for each constant that it is given."""
+    template = dispatchers.get_call_template
+
+    def for_any_value(kernel: Any, given: Any, named: Any) -> Any:
+        is_ours = kernel.py_func.__module__.startswith("argand.")
+        return template(kernel, tuple(map(unliteral, given)) if is_ours else given, named)
+
+    dispatchers.get_call_template = for_any_value
