@@ -89,6 +89,8 @@ class Precedents:
         time, id_name = next(iter(times), None), settings.id or "id"
         value_names = (self._value_of_pair(tags | body),) if reading.is_piecemeal else reading.layout.names or ("",)
         roles = {path.rpartition(".")[2] for path in (settings.key, settings.sensor, settings.id) if path}
+        # Such a field names the sensor whenever its value is whole.
+        roles.update(pair.name for pair in pairs_in((*body,), settings.value) if pair.shape.may_be_numbered)
         has_other_use = any(
             name not in body or name in (*roles, *MACHINE_FIELDS, time) or is_no_sensor(name) or may_be_time(name)
             for name in value_names

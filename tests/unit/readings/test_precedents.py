@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -57,3 +58,10 @@ def test_telegraf_flat_and_one_sensor_messages_take_the_short_cut():
         precedents, reading = Precedents(ReadingSettings()), FieldMapping(ReadingSettings()).reading(message, Line(1))
         precedents.note(message, None, None, reading)
         assert precedents.recall(message, Line(1), None, None) == reading
+
+
+@pytest.mark.parametrize("name", ["tagid", "sensorid"])
+def test_a_field_that_names_the_sensor_when_it_is_whole_sets_no_precedent(name):
+    seasoned, message = FieldMapping(ReadingSettings()), {"asset": "p7", name: 5, "value": 2.4}
+    seasoned.entries(message | {name: 5.0}, Line(1))
+    assert shown(seasoned.entries(message, Line(2))) == shown(FieldMapping(ReadingSettings()).entries(message, Line(2)))
