@@ -7,6 +7,7 @@ import pytest
 from argand.engine.mapper import Mapper
 from argand.engine.results import encode
 from argand.kafka.ports import Partition
+from argand.kafka.runtime.router import step_records
 from tests.simulation.cluster import Member, Writer
 from tests.simulation.modes import NAMES, SINGLE
 from tests.simulation.world import World
@@ -67,3 +68,7 @@ def test_a_call_that_always_fails_fails_the_health_check_until_it_works(monkeypa
         await world.until(lambda: not node.service.stats.stuck, "it to pass")
 
     World(SINGLE, seed=0).run(script)
+
+
+def test_a_step_stops_growing_with_the_maps_before_it_would_outlast_the_session():
+    assert step_records(1000) < step_records(10_000) == step_records(1_000_000) < 200_000
