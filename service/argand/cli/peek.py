@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -24,7 +25,7 @@ from argand.readings.files.message_lines import is_influx
 from argand.readings.files.settings import FileSettings
 from argand.readings.framing import body_of, is_framed, message_of
 from argand.readings.messages import Decode, MessageReader
-from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Record
+from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Reading, Record, Rejected
 from argand.readings.settings import ReadingSettings
 
 RECORDS_TO_TELL_FORMAT = 40
@@ -121,6 +122,9 @@ def _profile_records(records: Sequence[Record], fields: ReadingSettings, decode:
         if room <= 0:
             return taken
         _, entries = reader.read([record])
+        if not decoded and record.value and isinstance(entries[0], Reading):  # a plain message has its own decoder
+            with suppress(Rejected):
+                decode_and_keep(record.value)
         for item, entry in items_of(decoded.pop() if decoded else None, entries):
             sample.add_fields(fields_of(item, entry, fields))
             sample.add_entry(Offset(record.partition, record.offset), entry)

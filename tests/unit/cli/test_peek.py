@@ -4,16 +4,20 @@ import re
 import shlex
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from argand.cli.peek import command
+from argand.cli.peek import _profile_records, command
 from argand.engine.engine import Engine
 from argand.model.settings import ModelSettings
 from argand.preview.dry_run import DryRun
+from argand.preview.sample_profile import SampleProfile
+from argand.readings.messages import decode_json
 from argand.readings.reading import Rejected
+from argand.readings.settings import ReadingSettings
 from tests.support import reading, run_argand
 
 PUMPS = "".join(
@@ -123,3 +127,10 @@ def test_a_window_is_suggested_for_what_oscillates_and_not_for_what_wanders(peek
 
 def test_a_window_is_suggested_for_a_list_of_features(peek):
     assert "--window 60" in peek("\n".join(json.dumps([np.sin(n * np.pi / 10), 1]) for n in range(500)))
+
+
+def test_a_topic_of_standard_messages_shows_its_fields():
+    value, sample = b'{"key": "p7", "features": {"vib": 2.4}}', SampleProfile(max_age_s=300)
+    record = SimpleNamespace(partition=0, offset=0, timestamp=0, key=None, value=value, headers=())
+    _profile_records([record], ReadingSettings(), decode_json, sample)
+    assert {name: summary.role for name, summary in sample.fields.items()} == {"key": "key", "vib": "feature"}
