@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 
 from argand.model.clusters.modes import mode_loop
@@ -30,7 +29,6 @@ def compile_kernels(has_window: bool = True) -> None:
 
 
 def _fill(share: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports it
     gc.disable()
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]  # Numba would load it, and no kernel uses it
     filling.is_done.set()

@@ -16,7 +16,10 @@ def fill_cache() -> None:
     is_done.set()
     command = [sys.executable, "-P", "-m", "argand.model.compiling"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}  # to find this copy of the code
-    children = [subprocess.Popen([*command, share], stdin=subprocess.DEVNULL, env=environment) for share in "01"]
+    children = [  # out of reach of Ctrl-C, which is for this process to report
+        subprocess.Popen([*command, share], stdin=subprocess.DEVNULL, env=environment, start_new_session=True)
+        for share in "01"
+    ]
     for child in children:
         atexit.register(child.kill)
     for child in children:
