@@ -117,11 +117,12 @@ def let_go(machine: Machine, baselines: SensorBaseline, stats: SensorStats, work
     """Take back what a sensor's fault has taught once it has passed, and stop naming the sensor unless it leads."""
     for j in range(len(stats) - 1):
         each = stats[j]
-        is_quiet = work[j].is_left_out and gain * work[j].strangeness < max(min(each.announced / WORSE, MILD), 1.0)
+        is_quiet = work[j].is_left_out and gain * work[j].strangeness < max(each.announced / WORSE, 1.0)
         each.quiet = each.quiet + 1.0 if is_quiet else 0.0
         if each.quiet == TO_PASS and each.announced >= JOINING:
             forget_excursion(machine, baselines[DRAFT], baselines[NEXT, j], j)
-        if each.quiet == TO_PASS and each.announced >= MILD:
+        # One that is only milder in this mode would be news again in the next.
+        if each.quiet == TO_PASS and each.announced >= MILD > gain * work[j].strangeness:
             each.named, each.announced = each.named if j == machine.leading_sensor else NOT_NAMED, 0.0
             each.sentinels = STRANGE if each.sentinels == ON_TRIAL else each.sentinels
 
