@@ -111,6 +111,12 @@ def refuse_sends(rig: Rig, chance: Random) -> bool:
     return True
 
 
+def lift_limits(rig: Rig) -> None:
+    """A request for a tiny limit that timed out on a killed leader can still land, after the one that lifted it."""
+    for topic in (rig.pipeline.output, rig.pipeline.rejected, rig.pipeline.state):
+        rig.configure(topic, {"max.message.bytes": DEFAULT_BYTES})
+
+
 def add_partition(rig: Rig, _: Random) -> bool:
     pipeline = rig.pipeline
     wanted = len(until(lambda: pipeline.partitions(pipeline.input), "the input's partitions")) + 1

@@ -59,5 +59,7 @@ def inflict(rig: Rig, waiting: list[Fault], burst: int, chance: Random, say: Cal
         waiting += [fault for fault, hit in zip(now, hits, strict=True) if not hit]
         misses += hits.count(False)
         assert misses <= MAX_MISSES, "too many faults missed"
+        if faults.refuse_sends in now:
+            faults.lift_limits(rig)
         rig.fleet.await_service()
     return landed
