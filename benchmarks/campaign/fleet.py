@@ -68,7 +68,8 @@ class Fleet:
         try:
             yield replica
         finally:
-            self._taken.remove(replica)
+            with self._lock:  # or one that has just been killed could pass for free
+                self._taken.remove(replica)
 
     def total(self, name: str) -> float:
         """Summed over the replicas that no fault has hold of."""

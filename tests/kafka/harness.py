@@ -40,7 +40,7 @@ class Replica:
             return None
 
     def metric(self, name):
-        assert self.process.poll() is None, self.log.read_text()
+        assert self.process.poll() is None, f"it ended with {self.process.returncode}:\n{self.log.read_text()}"
         lines = (self.get("/metrics") or "").splitlines()
         return next((float(line.split()[-1]) for line in lines if line.startswith(f"{name} ")), 0.0)
 

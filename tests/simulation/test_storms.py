@@ -32,7 +32,7 @@ def test_a_run_depends_only_on_its_seed():
 
 
 def test_storms_strike_in_every_way_and_cross_the_warm_up():
-    worlds = [World(mode, seed).run(storm) for mode in (SINGLE, KEY) for seed in range(3)]
+    worlds = [World(mode, seed).run(storm) for mode in (SINGLE, KEY) for seed in range(6)]
     struck = sum((world.log.tally for world in worlds), Counter())
     wanted = {"killed", "stopped", "paused", "session timed out", "fenced", "failed call", "compacted"}
     assert struck.keys() >= wanted | {"aborted input", "added partition"}

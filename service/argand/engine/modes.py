@@ -8,7 +8,6 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from argand.engine.results import Result
-from argand.model.clusters.modes import Stay
 from argand.readings.reading import Source
 
 
@@ -43,11 +42,11 @@ class ModeReporter(Struct):
             for r in [results[row]]
         ]  # fmt: skip
 
-    def ending(self, key: str | None, stay: Stay, ts: int | None) -> ModeChange:
+    def ending(self, key: str | None, stay: tuple[int, float, int], ts: int | None) -> ModeChange:
         """The change to no mode, that no reading made."""
-        left = None if stay.mode < 0 else stay.mode
-        lasted = None if math.isnan(stay.lasted_ms) else max(int(stay.lasted_ms), 0)
-        return ModeChange(key, self.map, left, None, self.names.get(stay.mode), None, ts, lasted, stay.readings, None)
+        mode, ms, readings = stay
+        left, lasted_ms = None if mode < 0 else mode, None if math.isnan(ms) else max(int(ms), 0)
+        return ModeChange(key, self.map, left, None, self.names.get(mode), None, ts, lasted_ms, readings, None)
 
 
 def _whole(stays: NDArray[np.float64]) -> list[list[int]]:

@@ -15,7 +15,7 @@ LOOP = """
 from argand.model.callee import answer
 from argand.model.jit.kernels import batch_loop
 
-@batch_loop()
+@batch_loop(is_optional=True)
 def loop():
     return answer()
 """
