@@ -151,9 +151,9 @@ class EngineView:
 
     def incident_record(self, incident: str) -> IncidentRecord | None:
         """One that opened under an older release has only its alert."""
-        alerts = (alert for mapper in self._maps.mappers() for alert in mapper.fleet.incidents.open.values())
-        opened = (IncidentRecord(alert) for alert in alerts if alert.incident == incident)
-        return self._maps.logbook.records.get(incident) or next(opened, None)
+        return self._maps.logbook.records.get(incident) or next(
+            (IncidentRecord(alert) for alert in self.open_incidents() if alert.incident == incident), None
+        )
 
     def closed_incidents(self) -> Iterator[Alert]:
         """Newest first."""

@@ -11,6 +11,7 @@ from argand.kafka.client.admin import KafkaAdmin
 from argand.kafka.client.cluster import KafkaCluster, SoleMember
 from argand.kafka.ports import OutOfRange, Partition, Refused, Topic, describe
 from argand.kafka.runtime.faults import is_from_client, is_transient
+from argand.kafka.runtime.stopping import cancel, serve_until
 from argand.notify.courier import Courier, Stopped
 from argand.notify.progress import Progress
 from argand.notify.receiver import Receiver
@@ -34,13 +35,9 @@ class Notifier:
         self._first_sight: tuple[Topic | None, dict[Partition, int]] | None = None  # the topic, and its ends
 
     async def run(self) -> None:
-        serving, stopping = asyncio.create_task(self._keep_serving()), asyncio.create_task(self._stopping.wait())
-        await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
-        if self._courier:
-            await asyncio.wait([self._courier], timeout=STOP_DEADLINE_S)
-        await _cancel(serving, stopping)
-        if not serving.cancelled():
-            serving.result()
+        await serve_until(
+            self._stopping, self._keep_serving(), lambda: [self._courier] if self._courier else [], STOP_DEADLINE_S
+        )
 
     async def _keep_serving(self) -> None:
         while True:
@@ -110,10 +107,4 @@ class Notifier:
     async def _dismiss_courier(self) -> None:
         if courier := self._courier:
             self._courier = None
-            await _cancel(courier)
-
-
-async def _cancel(*tasks: asyncio.Task[object]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+            await cancel(courier)

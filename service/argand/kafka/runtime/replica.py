@@ -15,6 +15,7 @@ from argand.kafka.runtime.faults import Faults, ProcessingError, first_cause, is
 from argand.kafka.runtime.restore import check_head
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.shard import run_shard
+from argand.kafka.runtime.stopping import cancel, serve_until
 from argand.kafka.runtime.stored_state import read_index
 from argand.kafka.runtime.topics import Topics, check_still_there, prepare_topics
 
@@ -40,16 +41,7 @@ class Replica:
 
     async def run(self) -> None:
         """Serve until the service is told to stop, then let each shard write a last checkpoint."""
-        serving = asyncio.create_task(self._keep_serving())
-        stopping = asyncio.create_task(self._service.stopping.wait())
-        try:
-            await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
-            if self._shards:
-                await asyncio.wait(self._shards.values(), timeout=STOP_DEADLINE_S)
-        finally:
-            await _cancel(serving, stopping)
-        if not serving.cancelled():
-            serving.result()
+        await serve_until(self._service.stopping, self._keep_serving(), self._shards.values, STOP_DEADLINE_S)
 
     async def _keep_serving(self) -> None:
         while True:
@@ -171,17 +163,11 @@ class Replica:
         """One that has passed need not be made again."""
         if (check := self._check) and not (check.done() and not check.cancelled() and check.exception() is None):
             self._check = None
-            await _cancel(check)
+            await cancel(check)
 
     async def _drop(self, *numbers: int) -> None:
-        await _cancel(*(self._shards.pop(number) for number in numbers))
+        await cancel(*(self._shards.pop(number) for number in numbers))
 
     async def _pause(self, seconds: float) -> None:
         self._stats.heartbeats_s["replica"] = time.monotonic()
         await asyncio.sleep(seconds)
-
-
-async def _cancel(*tasks: asyncio.Task[object]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

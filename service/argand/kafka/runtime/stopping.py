@@ -1,0 +1,28 @@
+"""How a process that serves for ever comes to its end."""
+
+import asyncio
+from collections.abc import Callable, Collection, Coroutine
+
+
+async def serve_until(
+    stop: asyncio.Event,
+    serve: Coroutine[object, object, None],
+    under_way: Callable[[], Collection[asyncio.Task[None]]],
+    deadline_s: float,
+) -> None:
+    """Then what is `under_way` has until the deadline to finish. A failure of `serve` is raised."""
+    serving, stopping = asyncio.create_task(serve), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if tasks := under_way():
+            await asyncio.wait(tasks, timeout=deadline_s)
+    finally:
+        await cancel(serving, stopping)
+    if not serving.cancelled():
+        serving.result()
+
+
+async def cancel(*tasks: asyncio.Task[object]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
