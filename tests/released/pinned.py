@@ -1,4 +1,4 @@
-"""Opens what a release stored. `pin_format_1.py` says how it was made."""
+"""Opens what a release stored. `pin.py` says how it was made."""
 
 import json
 import lzma
@@ -6,14 +6,17 @@ import math
 from pathlib import Path
 
 import msgspec
+import pytest
 
 from argand.engine.results import encode
 
-FOLDER = Path(__file__).with_name("format-1")
+FOLDER = Path(__file__).parent
+
+every_format = pytest.mark.parametrize("folder", sorted(path.name for path in FOLDER.glob("format-*")))
 
 
 def names(kind):
-    return sorted(path.stem for path in FOLDER.glob(f"{kind}-*.xz"))
+    return sorted(f"{path.parent.name}/{path.stem}" for path in FOLDER.glob(f"format-*/{kind}-*.xz"))
 
 
 def pinned(name):

@@ -12,7 +12,7 @@ from argand.engine.state.compatibility import stored_model
 from argand.engine.state.snapshot import Snapshot
 from argand.readings.messages import MessageReader
 from argand.readings.settings import ReadingSettings
-from tests.released.pinned import FOLDER, assert_goes_on, names, pinned, places, plain, turns, warming
+from tests.released.pinned import FOLDER, assert_goes_on, every_format, names, pinned, places, plain, turns, warming
 from tests.support import FakeRecord, blobs, json_lines, run_argand
 
 every_file = pytest.mark.parametrize("name", names("file"))
@@ -20,7 +20,8 @@ every_file = pytest.mark.parametrize("name", names("file"))
 
 def opened(case, frozen=False):
     """Stored once more in today's format, as the first checkpoint after an upgrade is."""
-    settings = stored_model(case["settings"]), EngineSettings(map_per=case["settings"]["map_per"], frozen=frozen)
+    model = {name: value for name, value in case["settings"].items() if name != "max_keys"}
+    settings = stored_model(model), EngineSettings(**case["settings"], frozen=frozen)
     first, second = Engine(*settings), Engine(*settings)
     first.restore(unseal(case["checkpoint"], Snapshot))
     second.restore(unseal(seal(first.snapshot()), Snapshot))
@@ -37,10 +38,17 @@ def go_on(engine, case):
 def test_it_holds_the_same_clusters_names_and_incidents(name):
     case = pinned(name)
     status = plain(opened(case).execute(Command("1", "status")).reply.status)
-    alarms = [each | {"kind": "unusual", "since": each["ts"]} for each in case["status"]["open_alarms"]]
+    # The defaults are for the fields that format 1 lacked.
+    alarms = [{"kind": "unusual", "since": each["ts"]} | each for each in case["status"]["open_alarms"]]
     for alarm in alarms:
-        alarm["reasons"] = [reason | {"peak": reason["value"]} for reason in alarm["reasons"]]
-    assert status == case["status"] | {"open_alarms": alarms, "mutes": []}
+        alarm["reasons"] = [{"peak": reason["value"]} | reason for reason in alarm["reasons"]]
+    assert status == {"mutes": []} | case["status"] | {"open_alarms": alarms}
+
+
+def test_it_holds_the_same_closed_incidents_and_sensor_types():
+    view = opened(case := pinned("format-2/file-plant")).view
+    assert plain(list(view.closed_incidents())) == case["closed_incidents"] != []
+    assert {each.id: each.sensor_types() for each in view.maps()} == case["sensor_types"]
 
 
 @every_file
@@ -51,7 +59,7 @@ def test_it_goes_on_as_pinned(name):
     assert (warming(results), turns(alerts)) == (warming(case["results"]), turns(case["alerts"]))
 
 
-@pytest.mark.parametrize("name", ["file-one-map", "file-map-per-key"])
+@pytest.mark.parametrize("name", [name for name in names("file") if name.endswith(("one-map", "map-per-key"))])
 def test_its_baselines_find_a_new_fault_and_take_an_accept(name):
     engine = opened(case := pinned(name))
     assert engine.execute(Command("1", "accept", "p2")).reply.outcome == "applied"
@@ -70,8 +78,9 @@ def test_it_places_readings_as_pinned_when_frozen(name):
     assert places(go_on(opened(case, frozen=True), case)[0]) == places(case["frozen_results"])
 
 
-def test_the_command_goes_on_from_it(tmp_path):
-    case = pinned("file-one-map")
+@every_format
+def test_the_command_goes_on_from_it(folder, tmp_path):
+    case = pinned(f"{folder}/file-one-map")
     (tmp_path / "map").write_bytes(case["checkpoint"])
     lines = b"\n".join(map(encode, case["input"])).decode()
     results = json_lines(run_argand("map", "-", "--checkpoint", tmp_path / "map", input=lines).stdout)
@@ -83,6 +92,6 @@ def test_the_command_goes_on_from_it(tmp_path):
 
 def test_the_library_opens_it():
     """This file was learned from `blobs(1000)`, under the key "pump"."""
-    model = StreamMap.load(FOLDER / "blobs.argand")
+    model = StreamMap.load(FOLDER / "format-1" / "blobs.argand")
     assert set(model.predict_many(blobs(1000)[:100])) == {1, 2, 3}
     assert model.score_many(blobs(1000)[:100]).max() < 1 < model.score_one([1e6] * 4)

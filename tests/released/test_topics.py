@@ -11,7 +11,7 @@ from argand.engine.state.codec import unseal
 from argand.engine.state.snapshot import Snapshot
 from argand.kafka.ports import Partition
 from argand.kafka.tools.control import export_checkpoint, export_replaced
-from tests.released.pinned import assert_goes_on, names, pinned, turns, warming
+from tests.released.pinned import assert_goes_on, every_format, names, pinned, turns, warming
 from tests.simulation.modes import NAMES, Mode
 from tests.simulation.virtual_time import RUNNING_IN, Process, VirtualLoop
 from tests.simulation.world import World
@@ -73,8 +73,9 @@ def test_it_goes_on_as_pinned(name):
     assert turns(published(world, NAMES.alerts_topic)) == turns(by_machine(case["alerts"]))
 
 
-def test_it_can_be_exported_before_any_new_replica_has_run():
-    snapshot = run(export_checkpoint(world_of(pinned("topics-map-per-key")).cluster, NAMES))
+@every_format
+def test_it_can_be_exported_before_any_new_replica_has_run(folder):
+    snapshot = run(export_checkpoint(world_of(pinned(f"{folder}/topics-map-per-key")).cluster, NAMES))
     assert {key: stored.maps[0].cluster_names for key, stored in snapshot.maps.items()} == {
         "p1": {1: "running"},
         "p2": {},
@@ -82,6 +83,7 @@ def test_it_can_be_exported_before_any_new_replica_has_run():
     }
 
 
-def test_what_a_reset_replaced_can_still_be_exported():
-    snapshot = run(export_replaced(world_of(pinned("topics-reset-and-import")).cluster, NAMES, "1"))
+@every_format
+def test_what_a_reset_replaced_can_still_be_exported(folder):
+    snapshot = run(export_replaced(world_of(pinned(f"{folder}/topics-reset-and-import")).cluster, NAMES, "1"))
     assert snapshot.maps[""].maps[0].fleet.keys == ["p1", "p2", "p3"]
