@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 from confluent_kafka import KafkaException, TopicPartition
 
-from argand.kafka.runtime.shard import BACKLOG_EXTRA_S, COMMIT_INTERVAL_S
+from argand.kafka.runtime.shard import BACKLOG_EXTRA_S
 from argand.kafka.runtime.transaction import MAX_RECORDS
+from argand.kafka.settings import ServiceSettings
 from benchmarks.backlog import as_single_sensors, as_telegraf, fill
 from benchmarks.mappers import standardised
 from benchmarks.measuring import cpu_seconds
@@ -42,7 +43,7 @@ def compare_pipelines(address: str, folder: Path, rows: np.ndarray, messages: in
     bare_loop = [sys.executable, "-m", "benchmarks.bare_loop"]
     contenders = {
         "Argand": (raw, messages, None, []),
-        BARE_LOOP: (raw, messages, bare_loop, [COMMIT_INTERVAL_S + BACKLOG_EXTRA_S, MAX_RECORDS]),
+        BARE_LOOP: (raw, messages, bare_loop, [ServiceSettings().commit_interval + BACKLOG_EXTRA_S, MAX_RECORDS]),
         WITH_MINISOM: (scaled, few, quix, ["minisom", width]),
         WITH_TREES: (scaled, few, quix, ["minisom+trees", width]),
         TELEGRAF: (telegraf, messages // 2, None, []),

@@ -11,6 +11,7 @@ from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, Ka
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from tests.kafka.harness import Pipeline, Replica
+from tests.kafka.proxy import Network, Proxy
 
 PATIENCE_S = 240
 CALL_S = 5
@@ -33,24 +34,31 @@ def until(condition: Callable[[], T], what: str) -> T:
 
 
 class Fleet:
-    def __init__(self, pipeline: Pipeline, shards: int, options: list[str]) -> None:
+    def __init__(self, pipeline: Pipeline, network: Network, shards: int, options: list[str]) -> None:
         self._pipeline, self._options, self.shards = pipeline, options, shards
         self._lock = threading.Lock()
         self._taken: set[Replica] = set()
         self.running: list[Replica] = []
+        self.network = network
+        self.proxies: dict[Replica, Proxy] = {}
 
     def start(self, *options: str) -> Replica:
         with self._lock:
-            self.running.append(self._pipeline.serve(*self._options, *options))
-            return self.running[-1]
+            proxy = self.network.proxy()
+            replica = self._pipeline.serve(*self._options, *options, f"--brokers={proxy.address}")
+            self.proxies[replica] = proxy
+            self.running.append(replica)
+            return replica
 
     def kill(self, replica: Replica) -> None:
         self.running.remove(replica)
         replica.kill()
+        self.network.close(self.proxies.pop(replica))
 
     def stop(self, replica: Replica) -> None:
         self.running.remove(replica)
         assert replica.stop() == 0, replica.log.read_text()
+        self.network.close(self.proxies.pop(replica))
 
     @contextmanager
     def victim(self, chance: random.Random) -> Iterator[Replica]:

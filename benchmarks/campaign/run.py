@@ -17,6 +17,7 @@ from benchmarks.campaign.ledger import Owed, key_of
 from benchmarks.campaign.rig import Rig
 from tests.kafka.broker import LocalCluster
 from tests.kafka.harness import Pipeline
+from tests.kafka.proxy import Network
 from tests.support import run_argand
 
 BROKER = {"log.cleaner.backoff.ms": 500, "auto.create.topics.enable": "false"}
@@ -31,7 +32,8 @@ class Plan:
     nodes: int = 3
     replicas: int = 3
     faults: int = 300  # besides the three phases
-    burst: int = 10
+    network_faults: int = 240
+    burst: int = 18
     messages: int = 2_000_000  # at least
     rate: int = 1000
     outage_seconds: float = 60
@@ -41,6 +43,7 @@ class Plan:
 @dataclass(frozen=True)
 class Report:
     faults: Counter[str]
+    requests_struck: Counter[str]
     messages: int
     messages_under_faults: int
     results: int
@@ -58,10 +61,11 @@ def run_campaign(plan: Plan, folder: Path, say: Callable[[str], None] = print) -
     with (
         LocalCluster(folder / "kafka", plan.nodes, BROKER) as broker,
         Pipeline(broker.address, folder, False) as pipeline,
+        Network(broker.address, plan.seed) as network,
     ):
         pipeline.create(partitions=PARTITIONS)
         options = [f"--map-per={plan.map_per}", f"--checkpoint-seconds={plan.checkpoint_seconds}"]
-        fleet = Fleet(pipeline, PARTITIONS if plan.map_per == "key" else 1, options)
+        fleet = Fleet(pipeline, network, PARTITIONS if plan.map_per == "key" else 1, options)
         rig = Rig(broker, pipeline, feeder := Feeder(pipeline, plan.seed), fleet)
         for _ in range(plan.replicas):
             fleet.start()
@@ -70,7 +74,9 @@ def run_campaign(plan: Plan, folder: Path, say: Callable[[str], None] = print) -
             say("the broker goes away")
             megabytes = phases.outage(rig, plan.outage_seconds)
             say(f"it is back; each replica's MB before and during: {megabytes}")
-            landed = schedule.inflict(rig, schedule.draw(plan.faults, chance), plan.burst, chance, say)
+            drawn = schedule.draw(schedule.PROCESS_KINDS, plan.faults, chance)
+            drawn += schedule.draw(schedule.NETWORK_KINDS, plan.network_faults, chance)
+            landed = schedule.inflict(rig, drawn, plan.burst, chance, say)
         under_faults, pipeline.admin = len(feeder.ledger), fleet.admin()
         _top_up(feeder, plan.messages)
         _finish(fleet)
@@ -93,6 +99,7 @@ def run_campaign(plan: Plan, folder: Path, say: Callable[[str], None] = print) -
         extra = sum(1 for topic in topics for _ in pipeline.records(topic, **dirty)) - sum(checker.outcomes)
         return Report(
             landed,
+            network.struck,
             len(feeder.ledger),
             under_faults,
             *checker.outcomes,

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
-from benchmarks.campaign import faults
+from benchmarks.campaign import faults, network_faults
 from benchmarks.campaign.rig import Rig
 
 Fault = Callable[[Rig, Random], bool]
 
 # How many in a hundred, and a lane. Faults in one lane would undo or wait for each other, so they take turns.
-KINDS: dict[Fault, tuple[int, str | None]] = {
+PROCESS_KINDS: dict[Fault, tuple[int, str | None]] = {
     faults.kill: (16, None),
     faults.sigterm: (10, None),
     faults.abort_input: (18, None),
@@ -27,22 +27,30 @@ KINDS: dict[Fault, tuple[int, str | None]] = {
     faults.kill_leader: (5, "broker"),
     faults.pause_leader: (3, "broker"),
 }
+NETWORK_KINDS: dict[Fault, tuple[int, str | None]] = {
+    network_faults.delay_request: (15, None),
+    network_faults.drop_request: (15, None),
+    network_faults.lose_reply: (15, None),
+    network_faults.overtake_request: (25, None),
+    network_faults.late_commit: (20, None),
+    network_faults.noisy_takeover: (5, "noise"),
+    network_faults.cut_off: (5, "cut"),
+}
+KINDS = PROCESS_KINDS | NETWORK_KINDS
 SPREAD_S = 2
 MAX_MISSES = 10
 
 
-def draw(count: int, chance: Random) -> list[Fault]:
+def draw(kinds: dict[Fault, tuple[int, str | None]], count: int, chance: Random) -> list[Fault]:
     """Every kind once, then the rest in proportion."""
-    deck = [fault for fault, (share, _) in KINDS.items() for _ in range(share - 1)]
-    extra = max(0, count - len(KINDS))
-    drawn = [*KINDS, *chance.sample(deck * -(-extra // len(deck)), extra)]
-    chance.shuffle(drawn)
-    return drawn
+    deck = [fault for fault, (share, _) in kinds.items() for _ in range(share - 1)]
+    extra = max(0, count - len(kinds))
+    return [*kinds, *chance.sample(deck * -(-extra // len(deck)), extra)]
 
 
 def inflict(rig: Rig, waiting: list[Fault], burst: int, chance: Random, say: Callable[[str], None]) -> Counter[str]:
     """Count the faults that landed. One that missed is tried again."""
-    landed, misses = Counter[str](), 0
+    landed, misses, waiting = Counter[str](), 0, chance.sample(waiting, len(waiting))
     lanes = {lane: threading.Lock() for _, lane in KINDS.values() if lane}
 
     def strike(fault: Fault, own: Random) -> bool:

@@ -14,8 +14,17 @@ from tests.unit.engine.plant import healthy, new_engine, sent
 
 
 def test_nothing_is_lost_or_repeated_through_each_kind_of_fault(tmp_path):
+    """A plan always has each kind once."""
     plan = Plan(
-        nodes=1, replicas=2, faults=len(KINDS), messages=60_000, rate=500, outage_seconds=0, checkpoint_seconds=1
+        nodes=1,
+        replicas=2,
+        faults=0,
+        network_faults=0,
+        burst=len(KINDS),
+        messages=60_000,
+        rate=500,
+        outage_seconds=0,
+        checkpoint_seconds=1,
     )
     report = run_campaign(plan, tmp_path)
     assert report.violations == []

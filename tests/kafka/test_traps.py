@@ -2,7 +2,6 @@
 
 import asyncio
 import struct
-import sys
 
 import pytest
 from aiokafka import TopicPartition, errors
@@ -10,15 +9,12 @@ from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
 
-from argand.kafka.client import cluster as clients
+from argand.kafka.client import deadlines
 from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.ports import OutOfRange, Partition, Refused
 from argand.kafka.settings import ClusterSettings
-from tests.kafka import harness
 from tests.kafka.broker import LocalKafka
-from tests.kafka.harness import PATIENCE_S, Pipeline, as_messages
-from tests.kafka.test_serve import mapped_offline
-from tests.support import blobs, without_origin
+from tests.kafka.harness import PATIENCE_S, Pipeline
 
 TRANSACTIONAL, CONTROL = 0x10, 0x20
 
@@ -66,7 +62,7 @@ async def test_clients_of_a_dead_broker_give_up_and_leave_no_task(tmp_path, monk
             await writer.begin()
             await writer.send(partition, [(None, b"1")])
             broker.kill()
-            monkeypatch.setattr(clients, "DEADLINE_S", 0.5)
+            monkeypatch.setattr(deadlines, "DEADLINE_S", 0.5)
             with pytest.raises(TimeoutError):
                 await writer.commit()
         if left := asyncio.all_tasks() - before:
@@ -83,19 +79,6 @@ def test_a_control_batch_that_compaction_emptied_is_passed_over():
     fetched = MemoryRecords(emptied + struct.pack(">q", 1) + bytes(builder.build())[8:])
     records = PartitionRecords(TopicPartition("state", 0), fetched, [], 0, None, None, False, READ_COMMITTED)
     assert [(record.offset, record.value) for record in records] == [(1, b"kept")]
-
-
-def test_the_writer_is_renewed_without_a_trace_in_the_results(pipeline, monkeypatch):
-    short_lived = "import argand.kafka.runtime.shard as shard; shard.MAX_WRITER_RECORDS = 100; import argand.__main__"
-    monkeypatch.setattr(harness, "ARGAND", [sys.executable, "-c", short_lived])
-    messages = as_messages(blobs(600))
-    pipeline.create()
-    replica = pipeline.serve()
-    for start in (0, 200, 400):
-        pipeline.produce(messages[start : start + 200])
-        replica.wait_mapped(start + 200)
-    assert replica.log.read_text().count("shard 0 is serving") >= 3
-    assert without_origin(pipeline.wait_results(600)) == mapped_offline(messages)
 
 
 async def test_polling_buffered_records_lets_other_tasks_run(pipeline):

@@ -1,13 +1,21 @@
 """The ports, on the in-memory log."""
 
 import asyncio
+import zlib
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from argand.kafka.ports import Limits
 from tests.simulation.group import Group
+from tests.simulation.network import NODES
 from tests.simulation.virtual_time import RUNNING_IN
 
 HEARTBEAT_S, REJOIN_S = 1, 0.1
+
+
+def node_of(thing):
+    """The leader of a partition, or the coordinator of a group or a transactional id."""
+    return zlib.crc32(str(thing).encode()) % len(NODES)
 
 
 class Cluster:
@@ -22,17 +30,18 @@ class Cluster:
     @asynccontextmanager
     async def member(self, group, topic, read=()):
         coordinator = self.groups.setdefault(group, Group(self.log, topic, self.network.random))
-        member = Member(coordinator, self.network.call)
+        member = Member(coordinator, self.network, node_of(group))
         beating = None
         try:
-            await self.network.call("join", member.beat)
+            await self.network.call("join", member.beat, [node_of(group)])
             beating = asyncio.create_task(member.keep_beating())
             yield member
         finally:
             if beating:
                 beating.cancel()
-            with suppress(OSError):
-                await self.network.call("leave", lambda: coordinator.leave(member))
+            if self.network.reaches(node_of(group)):
+                with suppress(OSError):
+                    await self.network.call("leave", lambda: coordinator.leave(member))
 
     @asynccontextmanager
     async def reader(self, offsets):
@@ -40,7 +49,9 @@ class Cluster:
 
     @asynccontextmanager
     async def writer(self, transactional_id):
-        epoch = await self.network.call("open writer", lambda: self.log.fence(transactional_id))
+        epoch = await self.network.call(
+            "open writer", lambda: self.log.fence(transactional_id), [node_of(transactional_id)]
+        )
         yield Writer(self.log, self.network.call, transactional_id, epoch)
 
 
@@ -67,14 +78,16 @@ class Admin:
         )
 
     async def extents(self, partitions):
-        return await self._call("extents", lambda: {partition: self._log.extent(partition) for partition in partitions})
+        return await self._call(
+            "extents", lambda: {p: self._log.extent(p) for p in partitions}, map(node_of, partitions)
+        )
 
 
 class Member:
     """It knows only what its last heartbeat told it, so after a pause it believes in a stale assignment."""
 
-    def __init__(self, group, call):
-        self._group, self._call, self._assigned = group, call, None
+    def __init__(self, group, network, node):
+        self._group, self._network, self._node, self._assigned = group, network, node, None
 
     def beat(self):
         self._assigned = self._group.heartbeat(self)
@@ -82,10 +95,11 @@ class Member:
     async def keep_beating(self):
         while not RUNNING_IN.get().is_dead:
             await asyncio.sleep(REJOIN_S if self._assigned is None else HEARTBEAT_S)
-            self.beat()
+            if self._network.reaches(self._node):
+                self.beat()
 
     async def assigned(self):
-        return await self._call("assigned", lambda: self._assigned)
+        return await self._network.call("assigned", lambda: self._assigned)
 
 
 class Reader:
@@ -94,6 +108,7 @@ class Reader:
 
     async def poll(self, timeout_s, only=None, limit=1000):
         wanted, network = [only] if only else list(self._positions), self._cluster.network
+        wanted = [p for p in wanted if network.reaches(node_of(p))]  # it waits in silence for the others
         if not any(self._behind(partition) for partition in wanted):
             self._log.watchers.append(more := asyncio.get_running_loop().create_future())
             await asyncio.wait([more], timeout=timeout_s)
@@ -117,28 +132,57 @@ class Writer:
     """Like aiokafka's producer, it will commit a transaction in which a send has failed."""
 
     def __init__(self, log, call, transactional_id, epoch):
-        self._log, self._call, self._identity = log, call, (transactional_id, epoch)
-        self._has_begun = False
+        self._log, self._call, self._id, self._epoch = log, call, transactional_id, epoch
+        self._has_begun = self.needs_new_epoch = False
+        self._sent_to, self._added = {}, set()  # the second holds the partitions of the open transaction
+
+    async def bump_epoch(self):
+        assert not self._has_begun, "a transaction is open"
+        self._epoch = await self._request("bump epoch", self._log.bump, self._id)
+        self.needs_new_epoch = False
+
+    def last_offset(self, partition):
+        return self._sent_to.get(partition, 0)
 
     async def begin(self):
         assert not self._has_begun, "a transaction is already open"
         await self._call("begin", lambda: None)
-        self._has_begun = True
+        self._has_begun, self._added = True, set()
 
     async def send(self, partition, records, batch_bytes):
+        def append(transactional_id, epoch, unsent, was_added):
+            """The broker knows a batch that comes again by its sequence number, but it has opened a transaction."""
+            opened, offset = self._log.transaction(transactional_id, epoch), self._log.extent(partition).end
+            if was_added and partition not in opened.first_offsets:
+                raise ConnectionAbortedError(f"{partition} is not part of an open transaction")
+            self._log.append(partition, unsent, opened)
+            unsent.clear()
+            return offset
+
         # In two batches, so that a failure can leave half of a checkpoint in the log.
         records = list(records)
         for batch in filter(None, (records[: len(records) // 2], records[len(records) // 2 :])):
-            await self._write("send", lambda opened, batch=batch: self._log.append(partition, batch, opened))
+            request = partial(append, unsent=batch, was_added=partition in self._added)
+            self._sent_to[partition] = await self._write("send", request, partition)
+            self._added.add(partition)
 
     async def send_offsets(self, group, offsets):
         sent = {(group, partition): offset for partition, offset in offsets.items()}
-        await self._write("send offsets", lambda opened: opened.group_offsets.update(sent))
+        await self._write(
+            "send offsets", lambda *writer: self._log.transaction(*writer).group_offsets.update(sent), group
+        )
 
     async def commit(self):
-        await self._write("commit", lambda _: self._log.commit(*self._identity))
+        await self._write("commit", self._log.commit, self._id)
         self._has_begun = False
 
-    async def _write(self, name, effect):
+    async def _write(self, name, effect, target):
         assert self._has_begun, "no transaction is open"
-        await self._call(name, lambda: effect(self._log.transaction(*self._identity)))
+        return await self._request(name, effect, target)
+
+    async def _request(self, name, effect, target):
+        nodes = node_of(self._id), node_of(target)
+        return await self._call(name, partial(effect, self._id, self._epoch), nodes, self._note_retry)
+
+    def _note_retry(self):
+        self.needs_new_epoch = True

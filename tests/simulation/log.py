@@ -100,6 +100,14 @@ class Log:
         self._epochs[transactional_id] += 1
         return self._epochs[transactional_id]
 
+    def bump(self, transactional_id, epoch):
+        """Give the present writer its next epoch. Whoever asks while a transaction is open fences that one."""
+        if transactional_id in self._open:
+            self.fence(transactional_id)
+        self.transaction(transactional_id, epoch)
+        self.tally["bumped"] += 1
+        return self.fence(transactional_id)
+
     def transaction(self, transactional_id, epoch):
         """The writer's open transaction. As in Kafka, its first write begins it."""
         if epoch != self._epochs[transactional_id]:

@@ -4,7 +4,7 @@ import asyncio
 from contextvars import Context
 
 from tests.simulation.modes import NAMES, SINGLE
-from tests.simulation.network import AFTER, BEFORE, LATE
+from tests.simulation.network import AFTER, BEFORE, LATE, NODES, OVERTAKEN
 from tests.simulation.virtual_time import RUNNING_IN
 
 STEPS = 30
@@ -14,17 +14,23 @@ async def storm(world):
     await Storm(world).blow()
 
 
+async def network_storm(world):
+    await Storm(world).blow_on_the_network()
+
+
 class Storm:
     def __init__(self, world):
         self._world, self._log, self._random = world, world.log, world.random
         self._loop = asyncio.get_running_loop()
         self._fault_share = self._random.choice((0, 0.003, 0.02))
+        self._overtaken_share = self._random.choice((0, 0.02, 0.2))
         self._pause_at = None  # the name of a call; whoever makes it next is paused
         self._is_over = False
 
     async def blow(self):
         world, random = self._world, self._random
         world.checkpoint_seconds = random.choice((0.2, 2, 30))
+        world.commit_interval = random.choice((0.01, 0.01, 1))
         world.cluster.fetch_limits = random.choice(((5000,), (1, 7, 50), (3, 5000)))
         world.network.slow_share = random.choice((0, 0.005, 0.03))
         world.network.fault_for = self._fault_for
@@ -33,6 +39,7 @@ class Storm:
             self._log.create(NAMES.output_topic, 1)
         replicas = random.randint(1, 3)
         faults = [self._kill, self._stop, self._pause, self._ambush, self._rebalance, self._transact, self._log.compact]
+        faults += [self._cut_off] * (random.random() < 0.3)  # in few runs, as little else happens while a cut lasts
         if world.mode is not SINGLE:
             faults.append(self._add_partition)
         for _ in range(STEPS):
@@ -47,6 +54,21 @@ class Storm:
         world.start()
         await asyncio.sleep(3)  # the last input transaction ends
 
+    async def blow_on_the_network(self):
+        """No process is harmed, so most of the faults strike between commits that follow each other closely."""
+        world, random = self._world, self._random
+        self._fault_share, self._overtaken_share = 0.003, 0.1
+        world.network.fault_for = self._fault_for
+        for _ in range(2):
+            world.start()
+        for _ in range(4):
+            for _ in range(30):
+                world.produce(random.randint(2, 8))
+                await asyncio.sleep(random.expovariate(10))
+            self._cut_off()
+            await world.until(lambda: not world.network.cuts, "the network to heal")
+        self._is_over = True
+
     def _fault_for(self, number, name):
         if name == self._pause_at:
             self._pause_at = None
@@ -54,6 +76,8 @@ class Storm:
         if self._random.random() < self._fault_share and not self._is_over:
             self._log.tally["failed call"] += 1
             return self._random.choice((BEFORE, AFTER, LATE))
+        if self._random.random() < self._overtaken_share and not self._is_over:
+            return OVERTAKEN
         return None
 
     def _victim(self):
@@ -72,6 +96,13 @@ class Storm:
         (node := node or self._victim()).pause()
         # Scheduled from outside the node, or the alarm would be paused with it.
         self._loop.call_later(self._random.choice((1, 10, 14)), node.resume, context=Context())
+
+    def _cut_off(self):
+        self._log.tally["cut off"] += 1
+        victim, cuts = self._victim(), self._world.network.cuts
+        own = {(victim, node) for node in self._random.sample(NODES, self._random.randint(1, 2))}
+        cuts |= own
+        self._loop.call_later(self._random.choice((1, 10, 40)), cuts.difference_update, own)
 
     def _ambush(self):
         self._pause_at = self._random.choice(("assigned", "open writer", "extents", "open reader", "send", "commit"))

@@ -47,7 +47,7 @@ class World:
         self.log, self.network = Log(), Network(self.random)
         self.cluster = Cluster(self.log, self.network)
         self.nodes, self.checkpoint_seconds, self._produced = [], 30, 0
-        self.fields = ReadingSettings()
+        self.fields, self.commit_interval = ReadingSettings(), NAMES.commit_interval
         self.log.create(NAMES.input_topic, mode.partitions)
 
     def run(self, script):
@@ -61,7 +61,8 @@ class World:
         return self
 
     def start(self):
-        settings = NAMES.model_copy(update={"checkpoint_seconds": self.checkpoint_seconds})
+        intervals = {"checkpoint_seconds": self.checkpoint_seconds, "commit_interval": self.commit_interval}
+        settings = NAMES.model_copy(update=intervals)
         service = Service(self.cluster, settings, MODEL, self.mode.engine, self.fields, self.mode.checkpoint)
         self.nodes.append(Node(f"replica {len(self.nodes)}", service))
         return self.nodes[-1]
@@ -94,9 +95,9 @@ class World:
             await asyncio.sleep(0.1)
 
     async def drained(self):
-        await self.until(self._is_drained, "the input to be consumed")
+        await self.until(self.is_drained, "the input to be consumed")
 
-    def _is_drained(self):
+    def is_drained(self):
         read = {*self.log.topics[NAMES.input_topic].every_partition(), *(p for _, p in self.log.group_offsets)}
         return not any(self.log.fetch(p, self.log.group_offsets.get((NAMES.group, p), 0))[0] for p in read)
 

@@ -93,7 +93,21 @@ class Reader(Protocol):
 
 
 class Writer(Protocol):
-    """A transactional producer. Opening one fences every earlier writer with its id."""
+    """A transactional producer. Opening one fences every earlier writer with its id.
+
+    It sends a request again when no answer comes, and the first copy may still arrive at any later time. Kafka knows a
+    transaction only by its producer's epoch, so a late commit would end whichever transaction was then open.
+    """
+
+    @property
+    def needs_new_epoch(self) -> bool:
+        """Whether the next transaction must not be in this epoch, as when a request of it has gone unanswered."""
+
+    async def bump_epoch(self) -> None:
+        """Take the next epoch, between transactions. It fails if this writer has been fenced."""
+
+    def last_offset(self, partition: Partition) -> int:
+        """Where this writer's latest batch went, or 0. Whatever it sends there next will lie further on."""
 
     async def begin(self) -> None: ...
 

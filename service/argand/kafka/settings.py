@@ -110,6 +110,13 @@ class ServiceNames(BaseModel):
 
 class ServiceSettings(ServiceNames):
     input_topic: KafkaName = Field("readings", description="The topic of readings.")
+    commit_interval: float = Field(
+        0.01,
+        ge=0,
+        le=60,
+        description="The seconds between commits while readings arrive. A longer one costs a metered cluster less, "
+        "and results come that much later.",
+    )
     checkpoint_seconds: float = Field(30, gt=0, description="The time between checkpoints while readings arrive.")
     on_lost_state: Literal["stop", "resume", "repeat"] = Field(
         "stop",

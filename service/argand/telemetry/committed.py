@@ -21,6 +21,11 @@ class CommittedView:
         self._waiting: dict[asyncio.Future[Any], Question[Any]] | None = None
         self._totals, self._totals_due_s = view.totals(), 0.0
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether a question is waiting for the next commit."""
+        return bool(self._waiting)
+
     def hold(self) -> None:
         """Call this before the engine changes."""
         if self._waiting is None:

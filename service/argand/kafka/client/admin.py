@@ -7,6 +7,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaClient, errors
@@ -14,8 +15,8 @@ from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
 from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
-from argand.kafka.client.protocol import DescribeTopic
-from argand.kafka.client.refusals import needing, not_authorized
+from argand.kafka.client.protocol import DescribeTopics
+from argand.kafka.client.refusals import NO_ANSWER, needing, not_authorized
 from argand.kafka.ports import Extent, Limits, Partition, Refused, Topic
 
 DEADLINE_S, PATIENCE_S = 10, 3  # the second is with a node, while there are others to ask
@@ -51,7 +52,7 @@ class KafkaAdmin:
         self._last_to_answer: int | None = None
 
     async def topic(self, name: str) -> Topic | None:
-        described = await self._describe(name)
+        (described,) = await self._describe([name])
         high, low = described.get("id_high"), described.get("id_low")
         topic_id = f"{high:x}:{low:x}" if high or low else ""
         return Topic(name, len(described["partitions"]), topic_id) if described["partitions"] else None
@@ -165,11 +166,7 @@ class KafkaAdmin:
             raise not_authorized(f"Read on the group {group}") from None
 
     async def extents(self, partitions: Sequence[Partition]) -> dict[Partition, Extent]:
-        leaders = {
-            Partition(topic, described["partition"]): described["leader"]
-            for topic in {partition.topic for partition in partitions}
-            for described in (await self._describe(topic))["partitions"]
-        }
+        leaders = await self._leaders(sorted({partition.topic for partition in partitions}))
         led_by = defaultdict(list)
         for partition in partitions:
             if leaders.get(partition, -1) < 0:
@@ -181,6 +178,25 @@ class KafkaAdmin:
             extents |= {Partition(topic, number): Extent(starts[number], ends[number]) for number in numbers}
         return extents
 
+    async def _leaders(self, topics: list[str]) -> dict[Partition, int]:
+        """Ask each node that has a copy, and believe the latest leader epoch.
+
+        A leader that is cut off from its cluster does not know that it has been replaced. It would give old offsets,
+        and a restore that went by those would publish results a second time.
+        """
+        described = await self._describe(topics)
+        holders = {node for topic in described for each in topic["partitions"] for node in each["replicas"]}
+        for node in sorted(holders - {self._last_to_answer}):
+            with suppress(*NO_ANSWER):
+                async with asyncio.timeout(PATIENCE_S):
+                    described += await self._describe(topics, node)
+        claims = sorted(
+            (each.get("leader_epoch", 0), Partition(topic["topic"], each["partition"]), each["leader"])
+            for topic in described
+            for each in topic["partitions"]
+        )
+        return {partition: leader for _, partition, leader in claims}
+
     async def _offsets(self, leader: int, topic: str, partitions: list[int], which: int) -> dict[int, int]:
         request = OffsetRequest(-1, READ_UNCOMMITTED, [(topic, [(partition, which) for partition in partitions])])
         answers = (await self._ask(request, leader))["topics"][0]["partitions"]
@@ -188,10 +204,11 @@ class KafkaAdmin:
             _raise_for(answer["error_code"], topic)
         return {answer["partition"]: answer["offset"] for answer in answers}
 
-    async def _describe(self, topic: str) -> Any:
-        (described,) = (await self._ask(DescribeTopic(topic)))["topics"]
-        if described["error_code"] != errors.UnknownTopicOrPartitionError.errno:
-            _raise_for(described["error_code"], topic)
+    async def _describe(self, topics: list[str], node: int | None = None) -> list[Any]:
+        described: list[Any] = (await self._ask(DescribeTopics(topics), node))["topics"]
+        for topic in described:
+            if topic["error_code"] != errors.UnknownTopicOrPartitionError.errno:
+                _raise_for(topic["error_code"], topic["topic"])
         return described
 
     async def _ask(self, request: Any, node: int | None = None, first: int | None = None) -> Any:

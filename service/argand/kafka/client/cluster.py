@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -18,16 +18,16 @@ from aiokafka.producer import sender
 
 from argand.kafka.client.admin import Bookmark, KafkaAdmin
 from argand.kafka.client.assignor import assignor_for
+from argand.kafka.client.deadlines import DEADLINE_S, deadline, running
 from argand.kafka.client.fetching import bytes_left, mend_fetcher
 from argand.kafka.client.protocol import never_create_topics
-from argand.kafka.client.refusals import needing, not_authorized, raise_if_refused, raise_if_write_refused
+from argand.kafka.client.refusals import needing, raise_if_refused
 from argand.kafka.client.security import security_arguments
-from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, POLL_RECORDS, KeyAndValue, OutOfRange, Partition
+from argand.kafka.client.writer import KafkaWriter
+from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, POLL_RECORDS, OutOfRange, Partition
 from argand.kafka.settings import ClusterSettings
 from argand.readings.reading import Record
 
-DEADLINE_S = 20
-CLOSE_DEADLINE_S = 2
 SESSION_TIMEOUT_MS = 8000  # how long a standby waits for a replica that was killed
 FETCH_BYTES = 4 * 1024 * 1024
 
@@ -46,8 +46,7 @@ class KafkaCluster:
         self._connection: dict[str, Any] = {
             **self._security,
             "bootstrap_servers": [broker.strip() for broker in settings.brokers.split(",")],
-            # The assignor sorts members by this, so the oldest replica keeps its work when another joins.
-            "client_id": f"argand-{time.time_ns() // 1_000_000}",
+            "client_id": "argand",
             "request_timeout_ms": DEADLINE_S * 1000,
             "metadata_max_age_ms": 10_000,
         }
@@ -70,7 +69,7 @@ class KafkaCluster:
                     return
             await raise_if_refused([(broker.host, broker.port) for broker in brokers], self._security)
 
-        async with _running(connect, client.close):
+        async with running(connect, client.close):
             yield KafkaAdmin(client)
 
     @asynccontextmanager
@@ -88,8 +87,11 @@ class KafkaCluster:
             yield member
 
     def _group_consumer(self, group: str, shard_topic: str | None) -> AIOKafkaConsumer:
+        # The assignor sorts members by their client ids. So the oldest member keeps its work when another joins, and
+        # a replica that joins again after a failure, perhaps of its own network, does not take its work back.
+        client_id = f"argand-{time.time_ns() // 1_000_000}"
         return AIOKafkaConsumer(
-            **self._connection,
+            **self._connection | {"client_id": client_id},
             group_id=group,
             partition_assignment_strategy=[assignor_for(shard_topic)],
             enable_auto_commit=False,
@@ -111,7 +113,7 @@ class KafkaCluster:
             yield KafkaReader(consumer, offsets)
 
     @asynccontextmanager
-    async def writer(self, transactional_id: str | None) -> AsyncIterator["KafkaWriter"]:
+    async def writer(self, transactional_id: str | None) -> AsyncIterator[KafkaWriter]:
         """With no id, the writer is idempotent and only sends."""
         producer = AIOKafkaProducer(
             **self._connection,
@@ -128,25 +130,9 @@ class KafkaCluster:
                 await producer.start()
 
         # Not `stop`, which flushes: whatever is unsent belongs to a transaction that is being abandoned.
-        async with _running(start, producer._sender.close, producer.client.close):
+        async with running(start, producer._sender.close, producer.client.close):
             producer._closed = True
             yield KafkaWriter(producer)
-
-
-@asynccontextmanager
-async def _running(
-    start: Callable[[], Awaitable[None]], *closers: Callable[[], Awaitable[None]]
-) -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(DEADLINE_S):
-            await start()
-        yield
-    finally:
-        for close in closers:
-            closing = asyncio.ensure_future(close())
-            closing.add_done_callback(lambda done: done.cancelled() or done.exception())
-            await asyncio.wait([closing], timeout=CLOSE_DEADLINE_S)
-            closing.cancel()
 
 
 @asynccontextmanager
@@ -156,7 +142,7 @@ async def _consuming(consumer: AIOKafkaConsumer) -> AsyncIterator[None]:
         if consumer._fetcher is not None:
             await consumer._fetcher.close()
 
-    async with _running(consumer.start, consumer.stop, stop_fetching, consumer._client.close):
+    async with running(consumer.start, consumer.stop, stop_fetching, consumer._client.close):
         yield
 
 
@@ -202,7 +188,7 @@ class SoleMember(KafkaMember):
     async def commit(self, marks: Mapping[Partition, Bookmark]) -> None:
         """Wait out a rebalance. Fail if the group had given up on this member, as another may have gone on since."""
         offsets = {TopicPartition(*partition): tuple(mark) for partition, mark in marks.items()}
-        async with asyncio.timeout(DEADLINE_S):
+        async with deadline():
             while True:
                 async with self._committing:
                     if self._assigned:
@@ -245,65 +231,3 @@ class KafkaReader:
     async def lag(self) -> int:
         ends = {partition: self._consumer.last_stable_offset(tp) or 0 for partition, tp in self._partitions.items()}
         return sum([max(0, end - await self.position(partition)) for partition, end in ends.items()])
-
-
-class KafkaWriter:
-    def __init__(self, producer: AIOKafkaProducer) -> None:
-        self._producer = producer
-        self._offset_topics: set[str] = set()
-
-    async def begin(self) -> None:
-        async with self._calling():
-            await self._producer.begin_transaction()
-
-    async def send(self, partition: Partition, records: Iterable[KeyAndValue], batch_bytes: int = BATCH_BYTES) -> None:
-        if not self._producer._txn_manager.has_pid():
-            raise not_authorized(f"Write on the topic {partition.topic}")
-        # Each is awaited, because aiokafka would commit a transaction in which a send had failed.
-        for batch in self._batches(records, batch_bytes):
-            async with self._calling(f"while sending {batch.size()} bytes to {partition}"):
-                await (await self._producer.send_batch(batch, partition.topic, partition=partition.number))
-
-    async def send_offsets(self, group: str, offsets: Mapping[Partition, int]) -> None:
-        by_partition = {TopicPartition(*partition): offset for partition, offset in offsets.items()}
-        self._offset_topics = {partition.topic for partition in offsets}
-        async with self._calling():
-            await self._producer.send_offsets_to_transaction(by_partition, group)
-
-    async def commit(self) -> None:
-        async with self._calling():
-            await self._producer.commit_transaction()
-
-    @asynccontextmanager
-    async def _calling(self, note: str | None = None) -> AsyncIterator[None]:
-        try:
-            async with asyncio.timeout(DEADLINE_S):
-                yield
-        except Exception as error:
-            # Once a transaction has failed, other calls complain only of its state.
-            outcome = self._producer._txn_manager._transaction_waiter
-            first = outcome.exception() if outcome and outcome.done() and not outcome.cancelled() else None
-            raise_if_write_refused(first or error, self._offset_topics)
-            if note:
-                error.add_note(note)
-            raise
-
-    def _batches(self, records: Iterable[KeyAndValue], batch_bytes: int) -> Iterator[Any]:
-        now_ms = time.time_ns() // 1_000_000
-        # Straight to the compiled builder, since the Python round it costs twice as much as it does.
-        batch, count, no_headers = self._new_batch(batch_bytes), 0, list[Any]()
-        append = batch._builder.append
-        for key, value in records:
-            if append(count, now_ms, key, value, no_headers) is None:
-                batch._relative_offset = count
-                yield batch
-                batch, count = self._new_batch(batch_bytes), 0
-                (append := batch._builder.append)(count, now_ms, key, value, no_headers)
-            count += 1
-        if count:
-            batch._relative_offset = count
-            yield batch
-
-    def _new_batch(self, size: int) -> Any:
-        self._producer._message_accumulator._batch_size = size
-        return self._producer.create_batch()

@@ -93,9 +93,9 @@ def mend_fetcher() -> None:
     fetcher.FetchResult.getall = _take
 
 
-def _contains_abort_marker(_: Any, batch: Any) -> bool:
-    """The log cleaner can leave a control batch empty."""
-    marker = next(batch, None)
+def _contains_abort_marker(records: Any, batch: Any) -> bool:
+    """A marker matters only while a transaction is being skipped. The log cleaner can leave its batch empty."""
+    marker = next(batch, None) if records._aborted_producers else None
     return marker is not None and bool(ControlRecord.parse(marker.key) == fetcher.ABORT_MARKER)
 
 

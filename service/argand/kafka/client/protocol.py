@@ -1,4 +1,4 @@
-"""What aiokafka 0.15 lacks of Kafka's protocol: topic ids, and metadata that creates nothing."""
+"""What aiokafka 0.15 lacks of Kafka's protocol: topic ids, metadata that creates nothing, and epoch bumps."""
 
 from typing import Any
 
@@ -6,9 +6,10 @@ from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.metadata import MetadataRequest, MetadataRequest_v4
 from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema
 
-METADATA = 3
+METADATA, INIT_PRODUCER_ID = 3, 22
 TEXT = CompactString("utf-8")
 TOPIC_ID = (("id_high", Int64), ("id_low", Int64))
+PRODUCER = (("producer_id", Int64), ("producer_epoch", Int16))
 PARTITIONS = CompactArray(
     ("error_code", Int16),
     ("partition", Int32),
@@ -19,7 +20,7 @@ PARTITIONS = CompactArray(
 )
 TOPICS = CompactArray(
     ("error_code", Int16),
-    ("name", TEXT),
+    ("topic", TEXT),
     *TOPIC_ID,
     ("is_internal", Boolean),
     ("partitions", PARTITIONS),
@@ -50,18 +51,40 @@ class MetadataRequestV10(RequestStruct):  # type: ignore[misc]
     )
 
 
-class DescribeTopic(Request[MetadataRequest_v4 | MetadataRequestV10]):  # type: ignore[misc]
-    """Metadata that never creates the topic. Version 10 (Kafka 2.8) is the first with topic ids."""
+class DescribeTopics(Request[MetadataRequest_v4 | MetadataRequestV10]):  # type: ignore[misc]
+    """Metadata that never creates a topic. Version 10 (Kafka 2.8) is the first with topic ids."""
 
     API_KEY = METADATA
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
 
     def build(self, request_struct_class: Any) -> Any:
         if request_struct_class is MetadataRequest_v4:
-            return request_struct_class([self._name], False)
-        return request_struct_class([(0, 0, self._name)], False, False, False)
+            return request_struct_class(self._names, False)
+        return request_struct_class([(0, 0, name) for name in self._names], False, False, False)
+
+
+class InitProducerIdResponseV3(Response):  # type: ignore[misc]
+    API_KEY, API_VERSION = INIT_PRODUCER_ID, 3
+    SCHEMA = Schema(("throttle_time_ms", Int32), ("error_code", Int16), *PRODUCER, tagged_fields=())
+
+
+class InitProducerIdRequestV3(RequestStruct):  # type: ignore[misc]
+    API_KEY, API_VERSION, RESPONSE_TYPE = INIT_PRODUCER_ID, 3, InitProducerIdResponseV3
+    SCHEMA = Schema(("transactional_id", TEXT), ("transaction_timeout_ms", Int32), *PRODUCER, tagged_fields=())
+
+
+class BumpEpoch(Request[InitProducerIdRequestV3]):  # type: ignore[misc]
+    """InitProducerId with the producer's present id and epoch, which version 3 (Kafka 2.5) is the first to carry."""
+
+    API_KEY = INIT_PRODUCER_ID
+
+    def __init__(self, transactional_id: str, timeout_ms: int, producer_id: int, epoch: int) -> None:
+        self._fields = transactional_id, timeout_ms, producer_id, epoch
+
+    def build(self, request_struct_class: Any) -> Any:
+        return request_struct_class(*self._fields)
 
 
 def never_create_topics() -> None:

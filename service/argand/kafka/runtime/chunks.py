@@ -46,10 +46,9 @@ class Chunks:
         return chunk_key(name, 0) in self._latest and all(key in self._latest for key in self._keys(name))
 
     def take(self, name: str, kind: type[Content]) -> Content:
-        """The value's records are let go, so that reading many needs no second copy."""
         if not self.is_whole(name):
             raise CheckpointError(f"it is damaged: part of the record {name!r} is missing")
-        return unseal(b"".join([self._latest.pop(key)[4:] for key in self._keys(name)]), kind)
+        return unseal(b"".join([self._latest[key][4:] for key in self._keys(name)]), kind)
 
     def _keys(self, name: str) -> Iterable[bytes]:
         return (chunk_key(name, index) for index in range(int.from_bytes(self._latest[chunk_key(name, 0)][:4])))

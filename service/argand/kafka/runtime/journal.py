@@ -15,6 +15,9 @@ from argand.kafka.runtime.state_topic import INCIDENT, Head, Progress, ShardConf
 MAX_REPLAY_RECORDS = 200_000  # bounds the time that a takeover spends replaying
 MAPS_PER_INTERVAL = 100
 BYTES_PER_INTERVAL, MOST_INTERVALS = 32 * 1024 * 1024, 20
+# How far behind the end of the log a piece may fall before it is rewritten. That bounds what a restore reads, and a
+# large state is allowed more so that rewriting it takes a fixed share of the time.
+LEAST_SPAN_OFFSETS, SPAN_OFFSETS_A_PIECE = 20_000, 100
 
 
 class Journal:
@@ -30,9 +33,12 @@ class Journal:
         self._changed_incidents: set[str] = set()
         # Those in use, by atlas and piece. Incidents belong to no atlas.
         self._keys: defaultdict[str | None, dict[str, list[bytes]]] = defaultdict(dict)
+        self._starts: dict[str, int] = {}  # for each piece in use, an offset that it does not lie before
+        self._end = index.end  # what is written next does not lie before this
         self._garbage = set(index.offsets)
         for piece, keys in index.pieces().items():
             self._keys[None if piece.startswith(INCIDENT) else state_topic.atlas_of(piece)][piece] = keys
+            self._starts[piece] = index.offsets[keys[0]]
             self._garbage.difference_update(keys)
 
     @property
@@ -56,9 +62,12 @@ class Journal:
         self._records += readings
         return cut(f"progress/{self._commits - 1}", Progress(self._number, list(slices)), self._limits)
 
-    def pieces(self) -> Iterator[KeyAndValue]:
-        """What has changed, encoded as it is sent. The engine must rest until the `head` has been taken too."""
-        self._bytes = 0
+    def pieces(self, last_offset: int) -> Iterator[KeyAndValue]:
+        """What has changed or fallen behind, encoded as it is sent. The engine must rest until the `head` is taken."""
+        self._bytes, self._end = 0, max(self._end, last_offset)
+        oldest = self._end - max(LEAST_SPAN_OFFSETS, SPAN_OFFSETS_A_PIECE * len(self._starts))
+        behind = {piece for piece, start in self._starts.items() if start < oldest}
+        self._changed_maps |= {state_topic.atlas_of(piece) for piece in behind if not piece.startswith(INCIDENT)}
         for name in sorted(self._changed_maps):
             old, stored = self._keys.pop(name, {}), self._engine.snapshot_atlas(name, with_blocks=False)
             if stored:
@@ -66,28 +75,32 @@ class Journal:
             for each in stored.maps if stored else ():
                 for number, machines in enumerate(each.fleet.blocks()):
                     piece = state_topic.block_piece(name, each.id, number)
-                    if piece in old and self._changed_blocks.isdisjoint([(each.id, number), (each.id, ALL_BLOCKS)]):
+                    is_same = self._changed_blocks.isdisjoint([(each.id, number), (each.id, ALL_BLOCKS)])
+                    if piece in old and is_same and piece not in behind:
                         self._keys[name][piece] = old.pop(piece)
                     else:
                         yield from self._rewrite(name, piece, self._engine.snapshot_block(name, each.id, machines), old)
             self._garbage.update(key for keys in old.values() for key in keys)
         self._changed_maps.clear()
         self._changed_blocks.clear()
-        yield from self._incidents()
+        yield from self._incidents(behind)
+        self._starts = {piece: self._starts[piece] for pieces in self._keys.values() for piece in pieces}
 
     def head(self, offsets: Mapping[Partition, int], now_s: float) -> list[KeyAndValue]:
         """It ends the checkpoint, and deletes what that has replaced."""
         self._number, self._time_s = self._number + 1, now_s
         self._commits = self._records = 0
         map_count, snapshot = self._engine.view.atlas_count, self._engine.snapshot(with_maps=False)
-        head = Head(self._number, self._config, dict(offsets), map_count, snapshot, VERSION)
+        start = min(self._starts.values(), default=self._end)
+        head = Head(self._number, self._config, dict(offsets), map_count, snapshot, VERSION, start)
         garbage, self._garbage = sorted(self._garbage), set()
         return cut("head", head, self._limits) + [(key, None) for key in garbage]
 
-    def _incidents(self) -> Iterator[KeyAndValue]:
+    def _incidents(self, behind: set[str]) -> Iterator[KeyAndValue]:
         old = self._keys.pop(None, {})
         for incident, record in sorted(self._engine.view.incident_records().items()):
-            if (piece := INCIDENT + incident) in old and incident not in self._changed_incidents:
+            piece = INCIDENT + incident
+            if piece in old and incident not in self._changed_incidents and piece not in behind:
                 self._keys[None][piece] = old.pop(piece)
             else:
                 yield from self._rewrite(None, piece, record, old)
@@ -105,6 +118,7 @@ class Journal:
     ) -> list[KeyAndValue]:
         records = cut(state_topic.next_place(piece, old.get(piece)), content, self._limits)
         self._keys[name][piece] = keys = [key for key, _ in records if key]
+        self._starts[piece] = self._end
         self._garbage.difference_update(keys)
         self._bytes += sum(len(value or b"") for _, value in records)
         return records

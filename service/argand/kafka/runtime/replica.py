@@ -12,6 +12,7 @@ from contextlib import suppress
 from argand.engine.state.snapshot import CheckpointError
 from argand.kafka.ports import Admin, Member, Refused, Topic, describe
 from argand.kafka.runtime.faults import Faults, ProcessingError, first_cause, is_from_client, is_transient
+from argand.kafka.runtime.reach import keep_reaching_leaders, reach_leaders
 from argand.kafka.runtime.restore import check_head
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.shard import run_shard
@@ -78,13 +79,16 @@ class Replica:
                 admin, await self._await_input(admin), settings, self._service.engine
             )
             self._stats.shard_count = topics.shards
+            await reach_leaders(admin, topics)
             # The state topic has one partition for each shard, so the group's assignment of it shares them out.
             read = [topic.name for topic in topics.sources() if topic is not topics.control]
             async with cluster.member(settings.group, topics.state.name, read) as member:
+                reaching = asyncio.create_task(keep_reaching_leaders(admin, topics))
                 try:
-                    await self._supervise(admin, member, topics)
+                    await self._supervise(admin, member, topics, reaching)
                 finally:
                     self._stats.ready = False
+                    await cancel(reaching)
                     await self._drop(*self._shards)
                     await self._stop_checking()
 
@@ -98,12 +102,14 @@ class Replica:
         self._stats.waits_for = None
         return topic
 
-    async def _supervise(self, admin: Admin, member: Member, topics: Topics) -> None:
+    async def _supervise(self, admin: Admin, member: Member, topics: Topics, reaching: asyncio.Task[None]) -> None:
         """Return when a main topic has gained partitions or is no longer the same, or a topic's limits have changed."""
         now = asyncio.get_running_loop().time
         started_s = probe_time_s = now()
         limits_time_s = started_s + LIMITS_INTERVAL_S
         while True:
+            if reaching.done():
+                reaching.result()
             assigned = await member.assigned()
             if now() - started_s > STEADY_S:
                 self._backoff_s = FIRST_BACKOFF_S
@@ -153,9 +159,8 @@ class Replica:
         """A standby that could never take over must not look ready."""
         head = None
         while head is None:
-            index = await read_index(self._service.cluster, admin, topics.state.partition(0))
             with suppress(CheckpointError):  # its owner is writing; real damage is for a restore to find
-                head = index.head()
+                head = (await read_index(self._service.cluster, admin, topics.state.partition(0))).head()
             await asyncio.sleep(0 if head else PROBE_INTERVAL_S)
         check_head(head, self._service, topics)
 

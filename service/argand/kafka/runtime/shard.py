@@ -24,20 +24,17 @@ from argand.kafka.runtime.router import RecordRouter, step_records
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Slice
 from argand.kafka.runtime.topics import Topics
-from argand.kafka.runtime.transaction import MAX_BYTES, Transaction, send
+from argand.kafka.runtime.transaction import MAX_BYTES, Transaction, end_transaction, send
 from argand.model.pulses import SHORTEST_SILENCE_MS
 from argand.readings.reading import Record
 from argand.readings.times import span_text
 from argand.telemetry.stats import ShardStats
 
 IDLE_POLL_S = 0.5
-COMMIT_INTERVAL_S = 0.01
 BACKLOG_EXTRA_S = 0.2
 AHEAD_RECORDS, AHEAD_S = 100, 5  # in one send, and one transaction
 STEADY_S = 10
 MAPS_A_POLL, NEXT_POLL_S = 1000, 0.1
-# aiokafka's sequence numbers go negative at 2³¹. This leaves room for rejections and state.
-MAX_WRITER_RECORDS = 2**30
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +46,7 @@ class Polled(NamedTuple):
 
 
 async def run_shard(service: Service, admin: Admin, topics: Topics, number: int) -> None:
-    """Take the shard over and serve it, until the service stops or the writer is due to be renewed."""
+    """Take the shard over and serve it until the service stops."""
     stats, shard = service.stats, None
     try:
         async with service.cluster.writer(service.settings.transactional_id(number)) as writer:
@@ -80,7 +77,7 @@ class Shard:
         interval_s, limits = service.settings.checkpoint_seconds, topics.limits[topics.state.name]
         self._journal = Journal(self._engine, *stored, interval_s, limits)
         self._now = asyncio.get_running_loop().time
-        self._records_written, self._has_read_on, self._last_read_s = 0, False, self._now()
+        self._has_read_on, self._last_read_s = False, self._now()
         self._restore_output, self._own_stats = restored.output, ShardStats(self._engine.view)
 
     @property
@@ -98,8 +95,7 @@ class Shard:
             stats.shards[self._number], began_s = self._own_stats, self._now()
             stats.lost_shards.pop(self._number, None)
             log.info("shard %d is serving %s", self._number, self.place)
-            while not self._service.stopping.is_set() and self._records_written < MAX_WRITER_RECORDS:
-                self._beat()
+            while not self._service.stopping.is_set():
                 if (transaction := await self._gather(reader)).slices:
                     await self._commit(transaction, checkpoint=transaction.needs_checkpoint)
                 if self._journal.checkpoint_is_due(self._now()):
@@ -114,21 +110,28 @@ class Shard:
     async def _gather(self, reader: Reader) -> Transaction:
         """Process input for one commit interval. After a lull commit at once, and in a backlog, later."""
         transaction = Transaction(self._topics, self._number)
-        deadline_s = self._now() + COMMIT_INTERVAL_S
+        deadline_s = self._now() + self._service.settings.commit_interval
         is_behind = await self._step(reader, transaction, IDLE_POLL_S)
         while not transaction.is_full:
             left_s = deadline_s - self._now()
+            if not is_behind and self._is_awaited(transaction):
+                left_s = 0
             if transaction.is_unproven and (self._waiting or await reader.lag()):
                 left_s = IDLE_POLL_S
             if left_s <= 0 and not (is_behind and left_s > -BACKLOG_EXTRA_S):
                 break
-            is_behind = await self._step(reader, transaction, max(left_s, 0))
+            is_behind = await self._step(reader, transaction, min(max(left_s, 0), IDLE_POLL_S))
         if transaction.is_unproven:
             self._faults.check_unproven()
         return transaction
 
+    def _is_awaited(self, transaction: Transaction) -> bool:
+        """An operator's command, a question from the page and a stop do not wait out a long commit interval."""
+        return transaction.has_reply or self._own_stats.committed.is_awaited or self._service.stopping.is_set()
+
     async def _step(self, reader: Reader, transaction: Transaction, timeout_s: float) -> bool:
         """Process what is waiting, or else a poll's records. Return whether more input is likely to be waiting."""
+        self._beat()
         is_behind = bool(self._waiting) or await self._poll(reader, timeout_s)
         while self._waiting and not transaction.is_full:
             partition, records, end = self._waiting.popleft()
@@ -192,12 +195,13 @@ class Shard:
         if transaction.ahead:
             await self._send_ahead(topics.replies.partition(0), transaction.ahead)
         if checkpoint:
-            await self._send_ahead(topics.state.partition(self._number), journal.pieces())
+            partition = topics.state.partition(self._number)
+            await self._send_ahead(partition, journal.pieces(self._writer.last_offset(partition)))
         state = (
             journal.head(self._offsets, self._now()) if checkpoint else journal.progress(transaction.slices, records)
         )
         await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._offsets)
-        self._records_written, self._committed = self._records_written + records + 1, dict(self._offsets)
+        self._committed = dict(self._offsets)
         if transaction.slices:
             self._faults.note_progress(records, any(type(each) is Result for each in transaction.output.outcomes))
 
@@ -227,7 +231,7 @@ class Shard:
             batch, batch_bytes, sent_bytes = [], 0, sent_bytes + batch_bytes
             self._beat()
             if sent_bytes >= MAX_BYTES or self._now() > began_s + AHEAD_S:
-                await self._writer.commit()
+                await end_transaction(self._writer)
                 await self._writer.begin()
                 sent_bytes, began_s = 0, self._now()
         if batch:

@@ -11,6 +11,9 @@ transactions, so each has two places, with and without the prefix `b/`, and is w
 The head comes last and makes them valid: a piece that follows the head belongs to a checkpoint that was abandoned.
 
 Values are cut up as in `chunks.py`. Keys are reused or deleted, so compaction bounds the partition.
+
+Compaction keeps each transaction's marker for a long time, so a restore does not read the whole partition. It reads
+back from the end to the head, which says where the oldest piece lies. A piece that falls far behind is rewritten.
 """
 
 from collections.abc import Iterable, Iterator
@@ -24,6 +27,7 @@ from argand.kafka.ports import Partition
 from argand.kafka.runtime.chunks import Chunks, chunk_key
 from argand.readings.reading import Record
 
+HEAD_KEY = chunk_key("head", 0)
 OTHER_PLACE = "b/"
 INCIDENT = "incident/"  # how their pieces begin
 
@@ -60,6 +64,7 @@ class Head(Storable):
     map_count: int
     snapshot: Snapshot  # without its maps
     format: int  # that it was first written in, which tells whose model made the progress that follows it
+    start: int = 0  # none of its pieces lies before this offset
 
 
 class Progress(Storable):
@@ -88,16 +93,25 @@ def next_place(piece: str, keys_in_use: list[bytes] | None) -> str:
 class StateIndex:
     """The head and the progress, and where the pieces lie. Those may be too large to hold all at once."""
 
-    def __init__(self) -> None:
-        self._small, self._head_offset = Chunks(), -1
+    def __init__(self, end: int = 0) -> None:
+        self.end = end  # of the partition, when it was read
+        self._small = Chunks()
         self.offsets: dict[bytes, int] = {}  # of each piece's chunks
         self._chunk_counts: dict[bytes, int] = {}
+        self._latest: dict[bytes, int] = {}  # the offset of each key's latest record
+
+    @property
+    def has_head(self) -> bool:
+        return HEAD_KEY in self._latest
 
     def add(self, records: Iterable[Record]) -> None:
+        """They may come in any order."""
         for record in records:
-            if (key := record.key or b"").startswith((b"head#", b"progress/")):
+            if record.offset <= self._latest.get(key := record.key or b"", -1):
+                continue
+            self._latest[key] = record.offset
+            if key.startswith((b"head#", b"progress/")):
                 self._small.add([record])
-                self._head_offset = record.offset if key == b"head#0" else self._head_offset
             elif record.value is None:
                 self.offsets.pop(key, None)
             elif key:
@@ -109,7 +123,8 @@ class StateIndex:
 
     def pieces(self) -> dict[str, list[bytes]]:
         """The keys of each valid one."""
-        firsts = sorted((at, key) for key, at in self.offsets.items() if key.endswith(b"#0") and at < self._head_offset)
+        head_offset = self._latest.get(HEAD_KEY, -1)
+        firsts = sorted((at, key) for key, at in self.offsets.items() if key.endswith(b"#0") and at < head_offset)
         places = {
             (place := key[:-2].decode(errors="replace")).removeprefix(OTHER_PLACE): (place, key) for _, key in firsts
         }

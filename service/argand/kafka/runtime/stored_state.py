@@ -10,14 +10,21 @@ from argand.kafka.runtime.reading_back import read_range
 from argand.kafka.runtime.state_topic import INCIDENT, Head, StateIndex, atlas_of, block_piece
 from argand.readings.reading import Record
 
+SEARCH_OFFSETS = 4096  # the head is first looked for in so many at the end, and then in ever more
+
 TakeAtlas = Callable[[str, StoredAtlas], None]
 TakeBlock = Callable[[str, str, range, StoredBlock], None]  # with its atlas's name, its map's id and its machines
 
 
 async def read_index(cluster: Cluster, admin: Admin, partition: Partition) -> StateIndex:
     """Of all that had committed when this was called. It is final only if the last owner has been fenced."""
-    index = StateIndex()
-    await read_range(cluster, partition, *(await admin.extents([partition]))[partition], index)
+    first, end = (await admin.extents([partition]))[partition]
+    index, start = StateIndex(end), end
+    while start > first and not index.has_head:
+        start, stop = max(first, start - SEARCH_OFFSETS - 2 * (end - start)), start
+        await read_range(cluster, partition, start, stop, index)
+    if head := index.head():
+        await read_range(cluster, partition, max(first, head.start), start, index)
     return index
 
 

@@ -12,8 +12,14 @@ from argand.kafka.settings import ServiceSettings
 
 COMMAND_KEY = b"command"  # in the control topic
 COMPACT, DELETE = {"cleanup.policy": "compact"}, {"cleanup.policy": "delete"}
-# The active segment is never compacted, and restore reads all that is not.
-STATE_WISHES = {"segment.bytes": str(32 * 1024 * 1024), "segment.ms": "600000", "min.cleanable.dirty.ratio": "0.3"}
+STATE_WISHES = {
+    # The active segment is never compacted.
+    "segment.bytes": str(32 * 1024 * 1024),
+    "segment.ms": "600000",
+    "min.cleanable.dirty.ratio": "0.3",
+    # Each commit leaves a marker for this long, and the default of a day keeps hundreds of megabytes of them.
+    "delete.retention.ms": "3600000",
+}
 # Records are wrapped there, so the largest must fit with room to spare.
 INBOX_WISHES = {"max.message.bytes": str(2 * 1024 * 1024)}
 # Replies hold what a reset or an import replaced, so this is how far back one can be undone.

@@ -1,6 +1,7 @@
 """Everything that one commit publishes, and the order in which it is sent."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -27,12 +28,14 @@ MAX_BYTES = 8 * 1024 * 1024  # a few seconds' worth under a tight quota
 KEY_BYTES = 4 * MAX_TEXT_LENGTH
 REJECTION_BYTES = 4096  # for its key, and all but the original
 
+log = logging.getLogger(__name__)
+
 
 class Transaction:
     def __init__(self, topics: Topics, shard: int) -> None:
         self._topics, self._shard = topics, shard
         self._outgoing: defaultdict[Partition, list[KeyAndValue]] = defaultdict(list)
-        self.needs_checkpoint = False
+        self.needs_checkpoint = self.has_reply = False
         self.is_unproven = False  # it rejects a record that the code failed on, and has no result after that
         self.slices: list[Slice] = []
         self._outcomes: list[Outcome] = []
@@ -85,6 +88,7 @@ class Transaction:
     def add_reply(self, chunks: list[KeyAndValue]) -> None:
         self._send(self._topics.replies.partition(0), [chunks[0][0]], [chunks[0][1] or b""])
         self.ahead += chunks[1:]
+        self.has_reply = True
 
     async def commit(
         self, writer: Writer, admin: Admin, state: Iterable[KeyAndValue], group: str, offsets: Mapping[Partition, int]
@@ -97,7 +101,7 @@ class Transaction:
             if consumed := {p: offset for p, offset in offsets.items() if p.topic != self._topics.control.name}:
                 sends.create_task(writer.send_offsets(group, consumed))
             sends.create_task(self._check_input(admin))
-        await writer.commit()
+        await end_transaction(writer)
 
     def _publish(self, partition: Partition, records: Sequence[Record], results: Sequence[Result]) -> None:
         limits, keys = self._topics.limits[self._topics.output.name], [record.key for record in records]
@@ -130,6 +134,14 @@ class Transaction:
         now = await admin.topic(self._topics.input.name)
         if not may_be_same_id(now and now.id, self._topics.input.id):
             raise ConnectionAbortedError(f"the topic {self._topics.input.name} was deleted")
+
+
+async def end_transaction(writer: Writer) -> None:
+    """Commit, and make sure that no late copy of this transaction's requests can act on the next one."""
+    await writer.commit()
+    if writer.needs_new_epoch:
+        log.info("taking a new producer epoch, so that Kafka refuses any request that is still on its way")
+        await writer.bump_epoch()
 
 
 async def send(writer: Writer, topics: Topics, partition: Partition, records: Iterable[KeyAndValue]) -> None:
