@@ -1,4 +1,4 @@
-"""The last release runs from the repository's history, and today's code takes its service over."""
+"""Each release runs from the repository's history, and today's code takes its service over."""
 
 import io
 import json
@@ -10,28 +10,35 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from argand.engine.state.migrations import VERSION
 from tests.kafka.test_ctl import ctl, pump
 from tests.support import json_lines, run_argand
 
-RELEASE = "f8b94c9"  # 0.1.0
+RELEASES = {1: "f8b94c9", 2: "e39951e"}  # 0.1.0 and 0.2.0, by the format that each stores
 
 
-@pytest.fixture(scope="module")
-def released():
+@pytest.fixture(params=RELEASES)
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def released(version):
     """The environment in which `argand` is that release. It is kept, to spare the next run its compile."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "argand" / f"release-{RELEASE}"
+    commit = RELEASES[version]
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "argand" / f"release-{commit}"
     if not (folder / "service").exists():
         archive = subprocess.run(
-            ["git", "archive", RELEASE, "service"], cwd=Path(__file__).parents[2], capture_output=True
+            ["git", "archive", commit, "service"], cwd=Path(__file__).parents[2], capture_output=True
         )
         if archive.returncode:
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"this copy lacks the commit {RELEASE}")
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"this copy lacks the commit {commit}")
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
             tar.extractall(folder, filter="data")
     return os.environ | {"PYTHONPATH": str(folder / "service")}
 
 
-def test_a_killed_service_of_the_last_release_is_taken_over(pipeline, released):
+def test_a_killed_service_of_a_release_is_taken_over(pipeline, version, released):
     healthy, faulty, mended = pump(800, 2.3), pump(200, 7.1), pump(400, 2.3)
     names = [f"--brokers={pipeline.address}", f"--output-topic={pipeline.output}", f"--group={pipeline.group}"]
     pipeline.create()
@@ -43,7 +50,9 @@ def test_a_killed_service_of_the_last_release_is_taken_over(pipeline, released):
     pipeline.produce(faulty)  # its alarm opens after the last checkpoint
     old.wait_mapped(1000)
     old.kill()
-    assert {record.value()[4:12] for record in pipeline.records(pipeline.state)} == {b"ARGAND\0\1"}
+    assert {record.value()[4:12] for record in pipeline.records(pipeline.state) if record.value()} == {
+        b"ARGAND" + version.to_bytes(2)
+    }
 
     pipeline.produce(mended)
     new = pipeline.serve()
@@ -62,5 +71,8 @@ def test_a_killed_service_of_the_last_release_is_taken_over(pipeline, released):
 
     new.stop()
     downgraded = pipeline.serve(env=released)
-    assert downgraded.process.wait(120) == 1
-    assert "format version 2" in downgraded.log.read_text()
+    if version < VERSION:
+        assert downgraded.process.wait(120) == 1
+        assert f"format version {VERSION}" in downgraded.log.read_text()
+    else:
+        downgraded.wait_ready()
