@@ -1,7 +1,5 @@
 """One broker with a listener for each kind of security, an authorizer, and certificates made on the spot."""
 
-import subprocess
-
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
@@ -11,6 +9,7 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
+from tests.certificates import make_certificate
 from tests.kafka.broker import HOST, LocalKafka, free_port, require
 from tests.kafka.harness import wait_for
 
@@ -18,17 +17,6 @@ PASSWORD = "correct-horse-7"
 ROOT, SERVICE = "root", "service"  # the first is a superuser, and the second has only what a test grants
 PROTOCOLS = {"TLS": "SSL", "MUTUAL": "SSL", "MISNAMED": "SSL", "LOGIN": "SASL_SSL", "BARE": "SASL_PLAINTEXT"}
 MODULES = "org.apache.kafka.common.security"
-
-
-def make_certificate(folder, name, authority=None, *extensions):
-    """Write NAME.crt and NAME.key. With no authority, the certificate is one itself."""
-    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
-    command += ["-days", "2", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt"]
-    if authority:
-        command += ["-CA", f"{authority}.crt", "-CAkey", f"{authority}.key"]
-    for extension in (*extensions, "basicConstraints=CA:FALSE" if authority else "keyUsage=keyCertSign"):
-        command += ["-addext", extension]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
 class SecuredKafka(LocalKafka):

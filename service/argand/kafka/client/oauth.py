@@ -1,6 +1,5 @@
 """Tokens for SASL OAUTHBEARER."""
 
-import base64
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +14,7 @@ from aiokafka.conn import OAuthAuthenticator
 
 from argand.kafka.ports import Refused, describe
 from argand.kafka.settings import ClusterSettings
+from argand.kafka.tls import basic_authorization, proxy_arguments, tls_context
 
 DEADLINE_S = 10
 MAX_ANSWER_BYTES = 256 * 1024
@@ -32,6 +32,8 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
     def __init__(self, settings: ClusterSettings, secret: Callable[[], str]) -> None:
         _notice_refusals()
         self._settings, self._secret = settings, secret
+        # The token endpoint may share the brokers' private authority, or have a public certificate.
+        self._tls = tls_context(settings.tls_ca_file, "--tls-ca-file", with_system=True)
         self._token, self._renew_at_s, self._expires_at_s = "", 0.0, 0.0
 
     def extensions(self) -> dict[str, str]:
@@ -55,16 +57,18 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 
         client_id, scope, body = self._settings.sasl_username or "", self._settings.sasl_oauth_scope, bytearray()
         form = {"grant_type": "client_credentials"} | ({"scope": scope} if scope else {})
-        login = base64.b64encode(f"{quote_plus(client_id)}:{quote_plus(self._secret())}".encode()).decode()
+        headers = {"Authorization": basic_authorization(f"{quote_plus(client_id)}:{quote_plus(self._secret())}")}
         try:
             async with (
                 aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(DEADLINE_S)) as client,
                 client.post(
-                    url, data=form, headers={"Authorization": f"Basic {login}"}, allow_redirects=False
+                    url, data=form, headers=headers, allow_redirects=False, ssl=self._tls, **proxy_arguments(url)
                 ) as reply,
             ):
                 while len(body) <= MAX_ANSWER_BYTES and (chunk := await reply.content.readany()):
                     body += chunk
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise Refused(f"{url} has a certificate that is not trusted: {error.certificate_error}") from None
         except (aiohttp.ClientError, OSError) as error:
             # Not chained: aiohttp's errors hold the request's headers, and so the secret.
             raise ConnectionError(f"cannot reach {url} for a token: {describe(error)}") from None

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from argand.kafka.client.oauth import TokenProvider
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings
+from argand.kafka.tls import tls_context
 
 # At debug level this logger prints every request, and a SASL request holds the password.
 logging.getLogger("aiokafka.conn").addFilter(lambda record: record.levelno > logging.DEBUG)
@@ -14,7 +15,8 @@ logging.getLogger("aiokafka.conn").addFilter(lambda record: record.levelno > log
 
 def security_arguments(settings: ClusterSettings) -> dict[str, Any]:
     protocol = "SSL" if settings.uses_tls else "PLAINTEXT"
-    arguments = {"security_protocol": protocol, "ssl_context": _tls_context(settings) if settings.uses_tls else None}
+    context = _broker_context(settings) if settings.uses_tls else None
+    arguments = {"security_protocol": protocol, "ssl_context": context}
     if settings.sasl_mechanism is None:
         return arguments
     arguments |= {"security_protocol": f"SASL_{protocol}", "sasl_mechanism": settings.sasl_mechanism}
@@ -24,28 +26,21 @@ def security_arguments(settings: ClusterSettings) -> dict[str, Any]:
     return arguments | {"sasl_plain_username": settings.sasl_username, "sasl_plain_password": password}
 
 
-def _tls_context(settings: ClusterSettings) -> ssl.SSLContext:
-    """Python's default context verifies both the chain and the host name."""
+def _broker_context(settings: ClusterSettings) -> ssl.SSLContext:
     certificate, key = settings.tls_cert_file, settings.tls_key_file
 
     def refuse_to_prompt() -> NoReturn:
         raise Refused(f"the private key in {key or certificate} is encrypted; give one that is not")
 
-    try:
-        context = ssl.create_default_context(cafile=settings.tls_ca_file)
-    except OSError as error:
-        raise Refused(f"cannot use --tls-ca-file {settings.tls_ca_file}: {_why(error, 'a PEM certificate')}") from None
+    context = tls_context(settings.tls_ca_file, "--tls-ca-file")
     if certificate:
         try:
             context.load_cert_chain(certificate, key, password=refuse_to_prompt)
         except OSError as error:
             files = f"--tls-cert-file {certificate}" + (f" with --tls-key-file {key}" if key else "")
-            raise Refused(f"cannot use {files}: {_why(error, 'a PEM certificate and its key')}") from None
+            why = "expected a PEM certificate and its key" if isinstance(error, ssl.SSLError) else error.strerror
+            raise Refused(f"cannot use {files}: {why}") from None
     return context
-
-
-def _why(error: OSError, expected: str) -> str:
-    return f"expected {expected}" if isinstance(error, ssl.SSLError) else str(error.strerror)
 
 
 def _password(settings: ClusterSettings) -> str:
