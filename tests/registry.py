@@ -10,6 +10,8 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, header
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+HANG_UP = "hang up"  # a failure in which the connection is closed with no answer
+
 
 def record_of(name="Pump", **types):
     return {"type": "record", "name": name, "fields": [{"name": field, "type": kind} for field, kind in types.items()]}
@@ -34,8 +36,8 @@ class Handler(BaseHTTPRequestHandler):
         registry = self.server
         registry.requests.append((self.path, self.headers["Authorization"]))
         registry.awake.wait()
-        if registry.failure:
-            return self.answer(*registry.failure)
+        if failure := registry.failure or registry.failure_for(self.path):
+            return None if failure == HANG_UP else self.answer(*failure)
         url = urlsplit(self.path)
         (subject,) = parse_qs(url.query).get("subject", [None])
         match url.path.split("/")[1:]:
@@ -69,6 +71,7 @@ class MockRegistry(ThreadingHTTPServer):
         self.schemas, self.subjects, self.requests = {}, {}, []
         self.in_contexts = {}  # by subject and id: what only the subject can find
         self.failure = None  # a status and a body for every question
+        self.failure_for = lambda path: None  # the same for some questions
         self.awake = threading.Event()
         self.awake.set()
 
@@ -85,6 +88,9 @@ class MockRegistry(ThreadingHTTPServer):
         number = self.subjects[subject] = len(self.schemas) + 1
         self.schemas[number] = registered
         return number
+
+    def fail_for(self, number, failure):
+        self.failure_for = lambda path: urlsplit(path).path.endswith(f"/ids/{number}") and failure
 
     def serialize(self, schema, values, references=()):
         messages = serialize(self.url, schema, values, references)

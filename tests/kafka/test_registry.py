@@ -11,7 +11,7 @@ from argand.kafka.settings import RegistrySettings
 from argand.readings.messages import MessageReader
 from argand.readings.reading import Rejected
 from argand.readings.settings import ReadingSettings
-from tests.kafka.apicurio import running_apicurio
+from tests.kafka.apicurio import APICURIO_2, APICURIO_3, running_apicurio
 from tests.kafka.harness import PATIENCE_S, wait_for
 from tests.registry import record_of, serialize
 from tests.support import FakeRecord
@@ -22,12 +22,30 @@ PROTOBUF = 'syntax = "proto3"; message Pump { int32 rpm = 1; }'
 
 
 @pytest.fixture(scope="module")
-def apicurio(tmp_path_factory):
-    with running_apicurio(tmp_path_factory.mktemp("apicurio")) as registry:
-        # Two artifacts with the same content, so that no later schema has one number as both of its ids.
+def apicurio_2(tmp_path_factory):
+    with running_apicurio(APICURIO_2, tmp_path_factory.mktemp("apicurio")) as registry:
         registry.add("axis", AXIS)
-        registry.add("twin", AXIS)
+        registry.add("twin", AXIS)  # this uses up a globalId, so that no later schema has one number as both ids
         yield registry
+
+
+@pytest.fixture(scope="module")
+def apicurio_3(tmp_path_factory):
+    with running_apicurio(APICURIO_3, tmp_path_factory.mktemp("apicurio")) as registry:
+        registry.add("axis", AXIS)
+        with pytest.raises(OSError, match="Conflict"):  # this uses up a contentId, to the same end
+            registry.add("axis", record_of("Other"))
+        yield registry
+
+
+@pytest.fixture(params=["apicurio_2", "apicurio_3"])
+def apicurio(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr("argand.kafka.registry.PAUSES_S", (0, 0, 0), raising=False)
 
 
 async def outcome(url, value, headers=()):
@@ -46,6 +64,10 @@ def bare(schema, value):
 
 def header(artifact, kind="globalId"):
     return [(f"apicurio.value.{kind}", artifact[kind].to_bytes(8))]
+
+
+def prefix_of(artifact):
+    return b"\0" + artifact["contentId"].to_bytes(4)
 
 
 async def test_confluents_framing(apicurio):
@@ -79,7 +101,6 @@ async def test_only_the_right_url_can_say_that_an_id_is_unknown(apicurio):
     deleted = apicurio.add("deleted", record_of("Deleted", rpm="int"))
     apicurio.call("DELETE", "/groups/plant/artifacts/deleted")
     unknown = [[("__value_schema_id", b"\0" + number.to_bytes(4))] for number in (999, deleted["contentId"])]
-    unknown += [[("__value_schema_id", b"\1" + UUID(int=7).bytes)]]  # this registry has no GUIDs at all
     unknown += [header({kind: 999}, kind) for kind in ("globalId", "contentId")]
     for headers in unknown:
         assert "is not in the Schema Registry" in await outcome(apicurio.url, b"\2", headers)
@@ -87,7 +108,32 @@ async def test_only_the_right_url_can_say_that_an_id_is_unknown(apicurio):
             await outcome(apicurio.url.replace("/apis", "/wrong/apis"), b"\2", headers)
 
 
-def test_ids_in_headers_reach_each_keys_shard_and_survive_a_crash(apicurio, pipeline):
+async def test_a_guid_is_rejected_by_a_registry_that_has_none(apicurio):
+    message = b"\1" + UUID(int=7).bytes + b"\2"
+    assert f"/schemas/guids/{UUID(int=7)} answered 404" in await outcome(apicurio.url, message)
+    with pytest.raises(ConnectionError, match="check the URL"):
+        await outcome(apicurio.url.replace("/apis", "/wrong/apis"), message)
+
+
+async def test_a_schema_of_another_type_is_rejected(apicurio):
+    xml = apicurio.add("xml", "<pump/>", "XML")
+    assert "its body is not a schema" in await outcome(apicurio.url, b"\2", header(xml))
+    assert (await outcome(apicurio.url, prefix_of(xml) + b"\2")).startswith(f"schema {xml['contentId']} ")
+
+
+def test_a_reference_outside_the_default_group_costs_only_its_records(apicurio_3, pipeline):
+    axis = {"name": "Axis", "groupId": "plant", "artifactId": "axis", "version": "1"}
+    grouped = apicurio_3.add(pipeline.input, record_of("Grouped", vib="Axis"), references=[axis])
+    good = serialize(apicurio_3.url, record_of(rpm="int"), [{"rpm": rpm} for rpm in range(10)], topic=pipeline.input)
+    pipeline.create()
+    pipeline.produce([prefix_of(grouped) + bytes(8), *good])
+    pipeline.serve("--format=avro", f"--schema-registry={apicurio_3.url}")
+    assert [result["source"]["offset"] for result in pipeline.wait_results(10)] == list(range(1, 11))
+    (rejection,) = pipeline.wait_results(1, pipeline.rejected)
+    assert "/subjects/axis/versions/1?deleted=true answered 404" in rejection["reason"]
+
+
+def test_ids_in_headers_reach_each_keys_shard_and_survive_a_crash(apicurio_3, pipeline):
     def send(numbers):
         producer = pipeline.producer()
         for number in numbers:
@@ -96,8 +142,8 @@ def test_ids_in_headers_reach_each_keys_shard_and_survive_a_crash(apicurio, pipe
         assert producer.flush(PATIENCE_S) == 0
 
     schema = record_of(asset="string", vib="double", rpm="int")
-    headers = header(apicurio.add(pipeline.input, schema))
-    options = ["--format=avro", f"--schema-registry={apicurio.url}", "--map-per=key"]
+    headers = header(apicurio_3.add(pipeline.input, schema))
+    options = ["--format=avro", f"--schema-registry={apicurio_3.url}", "--map-per=key"]
     pipeline.create(partitions=2)
     send(range(30))
     replica = pipeline.serve(*options)

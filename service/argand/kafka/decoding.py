@@ -12,7 +12,9 @@ from argand.readings.settings import ReadingSettings
 class Decoding:
     """It imports a format's library only when that format is chosen, and raises `Refused` for unusable settings."""
 
-    def __init__(self, fields: ReadingSettings, registry: RegistrySettings, topic: str | None = None) -> None:
+    def __init__(
+        self, fields: ReadingSettings, registry: RegistrySettings, topic: str | None = None, is_replay: bool = False
+    ) -> None:
         self.fields = fields
         self.headers = {fields.key_header}  # those that a reading can depend on
         self.decode: Decode = decode_json
@@ -24,11 +26,14 @@ class Decoding:
         elif fields.format == "avro":
             from argand.kafka.registry import Registry
 
-            self._registry = Registry(registry, topic)
+            self._registry = Registry(registry, topic, is_replay)
             self.headers.update(ID_HEADERS, KEY_ID_HEADERS)
             self.decode = self._registry.decode
 
-    async def prepare(self, records: Sequence[Record]) -> None:
-        """Call this before decoding the records. A `ConnectionError` means that it is worth trying again."""
-        if self._registry:
-            await self._registry.fetch_for(records)
+    async def prepare(self, records: Sequence[Record]) -> int:
+        """Call this before decoding the records. A `ConnectionError` means that it is worth trying again.
+
+        It returns how many of the records will be rejected for want of a schema. The registry may have that schema
+        later, so a replay of those records could have another outcome.
+        """
+        return await self._registry.fetch_for(records) if self._registry else 0

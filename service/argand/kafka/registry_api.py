@@ -1,0 +1,198 @@
+"""This module asks a Schema Registry for one schema, through Confluent's API or through Apicurio's own.
+
+Apicurio's API is only for the ids that its serializers put in headers. Version 2 of it is served by Apicurio 2 and 3.
+"""
+
+import json
+import re
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote
+from uuid import UUID
+
+import aiohttp
+import msgspec
+from msgspec import Struct
+
+from argand.kafka.ports import Refused, describe
+from argand.kafka.settings import RegistrySettings
+from argand.kafka.tls import basic_authorization, proxy_arguments, tls_context
+from argand.readings.avro import JSON, Schema, read_schema
+from argand.readings.framing import ApicurioId, SchemaId
+from argand.readings.reading import Rejected, quoted
+
+MAX_ANSWER_BYTES = 8 * 1024 * 1024
+MAX_MESSAGE_LENGTH = 200
+MAX_REFERENCES = 100
+# Confluent's error codes and the names of Apicurio's errors. A 404 without one of these may come from a wrong URL.
+NOT_FOUND = (40401, 40403, "ArtifactNotFoundException", "ContentNotFoundException", "VersionNotFoundException")
+
+T = TypeVar("T")
+
+
+class RegistryError(ConnectionError):
+    """The registry gave no schema. This alone does not tell whether the fault is the schema's or the registry's."""
+
+    def __init__(self, url: str, status: int | None, detail: str = "") -> None:
+        self.status, self.detail = status, detail  # the status is None if there was no answer
+        self.cause = f"{url} {f'answered {status}' if status else 'gave no answer'}" + f" ({detail})" * bool(detail)
+        if status is None:
+            super().__init__(f"cannot reach the Schema Registry at {url}: {detail}")
+        else:
+            advice = "; check the login" if status in (401, 403) else "; check the URL" if status < 429 else ""
+            super().__init__(f"the Schema Registry at {self.cause} and gave no schema{advice}")
+
+
+class NotFound(RegistryError):
+    """The registry itself says that it has no such schema."""
+
+
+class Failure(Struct):
+    error_code: int | None = None
+    name: str | None = None
+    message: str | None = None
+
+
+class Reference(Struct):
+    subject: str
+    version: int
+
+
+class Answer(Struct, rename="camel"):
+    schema: str
+    schema_type: str | None = None
+    subject: str | None = None
+    references: list[Reference] | None = None
+
+
+class ApicurioReference(Struct, rename="camel"):
+    artifact_id: str
+    version: str
+    group_id: str | None = None
+
+
+class Found(NamedTuple):
+    text: str
+    kind: str  # AVRO, JSON or PROTOBUF
+    references: list[str]  # their URLs
+
+
+class RegistryApi:
+    def __init__(self, settings: RegistrySettings, topic: str | None) -> None:
+        if settings.schema_registry is None:
+            raise Refused("--format avro needs --schema-registry URL")
+        self._url = settings.schema_registry
+        # Each context has its own ids, and the registry finds the context by the subject.
+        self._subject_query = f"?subject={_escaped(topic)}-value" if topic else ""
+        apicurio = re.match(r"(.*/apis)/ccompat/v[0-9]+$", self._url)
+        self._apicurio_url = f"{apicurio[1]}/registry/v2" if apicurio else None
+        self._request_arguments = proxy_arguments(self._url)
+        if settings.schema_registry_ca_file or self._url.startswith("https:"):  # the system's are slow to load
+            self._request_arguments["ssl"] = tls_context(settings.schema_registry_ca_file, "--schema-registry-ca-file")
+        if password := settings.schema_registry_password:
+            login = f"{settings.schema_registry_username}:{password.get_secret_value()}"
+            self._request_arguments["headers"] = {"Authorization": basic_authorization(login)}
+
+    def can_look_up(self, number: SchemaId) -> bool:
+        return self._apicurio_url is not None or not isinstance(number, ApicurioId)
+
+    async def fetch(self, client: aiohttp.ClientSession, number: SchemaId) -> Schema:
+        """Return the schema with its references resolved. `NotFound` is raised only for the id itself."""
+        ask = self._ask_confluent
+        if isinstance(number, ApicurioId):
+            ask, url = self._ask_apicurio, f"{self._apicurio_url}/ids/{number.kind}s/{number.number}"
+        elif isinstance(number, UUID):
+            url = f"{self._url}/schemas/guids/{number}"
+        else:
+            url = f"{self._url}/schemas/ids/{number}{self._subject_query}"
+        found = await ask(client, url)
+        if found.kind == "JSON":
+            return JSON
+        if found.kind != "AVRO":
+            kind = "Protobuf" if found.kind == "PROTOBUF" else quoted(found.kind)
+            return Rejected("malformed", f"is {kind}, which is not supported; send Avro or JSON")
+        texts: list[str] = []
+        seen: set[str] = set()
+
+        async def follow(user: Found) -> None:
+            for reference in user.references:
+                if reference not in seen and len(seen) <= MAX_REFERENCES:
+                    seen.add(reference)
+                    try:
+                        used = await ask(client, reference)
+                    except NotFound as error:
+                        raise RegistryError(reference, 404, f"a reference is missing: {error.detail}") from None
+                    await follow(used)
+                    texts.append(used.text)
+
+        await follow(found)
+        if len(seen) > MAX_REFERENCES:
+            return Rejected("too_large", f"refers to more than {MAX_REFERENCES} others")
+        return read_schema(found.text, texts)
+
+    async def _ask_confluent(self, client: aiohttp.ClientSession, url: str) -> Found:
+        answer = _parsed(await self._get(client, url), Answer, url)
+        references = [
+            f"{self._url}/subjects/{_escaped(_in_context(each.subject, answer.subject))}"
+            f"/versions/{each.version}?deleted=true"
+            for each in answer.references or ()
+        ]
+        return Found(answer.schema, answer.schema_type or "AVRO", references)
+
+    async def _ask_apicurio(self, client: aiohttp.ClientSession, url: str) -> Found:
+        text = (await self._get(client, url)).decode(errors="replace")
+        listed = _parsed(await self._get(client, f"{url}/references"), list[ApicurioReference], url)
+        references = [
+            f"{self._apicurio_url}/groups/{_escaped(each.group_id or 'default')}"
+            f"/artifacts/{_escaped(each.artifact_id)}/versions/{_escaped(each.version)}"
+            for each in listed
+        ]
+        return Found(text, _kind_of(text, url), references)
+
+    async def _get(self, client: aiohttp.ClientSession, url: str) -> bytes:
+        body = bytearray()
+        try:
+            async with client.get(url, allow_redirects=False, **self._request_arguments) as reply:
+                while len(body) <= MAX_ANSWER_BYTES and (chunk := await reply.content.readany()):
+                    body += chunk
+        except (aiohttp.ClientError, OSError) as error:
+            # Not chained: aiohttp's errors hold the request's headers, and so the login.
+            raise RegistryError(url, None, describe(error)) from None
+        if reply.status == 200:
+            return bytes(body)
+        try:
+            failure = msgspec.json.decode(body, type=Failure)
+        except (ValueError, RecursionError):
+            failure = Failure()
+        is_unknown = reply.status == 404 and (failure.error_code in NOT_FOUND or failure.name in NOT_FOUND)
+        # What a server says of a login might quote it.
+        detail = repr(failure.message[:MAX_MESSAGE_LENGTH]) if failure.message and reply.status != 401 else ""
+        raise (NotFound if is_unknown else RegistryError)(url, reply.status, detail)
+
+
+def _parsed(body: bytes, shape: type[T], url: str) -> T:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (ValueError, RecursionError):
+        raise RegistryError(url, 200, "its body is not a schema") from None
+
+
+def _escaped(name: str) -> str:
+    return quote(name, safe="")
+
+
+def _in_context(subject: str, user: str | None) -> str:
+    """A reference that names no context, as `:.plant:axis` does, is in that of the schema that uses it."""
+    context = re.match(r":\.[^:]*:", user or "")
+    return context[0] + subject if context and not subject.startswith(":.") else subject
+
+
+def _kind_of(text: str, url: str) -> str:
+    """Apicurio does not say what kind of schema an id has."""
+    try:
+        schema = json.loads(text)
+    except (ValueError, RecursionError):
+        if re.search(r"\bmessage\s+\w+\s*\{", text):
+            return "PROTOBUF"
+        raise RegistryError(url, 200, "its body is not a schema") from None
+    is_json = isinstance(schema, dict) and (schema.get("type", "object") == "object" or "$schema" in schema)
+    return "JSON" if is_json else "AVRO"
