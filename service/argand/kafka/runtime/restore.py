@@ -148,7 +148,7 @@ class Restore:
                 self._topics,
                 self._shard,
                 self.engine,
-                Decoding(fields, service.registry, self._topics.input.name),
+                Decoding(fields, service.registry, self._topics.input.name, is_replay=True),
                 service.faults_of(self._shard),
             )
             async with service.cluster.reader(starts) as reader:
@@ -157,12 +157,14 @@ class Restore:
                     while records:
                         replayed = await router.process(piece.partition, records)
                         self._note_changes(replayed.output)
+                        missing += replayed.without_schema
                         records = records[replayed.taken :]
                     if piece.is_caught_up:
                         self._note_changes(self.engine.catch_up(self._topics.input_numbers(self._shard)))
             self.engine.reconfigure(service.model, service.engine, service.fields)
         if missing:
-            log.warning("%d published records have left the input, so what they taught the map is lost", missing)
+            text = "%d published records have left the input or lost their schema, so what they taught the map is lost"
+            log.warning(text, missing)
             self._service.stats.unlearned_records += missing
 
     async def _reconcile(self, head: Head, already_open: list[Alert], known: set[str]) -> None:

@@ -56,6 +56,7 @@ class Processed(NamedTuple):
     strays: defaultdict[int, list[Record]]  # by home shard
     taken: int  # how many of the records that were offered
     has_culprit: bool  # it has rejected a record that a replay would fail on
+    without_schema: int  # how many records it rejected for want of a schema, which a replay might be given
 
 
 class RecordRouter:
@@ -69,9 +70,9 @@ class RecordRouter:
         records = offered = offered[:1] if is_careful else offered
         if is_inbox:
             records = [forwarded for parcel in offered for forwarded in _unpacked(parcel)]
-        await self._decoding.prepare(records)
+        without_schema = await self._decoding.prepare(records)
         culprits = self._faults.culprits
-        done = Processed([], Output([]), defaultdict(list), len(offered), False)
+        done = Processed([], Output([]), defaultdict(list), len(offered), False, without_schema)
         for group in ([record] for record in records) if is_careful else [records]:
             if is_careful and (rejected := culprits.get((group[0].partition, group[0].offset))):
                 await self._map(group, [rejected], done)

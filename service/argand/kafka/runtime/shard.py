@@ -97,7 +97,7 @@ class Shard:
             log.info("shard %d is serving %s", self._number, self.place)
             while not self._service.stopping.is_set():
                 if (transaction := await self._gather(reader)).slices:
-                    await self._commit(transaction, checkpoint=transaction.needs_checkpoint)
+                    await self._commit(transaction, transaction.needs_checkpoint or not transaction.is_replayable)
                 if self._journal.checkpoint_is_due(self._now()):
                     await self._commit(Transaction(self._topics, self._number), checkpoint=True)
                 self._own_stats.lag = await reader.lag() + sum(len(each.records) for each in self._waiting)

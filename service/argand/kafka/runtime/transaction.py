@@ -36,6 +36,7 @@ class Transaction:
         self._topics, self._shard = topics, shard
         self._outgoing: defaultdict[Partition, list[KeyAndValue]] = defaultdict(list)
         self.needs_checkpoint = self.has_reply = False
+        self.is_replayable = True  # if not, it may still fill up, but it must end with a checkpoint
         self.is_unproven = False  # it rejects a record that the code failed on, and has no result after that
         self.slices: list[Slice] = []
         self._outcomes: list[Outcome] = []
@@ -74,6 +75,7 @@ class Transaction:
                 self.forwarded += len(strays)
         self.add_output(processed.output)
         self.needs_checkpoint |= processed.has_culprit
+        self.is_replayable &= not processed.without_schema
         self.is_unproven = (self.is_unproven or processed.has_culprit) and not results
         self.record_times_ms += [record.timestamp for record in processed.records]
 
