@@ -30,10 +30,10 @@ class Decoding:
             self.headers.update(ID_HEADERS, KEY_ID_HEADERS)
             self.decode = self._registry.decode
 
-    async def prepare(self, records: Sequence[Record]) -> int:
+    async def prepare(self, records: Sequence[Record]) -> list[Record]:
         """Call this before decoding the records. A `ConnectionError` means that it is worth trying again.
 
-        It returns how many of the records will be rejected for want of a schema. The registry may have that schema
+        It returns the records that will be rejected for want of a schema. The registry may have that schema
         later, so a replay of those records could have another outcome.
         """
-        return await self._registry.fetch_for(records) if self._registry else 0
+        return await self._registry.fetch_for(records) if self._registry else []

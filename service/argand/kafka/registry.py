@@ -8,7 +8,6 @@ rejected. If the control request fails even once, an error is raised, so that th
 import asyncio
 import math
 import time
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -46,12 +45,13 @@ class Registry:
     def decode(self, message: bytes) -> Any:
         return decode_avro(self._schemas, message)
 
-    async def fetch_for(self, records: Sequence[Record]) -> int:
-        """Fetch the records' schemas, and return how many of the records have one that the registry did not give.
+    async def fetch_for(self, records: Sequence[Record]) -> list[Record]:
+        """Fetch the records' schemas, and return the records that have one that the registry did not give.
 
         A schema never changes, so it is kept. One that was not given is asked for again, since it may yet be.
         """
-        wanted = Counter(_schema_ids(records))
+        framed = _with_schema_ids(records)
+        wanted = dict.fromkeys(number for _, number in framed)
         if len(self._schemas) > MAX_CACHED_SCHEMAS:
             self._schemas = {number: self._schemas[number] for number in wanted.keys() & self._schemas.keys()}
             self._retry_at_s = {number: self._retry_at_s[number] for number in wanted.keys() & self._retry_at_s.keys()}
@@ -59,7 +59,7 @@ class Registry:
         if missing := [n for n in wanted if n not in self._schemas or self._retry_at_s.get(n, math.inf) <= now_s]:
             async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(DEADLINE_S)) as client:
                 await self._fetch_or_reject(client, missing)
-        return sum(count for number, count in wanted.items() if number in self._retry_at_s)
+        return [record for record, number in framed if number in self._retry_at_s] if self._retry_at_s else []
 
     async def _fetch_or_reject(self, client: aiohttp.ClientSession, numbers: Iterable[SchemaId]) -> None:
         began_s = time.monotonic()
@@ -122,10 +122,10 @@ class Registry:
             raise error from None
 
 
-def _schema_ids(records: Sequence[Record]) -> list[SchemaId]:
-    numbers = []
+def _with_schema_ids(records: Sequence[Record]) -> list[tuple[Record, SchemaId]]:
+    framed = []
     for record in records:
         if record.value is not None:
             with suppress(Rejected):  # decoding it will say why
-                numbers.append(schema_id(message_of(record)))
-    return numbers
+                framed.append((record, schema_id(message_of(record))))
+    return framed

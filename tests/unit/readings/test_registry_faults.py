@@ -109,12 +109,12 @@ async def test_a_schema_that_fails_briefly_is_read(registry):
 async def test_a_failed_schema_is_left_alone_for_a_while_and_then_asked_for_again(registry, monkeypatch):
     decoding, records = decoding_for(registry.url), [FakeRecord(each) for each in (registry.other, registry.good) * 2]
     registry.fail_for(2, BROKEN)
-    assert await decoding.prepare(records) == 2
+    assert len(await decoding.prepare(records)) == 2
     registry.fail_for(2, None)
     registry.requests.clear()
-    assert (await decoding.prepare(records), registry.requests) == (2, [])
-    assert await decoding.prepare(records[1:2]) == 0
+    assert (len(await decoding.prepare(records)), registry.requests) == (2, [])
+    assert await decoding.prepare(records[1:2]) == []
 
     monkeypatch.setattr(schemas, "time", type("Later", (), {"monotonic": lambda: time.monotonic() + 3600}))
-    assert await decoding.prepare(records) == 0
+    assert await decoding.prepare(records) == []
     assert [reading.key for reading in await read(decoding, records)] == ["p7"] * 4

@@ -75,7 +75,7 @@ class Restore:
                 self._service.cluster, state, self.index, head, self.engine.restore_atlas, self.engine.restore_block
             )
             await read_incidents(self._service.cluster, state, self.index, self.engine.restore_incident)
-            slices = list(self.index.slices(head))
+            slices = [piece for progress in self.index.progress(head) for piece in progress.slices]
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
             already_open = self.engine.view.open_incidents() if head.format < VERSION else []
             known = {alert.incident for alert in already_open} | self.engine.view.incident_records().keys()
@@ -151,13 +151,14 @@ class Restore:
                 Decoding(fields, service.registry, self._topics.input.name, is_replay=True),
                 service.faults_of(self._shard),
             )
+            skipped = {place for progress in self.index.progress(head) for place in progress.without_schema}
             async with service.cluster.reader(starts) as reader:
                 async for piece, records in reread(reader, left):
                     missing -= len(records)
                     while records:
-                        replayed = await router.process(piece.partition, records)
+                        replayed = await router.process(piece.partition, records, skipped)
                         self._note_changes(replayed.output)
-                        missing += replayed.without_schema
+                        missing += len(replayed.without_schema)
                         records = records[replayed.taken :]
                     if piece.is_caught_up:
                         self._note_changes(self.engine.catch_up(self._topics.input_numbers(self._shard)))

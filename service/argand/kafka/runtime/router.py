@@ -8,7 +8,7 @@ import asyncio
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from msgspec import Struct, msgpack
@@ -19,6 +19,7 @@ from argand.kafka.client.partitioning import partition_for
 from argand.kafka.decoding import Decoding
 from argand.kafka.ports import POLL_RECORDS, Partition
 from argand.kafka.runtime.faults import Faults
+from argand.kafka.runtime.state_topic import Place
 from argand.kafka.runtime.topics import Topics
 from argand.readings.messages import MessageReader
 from argand.readings.reading import Entry, Reading, Record, Rejected
@@ -56,7 +57,7 @@ class Processed(NamedTuple):
     strays: defaultdict[int, list[Record]]  # by home shard
     taken: int  # how many of the records that were offered
     has_culprit: bool  # it has rejected a record that a replay would fail on
-    without_schema: int  # how many records it rejected for want of a schema, which a replay might be given
+    without_schema: list[Place]  # the records that it has rejected for want of a schema
 
 
 class RecordRouter:
@@ -64,15 +65,19 @@ class RecordRouter:
         self._topics, self._shard, self._engine, self._decoding, self._faults = topics, shard, engine, decoding, faults
         self._reader = MessageReader(decoding.fields, decoding.decode)
 
-    async def process(self, partition: Partition, offered: Sequence[Record]) -> Processed:
-        """Take the first records, as many as make a step."""
+    async def process(
+        self, partition: Partition, offered: Sequence[Record], skipped: Set[Place] = frozenset()
+    ) -> Processed:
+        """Take the first records, as many as make a step. Those that are to be `skipped` count as tombstones."""
         is_inbox, is_careful = partition.topic != self._topics.input.name, self._faults.is_careful
         records = offered = offered[:1] if is_careful else offered
         if is_inbox:
             records = [forwarded for parcel in offered for forwarded in _unpacked(parcel)]
+        if skipped:
+            records = [_tombstone(each) if (each.partition, each.offset) in skipped else each for each in records]
         without_schema = await self._decoding.prepare(records)
         culprits = self._faults.culprits
-        done = Processed([], Output([]), defaultdict(list), len(offered), False, without_schema)
+        done = Processed([], Output([]), defaultdict(list), len(offered), False, [])
         for group in ([record] for record in records) if is_careful else [records]:
             if is_careful and (rejected := culprits.get((group[0].partition, group[0].offset))):
                 await self._map(group, [rejected], done)
@@ -85,6 +90,8 @@ class RecordRouter:
                 await self._map(*self._share_out(origins, entries, is_inbox, done.strays), done)
             except Exception as error:
                 raise self._faults.blame(group, error) from error
+        end = offered[done.taken].offset if done.taken < len(offered) else math.inf
+        done.without_schema.extend((each.partition, each.offset) for each in without_schema if each.offset < end)
         return done
 
     def parcels(self, records: Sequence[Record]) -> Iterator[bytes]:
@@ -155,6 +162,10 @@ class RecordRouter:
 def _size(record: Record, headers: Headers) -> int:
     size = 48 + len(record.key or b"") + len(record.value or b"")
     return size + sum(16 + 4 * len(name) + len(value or b"") for name, value in headers) if headers else size
+
+
+def _tombstone(record: Record) -> Record:
+    return Forwarded(record.partition, record.offset, record.timestamp, record.key, None, ())
 
 
 def _unpacked(parcel: Record) -> Sequence[Record]:

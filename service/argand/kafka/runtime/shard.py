@@ -97,7 +97,7 @@ class Shard:
             log.info("shard %d is serving %s", self._number, self.place)
             while not self._service.stopping.is_set():
                 if (transaction := await self._gather(reader)).slices:
-                    await self._commit(transaction, transaction.needs_checkpoint or not transaction.is_replayable)
+                    await self._commit(transaction, checkpoint=transaction.needs_checkpoint)
                 if self._journal.checkpoint_is_due(self._now()):
                     await self._commit(Transaction(self._topics, self._number), checkpoint=True)
                 self._own_stats.lag = await reader.lag() + sum(len(each.records) for each in self._waiting)
@@ -197,9 +197,9 @@ class Shard:
         if checkpoint:
             partition = topics.state.partition(self._number)
             await self._send_ahead(partition, journal.pieces(self._writer.last_offset(partition)))
-        state = (
-            journal.head(self._offsets, self._now()) if checkpoint else journal.progress(transaction.slices, records)
-        )
+            state = journal.head(self._offsets, self._now())
+        else:
+            state = journal.progress(transaction.slices, transaction.without_schema, records)
         await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._offsets)
         self._committed = dict(self._offsets)
         if transaction.slices:

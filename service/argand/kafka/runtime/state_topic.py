@@ -20,7 +20,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count, takewhile
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from argand.engine.state.snapshot import CheckpointError, Snapshot, Storable
 from argand.kafka.ports import Partition
@@ -30,6 +30,8 @@ from argand.readings.reading import Record
 HEAD_KEY = chunk_key("head", 0)
 OTHER_PLACE = "b/"
 INCIDENT = "incident/"  # how their pieces begin
+
+Place = tuple[int, int]  # the partition and offset of an input record
 
 
 class Slice(NamedTuple):
@@ -72,6 +74,8 @@ class Progress(Storable):
 
     checkpoint: int
     slices: list[Slice]
+    # These records were rejected, and a replay must not learn them even if their schema has come since.
+    without_schema: list[Place] = field(default_factory=list)
 
 
 def map_piece(name: str) -> str:
@@ -135,8 +139,8 @@ class StateIndex:
                 raise CheckpointError(f"it is damaged: part of the record {piece!r} is missing")
         return pieces
 
-    def slices(self, head: Head) -> Iterator[Slice]:
+    def progress(self, head: Head) -> Iterator[Progress]:
         for name in takewhile(set(self._small.names()).__contains__, (f"progress/{index}" for index in count())):
             if (progress := self._small.take(name, Progress)).checkpoint != head.number:
                 return
-            yield from progress.slices
+            yield progress

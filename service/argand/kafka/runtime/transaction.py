@@ -19,7 +19,7 @@ from argand.engine.results import (
 )
 from argand.kafka.ports import BATCH_BYTES, Admin, KeyAndValue, Partition, Writer, may_be_same_id
 from argand.kafka.runtime.router import Processed, RecordRouter
-from argand.kafka.runtime.state_topic import Slice
+from argand.kafka.runtime.state_topic import Place, Slice
 from argand.kafka.runtime.topics import Topics
 from argand.readings.reading import MAX_TEXT_LENGTH, Offset, Record, Rejected
 
@@ -36,7 +36,7 @@ class Transaction:
         self._topics, self._shard = topics, shard
         self._outgoing: defaultdict[Partition, list[KeyAndValue]] = defaultdict(list)
         self.needs_checkpoint = self.has_reply = False
-        self.is_replayable = True  # if not, it may still fill up, but it must end with a checkpoint
+        self.without_schema: list[Place] = []
         self.is_unproven = False  # it rejects a record that the code failed on, and has no result after that
         self.slices: list[Slice] = []
         self._outcomes: list[Outcome] = []
@@ -75,7 +75,7 @@ class Transaction:
                 self.forwarded += len(strays)
         self.add_output(processed.output)
         self.needs_checkpoint |= processed.has_culprit
-        self.is_replayable &= not processed.without_schema
+        self.without_schema += processed.without_schema
         self.is_unproven = (self.is_unproven or processed.has_culprit) and not results
         self.record_times_ms += [record.timestamp for record in processed.records]
 
