@@ -12,7 +12,7 @@ from argand.storage import read_checkpoint
 from benchmarks.campaign import events, phases, schedule
 from benchmarks.campaign.checker import Checker
 from benchmarks.campaign.feeder import PARTITIONS, Feeder
-from benchmarks.campaign.fleet import Fleet
+from benchmarks.campaign.fleet import Fleet, until
 from benchmarks.campaign.ledger import Owed, key_of
 from benchmarks.campaign.rig import Rig
 from tests.kafka.broker import LocalCluster
@@ -119,8 +119,10 @@ def _top_up(feeder: Feeder, messages: int) -> None:
 
 
 def _finish(fleet: Fleet) -> None:
+    """A shard that is on its way between replicas when the last one stops would get no last checkpoint."""
     fleet.await_drained()
     for replica in [*fleet.running]:
+        until(fleet.serves_every_shard, "every shard to be served")
         fleet.stop(replica)
 
 

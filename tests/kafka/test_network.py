@@ -8,7 +8,7 @@ from aiokafka import errors
 from argand.kafka.client import writer as writers
 from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.ports import Partition
-from argand.kafka.runtime.transaction import end_transaction
+from argand.kafka.runtime.transaction import begin
 from argand.kafka.settings import ClusterSettings
 from tests.kafka.harness import as_messages, wait_for
 from tests.kafka.proxy import DELAY, OVERTAKE, Api, Network
@@ -58,9 +58,9 @@ async def test_a_writer_takes_a_new_epoch_before_its_sequence_numbers_overflow(p
     sequences = []
     async with KafkaCluster(ClusterSettings(brokers=pipeline.address)).writer(pipeline.group) as writer:
         for start in range(0, 50, 10):
-            await writer.begin()
+            await begin(writer)
             await writer.send(Partition(pipeline.input, 0), [(None, b"%d" % n) for n in range(start, start + 10)])
-            await end_transaction(writer)
+            await writer.commit()
             sequences.append(sum(writer._producer._txn_manager._sequence_numbers.values()))
-    assert sequences == [10, 0, 10, 0, 10]
+    assert sequences == [10, 20, 10, 20, 10]
     assert await asyncio.to_thread(pipeline.wait_results, 50, pipeline.input) == list(range(50))

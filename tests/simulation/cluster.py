@@ -82,6 +82,10 @@ class Admin:
             "extents", lambda: {p: self._log.extent(p) for p in partitions}, map(node_of, partitions)
         )
 
+    async def reach_leaders(self, topics):
+        partitions = [partition for name in topics for partition in self._log.topics[name].every_partition()]
+        await self._call("reach leaders", lambda: None, map(node_of, partitions))
+
 
 class Member:
     """It knows only what its last heartbeat told it, so after a pause it believes in a stale assignment."""

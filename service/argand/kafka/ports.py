@@ -144,6 +144,9 @@ class Admin(Protocol):
 
     async def extents(self, partitions: Sequence[Partition]) -> dict[Partition, Extent]: ...
 
+    async def reach_leaders(self, topics: Sequence[str]) -> None:
+        """Fail unless every node that leads one of their partitions answers. A partition may have no leader."""
+
 
 class Cluster(Protocol):
     def admin(self) -> AbstractAsyncContextManager[Admin]: ...

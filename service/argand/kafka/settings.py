@@ -115,7 +115,7 @@ class ServiceSettings(ServiceNames):
         ge=0,
         le=60,
         description="The seconds between commits while readings arrive. A longer one costs a metered cluster less, "
-        "and results come that much later.",
+        "and delays results.",
     )
     checkpoint_seconds: float = Field(30, gt=0, description="The time between checkpoints while readings arrive.")
     on_lost_state: Literal["stop", "resume", "repeat"] = Field(

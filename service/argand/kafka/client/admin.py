@@ -7,7 +7,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaClient, errors
@@ -20,6 +20,7 @@ from argand.kafka.client.refusals import NO_ANSWER, needing, not_authorized
 from argand.kafka.ports import Extent, Limits, Partition, Refused, Topic
 
 DEADLINE_S, PATIENCE_S = 10, 3  # the second is with a node, while there are others to ask
+REACH_DEADLINE_S = 5
 EARLIEST, LATEST, READ_UNCOMMITTED = -2, -1, 0
 TOPIC_RESOURCE, BROKER_RESOURCE = 2, 4
 MAX_REPLICAS = 3
@@ -50,6 +51,9 @@ class KafkaAdmin:
     def __init__(self, client: AIOKafkaClient) -> None:
         self._client = client
         self._last_to_answer: int | None = None
+        # aiokafka connects to one node at a time, so a node that is silent would hold up the requests to all others.
+        client._get_conn_lock_value = nullcontext()
+        self._connecting: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def topic(self, name: str) -> Topic | None:
         (described,) = await self._describe([name])
@@ -178,24 +182,42 @@ class KafkaAdmin:
             extents |= {Partition(topic, number): Extent(starts[number], ends[number]) for number in numbers}
         return extents
 
+    async def reach_leaders(self, topics: Sequence[str]) -> None:
+        leaders = {leader for leader in (await self._leaders(list(topics))).values() if leader >= 0}
+        async with asyncio.timeout(REACH_DEADLINE_S):
+            await asyncio.gather(*(self._describe([], leader) for leader in leaders))
+
     async def _leaders(self, topics: list[str]) -> dict[Partition, int]:
-        """Ask each node that has a copy, and believe the latest leader epoch.
+        """Ask up to three nodes at once, and believe two that agree, or one if no other answers.
 
         A leader that is cut off from its cluster does not know that it has been replaced. It would give old offsets,
         and a restore that went by those would publish results a second time.
         """
-        described = await self._describe(topics)
-        holders = {node for topic in described for each in topic["partitions"] for node in each["replicas"]}
-        for node in sorted(holders - {self._last_to_answer}):
-            with suppress(*NO_ANSWER):
-                async with asyncio.timeout(PATIENCE_S):
-                    described += await self._describe(topics, node)
-        claims = sorted(
-            (each.get("leader_epoch", 0), Partition(topic["topic"], each["partition"]), each["leader"])
+        nodes = sorted(
+            (broker.nodeId for broker in self._client.cluster.brokers()), key=lambda node: node != self._last_to_answer
+        )[:3]
+        asked, answers = [asyncio.create_task(self._leaders_known_to(node, topics)) for node in nodes], []
+        try:
+            for next_answer in asyncio.as_completed(asked):
+                with suppress(*NO_ANSWER):
+                    if (answer := await next_answer) in answers:
+                        return answer
+                    answers.append(answer)
+        finally:
+            for task in asked:
+                task.cancel()
+        if len(answers) > 1:
+            raise errors.LeaderNotAvailableError(f"the nodes disagree on the leaders of {', '.join(topics)}")
+        return answers[0] if answers else await self._leaders_known_to(None, topics)
+
+    async def _leaders_known_to(self, node: int | None, topics: list[str]) -> dict[Partition, int]:
+        async with asyncio.timeout(None if node is None else PATIENCE_S):
+            described = await self._describe(topics, node)
+        return {
+            Partition(topic["topic"], each["partition"]): each["leader"]
             for topic in described
             for each in topic["partitions"]
-        )
-        return {partition: leader for _, partition, leader in claims}
+        }
 
     async def _offsets(self, leader: int, topic: str, partitions: list[int], which: int) -> dict[int, int]:
         request = OffsetRequest(-1, READ_UNCOMMITTED, [(topic, [(partition, which) for partition in partitions])])
@@ -219,7 +241,9 @@ class KafkaAdmin:
         for place, candidate in enumerate(nodes, 1):
             try:
                 async with asyncio.timeout(DEADLINE_S if candidate in (first, nodes[-1]) else PATIENCE_S):
-                    if await self._client.ready(candidate):
+                    async with self._connecting[candidate]:
+                        is_connected = await self._client.ready(candidate)
+                    if is_connected:
                         reply = (await self._client.send(candidate, request)).to_object()
                         self._last_to_answer = candidate
                         return reply

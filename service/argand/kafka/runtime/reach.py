@@ -10,26 +10,25 @@ from argand.kafka.runtime.faults import is_transient
 from argand.kafka.runtime.topics import Topics
 
 CHECK_INTERVAL_S, RETRY_S = 10, 0.25
-CUT_OFF_S = 20  # longer than Kafka takes to replace a leader that has failed
+CUT_OFF_S = 25  # longer than Kafka takes to replace a leader that has failed
 
 
 async def reach_leaders(admin: Admin, topics: Topics) -> None:
     """Return once the leaders of the service's main topics have answered, or raise `ConnectionError`."""
-    needed = [*topics.sources(), topics.state, topics.output]
-    partitions = [partition for topic in needed for partition in topic.every_partition()]
+    names = [topic.name for topic in (*topics.sources(), topics.state, topics.output)]
     try:
         async with asyncio.timeout(CUT_OFF_S):
             while True:
                 try:
-                    await admin.extents(partitions)
+                    await admin.reach_leaders(names)
                     return
                 except Exception as error:
                     if not is_transient(error):
                         raise
                 await asyncio.sleep(RETRY_S)
     except TimeoutError:
-        names = ", ".join(topic.name for topic in needed)
-        raise ConnectionError(f"for {CUT_OFF_S} s a leader of one of these topics has not answered: {names}") from None
+        failure = f"for {CUT_OFF_S} s a leader of one of these topics has not answered"
+        raise ConnectionError(f"{failure}: {', '.join(names)}") from None
 
 
 async def keep_reaching_leaders(admin: Admin, topics: Topics) -> None:

@@ -160,7 +160,8 @@ class Replica:
         head = None
         while head is None:
             with suppress(CheckpointError):  # its owner is writing; real damage is for a restore to find
-                head = (await read_index(self._service.cluster, admin, topics.state.partition(0))).head()
+                index = await read_index(self._service.cluster, admin, topics.state.partition(0), with_pieces=False)
+                head = index.head()
             await asyncio.sleep(0 if head else PROBE_INTERVAL_S)
         check_head(head, self._service, topics)
 

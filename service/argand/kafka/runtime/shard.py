@@ -24,7 +24,7 @@ from argand.kafka.runtime.router import RecordRouter, step_records
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Slice
 from argand.kafka.runtime.topics import Topics
-from argand.kafka.runtime.transaction import MAX_BYTES, Transaction, end_transaction, send
+from argand.kafka.runtime.transaction import MAX_BYTES, Transaction, begin, send
 from argand.model.pulses import SHORTEST_SILENCE_MS
 from argand.readings.reading import Record
 from argand.readings.times import span_text
@@ -191,7 +191,7 @@ class Shard:
     async def _commit(self, transaction: Transaction, checkpoint: bool) -> None:
         started_s, records, journal, topics = self._now(), transaction.record_count, self._journal, self._topics
         journal.note(transaction.output)
-        await self._writer.begin()
+        await begin(self._writer)
         if transaction.ahead:
             await self._send_ahead(topics.replies.partition(0), transaction.ahead)
         if checkpoint:
@@ -231,8 +231,8 @@ class Shard:
             batch, batch_bytes, sent_bytes = [], 0, sent_bytes + batch_bytes
             self._beat()
             if sent_bytes >= MAX_BYTES or self._now() > began_s + AHEAD_S:
-                await end_transaction(self._writer)
-                await self._writer.begin()
+                await self._writer.commit()
+                await begin(self._writer)
                 sent_bytes, began_s = 0, self._now()
         if batch:
             await send(self._writer, self._topics, partition, batch)

@@ -16,14 +16,14 @@ TakeAtlas = Callable[[str, StoredAtlas], None]
 TakeBlock = Callable[[str, str, range, StoredBlock], None]  # with its atlas's name, its map's id and its machines
 
 
-async def read_index(cluster: Cluster, admin: Admin, partition: Partition) -> StateIndex:
-    """Of all that had committed when this was called. It is final only if the last owner has been fenced."""
+async def read_index(cluster: Cluster, admin: Admin, partition: Partition, with_pieces: bool = True) -> StateIndex:
+    """Index all that had committed when this was called. That is final only if the last owner has been fenced."""
     first, end = (await admin.extents([partition]))[partition]
     index, start = StateIndex(end), end
     while start > first and not index.has_head:
         start, stop = max(first, start - SEARCH_OFFSETS - 2 * (end - start)), start
         await read_range(cluster, partition, start, stop, index)
-    if head := index.head():
+    if with_pieces and (head := index.head()):
         await read_range(cluster, partition, max(first, head.start), start, index)
     return index
 

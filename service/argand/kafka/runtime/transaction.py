@@ -103,7 +103,7 @@ class Transaction:
             if consumed := {p: offset for p, offset in offsets.items() if p.topic != self._topics.control.name}:
                 sends.create_task(writer.send_offsets(group, consumed))
             sends.create_task(self._check_input(admin))
-        await end_transaction(writer)
+        await writer.commit()
 
     def _publish(self, partition: Partition, records: Sequence[Record], results: Sequence[Result]) -> None:
         limits, keys = self._topics.limits[self._topics.output.name], [record.key for record in records]
@@ -138,12 +138,12 @@ class Transaction:
             raise ConnectionAbortedError(f"the topic {self._topics.input.name} was deleted")
 
 
-async def end_transaction(writer: Writer) -> None:
-    """Commit, and make sure that no late copy of this transaction's requests can act on the next one."""
-    await writer.commit()
+async def begin(writer: Writer) -> None:
+    """Begin a transaction on which no late copy of an earlier request can act."""
     if writer.needs_new_epoch:
         log.info("taking a new producer epoch, so that Kafka refuses any request that is still on its way")
         await writer.bump_epoch()
+    await writer.begin()
 
 
 async def send(writer: Writer, topics: Topics, partition: Partition, records: Iterable[KeyAndValue]) -> None:
