@@ -71,6 +71,20 @@ async def test_a_large_reply_arrives_whole_unless_the_client_stops_reading(send,
     assert len(await until_closed(reader)) < LARGE
 
 
+async def test_unread_replies_are_dropped_oldest_first_when_they_take_too_much_memory(send, monkeypatch):
+    monkeypatch.setattr(listener, "MAX_UNSENT_BYTES", LARGE)
+    readers = []
+    for _ in range(3):
+        readers.append(await send(b"GET /large HTTP/1.1\r\nHost: localhost\r\n\r\n"))
+        await readers[-1].readexactly(1)
+    assert [len(await until_closed(reader)) > LARGE for reader in readers] == [False, False, True]
+
+
+async def test_a_long_path_is_refused_and_a_long_query_is_not(send):
+    for target, status in ((b"/" * 32_000, b" 414 "), (b"/?" + b"x" * 32_000, b" 200 ")):
+        assert status in await until_closed(await send(b"GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n" % target))
+
+
 async def test_a_request_of_too_many_bytes_is_dropped(send):
     headers = b"".join(b"X-%d: %s\r\n" % (number, b"x" * 8000) for number in range(20))
     assert await until_closed(await send(HALF + headers + b"\r\n")) == b""

@@ -7,8 +7,9 @@ closed to make room. Refusing the newest instead would let stalled clients keep 
 import asyncio
 import logging
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import cast
 
 from aiohttp import web
@@ -19,7 +20,9 @@ MAX_CONNECTIONS = 256
 ACCEPTS_PER_TURN = 24
 CONNECTION_DEADLINE_S = 30
 MAX_URL_BYTES = 32_768  # This is room for the longest key and sensor, percent-encoded.
+MAX_PATH_LENGTH = 1024  # The time that aiohttp's router takes grows with the square of this.
 MAX_REQUEST_BYTES = 131_072
+MAX_UNSENT_BYTES = 64 << 20  # This is for the replies of all connections together.
 
 log = logging.getLogger(__name__)
 # A malformed request is explained to its sender. Logging its traceback too would let any client fill the log.
@@ -43,6 +46,7 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         new_handler, connections = cast(web.Server, runner.server), list[asyncio.Transport]()
+        new_handler.request_handler = partial(_refuse_long_path, new_handler.request_handler)
         try:
             server = await asyncio.get_running_loop().create_server(
                 lambda: _Connection(new_handler(), connections), host, port, backlog=ACCEPTS_PER_TURN
@@ -56,6 +60,17 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
                 same_socket.listen(socket.SOMAXCONN)
         url_host = f"[{host}]" if ":" in host else host
         yield f"http://{url_host}:{server.sockets[0].getsockname()[1]}"
+
+
+async def _refuse_long_path(
+    route: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]], request: web.BaseRequest
+) -> web.StreamResponse:
+    """Check the path before it is routed, which is earlier than a middleware could."""
+    if len(request.rel_url.raw_path) <= MAX_PATH_LENGTH:
+        return await route(request)
+    refusal = web.Response(status=414, text=f"a path has at most {MAX_PATH_LENGTH} characters\n")
+    refusal.force_close()
+    return refusal
 
 
 async def _end_keep_alive(_: web.Request, response: web.StreamResponse) -> None:
@@ -94,6 +109,12 @@ class _Connection(asyncio.Protocol):
 
     def pause_writing(self) -> None:
         self._handler.pause_writing()
+        unsent_bytes = 0
+        for transport in reversed(self._oldest_first):
+            if size := transport.get_write_buffer_size():
+                unsent_bytes += size
+                if unsent_bytes > MAX_UNSENT_BYTES and transport is not self._transport:
+                    transport.abort()
 
     def resume_writing(self) -> None:
         self._handler.resume_writing()
