@@ -34,8 +34,7 @@ class CommittedView:
     def release(self) -> None:
         """Call this once the changes have committed."""
         waiting, self._waiting = self._waiting or {}, None
-        if (now_s := time.monotonic()) >= self._totals_due_s:
-            self._totals_due_s = now_s + TOTALS_REUSE_S_A_MAP * self.totals().maps
+        self.totals()
         for answer, question in waiting.items():
             if not answer.done():  # the asker may have given up
                 try:
@@ -51,13 +50,17 @@ class CommittedView:
 
     def totals(self) -> Totals:
         """Metrics must answer while the broker is away, so these do not wait. They are from a recent commit."""
-        if self._waiting is None:
+        if self._waiting is None and (now_s := time.monotonic()) >= self._totals_due_s:
             self._totals = self._view.totals()
+            self._totals_due_s = now_s + TOTALS_REUSE_S_A_MAP * self._totals.maps
         return self._totals
 
     async def ask(self, question: Question[Answer]) -> Answer:
-        if self._waiting is None:
+        if (waiting := self._waiting) is None:
             return question(self._view)
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._waiting[answer] = question
-        return await answer
+        waiting[answer] = question
+        try:
+            return await answer
+        finally:
+            del waiting[answer]  # While a commit hangs, abandoned questions would otherwise pile up.

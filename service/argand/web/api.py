@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from aiohttp import web
 
 from argand.engine.results import encode
+from argand.readings.reading import MAX_TEXT_LENGTH
 from argand.telemetry.stats import ServiceStats
 from argand.web.live import LiveMap
 from argand.web.response_cache import ResponseCache
@@ -21,6 +22,9 @@ def api_routes(stats: ServiceStats, simulated: bool, ctl_options: Sequence[str])
     def route(name: str, answer: Callable[..., Awaitable[object]], *parameters: str) -> web.RouteDef:
         async def handle(request: web.Request) -> web.Response:
             values = tuple(map(request.query.get, parameters))
+            if len(request.query.get("q", "")) > MAX_TEXT_LENGTH:
+                refusal = f"q is longer than any key, which has at most {MAX_TEXT_LENGTH} characters\n"
+                return web.Response(status=400, text=refusal, headers=HEADERS)
 
             async def build() -> bytes:
                 return encode(await answer(*values))

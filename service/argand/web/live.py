@@ -18,7 +18,7 @@ from argand.web.drawings import Json
 from argand.web.fleet import FleetSnapshot, fleets_of, newest_first, rank
 from argand.web.machine import MAX_SENSORS, describe_machine, named_cluster
 from argand.web.response_cache import ResponseCache
-from argand.web.search import search
+from argand.web.search import matcher
 
 MAX_MACHINES = 100
 MAX_OPEN_ALARMS = 50
@@ -85,7 +85,11 @@ class LiveMap:
 
     async def machines(self, text: str | None, map_id: str | None, mode: str | None) -> Json:
         fleet = await self._fleet()
-        places = search(text, fleet.keys, fleet.worst_first) if text else fleet.worst_first
+        places = fleet.worst_first
+        if text:
+            grade = matcher(text)
+            grades = await self._cache.in_slices(grade(key or "") for key in fleet.keys)
+            places = sorted(filter(grades.__getitem__, places), key=grades.__getitem__, reverse=True)
         if (number := _number(mode)) is not None:
             places = [place for place in places if fleet.modes[place] == number and map_id in (None, fleet.maps[place])]
         latest = {result.key: result for result in self._stats.sampler.sample()}

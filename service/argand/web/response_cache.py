@@ -6,13 +6,14 @@ requests wait and the stream does not.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Hashable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
 FRESH_S = 0.5
 TIME_SHARE = 0.05
 BURST_S = 0.25  # of work that may be done at once, after a quiet spell
+SLICE_S = 0.02  # Long work lets the stream run this often.
 MAX_KEPT = 64
 
 Arguments = ParamSpec("Arguments")
@@ -46,6 +47,17 @@ class ResponseCache:
             if len(self._kept) > MAX_KEPT:
                 del self._kept[next(iter(self._kept))]
             return body
+
+    async def in_slices(self, values: Iterable[Value]) -> list[Value]:
+        """Collect values that take long to compute, and let the stream run in between."""
+        collected, pause_s = [], self._clock() + SLICE_S
+        for value in values:
+            collected.append(value)
+            if self._clock() >= pause_s:
+                with self.waiting():
+                    await asyncio.sleep(0)
+                pause_s = self._clock() + SLICE_S
+        return collected
 
     @contextmanager
     def waiting(self) -> Iterator[None]:

@@ -2,23 +2,37 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 
 _UNJOINED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 
+NO_MATCH, PARTS_OF_WORDS, WHOLE_WORDS = range(3)
 
-def search(text: str, keys: Sequence[str | None], places: Iterable[int]) -> list[int]:
-    """The places whose keys have each word, in any case and without accents. `pump 3` puts pump-03 before pump-13."""
-    if not (words := _words(text)):
-        return [place for place in places if text in (keys[place] or "")]
-    found = [place for place in places if all(word in "".join(_words(keys[place] or "")) for word in words)]
+
+def matcher(text: str) -> Callable[[str], int]:
+    """Return a function that grades a key by whether it has each word of the text, in any case and without accents.
+
+    Whole words get the higher grade, so that `pump 3` puts pump-03 before pump-13.
+    """
+    words = set(_words(text))
     whole = {word.lstrip("0") for word in words}
-    return sorted(found, key=lambda place: not whole <= {word.lstrip("0") for word in _words(keys[place] or "")})
+
+    def grade(key: str) -> int:
+        if not words:
+            return PARTS_OF_WORDS if text in key else NO_MATCH
+        own_words = _words_of_key(key)
+        if not all(map("".join(own_words).__contains__, words)):
+            return NO_MATCH
+        return WHOLE_WORDS if whole <= {word.lstrip("0") for word in own_words} else PARTS_OF_WORDS
+
+    return grade
 
 
-@lru_cache(maxsize=16_384)
 def _words(text: str) -> tuple[str, ...]:
     letters = (each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
     return tuple(_WORD.findall("".join(letters).casefold().translate(_UNJOINED)))
+
+
+_words_of_key = lru_cache(maxsize=16_384)(_words)

@@ -1,6 +1,16 @@
-"""Where the HTTP endpoints listen."""
+"""These settings say where the HTTP endpoints listen, and under which names they answer."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from argand.web.hosts import host_name
+
+
+def _as_browsers_send_it(text: str) -> str:
+    if not (name := host_name(text.strip())):
+        raise ValueError(f"{text!r} is not a host name; give one in ASCII and in full, such as argand.example.com")
+    return name
 
 
 class HttpSettings(BaseModel):
@@ -8,3 +18,6 @@ class HttpSettings(BaseModel):
 
     http_host: str = Field("127.0.0.1", description="The address to listen on. The endpoints have no login.")
     http_port: int = Field(8000, ge=0, le=65535, description="The port to listen on; 0 takes any free one.")
+    allowed_host: tuple[Annotated[str, AfterValidator(_as_browsers_send_it)], ...] = Field(
+        (), description="A host name under which the page and its API answer, besides localhost and IP addresses."
+    )
