@@ -1,43 +1,12 @@
-"""Files that are not lines: a workbook, and JSON that runs over several."""
+"""This module reads JSON that runs over several lines."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 from argand.readings.files.errors import FileError
-from argand.readings.files.numbers import is_number
 
-WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOT_FINITE = re.compile(r'(?<![\w"-])-?(NaN|Infinity)(?![\w"])')
-
-
-def sheet_as_text(file: IO[bytes], notes: list[str]) -> Iterator[str]:
-    """The sheet with the most numbers, as a table with tabs and one line for each row."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        file.seek(0)
-        book = CalamineWorkbook.from_filelike(file)
-        sheets = ((name, book.get_sheet_by_name(name).to_python(skip_empty_area=False)) for name in book.sheet_names)
-        name, rows = max(sheets, key=lambda sheet: _count_numbers(sheet[1]), default=("", []))
-    except CalamineError as error:
-        raise FileError(f"it is no workbook that can be read ({error}); unpack an archive first") from None
-    if not _count_numbers(rows):
-        raise FileError("no sheet of the workbook has a number in it")
-    notes.append(f"Read as a workbook: the sheet {name!r}, of {len(book.sheet_names)}.")
-    text = io.StringIO()
-    csv.writer(text, "excel-tab").writerows(map(_cell, row) for row in rows)
-    yield text.getvalue()
-
-
-def _count_numbers(rows: list[list[Any]]) -> int:
-    return sum(type(cell) in (int, float) or (type(cell) is str and is_number(cell)) for row in rows for cell in row)
-
-
-def _cell(value: Any) -> str:
-    return str(int(value)) if type(value) is float and value.is_integer() else " ".join(str(value).split())
 
 
 def opens_document(text: str) -> bool:

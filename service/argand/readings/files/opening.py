@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import IO
 
-from argand.readings.files.documents import WORKBOOK_STARTS, document_items, opens_document, sheet_as_text
+from argand.readings.files.documents import document_items, opens_document
 from argand.readings.files.errors import FileError
 from argand.readings.files.fields import Observer
 from argand.readings.files.head import NoRows, find_head
@@ -16,6 +16,7 @@ from argand.readings.files.messages import Messages
 from argand.readings.files.order import in_time_order
 from argand.readings.files.settings import FileSettings
 from argand.readings.files.table import Table
+from argand.readings.files.workbook import WORKBOOK_STARTS, sheet_as_text
 from argand.readings.influx import decode_influx
 from argand.readings.messages import decode_json
 from argand.readings.reading import Entry, Line
@@ -77,9 +78,8 @@ def _open(
         messages = Messages("Parquet", parquet.completed(settings), carry, observe)
         return FileReadings(messages.rows(parquet.messages()), messages)
     if start.startswith(WORKBOOK_STARTS):
-        notes: list[str] = []
-        sheet = (text.replace("\r\n", "\n") for text in sheet_as_text(spool(chunks), notes))
-        return replace(_open_text(Lines(sheet), settings, carry, observe), remarks=notes)
+        sheet, note = sheet_as_text(b"".join(chunks))
+        return replace(_open_text(Lines(iter([sheet])), settings, carry, observe), remarks=[note])
     texts = as_text(chunks, settings.encoding)
     first = next(texts, "")
     if opens_document(first):
