@@ -59,8 +59,8 @@ class StreamMap:
         self._layout: Layout | None = None  # the map's, which the queued rows have
         self._queued: list[array[float]] = []
         # River's pipelines silently skip a last step that is not one of its transformers.
-        if river := sys.modules.get("river.base"):
-            river.MiniBatchTransformer.register(type(self))
+        if river := sys.modules.get("river.base"):  # Before 0.28, River has a subclass for those that take tables.
+            getattr(river, "MiniBatchTransformer", river.Transformer).register(type(self))
 
     def __repr__(self) -> str:
         return f"StreamMap({', '.join(f'{name}={value!r}' for name, value in self.settings)})"
