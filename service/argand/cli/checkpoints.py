@@ -1,6 +1,5 @@
 """The `--checkpoint` option."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,8 +39,6 @@ def checkpointed(engine: Engine, path: Path | None) -> Iterator[None]:
     if path is None or settings.frozen:
         yield
         return
-    if not os.access(path.parent, os.W_OK):
-        raise click.ClickException(f"cannot use the checkpoint {path}: its folder is missing or cannot be written")
     try:
         yield
     except KeyboardInterrupt:
@@ -57,5 +54,5 @@ def _save(engine: Engine, path: Path) -> None:
     try:
         write_checkpoint(path, engine.snapshot())
     except OSError as error:
-        raise click.ClickException(f"cannot write the checkpoint {path}: {error}") from None
+        raise click.ClickException(f"cannot write the checkpoint {path}: {error.strerror}") from None
     click.echo(f"Saved the checkpoint {path}.", err=True)

@@ -10,7 +10,8 @@ from typing import Any
 import click
 from pydantic import Field
 
-from argand.cli.options import options
+from argand.cli.options import flag, options
+from argand.cli.paths import check_paths
 from argand.cli.running import one_line_errors, quiet_kafka_client
 from argand.cli.summary import describe_status
 from argand.engine.commands import LONGEST_MUTE_MS, MAX_NAME_LENGTH, Action, Command, Reply
@@ -21,7 +22,7 @@ from argand.kafka.settings import ClusterSettings, ServiceNames
 from argand.kafka.tools.control import export_checkpoint, export_replaced, send_command
 from argand.model.settings import duration_ms
 from argand.readings.reading import MAX_TEXT_LENGTH
-from argand.storage import read_checkpoint, write_checkpoint
+from argand.storage import descriptor_of, read_checkpoint, write_checkpoint
 
 FRESH_EXPORT_WAIT_S = 5
 
@@ -36,6 +37,7 @@ class Connection:
 
     cluster: KafkaCluster
     settings: CtlSettings
+    files: dict[str, Path]  # These are the certificates and secrets that it reads, by option.
 
     def ask(self, request: Command, wait_s: float, upload: Snapshot | None = None) -> list[Reply | None]:
         if len(request.key or "") > MAX_TEXT_LENGTH or len(request.name) > MAX_NAME_LENGTH:
@@ -76,7 +78,8 @@ def _action(name: str) -> Callable[[Callable[..., None]], click.Command]:
     def decorate(act: Callable[..., None]) -> click.Command:
         def run(cluster: ClusterSettings, settings: CtlSettings, **arguments: Any) -> None:
             with one_line_errors(KafkaError, Refused, CheckpointError):
-                act(Connection(KafkaCluster(cluster), settings), **arguments)
+                files = {flag(name): value for name, value in cluster if isinstance(value, Path)}
+                act(Connection(KafkaCluster(cluster), settings, files), **arguments)
 
         run.__dict__.update(act.__dict__)  # click keeps the arguments there
         return command.command(name, help=act.__doc__)(options(cluster=ClusterSettings, settings=CtlSettings)(run))
@@ -185,6 +188,7 @@ def _reset(service: Connection, key: str | None, everything: bool) -> None:
 @click.option("--replaced", metavar="ID", help="Export what that reset or import replaced.")
 def _export(service: Connection, file: Path, replaced: str | None) -> None:
     """Write the service's maps to FILE, as a checkpoint."""
+    check_paths(service.files, {"FILE": file})
     if replaced:
         checkpoint = asyncio.run(export_replaced(service.cluster, service.settings, replaced))
     else:
@@ -192,7 +196,7 @@ def _export(service: Connection, file: Path, replaced: str | None) -> None:
             click.echo("Not every shard answered, so this is the last checkpoint that was stored.", err=True)
         checkpoint = asyncio.run(export_checkpoint(service.cluster, service.settings))
     write_checkpoint(file, checkpoint)
-    click.echo(f"Exported {len(checkpoint.maps):,} map(s) to {file}.")
+    click.echo(f"Exported {len(checkpoint.maps):,} map(s) to {file}.", err=descriptor_of(file) == 1)
 
 
 @_action("import")

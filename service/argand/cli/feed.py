@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from argand.cli.files import Row, read_in_batches, report_rejection
 from argand.cli.options import options
+from argand.cli.paths import check_paths
 from argand.cli.running import Pace, interrupt_on_sigterm, one_line_errors, quiet_kafka_client
 from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import Refused
@@ -41,6 +42,7 @@ class FeedSettings(BaseModel):
 @options(cluster=ClusterSettings, settings=FeedSettings, fields=FileSettings)
 def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSettings, fields: FileSettings) -> None:
     """Send a FILE of readings to a topic. - is standard input. With no FILE, send simulated pumps."""
+    check_paths({"FILE": file}, {})
     quiet_kafka_client()
     interrupt_on_sigterm()
     rate = settings.rate if settings.rate is not None else 0 if file else SIMULATED_RATE

@@ -1,21 +1,22 @@
 """`argand map`."""
 
-import os
 import signal
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import click
 from pydantic import AfterValidator, BaseModel, Field
 
+from argand.cli.alerts_file import alerts_file
 from argand.cli.checkpoints import checkpointed
 from argand.cli.files import Row, read_in_batches, report_rejection, write_output
 from argand.cli.mode_times import ModeTimes
 from argand.cli.options import options
+from argand.cli.paths import check_paths
 from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
 from argand.cli.summary import describe_alert, describe_features, describe_maps
 from argand.engine.engine import Engine
@@ -31,6 +32,7 @@ from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Reading, Rejected
 from argand.report.history import HistoryAccount
 from argand.report.page import report_page
+from argand.storage import is_stream, write_file
 from argand.telemetry.stats import ServiceStats
 
 if TYPE_CHECKING:
@@ -82,16 +84,24 @@ def command(
     engine, stats = Engine(model, maps, fields), ServiceStats()
     if settings.plot and maps.map_per == "key":
         raise click.UsageError("--plot draws one map, and --map-per key makes several")
+    alerts = Path("/dev/stdout") if settings.alerts == Path("-") else settings.alerts
+    reads: dict[str, Path | BinaryIO | None] = {"FILE": file}
+    writes = {"--alerts": alerts, "--report": settings.report, "--plot": settings.plot}
+    if maps.frozen:
+        reads["--checkpoint"] = settings.checkpoint
+    else:
+        writes = {"--checkpoint": settings.checkpoint} | writes
+    check_paths(reads, writes)
     plot = _new_plot(settings.plot, settings.color) if settings.plot else None
-    account = _new_account(settings, engine, file) if settings.report or settings.failures else None
+    account = _new_account(settings, engine) if settings.report or settings.failures else None
     notices: list[Notice] = []
     unknown: Counter[str] = Counter()
     sample = SampleProfile(fields.max_age, SAMPLE_ROWS)
     mode_times: defaultdict[str, ModeTimes] = defaultdict(ModeTimes)  # by map
 
     def map_rows(rows: list[Row]) -> None:
-        if alerts_file:
-            alerts_file.flush()  # opens it, so a run that fails before its first row leaves the old alerts alone
+        if any(isinstance(entry, Reading) for _, entry in rows):
+            write_alerts([])  # This opens the file, which for a named pipe can wait, here where Ctrl-C can stop it.
         for row in rows[: SAMPLE_ROWS - sample.taken]:
             sample.add_entry(*row)
         compile_kernels(has_window=bool(model.window))  # here, where Ctrl-C can stop it
@@ -114,17 +124,17 @@ def command(
             for change in output.mode_changes:
                 mode_times[change.map].add(change)
             for alert in output.alerts:
-                click.echo(f"line {(alert.source or {})['line']}: {describe_alert(alert)}", err=True)
-            if alerts_file and output.alerts:
-                alerts_file.writelines(encode(alert) + b"\n" for alert in output.alerts)
-                alerts_file.flush()
+                line_number = (alert.source or {}).get("line")  # An incident that a reset closes has no source.
+                click.echo(f"line {line_number}: " * bool(line_number) + describe_alert(alert), err=True)
+            if output.alerts:
+                write_alerts(output.alerts)
             write_output(encode(outcome) for outcome in outcomes if isinstance(outcome, Result))
 
     interrupt_on_sigterm()
     with (
         one_line_errors(CheckpointError),
         checkpointed(engine, settings.checkpoint),
-        _new_file(settings.alerts, file, settings.checkpoint) as alerts_file,
+        alerts_file(alerts, is_live=not file.seekable()) as write_alerts,
     ):
         if settings.passes > 1:
             _learn_early_passes(file, fields, engine, settings, notices)
@@ -159,7 +169,7 @@ def command(
         with one_line_errors():
             warnings = [note for note in notes if note.startswith("Warning: ")][:MAX_WARNINGS]
             about = {"file": click.format_filename(file.name, shorten=True), "rejected": rejected, "warnings": warnings}
-            settings.report.write_bytes(report_page(account.as_data() | about))
+            write_file(settings.report, report_page(account.as_data() | about))
     if plot and settings.plot:
         with one_line_errors():
             plot.save(
@@ -193,36 +203,19 @@ def _learn_early_passes(
             return
 
 
-def _new_file(
-    path: Path | None, readings: BinaryIO, checkpoint: Path | None
-) -> AbstractContextManager[IO[bytes] | None]:
-    if path is None:
-        return nullcontext()
-    _check_not_read("--alerts", path, readings, checkpoint)
-    return click.open_file(path, "wb", lazy=True)
-
-
-def _check_not_read(option: str, path: Path, readings: BinaryIO, checkpoint: Path | None) -> None:
-    is_input = path.is_file() and os.path.samestat(path.stat(), os.fstat(readings.fileno()))
-    if is_input or (checkpoint and checkpoint.resolve() == path.resolve()):
-        raise click.UsageError(f"{option} would overwrite {path}, which this command reads")
-
-
-def _new_account(settings: MapSettings, engine: Engine, readings: BinaryIO) -> HistoryAccount:
+def _new_account(settings: MapSettings, engine: Engine) -> HistoryAccount:
     """Find what would stop the report now, not after a long file."""
     if settings.color and settings.color != settings.carried:
         raise click.UsageError("--color and --failures can only be used together on the same column")
-    if path := settings.report:
-        _check_not_read("--report", path, readings, settings.checkpoint)
-        if path.suffix.lower() not in (".html", ".htm") or path.is_dir() or not os.access(path.parent, os.W_OK):
-            raise click.UsageError(f"--report: {path} is not a .html file in a folder that can be written")
+    if (path := settings.report) and path.suffix.lower() not in (".html", ".htm") and not is_stream(path):
+        raise click.UsageError(f"--report: {path} is not a .html file")
     return HistoryAccount(engine.view, has_failures=bool(settings.failures))
 
 
 def _new_plot(path: Path, colour_column: str | None) -> "MapPlot":
     """Find what would stop the plot now, not after a long file."""
-    if path.suffix.lower() not in (".png", ".svg", ".pdf") or not os.access(path.parent, os.W_OK):
-        raise click.UsageError(f"--plot: {path} is not a .png, .svg or .pdf file in a folder that can be written")
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.UsageError(f"--plot: {path} is not a .png, .svg or .pdf file")
     with needing_extra("plot"):
         from argand.cli.plot import MapPlot
     return MapPlot(colour_column)

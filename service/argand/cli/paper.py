@@ -6,7 +6,9 @@ import click
 from pydantic import BaseModel, Field
 
 from argand.cli.options import options
+from argand.cli.paths import check_paths
 from argand.cli.running import needing_extra, one_line_errors
+from argand.storage import write_file
 
 
 class PaperSettings(BaseModel):
@@ -21,6 +23,7 @@ def command(settings: PaperSettings) -> None:
     with needing_extra("paper"):
         from threadpoolctl import threadpool_limits
 
+        from argand.cli.plot import save_figure
         from argand.paper.experiments import run_all
         from argand.paper.figures import figures
         from argand.paper.tables import tables
@@ -30,10 +33,10 @@ def command(settings: PaperSettings) -> None:
         settings.out.mkdir(parents=True, exist_ok=True)
         click.echo(f"Running seeds 0 to {settings.seeds - 1}. The first run also compiles the model.", err=True)
         results = run_all(settings.seeds)
-        report = tables(results)
-        (settings.out / "results.md").write_text(report, encoding="utf-8")
-        drawn = figures(results)
+        report, drawn = tables(results), figures(results)
+        check_paths({}, {name: settings.out / name for name in ["results.md", *drawn]})
+        write_file(settings.out / "results.md", report.encode())
         for name, figure in drawn.items():
-            figure.savefig(settings.out / name)
+            save_figure(figure, settings.out / name)
     click.echo(report)
     click.echo(f"Wrote {', '.join(drawn)} and results.md to {settings.out}.", err=True)

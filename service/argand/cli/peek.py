@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, SecretStr
 
 from argand.cli.files import opened_file
 from argand.cli.options import flag, options
+from argand.cli.paths import check_paths
 from argand.cli.peek_report import report
 from argand.cli.running import one_line_errors, quiet_kafka_client
 from argand.kafka.client.cluster import KafkaCluster, KafkaError
@@ -51,6 +52,7 @@ def command(
     registry: RegistrySettings,
 ) -> None:
     """Show how the first rows of a FILE, or the newest records of a topic, would be read. Nothing is changed."""
+    check_paths({"FILE": file}, {})
     sample = SampleProfile(fields.max_age, settings.count)
     if file:
         heading, arguments = _peek_file(file, settings.count, fields, sample)

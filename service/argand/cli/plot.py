@@ -1,5 +1,6 @@
 """Draws a map's results to an image file."""
 
+import io
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from argand.engine.results import Result
 from argand.engine.view import MapView
 from argand.model.field_of_values import field_of_values
+from argand.storage import write_file
 
 MAX_POINTS = 40_000
 MAX_CATEGORIES = 20
@@ -55,7 +57,7 @@ class MapPlot:
             edge = (-1.03 * limit, 1.03 * limit)
             axes.set(title=title, xlabel="re", ylabel="im", xlim=edge, ylim=edge, aspect="equal", axisbelow=True)
             axes.grid(color="#EEEEEE")
-            figure.savefig(path, dpi=130)
+            save_figure(figure, path, dpi=130)
 
     def _scatter(self, figure: Figure, axes: Axes, places: np.ndarray, values: list[str | None]) -> None:
         size = float(np.clip(30_000 / len(values), 5, 30))
@@ -77,6 +79,12 @@ class MapPlot:
         figure.legend(
             handles, labels, title=self._column or "cluster", loc="outside right upper", markerscale=7 / size**0.5
         )
+
+
+def save_figure(figure: Figure, path: Path, dpi: int | None = None) -> None:
+    """Write a figure in the format that the path's suffix names."""
+    figure.savefig(image := io.BytesIO(), format=path.suffix[1:], dpi=dpi)
+    write_file(path, image.getvalue())
 
 
 def _as_numbers(values: list[str | None]) -> list[float] | None:

@@ -160,7 +160,7 @@ def test_alerts_go_to_a_file_that_is_never_the_input(tmp_path):
     before = path.read_bytes()
     assert "would overwrite" in run_argand("map", path, "--alerts", path).stderr
     assert path.read_bytes() == before
-    assert "No such file" in run_argand("map", path, "--alerts", tmp_path / "nowhere" / "alerts.jsonl").stderr
+    assert "not in a folder" in run_argand("map", path, "--alerts", tmp_path / "nowhere" / "alerts.jsonl").stderr
     path.write_text("")
     assert run_argand("map", path, "--alerts", alerts).returncode == 1
     assert len(json_lines(alerts.read_text())) == 2

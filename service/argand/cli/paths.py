@@ -1,0 +1,62 @@
+"""This module checks, before a command writes anything, that it can do so without destroying one of its own files."""
+
+import os
+import stat
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from argand.storage import descriptor_of, is_stream
+
+
+def check_paths(reads: Mapping[str, Path | BinaryIO | None], writes: Mapping[str, Path | None]) -> None:
+    """Refuse an output that cannot be written, or that is the same file as an input or another output.
+
+    The keys are what the message calls each file. Standard output and standard error count as outputs.
+    """
+    used = {
+        _identity(file if isinstance(file, Path) else file.fileno()): f"reads as {name}"
+        for name, file in reads.items()
+        if file
+    }
+    descriptors, paths = {"standard output": 1, "standard error": 2}, {}
+    for name, path in writes.items():
+        try:
+            if path and (descriptor := descriptor_of(path)) is not None:
+                descriptors[name] = descriptor
+            elif path:
+                _check_writable(name, path)
+                paths[name] = path
+        except OSError as error:
+            raise click.UsageError(f"{name}: cannot write {path}: {error.strerror}") from None
+
+    def claim(name: str, output: Path | int) -> dict[Hashable, str]:
+        if (identity := _identity(output)) and identity in used:
+            what = output if isinstance(output, Path) else "the file"
+            raise click.UsageError(f"{name} would overwrite {what}, which this command {used[identity]}")
+        return {identity: f"writes as {name}"}
+
+    # Descriptors may share a file with each other, as they do after `2>&1`.
+    for claimed in [claim(name, descriptor) for name, descriptor in descriptors.items()]:
+        used = claimed | used
+    for name, path in paths.items():
+        used |= claim(name, path)
+
+
+def _check_writable(name: str, path: Path) -> None:
+    if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
+        raise click.UsageError(f"{name}: {path} is {'a folder' if path.is_dir() else 'read-only'}")
+    folder = Path(os.path.realpath(path)).parent
+    if not is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise click.UsageError(f"{name}: {path} is not in a folder that can be written")
+
+
+def _identity(file: Path | int) -> Hashable:
+    """Return what all the names of one file have in common, or None for a device or a pipe, which can be shared."""
+    with suppress(OSError):
+        status = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
+        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    return os.path.realpath(file) if isinstance(file, Path) else None
