@@ -1,7 +1,8 @@
 import asyncio
+import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 from aiohttp import web
@@ -48,6 +49,19 @@ async def test_the_oldest_connections_make_room_for_a_new_one(send, monkeypatch)
     assert (await until_closed(await send(HALF + b"\r\n"))).endswith(b"ok")
     assert [await until_closed(reader) for reader in held[:13]] == [b""] * 13
     assert not any(reader.at_eof() or reader.exception() for reader in held[13:])
+
+
+async def test_a_request_does_not_wait_its_turn_behind_stalled_ones(monkeypatch):
+    monkeypatch.setattr(listener, "MAX_CONNECTIONS", 40)
+    async with listening(web.Application(), "127.0.0.1", 0) as address:
+        with ExitStack() as stack:
+            for request in [HALF] * 400 + [HALF + b"\r\n"]:
+                client = stack.enter_context(socket.create_connection(("127.0.0.1", URL(address).port), timeout=5))
+                client.sendall(request)
+            for _ in range(10):
+                await asyncio.sleep(0)
+            client.setblocking(False)
+            assert b" 404 " in client.recv(100)
 
 
 async def test_a_connection_carries_one_request(send):

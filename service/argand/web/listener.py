@@ -7,8 +7,9 @@ closed to make room. Refusing the newest instead would let stalled clients keep 
 import asyncio
 import logging
 import socket
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import cast
 
@@ -16,8 +17,9 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 MAX_CONNECTIONS = 256
-# A request takes six turns of the event loop to answer, so a flood must need more turns than that to displace it.
-ACCEPTS_PER_TURN = 24
+# A request takes about five turns of the event loop to answer, and a flood must not displace it in that time.
+REQUESTS_PER_TURN = 16
+MAX_ACCEPTS_PER_TURN = 1024
 CONNECTION_DEADLINE_S = 30
 MAX_URL_BYTES = 32_768  # This is room for the longest key and sensor, percent-encoded.
 MAX_PATH_LENGTH = 1024  # The time that aiohttp's router takes grows with the square of this.
@@ -45,21 +47,21 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
     async with AsyncExitStack() as stack:
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        new_handler, connections = cast(web.Server, runner.server), list[asyncio.Transport]()
-        new_handler.request_handler = partial(_refuse_long_path, new_handler.request_handler)
+        server, loop = cast(web.Server, runner.server), asyncio.get_running_loop()
+        server.request_handler = partial(_refuse_long_path, server.request_handler)
         try:
-            server = await asyncio.get_running_loop().create_server(
-                lambda: _Connection(new_handler(), connections), host, port, backlog=ACCEPTS_PER_TURN
-            )
+            bound = await loop.create_server(server, host, port, start_serving=False)
         except OSError as error:
             raise OSError(f"cannot listen on this --http-host and --http-port: {error.strerror}") from None
-        stack.callback(server.close)
-        # asyncio also gives `backlog` to the kernel, whose queue must be long or a flood would crowd a probe out of it.
-        for each in server.sockets:
-            with each.dup() as same_socket:
-                same_socket.listen(socket.SOMAXCONN)
+        stack.callback(bound.close)
+        acceptor = _Acceptor(server)
+        for each in bound.sockets:
+            port_socket = stack.enter_context(each.dup())
+            port_socket.listen(socket.SOMAXCONN)
+            loop.add_reader(port_socket, acceptor.accept, port_socket)
+            stack.callback(loop.remove_reader, port_socket)
         url_host = f"[{host}]" if ":" in host else host
-        yield f"http://{url_host}:{server.sockets[0].getsockname()[1]}"
+        yield f"http://{url_host}:{bound.sockets[0].getsockname()[1]}"
 
 
 async def _refuse_long_path(
@@ -76,6 +78,41 @@ async def _refuse_long_path(
 async def _end_keep_alive(_: web.Request, response: web.StreamResponse) -> None:
     response.force_close()
     response.headers["Connection"] = "close"
+
+
+class _Acceptor:
+    """The acceptor takes connections from the kernel's queue, and skips past stalled ones to reach whole requests.
+
+    If they all took their turn, a probe would wait behind them for seconds whenever the event loop is busy.
+    """
+
+    def __init__(self, new_handler: web.Server) -> None:
+        self._oldest_first: list[asyncio.Transport] = []
+        self._new_connection = lambda: _Connection(new_handler(), self._oldest_first)
+        self._starting: set[asyncio.Task[object]] = set()
+
+    def accept(self, port_socket: socket.socket) -> None:
+        room = max(MAX_CONNECTIONS - len(self._oldest_first) - len(self._starting), REQUESTS_PER_TURN)
+        whole, unfinished = list[socket.socket](), deque[socket.socket]()
+        with suppress(OSError):  # The queue is empty.
+            for _ in range(MAX_ACCEPTS_PER_TURN):
+                client = port_socket.accept()[0]
+                (whole if _has_whole_request(client) else unfinished).append(client)
+                if len(unfinished) > room:
+                    unfinished.popleft().close()
+                if len(whole) == REQUESTS_PER_TURN:
+                    break
+        for client in (*unfinished, *whole):
+            task = asyncio.create_task(asyncio.get_running_loop().connect_accepted_socket(self._new_connection, client))
+            self._starting.add(task)
+            task.add_done_callback(self._starting.discard)
+
+
+def _has_whole_request(client: socket.socket) -> bool:
+    try:
+        return b"\r\n\r\n" in client.recv(MAX_URL_BYTES, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except OSError:
+        return False
 
 
 class _Connection(asyncio.Protocol):
