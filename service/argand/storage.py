@@ -18,7 +18,9 @@ def read_checkpoint(path: Path) -> Snapshot:
 
 
 def write_checkpoint(path: Path, checkpoint: Snapshot) -> None:
-    write_file(path, seal(checkpoint))
+    """Write a checkpoint. A new one can be read only by its owner, since it holds a plant's history."""
+    with writing(path, new_mode=0o600) as write:
+        write(seal(checkpoint))
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -27,7 +29,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def writing(path: Path, in_place: bool = False) -> Iterator[Write]:
+def writing(path: Path, in_place: bool = False, new_mode: int = 0o666) -> Iterator[Write]:
     """Yield a function that writes to `path`. The file is replaced atomically, and only if the block succeeds.
 
     A device or a pipe cannot be replaced, so it gets each write at once. So does a file that is written `in_place`.
@@ -46,7 +48,7 @@ def writing(path: Path, in_place: bool = False) -> Iterator[Write]:
             elif in_place or is_stream(path):
                 descriptor = stack.enter_context(path.open("wb")).fileno()
             else:
-                descriptor = stack.enter_context(_replacement(Path(os.path.realpath(path))))
+                descriptor = stack.enter_context(_replacement(Path(os.path.realpath(path)), new_mode))
         yield write
         with _naming(path):
             stack.close()
@@ -69,7 +71,7 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def _replacement(path: Path) -> Iterator[int]:
+def _replacement(path: Path, new_mode: int) -> Iterator[int]:
     """Yield the descriptor of a new file, which then takes the place, owner and permissions of the old one."""
     try:
         with path.open("r+b") as file:  # A rename alone would also replace a file that is read-only.
@@ -77,7 +79,7 @@ def _replacement(path: Path) -> Iterator[int]:
     except FileNotFoundError:
         old = None
     temporary = path.with_name(f".argand-{secrets.token_hex(8)}.tmp")
-    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else new_mode)
     try:
         if old:
             with suppress(OSError):  # Only root may give a file away, but any member may set its group.

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from argand.engine.engine import Engine
+from argand.engine.state.snapshot import Snapshot
 from argand.model.settings import ModelSettings
 from argand.storage import write_checkpoint
 from tests.support import ARGAND, json_lines, run_argand, write_csv
@@ -136,3 +137,8 @@ def test_an_alert_with_no_source_is_reported(folder):
     assert done.returncode == 0 and len(json_lines(done.stdout)) == 800
     assert None in [alert["source"] for alert in json_lines((folder / "alerts").read_text())]
     assert "\nalarm closed (reset)" in done.stderr
+
+
+def test_a_new_checkpoint_is_private(tmp_path):
+    write_checkpoint(tmp_path / "map", Snapshot({}))
+    assert stat.S_IMODE((tmp_path / "map").stat().st_mode) == 0o600
