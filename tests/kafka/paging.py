@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import threading
 import urllib.request
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -62,6 +64,15 @@ class Notifier:
         assert self.log.read_text().count(text) >= count
         return self
 
+    def get(self, path):
+        address = re.search(r"/healthz at (\S+)", self.wait_log("/healthz at").log.read_text())[1]
+        with urllib.request.urlopen(address + path, timeout=PATIENCE_S) as reply:
+            return reply.read().decode()
+
+    def wait_metric(self, name, value):
+        wait_for(lambda: f"\nargand_notify_{name} {value:.1f}\n" in self.get("/metrics"), f"{name} to be {value}")
+        return self
+
     def stop(self):
         self.process.terminate()
         assert self.process.wait(PATIENCE_S) == 0
@@ -74,7 +85,7 @@ class Notifier:
 
 
 class Webhook:
-    """Answers each post with `answer(body)`: a status and headers. Its error pages quote the path."""
+    """It answers with `answer(body)`: a status, or None to hang up, and headers. Its error pages quote the path."""
 
     def __init__(self):
         self.answer, self.accepted, self.paths = lambda body: (200, {}), [], []
@@ -86,11 +97,13 @@ class Webhook:
                 status, headers = webhook.answer(body)
                 webhook.paths.append(self.path)
                 webhook.accepted += [body] * (status == 200)
-                self.send_response(status)
-                for name, value in headers.items():
-                    self.send_header(name, value)
-                self.end_headers()
-                self.wfile.write(self.path.encode())
+                if status:
+                    self.send_response(status)
+                    for name, value in headers.items():
+                        self.send_header(name, value)
+                    with suppress(ConnectionError):  # The notifier may have stopped waiting.
+                        self.end_headers()
+                        self.wfile.write(b"ok" if status == 200 else self.path.encode())
 
             def log_message(self, *arguments):
                 pass
@@ -117,13 +130,13 @@ class Webhook:
 
 
 class Alertmanager:
-    def __init__(self, folder):
+    def __init__(self, folder, config=ALERTMANAGER_CONFIG):
         require("prometheus-alertmanager")
-        self._folder, self._address = folder, f"{HOST}:{free_port()}"
+        self._folder, self._config, self._address = folder, config, f"{HOST}:{free_port()}"
         self.url = f"http://{self._address}"
 
     def __enter__(self):
-        command = ["prometheus-alertmanager", f"--config.file={ALERTMANAGER_CONFIG}", "--cluster.listen-address="]
+        command = ["prometheus-alertmanager", f"--config.file={self._config}", "--cluster.listen-address="]
         command += [f"--storage.path={self._folder}", f"--web.listen-address={self._address}"]
         self._process = subprocess.Popen(command)
         wait_for(lambda: self.firing() is not None, "Alertmanager")

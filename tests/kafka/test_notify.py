@@ -1,4 +1,5 @@
 import signal
+import threading
 
 import pytest
 
@@ -76,21 +77,57 @@ def test_a_corrected_url_goes_on_where_the_wrong_one_stopped(pipeline, webhook, 
     assert webhook.events_until("c opened") == ["a opened", "c opened"]
 
 
-def test_an_event_is_dropped_only_if_it_is_refused_while_others_are_accepted(pipeline, webhook):
-    webhook.answer = lambda body: (400, {})
-    publish(pipeline, alert("opened", "poison", "1"), alert("opened", "a"))
-    notifier = Notifier(pipeline, webhook.url).wait_log("Events kept until it accepts one: 2")
+def test_bad_events_hold_up_no_other_machine_and_outlast_a_restart(pipeline, webhook):
+    failures = {"500": 500, "400": 400, "403": 403, "reset": None}
+    webhook.answer = lambda body: (failures.get(body["incident"], 200), {})
+    publish(pipeline, *(alert("opened", name, name) for name in failures), alert("opened", "a"))
+    notifier = Notifier(pipeline, webhook.url).wait_log("delivered 'a'")
+    publish(pipeline, alert("closed", "500", "500"), alert("closed", "a"))
+    notifier.wait_log("delivered 'a' closed").stop()
 
-    def mended_half_way(body):
-        if body["event"] == "closed":
-            webhook.answer = lambda body: (400, {}) if body["incident"] == "poison" else OK
-            return OK
-        return 400, {}
+    notifier = Notifier(pipeline, webhook.url, "--http-port=0").wait_metric("waiting_events", 5)
+    publish(pipeline, alert("opened", "b"))
+    assert webhook.events_until("b opened") == ["a opened", "a closed", "b opened"]
+    assert notifier.get("/healthz") == "ok\n"
 
-    webhook.answer = mended_half_way
-    publish(pipeline, alert("closed", "a"), alert("opened", "b"))
-    assert webhook.events_until("b opened") == ["a closed", "a opened", "a closed", "b opened"]
-    notifier.wait_log("dropped 'poison' opened").stop()
+    failures.clear()
+    notifier.wait_metric('events_total{outcome="delivered"}', 6).wait_metric("waiting_events", 0)
+    mended = webhook.events_until("500 closed")[3:]
+    assert sorted(mended) == ["400 opened", "403 opened", "500 closed", "500 opened", "reset opened"]
+    assert mended.index("500 opened") < mended.index("500 closed")
+    notifier.stop()
+
+
+def test_a_post_that_is_never_answered_holds_up_no_other_machine(pipeline, webhook):
+    others = [alert("opened", str(number), str(number)) for number in range(20)]
+    answer_now = threading.Event()
+
+    def answer(body):
+        if body["incident"] == "hangs":
+            answer_now.wait()
+        return OK
+
+    webhook.answer = answer
+    publish(pipeline, alert("opened", "hangs"), *others)
+    notifier = Notifier(pipeline, webhook.url).wait_log("delivered", len(others))
+    answer_now.set()
+    assert webhook.events_until("hangs opened")[len(others)] == "hangs opened"
+    notifier.stop()
+
+
+def test_a_storm_reaches_slack_as_one_summary_across_restarts(pipeline, webhook):
+    webhook.answer = lambda body: (429, {"Retry-After": "60"})
+    publish(pipeline, *(alert("opened", str(number), f"pump-{number}") for number in range(2000)))
+    Notifier(pipeline, webhook.url, "--style=slack").wait_log("answered 429").stop()
+
+    webhook.answer = lambda body: OK
+    Notifier(pipeline, webhook.url, "--style=slack").wait_log("delivered 2000 events").stop()
+    publish(pipeline, alert("closed", "7"))
+    Notifier(pipeline, webhook.url, "--style=slack").wait_log("delivered").stop()
+    assert [body["text"] for body in webhook.accepted] == [
+        "2,000 alerts from 2,000 machines. unusual readings: 2,000",
+        "pump-7: recovered. vibration 7.1, usually 2.3",
+    ]
 
 
 def test_each_receiver_gets_each_event_once_however_many_notifiers_it_has(pipeline, webhook):

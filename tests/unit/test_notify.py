@@ -1,17 +1,23 @@
 import json
+import random
 import re
 import socket
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from aiohttp import web
-from aiohttp.test_utils import TestServer
+from aiohttp.test_utils import TestClient, TestServer
 from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
 from pydantic import SecretStr
 
 from argand.cli.notify import command
-from argand.notify import styles
+from argand.kafka.client.admin import Bookmark
+from argand.notify import monitoring, styles
 from argand.notify.events import Event
+from argand.notify.progress import MAX_METADATA, Place
 from argand.notify.receiver import connect
 from argand.notify.settings import NotifySettings, endpoint
 
@@ -49,11 +55,38 @@ def test_slack_is_given_the_reasons_and_no_empty_text():
     assert all(text["text"] for text in text_objects(styles.as_slack(Event("opened", "", None), PAGE)))
 
 
+@pytest.mark.parametrize("key", KEYS, ids=lambda key: key[:20])
+def test_a_summary_accounts_for_every_machine_within_slack_s_limits(key):
+    events = [Event("opened", "a-1", f"{number}{key}", summary=key) for number in range(2000)]
+    message = styles.as_slack_summary(events, PAGE)
+    heading, tally, *names, note, anchor = texts = [text["text"] for text in text_objects(message)]
+    assert (heading, tally) == ("2,000 alerts from 2,000 machines", "unusual readings: 2,000")
+    named = "\n".join(names).splitlines()
+    assert named
+    assert all(line.endswith(": unusual readings") for line in named)
+    assert note.endswith(f"Machines not named here: {2000 - len(named):,}.")
+    assert anchor == f"<{PAGE}|Open in Argand>"
+    assert not re.search(r"[<>]|&(?!amp;|lt;|gt;)", "".join(texts[:-1]))
+    lengths = [len(text.encode("utf-16-le")) // 2 for text in texts]
+    assert max(lengths) <= 3000
+    assert sum(lengths) <= 12_000
+
+
+def test_a_summary_names_rare_news_first_and_keeps_a_machine_s_order():
+    silent = [Event("opened", "s", str(number), kind="silent") for number in range(2000)]
+    own = [Event("opened", "a", "pump-7", summary="flow 1"), Event("closed", "a", "pump-7", resolution="persisted")]
+    names = text_objects(styles.as_slack_summary([*silent, *own], PAGE))[2]["text"].splitlines()
+    assert names[:3] == [*map(styles.title, own), "0: it has gone silent"]
+    few = text_objects(styles.as_slack_summary(own, PAGE))[2]["text"].splitlines()
+    assert few == ["pump-7: unusual readings. flow 1", styles.title(own[1])]
+
+
 def test_no_style_passes_a_persisted_change_off_as_a_recovery():
     event = Event("closed", "a-1", "pump-7", resolution="persisted")
     for body in (
         styles.as_json(event, PAGE),
         styles.as_slack(event, PAGE),
+        styles.as_slack_summary([event, event], PAGE),
         styles.as_alertmanager([event], PAGE, "t", 0),
     ):
         assert "NOT repaired" in json.dumps(body)
@@ -70,6 +103,45 @@ def test_each_receiver_has_a_group_of_its_own():
 
     assert len({group("http://h/a", "json"), group("http://h/b", "json"), group("http://h/a", "slack")}) == 3
     assert group("http://h:9093", "alertmanager") == group("http://h:9093/api/v2/alerts\n", "alertmanager")
+
+
+@given(st.frozensets(st.integers(0, 2**62), max_size=50), st.integers(1, 100), st.integers(0, 2**62))
+def test_a_place_survives_a_commit(waiting, beyond, history_end):
+    place = Place(max(waiting, default=0) + beyond, history_end, waiting)
+    assert Place.from_bookmark(place.as_bookmark()) == place
+
+
+def test_a_place_too_large_for_a_commit_repeats_events_and_loses_none():
+    waiting = frozenset(random.Random(0).sample(range(10**6), 20_000))
+    mark = Place(10**6, 5, waiting).as_bookmark()
+    restored = Place.from_bookmark(mark)
+    assert len(mark.note) <= MAX_METADATA
+    assert restored.read_end > mark.offset == min(waiting)
+    assert not any(map(restored.is_done, waiting))
+
+
+@pytest.mark.parametrize(("note", "history_end"), [("12", 12), ("", 0), ("reset by hand", 0), ("7 é", 0)])
+def test_an_offset_from_an_older_release_or_another_tool_is_followed(note, history_end):
+    assert Place.from_bookmark(Bookmark(9, note)) == Place(9, history_end)
+
+
+async def test_the_health_check_fails_after_a_minute_without_kafka_or_without_an_accepted_post(monkeypatch):
+    monitor = monitoring.Monitor()
+    async with TestClient(TestServer(monitoring.build_app(monitor))) as client:
+
+        async def health():
+            reply, metrics = await client.get("/healthz"), await (await client.get("/metrics")).text()
+            assert f"argand_notify_healthy {reply.ok:.1f}" in metrics
+            return reply.status, await reply.text()
+
+        monitor.failing_since_s = time.monotonic()
+        assert await health() == (200, "ok\n")
+        monitor.failing_since_s -= 100
+        assert (await health())[0] == 503
+        monitor.stand_by()
+        assert await health() == (200, "ok\n")
+        monkeypatch.setattr(monitoring, "UNHEALTHY_AFTER_S", 0)
+        assert (await health())[1].startswith("Kafka has not been read")
 
 
 async def answer_to(status, text="", **headers):
@@ -99,7 +171,7 @@ async def test_a_receiver_that_is_away_is_not_named():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         async with connect(SecretStr(f"http://127.0.0.1:{unused.getsockname()[1]}/{SECRET}")) as receiver:
-            assert await receiver.post({}) == ("away", "the receiver cannot be reached: Connection refused", 0)
+            assert await receiver.post({}) == ("failed", "the receiver cannot be reached: Connection refused", 0)
 
 
 async def test_an_error_code_is_passed_on_unless_it_is_part_of_the_url():

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import AsyncExitStack
 
 import click
 from pydantic import SecretStr
@@ -11,9 +12,11 @@ from argand.cli.running import LogSettings, run, start_logging
 from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings
+from argand.notify.monitoring import Monitor, build_app
 from argand.notify.notifier import Notifier
 from argand.notify.receiver import connect
 from argand.notify.settings import NotifySettings, endpoint
+from argand.web.listener import listening
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +43,12 @@ def command(url: str | None, settings: NotifySettings, cluster: ClusterSettings,
     async def notify(stopping: asyncio.Event) -> None:
         group = settings.group(target)
         log.info("the consumer group is %s", group)
-        async with connect(target) as receiver:
-            await Notifier(KafkaCluster(cluster), settings, group, receiver, stopping).run()
+        monitor = Monitor()
+        async with connect(target) as receiver, AsyncExitStack() as stack:
+            if settings.http_port is not None:
+                listener = listening(build_app(monitor), settings.http_host, settings.http_port)
+                log.info("serving /metrics and /healthz at %s", await stack.enter_async_context(listener))
+            await Notifier(KafkaCluster(cluster), settings, group, receiver, monitor, stopping).run()
         log.info("stopped")
 
     run(notify, Refused)

@@ -1,1 +1,1 @@
-"""`argand notify`: from the alerts topic to a URL. `events` and `styles` do no I/O."""
+"""`argand notify` posts the alerts topic to a URL. `events`, `styles`, `lanes` and `schedule` do no I/O."""

@@ -1,29 +1,27 @@
-"""Delivers the topic's events one at a time, and commits each after its post.
-
-A failed post is repeated for as long as it takes. The exception is an event that is refused for its content. That is
-dropped, but only once a later one has been accepted, since a receiver that refuses everything is wrongly set up.
-"""
+"""The courier reads the topic into a schedule, makes the posts that the schedule asks for, and commits its progress."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
 
 from argand.kafka.ports import Cluster, Partition, Reader
+from argand.kafka.runtime.stopping import cancel
 from argand.notify import styles
 from argand.notify.events import Event, OpenIncidents, parse
+from argand.notify.lanes import Pending
+from argand.notify.monitoring import Monitor
 from argand.notify.progress import Progress
 from argand.notify.receiver import Answer, Receiver
+from argand.notify.schedule import LIMITS, MAX_WAITING, Post, Schedule
 from argand.notify.settings import NotifySettings
+from argand.readings.reading import Record
 
 POLL_S = 0.5
-FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.5, 15
-SLACK_INTERVAL_S = 1  # its limit for a webhook
-RESEND_S, RESEND_BATCH = 10, 100  # Alertmanager forgets its alerts when it restarts
-TRIES = 3  # before later events may go ahead of a refused one
-MAX_WAITING = 1000
+TICK_S = 0.1
+LIMITED_S = 1  # This is the least pause after a 429.
+RESEND_S = 10  # Alertmanager forgets its alerts when it restarts.
+COMPLAINT_INTERVAL_S = 15
 
 log = logging.getLogger(__name__)
 
@@ -32,137 +30,160 @@ class Stopped(Exception):
     """The notifier was told to stop, and no post is under way."""
 
 
-class Pending(NamedTuple):
-    partition: Partition
-    offset: int
-    event: Event
-
-    def __str__(self) -> str:
-        return f"{self.event.incident!r:.100} {self.event.event} ({self.partition} at {self.offset})"
-
-
 class Courier:
     def __init__(
-        self, settings: NotifySettings, receiver: Receiver, progress: Progress, stopping: asyncio.Event
+        self,
+        settings: NotifySettings,
+        receiver: Receiver,
+        progress: Progress,
+        monitor: Monitor,
+        stopping: asyncio.Event,
     ) -> None:
-        self._settings, self._receiver, self._progress, self._stopping = settings, receiver, progress, stopping
-        self._open = OpenIncidents()
-        self._next_post_s = self._next_resend_s = 0.0
+        self._settings, self._receiver, self._progress = settings, receiver, progress
+        self._monitor, self._stopping = monitor, stopping
+        self._schedule, self._open = Schedule(LIMITS[settings.style]), OpenIncidents()
+        self._positions = dict(progress.starts)
+        self._posts: dict[asyncio.Task[Answer], Post] = {}
+        self._next_resend_s = 0.0
+        self._next_complaint_s: dict[str, float] = {}
 
     async def run(self, cluster: Cluster) -> None:
-        await self._recall(cluster)
-        open_in_history = set(self._open)
-        log.info("delivering %s; open incidents: %d", self._settings.alerts_topic, len(self._open))
-        waiting: list[Pending] = []
-        retry_s = 0.0
-        async with cluster.reader(self._progress.offsets) as reader:
-            while True:
-                await self._pause(POLL_S * (len(waiting) >= MAX_WAITING))
-                if self._settings.style == "alertmanager" and time.monotonic() >= self._next_resend_s:
-                    await self._progress.confirm()
-                    await self._resend_open()
-                fresh = await self._poll(reader, open_in_history) if len(waiting) < MAX_WAITING else []
-                if fresh or (waiting and time.monotonic() >= retry_s):
-                    await self._progress.confirm()
-                    waiting = await self._deliver(waiting + fresh)
-                    retry_s = time.monotonic() + MAX_BACKOFF_S
-                positions = {partition: await reader.position(partition) for partition in self._progress.offsets}
-                if not waiting and positions != self._progress.offsets:  # markers and junk would show as lag
-                    await self._progress.commit(positions)
+        async with cluster.reader(self._positions) as reader:
+            await self._recall(reader)
+            log.info("delivering %s; open incidents: %d", self._settings.alerts_topic, len(self._open))
+            reading = asyncio.create_task(self._read(reader))
+            try:
+                while self._posts or not self._stopping.is_set():
+                    await self._turn()
+                    await asyncio.wait([reading, *self._posts], timeout=TICK_S, return_when=asyncio.FIRST_COMPLETED)
+                    if reading.done():
+                        reading.result()
+            finally:
+                await cancel(reading, *self._posts)
+        raise Stopped
 
-    async def _recall(self, cluster: Cluster) -> None:
-        """Find the incidents that were open where the news begins."""
-        for partition, start in sorted(self._progress.starts.items()):
-            if start < (end := self._progress.news_start(partition)):
-                async with cluster.reader({partition: start}) as reader:
-                    while await reader.position(partition) < end:
-                        await self._pause(0)
-                        for record in (await reader.poll(POLL_S)).get(partition, ()):
-                            if record.offset < end and (event := parse(record.value)):
-                                self._open.note(event)
+    async def _recall(self, reader: Reader) -> None:
+        """Read as far as this group had got before, to find the open incidents and the events that still wait."""
+        places = self._progress.places
+        history: dict[str, list[Pending]] = {}
+        news = []
+        while any(self._positions[p] < max(place.read_end, place.history_end) for p, place in places.items()):
+            if self._stopping.is_set():
+                raise Stopped
+            for pending in await self._poll(reader):
+                place, event = places[pending.partition], pending.event
+                if pending.offset < place.history_end and event.event == "closed":
+                    history.pop(event.incident, None)
+                elif place.is_done(pending.offset):
+                    continue
+                elif pending.offset < place.history_end:
+                    history.setdefault(event.incident, []).append(pending)
+                else:
+                    news.append(pending)
+        still_open = [pending for events in history.values() for pending in events]
+        for pending in (*sorted(still_open, key=lambda pending: pending.offset), *news):
+            self._schedule.add(pending)
 
-    async def _poll(self, reader: Reader, open_in_history: set[str]) -> list[Pending]:
-        fresh = []
-        for partition, records in (await reader.poll(POLL_S)).items():
-            for record in records:
-                is_news = record.offset >= self._progress.history_ends[partition]
-                if (event := parse(record.value)) and (is_news or event.incident in open_in_history):
-                    fresh.append(Pending(partition, record.offset, event))
-                elif is_news:
-                    log.warning("skipped a record that is not an alert (%s at %d)", partition, record.offset)
-        return fresh
-
-    async def _deliver(self, queue: Sequence[Pending]) -> list[Pending]:
-        """Return those at its end that were refused."""
-        refused: list[Pending] = []
-        why = ""
-        for pending in queue:
-            if (answer := await self._post([pending.event], 1 if refused else TRIES)).outcome == "refused":
-                refused.append(pending)
-                why = answer.why
+    async def _read(self, reader: Reader) -> None:
+        while True:
+            if len(self._monitor.waiting) >= MAX_WAITING:
+                await asyncio.sleep(POLL_S)
                 continue
-            if refused:
-                await self._try_once_more(refused, pending)
-            dealt_with, refused = [*refused, pending], []
-            for each in dealt_with:
-                self._open.note(each.event)
-            await self._progress.commit({each.partition: each.offset + 1 for each in dealt_with})
-            log.info("delivered %s", pending)
-        if refused:
-            text = "%s to %s. Events kept until it accepts one: %d. If it never does, check --url and --style"
-            log.error(text, why, refused[0], len(refused))
-            await self._progress.offer_handover()
-        return refused
+            for pending in await self._poll(reader):
+                self._schedule.add(pending)
 
-    async def _try_once_more(self, refused: Sequence[Pending], accepted: Pending) -> None:
-        """The receiver may have been mended only just now."""
-        is_out_of_order = False
-        for pending in refused:
-            if (answer := await self._post([pending.event])).outcome == "refused":
-                log.error("dropped %s: %s, though it accepts other events", pending, answer.why)
-            else:
-                log.info("delivered %s", pending)
-                is_out_of_order |= pending.event.key == accepted.event.key
-        if is_out_of_order:  # a machine's last post must be its latest event
-            await self._post([accepted.event])
+    async def _poll(self, reader: Reader) -> list[Pending]:
+        """The caller must schedule the events before it awaits anything, or a commit could pass over them."""
+        fetched = await reader.poll(POLL_S)
+        self._positions = {partition: await reader.position(partition) for partition in self._positions}
+        self._monitor.beat()
+        return list(self._events_in(fetched, time.monotonic()))
+
+    def _events_in(self, fetched: Mapping[Partition, Sequence[Record]], now_s: float) -> Iterator[Pending]:
+        for partition, records in fetched.items():
+            place = self._progress.places[partition]
+            for record in records:
+                if event := parse(record.value):
+                    # The kind is among the labels that identify an alert to Alertmanager, so it must not change.
+                    as_opened = self._open.note(event)
+                    event = as_opened if self._settings.style == "alertmanager" else event
+                    yield Pending(partition, record.offset, event, now_s)
+                elif record.offset >= max(place.read_end, place.history_end):
+                    log.warning("skipped a record that is not an alert (%s at %d)", partition, record.offset)
+
+    async def _turn(self) -> None:
+        """Take the answers that have come, commit, and start the posts that are due."""
+        ended = [(self._posts.pop(task), task.result()) for task in list(self._posts) if task.done()]
+        for post, answer in ended:
+            self._take_answer(post, answer)
+        if self._settings.style == "alertmanager" and time.monotonic() >= self._next_resend_s:
+            await self._resend_open()
+        self._monitor.waiting = waiting = self._schedule.waiting()
+        has_advanced = self._progress.advance(self._positions, waiting)
+        due = [] if self._stopping.is_set() else list(self._schedule.start_posts(time.monotonic()))
+        if has_advanced or due:
+            await self._progress.commit()
+        if ended:
+            is_failing = self._monitor.failing_since_s is not None and waiting
+            await (self._progress.offer_handover() if is_failing else self._progress.withdraw_handover())
+        for post in due:
+            self._posts[asyncio.create_task(self._post([pending.event for pending in post.events]))] = post
+
+    def _take_answer(self, post: Post, answer: Answer) -> None:
+        now_s, first = time.monotonic(), post.events[0]
+        what = str(first) if len(post.events) == 1 else f"{len(post.events)} events in one post, from {first}"
+        if answer.outcome == "accepted":
+            self._schedule.accepted(post, now_s)
+            is_summary = self._settings.style == "slack" and len(post.events) > 1
+            self._monitor.events.labels("summarised" if is_summary else "delivered").inc(len(post.events))
+            log.info("delivered %s", what)
+        elif answer.outcome == "limited":
+            self._schedule.limited(post, now_s, wait_s := max(answer.retry_after_s, LIMITED_S))
+            self._complain(answer, f"Nothing is lost; trying again in {wait_s:.4g} s")
+        elif self._schedule.failed(post, now_s, answer.retry_after_s):
+            self._monitor.events.labels("dropped").inc()
+            log.error("dropped %s: %s, though it accepts other events", what, answer.why)
+        else:
+            advice = "It accepts other events" if first.strikes else "If it accepts nothing, check --url and --style"
+            self._complain(answer, f"Keeping {what} for another try. {advice}")
+        if answer.outcome == "failed" and not first.strikes:
+            self._monitor.failing_since_s = self._monitor.failing_since_s or now_s
+
+    def _complain(self, answer: Answer, consequence: str) -> None:
+        """Log each cause only now and then, since an outage during a storm fails thousands of posts."""
+        if time.monotonic() >= self._next_complaint_s.get(answer.why, 0):
+            self._next_complaint_s[answer.why] = time.monotonic() + COMPLAINT_INTERVAL_S
+            log.warning("%s. %s", answer.why, consequence)
 
     async def _resend_open(self) -> None:
-        events = list(self._open.values())
-        for first in range(0, len(events), RESEND_BATCH):
-            if (answer := await self._post(events[first : first + RESEND_BATCH])).outcome == "refused":
-                log.warning("%s when the open incidents were sent again", answer.why)
-        self._next_resend_s = time.monotonic() + RESEND_S
+        """No other post starts meanwhile, so an incident cannot be sent as open after it has been sent as closed."""
+        await self._progress.commit()
+        events = [event for event in self._open.values() if event.key not in self._schedule.lanes]
+        size, give_up_s, wait_s = LIMITS["alertmanager"].events_in_post, time.monotonic() + RESEND_S, 0.0
+        for first in range(0, len(events), size):
+            if self._stopping.is_set():
+                break
+            if (answer := await self._post(events[first : first + size])).outcome != "accepted":
+                self._complain(answer, "The open incidents will be sent again")
+                wait_s = answer.retry_after_s
+                if answer.outcome == "limited" or time.monotonic() > give_up_s:
+                    break
+        self._next_resend_s = time.monotonic() + max(RESEND_S, wait_s)
 
-    async def _post(self, events: Sequence[Event], tries: int = 1) -> Answer:
-        """Go on until they are accepted, or have been refused `tries` times."""
-        backoff_s = FIRST_BACKOFF_S
-        while True:
-            await self._pause(self._next_post_s - time.monotonic())
-            answer = await self._receiver.post(self._body(events))
-            self._next_post_s = time.monotonic() + SLACK_INTERVAL_S * (self._settings.style == "slack")
-            if answer.outcome == "accepted":
-                await self._progress.withdraw_handover()
-                return answer
-            if answer.outcome == "refused" and not (tries := tries - 1):
-                return answer
-            if answer.outcome in ("away", "wrong_url"):
-                await self._progress.offer_handover()
-            wait_s, backoff_s = max(backoff_s, answer.retry_after_s), min(2 * backoff_s, MAX_BACKOFF_S)
-            level = logging.ERROR if answer.outcome == "wrong_url" else logging.WARNING
-            log.log(level, "%s. Nothing is lost; trying again in %.4g s", answer.why, wait_s)
-            await self._pause(wait_s)
+    async def _post(self, events: Sequence[Event]) -> Answer:
+        answer = await self._receiver.post(self._body(events))
+        self._monitor.posts.labels(answer.outcome).inc()
+        if answer.outcome == "accepted":
+            self._monitor.failing_since_s = None
+        return answer
 
     def _body(self, events: Sequence[Event]) -> object:
         page_url = self._settings.page_url
-        if self._settings.style == "alertmanager":
-            events = [self._open.with_first_kind(event) for event in events]
-            return styles.as_alertmanager(events, page_url, self._settings.output_topic, self._receiver.now_ms())
-        (event,) = events
-        return styles.as_slack(event, page_url) if self._settings.style == "slack" else styles.as_json(event, page_url)
-
-    async def _pause(self, seconds: float) -> None:
-        if seconds > 0:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), seconds)
-        if self._stopping.is_set():
-            raise Stopped
+        match self._settings.style, events:
+            case "json", [event]:
+                return styles.as_json(event, page_url)
+            case "slack", [event]:
+                return styles.as_slack(event, page_url)
+            case "slack", _:
+                return styles.as_slack_summary(events, page_url)
+        return styles.as_alertmanager(events, page_url, self._settings.output_topic, self._receiver.now_ms())

@@ -29,12 +29,11 @@ def parse(value: bytes | None) -> Event | None:
 class OpenIncidents(dict[str, Event]):
     """The latest event of each, by id."""
 
-    def with_first_kind(self, event: Event) -> Event:
-        """The kind is one of the labels that identify an alert to Alertmanager, so an upgrade must not change it."""
-        return msgspec.structs.replace(event, kind=self.get(event.incident, event).kind)
-
-    def note(self, event: Event) -> None:
+    def note(self, event: Event) -> Event:
+        """Record the event, and return it with the kind that its incident opened with."""
+        event = msgspec.structs.replace(event, kind=self.get(event.incident, event).kind)
         if event.event == "closed":
             self.pop(event.incident, None)
         else:
-            self[event.incident] = self.with_first_kind(event)
+            self[event.incident] = event
+        return event

@@ -13,6 +13,7 @@ from argand.kafka.ports import OutOfRange, Partition, Refused, Topic, describe
 from argand.kafka.runtime.faults import is_from_client, is_transient
 from argand.kafka.runtime.stopping import cancel, serve_until
 from argand.notify.courier import Courier, Stopped
+from argand.notify.monitoring import Monitor
 from argand.notify.progress import Progress
 from argand.notify.receiver import Receiver
 from argand.notify.settings import NotifySettings
@@ -20,17 +21,23 @@ from argand.notify.settings import NotifySettings
 TICK_S = 0.25
 PROBE_TICKS = 8
 REJOIN_S = 2
-STOP_DEADLINE_S = 5  # for a post that is under way, and its commit
+STOP_DEADLINE_S = 5  # for the posts that are under way, and their commit
 
 log = logging.getLogger(__name__)
 
 
 class Notifier:
     def __init__(
-        self, cluster: KafkaCluster, settings: NotifySettings, group: str, receiver: Receiver, stopping: asyncio.Event
+        self,
+        cluster: KafkaCluster,
+        settings: NotifySettings,
+        group: str,
+        receiver: Receiver,
+        monitor: Monitor,
+        stopping: asyncio.Event,
     ) -> None:
         self._cluster, self._settings, self._group = cluster, settings, group
-        self._receiver, self._stopping = receiver, stopping
+        self._receiver, self._monitor, self._stopping = receiver, monitor, stopping
         self._courier: asyncio.Task[None] | None = None
         self._first_sight: tuple[Topic | None, dict[Partition, int]] | None = None  # the topic, and its ends
 
@@ -68,7 +75,8 @@ class Notifier:
         if not await admin.topic(name):
             log.info("waiting for the topic %s to be created", name)
             self._first_sight = None, {}
-        while not (topic := await admin.topic(name)):  # noqa: ASYNC110
+        while not (topic := await admin.topic(name)):
+            self._monitor.beat()
             await asyncio.sleep(2 * TICK_S)
         return topic
 
@@ -88,7 +96,7 @@ class Notifier:
         async def deliver() -> None:
             progress = Progress(admin, member, self._group, self._settings.handover_group)
             await progress.load(first_ends)
-            await Courier(self._settings, self._receiver, progress, self._stopping).run(self._cluster)
+            await Courier(self._settings, self._receiver, progress, self._monitor, self._stopping).run(self._cluster)
 
         is_standing_by = False
         # Readers wait in silence for a broker that has gone, so something has to ask.
@@ -100,6 +108,9 @@ class Notifier:
                     log.info("standing by: another notifier is delivering to this URL")
                     is_standing_by = True
                     await self._dismiss_courier()
+                    self._monitor.stand_by()
+                if is_standing_by:
+                    self._monitor.beat()
                 if self._courier and self._courier.done():
                     self._courier.result()
                 await asyncio.sleep(TICK_S)

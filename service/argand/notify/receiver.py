@@ -18,12 +18,12 @@ from yarl import URL
 
 DEADLINE_S = 15
 MAX_RETRY_AFTER_S = 3600
-BAD_CONTENT = (400, 413, 422)
-PASSING = (408, 409, 423, 425)
+
+Outcome = Literal["accepted", "limited", "failed"]
 
 
 class Answer(NamedTuple):
-    outcome: Literal["accepted", "refused", "limited", "away", "wrong_url"]
+    outcome: Outcome
     why: str = ""
     retry_after_s: float = 0
 
@@ -47,7 +47,7 @@ class Receiver:
                 with suppress(aiohttp.ClientError, TimeoutError):  # the status has said enough
                     text = await reply.content.read(100)
         except Exception as error:
-            return Answer("away", f"the receiver cannot be reached: {_cause(error)}")
+            return Answer("failed", f"the receiver cannot be reached: {_cause(error)}")
         if (date_s := _epoch_s(reply.headers.get("Date", ""))) is not None:
             self._clock_ahead_s = date_s - time.time()
         return self._meaning(reply.status, text.decode(errors="replace"), reply.headers.get("Retry-After", ""))
@@ -57,13 +57,9 @@ class Receiver:
         why = f"the receiver answered {status}" + (f" ({text})" if is_code else "")
         if 200 <= status < 300:
             return Answer("accepted")
-        if status in BAD_CONTENT:
-            return Answer("refused", why)
-        if status == 429 or status in PASSING or status >= 500:
-            is_seconds = re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after)
-            wait_s = float(retry_after) if is_seconds else (_epoch_s(retry_after) or 0) - self.now_ms() / 1000
-            return Answer("limited" if status == 429 else "away", why, min(max(wait_s, 0), MAX_RETRY_AFTER_S))
-        return Answer("wrong_url", f"{why}, so check --url and --style")
+        is_seconds = re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after)
+        wait_s = float(retry_after) if is_seconds else (_epoch_s(retry_after) or 0) - self.now_ms() / 1000
+        return Answer("limited" if status == 429 else "failed", why, min(max(wait_s, 0), MAX_RETRY_AFTER_S))
 
 
 @asynccontextmanager

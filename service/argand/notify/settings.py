@@ -19,6 +19,10 @@ class NotifySettings(BaseModel):
     url: SecretStr | None = None
     style: Style = Field("json", description="What the receiver expects.")
     page_url: str = Field("http://127.0.0.1:8000", max_length=500, description="The live page's address, for links.")
+    http_host: str = Field("127.0.0.1", description="The address on which to serve /metrics and /healthz.")
+    http_port: int | None = Field(
+        None, ge=0, le=65535, description="Their port; 0 takes any free one. Without it, they are not served."
+    )
 
     @field_validator("page_url")
     @classmethod

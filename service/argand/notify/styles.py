@@ -2,7 +2,8 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -25,6 +26,7 @@ ENDINGS = {
 }
 TITLE_KEY_LENGTH = 200
 SLACK_LENGTH = 3000  # of a text object
+SUMMARY_SECTIONS = 4  # Slack is reported to refuse blocks of more than about 13,000 characters in all.
 FIRING_MS = 24 * 3600 * 1000  # so that a notifier that is down does not look like a recovery
 CLOCK_MARGIN_MS = 5000  # Alertmanager ignores an earlier end that is still in its future
 
@@ -36,11 +38,13 @@ def title(event: Event) -> str:
     'pump-7: unusual readings, now worse'
     """
     machine = _clipped(event.key, TITLE_KEY_LENGTH) if event.key else "The machine with no key"
+    return re.sub(r"\s", " ", f"{machine}: {_news(event)}")
+
+
+def _news(event: Event) -> str:
     if event.event == "closed":
-        news = ENDINGS.get(event.resolution or "", "closed")
-    else:
-        news = NEWS.get(event.kind, "an incident") + ", now worse" * (event.event == "updated")
-    return re.sub(r"\s", " ", f"{machine}: {news}")
+        return ENDINGS.get(event.resolution or "", "closed")
+    return NEWS.get(event.kind, "an incident") + ", now worse" * (event.event == "updated")
 
 
 def link(page_url: str, incident: str, key: str | None) -> str:
@@ -54,19 +58,58 @@ def as_json(event: Event, page_url: str) -> dict[str, Any]:
 
 
 def as_slack(event: Event, page_url: str) -> dict[str, Any]:
-    anchors = (
-        f"<{html.escape(url, quote=False)}|Open in Argand>"
-        for url in (link(page_url, event.incident, event.key), link(page_url, event.incident, None), page_url)
-    )
-    anchor = next(anchor for anchor in anchors if len(anchor) <= SLACK_LENGTH)
     details = [f"Incident {event.incident}", *(f"{name} {time}" for name, time in _times(event).items())]
+    links = [link(page_url, event.incident, event.key), link(page_url, event.incident, None), page_url]
+    return _slack_message([title(event), event.summary], ", ".join(details), links)
+
+
+def as_slack_summary(events: Sequence[Event], page_url: str) -> dict[str, Any]:
+    """Count the events by their news, and name as many as fit. The rarest news is named first, so a storm hides none.
+
+    A machine's events stay together and in order. They are given with their reasons if all of them fit in that form.
+    """
+    counts = Counter(map(_news, events))
+    by_machine: dict[str | None, list[Event]] = {}
+    for event in events:
+        by_machine.setdefault(event.key, []).append(event)
+    machines = sorted(by_machine.values(), key=lambda own: min(counts[_news(event)] for event in own))
+    sections, named = _fill("\n".join(map(_line, own)) for own in machines)
+    if named < len(machines):
+        sections, named = _fill("\n".join(map(title, own)) for own in machines)
+    heading = f"{len(events):,} alerts from {len(machines):,} machine{'s' * (len(machines) > 1)}"
+    tally = "\n".join(f"{news}: {count:,}" for news, count in counts.most_common())
+    note = "These were sent together, so that none would wait its turn."
+    if named < len(machines):
+        note += f" Machines not named here: {len(machines) - named:,}."
+    return _slack_message([heading, tally, *sections], note, [page_url])
+
+
+def _line(event: Event) -> str:
+    return " ".join(". ".join(filter(None, (title(event), event.summary))).split())
+
+
+def _fill(paragraphs: Iterable[str]) -> tuple[list[str], int]:
+    """Pack paragraphs into Slack's sections, leaving out those that do not fit, and say how many went in."""
+    sections, count = [""] * SUMMARY_SECTIONS, 0
+    for paragraph in paragraphs:
+        for at, section in enumerate(sections):
+            if len(html.escape(joined := f"{section}\n{paragraph}".lstrip("\n"), quote=False)) <= SLACK_LENGTH // 2:
+                sections[at], count = joined, count + 1
+                break
+    return sections, count
+
+
+def _slack_message(texts: Sequence[str], footnote: str, links: Sequence[str]) -> dict[str, Any]:
+    """A phone shows the first two texts. The link is the first of `links` that fits."""
+    anchors = (f"<{html.escape(url, quote=False)}|Open in Argand>" for url in links)
+    anchor = next(anchor for anchor in anchors if len(anchor) <= SLACK_LENGTH)
     return {
-        "text": _for_slack(". ".join(filter(None, (title(event), event.summary)))),  # what a phone shows
+        "text": _for_slack(". ".join(filter(None, texts[:2]))),
         "mrkdwn": False,
         "unfurl_links": False,
         "blocks": [
-            *({"type": "section", "text": _plain(text)} for text in (title(event), event.summary) if text.strip()),
-            {"type": "context", "elements": [_plain(", ".join(details))]},
+            *({"type": "section", "text": _plain(text)} for text in texts if text.strip()),
+            {"type": "context", "elements": [_plain(footnote)]},
             {"type": "section", "text": {"type": "mrkdwn", "text": anchor, "verbatim": True}},
         ],
     }

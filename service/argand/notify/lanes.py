@@ -1,0 +1,84 @@
+"""Each machine's events wait in a lane of their own, so an event that fails holds up no other machine.
+
+No answer tells a bad event from a receiver that is down, so all failures are treated alike: the event is kept and is
+tried again. The only evidence against an event is that the receiver accepts others between its failures.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+from argand.kafka.ports import Partition
+from argand.notify.events import Event
+
+MIN_BACKOFF_S, MAX_BACKOFF_S = 0.5, 15
+HOLD_S = 45  # A failing event holds up its own machine for this long.
+PROBE_S = 600  # While nothing is accepted, a later event is tried ahead of a failing one this seldom.
+DROP_AFTER_S, DROP_AFTER_STRIKES = 3600, 20  # An event is dropped only once it has reached both.
+
+
+@dataclass(eq=False, slots=True)
+class Pending:
+    """An event that has been read, and the history of its tries."""
+
+    partition: Partition
+    offset: int
+    event: Event
+    read_s: float
+    failed_s: float = -math.inf  # This is the time of its latest failure.
+    failing_for_s: float = 0  # This sums its failed posts and their backoffs, but no time spent in a queue.
+    strikes: int = 0  # These are its failures that had another event's acceptance since the one before.
+    has_failed_alone: bool = False  # Otherwise the fault may lie with another event of the same post.
+    is_delivered: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.event.incident!r:.100} {self.event.event} ({self.partition} at {self.offset})"
+
+
+@dataclass(eq=False, slots=True)
+class Lane:
+    """The events of one machine, in order, from the first that has not been delivered.
+
+    Once the first has failed for `HOLD_S`, each of its failures lets the later ones overtake it. They stay in the lane
+    even so. If the first is accepted after all, they are posted again, so that the last post is the latest event.
+    """
+
+    due_s: float
+    events: list[Pending] = field(default_factory=list)
+    overtaking: Pending | None = None
+    is_posting: bool = False
+
+    def next_events(self) -> list[Pending]:
+        return [self.overtaking] if self.overtaking else self.events
+
+    def accept(self, posted: list[Pending]) -> None:
+        for pending in self.events[self.events.index(posted[-1]) :]:
+            pending.is_delivered = False
+        for pending in posted:
+            pending.is_delivered = True
+        self._move_on()
+
+    def fail(self, started_s: float, now_s: float, retry_after_s: float) -> None:
+        """Back off by a quarter of the time for which the next event has been failing."""
+        pending = self.next_events()[0]
+        backoff_s = min(max(pending.failing_for_s / 4, MIN_BACKOFF_S), MAX_BACKOFF_S)
+        pending.failing_for_s += now_s - started_s + backoff_s
+        pending.failed_s, self.due_s, self.overtaking = now_s, now_s + max(backoff_s, retry_after_s), None
+
+    def overtake(self, failed: Pending, now_s: float, accepted_s: float) -> None:
+        """Let the next event go ahead of one that has just failed, if that is allowed and worth a try."""
+        if self.events[0].failing_for_s >= HOLD_S:
+            later = (each for each in self.events[self.events.index(failed) + 1 :] if not each.is_delivered)
+            self.overtaking = next((each for each in later if each.failed_s < max(accepted_s, now_s - PROBE_S)), None)
+            if self.overtaking:
+                self.due_s = now_s
+
+    def drop(self, pending: Pending) -> None:
+        self.events.remove(pending)
+        self._move_on()
+
+    def _move_on(self) -> None:
+        first = next((at for at, pending in enumerate(self.events) if not pending.is_delivered), len(self.events))
+        del self.events[:first]
+        self.overtaking = None
+        if self.events and not self.events[0].failing_for_s:
+            self.due_s = self.events[0].read_s
