@@ -19,6 +19,22 @@ x-argand: &argand
     kafka:
       condition: service_healthy
 
+x-healthz: &healthz
+  # The image has no curl, and urllib would follow any proxy that Docker passes in.
+  test:
+    - CMD
+    - python
+    - -c
+    - |
+      import http.client, os, sys
+      service = http.client.HTTPConnection("127.0.0.1", int(os.environ["ARGAND_HTTP_PORT"]), timeout=4)
+      service.request("GET", "/healthz")
+      sys.exit(service.getresponse().status != 200)
+  interval: 10s
+  timeout: 5s
+  retries: 3
+  start_period: 60s
+
 services:
   kafka:
     <<: *common
@@ -64,23 +80,12 @@ services:
       ARGAND_GROUP: argand
       ARGAND_HTTP_HOST: 0.0.0.0
       ARGAND_HTTP_PORT: "8000"
+      # Set these in .env. An empty variable leaves the option at its default.
+      ARGAND_ALLOWED_HOST: ${ARGAND_ALLOWED_HOST:-}
+      ARGAND_COMMIT_INTERVAL: ${ARGAND_COMMIT_INTERVAL:-}
     # Replicas need a port each, so SERVICE_PORT may be a range such as 8000-8003.
     ports: ["127.0.0.1:${SERVICE_PORT:-8000}:8000"]
-    healthcheck:
-      # The image has no curl, and urllib would follow any proxy that Docker passes in.
-      test:
-        - CMD
-        - python
-        - -c
-        - |
-          import http.client, sys
-          service = http.client.HTTPConnection("127.0.0.1:8000", timeout=4)
-          service.request("GET", "/healthz")
-          sys.exit(service.getresponse().status != 200)
-      interval: 10s
-      timeout: 5s
-      retries: 3
-      start_period: 60s
+    healthcheck: *healthz
     # The service takes up to 20 s to commit its last checkpoint; Docker's default would kill it after 10.
     stop_grace_period: 30s
 
@@ -100,6 +105,9 @@ services:
       ARGAND_URL: ${NOTIFY_URL:-http://alertmanager:9093}
       ARGAND_STYLE: ${NOTIFY_STYLE:-alertmanager}
       ARGAND_PAGE_URL: ${PAGE_URL:-http://127.0.0.1:8000}
+      ARGAND_HTTP_HOST: 0.0.0.0
+      ARGAND_HTTP_PORT: "8001"
+    healthcheck: *healthz
     stop_grace_period: 15s
 
   alertmanager:
@@ -108,6 +116,7 @@ services:
     command:
       - --config.file=/etc/alertmanager/alertmanager.yml
       - --storage.path=/alertmanager
+      - --web.external-url=http://127.0.0.1:${ALERTMANAGER_PORT:-9093} # or its links would name the container
       - --cluster.listen-address= # one node has nobody to gossip with
     cap_drop: [ALL]
     ports: ["127.0.0.1:${ALERTMANAGER_PORT:-9093}:9093"]
@@ -128,6 +137,7 @@ services:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
       - --storage.tsdb.retention.size=1GB
+      - --web.external-url=http://127.0.0.1:${PROMETHEUS_PORT:-9090}
     cap_drop: [ALL]
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     volumes:

@@ -17,3 +17,10 @@ scrape_configs:
         type: A
         port: 8000
         refresh_interval: 10s
+
+  - job_name: argand-notify
+    dns_sd_configs:
+      - names: [notify]
+        type: A
+        port: 8001
+        refresh_interval: 10s

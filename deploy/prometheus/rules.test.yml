@@ -235,3 +235,62 @@ tests:
       - {expr: *fired, eval_time: 9m, exp_samples: []}
       - {expr: *fired, eval_time: 11m, exp_samples: [{labels: '{alertname="ArgandFeedOutage"}', value: 1}]}
       - {expr: 'ALERTS{alertname="ArgandFeedOutage"}', eval_time: 22m, exp_samples: []}
+
+  - name: a notifier that restarts, and whose pages wait less than a minute, raises nothing
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'up{job="argand-notify",instance="n"}', values: 1x10 0 stale 1x47}
+      - {series: 'argand_notify_healthy{job="argand-notify",instance="n"}', values: 1x10 stale _ 1x47}
+      - {series: 'argand_notify_longest_wait_seconds{job="argand-notify",instance="n"}', values: 0x10 stale _ 50x47}
+      - {series: 'argand_notify_events_total{job="argand-notify",instance="n",outcome="delivered"}', values: 0+5x60}
+      - {series: 'argand_notify_events_total{job="argand-notify",instance="n",outcome="dropped"}', values: 0x60}
+    promql_expr_test: *nothing_fires
+
+  - name: the notifier leaves DNS
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'up{job="argand-notify",instance="n"}', values: 1x10 stale}
+    promql_expr_test: &notifier_is_down
+      - {expr: *fired, eval_time: 13m, exp_samples: []}
+      - {expr: *fired, eval_time: 14m, exp_samples: [{labels: '{alertname="ArgandNotifierDown"}', value: 1}]}
+
+  - name: one of two notifiers stops answering
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'up{job="argand-notify",instance="m"}', values: 1x60}
+      - {series: 'up{job="argand-notify",instance="n"}', values: 1x10 0x49}
+    promql_expr_test: *notifier_is_down
+
+  - name: the notifier answers but is not healthy
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'up{job="argand-notify",instance="n"}', values: 1x60}
+      - {series: 'argand_notify_healthy{job="argand-notify",instance="n"}', values: 1x10 0x49}
+    promql_expr_test: *notifier_is_down
+
+  - name: a page is late, and is dropped in the end
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'argand_notify_longest_wait_seconds{job="argand-notify",instance="n"}', values: 0+60x59 0x70}
+      - {series: 'argand_notify_events_total{job="argand-notify",instance="n",outcome="dropped"}', values: 0x59 1x70}
+    alert_rule_test:
+      - {alertname: ArgandPagesLate, eval_time: 2m, exp_alerts: []}
+      - alertname: ArgandPagesLate
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: argand-notify, instance: "n", severity: warning}
+            exp_annotations:
+              summary: A page has waited 3m 0s in n.
+              description: The receiver is down or slow, or keeps failing one event. The notifier's log names the event.
+      - {alertname: ArgandPagesLate, eval_time: 61m, exp_alerts: []}
+      - {alertname: ArgandPagesDropped, eval_time: 59m, exp_alerts: []}
+      - {alertname: ArgandPagesDropped, eval_time: 125m, exp_alerts: []}
+    promql_expr_test:
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 61m
+        exp_samples: [{labels: '{alertname="ArgandPagesDropped"}', value: 1}]

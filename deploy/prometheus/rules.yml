@@ -79,3 +79,30 @@ groups:
         annotations:
           summary: "Open alarms: {{ $value }}."
           description: The live map and the alerts topic say which, and why.
+
+      # A stopped container's `up` series ends, so the last case looks for a notifier that was there and has gone.
+      - alert: ArgandNotifierDown
+        expr: |
+          argand_notify_healthy == 0
+          or up{job="argand-notify"} == 0
+          or (group by (job) (last_over_time(up{job="argand-notify"}[1d])) unless on (job) up{job="argand-notify"})
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Incidents are not being paged.
+          description: The notifier is not running, cannot read Kafka, or has no post accepted. Its log says which.
+
+      - alert: ArgandPagesLate
+        expr: argand_notify_longest_wait_seconds > 60
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A page has waited {{ $value | humanizeDuration }} in {{ $labels.instance }}."
+          description: The receiver is down or slow, or keeps failing one event. The notifier's log names the event.
+
+      - alert: ArgandPagesDropped
+        expr: increase(argand_notify_events_total{outcome="dropped"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has dropped a page."
+          description: The receiver failed it for an hour while it accepted others. The notifier's log names the event.

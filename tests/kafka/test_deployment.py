@@ -177,8 +177,16 @@ def test_promtool_passes_the_prometheus_files(arguments):
     assert check.returncode == 0, check.stdout + check.stderr
 
 
-def test_the_health_check_fails_when_the_service_is_down():
-    assert not passes_health_check("argand", {"8000": str(free_port())})
+def test_compose_passes_options_on_from_its_environment():
+    options = {"ARGAND_ALLOWED_HOST": "argand.example,plant.example", "ARGAND_COMMIT_INTERVAL": "2"}
+    command = [*compose_command(), "config", "--format=json"]
+    config = subprocess.run(command, cwd=ROOT, env=os.environ | options, capture_output=True, check=True)
+    assert json.loads(config.stdout)["services"]["argand"]["environment"].items() >= options.items()
+
+
+@pytest.mark.parametrize("name", ["argand", "notify"])
+def test_the_health_check_fails_when_the_process_is_down(name):
+    assert not passes_health_check(name, {SERVICES[name]["environment"]["ARGAND_HTTP_PORT"]: str(free_port())})
 
 
 async def test_the_feed_comes_out_as_coordinates(stack):
@@ -191,10 +199,11 @@ async def test_the_feed_comes_out_as_coordinates(stack):
     assert result["source"]["offset"] == 0
 
 
-def test_promtool_accepts_the_live_metrics(stack):
+def test_promtool_accepts_the_live_metrics(stack, notifier_port):
     require("promtool")
-    check = subprocess.run(["promtool", "check", "metrics"], input=stack.metrics(), capture_output=True, text=True)
-    assert check.returncode == 0, check.stdout + check.stderr
+    for metrics in (stack.metrics(), get(notifier_port, "/metrics")):
+        check = subprocess.run(["promtool", "check", "metrics"], input=metrics, capture_output=True, text=True)
+        assert check.returncode == 0, check.stdout + check.stderr
 
 
 @pytest.fixture(scope="module")
@@ -212,13 +221,20 @@ def firing(alertmanager_port: int, name: str) -> list[dict]:
     return [each for each in json.loads(get(alertmanager_port, "/api/v2/alerts")) if name in each["labels"].values()]
 
 
-def test_an_alert_reaches_alertmanager(stack, alertmanager_port, tmp_path):
+@pytest.fixture(scope="module")
+def notifier_port(stack, alertmanager_port, tmp_path_factory) -> Iterator[int]:
+    port = free_port()
+    swaps = {"8001": str(port), "0.0.0.0": "127.0.0.1", "kafka:19092": stack.kafka.address}
+    swaps["alertmanager:9093"] = f"127.0.0.1:{alertmanager_port}"
+    with running("notify", ["argand"], swaps, tmp_path_factory.mktemp("notify")) as container:
+        container.wait_until(container.is_healthy)
+        yield port
+
+
+def test_an_alert_reaches_alertmanager(stack, alertmanager_port, notifier_port, tmp_path):
     topic = SERVICES["argand"]["environment"]["ARGAND_OUTPUT_TOPIC"] + ".alerts"
-    swaps = {"kafka:19092": stack.kafka.address, "alertmanager:9093": f"127.0.0.1:{alertmanager_port}"}
     publish(Pipeline(stack.kafka.address, tmp_path), alert("opened", "by-hand"), topic=topic)
-    with running("notify", ["argand"], swaps, tmp_path) as notify:
-        notify.wait_until(lambda: firing(alertmanager_port, "by-hand"))
-    [page] = firing(alertmanager_port, "by-hand")
+    [page] = wait_for(lambda: firing(alertmanager_port, "by-hand"), "the alert")
     assert page["generatorURL"] == "http://127.0.0.1:8000/#incident=by-hand&key=pump-7"
 
 
@@ -236,7 +252,7 @@ class Prometheus:
 
 
 @pytest.fixture(scope="module")
-def prometheus(stack, alertmanager_port, tmp_path_factory) -> Iterator[Prometheus]:
+def prometheus(stack, alertmanager_port, notifier_port, tmp_path_factory) -> Iterator[Prometheus]:
     """Prometheus at a quicker pace, once its rules have seen the service make progress.
 
     Its rules have one more alert, which always fires, so that the dashboard's panel of alerts has one to show.
@@ -247,9 +263,9 @@ def prometheus(stack, alertmanager_port, tmp_path_factory) -> Iterator[Prometheu
         PROMETHEUS_CONFIG.read_text().replace("alertmanager:9093", f"127.0.0.1:{alertmanager_port}")
     )
     config["global"] |= {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    [job] = config["scrape_configs"]
-    del job["dns_sd_configs"]
-    job["static_configs"] = [{"targets": [f"127.0.0.1:{stack.http_port}"]}]
+    for job, port in zip(config["scrape_configs"], (stack.http_port, notifier_port), strict=True):
+        del job["dns_sd_configs"]
+        job["static_configs"] = [{"targets": [f"127.0.0.1:{port}"]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     rules = yaml.safe_load(RULES.read_text())
     rules["groups"][0]["rules"].append({"alert": "ArgandAlways", "expr": "vector(1)"})
@@ -258,19 +274,21 @@ def prometheus(stack, alertmanager_port, tmp_path_factory) -> Iterator[Prometheu
     prometheus = Prometheus(free_port())
     address = f"127.0.0.1:{prometheus.port}"
     swaps = {"=/prometheus": f"={folder}/data", "/etc/prometheus": str(folder), "127.0.0.1:9090": address}
-    with running("prometheus", ["prometheus", f"--web.listen-address={address}"], swaps, folder) as container:
+    entrypoint = ["prometheus", f"--web.listen-address={address}", "--rules.alert.resend-delay=1s"]
+    with running("prometheus", entrypoint, swaps, folder) as container:
         container.wait_until(container.is_healthy)
         container.wait_until(lambda: prometheus.query("instance:argand_records:rate2m > 0"))
         yield prometheus
 
 
-def test_prometheus_scrapes_the_service(prometheus):
+def test_prometheus_scrapes_the_service_and_the_notifier(prometheus):
     assert prometheus.query(f"{MAPPED} > 0")
-    assert [series["metric"]["job"] for series in prometheus.query("up == 1")] == ["argand"]
+    assert {series["metric"]["job"] for series in prometheus.query("up == 1")} == {"argand", "argand-notify"}
 
 
 def test_prometheus_s_alerts_reach_alertmanager(prometheus, alertmanager_port):
-    assert wait_for(lambda: firing(alertmanager_port, "ArgandAlways"), "Prometheus's alert")
+    [page] = wait_for(lambda: firing(alertmanager_port, "ArgandAlways"), "Prometheus's alert")
+    assert page["generatorURL"].startswith(f"http://127.0.0.1:{prometheus.port}/")
 
 
 def test_the_rules_run_on_series_that_the_service_has(prometheus):

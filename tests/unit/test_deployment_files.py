@@ -36,7 +36,7 @@ def test_ports_are_published_on_loopback_only(name):
     assert all(port.startswith("127.0.0.1:") for port in SERVICES[name]["ports"])
 
 
-@pytest.mark.parametrize("name", SERVERS)
+@pytest.mark.parametrize("name", [*SERVERS, "notify"])
 def test_every_server_has_a_health_check(name):
     assert SERVICES[name]["healthcheck"]["test"][0] == "CMD"
 
@@ -97,13 +97,18 @@ def test_kafka_advertises_addresses_that_containers_and_the_host_can_reach():
     assert SERVICES["kafka"]["ports"] == [advertised["HOST"] + bound["HOST"]]
 
 
-def test_prometheus_and_the_published_port_lead_to_the_service():
-    [job] = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())["scrape_configs"]
-    [discovery] = job["dns_sd_configs"]
-    [name] = discovery["names"]
-    environment = SERVICES[name]["environment"]
-    assert environment["ARGAND_HTTP_HOST"] == "0.0.0.0"
-    assert environment["ARGAND_HTTP_PORT"] == str(discovery["port"]) == SERVICES[name]["ports"][0].split(":")[-1]
+def test_prometheus_and_the_published_port_lead_to_the_service_and_the_notifier():
+    jobs = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())["scrape_configs"]
+    ports = {name: str(found["port"]) for job in jobs for found in job["dns_sd_configs"] for name in found["names"]}
+    assert ports == {name: SERVICES[name]["environment"]["ARGAND_HTTP_PORT"] for name in ("argand", "notify")}
+    assert {SERVICES[name]["environment"]["ARGAND_HTTP_HOST"] for name in ports} == {"0.0.0.0"}
+    assert ports["argand"] == SERVICES["argand"]["ports"][0].split(":")[-1]
+
+
+@pytest.mark.parametrize("name", ["alertmanager", "prometheus"])
+def test_links_lead_to_the_published_port(name):
+    published = SERVICES[name]["ports"][0].rpartition(":")[0]
+    assert f"--web.external-url=http://{published}" in SERVICES[name]["command"]
 
 
 def test_the_service_s_alerts_and_prometheus_s_lead_to_alertmanager():
