@@ -55,13 +55,13 @@ CASES = [
     ("slack", "answers at once", taking(0), 0),
     ("slack", "takes 5 s", taking(5), 0),
     ("slack", "takes one post in 30 s", limited_to_one_in(30), 0),
-    ("slack", "answers 500 to one event", failing_bad_events(0), 1),
+    ("slack", "answers 500 to one more event", failing_bad_events(0), 1),
     ("alertmanager", "takes 1 s", taking(1), 0),
     ("json", "answers at once", taking(0), 0),
     ("json", "takes 1 s", taking(1), 0),
     ("json", "takes 20 ms, one post at a time", taking_turns(0.02), 0),
-    ("json", f"answers 500 to {BAD_EVENTS} events", failing_bad_events(0), BAD_EVENTS),
-    ("json", f"never answers {BAD_EVENTS} events", failing_bad_events(20), BAD_EVENTS),
+    ("json", f"answers 500 to {BAD_EVENTS} more events", failing_bad_events(0), BAD_EVENTS),
+    ("json", f"never answers {BAD_EVENTS} more events", failing_bad_events(20), BAD_EVENTS),
 ]
 
 

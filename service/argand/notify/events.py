@@ -27,7 +27,7 @@ def parse(value: bytes | None) -> Event | None:
 
 
 class OpenIncidents(dict[str, Event]):
-    """The latest event of each, by id."""
+    """This maps the id of each open incident to its latest event."""
 
     def note(self, event: Event) -> Event:
         """Record the event, and return it with the kind that its incident opened with."""
