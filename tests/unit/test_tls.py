@@ -9,11 +9,13 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from pydantic import SecretStr
 
 from argand.kafka.client.security import security_arguments
 from argand.kafka.decoding import Decoding
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, RegistrySettings
+from argand.notify.receiver import connect
 from argand.readings.settings import ReadingSettings
 from tests.certificates import make_certificate, server_context
 from tests.kafka.broker import HOST, require
@@ -166,3 +168,9 @@ async def test_a_proxy_that_refuses_is_an_outage_and_its_password_is_not_shown(f
         with pytest.raises(ConnectionError, match="407") as failure:
             await get(url, folder / "private-ca.crt")
     assert password not in "".join(traceback.format_exception(failure.value))
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("public", "accepted"), ("other", "away")])
+async def test_the_notifier_trusts_the_systems_authorities(folder, name, outcome):
+    async with serving(folder, name) as url, connect(SecretStr(url)) as receiver:
+        assert (await receiver.post({})).outcome == outcome

@@ -16,6 +16,8 @@ import msgspec
 from pydantic import SecretStr
 from yarl import URL
 
+from argand.kafka.tls import tls_context
+
 DEADLINE_S = 15
 MAX_RETRY_AFTER_S = 3600
 
@@ -66,7 +68,8 @@ class Receiver:
 async def connect(url: SecretStr) -> AsyncIterator[Receiver]:
     # Plain HTTP is for a neighbour, such as another container, which a proxy could not reach.
     may_use_proxy = url.get_secret_value().startswith("https:")
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(DEADLINE_S), trust_env=may_use_proxy) as client:
+    timeout, connector = aiohttp.ClientTimeout(DEADLINE_S), aiohttp.TCPConnector(ssl=tls_context())
+    async with aiohttp.ClientSession(timeout=timeout, connector=connector, trust_env=may_use_proxy) as client:
         yield Receiver(client, url)
 
 
