@@ -106,6 +106,7 @@ class Registry:
     async def _require_working(self, client: aiohttp.ClientSession, failures: Mapping[SchemaId, RegistryError]) -> None:
         """Make the control request, and raise an error unless it shows that the registry works for this client.
 
+        It follows no references, since the failing schema may have one of them too.
         Until a schema has been served, the request is for the id 0, to which a working registry says "no such schema".
         That answer needs no right to any schema, so it is not enough after a refusal.
         """
@@ -114,7 +115,7 @@ class Registry:
         if control is None:
             control = number._replace(number=0) if isinstance(number, ApicurioId) else 0
         try:
-            await self._api.fetch(client, control)
+            await self._api.look_up(client, control)
         except NotFound:
             if refusals := [each for each in failures.values() if each.status in ABOUT_THE_CLIENT]:
                 raise refusals[0] from None

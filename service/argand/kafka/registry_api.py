@@ -95,16 +95,18 @@ class RegistryApi:
     def can_look_up(self, number: SchemaId) -> bool:
         return self._apicurio_url is not None or not isinstance(number, ApicurioId)
 
+    async def look_up(self, client: aiohttp.ClientSession, number: SchemaId) -> Found:
+        """Ask for the id alone, and for none of the schemas that it refers to."""
+        if isinstance(number, ApicurioId):
+            return await self._ask_apicurio(client, f"{self._apicurio_url}/ids/{number.kind}s/{number.number}")
+        if isinstance(number, UUID):
+            return await self._ask_confluent(client, f"{self._url}/schemas/guids/{number}")
+        return await self._ask_confluent(client, f"{self._url}/schemas/ids/{number}{self._subject_query}")
+
     async def fetch(self, client: aiohttp.ClientSession, number: SchemaId) -> Schema:
         """Return the schema with its references resolved. `NotFound` is raised only for the id itself."""
-        ask = self._ask_confluent
-        if isinstance(number, ApicurioId):
-            ask, url = self._ask_apicurio, f"{self._apicurio_url}/ids/{number.kind}s/{number.number}"
-        elif isinstance(number, UUID):
-            url = f"{self._url}/schemas/guids/{number}"
-        else:
-            url = f"{self._url}/schemas/ids/{number}{self._subject_query}"
-        found = await ask(client, url)
+        found = await self.look_up(client, number)
+        ask = self._ask_apicurio if isinstance(number, ApicurioId) else self._ask_confluent
         if found.kind == "JSON":
             return JSON
         if found.kind != "AVRO":

@@ -59,6 +59,18 @@ async def test_a_reference_that_fails_is_named(registry, failure):
     assert reading.key == "p7"
 
 
+@pytest.mark.parametrize("failure", [(404, {"error_code": 40401}), BROKEN])
+async def test_a_reference_that_the_last_served_schema_shares_is_no_fault_of_the_registry(registry, failure):
+    registry.add({"schema": json.dumps(record_of("Axis", x="double"))}, "axis")
+    references = [{"name": "Axis", "subject": "axis", "version": 1}]
+    old, new = (registry.add({"schema": json.dumps(record_of(n, a="Axis")), "references": references}) for n in "AB")
+    await read(decoding := decoding_for(registry.url), [framed(old, bytes(8))])
+    registry.failure_for = lambda path: path.startswith("/subjects/") and failure
+    rejection, reading = await read(decoding, [framed(new, bytes(8)), framed(old, bytes(8))])
+    assert "/subjects/axis/" in rejection.reason
+    assert not isinstance(reading, Rejected)
+
+
 async def test_a_schema_that_alone_gets_no_answer_in_time_is_rejected(registry, monkeypatch):
     monkeypatch.setattr(schemas, "DEADLINE_S", 0.3)
     registry.failure_for = lambda path: "/ids/2" in path and (time.sleep(1) or HANG_UP)
