@@ -1,10 +1,11 @@
 """How late the last page is when 2,000 simulated machines alarm together, through real Kafka to mock receivers.
 
-python -m benchmarks.paging
+python -m benchmarks.paging [STYLE ...]
 """
 
 import json
 import re
+import sys
 import tempfile
 import threading
 import time
@@ -56,7 +57,10 @@ CASES = [
     ("slack", "takes 5 s", taking(5), 0),
     ("slack", "takes one post in 30 s", limited_to_one_in(30), 0),
     ("slack", "answers 500 to one more event", failing_bad_events(0), 1),
+    ("slack", "answers 500 to 10 more events", failing_bad_events(0), 10),
+    ("slack", "never answers one more event", failing_bad_events(20), 1),
     ("alertmanager", "takes 1 s", taking(1), 0),
+    ("alertmanager", "answers 500 to 10 more events", failing_bad_events(0), 10),
     ("json", "answers at once", taking(0), 0),
     ("json", "takes 1 s", taking(1), 0),
     ("json", "takes 20 ms, one post at a time", taking_turns(0.02), 0),
@@ -74,6 +78,8 @@ def events_in(body) -> int:
 
 def measure(pipeline: Pipeline, style: str, answer, bad_events: int) -> str:
     keys = [f"bad-{number}" for number in range(bad_events)] + [f"pump-{number}" for number in range(MACHINES)]
+    if style == "alertmanager":  # Each bad event then spoils a different post.
+        keys = [key for first in range(max(bad_events, 1)) for key in keys[first :: max(bad_events, 1)]]
     with Webhook() as webhook:
         webhook.answer = answer
         pipeline.create(f"{pipeline.output}.alerts")
@@ -88,6 +94,8 @@ def main() -> None:
     print("| Style | The receiver | Last page after | Posts accepted |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder, "kafka")) as broker:
         for style, description, answer, bad_events in CASES:
+            if sys.argv[1:] and style not in sys.argv[1:]:
+                continue
             with Pipeline(broker.address, Path(folder), prints_logs=False) as pipeline:
                 print(f"| `{style}` | {description} | {measure(pipeline, style, answer, bad_events)} |", flush=True)
 

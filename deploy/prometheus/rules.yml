@@ -89,8 +89,10 @@ groups:
         for: 3m
         labels: {severity: critical}
         annotations:
-          summary: Incidents are not being paged.
-          description: The notifier is not running, cannot read Kafka, or has no post accepted. Its log says which.
+          summary: Incidents might not reach anyone.
+          description: >-
+            The notifier is not running, cannot read Kafka, or has had all its recent posts fail. If it has only one
+            event to post, the fault may be that event's and not the receiver's. Its log gives the cause.
 
       - alert: ArgandPagesLate
         expr: argand_notify_longest_wait_seconds > 60

@@ -77,6 +77,35 @@ def test_a_corrected_url_goes_on_where_the_wrong_one_stopped(pipeline, webhook, 
     assert webhook.events_until("c opened") == ["a opened", "c opened"]
 
 
+def test_a_new_url_is_not_paged_for_what_closed_while_a_bad_event_waited(pipeline, webhook):
+    webhook.answer = lambda body: (400, {}) if body["incident"] == "bad" else OK
+    pipeline.create(f"{pipeline.output}.alerts")
+    failing = Notifier(pipeline, f"{webhook.url}x").wait_log("delivering")
+    publish(pipeline, *incident("bad", "1"), *incident("old"), alert("opened", "open"))
+    webhook.events_until("open opened")
+    posts = len(webhook.paths)
+    wait_for(lambda: len(webhook.paths) > posts + 1, "the bad event to fail again")
+    failing.stop()
+
+    webhook.answer = lambda body: (503, {})
+    Notifier(pipeline, webhook.url).wait_log("answered 503").kill()
+    webhook.accepted.clear()
+    webhook.answer = lambda body: OK
+    publish(pipeline, alert("closed", "open"))
+    Notifier(pipeline, webhook.url).wait_log("delivered", 4).stop()
+    assert sorted(webhook.events_until("open closed")) == ["bad closed", "bad opened", "open closed", "open opened"]
+
+
+def test_slack_gets_the_counts_of_a_storm_while_its_summary_fails(pipeline, webhook):
+    webhook.answer = lambda body: (500, {}) if "pump-7" in str(body) else OK
+    publish(pipeline, *(alert("opened", str(number), f"pump-{number}") for number in range(100)))
+    notifier = Notifier(pipeline, webhook.url, "--style=slack").wait_log("posted the counts of 100 events")
+    webhook.answer = lambda body: OK
+    notifier.wait_log("delivered 100 events").stop()
+    assert [body["text"] for body in webhook.accepted] == ["100 alerts from 100 machines. unusual readings: 100"] * 2
+    assert ["pump-" in str(body) for body in webhook.accepted] == [False, True]
+
+
 def test_bad_events_hold_up_no_other_machine_and_outlast_a_restart(pipeline, webhook):
     failures = {"500": 500, "400": 400, "403": 403, "reset": None}
     webhook.answer = lambda body: (failures.get(body["incident"], 200), {})

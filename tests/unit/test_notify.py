@@ -1,8 +1,9 @@
+import asyncio
 import json
 import random
 import re
 import socket
-import time
+from unittest.mock import AsyncMock, Mock
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -16,9 +17,10 @@ from pydantic import SecretStr
 from argand.cli.notify import command
 from argand.kafka.client.admin import Bookmark
 from argand.notify import monitoring, styles
+from argand.notify.courier import Courier
 from argand.notify.events import Event
 from argand.notify.progress import MAX_METADATA, Place
-from argand.notify.receiver import connect
+from argand.notify.receiver import Answer, connect
 from argand.notify.settings import NotifySettings, endpoint
 
 PAGE, SECRET = "http://127.0.0.1:8000", "top_secret"
@@ -81,6 +83,14 @@ def test_a_summary_names_rare_news_first_and_keeps_a_machine_s_order():
     assert few == ["pump-7: unusual readings. flow 1", styles.title(own[1])]
 
 
+def test_the_counts_hold_no_text_from_any_event():
+    events = [Event(event, "BAD", "BAD", "BAD", "BAD", resolution="BAD") for event in ("opened", "closed")]
+    message = styles.as_slack_counts(events, PAGE)
+    assert "BAD" not in json.dumps(message)
+    assert message["text"] == "2 alerts from 1 machine. an incident: 1\nclosed: 1"
+    assert text_objects(message)[-1]["text"] == f"<{PAGE}|Open in Argand>"
+
+
 def test_no_style_passes_a_persisted_change_off_as_a_recovery():
     event = Event("closed", "a-1", "pump-7", resolution="persisted")
     for body in (
@@ -134,14 +144,26 @@ async def test_the_health_check_fails_after_a_minute_without_kafka_or_without_an
             assert f"argand_notify_healthy {reply.ok:.1f}" in metrics
             return reply.status, await reply.text()
 
-        monitor.failing_since_s = time.monotonic()
-        assert await health() == (200, "ok\n")
-        monitor.failing_since_s -= 100
-        assert (await health())[0] == 503
+        for outcome in ("failed", "limited"):
+            monitor.note_post("accepted")
+            monitor.note_post(outcome)
+            assert await health() == (200, "ok\n")
+            monitor.failing_since_s -= 100
+            monitor.note_post(outcome)
+            assert (await health())[0] == 503
         monitor.stand_by()
         assert await health() == (200, "ok\n")
         monkeypatch.setattr(monitoring, "UNHEALTHY_AFTER_S", 0)
         assert (await health())[1].startswith("Kafka has not been read")
+
+
+async def test_a_failed_resend_to_alertmanager_counts_against_health(monkeypatch):
+    monkeypatch.setattr(monitoring, "UNHEALTHY_AFTER_S", 0)
+    monitor, receiver = monitoring.Monitor(), Mock(now_ms=lambda: 0, post=AsyncMock(return_value=Answer("failed")))
+    courier = Courier(NotifySettings(style="alertmanager"), receiver, AsyncMock(starts={}), monitor, asyncio.Event())
+    courier._open.note(Event("opened", "a-1", "pump-7"))
+    await courier._resend_open()
+    assert "no post has been accepted" in "".join(monitor.ills())
 
 
 async def answer_to(status, text="", **headers):

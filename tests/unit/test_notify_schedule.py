@@ -14,15 +14,19 @@ from argand.notify.receiver import DEADLINE_S
 from argand.notify.schedule import LIMITS, Schedule
 
 STYLES = list(LIMITS)
-OK, ERROR, HANG = ("accepted", 0.01), ("failed", 0.01), ("failed", DEADLINE_S)
+OK, ERROR, HANG, LIMITED = ("accepted", 0.01), ("failed", 0.01), ("failed", DEADLINE_S), (1, 0.01)
 
 
 class Run:
-    """`arrivals` are (time, key, incident). `receiver(time, incidents)` gives an outcome and how long it takes."""
+    """`arrivals` are (time, key, incident). `receiver(time, incidents)` gives an outcome and how long it takes.
+
+    A post of counts shows the receiver no incident. It ends an event's delay, but does not put it in `accepted`.
+    """
 
     def __init__(self, style, arrivals, receiver, until_s=600):
         schedule, under_way, now_s = Schedule(LIMITS[style]), [], 0.0
-        self.accepted, self.dropped, self.posts, self.delays = [], [], [], {}
+        self.accepted, self.given_up, self.posts, self.delays = [], [], [], {}
+        self.messages = 0
         coming = [
             Pending(Partition("t", 0), offset, Event("opened", incident, key), at_s)
             for offset, (at_s, key, incident) in enumerate(arrivals)
@@ -33,17 +37,19 @@ class Run:
             for _, outcome, post in [each for each in under_way if each[0] <= now_s]:
                 if outcome == "accepted":
                     schedule.accepted(post, now_s)
-                    self.accepted += [pending.event for pending in post.events]
+                    self.messages += 1
+                    self.accepted += [pending.event for pending in post.events if not post.is_counts_only]
                     for pending in post.events:
                         self.delays.setdefault(pending.event.incident, now_s - pending.read_s)
                 elif outcome == "failed":
-                    self.dropped += filter(None, [schedule.failed(post, now_s, 0)])
+                    self.given_up += schedule.failed(post, now_s, 0)
                 else:
-                    schedule.limited(post, now_s, outcome)
+                    self.given_up += schedule.limited(post, now_s, outcome)
             under_way = [each for each in under_way if each[0] > now_s]
             for post in schedule.start_posts(now_s):
                 self.posts.append((now_s, len(post.events)))
-                outcome, seconds = receiver(now_s, [pending.event.incident for pending in post.events])
+                shown = [] if post.is_counts_only else [pending.event.incident for pending in post.events]
+                outcome, seconds = receiver(now_s, shown)
                 under_way.append((now_s + seconds, outcome, post))
             now_s = min([now_s + 0.25, *(each[0] for each in under_way)])
         self.incidents = [event.incident for event in self.accepted]
@@ -55,6 +61,11 @@ class Run:
         for event in self.accepted:
             found[event.key].append(event.incident)
         assert found == expected
+
+    def assert_paged_within_a_minute(self, arrivals, style):
+        assert max(self.delays[incident] for _, _, incident in arrivals) < 60
+        counted = {pending.event.incident for pending in self.given_up if style == "slack"}
+        self.assert_complete_and_in_order([each for each in arrivals if each[2] not in counted])
 
 
 def storm(machines, at_s=0, name="good"):
@@ -70,21 +81,50 @@ def failing_bad_ones(failure):
 def test_bad_events_hold_up_no_other_machine(style, failure, count):
     good = storm(3) + storm(3, at_s=5) + storm(200, at_s=70)
     run = Run(style, storm(count, name="bad") + good, failing_bad_ones(failure), until_s=130)
-    run.assert_complete_and_in_order(good)
-    assert max(run.delays.values()) < 60
-
-
-def test_an_event_that_is_always_rate_limited_lets_the_others_by():
-    run = Run("json", storm(1, name="bad") + storm(3), failing_bad_ones((1, 0.01)), until_s=60)
-    run.assert_complete_and_in_order(storm(3))
+    run.assert_paged_within_a_minute(good, style)
 
 
 @pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize("place", [0, 700, 2000])
-def test_a_bad_event_within_a_storm_is_isolated(style, place):
+@pytest.mark.parametrize("failure", [LIMITED, (20, 0.01)])
+def test_an_event_that_is_always_rate_limited_lets_the_others_by(style, failure):
+    good = [(at_s, f"good{at_s}", str(at_s)) for at_s in range(5, 200, 30)]
+    run = Run(style, storm(1, name="bad") + good, failing_bad_ones(failure), until_s=260)
+    run.assert_paged_within_a_minute(good, style)
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize(("failure", "count"), [(ERROR, 1), (ERROR, 10), (HANG, 1), (HANG, 10), (LIMITED, 1)])
+def test_bad_events_within_a_storm_make_no_page_late(style, failure, count):
     arrivals = storm(2000)
-    arrivals[place:place] = storm(1, name="bad")
-    Run(style, arrivals, failing_bad_ones(ERROR), until_s=60).assert_complete_and_in_order(storm(2000))
+    for number, bad in enumerate(storm(count, name="bad")):
+        arrivals.insert(100 + 200 * number, bad)
+
+    def receiver(now_s, incidents):
+        return failure if any(each.startswith("bad") for each in incidents) else ("accepted", 0.3)
+
+    Run(style, arrivals, receiver, until_s=120).assert_paged_within_a_minute(storm(2000), style)
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("failure", [ERROR, HANG])
+def test_pages_that_follow_a_bad_storm_are_not_late(style, failure):
+    later = storm(300, at_s=10) + storm(300, at_s=40) + storm(3, at_s=45, name="other") + storm(300, at_s=70)
+    run = Run(style, storm(3, name="bad") + storm(300) + later, failing_bad_ones(failure), until_s=200)
+    run.assert_paged_within_a_minute(storm(300) + later, style)
+
+
+def test_slack_gets_the_counts_of_a_bad_storm_once_and_is_then_left_alone():
+    run = Run("slack", storm(10, name="bad") + storm(2000), failing_bad_ones(ERROR))
+    assert run.messages == 1
+    assert run.posts[-1][0] < 70
+    assert len(run.given_up) == len(run.delays) == 2010
+
+
+@pytest.mark.parametrize("failure", [ERROR, HANG, LIMITED])
+@pytest.mark.parametrize("outage_s", [0.1, 2, 3, 100])
+def test_slack_gets_the_names_of_a_storm_after_an_outage(failure, outage_s):
+    run = Run("slack", storm(100), lambda now_s, _: failure if now_s < outage_s else OK)
+    run.assert_complete_and_in_order(storm(100))
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -139,11 +179,30 @@ def test_a_bad_event_does_not_silence_its_own_machine(style, failure):
     assert run.delays["next"] < 60
 
 
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize(("others", "outage_s"), [(0, 20), (1, 20), (1, 900)])
+def test_an_event_behind_a_bad_one_is_soon_tried_again_after_an_outage(style, others, outage_s):
+    def receiver(now_s, incidents):
+        return ERROR if "bad" in incidents or 300 <= now_s < 300 + outage_s else OK
+
+    run = Run(style, [(0, "a", "bad"), *storm(others, at_s=5), (300, "a", "next")], receiver, until_s=1300)
+    assert run.delays["next"] < outage_s + 20
+    assert "next" in run.incidents
+
+
+def test_an_event_that_failed_among_others_is_not_dropped_in_a_later_outage():
+    def receiver(now_s, incidents):
+        return ERROR if now_s < 4000 and ("bad" in incidents or now_s >= 150) else OK
+
+    arrivals = [(0, "a", "bad"), *((number, "b", str(number)) for number in range(140))]
+    Run("json", arrivals, receiver, until_s=4100).assert_complete_and_in_order(arrivals)
+
+
 @pytest.mark.parametrize(("others", "until_s", "dropped"), [(40, 3500, []), (10, 9000, []), (40, 9000, ["bad"])])
 def test_an_event_is_dropped_only_after_an_hour_in_which_many_others_were_accepted(others, until_s, dropped):
     arrivals = [(0, "a", "bad"), *((60 * number, "b", str(number)) for number in range(1, others))]
     run = Run("json", [*arrivals, (3700, "b", "last")], failing_bad_ones(ERROR), until_s)
-    assert [pending.event.incident for pending in run.dropped] == dropped
+    assert [pending.event.incident for pending in run.given_up] == dropped
 
 
 @pytest.mark.parametrize("style", STYLES)

@@ -72,17 +72,22 @@ class Courier:
                 raise Stopped
             for pending in await self._poll(reader):
                 place, event = places[pending.partition], pending.event
-                if pending.offset < place.history_end and event.event == "closed":
+                # What a failing notifier delivered went to another URL, so here it is history.
+                is_done, is_inherited = place.is_done(pending.offset), self._progress.is_inherited
+                is_history = pending.offset < place.history_end or (is_done and is_inherited)
+                if is_history and event.event == "closed":
                     history.pop(event.incident, None)
-                elif place.is_done(pending.offset):
+                elif is_done and not is_inherited:
                     continue
-                elif pending.offset < place.history_end:
+                elif is_history:
                     history.setdefault(event.incident, []).append(pending)
                 else:
                     news.append(pending)
         still_open = [pending for events in history.values() for pending in events]
         for pending in (*sorted(still_open, key=lambda pending: pending.offset), *news):
             self._schedule.add(pending)
+        self._progress.advance(self._positions, self._schedule.waiting())
+        await self._progress.commit()
 
     async def _read(self, reader: Reader) -> None:
         while True:
@@ -127,27 +132,38 @@ class Courier:
             is_failing = self._monitor.failing_since_s is not None and waiting
             await (self._progress.offer_handover() if is_failing else self._progress.withdraw_handover())
         for post in due:
-            self._posts[asyncio.create_task(self._post([pending.event for pending in post.events]))] = post
+            events = [pending.event for pending in post.events]
+            self._posts[asyncio.create_task(self._post(events, post.is_counts_only))] = post
 
     def _take_answer(self, post: Post, answer: Answer) -> None:
         now_s, first = time.monotonic(), post.events[0]
         what = str(first) if len(post.events) == 1 else f"{len(post.events)} events in one post, from {first}"
         if answer.outcome == "accepted":
             self._schedule.accepted(post, now_s)
-            is_summary = self._settings.style == "slack" and len(post.events) > 1
-            self._monitor.events.labels("summarised" if is_summary else "delivered").inc(len(post.events))
-            log.info("delivered %s", what)
-        elif answer.outcome == "limited":
-            self._schedule.limited(post, now_s, wait_s := max(answer.retry_after_s, LIMITED_S))
-            self._complain(answer, f"Nothing is lost; trying again in {wait_s:.4g} s")
-        elif self._schedule.failed(post, now_s, answer.retry_after_s):
+            if post.is_counts_only:
+                log.info("posted the counts of %s", what)
+            else:
+                is_summary = self._settings.style == "slack" and len(post.events) > 1
+                self._monitor.events.labels("summarised" if is_summary else "delivered").inc(len(post.events))
+                log.info("delivered %s", what)
+            return
+        if answer.outcome == "limited":
+            given_up = self._schedule.limited(post, now_s, wait_s := max(answer.retry_after_s, LIMITED_S))
+            consequence = f"Nothing is lost; trying again in {wait_s:.4g} s"
+        else:
+            given_up = self._schedule.failed(post, now_s, answer.retry_after_s)
+            advice = "It accepts other events" if first.strikes else "If it accepts nothing, check --url and --style"
+            consequence = f"Keeping {what} for another try. {advice}"
+        if not given_up:
+            self._complain(answer, consequence)
+            return
+        self._monitor.failing_since_s = None  # The receiver works, and there may be no further post to show it.
+        if not post.is_alone:
+            self._monitor.events.labels("counted").inc(len(given_up))
+            log.warning("only the counts of %d events were posted: to their summary, %s", len(given_up), answer.why)
+        else:
             self._monitor.events.labels("dropped").inc()
             log.error("dropped %s: %s, though it accepts other events", what, answer.why)
-        else:
-            advice = "It accepts other events" if first.strikes else "If it accepts nothing, check --url and --style"
-            self._complain(answer, f"Keeping {what} for another try. {advice}")
-        if answer.outcome == "failed" and not first.strikes:
-            self._monitor.failing_since_s = self._monitor.failing_since_s or now_s
 
     def _complain(self, answer: Answer, consequence: str) -> None:
         """Log each cause only now and then, since an outage during a storm fails thousands of posts."""
@@ -170,11 +186,10 @@ class Courier:
                     break
         self._next_resend_s = time.monotonic() + max(RESEND_S, wait_s)
 
-    async def _post(self, events: Sequence[Event]) -> Answer:
-        answer = await self._receiver.post(self._body(events))
-        self._monitor.posts.labels(answer.outcome).inc()
-        if answer.outcome == "accepted":
-            self._monitor.failing_since_s = None
+    async def _post(self, events: Sequence[Event], is_counts_only: bool = False) -> Answer:
+        body = styles.as_slack_counts(events, self._settings.page_url) if is_counts_only else self._body(events)
+        answer = await self._receiver.post(body)
+        self._monitor.note_post(answer.outcome)
         return answer
 
     def _body(self, events: Sequence[Event]) -> object:

@@ -12,7 +12,6 @@ from argand.notify.events import Event
 
 MIN_BACKOFF_S, MAX_BACKOFF_S = 0.5, 15
 HOLD_S = 45  # A failing event holds up its own machine for this long.
-PROBE_S = 600  # While nothing is accepted, a later event is tried ahead of a failing one this seldom.
 DROP_AFTER_S, DROP_AFTER_STRIKES = 3600, 20  # An event is dropped only once it has reached both.
 
 
@@ -28,6 +27,8 @@ class Pending:
     failing_for_s: float = 0  # This sums its failed posts and their backoffs, but no time spent in a queue.
     strikes: int = 0  # These are its failures that had another event's acceptance since the one before.
     has_failed_alone: bool = False  # Otherwise the fault may lie with another event of the same post.
+    was_limited: bool = False  # It has waited out a 429 already.
+    counted_s: float = math.inf  # A post of counts that included it was accepted at this time.
     is_delivered: bool = False
 
     def __str__(self) -> str:
@@ -38,7 +39,7 @@ class Pending:
 class Lane:
     """The events of one machine, in order, from the first that has not been delivered.
 
-    Once the first has failed for `HOLD_S`, each of its failures lets the later ones overtake it. They stay in the lane
+    Once the first has failed for `HOLD_S`, each of its failures lets a later one overtake it. Those stay in the lane
     even so. If the first is accepted after all, they are posted again, so that the last post is the latest event.
     """
 
@@ -64,13 +65,17 @@ class Lane:
         pending.failing_for_s += now_s - started_s + backoff_s
         pending.failed_s, self.due_s, self.overtaking = now_s, now_s + max(backoff_s, retry_after_s), None
 
-    def overtake(self, failed: Pending, now_s: float, accepted_s: float) -> None:
-        """Let the next event go ahead of one that has just failed, if that is allowed and worth a try."""
-        if self.events[0].failing_for_s >= HOLD_S:
-            later = (each for each in self.events[self.events.index(failed) + 1 :] if not each.is_delivered)
-            self.overtaking = next((each for each in later if each.failed_s < max(accepted_s, now_s - PROBE_S)), None)
-            if self.overtaking:
-                self.due_s = now_s
+    def overtake(self, failed: Pending, now_s: float) -> None:
+        """If the first event has just failed, let the later one that was tried least recently go ahead of it.
+
+        Without a strike against the first, this may be an outage, whose end should find the events in order. A later
+        event that has failed too then backs off by a quarter of its age.
+        """
+        later = [each for each in self.events[1:] if not each.is_delivered]
+        if later and failed is self.events[0] and failed.failing_for_s >= HOLD_S:
+            chosen = min(later, key=lambda each: each.failed_s)
+            if failed.strikes or now_s - chosen.failed_s >= (now_s - chosen.read_s) / 4:
+                self.overtaking, self.due_s = chosen, now_s
 
     def drop(self, pending: Pending) -> None:
         self.events.remove(pending)

@@ -29,7 +29,7 @@ class Monitor:
         self.events = Counter("argand_notify_events", "Events, by what became of them.", ["outcome"], registry=registry)
         self.posts = Counter("argand_notify_posts", "Posts, by the receiver's answer.", ["outcome"], registry=registry)
         for counter, outcomes in (
-            (self.events, ("delivered", "summarised", "dropped")),
+            (self.events, ("delivered", "summarised", "counted", "dropped")),
             (self.posts, get_args(Outcome)),
         ):
             for outcome in outcomes:
@@ -45,6 +45,10 @@ class Monitor:
     def beat(self) -> None:
         """Record that the notifier is in touch with Kafka."""
         self._beat_s = time.monotonic()
+
+    def note_post(self, outcome: Outcome) -> None:
+        self.posts.labels(outcome).inc()
+        self.failing_since_s = None if outcome == "accepted" else self.failing_since_s or time.monotonic()
 
     def stand_by(self) -> None:
         self.waiting, self.failing_since_s = (), None

@@ -39,16 +39,16 @@ class Place(NamedTuple):
     def is_done(self, offset: int) -> bool:
         return offset < self.read_end and offset not in self.waiting
 
-    def as_bookmark(self) -> Bookmark:
+    def as_bookmark(self, prefix: str = "") -> Bookmark:
         """List the gaps between the waiting offsets. If they do not fit, the later records count as not yet read."""
         offsets = [*sorted(self.waiting), self.read_end]
         while len(offsets) > 1:
             gaps = " ".join([str(later - earlier) for earlier, later in pairwise(offsets)])
-            note = f"{self.history_end} {base64.b64encode(zlib.compress(gaps.encode())).decode()}"
+            note = f"{prefix}{self.history_end} {base64.b64encode(zlib.compress(gaps.encode())).decode()}"
             if len(note) <= MAX_METADATA:
                 return Bookmark(offsets[0], note)
             del offsets[len(offsets) // 2 :]
-        return Bookmark(offsets[0], str(self.history_end))
+        return Bookmark(offsets[0], f"{prefix}{self.history_end}")
 
     @classmethod
     def from_bookmark(cls, mark: Bookmark) -> "Place":
@@ -65,6 +65,7 @@ class Progress:
     def __init__(self, admin: KafkaAdmin, member: SoleMember, group: str, handover_group: str) -> None:
         self._admin, self._member, self._group, self._handover_group = admin, member, group, handover_group
         self._has_handover = False
+        self.is_inherited = False  # The places were loaded from a notifier that failed at another URL.
         self.starts: dict[Partition, int] = {}
         self.places: dict[Partition, Place] = {}
 
@@ -73,17 +74,18 @@ class Progress:
         partitions = list(first_ends)
         own = await self._admin.bookmarks(self._group, partitions)
         handover = await self._admin.bookmarks(self._handover_group, partitions)
-        self._has_handover = any(not own or mark.note == self._group for mark in handover.values())
+        self._has_handover = any(not own or mark.note.partition(" ")[0] == self._group for mark in handover.values())
+        self.is_inherited = bool(handover) and not own
         if not own:
-            then = "were open when a notifier of this style began to fail" if handover else "are open now"
+            then = "a failing notifier of this style left open or unsent" if handover else "are open now"
             log.info("a first start: beginning with the incidents that %s", then)
         for partition, (start, end) in (await self._admin.extents(partitions)).items():
             if mark := own.get(partition):
                 place = Place.from_bookmark(mark)
-            elif own:  # the partition is new
+            elif not own and (mark := handover.get(partition)):
+                place = Place.from_bookmark(Bookmark(mark.offset, mark.note.partition(" ")[2]))
+            elif own or handover:  # the partition is new
                 place = Place(start, 0)
-            elif handover:
-                place = Place(start, handover[partition].offset if partition in handover else 0)
             else:
                 place = Place(start, first_ends[partition])
             if place.offset < start:
@@ -93,7 +95,8 @@ class Progress:
                 log.warning("%s is shorter than it was, so all of it is delivered", partition)
                 place = Place(start, 0)
             self.starts[partition], self.places[partition] = start, place
-        await self.commit()
+        if not self.is_inherited:  # An inherited place lacks the open incidents until the topic has been read.
+            await self.commit()
 
     def advance(self, positions: Mapping[Partition, int], waiting: Sequence[Pending]) -> bool:
         """Take note of what has been read and what still waits, and return whether that has changed."""
@@ -109,8 +112,8 @@ class Progress:
         await self._member.commit({partition: place.as_bookmark() for partition, place in self.places.items()})
 
     async def offer_handover(self) -> None:
-        """A corrected URL makes a new group, whose history has to end where this one stopped."""
-        marks = {p: Bookmark(max(place.offset, place.history_end), self._group) for p, place in self.places.items()}
+        """A corrected URL makes a new group, which has to know just which events this one has left undelivered."""
+        marks = {partition: place.as_bookmark(f"{self._group} ") for partition, place in self.places.items()}
         self._has_handover = True
         await self._admin.set_bookmarks(self._handover_group, marks)
 

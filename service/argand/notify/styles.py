@@ -76,12 +76,22 @@ def as_slack_summary(events: Sequence[Event], page_url: str) -> dict[str, Any]:
     sections, named = _fill("\n".join(map(_line, own)) for own in machines)
     if named < len(machines):
         sections, named = _fill("\n".join(map(title, own)) for own in machines)
-    heading = f"{len(events):,} alerts from {len(machines):,} machine{'s' * (len(machines) > 1)}"
-    tally = "\n".join(f"{news}: {count:,}" for news, count in counts.most_common())
     note = "These were sent together, so that none would wait its turn."
     if named < len(machines):
         note += f" Machines not named here: {len(machines) - named:,}."
-    return _slack_message([heading, tally, *sections], note, [page_url])
+    return _slack_message([*_counts(events), *sections], note, [page_url])
+
+
+def as_slack_counts(events: Sequence[Event], page_url: str) -> dict[str, Any]:
+    """The message holds no text from any event, so no event can make it fail."""
+    note = "These could not be posted at the first try. The machines' names follow if they can be posted."
+    return _slack_message(_counts(events), note, [page_url])
+
+
+def _counts(events: Sequence[Event]) -> list[str]:
+    machines = len({event.key for event in events})
+    heading = f"{len(events):,} alerts from {machines:,} machine{'s' * (machines > 1)}"
+    return [heading, "\n".join(f"{news}: {count:,}" for news, count in Counter(map(_news, events)).most_common())]
 
 
 def _line(event: Event) -> str:
