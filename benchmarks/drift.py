@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 
-from argand.model.compiling import compile_kernels
+from argand.engine.compiling import compile_kernels
 from argand.model.map.online_map import OnlineMap
 from argand.model.settings import ModelSettings
 from tests.support import drifting

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import count, islice
 
 import numpy as np
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from argand.engine.engine import Engine
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
-from argand.engine.state.snapshot import StoredArray, StoredAtlas, StoredBlock, pack_arrays, unpack_arrays
+from argand.engine.state.snapshot import StoredAtlas, StoredBlock, pack_arrays, unpack_arrays
 from argand.kafka.runtime.router import step_records
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Line, Reading
@@ -74,16 +74,19 @@ def _warmed(stream: Iterator[Reading]) -> Engine:
     return engine
 
 
-def _repeated(stored: dict[str, StoredArray], rows: int) -> dict[str, StoredArray]:
-    return pack_arrays({name: np.repeat(state, rows, 0) for name, state in unpack_arrays(stored).items()})
+def _repeated(block: StoredBlock, machines: int) -> StoredBlock:
+    parts = {}
+    for part, arrays in block.parts.items():
+        rows = machines + (part == "novelty" and machines > 1)  # several machines have a pool besides
+        parts[part] = pack_arrays({name: np.repeat(state, rows, 0) for name, state in unpack_arrays(arrays).items()})
+    return StoredBlock(parts)
 
 
 def _copied(saved: StoredAtlas, keys: list[str]) -> StoredAtlas:
     (stored,), (kind,), size = saved.maps, saved.roster.kinds, len(keys)
-    one, machines = stored.fleet.machines, dict.fromkeys(keys, WARM_UP)
-    arrays = _repeated(one.arrays, size + (size > 1))  # several machines have a pool besides
-    block = StoredBlock(arrays, {}, *(_repeated(part, size) for part in astuple(one)[2:]))
-    fleet = replace(stored.fleet, keys=keys, machines=block, modes=_repeated(stored.fleet.modes, size), open=[])
+    machines = dict.fromkeys(keys, WARM_UP)
+    known, watched = (_repeated(block, size) for block in (stored.fleet.known, stored.fleet.watched))
+    fleet = replace(stored.fleet, keys=keys, known=known, watched_keys=keys, watched=watched, incidents=[])
     roster = replace(saved.roster, kinds=[replace(kind, machines=machines)], machines=machines)
     return StoredAtlas(roster, [replace(stored, fleet=fleet, pulses={})])
 

@@ -9,9 +9,10 @@ from river.cluster import DBSTREAM
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import scale
 
-from argand.model.clusters.modes import ModeFilter
+from argand.machines.modes import ModeFilter
+from argand.machines.table import MachineTable
+from argand.machines.transforms.windows import Windows
 from argand.model.map.online_map import OnlineMap
-from argand.model.map.windows import Windows
 from argand.model.settings import ModelSettings
 
 
@@ -34,11 +35,11 @@ def standardised(rows: np.ndarray) -> np.ndarray:
 def argand(rows: np.ndarray, seed: int, **settings: str | int) -> Output:
     """The rows are one machine's. The first half is placed again at the middle and at the end, to see how it moved."""
     model, half = ModelSettings(seed=seed, **settings), len(rows) // 2
-    if model.window:
-        (windows := Windows(rows.shape[1], model.window)).machines.resize(1)
-    online_map, modes = OnlineMap(model, rows.shape[1], False), ModeFilter()
-    modes.machines.resize(1)
-    rows, columns, pasts = windows.step(rows, np.zeros(len(rows), int)) if model.window else rows, [], []
+    table = MachineTable(rows.shape[1])
+    windows = Windows(table, model.window) if model.window else None
+    online_map, modes = OnlineMap(model, rows.shape[1], False), ModeFilter(table)
+    table.add([None])
+    rows, columns, pasts = windows.step(rows, np.zeros(len(rows), int)) if windows else rows, [], []
     for part in (rows[:half], rows[half:]):
         placed, past = online_map.step(part), online_map.locate(rows[:half])
         steadied = modes.step(placed, np.zeros(len(part), int), np.zeros(len(part)))[0]

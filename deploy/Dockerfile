@@ -13,7 +13,7 @@ RUN pip install --no-cache-dir -c /usr/src/argand/constraints.txt /usr/src/argan
 
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001
-RUN python -m argand.model.compiling && chmod -R a+rwX "$NUMBA_CACHE_DIR"
+RUN python -m argand.engine.compiling && chmod -R a+rwX "$NUMBA_CACHE_DIR"
 
 # A container's own loopback is out of reach of its published ports.
 ENV ARGAND_HTTP_HOST=0.0.0.0

@@ -1,6 +1,6 @@
 from hypothesis import settings
 
-from argand.model.compiling import compile_kernels
+from argand.engine.compiling import compile_kernels
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

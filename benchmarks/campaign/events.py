@@ -18,9 +18,9 @@ def alert_violations(alerts: Iterable[dict], maps: list[StoredMap]) -> Iterator[
         opened[alert["map"]] += event == "opened"
         (still_open.discard if event == "closed" else still_open.add)(incident)
     for each in maps:
-        if opened[each.id] != each.fleet.incidents:
-            yield f"the map {each.id} opened {each.fleet.incidents} incidents, and {opened[each.id]} were published"
-    if differing := still_open ^ {alert.incident for each in maps for alert in each.fleet.open}:
+        if opened[each.id] != (count := each.fleet.incident_count):
+            yield f"the map {each.id} opened {count} incidents, and {opened[each.id]} were published"
+    if differing := still_open ^ {incident.alert.incident for each in maps for incident in each.fleet.incidents}:
         yield f"only the alerts or only the maps have {min(differing)} open"
 
 
@@ -33,7 +33,8 @@ def mode_violations(changes: Iterable[dict], maps: list[StoredMap], results: Map
         modes[key] = change["entered"]
         readings[key] += change["lasted_readings"]
     for each in maps:
-        for key, staying in zip(each.fleet.keys, unpack_arrays(each.fleet.modes)["readings_in_mode"], strict=True):
+        stays = unpack_arrays(each.fleet.known.parts["modes"])["readings_in_mode"]
+        for key, staying in zip(each.fleet.keys, stays, strict=True):
             if readings[key] + staying != results[key]:
                 yield f"the stays of {key} hold {readings[key] + staying} readings, and it has {results[key]} results"
 

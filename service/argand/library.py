@@ -210,7 +210,7 @@ def _matrix(names: tuple[str, ...] | None, rows: Any, layout: Layout) -> NDArray
     if is_plain and are_alike(given := Layout.shared(rows.shape[1], names, False), layout) and _are_readings(rows):
         return np.ascontiguousarray(rows if given is layout else rows[:, origins(given, layout)], np.float64)
     if not len(rows):
-        return np.empty((0, layout.count * (1 + layout.is_complex)))
+        return np.empty((0, layout.width))
     return as_matrix([_conform(*_read(_named(names, row)), layout) for row in rows])
 
 

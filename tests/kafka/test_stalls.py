@@ -17,8 +17,9 @@ from tests.support import blobs, without_origin
 FAILING = """
 from argand.engine.mapper import Mapper
 place = Mapper.map
-def fail(self, readings, *others):
-    return place(self, readings, *others)[: 1 // all(reading.id != "bad" for reading in readings) * len(readings)]
+def fail(self, batch, *others):
+    place(self, batch, *others)
+    1 // ("bad" not in batch.ids.tolist())
 Mapper.map = fail
 import argand.__main__
 """

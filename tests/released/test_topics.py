@@ -8,7 +8,8 @@ import pytest
 from argand.engine.results import encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.codec import unseal
-from argand.engine.state.snapshot import Snapshot
+from argand.engine.state.migrations import VERSION
+from argand.engine.state.snapshot import IncidentRecord, Snapshot
 from argand.kafka.ports import Partition
 from argand.kafka.tools.control import export_checkpoint, export_replaced
 from tests.released.pinned import assert_goes_on, every_format, names, pinned, turns, warming
@@ -59,7 +60,7 @@ def published(world, topic):
 
 @pytest.mark.parametrize("name", names("topics"))
 def test_it_goes_on_as_pinned(name):
-    """A restart follows the upgrade, when the state topic holds values of both formats."""
+    """Two restarts follow the upgrade."""
     world = world_of(case := pinned(name))
 
     async def upgrade():
@@ -71,6 +72,18 @@ def test_it_goes_on_as_pinned(name):
     assert_goes_on(results, expected)
     assert warming(results) == warming(expected)
     assert turns(published(world, NAMES.alerts_topic)) == turns(by_machine(case["alerts"]))
+
+
+def test_an_upgrade_keeps_the_record_of_each_incident_and_rewrites_every_piece():
+    world = world_of(case := pinned("format-2/topics-plant"))
+    announced = {alert["incident"] for alert in published(world, NAMES.alerts_topic)}
+    run(serve(world, []))
+    latest = {entry.key: entry.value for entry in world.log.committed(NAMES.state_topic)}
+    pieces = {key: value[4:] for key, value in latest.items() if value and not key.startswith(b"progress/")}
+    assert {int.from_bytes(value[6:8]) for value in pieces.values()} == {VERSION}
+    records = [unseal(value, IncidentRecord) for key, value in pieces.items() if b"incident/" in key]
+    assert {record.alert.incident for record in records} == announced == {each["incident"] for each in case["alerts"]}
+    assert all(record.sensors[0].before for record in records)
 
 
 @every_format

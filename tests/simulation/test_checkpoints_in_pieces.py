@@ -5,10 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import msgpack
 
-from argand.engine import fleet
+from argand.engine import stored_fleet
 from argand.engine.commands import Command
 from argand.engine.engine import Engine
-from argand.engine.output import ALL_BLOCKS
 from argand.kafka.runtime import shard
 from argand.kafka.tools.control import export_checkpoint
 from argand.readings.messages import MessageReader
@@ -22,7 +21,7 @@ from tests.unit.engine.plant import healthy, in_time_order, new_engine, sent
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(fleet, "BLOCK_COLUMNS", 1)
+    monkeypatch.setattr(stored_fleet, "BLOCK_COLUMNS", 1)
     monkeypatch.setattr(shard, "AHEAD_RECORDS", 2)
     monkeypatch.setattr(shard, "MAX_BYTES", 10_000)
 
@@ -57,7 +56,7 @@ def blocks_of(engine):
 )
 def test_every_block_that_changes_is_reported(steps):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fleet, "BLOCK_COLUMNS", 1)
+        patch.setattr(stored_fleet, "BLOCK_COLUMNS", 1)
         engine, saved = new_engine(), None
         engine.process(in_time_order(*(sent(healthy(450, seed=n), f"m{n}") for n in range(7))))
         for place, (what, machine) in enumerate(steps):
@@ -71,6 +70,4 @@ def test_every_block_that_changes_is_reported(steps):
                 columns = {name: values + 20 * (place % 2) for name, values in healthy(120, what).items()}
                 output = engine.process(sent(columns, key, 450 + 120 * place))
             changed = {block for block, now in blocks_of(engine).items() if before.get(block, now) != now}
-            assert {
-                block for block in changed if (block[0], ALL_BLOCKS) not in output.changed_blocks
-            } <= output.changed_blocks
+            assert changed <= output.changed_blocks

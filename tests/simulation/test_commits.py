@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from msgspec import msgpack
 
-from argand.engine import fleet
+from argand.engine import stored_fleet
 from argand.engine.commands import Command
 from argand.engine.engine import Engine
 from argand.engine.results import encode
@@ -83,7 +83,7 @@ def live_keys(world):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("mode", [SINGLE, KEY])
 def test_the_promise_holds_when_a_restore_reads_only_the_last_few_offsets(monkeypatch, mode, seed):
-    monkeypatch.setattr(fleet, "BLOCK_COLUMNS", 1)
+    monkeypatch.setattr(stored_fleet, "BLOCK_COLUMNS", 1)
     monkeypatch.setattr(stored_state, "SEARCH_OFFSETS", 2)
     monkeypatch.setattr(journal, "LEAST_SPAN_OFFSETS", 20)
     monkeypatch.setattr(journal, "SPAN_OFFSETS_A_PIECE", 0)

@@ -39,9 +39,9 @@ def test_a_fault_that_every_record_meets_rejects_none_through_restarts(monkeypat
 
 @pytest.mark.parametrize(("bad", "after"), [(30, 5), (2, 0)])
 def test_a_run_of_failing_records_is_rejected(monkeypatch, bad, after):
-    def fail(self, readings, *others):
-        assert all(reading.key != "bad" for reading in readings)
-        return place(self, readings, *others)
+    def fail(self, batch, *others):
+        assert "bad" not in batch.keys.tolist()
+        return place(self, batch, *others)
 
     async def script(world):
         node = world.start()

@@ -61,7 +61,8 @@ def test_only_the_client_package_imports_aiokafka():
 @pytest.mark.parametrize("layer", LAYERS[LAYERS.index("engine") + 1 :])
 def test_the_engine_is_closed(layer):
     private = tuple(
-        f"argand.engine.{module}." for module in ("maps", "atlas", "mapper", "fleet", "silence", "operations")
+        f"argand.engine.{module}."
+        for module in ("maps", "atlas", "mapper", "fleet", "silence", "operations", "interventions")
     )
     assert [name for name in imports(layer) if name.startswith(private)] == []
 

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from argand.engine.alerts import Alert
 from argand.engine.results import encode
+from argand.machines.alerts import Alert
 from argand.storage import Write, writing
 
 

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 from argand.cli.kernels import load_kernels
 from argand.cli.options import options
 from argand.cli.running import Pace, run
-from argand.engine.alerts import Alert
 from argand.engine.engine import Engine
 from argand.engine.results import Result
+from argand.machines.alerts import Alert
 from argand.model.settings import ModelSettings
 from argand.readings.pumps import FAULTY_PUMP, MODES, SILENT_PUMP, WORN_PUMP, simulate_pumps
 from argand.readings.reading import Reading

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Awaitable
 from concurrent.futures import Future
 
-from argand.model.compiling import compile_kernels
+from argand.engine.compiling import compile_kernels
 from argand.model.settings import ModelSettings
 
 

@@ -19,12 +19,12 @@ from argand.cli.options import options
 from argand.cli.paths import check_paths
 from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
 from argand.cli.summary import describe_alert, describe_features, describe_maps
+from argand.engine.compiling import compile_kernels
 from argand.engine.engine import Engine
 from argand.engine.notices import EVENTS, Notice
 from argand.engine.results import Result, encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
-from argand.model.compiling import compile_kernels
 from argand.model.settings import ModelSettings, duration_ms
 from argand.preview.advice import advice
 from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile

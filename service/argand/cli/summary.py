@@ -6,11 +6,11 @@ from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from argand.cli.mode_times import ModeTimes
-from argand.engine.alerts import Alert
 from argand.engine.commands import StatusReport
 from argand.engine.kinds import ESTABLISHED
 from argand.engine.layout import describe
 from argand.engine.profiles import Distinction, Profile
+from argand.machines.alerts import Alert
 from argand.readings.files.fields import listed
 from argand.readings.reading import quoted
 from argand.readings.times import iso_time

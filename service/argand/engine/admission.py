@@ -12,7 +12,8 @@ from argand.engine.kinds import ESTABLISHED
 from argand.engine.maps import Maps
 from argand.engine.notices import Notice
 from argand.engine.output import Output
-from argand.readings.reading import Reading, quoted
+from argand.readings.batch import Batch
+from argand.readings.reading import quoted
 
 CANDIDATES = 256  # of the keys with places, that one newcomer is compared with
 FEWEST_READINGS = 3  # of a newcomer
@@ -24,30 +25,30 @@ FULL = Notice(
 )
 
 
-def admit(maps: Maps, readings: list[Reading], output: Output) -> Iterator[list[Reading]]:
-    """Cut readings into runs, each to be mapped before the next is asked for. Places change hands between runs."""
+def admit(maps: Maps, batch: Batch, output: Output) -> Iterator[Batch]:
+    """Cut a batch into runs, each to be mapped before the next is asked for. Places change hands between runs."""
     start, limit, residents = 0, maps.settings.max_keys, maps.residents()
-    if len(residents) + len(readings) > limit and maps.takes_new_keys():
+    if len(residents) + len(batch) > limit and maps.takes_new_keys():
         room = limit - len(residents)
-        for place, reading in enumerate(readings):
-            if reading.key in residents or maps.name_for(reading.key) is None:
+        for row, key in enumerate(batch.keys.tolist()):
+            if key in residents or maps.name_for(key) is None:
                 continue
             room -= 1  # at most; the run so far may have named this key already
             if room >= 0:
                 continue
             if len(residents) < limit:
-                yield readings[start:place]
-                start, residents = place, maps.residents()
-                room = limit - len(residents) - (reading.key not in residents)
+                yield batch.take(slice(start, row))
+                start, residents = row, maps.residents()
+                room = limit - len(residents) - (key not in residents)
                 if room >= 0:
                     continue
-            count, maps.search_rest = _count_waiting(maps, reading.key, output), max(maps.search_rest - 1, 0)
+            count, maps.search_rest = _count_waiting(maps, key, output), max(maps.search_rest - 1, 0)
             if count >= FEWEST_READINGS and maps.search_rest == 0:
-                yield readings[start:place]
-                start = place
-                _make_room(maps, reading, count, output)
+                yield batch.take(slice(start, row))
+                start = row
+                _make_room(maps, key, batch.timestamp(row), count, output)
                 residents, room = maps.residents(), 0
-    yield readings[start:]
+    yield batch.take(slice(start, len(batch)))
 
 
 def _count_waiting(maps: Maps, key: str | None, output: Output) -> int:
@@ -60,14 +61,14 @@ def _count_waiting(maps: Maps, key: str | None, output: Output) -> int:
     return count
 
 
-def _make_room(maps: Maps, newcomer: Reading, count: int, output: Output) -> None:
-    seen, _, key = min(_candidates(maps, newcomer.key, count), key=lambda each: each[:2])
+def _make_room(maps: Maps, newcomer: str | None, ts: int | None, count: int, output: Output) -> None:
+    seen, _, key = min(_candidates(maps, newcomer, count), key=lambda each: each[:2])
     has_found = 2 * seen < count and seen < ESTABLISHED
     maps.search_rest = int(maps.settings.max_keys * (REST_AFTER_FINDING if has_found else REST_AFTER_FAILING))
     if has_found:
-        maps.forget(key, newcomer.ts, output)
-        del maps.waiting[_digest(newcomer.key)]
-        text = f"{quoted(key)} was forgotten after {seen} reading(s), to make room for {quoted(newcomer.key)}"
+        maps.forget(key, ts, output)
+        del maps.waiting[_digest(newcomer)]
+        text = f"{quoted(key)} was forgotten after {seen} reading(s), to make room for {quoted(newcomer)}"
         output.notices.append(Notice("key_evicted", text))
 
 

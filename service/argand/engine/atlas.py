@@ -9,7 +9,7 @@ from argand.engine.output import Output
 from argand.engine.roster import Roster
 from argand.engine.state.snapshot import CheckpointError, StoredAtlas
 from argand.model.settings import ModelSettings
-from argand.readings.reading import Reading
+from argand.readings.batch import Batch
 
 
 class Atlas:
@@ -32,7 +32,7 @@ class Atlas:
 
     def holding(self, key: str | None) -> list[Mapper]:
         """The maps that have had a reading with this key, its main one first."""
-        mappers = [mapper for mapper in self if key in mapper.fleet.indices]
+        mappers = [mapper for mapper in self if key in mapper.fleet.known.rows]
         return sorted(mappers, key=lambda each: -each.fleet.sightings(key)[0]) if len(mappers) > 1 else mappers
 
     def fleet_of(self, map_id: str) -> Fleet:
@@ -45,7 +45,7 @@ class Atlas:
         """Whether every map is still as the roster has it."""
         return all(kind in self.roster.kinds and kind.layout is mapper.layout for kind, mapper in self.mappers.items())
 
-    def add_map(self, kind: MachineKind, first: Reading, settings: ModelSettings, salt: str) -> None:
+    def add_map(self, kind: MachineKind, first: Batch, settings: ModelSettings, salt: str) -> None:
         while (map_id := new_map_id(settings, salt, first)) in [mapper.id for mapper in self]:
             salt = map_id
         self.mappers[kind] = Mapper(self.name, map_id, kind.layout, settings)

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from argand.engine.alerts import Alert
-from argand.engine.mutes import Mute
 from argand.engine.profiles import Profile
 from argand.engine.state.snapshot import Snapshot, Storable
+from argand.machines.alerts import Alert
+from argand.machines.mutes import Mute
 from argand.readings.reading import MAX_TEXT_LENGTH
 
 MAX_NAME_LENGTH = 80

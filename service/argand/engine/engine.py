@@ -10,8 +10,6 @@ Its rules:
   snapshot falls between them. Replay depends on this.
 """
 
-from array import array
-from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -19,23 +17,24 @@ from numpy.typing import NDArray
 
 from argand.engine import handover, operations
 from argand.engine.admission import admit
-from argand.engine.alerts import Alert
 from argand.engine.assembly import assemble
 from argand.engine.commands import Command
-from argand.engine.layout import origins
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.notices import EVENTS, Notice
 from argand.engine.output import Output
-from argand.engine.results import Outcome, add_values
+from argand.engine.result_columns import ResultColumns
 from argand.engine.roster import MOST_KINDS
 from argand.engine.routing import route
 from argand.engine.settings import EngineSettings
 from argand.engine.state.compatibility import check_settings
 from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot, StoredAtlas, StoredBlock
+from argand.engine.stored_fleet import restore_block, save_block, take_changed_blocks
 from argand.engine.view import EngineView
+from argand.machines.alerts import Alert
 from argand.model.settings import ModelSettings
-from argand.readings.reading import Entry, Layout, Line, Reading, Rejected
+from argand.readings.batch import Batch
+from argand.readings.reading import Entry, Layout, Reading, Rejected
 from argand.readings.settings import ReadingSettings
 
 MAX_NOTICES = 1000
@@ -56,63 +55,56 @@ class Engine:
         self.view = EngineView(self._maps)
 
     def process(self, entries: Sequence[Entry]) -> Output:
-        """Give one outcome for each entry, in order. What is already rejected or skipped passes through."""
-        output, assembled = Output(), entries
+        """Give one outcome for each entry, in order. What is already rejected or skipped passes through.
+
+        This is the edge of the engine. The readers' objects become a batch here, and its columns become results.
+        """
         if any(type(entry) is Reading and entry.is_piecemeal for entry in entries):
-            assembled = [self._assemble(entry) for entry in entries]
-        readings = [entry for entry in assembled if type(entry) is Reading]
-        outcomes: list[Outcome] = []
-        for admitted in admit(self._maps, readings, output):
-            for run, targets in route(self._maps, admitted, output):
-                for part in self._maps.silence.follow(run, targets, output):
-                    outcomes += self._map(run[part], targets[part], output)
+            entries = [self._assemble(entry) for entry in entries]
+        output, readings = Output(), [entry for entry in entries if type(entry) is Reading]
+        outcomes = self._map_batch(Batch.of(readings), output).outcomes(self._maps.settings.with_values)
         if len(readings) < len(entries):
             mapped = iter(outcomes)
-            outcomes = [next(mapped) if isinstance(entry, Reading) else entry for entry in assembled]
-        if any(type(outcome) is Rejected for outcome in outcomes):
-            outcomes = [_placed(outcome, entry) for outcome, entry in zip(outcomes, entries, strict=True)]
+            outcomes = [next(mapped) if isinstance(entry, Reading) else entry for entry in entries]
         output.outcomes = outcomes
-        if output.notices:
-            output.notices = self._not_yet_given(output.notices)
-        return self._maps.logbook.follow(output)
+        return self._finish(output)
 
     def learn_rows(self, layout: Layout, rows: NDArray[np.float64], key: str | None) -> Output:
-        """Process a table of one machine's readings, with no times. Where it can, it spares the making of outcomes."""
-        maps, atlas = self._maps, self._maps.atlas_for(key)
-        if atlas is None or not (kind := atlas.roster.sole_kind(layout)):
-            return self.process([Reading(layout, array("d", row), None, key, None, Line(0)) for row in rows.tolist()])
-        output, readings = Output(changed_maps={atlas.name}), [Reading(layout, array("d"), None, key, None, Line(0))]
-        atlas.roster.count_all(kind, {key: len(rows)}, maps.settings.max_keys)
-        learn, watched = maps.is_learning(atlas.name), atlas.roster.machines
-        rows = rows if layout is kind.layout else rows.take(origins(layout, kind.layout), axis=1)
-        deque(atlas.mappers[kind].step(readings * len(rows), rows, learn, watched, output), maxlen=0)
-        return self._maps.logbook.follow(output)
+        """Learn from a table of one machine's readings, which have no times. It gives no outcomes."""
+        output, batch = Output(), Batch.of_table(layout, rows, key)
+        if (atlas := self._maps.atlas_for(key)) and (kind := atlas.roster.sole_kind(layout)):
+            atlas.roster.count_all(kind, {key: len(rows)}, self._maps.settings.max_keys)
+            output.changed_maps.add(atlas.name)
+            atlas.mappers[kind].map(batch, self._maps.is_learning(atlas.name), atlas.roster.machines, output, None)
+        else:
+            self._map_batch(batch, output)
+        return self._finish(output)
 
     def catch_up(self, partitions: Collection[int]) -> Output:
         """These partitions have been read to their ends, so the machines of one can be judged by another's time."""
         self._maps.silence.catch_up(partitions, output := Output())
-        return self._maps.logbook.follow(output)
+        return self._finish(output)
 
     def execute(self, command: Command, ts: int | None = None, upload: Snapshot | None = None) -> Output:
         """Apply an operator's command, given at the time `ts`. An import brings an `upload`."""
         output = Output()
         output.reply = operations.Operation(self._maps, command, ts, output).apply(upload)
-        return self._maps.logbook.follow(output)
+        return self._finish(output)
 
     def deploy(self, seed: Snapshot) -> Output:
         """Serve the maps of a checkpoint file in the place of any others."""
         handover.deploy(self._maps, seed, output := Output())
-        return self._maps.logbook.follow(output)
+        return self._finish(output)
 
     def reconcile(self, published: list[Alert], known_incidents: set[str]) -> Output:
         """After a replay under another release's detector, go by the alerts that were really published."""
         handover.reconcile(self._maps, published, known_incidents, output := Output())
-        return self._maps.logbook.follow(output)
+        return self._finish(output)
 
     def follow_fields(self, old: ReadingSettings, new: ReadingSettings) -> Output:
         """Go on under other field options, or raise `CheckpointError`."""
         handover.follow_fields(self._maps, old, new, output := Output())
-        return self._maps.logbook.follow(output)
+        return self._finish(output)
 
     def reconfigure(self, model: ModelSettings, settings: EngineSettings, fields: ReadingSettings) -> None:
         """Go on under other settings, as a restart from a snapshot would."""
@@ -137,7 +129,7 @@ class Engine:
         return self._maps.save(name, with_blocks) if name in self._maps.atlases else None
 
     def snapshot_block(self, name: str, map_id: str, machines: range) -> StoredBlock:
-        return self._maps.atlases[name].fleet_of(map_id).save_block(machines)
+        return save_block(self._maps.atlases[name].fleet_of(map_id).watched, machines)
 
     def restore(self, snapshot: Snapshot) -> None:
         """Replace all state, or raise `CheckpointError` and change nothing."""
@@ -158,7 +150,7 @@ class Engine:
 
     def restore_block(self, name: str, map_id: str, machines: range, stored: StoredBlock) -> None:
         try:
-            self._maps.atlases[name].fleet_of(map_id).restore_block(machines, stored)
+            restore_block(self._maps.atlases[name].fleet_of(map_id).watched, machines, stored)
         except (ValueError, TypeError) as error:
             raise CheckpointError(f"it does not hold a map's machines: {error}") from None
 
@@ -166,35 +158,41 @@ class Engine:
         self._maps.logbook.restore([record])
 
     def _assemble(self, entry: Entry) -> Entry:
-        if isinstance(entry, Reading) and entry.is_piecemeal:
-            return assemble(self._maps.partial_vectors, entry, self._max_age_s, self._maps.settings.max_keys)
-        return entry
+        if not (isinstance(entry, Reading) and entry.is_piecemeal):
+            return entry
+        whole = assemble(self._maps.partial_vectors, entry, self._max_age_s, self._maps.settings.max_keys)
+        return whole.at(entry.source.item) if isinstance(whole, Rejected) else whole
 
-    def _map(self, readings: list[Reading], targets: list[Mapper | Rejected], output: Output) -> Sequence[Outcome]:
-        if targets.count(targets[0]) == len(targets):
-            return self._map_on(targets[0], readings, output)
-        groups: defaultdict[Mapper | Rejected, list[Reading]] = defaultdict(list)
-        for reading, target in zip(readings, targets, strict=True):
-            groups[target].append(reading)
-        outcomes = {target: iter(self._map_on(target, group, output)) for target, group in groups.items()}
-        return [next(outcomes[target]) for target in targets]
-
-    def _map_on(self, target: Mapper | Rejected, readings: list[Reading], output: Output) -> Sequence[Outcome]:
-        if isinstance(target, Rejected):
-            return [target] * len(readings)
-        watched = self._maps.atlases[target.name].roster.machines
-        results = target.map(readings, self._maps.is_learning(target.name), watched, output)
-        if self._maps.settings.with_values:
-            add_values(results, readings, target.cluster_names)
+    def _map_batch(self, batch: Batch, output: Output) -> ResultColumns:
+        """Each stage cuts the batch where it has something to change, and the rest goes to the maps whole."""
+        results = ResultColumns(batch)
+        for admitted in admit(self._maps, batch, output):
+            for run, targets in route(self._maps, admitted, output):
+                for rows in self._maps.silence.follow(run, targets, output):
+                    self._map_run(run.take(rows), targets[rows], output, results)
         return results
+
+    def _map_run(self, batch: Batch, targets: list[Mapper | Rejected], output: Output, results: ResultColumns) -> None:
+        has_one_target = targets.count(targets[0]) == len(targets)
+        for target, part in [(targets[0], batch)] if has_one_target else batch.grouped_by(targets):
+            if isinstance(target, Mapper):
+                placed_keys = self._maps.atlases[target.name].roster.machines
+                target.map(part, self._maps.is_learning(target.name), placed_keys, output, results)
+            else:
+                results.reject(part, target)
+
+    def _finish(self, output: Output) -> Output:
+        """Add what the maps have noted of their own changes, and hand the alerts to the logbook."""
+        for name in output.changed_maps:
+            for mapper in self._maps.atlases.get(name, ()):
+                for block in take_changed_blocks(mapper.fleet):
+                    output.changed_blocks.add((mapper.id, block))
+        if output.notices:
+            output.notices = self._not_yet_given(output.notices)
+        return self._maps.logbook.follow(output)
 
     def _not_yet_given(self, notices: list[Notice]) -> list[Notice]:
         new = [each for each in dict.fromkeys(notices) if each.kind not in EVENTS and each not in self._notices_given]
         del new[MAX_NOTICES - len(self._notices_given) :]
         self._notices_given.update(new)
         return new + [notice for notice in notices if notice.kind in EVENTS]
-
-
-def _placed(outcome: Outcome, entry: Entry) -> Outcome:
-    """A reading's rejection says which item of its batch it was."""
-    return outcome.at(entry.source.item) if isinstance(outcome, Rejected) and isinstance(entry, Reading) else outcome

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 
-from argand.engine.alerts import Alert
+from msgspec.structs import replace
+
 from argand.engine.atlas import Atlas
+from argand.engine.interventions import Intervention
 from argand.engine.layout import describe
 from argand.engine.logbook import Logbook
 from argand.engine.mapper import Mapper
@@ -11,6 +13,7 @@ from argand.engine.maps import Maps
 from argand.engine.output import Output
 from argand.engine.state.compatibility import check_settings
 from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot
+from argand.machines.alerts import Alert
 from argand.readings.paths import is_chosen
 from argand.readings.settings import ReadingSettings
 
@@ -31,7 +34,7 @@ def deploy(maps: Maps, seed: Snapshot, output: Output) -> None:
         maps.retire([name] if old else [], None, output)
         for mapper in maps.load(name, stored):
             mapper.adopt()
-            mapper.fleet.touch(None, output)
+            mapper.fleet.watched.note_changes()
             maps.silence.estrange(mapper)
     output.changed_maps.update(seed.maps)
 
@@ -44,13 +47,19 @@ def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], out
         announcers = [mapper for mapper in holding if mapper.id == alert.map]
         for mapper in (announcers or (holding if alert.incident in known_incidents else []))[:1]:
             by_mapper[mapper].append(alert)
-    known = [record for incident, record in maps.logbook.records.items() if incident in known_incidents]
-    maps.logbook = Logbook()  # the replay's own incidents were never announced
-    maps.logbook.restore([*known, *map(IncidentRecord, published)])
+    records = {incident: record for incident, record in maps.logbook.records.items() if incident in known_incidents}
+    for alert in published:
+        records[alert.incident] = replace(records.get(alert.incident, IncidentRecord(alert)), alert=alert)
+    maps.logbook = Logbook()  # The replay's other incidents were never announced.
+    maps.logbook.restore(records.values())
     for mapper in maps.mappers():
         if by_mapper[mapper] or mapper.fleet.incidents.count:
-            mapper.fleet.reconcile(by_mapper[mapper])
-            mapper.fleet.touch(None, output)
+            fleet = mapper.fleet
+            fleet.incidents.go_by(by_mapper[mapper])
+            for alert in fleet.incidents.open_alerts():
+                machine = fleet.row_to_change(alert.key)
+                if alert.subject.kind == "unusual":
+                    fleet.novelty.detector.suspect(machine)
             output.changed_maps.add(mapper.name)
 
 
@@ -63,23 +72,25 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
         return
     for name, atlas in maps.atlases.items():
         left_out = {mapper: _left_out(mapper, new) for mapper in atlas}
-        unused = [mapper for mapper, names in left_out.items() if len(names) == len(mapper.fleet.sensors)]
+        unused = [mapper for mapper, names in left_out.items() if len(names) == len(mapper.fleet.sensors.names)]
         if len(unused) == len(left_out) and not maps.is_learning(name):
             layout = describe(atlas.main().layout)
             raise CheckpointError(f"its frozen map has {layout}, and --feature or --ignore leaves them all out")
         for mapper, names in left_out.items():
             if is_renamed or mapper in unused:
                 maps.silence.estrange(mapper)
-                for key in dict.fromkeys(key for key, _ in mapper.fleet.incidents.open):
-                    mapper.fleet.give_up(key, "reset", None, output)
+                for key in dict.fromkeys(alert.key for alert in mapper.fleet.incidents.open_alerts()):
+                    Intervention(mapper.fleet, None, output).give_up(key, "reset")
             if maps.is_learning(name):
                 atlas.drop_sensors(mapper, names, None, output)
             elif names:
-                mapper.fleet.stop_expecting(set(map(mapper.fleet.sensors.index, names)), None, output)
+                Intervention(mapper.fleet, None, output).stop_expecting(
+                    set(map(mapper.fleet.sensors.names.index, names))
+                )
         output.changed_maps.add(name)
 
 
 def _left_out(mapper: Mapper, fields: ReadingSettings) -> list[str]:
-    layout, sensors = mapper.layout, mapper.fleet.sensors
+    layout, sensors = mapper.layout, mapper.fleet.sensors.names
     names = [name for name in layout.names or ["features"] * layout.count for _ in range(1 + layout.is_complex)]
     return [sensor for sensor, name in zip(sensors, names, strict=True) if not is_chosen(name, fields)]

@@ -2,11 +2,13 @@
 
 import math
 from array import array
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.readings.batch import Batch, rows_by_group
 from argand.readings.names import natural_order
 from argand.readings.reading import Layout, Rejected, quoted
 
@@ -43,7 +45,7 @@ def in_order(layout: Layout) -> Layout:
     return Layout.shared(layout.count, names, layout.is_complex)
 
 
-def conform(values: "array[float]", given: Layout, wanted: Layout) -> "array[float]":
+def conform(values: Sequence[float], given: Layout, wanted: Layout) -> "array[float]":
     """By name, with absent ones unknown."""
     padded = [*values, 0.0, math.nan]
     arranged = array("d", [padded[place] for place in origins(given, wanted)])
@@ -55,6 +57,27 @@ def conform(values: "array[float]", given: Layout, wanted: Layout) -> "array[flo
     if any(abs(values[place + 1]) > 0 for place in dropped if place >= 0):
         raise Rejected("wrong_layout", "the map's features are real, and this reading has a complex one")
     return arranged
+
+
+def table_of(batch: Batch, wanted: Layout) -> NDArray[np.float64]:
+    """Return a row for each reading, with its values arranged as `conform` arranges them."""
+    if given := batch.sole_layout():
+        return _arranged(batch.table(given), given, wanted)
+    table = np.empty((len(batch), wanted.width))
+    for layout, rows in rows_by_group(batch.layouts.tolist()).items():
+        table[rows] = _arranged(batch.take(rows).table(layout), layout, wanted)
+    return table
+
+
+def _arranged(table: NDArray[np.float64], given: Layout, wanted: Layout) -> NDArray[np.float64]:
+    if given is wanted:
+        return table
+    if is_reordered(given, wanted):
+        return table.take(origins(given, wanted), axis=1)
+    table = np.hstack([table, np.full((len(table), 2), (0.0, math.nan))]).take(origins(given, wanted), axis=1)
+    if wanted.is_complex and not given.is_complex:
+        table[:, 1::2] = np.where(np.isnan(table[:, ::2]), math.nan, 0.0)
+    return table
 
 
 def mismatch(given: Layout, wanted: Layout) -> Rejected:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from argand.engine.alerts import Alert
 from argand.engine.output import Excerpt, Output
 from argand.engine.state.snapshot import IncidentRecord, SensorRecord
-from argand.model.history import condensed
+from argand.machines.alerts import Alert
+from argand.machines.history import condensed
 
 MAX_CLOSED = 1000
 MAX_SENSORS = 6

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from argand.engine.assembly import PartialVector
 from argand.engine.atlas import Atlas
+from argand.engine.interventions import Intervention
 from argand.engine.logbook import Logbook
 from argand.engine.mapper import Mapper
 from argand.engine.output import Output
@@ -14,6 +15,7 @@ from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.silence import Silence
 from argand.engine.state.compatibility import settings_to_store
 from argand.engine.state.snapshot import IncidentRecord, Snapshot, StoredAtlas
+from argand.engine.stored_fleet import save_fleet, save_machine
 from argand.model.settings import ModelSettings
 
 
@@ -64,7 +66,7 @@ class Maps:
             return
         for mapper in self.holding(key):
             self.reset_machine(mapper, key, ts, output)
-            mapper.fleet.remove(key, output)
+            Intervention(mapper.fleet, ts, output).remove(key)
         self.atlases[WHOLE_TOPIC].roster.forget(key)
         output.changed_maps.add(WHOLE_TOPIC)
 
@@ -77,7 +79,7 @@ class Maps:
 
     def save(self, name: str, with_blocks: bool = True) -> StoredAtlas:
         atlas = self.atlases[name]
-        maps = [mapper.save(mapper.fleet.save(with_blocks), self.silence.save_map(mapper)) for mapper in atlas]
+        maps = [mapper.save(save_fleet(mapper.fleet, with_blocks), self.silence.save_map(mapper)) for mapper in atlas]
         return StoredAtlas(atlas.roster.save(), maps)
 
     def snapshot_machine(self, key: str | None) -> Snapshot:
@@ -85,9 +87,9 @@ class Maps:
         roster, maps = self.atlases[WHOLE_TOPIC].roster.save(), []
         kinds, roster.kinds, roster.machines, roster.odd_lists = roster.kinds, [], {key: roster.machines[key]}, {}
         for kind, mapper in zip(kinds, self.atlases[WHOLE_TOPIC], strict=True):
-            if (machine := mapper.fleet.indices.get(key)) is not None:
+            if key in mapper.fleet.known.rows:
                 roster.kinds.append(replace(kind, machines={key: kind.machines[key]}))
-                maps.append(mapper.save(mapper.fleet.save(only=range(machine, machine + 1)), {}))
+                maps.append(mapper.save(save_machine(mapper.fleet, key), {}))
         return replace(self.snapshot(()), maps={WHOLE_TOPIC: StoredAtlas(roster, maps)}, is_one_machine=True)
 
     def load(self, name: str, stored: StoredAtlas) -> Atlas:

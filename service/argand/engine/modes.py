@@ -1,13 +1,13 @@
 """The record of a machine's change of mode."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from argand.engine.results import Result
+from argand.readings.batch import Batch
 from argand.readings.reading import Source
 
 
@@ -30,16 +30,20 @@ class ModeReporter(Struct):
     map: str
     names: Mapping[int, str]
 
-    def changes(self, results: Sequence[Result], stays: NDArray[np.float64]) -> list[ModeChange]:
+    def changes(self, batch: Batch, modes: NDArray[np.int64], stays: NDArray[np.float64]) -> list[ModeChange]:
         """Each of the `stays` is the row that ended it, the mode left, and its milliseconds and readings."""
-        map_id, name_of = self.map, self.names.get
+        stays[:, 2] = np.fmax(np.maximum(stays[:, 2], 0), -1)  # A time that is not known becomes −1.
+        rows, *ended = stays.astype(np.int64).T
+        causes, map_id, name_of = batch.take(rows), self.map, self.names.get
         return [
             ModeChange(
-                r.key, map_id, None if left < 0 else left, r.mode, name_of(left), name_of(r.mode or -1), r.ts,
-                None if ms < 0 else ms, readings, r.source,
+                key, map_id, None if left < 0 else left, None if entered < 0 else entered, name_of(left),
+                name_of(entered), ts, None if ms < 0 else ms, readings, source,
             )
-            for row, left, ms, readings in _whole(stays)
-            for r in [results[row]]
+            for key, ts, source, entered, left, ms, readings in zip(
+                causes.keys.tolist(), causes.timestamps(), causes.sources(), modes[rows].tolist(),
+                *[column.tolist() for column in ended], strict=True,
+            )
         ]  # fmt: skip
 
     def ending(self, key: str | None, stay: tuple[int, float, int], ts: int | None) -> ModeChange:
@@ -47,9 +51,3 @@ class ModeReporter(Struct):
         mode, ms, readings = stay
         left, lasted_ms = None if mode < 0 else mode, None if math.isnan(ms) else max(int(ms), 0)
         return ModeChange(key, self.map, left, None, self.names.get(mode), None, ts, lasted_ms, readings, None)
-
-
-def _whole(stays: NDArray[np.float64]) -> list[list[int]]:
-    """A time that is not known becomes −1."""
-    stays[:, 2] = np.fmax(np.maximum(stays[:, 2], 0), -1)
-    return list(stays.astype(np.int64).tolist())

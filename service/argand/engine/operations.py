@@ -3,15 +3,18 @@
 import math
 from collections import defaultdict
 
-from argand.engine.alerts import Subject
 from argand.engine.atlas import Atlas
 from argand.engine.commands import Command, Reply, StatusReport
+from argand.engine.fleet import Fleet
+from argand.engine.interventions import Intervention
 from argand.engine.maps import Maps
-from argand.engine.mutes import Mute
 from argand.engine.output import Output
 from argand.engine.profiles import Profile
 from argand.engine.state.compatibility import check_settings
 from argand.engine.state.snapshot import CheckpointError, Snapshot
+from argand.engine.stored_fleet import restore_block, save_block
+from argand.machines.alerts import Subject
+from argand.machines.mutes import Mute
 from argand.readings.reading import quoted
 from argand.readings.times import iso_time
 
@@ -68,10 +71,10 @@ class Operation:
         return StatusReport(
             maps=len(chosen),
             frozen_maps=sum(not self._maps.is_learning(mapper.name) for mapper in chosen),
-            machines=len({key for mapper in chosen for key in mapper.fleet.indices}),
+            machines=len({key for mapper in chosen for key in mapper.fleet.known.rows}),
             readings_learned=sum(mapper.model.seen for mapper in chosen),
             clusters=dict(clusters),
-            open_alarms=[alert for mapper in chosen for alert in mapper.fleet.incidents.open.values()],
+            open_alarms=[alert for mapper in chosen for alert in mapper.fleet.incidents.open_alerts()],
             mutes=list(dict.fromkeys(mute for mapper in chosen for mute in mapper.fleet.mutes.all())),
         )
 
@@ -83,7 +86,7 @@ class Operation:
         if cluster is None or not having:
             living = sorted({each for mapper in self._chosen for each in mapper.model.cluster_ids()})
             return Reply("refused", f"there is no cluster {cluster}; the clusters are {living}")
-        if self._key is None and len({key for mapper in having for key in mapper.fleet.indices}) > 1 < len(having):
+        if self._key is None and len({key for mapper in having for key in mapper.fleet.known.rows}) > 1 < len(having):
             return Reply("refused", f"several maps have a cluster {cluster}, so give the --key of a machine on yours")
         max(having, key=lambda each: each.fleet.sightings(self._key)[0]).name_clusters({cluster: self._command.name})
         return Reply("applied", f"cluster {cluster} is now {quoted(self._command.name)}")
@@ -92,7 +95,7 @@ class Operation:
         if not (alarmed := [mapper for mapper in self._chosen if mapper.fleet.incidents.has_open(self._key)]):
             return Reply("elsewhere" if self._key is None else "refused", f"{self._whose} has no open alarm")
         for mapper in alarmed:
-            retired = mapper.fleet.accept(self._key, self._ts, self._output)
+            retired = Intervention(mapper.fleet, self._ts, self._output).accept(self._key)
             if self._maps.is_learning(mapper.name):
                 self._maps.atlases[mapper.name].drop_sensors(mapper, retired, self._ts, self._output)
         return Reply("applied", f"what {self._whose} is doing now counts as normal")
@@ -101,16 +104,16 @@ class Operation:
         sensor, holding = self._command.sensor, self._maps.holding(self._key)
         if not holding:
             return Reply("elsewhere", "every reading has a key, so name the machine")
-        if not (mappers := [mapper for mapper in holding if sensor is None or sensor in mapper.fleet.sensors]):
-            sensors = [name for mapper in holding for name in mapper.fleet.sensors]
+        if not (mappers := [mapper for mapper in holding if sensor is None or sensor in mapper.fleet.sensors.names]):
+            sensors = [name for mapper in holding for name in mapper.fleet.sensors.names]
             return Reply("refused", f"there is no sensor {quoted(sensor)}; the sensors are {quoted(sensors)}")
         last_ms, start_ms = mappers[0].fleet.describe(self._key).last_ms, self._ts or 0
-        is_silent = any(Subject(self._key, "silent") in mapper.fleet.incidents.open for mapper in holding)
+        is_silent = any(Subject(self._key, "silent") in mapper.fleet.incidents.current for mapper in holding)
         if last_ms is not None and abs(start_ms - last_ms) > LIVE_WITHIN_MS and not is_silent:
             start_ms = int(last_ms)
         mute = Mute(self._key, sensor, start_ms + self._command.duration_ms)
         for mapper in mappers:
-            mapper.fleet.mute(mute, self._ts, self._output)
+            Intervention(mapper.fleet, self._ts, self._output).mute(mute)
             if sensor is None:
                 self._maps.silence.mute(mapper, self._key, mute.until_ms)
         what = self._whose if sensor is None else f"{quoted(sensor)} of {self._whose}"
@@ -192,9 +195,16 @@ class Operation:
         holding = {mapper.columns(): mapper for mapper in self._maps.holding(key)}
         if not holding:
             return Reply("elsewhere", f"the checkpoint has only {quoted(key)}, and no reading has had that key")
-        if any(list(each.fleet.indices) != [key] or each.columns() not in holding for each in saved):
+        if any(list(each.fleet.known.rows) != [key] or each.columns() not in holding for each in saved):
             return Reply("refused", f"the checkpoint has only {quoted(key)}, whose sensors have changed since")
         for each in saved:
-            holding[each.columns()].fleet.put_back(each.fleet, self._ts, self._output)
+            self._replace_machine(key, holding[each.columns()].fleet, each.fleet)
         self._output.changed_maps.add(saved.name)
         return Reply("applied", f"{quoted(key)} is as it was before its reset")
+
+    def _replace_machine(self, key: str | None, fleet: Fleet, saved: Fleet) -> None:
+        """Take the only machine of a saved fleet in the place of ours. Its incidents open afresh."""
+        Intervention(fleet, self._ts, self._output).reset(key)
+        row = fleet.row_to_change(key)
+        restore_block(fleet.watched, range(row, row + 1), save_block(saved.watched, range(1)))
+        fleet.incidents.take_over(saved.incidents)

@@ -8,14 +8,12 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from argand.engine.alerts import Alert
 from argand.engine.commands import Reply
 from argand.engine.modes import ModeChange
 from argand.engine.notices import Notice
 from argand.engine.results import Outcome
-from argand.model.history import Recording
-
-ALL_BLOCKS = -1
+from argand.machines.alerts import Alert
+from argand.machines.history import Recording
 
 
 class Excerpt(NamedTuple):
@@ -35,7 +33,7 @@ class Output(Struct):
     notices: list[Notice] = []
     reply: Reply | None = None  # to a command
     changed_maps: set[str] = set()  # by atlas: a stored copy of any other is still right
-    changed_blocks: set[tuple[str, int]] = set()  # of their machines, by map id and number; see `ALL_BLOCKS`
+    changed_blocks: set[tuple[str, int]] = set()  # of their machines, by map id and number
     changed_incidents: set[str] = set()  # whose records have
     excerpts: list[Excerpt] = []  # on their way to the logbook, and gone when the output leaves the engine
     unknown_values: Counter[str] = field(default_factory=Counter)  # by sensor: bad, null or absent

@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from argand.machines.transforms.columns import Columns
 from argand.model.clusters.profiles import ASPECTS, ClusterProfile, in_users_units
-from argand.model.columns import Columns
 
 MAX_SENSORS_NAMED = 3
 

@@ -1,15 +1,14 @@
 """What the engine publishes, in the form that is quick to encode. `wire.py` defines the format."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 from msgspec.structs import replace
 
-from argand.engine.layout import sensor_names
-from argand.readings.reading import Reading, Rejected, Source
+from argand.readings.reading import Rejected, Source
 
 # Leaves room for base64 and the envelope inside a broker's default limit of 1 MiB a record.
 MAX_ORIGINAL_BYTES = 720 * 1024
@@ -47,15 +46,6 @@ class Result(Struct, gc=False, omit_defaults=True):
 
 
 Outcome = Result | Rejected | None  # None is a skip
-
-
-def add_values(results: Sequence[Result], readings: Sequence[Reading], cluster_names: Mapping[int, str]) -> None:
-    layout, names = None, list[str]()
-    for result, reading in zip(results, readings, strict=True):
-        if reading.layout is not layout:
-            names = sensor_names(layout := reading.layout)
-        result.cluster_name = None if result.cluster is None else cluster_names.get(result.cluster)
-        result.values = Raw(encode(dict(zip(names, reading.values, strict=True))))  # NaN becomes null
 
 
 def encode_each(messages: Sequence[Struct]) -> list[bytes]:

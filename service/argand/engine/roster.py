@@ -13,7 +13,8 @@ from msgspec import Struct, msgpack
 from argand.engine.kinds import ESTABLISHED, MachineKind, has_gone
 from argand.engine.layout import conform, describe, is_reordered, mismatch
 from argand.engine.notices import Notice
-from argand.readings.reading import Layout, Reading, Rejected, quoted
+from argand.readings.batch import Batch
+from argand.readings.reading import Layout, Rejected, quoted
 
 MOST_KINDS = {"topic": 32, "key": 4}
 SETTLED = 16  # readings, after which a machine's list of another length is a mistake
@@ -63,13 +64,15 @@ class Roster:
             self._count(kind, key, count, room)
         kind.last_whole = kind.readings
 
-    def route(self, reading: Reading, may_change: bool, room: int, notices: list[Notice]) -> MachineKind | Rejected:
+    def route(
+        self, batch: Batch, row: int, may_change: bool, room: int, notices: list[Notice]
+    ) -> MachineKind | Rejected:
         """Count a reading to its kind. There is `room` for so many machines."""
-        layout, key, kinds = reading.layout, reading.key, self.kinds
+        layout, key, kinds = batch.layouts[row], batch.keys[row], self.kinds
         try:
             if len(kinds) == 1 and is_reordered(layout, kinds[0].layout):
                 kind = kinds[0]
-            elif not is_reordered(layout, (kind := self._kind_for(reading, may_change, notices)).layout):
+            elif not is_reordered(layout, (kind := self._kind_for(batch, row, may_change, notices)).layout):
                 self._count(kind, key, 1, room)
                 return kind
         except Rejected as rejected:
@@ -95,27 +98,27 @@ class Roster:
             self.machines[key] = self.machines.get(key, 0) + count
             kind.machines[key] = kind.machines.get(key, 0) + count
 
-    def _kind_for(self, reading: Reading, may_change: bool, notices: list[Notice]) -> MachineKind:
-        layout, key = reading.layout, reading.key
+    def _kind_for(self, batch: Batch, row: int, may_change: bool, notices: list[Notice]) -> MachineKind:
+        layout, key = batch.layouts[row], batch.keys[row]
         fits = self._fits_for(layout)
-        if layout.is_complex and any(abs(part) > 0 for part in reading.values[1::2]):
+        if layout.is_complex and any(abs(part) > 0 for part in batch.values(row)[1::2]):
             fits = self._complex_fits(fits, may_change)
         fit = fits[0] if len(fits) == 1 else max(fits, key=lambda each: _claim(each, key), default=None)
         is_claimed = fit is not None and _claim(fit, key)[0]
         if layout.names is None and may_change and not (fit and key in fit.kind.machines):
-            self._check_list(reading)
+            self._check_list(layout, key)
         if fit is None or not is_claimed:
             if may_change and (len(self.kinds) < self._most_kinds or (fit is None and self._make_room(notices))):
                 return self._found(layout, notices)
             if fit is None:
                 raise self._refusal(layout, may_change)
         if not is_reordered(layout, fit.kind.layout):
-            self._take_names(fit, reading, may_change, notices)
+            self._take_names(fit, batch, row, may_change, notices)
         return fit.kind
 
-    def _take_names(self, fit: Fit, reading: Reading, may_change: bool, notices: list[Notice]) -> None:
-        kind, before = fit.kind, fit.kind.layout
-        joined = kind.sight(reading.layout.names or (), fit.others) if may_change else []
+    def _take_names(self, fit: Fit, batch: Batch, row: int, may_change: bool, notices: list[Notice]) -> None:
+        kind, before, layout = fit.kind, fit.kind.layout, batch.layouts[row]
+        joined = kind.sight(layout.names or (), fit.others) if may_change else []
         notices += [
             Notice("new_field", f"the new field {quoted(name)} is used once it has warmed up") for name in joined
         ]
@@ -126,8 +129,8 @@ class Roster:
             notices += [
                 Notice("new_field", f"the field {quoted(name)} is left out: its map {why}") for name in fit.others
             ]
-        if fit.others and any(map(math.isnan, reading.values)):
-            conform(reading.values, reading.layout, kind.layout)  # its only known values may be those left out
+        if fit.others and any(map(math.isnan, values := batch.values(row))):
+            conform(values, layout, kind.layout)  # its only known values may be those left out
 
     def _fits_for(self, layout: Layout) -> list[Fit]:
         if (fits := self._fits.get(layout)) is None:
@@ -147,15 +150,15 @@ class Roster:
                 self._remove(kind)
         return [fit for fit in fits if fit.kind.layout.is_complex]
 
-    def _check_list(self, reading: Reading) -> None:
+    def _check_list(self, layout: Layout, key: str | None) -> None:
         """Nothing in a list says what it holds, so one that is cut short must not pass for another kind."""
-        key, odd_lists = reading.key, self._state.odd_lists
+        odd_lists = self._state.odd_lists
         if (readings := self.machines.get(key, 0)) >= SETTLED:
             length, then, count = odd_lists.pop(key, (0, 0, 0))
-            count = count + 1 if (length, then) == (len(reading.values), readings) else 1
+            count = count + 1 if (length, then) == (layout.width, readings) else 1
             if count < PERSISTENT:
-                odd_lists[key] = len(reading.values), readings, count
-                raise mismatch(reading.layout, max(self.kinds, key=lambda kind: kind.machines.get(key, 0)).layout)
+                odd_lists[key] = layout.width, readings, count
+                raise mismatch(layout, max(self.kinds, key=lambda kind: kind.machines.get(key, 0)).layout)
 
     def _make_room(self, notices: list[Notice]) -> bool:
         state = self._state

@@ -1,4 +1,4 @@
-"""From readings to their maps."""
+"""This module says which map each reading goes to."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,42 +9,57 @@ from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.output import Output
 from argand.engine.settings import WHOLE_TOPIC
-from argand.readings.reading import Reading, Rejected, quoted
+from argand.readings.batch import Batch
+from argand.readings.reading import Rejected, quoted
 
 
 class Run(NamedTuple):
-    readings: list[Reading]
-    targets: list[Mapper | Rejected]  # one for each
+    batch: Batch
+    targets: list[Mapper | Rejected]  # There is one for each reading.
 
 
-def route(maps: Maps, readings: list[Reading], output: Output) -> Iterator[Run]:
-    """Cut readings into runs, each to be mapped before the next is asked for. Maps change sensors between runs."""
-    room, is_shared = maps.settings.max_keys, maps.settings.map_per == "topic"
-    if readings and is_shared and (atlas := maps.atlases.get(WHOLE_TOPIC)):
-        layout = readings[0].layout
-        if (sole := atlas.roster.sole_kind(layout)) and not [r for r in readings if r.layout is not layout]:
-            atlas.roster.count_all(sole, Counter([reading.key for reading in readings]), room)
-            output.changed_maps.add(WHOLE_TOPIC)
-            yield Run(readings, [atlas.mappers[sole]] * len(readings))
-            return
-    start, targets = 0, list[Mapper | Rejected]()
-    for place, reading in enumerate(readings):
-        name = WHOLE_TOPIC if is_shared else reading.key
-        found = (name is not None and maps.atlases.get(name)) or _new_atlas(maps, name)
+def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
+    """Cut a batch into runs, each to be mapped before the next is asked for. Maps change sensors between runs."""
+    if len(batch) and (settled := _settled_targets(maps, batch, output)):
+        yield Run(batch, settled)
+        return
+    room, start, targets = maps.settings.max_keys, 0, list[Mapper | Rejected]()
+    for row, key in enumerate(batch.keys.tolist()):
+        found = maps.atlas_for(key) or _new_atlas(maps, maps.name_for(key))
         if isinstance(found, Rejected):
             targets.append(found)
             continue
-        output.changed_maps.add(found.name)  # even a frozen map goes on watching its machines
-        kind = found.roster.route(reading, maps.is_learning(found.name), room, output.notices)
+        output.changed_maps.add(found.name)  # Even a frozen map goes on watching its machines.
+        kind = found.roster.route(batch, row, maps.is_learning(found.name), room, output.notices)
         if found.roster.has_changed:
             if not found.has_only_gained_kinds():
-                yield Run(readings[start:place], targets)
-                start, targets = place, []
-            maps.silence.remove(found.follow_roster(reading.ts, output))
+                yield Run(batch.take(slice(start, row)), targets)
+                start, targets = row, []
+            maps.silence.remove(found.follow_roster(batch.timestamp(row), output))
             if not isinstance(kind, Rejected) and kind not in found.mappers:
-                found.add_map(kind, reading, maps.model, maps.salt)
+                found.add_map(kind, batch.take([row]), maps.model, maps.salt)
         targets.append(kind if isinstance(kind, Rejected) else found.mappers[kind])
-    yield Run(readings[start:], targets)
+    yield Run(batch.take(slice(start, len(batch))), targets)
+
+
+def _settled_targets(maps: Maps, batch: Batch, output: Output) -> list[Mapper | Rejected] | None:
+    """Route a whole batch at once, if all its readings have one layout and their maps have just those sensors."""
+    if (layout := batch.sole_layout()) is None:
+        return None
+    keys, is_shared = batch.keys.tolist(), maps.settings.map_per == "topic"
+    counts = Counter(keys)
+    counts_by_atlas = {WHOLE_TOPIC: counts} if is_shared else {key: {key: count} for key, count in counts.items()}
+    kinds = {}
+    for name in counts_by_atlas:
+        if name not in maps.atlases or (kind := maps.atlases[name].roster.sole_kind(layout)) is None:
+            return None
+        kinds[name] = kind
+    mappers: dict[str, Mapper | Rejected] = {}
+    for name, kind in kinds.items():
+        maps.atlases[name].roster.count_all(kind, counts_by_atlas[name], maps.settings.max_keys)
+        mappers[name] = maps.atlases[name].mappers[kind]
+    output.changed_maps.update(mappers)
+    return [mappers[WHOLE_TOPIC]] * len(keys) if is_shared else [mappers[key] for key in keys]
 
 
 def _new_atlas(maps: Maps, name: str | None) -> Atlas | Rejected:

@@ -6,17 +6,20 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 import numpy as np
 from msgspec import to_builtins
 
-from argand.engine.alerts import Subject
 from argand.engine.atlas import Atlas
+from argand.engine.interventions import Intervention
 from argand.engine.kinds import ESTABLISHED
 from argand.engine.mapper import Mapper
 from argand.engine.notices import Notice
 from argand.engine.output import Output
 from argand.engine.state.snapshot import CheckpointError, StoredArray, pack_arrays, unpack_arrays
+from argand.machines.alerts import Subject
+from argand.machines.incidents import Evidence, Moment, Signal
+from argand.machines.monitors.pulses import AWAITED, BACK, GIVEN_UP, HEARD, NEW_PULSE, NO_PARTITION, RESTING, Pulses
 from argand.model.jit.records import Rows
 from argand.model.novelty.protocol import WARMING
-from argand.model.pulses import AWAITED, BACK, GIVEN_UP, HEARD, NEW_PULSE, NO_PARTITION, RESTING, Pulses
-from argand.readings.reading import Offset, Reading, Rejected, Source
+from argand.readings.batch import PARTITION, Batch
+from argand.readings.reading import Rejected, Source
 from argand.readings.times import iso_time, span_text
 
 Stored = dict[str, StoredArray]
@@ -29,17 +32,16 @@ class Silence:
         self._owners: dict[int, tuple[Mapper, str | None]] = {}
         self._vacant: list[int] = []
 
-    def follow(self, readings: list[Reading], targets: list[Mapper | Rejected], output: Output) -> Iterator[slice]:
-        """Cut readings into parts, each to be mapped before the next is asked for. Events come between parts."""
-        indices, times_ms = np.array(self._rows_of(readings, targets)), np.array([r.ts for r in readings], np.float64)
-        times_ms[indices < 0] = math.nan
-        partitions = np.array([source.partition if type(source := r.source) is Offset else 0 for r in readings])
-        start = 0
-        while start < len(readings):
+    def follow(self, batch: Batch, targets: list[Mapper | Rejected], output: Output) -> Iterator[slice]:
+        """Cut a batch into parts, each to be mapped before the next is asked for. Events come between parts."""
+        indices = np.array(self._rows_of(batch, targets), np.int64)
+        times_ms = np.where(indices < 0, math.nan, batch.times_ms)
+        partitions, start = np.maximum(batch.origins[:, PARTITION], 0), 0  # A file counts as partition 0.
+        while start < len(batch):
             row = self._pulses.step(indices, partitions, times_ms, start)
             yield slice(start, start := row + 1)
-            if row < len(readings):
-                self._act(times_ms[row], readings[row].source, output)
+            if row < len(batch):
+                self._act(times_ms[row], batch.source(row), output)
 
     def catch_up(self, partitions: Collection[int], output: Output) -> None:
         if not math.isnan(now_ms := self._pulses.catch_up(partitions)):
@@ -55,7 +57,7 @@ class Silence:
     def mute(self, mapper: Mapper, key: str | None, until_ms: float) -> None:
         if (row := self._row(mapper, key)) is not None:
             self._pulses.machines.array["muted_until_ms"][row] = until_ms
-            if Subject(key, "silent") not in mapper.fleet.incidents.open:
+            if not _is_silent(mapper, key):
                 self._pulses.expect(row, HEARD)
 
     def estrange(self, mapper: Mapper) -> None:
@@ -78,14 +80,14 @@ class Silence:
     def save_map(self, mapper: Mapper) -> Stored:
         """In the order of its fleet."""
         own = Rows(NEW_PULSE)
-        own.resize(len(mapper.fleet.indices))
+        own.resize(len(mapper.fleet.known.rows))
         for key, row in self._rows.get(mapper, {}).items():
-            own.array[mapper.fleet.indices[key]] = self._pulses.machines.array[row]
+            own.array[mapper.fleet.known.rows[key]] = self._pulses.machines.array[row]
         return pack_arrays(own.state())
 
     def restore_map(self, mapper: Mapper, stored: Stored) -> None:
-        own = _restored(Rows(NEW_PULSE), stored, len(mapper.fleet.indices))
-        rows = [self._add(mapper, key) for key in mapper.fleet.indices]
+        own = _restored(Rows(NEW_PULSE), stored, len(mapper.fleet.known.rows))
+        rows = [self._add(mapper, key) for key in mapper.fleet.known.rows]
         self._pulses.machines.array[rows] = own
         if not ((own["partition"] >= NO_PARTITION) & (own["partition"] < len(self._pulses.clocks.array))).all():
             self.estrange(mapper)  # it came without the clocks that it was heard by
@@ -97,19 +99,20 @@ class Silence:
         _restored(self._pulses.clocks, clocks, max((math.prod(each.shape) for each in clocks.values()), default=0))
         _restored(self._pulses.outage, outage, 1)
 
-    def _rows_of(self, readings: list[Reading], targets: list[Mapper | Rejected]) -> list[int]:
+    def _rows_of(self, batch: Batch, targets: list[Mapper | Rejected]) -> list[int]:
+        keys = batch.keys.tolist()
         try:
             by_mapper: Mapping[Mapper | Rejected, dict[str | None, int]] = self._rows  # type: ignore[assignment]
-            return [by_mapper[target][reading.key] for reading, target in zip(readings, targets, strict=True)]
+            return [by_mapper[target][key] for key, target in zip(keys, targets, strict=True)]
         except KeyError:
-            return [self._row_for(reading, target) for reading, target in zip(readings, targets, strict=True)]
+            return list(map(self._row_for, keys, batch.timestamps(), targets))
 
-    def _row_for(self, reading: Reading, target: Mapper | Rejected) -> int:
-        if isinstance(target, Rejected) or (key := reading.key) not in self._atlases[target.name].roster.machines:
+    def _row_for(self, key: str | None, ts: int | None, target: Mapper | Rejected) -> int:
+        if isinstance(target, Rejected) or key not in self._atlases[target.name].roster.machines:
             return -1
         if (row := self._row(target, key)) is None:
             row = self._add(target, key)
-            if len(self._atlases[target.name].mappers) > 1 and reading.ts is not None:  # it may be silent on another
+            if len(self._atlases[target.name].mappers) > 1 and ts is not None:  # it may be silent on another
                 self._pulses.expect(row, RESTING)
         return row
 
@@ -132,9 +135,10 @@ class Silence:
             output.changed_maps.add(mapper.name)
             if pulse["stage"] == BACK:
                 self._pulses.expect(row, HEARD)
+                is_back = Evidence(Signal.ENDED, "silent", resolution="recovered")
                 for each, its_row in self._rows_of_machine(mapper, key).items():
                     if (
-                        each.fleet.incidents.end_silence(key, int(now_ms), to_builtins(source), output)
+                        each.fleet.report(key, is_back, Moment(int(now_ms), to_builtins(source)), output)
                         and its_row != row
                     ):
                         self._pulses.wake(its_row, now_ms)
@@ -146,19 +150,21 @@ class Silence:
         """Act on an overdue pulse, and return its next stage."""
         (mapper, key), pulses = self._owners[row], self._pulses.machines.array
         fleet, last_ms = mapper.fleet, float(pulses["last_ms"][row])
+        moment, is_warming = Moment(ts, to_builtins(source)), fleet.describe(key).status == WARMING
         if pulses["stage"][row] == GIVEN_UP:
-            fleet.give_up(key, "persisted", ts, output)
+            Intervention(fleet, ts, output).give_up(key, "persisted")
             return RESTING
         others = {each: other for each, other in self._rows_of_machine(mapper, key).items() if other != row}
         if (
             max(pulses["last_ms"][list(others.values())], default=-math.inf) > (last_ms + ts) / 2
         ):  # it goes on, with other sensors
-            if pulses["sightings"][row] >= ESTABLISHED:
-                fleet.lose_sensors(key, ts, source, output)
+            is_expected = pulses["sightings"][row] >= ESTABLISHED and not is_warming
+            if is_expected and (evidence := fleet.missing.lose(fleet.row_to_change(key))):
+                fleet.report(key, evidence, moment, output)
             return AWAITED
-        is_told = any(Subject(key, "silent") in each.fleet.incidents.open for each in others)
-        if not is_told and fleet.detector.describe(fleet.indices[key]).status != WARMING:
-            fleet.begin_silence(key, int(last_ms), ts, source, output)
+        is_told = any(_is_silent(each, key) for each in others)
+        if not is_told and not is_warming:
+            fleet.report(key, Evidence(Signal.FOUND, "silent", since=int(last_ms)), moment, output)
             for other in others.values():  # a reading on any map ends it
                 pulses["stage"][other] = RESTING if pulses["stage"][other] == HEARD else pulses["stage"][other]
         return RESTING
@@ -166,6 +172,10 @@ class Silence:
     def _rows_of_machine(self, mapper: Mapper, key: str | None) -> dict[Mapper, int]:
         holding = self._atlases[mapper.name].holding(key)
         return {each: row for each in holding if (row := self._row(each, key)) is not None}
+
+
+def _is_silent(mapper: Mapper, key: str | None) -> bool:
+    return Subject(key, "silent") in mapper.fleet.incidents.current
 
 
 def _restored(rows: Rows, stored: Stored, count: int) -> np.ndarray:

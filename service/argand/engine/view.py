@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.engine.alerts import Alert
 from argand.engine.layout import sensor_names
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
@@ -15,8 +14,10 @@ from argand.engine.profiles import Profile
 from argand.engine.results import ClusterChange
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import IncidentRecord
-from argand.model.columns import LEVEL, TYPE_NAMES
-from argand.model.history import Recording
+from argand.machines.alerts import Alert
+from argand.machines.history import Recording
+from argand.machines.reasons import as_now
+from argand.machines.transforms.columns import LEVEL, TYPE_NAMES
 from argand.model.map.online_map import Placements
 from argand.model.novelty.protocol import MachineSnapshot
 from argand.model.settings import ModelSettings
@@ -58,7 +59,7 @@ class MapView:
 
     def sensor_types(self) -> dict[str, str]:
         """The sensors that are totals or angles."""
-        types = zip(self._mapper.fleet.sensors, self._mapper.fleet.types.columns.types, strict=True)
+        types = zip(self._mapper.fleet.sensors.names, self._mapper.fleet.types.columns.types, strict=True)
         return {name: TYPE_NAMES[each] for name, each in types if each != LEVEL}
 
     def profiles(self) -> list[Profile]:
@@ -77,24 +78,24 @@ class MapView:
     def fleet(self) -> FleetStatus:
         """A machine that is on several maps is listed with one of them."""
         fleet, atlas = self._mapper.fleet, self._atlas
-        keys, novelties, statuses = list(fleet.indices), fleet.detector.novelties(), fleet.statuses()
+        keys, (novelties, statuses) = list(fleet.known.rows), fleet.conditions()
         modes = fleet.modes.machines.array["mode"].astype(np.int64)
         if len(atlas.mappers) > 1:
             own = [place for place, key in enumerate(keys) if _most_telling(atlas.holding(key), key) is self._mapper]
             keys, novelties, statuses, modes = [keys[place] for place in own], novelties[own], statuses[own], modes[own]
-        return FleetStatus(keys, novelties, statuses, modes, list(fleet.incidents.open.values()))
+        return FleetStatus(keys, novelties, statuses, modes, fleet.incidents.open_alerts())
 
     def machine(self, key: str | None) -> MachineSnapshot:
         return self._mapper.fleet.describe(key)
 
     def history(self, key: str | None) -> Recording:
-        return self._mapper.fleet.recorder.history.recording(self._mapper.fleet.indices[key])
+        return self._mapper.fleet.history.recording(self._mapper.fleet.watched.rows.get(key))
 
     def mode(self, key: str | None) -> int:
-        return self._mapper.fleet.modes.stay(self._mapper.fleet.indices[key]).mode
+        return self._mapper.fleet.modes.stay(self._mapper.fleet.known.rows[key]).mode
 
     def recent_modes(self, key: str | None) -> list[tuple[int, float]]:
-        return self._mapper.fleet.recorder.history.recent_modes(self._mapper.fleet.indices[key])
+        return self._mapper.fleet.history.recent_modes(self._mapper.fleet.watched.rows.get(key))
 
     def locate(self, rows: NDArray[np.float64], key: str | None) -> Placements:
         return self._mapper.locate(rows, key)
@@ -160,13 +161,14 @@ class EngineView:
         return self._maps.logbook.closed()
 
     def open_incidents(self) -> list[Alert]:
-        return [alert for mapper in self._maps.mappers() for alert in mapper.fleet.incidents.open.values()]
+        return [alert for mapper in self._maps.mappers() for alert in mapper.fleet.incidents.open_alerts()]
 
     def as_now(self, alert: Alert) -> Alert | None:
         """With its sensors' latest values, if it is open here."""
         for fleet in (mapper.fleet for mapper in self._maps.holding(alert.key)):
-            if (latest := fleet.incidents.open.get(alert.subject)) and latest.incident == alert.incident:
-                return fleet.incidents.as_now(latest, fleet.describe(alert.key))
+            latest = fleet.incidents.current.get(alert.subject)
+            if latest and latest.state == "open" and latest.alert.incident == alert.incident:
+                return as_now(latest.alert, latest.stuck, fleet.describe(alert.key), fleet.sensors)
         return None
 
     def feed_patience_ms(self) -> float:
@@ -179,7 +181,7 @@ class EngineView:
             maps=len(mappers),
             clusters=sum(mapper.model.cluster_count for mapper in mappers),
             machines=len(self._maps.residents()),
-            open_alarms=sum(len(mapper.fleet.incidents.open) for mapper in mappers),
+            open_alarms=sum(len(mapper.fleet.incidents.open_alerts()) for mapper in mappers),
         )
 
 

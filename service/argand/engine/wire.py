@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, WithJsonSchema
 
-from argand.engine.alerts import Event, Kind, Resolution
 from argand.engine.results import MAX_ORIGINAL_BYTES, ClusterEvent, Status
+from argand.machines.alerts import Event, Kind, Resolution
 from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import MAX_TEXT_LENGTH, RejectionKind
 

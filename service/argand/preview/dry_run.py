@@ -3,6 +3,7 @@
 from argand.engine.assembly import PartialVector, assemble
 from argand.engine.roster import MOST_KINDS, Roster
 from argand.engine.settings import EngineSettings
+from argand.readings.batch import Batch
 from argand.readings.reading import Entry, Reading, Rejected
 
 
@@ -17,7 +18,7 @@ class DryRun:
         if isinstance(entry, Reading) and entry.is_piecemeal:
             entry = assemble(self._machines, entry, self._max_age_s, self._max_keys)
         if isinstance(entry, Reading) and isinstance(
-            kind := self._roster.route(entry, True, self._max_keys, []), Rejected
+            kind := self._roster.route(Batch.of([entry]), 0, True, self._max_keys, []), Rejected
         ):
             return kind
         return entry

@@ -78,6 +78,11 @@ class Layout(Struct, frozen=True, cache_hash=True, weakref=True):
     names: tuple[str, ...] | None
     is_complex: bool
 
+    @property
+    def width(self) -> int:
+        """A reading has this many floats: one for each feature, or two for complex ones."""
+        return self.count * (1 + self.is_complex)
+
     @staticmethod
     @lru_cache(maxsize=256)
     def shared(count: int, names: tuple[str, ...] | None, is_complex: bool) -> "Layout":

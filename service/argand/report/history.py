@@ -9,11 +9,11 @@ from random import Random
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from argand.engine.alerts import Alert
 from argand.engine.output import Output
 from argand.engine.results import Result
 from argand.engine.state.snapshot import IncidentRecord
 from argand.engine.view import EngineView
+from argand.machines.alerts import Alert
 from argand.readings.reading import Entry, Line, Reading
 from argand.report import spans
 from argand.report.failures import KnownFailures, Score

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from argand.engine.alerts import Alert
+from argand.machines.alerts import Alert
 
 WRONG_CLOCK_MS = 366 * 86_400_000  # a jump of more than this is not taken for time that passed
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.history import in_order
+from argand.machines.history import in_order
 from argand.report.spans import WRONG_CLOCK_MS
 
 MOST_BINS, FEWEST_BINS = 600, 12

@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from argand.engine.alerts import Alert
 from argand.engine.output import Output
 from argand.engine.results import Result
 from argand.engine.view import EngineView
+from argand.machines.alerts import Alert
 from argand.readings.reading import Rejected
 from argand.telemetry.committed import Answer, CommittedView, Question
 from argand.telemetry.sampler import Sampler

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from argand.engine.profiles import Profile
 from argand.engine.results import Result
 from argand.engine.state.snapshot import IncidentRecord
-from argand.model.history import in_order
+from argand.machines.history import in_order
 
 DENSITY_CELLS = 50  # from the origin to the grid's limit, if the grid is that fine
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.engine.alerts import Alert
 from argand.engine.results import STATUSES, Status
 from argand.engine.view import EngineView, FleetStatus
+from argand.machines.alerts import Alert
 
 MapFleets = dict[str, tuple[FleetStatus, dict[int, str]]]  # by map id, with the names of its clusters
 

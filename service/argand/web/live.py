@@ -7,10 +7,10 @@ from itertools import chain, islice
 
 from msgspec.structs import asdict, replace
 
-from argand.engine.alerts import Alert
 from argand.engine.logbook import closing_order
 from argand.engine.results import STATUSES, Result
 from argand.engine.view import EngineView, MapView
+from argand.machines.alerts import Alert
 from argand.telemetry.committed import Answer, Question
 from argand.telemetry.stats import ServiceStats
 from argand.web import drawings

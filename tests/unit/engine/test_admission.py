@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from argand.engine import fleet
 from argand.engine.commands import Command
 from argand.engine.engine import Engine
 from argand.engine.results import Result
@@ -14,6 +15,8 @@ from argand.engine.state.codec import seal, unseal
 from argand.engine.state.snapshot import Snapshot
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Line, Reading
+from argand.web.machine import describe_machine
+from tests.unit.engine.plant import healthy, in_time_order, new_engine, sent, told
 from tests.unit.model.machines import noise
 
 either_way = pytest.mark.parametrize("map_per", ["topic", "key"])
@@ -99,3 +102,21 @@ def test_strays_that_send_one_sensor_a_message_make_room_once_they_are_stale():
     engine.process([piece(f"stray{n}", "a", 0) for n in range(10)])
     engine.process([piece("p1", sensor, minute) for minute in range(1440, 1450) for sensor in "ab"])
     assert residents(engine) == ["p1"]
+
+
+def test_a_one_off_key_gets_no_large_state_and_one_that_goes_on_does(monkeypatch):
+    monkeypatch.setattr(fleet, "SENSORS_WATCHED_AT_ONCE", 3)
+    engine, columns = new_engine(), healthy(700)
+    columns["a"][600:] += 50
+    one_offs = [sent(healthy(1), f"once{n}", n) for n in range(200)]
+    output = engine.process(in_time_order(sent(healthy(700, seed=1), "first"), *one_offs, sent(columns, "late")))
+    stored = engine.snapshot().maps[""].maps[0].fleet
+    assert (len(stored.keys), stored.watched_keys) == (202, ["first", "late"])
+    assert (told(output), output.unwatched_readings) == ([("late", "unusual", "opened", "a")], 0)
+
+    on_trial = engine.view.map_holding("once7")
+    assert describe_machine(on_trial, "once7", None, [])["status"] == "warming"
+    for action in ("mute", "reset", "forget"):
+        assert engine.execute(Command("1", action, "once7"), 0).reply.outcome == "applied"
+    assert engine.execute(Command("1", "forget", "once8"), 0).reply.outcome == "applied"
+    assert engine.view.totals().machines == 200

@@ -103,10 +103,7 @@ def test_the_stored_names_are_those_of_the_format():
     snapshot = engine.snapshot()
     (stored,) = snapshot.maps[""].maps
     owners = {"map": stored.arrays, "pulses": stored.pulses, "clocks": snapshot.clocks, "outage": snapshot.outage}
-    owners |= {"modes": stored.fleet.modes, "sensor_types": stored.fleet.sensor_types}
-    owners |= {
-        name: getattr(stored.fleet.machines, name) for name in ("arrays", "presence", "traces", "history", "timelines")
-    }
+    owners |= {"sensor_types": stored.fleet.sensor_types} | stored.fleet.known.parts | stored.fleet.watched.parts
     for owner, arrays in owners.items():
         names += [f"{owner} {name}: {array.dtype} {array.shape}" for name, array in sorted(arrays.items())]
     assert "\n".join(names) + "\n" == Path(__file__).with_name(f"format-{VERSION}.txt").read_text()

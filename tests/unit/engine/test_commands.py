@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from argand.engine import wire
-from argand.engine.alerts import Reason
 from argand.engine.commands import Command
 from argand.engine.engine import Engine
 from argand.engine.results import encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.codec import seal, unseal
 from argand.engine.state.snapshot import Snapshot
+from argand.machines.alerts import Reason
 from argand.model.settings import ModelSettings
 from tests.support import reading
 

@@ -7,11 +7,11 @@ migrated alone as it is read, because a state topic keeps a map in its old forma
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from argand.engine.state import from_format_1
+from argand.engine.state import from_format_1, from_format_2
 
 Link = Mapping[str, Callable[[Any], Any]]  # by kind of value
 
-LINKS: tuple[Link, ...] = (from_format_1.LINK,)
+LINKS: tuple[Link, ...] = (from_format_1.LINK, from_format_2.LINK)
 VERSION = len(LINKS) + 1
 
 

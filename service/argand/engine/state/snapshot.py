@@ -8,13 +8,14 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from msgspec import Meta, Struct
-from msgspec.structs import astuple
 
-from argand.engine.alerts import Alert
 from argand.engine.assembly import PartialVector
-from argand.engine.mutes import Mute
 from argand.engine.results import ClusterChange
 from argand.engine.roster import StoredRoster
+from argand.engine.state.migrations import VERSION
+from argand.machines.alerts import Alert
+from argand.machines.incidents import Incident
+from argand.machines.mutes import Mute
 from argand.readings.reading import Layout
 
 
@@ -35,43 +36,41 @@ class StoredArray(Struct):
 
 
 class StoredBlock(Storable):
-    """What is large of some machines. Every array has a row for each."""
+    """A block is some rows of a machine table. It has each part's arrays under the part's name."""
 
     KIND = "block"
 
-    arrays: dict[str, StoredArray] = {}  # the detector's
-    windows: dict[str, StoredArray] = {}
-    presence: dict[str, StoredArray] = {}
-    traces: dict[str, StoredArray] = {}
-    history: dict[str, StoredArray] = {}
-    timelines: dict[str, StoredArray] = {}
+    parts: dict[str, dict[str, StoredArray]]
+    format: int = VERSION  # It was first written in this one, which tells what parts it must have.
 
     @classmethod
     def joined(cls, blocks: "Sequence[StoredBlock]") -> "StoredBlock":
-        def join(parts: list[StoredArray]) -> StoredArray:
-            shape = sum(part.shape[0] for part in parts), *parts[0].shape[1:]
-            return StoredArray(parts[0].dtype, shape, b"".join(part.data for part in parts))
+        def join(arrays: list[StoredArray]) -> StoredArray:
+            shape = sum(array.shape[0] for array in arrays), *arrays[0].shape[1:]
+            return StoredArray(arrays[0].dtype, shape, b"".join(array.data for array in arrays))
 
-        groups = zip(*map(astuple, blocks), strict=True)
-        return cls(*({name: join([each[name] for each in group]) for name in group[0]} for group in groups))
+        parts = {
+            part: {name: join([block.parts[part][name] for block in blocks]) for name in names}
+            for part, names in blocks[0].parts.items()
+        }
+        return cls(parts, blocks[0].format)
 
 
 class StoredFleet(Struct):
-    keys: list[str | None]  # in the order of the arrays' rows
-    machines: (
-        StoredBlock | Annotated[int, Meta(ge=2)]
-    )  # all of them, or how many are in each of the blocks that are stored apart
-    incidents: int  # how many have opened
-    open: list[Alert]
-    inherited: list[Alert]  # open where the map came from, and not yet announced here
-    closed: list[Alert] = []  # only from format 1, which had no logbook
-    mutes: list[Mute] = []
-    modes: dict[str, StoredArray] = {}  # none where no machine has had one
-    sensor_types: dict[str, StoredArray] = {}
+    keys: list[str | None]  # These are in the order of the rows of `known`.
+    known: StoredBlock
+    watched_keys: list[str | None]
+    # This holds all the watched machines, or says how many are in each of the blocks that are stored apart.
+    watched: StoredBlock | Annotated[int, Meta(ge=2)]
+    incident_count: int
+    incidents: list[Incident]
+    mutes: list[Mute]
+    sensor_types: dict[str, StoredArray]
+    closed: list[Alert] = []  # Only format 1, which had no logbook, kept closed incidents here.
 
     def blocks(self) -> list[range]:
-        """The machines in each of those that are stored apart."""
-        count, size = len(self.keys), self.machines
+        """Return the watched machines in each of the blocks that are stored apart."""
+        count, size = len(self.watched_keys), self.watched
         return [range(start, min(start + size, count)) for start in range(0, count, size)] if type(size) is int else []
 
 

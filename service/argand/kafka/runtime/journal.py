@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from argand.engine.engine import Engine
-from argand.engine.output import ALL_BLOCKS, Output
+from argand.engine.output import Output
 from argand.engine.state.migrations import VERSION
 from argand.engine.state.snapshot import Storable
 from argand.kafka.ports import KeyAndValue, Limits, Partition
@@ -35,6 +35,8 @@ class Journal:
         self._keys: defaultdict[str | None, dict[str, list[bytes]]] = defaultdict(dict)
         self._starts: dict[str, int] = {}  # for each piece in use, an offset that it does not lie before
         self._end = index.end  # what is written next does not lie before this
+        # The first checkpoint after an upgrade rewrites every piece, so that no fleet has blocks of two formats.
+        self._is_upgrading = (head := index.head()) is not None and head.format < VERSION
         self._garbage = set(index.offsets)
         for piece, keys in index.pieces().items():
             self._keys[None if piece.startswith(INCIDENT) else state_topic.atlas_of(piece)][piece] = keys
@@ -66,7 +68,8 @@ class Journal:
         """What has changed or fallen behind, encoded as it is sent. The engine must rest until the `head` is taken."""
         self._bytes, self._end = 0, max(self._end, last_offset)
         oldest = self._end - max(LEAST_SPAN_OFFSETS, SPAN_OFFSETS_A_PIECE * len(self._starts))
-        behind = {piece for piece, start in self._starts.items() if start < oldest}
+        behind = {piece for piece, start in self._starts.items() if start < oldest or self._is_upgrading}
+        self._is_upgrading = False
         self._changed_maps |= {state_topic.atlas_of(piece) for piece in behind if not piece.startswith(INCIDENT)}
         for name in sorted(self._changed_maps):
             old, stored = self._keys.pop(name, {}), self._engine.snapshot_atlas(name, with_blocks=False)
@@ -75,8 +78,7 @@ class Journal:
             for each in stored.maps if stored else ():
                 for number, machines in enumerate(each.fleet.blocks()):
                     piece = state_topic.block_piece(name, each.id, number)
-                    is_same = self._changed_blocks.isdisjoint([(each.id, number), (each.id, ALL_BLOCKS)])
-                    if piece in old and is_same and piece not in behind:
+                    if piece in old and (each.id, number) not in self._changed_blocks and piece not in behind:
                         self._keys[name][piece] = old.pop(piece)
                     else:
                         yield from self._rewrite(name, piece, self._engine.snapshot_block(name, each.id, machines), old)

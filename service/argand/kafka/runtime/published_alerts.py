@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import msgspec
 
-from argand.engine.alerts import Alert
 from argand.engine.state.migrations import migrate
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.runtime.topics import Topics
+from argand.machines.alerts import Alert
 from argand.readings.reading import Record
 
 
@@ -22,6 +22,7 @@ class PublishedAlerts:
     def __init__(self, topics: Topics, shard: int, version: int, already_open: Iterable[Alert]) -> None:
         self._topics, self._shard, self._version = topics, shard, version
         self._latest = {(alert.map, alert.subject): alert for alert in already_open}
+        self.incidents: set[str] = set()  # These are the ids of all that have been announced.
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -29,6 +30,7 @@ class PublishedAlerts:
                 alert = msgspec.convert(
                     migrate(msgspec.json.decode(record.value or b""), "alert", self._version), Alert
                 )
+                self.incidents.add(alert.incident)
                 last = self._latest.get((alert.map, alert.subject))
                 if self._is_ours(alert) or (last and last.incident == alert.incident):
                     self._latest.pop((alert.map, alert.subject), None)

@@ -2,7 +2,6 @@
 
 import logging
 
-from argand.engine.alerts import Alert
 from argand.engine.engine import Engine
 from argand.engine.notices import EVENTS
 from argand.engine.output import Output
@@ -18,6 +17,7 @@ from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Head, ShardConfig, Slice, StateIndex
 from argand.kafka.runtime.stored_state import read_incidents, read_index, read_maps
 from argand.kafka.runtime.topics import Topics
+from argand.machines.alerts import Alert
 from argand.readings.settings import ReadingSettings
 
 log = logging.getLogger(__name__)
@@ -174,6 +174,7 @@ class Restore:
         await read_range(
             self._service.cluster, partition, *(await self._admin.extents([partition]))[partition], published
         )
+        known |= published.incidents & self.engine.view.incident_records().keys()
         reconciled = self.engine.reconcile(published.alerts(), known)
         self._note_changes(reconciled)
 

@@ -25,7 +25,7 @@ from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Slice
 from argand.kafka.runtime.topics import Topics
 from argand.kafka.runtime.transaction import MAX_BYTES, Transaction, begin, send
-from argand.model.pulses import SHORTEST_SILENCE_MS
+from argand.machines.monitors.pulses import SHORTEST_SILENCE_MS
 from argand.readings.reading import Record
 from argand.readings.times import span_text
 from argand.telemetry.stats import ShardStats

@@ -72,7 +72,7 @@ async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition, in
     for name, atlas in atlases.items():
         for each in atlas.maps:
             if own := blocks.pop((name, each.id), None):
-                each.fleet.machines = StoredBlock.joined([own[start] for start in sorted(own)])
+                each.fleet.watched = StoredBlock.joined([own[start] for start in sorted(own)])
     into.settings = head.snapshot.settings
     into.partial_vectors.update(head.snapshot.partial_vectors)
     into.maps.update(atlases)

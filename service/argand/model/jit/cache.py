@@ -1,4 +1,4 @@
-"""Keeps compiled loops on disk, under a digest of all of the model's source.
+"""Keeps compiled loops on disk, under a digest of all the source in the packages that have kernels.
 
 Numba's own cache looks only at the file of the loop. It would go on running the old code of every kernel that the
 loop calls, after an edit or an upgrade.
@@ -22,15 +22,15 @@ from numba.core.caching import (
 log = logging.getLogger(__name__)
 
 
-def _digest_of(folder: Path) -> str:
+def _digest_of(*folders: Path) -> str:
     digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*.py")):
+    for path in sorted(path for folder in folders for path in folder.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 
 # Taken on import, so that it describes the code in memory even if the files are replaced before the compile.
-SOURCE_DIGEST = _digest_of(Path(__file__).parents[1])
+SOURCE_DIGEST = _digest_of(*(Path(__file__).parents[2] / package for package in ("model", "machines")))
 
 
 class FilledCacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]

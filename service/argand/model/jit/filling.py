@@ -14,7 +14,7 @@ def fill_cache() -> None:
     if is_done.is_set():
         return
     is_done.set()
-    command = [sys.executable, "-P", "-m", "argand.model.compiling"]
+    command = [sys.executable, "-P", "-m", "argand.engine.compiling"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}  # to find this copy of the code
     children = [  # out of reach of Ctrl-C, which is for this process to report
         subprocess.Popen([*command, share], stdin=subprocess.DEVNULL, env=environment, start_new_session=True)

@@ -152,15 +152,7 @@ class NoveltyDetector:
     def restore(self, state: Arrays) -> None:
         tracker = Tracker(blank_fleet(np.size(state.get("readings_seen", ())), self._tracker.sensors))
         views = stored_views(tracker.fleet)
-        # An array that an older format lacks stays blank.
-        check_arrays(
-            state,
-            {
-                name: (view.dtype, view.shape)
-                for name, view in views.items()
-                if name in state or name == "readings_seen"
-            },
-        )
+        check_arrays(state, {name: (view.dtype, view.shape) for name, view in views.items()})
         for name, array in state.items():
             views[name][...] = array
         check_values(tracker.fleet)

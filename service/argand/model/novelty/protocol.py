@@ -33,7 +33,7 @@ class Incident(NamedTuple):
     event: Event
     findings: list[Finding]  # the strangest first
     ending: Ending | None
-    kind: Literal["unusual", "stuck", "missing", "silent"] = "unusual"
+    kind: Literal["unusual", "stuck"] = "unusual"
 
 
 class Verdicts(NamedTuple):

@@ -12,7 +12,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.columns import ANGLE, LEVEL, TOTAL, Columns
+from argand.machines.table import MachineTable
+from argand.machines.transforms.columns import ANGLE, LEVEL, TOTAL, Columns
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp, fill
 from argand.model.jit.records import Arrays, Floats, Rows, take
@@ -198,10 +199,11 @@ def conversion_loop(
 class SensorTypes:
     """For the machines of one map. `columns` says what `step` gives."""
 
-    def __init__(self, width: int) -> None:
-        self.machines, self._sensors = Rows(np.zeros(width, TRACE)), Rows(np.zeros((), EVIDENCE))
-        self._sensors.resize(width)
-        self.tell([UNTOLD] * width)
+    def __init__(self, table: MachineTable) -> None:
+        self.machines = table.declare("traces", np.zeros((), TRACE), per="sensor", since_format=2)
+        self._sensors = Rows(np.zeros((), EVIDENCE))
+        self._sensors.resize(table.sensor_count)
+        self.tell([UNTOLD] * table.sensor_count)
         self._settle()
 
     def tell(self, types: list[int]) -> None:
@@ -213,7 +215,7 @@ class SensorTypes:
         evidence = self._sensors.array[sensor]
         return bool(
             evidence["told"] != UNTOLD
-            or (evidence["falls"] == 0 and 2 * evidence["rises"] > evidence["values"] - len(self.machines.array))
+            or (evidence["falls"] == 0 and 2 * evidence["rises"] > evidence["values"] - self._machine_counts()[sensor])
         )
 
     def step(
@@ -239,7 +241,7 @@ class SensorTypes:
         """Take up the proposals, but for these sensors'."""
         sensors = self._sensors.array.view(np.recarray)
         sensors.proposed[put_off] = sensors.type[put_off]
-        sensors.put_off_until[put_off] = sensors["values"][put_off] + RECONSIDER_AFTER * len(self.machines.array)
+        sensors.put_off_until[put_off] = sensors["values"][put_off] + RECONSIDER_AFTER * self._machine_counts()[put_off]
         for j in self.proposals():
             sensors.turn[j], sensors.type[j] = TURNS[is_angle(sensors[j], 1)], sensors.proposed[j]
         self._settle()
@@ -249,7 +251,6 @@ class SensorTypes:
         old, self._sensors = self._sensors.array, Rows(self._sensors.blank)
         self._sensors.resize(len(origins))
         take(old, origins, self._sensors.array)
-        self.machines.rearrange(origins)
         self._settle()
 
     def state(self) -> dict[str, np.ndarray]:
@@ -257,8 +258,15 @@ class SensorTypes:
         return self._sensors.state()
 
     def restore(self, state: Arrays) -> None:
+        """What the options tell of the sensors stays as it is now."""
+        told = self._sensors.array["told"].tolist()
         self._sensors.restore(state)
+        self.tell(told)
         self._settle()
+
+    def _machine_counts(self) -> NDArray[np.int64]:
+        """Count the machines that have sent each sensor. The table also has those that come later in the batch."""
+        return np.asarray(np.count_nonzero(self.machines.array["values"], axis=0))
 
     def _settle(self) -> None:
         self.columns = Columns(self._sensors.array)

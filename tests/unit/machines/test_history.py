@@ -2,7 +2,18 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from argand.model.history import BUCKETS, EARLIER, LATEST, MODES_KEPT, STRIDE, History, Recording, condensed, in_order
+from argand.machines.history import (
+    BUCKETS,
+    EARLIER,
+    LATEST,
+    MODES_KEPT,
+    STRIDE,
+    History,
+    Recording,
+    condensed,
+    in_order,
+)
+from argand.machines.table import MachineTable
 
 
 def ramp(count, places=None):
@@ -13,9 +24,8 @@ def ramp(count, places=None):
 
 
 def followed(readings, modes=None):
-    history, count = History(2), len(readings.places)
-    for rows in (history.timelines, history.sensors):
-        rows.resize(1)
+    history, count = History(table := MachineTable(2)), len(readings.places)
+    table.add([None])
     history.step(readings, np.zeros(count, np.int64), np.full(count, -1) if modes is None else modes, 0, count)
     return history
 

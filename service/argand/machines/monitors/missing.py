@@ -12,12 +12,16 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.machines.frame import Frame
+from argand.machines.incidents import Evidence, Signal
+from argand.machines.monitors.monitor import Reports
+from argand.machines.table import MachineTable
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp
-from argand.model.jit.records import Floats, Rows
+from argand.model.jit.records import Floats
 from argand.model.novelty.clock import DAY_MS, HOUR_MS, OVERRUN, TIMELESS_DAY, is_on_schedule
 from argand.model.novelty.evidence import SHORTEST_PERSISTENCE
-from argand.model.novelty.protocol import ALARM, WARMING, Ending, Event, Finding, Incident
+from argand.model.novelty.protocol import Finding
 from argand.model.settings import WARM_UP_READINGS
 
 MARGIN = 3.0  # times its habit
@@ -81,7 +85,7 @@ _TABLE = numba.float64[:, ::1]
 
 @batch_loop(
     *(numba.from_dtype(SIGHTING)[:, ::1], numba.int64[::1], _TABLE, numba.boolean[:, ::1], numba.float64[::1]),
-    *(numba.int8[::1], numba.int64),
+    *(numba.boolean[::1], numba.int64),
     allocates=False,
 )
 def presence_loop(
@@ -90,12 +94,12 @@ def presence_loop(
     rows: Floats,
     muted: NDArray[np.bool_],
     times_ms: Floats,
-    status: NDArray[np.int8],
+    are_warming: NDArray[np.bool_],
     start: int,
 ) -> int:
     """Go from row `start` until a sensor goes, returns or stays away for good. Return that row, or the rows' number."""
     for i in range(start, len(rows)):
-        is_warming, has_turned, missing, lost = status[i] == WARMING, False, 0, 0
+        is_warming, has_turned, missing, lost = are_warming[i], False, 0, 0
         for j in range(rows.shape[1] if 0 <= indices[i] < len(machines) else 0):
             sensor = machines[indices[i], j]
             step_ms, sensor.last_ms = times_ms[i] - sensor.last_ms, times_ms[i]
@@ -111,57 +115,41 @@ def presence_loop(
                     sensor.sightings = FEWEST_SIGHTINGS - 1.0  # it may have been a boot message's, until it is back
                 has_turned |= not (sensor.is_missing or is_warming) and is_overdue(sensor)
             missing, lost = missing + sensor.is_missing, lost + has_persisted(sensor)
-        status[i] = ALARM if missing else status[i]
         if has_turned or 0 < missing == lost:
             return i
     return len(rows)
 
 
-class Presence:
-    """For the machines of one map. Each has one `missing` incident at a time, for all of its missing sensors."""
+class MissingSensors:
+    """This monitor reports on all of a machine's missing sensors together."""
 
-    def __init__(self, width: int) -> None:
-        self.machines = Rows(np.zeros(width, SIGHTING))
+    def __init__(self, table: MachineTable) -> None:
+        self.machines = table.declare("presence", np.zeros((), SIGHTING), per="sensor", since_format=2)
 
-    def step(
-        self,
-        rows: NDArray[np.float64],
-        indices: NDArray[np.int64],
-        times_ms: NDArray[np.float64],
-        muted: NDArray[np.bool_] | None,
-        status: NDArray[np.int8],
-    ) -> list[tuple[int, Incident]]:
-        """Return each event with its row, and raise the detector's `status` to alarm while a sensor is missing."""
-        shape = len(indices), len(self.machines.blank)
-        if rows.shape != shape or not len(times_ms) == len(status) == len(rows):  # the kernels check no bounds
-            raise ValueError(f"expected {shape[0]} rows of {shape[1]} values, each with a time and a status")
-        events, start, judged = [], 0, status.copy()
-        given = np.ascontiguousarray(rows), _NONE_MUTED if muted is None else muted, times_ms, status
-        while (row := presence_loop()(self.machines.array, indices, *given, start)) < len(rows):
-            machine = int(indices[row])
-            if incident := self._decide(machine, may_open=judged[row] != WARMING):
-                events.append((row, incident))
-            status[row], start = ALARM if self.is_lacking(machine) else judged[row], row + 1
-        return events
+    def observe(self, frame: Frame) -> Reports:
+        muted, reports, start = _NONE_MUTED if frame.muted is None else frame.muted, [], 0
+        given = frame.machines, frame.values, muted, frame.batch.times_ms, frame.is_warming
+        while (row := presence_loop()(self.machines.array, *given, start)) < len(frame.machines):
+            if evidence := self._decide(int(frame.machines[row]), may_report=not frame.is_warming[row]):
+                reports.append((row, evidence))
+            start = row + 1
+        return reports
 
     def is_lacking(self, machine: int) -> bool:
         return bool(self.machines.array["is_missing"][machine].any())
 
-    def are_in_alarm(self) -> NDArray[np.bool_]:
-        return np.asarray(self.machines.array["is_missing"].any(axis=1))
+    def forget(self, sensors: list[int]) -> None:
+        """Stop expecting these sensors of any machine."""
+        self.machines.array[:, sensors] = self.machines.blank[0]
 
-    def lose(self, machine: int) -> Incident | None:
+    def lose(self, machine: int) -> Evidence | None:
         """Take all of a machine's sensors as missing, for one that now sends only others."""
         sensors = self.machines.array[machine]
         is_new = (sensors["sightings"] > 0) & ~sensors["is_missing"]
-        event: Event = "updated" if sensors["is_missing"].any() else "opened"
+        signal = Signal.WORSENED if sensors["is_missing"].any() else Signal.FOUND
         sensors["is_missing"] |= is_new
         sensors["absence"][is_new, READINGS] += 1
-        return (
-            Incident(event, _findings(sensors, sensors["is_missing"], is_new), None, "missing")
-            if is_new.any()
-            else None
-        )
+        return Evidence(signal, "missing", _findings(sensors, sensors["is_missing"], is_new)) if is_new.any() else None
 
     def retire(self, machine: int) -> list[int]:
         """Stop expecting the machine's missing sensors. Return those of them that no other machine has."""
@@ -177,11 +165,11 @@ class Presence:
             sensors[field][slice(None) if sensor is None else sensor] = 0
         return not sensors["is_missing"].any()
 
-    def _decide(self, machine: int, may_open: bool) -> Incident | None:
+    def _decide(self, machine: int, may_report: bool) -> Evidence | None:
         sensors = self.machines.array[machine].view(np.recarray)
         was_missing, is_absent = sensors.is_missing.copy(), sensors.absence[:, READINGS] > 0
         is_lost = was_missing & is_absent & [has_persisted(sensor) for sensor in sensors]
-        is_new = ~was_missing & may_open & [is_overdue(sensor) for sensor in sensors]
+        is_new = ~was_missing & may_report & [is_overdue(sensor) for sensor in sensors]
         is_missing = was_missing & is_absent | is_new
         is_lost &= (is_lost == is_missing).all()  # the incident persists as a whole
         is_missing &= ~is_lost
@@ -189,11 +177,10 @@ class Presence:
         sensors.is_missing[:], sensors.missing_ms[~is_missing] = is_missing, 0
         sensors[is_lost] = self.machines.blank[0]
         if not is_missing.any():
-            ending: Ending = "persisted" if is_lost.any() else "recovered"
-            return Incident("closed", findings, ending, "missing")
-        return (
-            Incident("updated" if was_missing.any() else "opened", findings, None, "missing") if is_new.any() else None
-        )
+            return Evidence(Signal.ENDED, "missing", findings, "persisted" if is_lost.any() else "recovered")
+        if is_new.any():
+            return Evidence(Signal.WORSENED if was_missing.any() else Signal.FOUND, "missing", findings)
+        return None
 
 
 def _findings(sensors: Sighting, is_told: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> list[Finding]:

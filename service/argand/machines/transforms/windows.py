@@ -11,10 +11,11 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.machines.table import MachineTable
 from argand.model.clusters.profiles import ASPECTS
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp
-from argand.model.jit.records import Floats, Rows
+from argand.model.jit.records import Floats
 
 LARGEST_VALUE = 1e100
 SPIKE = 10.0  # times the spread and the recent peak; a reading so far off is left out, and its like then count
@@ -60,8 +61,9 @@ def window_loop(windows: Window, indices: NDArray[np.int64], rows: Floats, lengt
 class Windows:
     """For the machines of one map. A sensor is unknown while it is missing, and until its window is full."""
 
-    def __init__(self, width: int, length: int) -> None:
-        self.machines, self._length = Rows(np.zeros(width, WINDOW)), float(length)
+    def __init__(self, table: MachineTable, length: int) -> None:
+        self.machines = table.declare("windows", np.zeros((), WINDOW), per="column", since_format=2)
+        self._length = float(length)
 
     def step(self, rows: NDArray[np.float64], indices: NDArray[np.int64]) -> NDArray[np.float64]:
         """Return a row of all levels, then all spreads, then all steps, for each reading. Index −1 is no machine."""

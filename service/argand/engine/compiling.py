@@ -1,19 +1,19 @@
-"""Gets the engine's batch loops ready. `python -m argand.model.compiling` fills the cache ahead of a first start."""
+"""Gets the engine's batch loops ready. `python -m argand.engine.compiling` fills the cache ahead of a first start."""
 
 import gc
 import os
 import sys
 
-from argand.model.clusters.modes import mode_loop
-from argand.model.history import condensing_loop, history_loop
+from argand.machines.history import condensing_loop, history_loop
+from argand.machines.modes import mode_loop
+from argand.machines.monitors.missing import presence_loop
+from argand.machines.monitors.pulses import pulse_loop
+from argand.machines.transforms.sensor_types import conversion_loop
+from argand.machines.transforms.windows import window_loop
 from argand.model.jit import filling
 from argand.model.jit.whole_program import optimise_loops_whole
 from argand.model.map.loop import map_loop
-from argand.model.map.windows import window_loop
 from argand.model.novelty.loop import detector_loop
-from argand.model.presence import presence_loop
-from argand.model.pulses import pulse_loop
-from argand.model.sensor_types import conversion_loop
 
 # One for each of two processes, about as long as each other to compile.
 SHARES = (

@@ -6,7 +6,7 @@ no difference, and the running time stands still while the whole feed is out. Pa
 backlog one is read hours ahead of another.
 
 A silence must be too long both in running time and by the time of the latest reading, or a machine that sent its
-history would seem to outlast the others. The habit is as in `presence.py`.
+history would seem to outlast the others. The habit is as in `missing.py`.
 """
 
 import math
@@ -17,10 +17,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.machines.monitors.missing import FEWEST_SIGHTINGS, MARGIN, MEMORY_MS, SHORTEST_ABSENCE, YOUTH
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats, Rows
 from argand.model.novelty.clock import DAY_MS, LONGEST_GAP_MS, MINUTE_MS, OVERRUN, is_on_schedule
-from argand.model.presence import FEWEST_SIGHTINGS, MARGIN, MEMORY_MS, SHORTEST_ABSENCE, YOUTH
 
 SHORTEST_SILENCE_MS = MINUTE_MS
 LONGEST_PUSH = 2.0  # mean steps

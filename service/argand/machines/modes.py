@@ -12,8 +12,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.machines.table import MachineTable
 from argand.model.jit.kernels import batch_loop, kernel
-from argand.model.jit.records import Floats, Rows
+from argand.model.jit.records import Floats
 from argand.model.map.online_map import Placements
 from argand.model.map.state import NO_CLUSTER
 
@@ -132,8 +133,8 @@ def mode_loop(
 class ModeFilter:
     """For the machines of one map."""
 
-    def __init__(self) -> None:
-        self.machines = Rows(NEW_MACHINE)
+    def __init__(self, table: MachineTable) -> None:
+        self.machines = table.declare("modes", NEW_MACHINE, per="machine", since_format=2)
 
     def step(
         self, placed: Placements, indices: NDArray[np.int64], times_ms: NDArray[np.float64]
@@ -156,8 +157,10 @@ class ModeFilter:
         record = self.machines.array[machine]
         return Stay(int(record["mode"]), float(record["ms_in_mode"]), int(record["readings_in_mode"]))
 
-    def recent_readings(self, machine: int) -> int:
-        return round(float(self.machines.array["recent_readings"][machine]))
+    def sightings(self, machine: int) -> tuple[int, float]:
+        """Return about how many readings the machine has had lately, and the time of its last, or NaN."""
+        record = self.machines.array[machine]
+        return round(float(record["recent_readings"])), float(record["last_ms"])
 
     def end(self, machine: int) -> None:
         """Put a machine in no mode. How long its modes last stays known."""

@@ -3,13 +3,12 @@
 To the detector their values are unknown, so they neither alarm nor teach. The map and the clusters still see them.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from argand.readings.reading import Reading
+from argand.machines.frame import Sensors
+from argand.readings.batch import Batch
 
 
 class Mute(Struct, frozen=True):
@@ -19,23 +18,19 @@ class Mute(Struct, frozen=True):
 
 
 class Mutes:
-    def __init__(self, sensors: list[str]) -> None:
+    def __init__(self, sensors: Sensors) -> None:
         self._sensors = sensors
         self._by_key: dict[str | None, list[Mute]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._by_key)
 
     def all(self) -> list[Mute]:
         return [mute for mutes in self._by_key.values() for mute in mutes]
 
-    def rearrange(self, sensors: list[str]) -> None:
-        self._sensors = sensors
+    def drop_unknown_sensors(self) -> None:
         for key, mutes in list(self._by_key.items()):
-            self._keep(key, [mute for mute in mutes if mute.sensor is None or mute.sensor in sensors])
+            self._keep(key, [mute for mute in mutes if mute.sensor is None or mute.sensor in self._sensors.names])
 
     def add(self, mute: Mute) -> None:
-        if mute.sensor is not None and mute.sensor not in self._sensors:
+        if mute.sensor is not None and mute.sensor not in self._sensors.names:
             raise ValueError(f"the muted sensor {mute.sensor!r} is not among the map's")
         self._by_key[mute.key] = [*(old for old in self._by_key.get(mute.key, ()) if old.sensor != mute.sensor), mute]
 
@@ -46,16 +41,17 @@ class Mutes:
         self._keep(key, kept)
         return len(kept) < len(mutes)
 
-    def mask(self, readings: Sequence[Reading]) -> NDArray[np.bool_]:
-        """Say which values of each reading are muted, and end each mute whose time has come."""
-        muted = np.zeros((len(readings), len(self._sensors)), np.bool_)
-        for row, reading in enumerate(readings):
-            if reading.key in self._by_key:
-                ts = reading.ts
-                mutes = [mute for mute in self._by_key[reading.key] if ts is not None and ts < mute.until_ms]
-                self._keep(reading.key, mutes)
+    def mask(self, batch: Batch) -> NDArray[np.bool_] | None:
+        """Say which values of each reading are muted, if any could be, and end each mute whose time has come."""
+        if not self._by_key:
+            return None
+        names = self._sensors.names
+        muted = np.zeros((len(batch), len(names)), np.bool_)
+        for row, key in enumerate(batch.keys.tolist()):
+            if key in self._by_key:
+                self._keep(key, mutes := [mute for mute in self._by_key[key] if batch.times_ms[row] < mute.until_ms])
                 for mute in mutes:
-                    muted[row, slice(None) if mute.sensor is None else self._sensors.index(mute.sensor)] = True
+                    muted[row, slice(None) if mute.sensor is None else names.index(mute.sensor)] = True
         return muted
 
     def _keep(self, key: str | None, mutes: list[Mute]) -> None:

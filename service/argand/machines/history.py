@@ -10,8 +10,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.machines.table import MachineTable
 from argand.model.jit.kernels import batch_loop, kernel
-from argand.model.jit.records import Floats, Rows
+from argand.model.jit.records import Floats
 from argand.model.map.state import NO_CLUSTER
 
 LATEST, EARLIER, STRIDE = 40, 40, 32  # the latest readings are all kept, and of those before them one in a stride
@@ -129,9 +130,9 @@ def in_order(points: NDArray[np.float64]) -> NDArray[np.float64]:
 class History:
     """For the machines of one map."""
 
-    def __init__(self, width: int) -> None:
-        self.timelines = Rows(np.zeros((), TIMELINE))
-        self.sensors = Rows(np.full(width, np.array((math.nan,), POINTS)))
+    def __init__(self, table: MachineTable) -> None:
+        self.timelines = table.declare("timelines", np.zeros((), TIMELINE), per="machine", since_format=2)
+        self.sensors = table.declare("history", np.array((math.nan,), POINTS), per="sensor", since_format=2)
 
     def step(
         self, readings: Recording, machines: NDArray[np.int64], modes: NDArray[np.int64], start: int, end: int
@@ -145,8 +146,10 @@ class History:
     def forget(self, sensor: int) -> None:
         self.sensors.array[:, sensor] = self.sensors.blank[0]
 
-    def recording(self, machine: int) -> Recording:
-        """Oldest first."""
+    def recording(self, machine: int | None) -> Recording:
+        """Return what is kept of a machine, oldest first. Nothing is kept of one that is not watched."""
+        if machine is None:
+            return Recording(np.empty(0), *np.empty((2, 0, len(self.sensors.blank))))
         timeline = self.timelines.array[machine]
         count = int(timeline["readings"])
         latest = np.arange(max(count - LATEST, 0), count)
@@ -155,8 +158,10 @@ class History:
         values, usual = self.sensors.array["points"][machine][:, slots].T.astype(np.float64, order="C")
         return Recording(timeline["places"][slots], values, usual)
 
-    def recent_modes(self, machine: int) -> list[tuple[int, float]]:
-        """Each with the place at which it was entered, oldest first."""
+    def recent_modes(self, machine: int | None) -> list[tuple[int, float]]:
+        """Return each with the place at which it was entered, oldest first."""
+        if machine is None:
+            return []
         timeline = self.timelines.array[machine]
         slots = np.arange(max(timeline["changes"] - MODES_KEPT, 0), timeline["changes"]) % MODES_KEPT
         return list(zip(timeline["modes"][slots].tolist(), timeline["entered_at"][slots].tolist(), strict=True))

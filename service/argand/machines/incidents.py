@@ -1,0 +1,152 @@
+"""This module holds an incident's whole life. No other code opens, changes or closes one.
+
+Monitors and operators only give `Evidence`. `TRANSITIONS` says what each signal does to the incident of its subject,
+and which event is then published. So every incident has one opening, any number of updates and one closing, in that
+order, and a machine is in alarm exactly when it has an incident here.
+"""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum, auto
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, json
+from msgspec.structs import replace
+
+from argand.machines.alerts import Alert, Event, Kind, Resolution, Subject, subject_of, subjects_of
+from argand.machines.frame import Sensors
+from argand.machines.reasons import explain
+from argand.machines.table import Key
+from argand.model.novelty.protocol import Finding
+
+# A pending incident came with a map from a file or from another service. The readers of our alerts have not heard of
+# it, so it opens under a new id once its machine reports here.
+State = Literal["none", "open", "pending"]
+
+
+class Signal(Enum):
+    FOUND = auto()  # A monitor has found trouble.
+    WORSENED = auto()  # It has spread to another sensor, or has got much worse.
+    ENDED = auto()  # A monitor or an operator has ended it, with a resolution.
+    MOVED = auto()  # The machine's map has been taken up from elsewhere.
+    REPORTED = auto()  # The machine has sent a reading.
+
+
+# A pair that is not listed changes nothing and publishes nothing.
+TRANSITIONS: dict[tuple[State, Signal], tuple[State, Event | None]] = {
+    ("none", Signal.FOUND): ("open", "opened"),
+    ("open", Signal.WORSENED): ("open", "updated"),
+    ("open", Signal.ENDED): ("none", "closed"),
+    ("open", Signal.MOVED): ("pending", None),
+    ("pending", Signal.REPORTED): ("open", "opened"),
+    ("pending", Signal.FOUND): ("open", "opened"),
+    ("pending", Signal.ENDED): ("none", None),
+}
+
+
+class Evidence(NamedTuple):
+    """This is what a monitor or an operator has to say about one machine."""
+
+    signal: Signal
+    kind: Kind
+    findings: Sequence[Finding] = ()  # The strangest sensor is first. With none, the reasons stay as they were.
+    resolution: Resolution | None = None
+    since: int | None = None  # This is when the trouble began, if that was before it was found.
+
+
+class Moment(NamedTuple):
+    """This is what an alert says about the reading or the command that caused it."""
+
+    ts: int | None
+    source: dict[str, int] | None = None
+    novelty: float = 0.0
+
+
+class Incident(Struct, frozen=True):
+    state: State
+    alert: Alert  # This is its latest event.
+    stuck: tuple[str, ...] = ()  # These are the sensors among its reasons that have stopped moving.
+
+
+class Incidents:
+    """These are the incidents of one map's machines."""
+
+    def __init__(self, map_id: str, sensors: Sensors) -> None:
+        self.map_id, self._sensors = map_id, sensors
+        self.count = 0  # This many have opened.
+        self.current: dict[Subject, Incident] = {}
+
+    def apply(self, key: Key, evidence: Evidence, moment: Moment) -> list[Alert]:
+        """Make the transition that the evidence calls for. Return the alert to publish, if there is one."""
+        subject = subject_of(key, evidence.kind)
+        old = self.current.get(subject)
+        if (transition := TRANSITIONS.get((old.state if old else "none", evidence.signal))) is None:
+            return []
+        state, event = transition
+        if event == "opened":
+            self.current.pop(subject, None)  # The incidents stay in the order in which they opened.
+            old = self._opening(key, evidence, moment, old if evidence.signal is Signal.REPORTED else None)
+        assert old is not None
+        alert, stuck = old.alert, old.stuck
+        if event:
+            alert = replace(alert, event=event, resolution=evidence.resolution, ts=moment.ts, source=moment.source)
+            alert, stuck = explain(replace(alert, novelty=moment.novelty), stuck, evidence.findings, self._sensors)
+        if state == "none":
+            del self.current[subject]
+        else:
+            self.current[subject] = Incident(state, alert, stuck)
+        return [alert] if event else []
+
+    def move_to(self, map_id: str) -> None:
+        """Take up the incidents of a map that lived elsewhere. A machine that reports here is not silent."""
+        self.map_id = map_id
+        for key, kind in list(self.current):
+            self.apply(key, Evidence(Signal.MOVED, kind), Moment(None))
+            if kind == "silent":
+                self.apply(key, Evidence(Signal.ENDED, kind), Moment(None))
+
+    def take_over(self, other: "Incidents") -> None:
+        """Add the incidents of machines that have none here, as pending ones."""
+        other.move_to(self.map_id)
+        self.current |= other.current
+
+    def go_by(self, published: Iterable[Alert]) -> None:
+        """Count just those incidents as open that these alerts left open, whatever a replay has found since."""
+        stuck = {each.alert.incident: each.stuck for each in self.current.values()}
+        self.move_to(self.map_id)
+        for alert in published:
+            if alert.event != "closed":
+                self.current[alert.subject] = Incident("open", alert, stuck.get(alert.incident, ()))
+            elif (latest := self.open_alert(alert.subject)) and latest.incident == alert.incident:
+                del self.current[alert.subject]
+
+    def open_alerts(self) -> list[Alert]:
+        """Return the latest event of each open incident, with the oldest incident first."""
+        return [each.alert for each in self.current.values() if each.state == "open"]
+
+    def open_alert(self, subject: Subject) -> Alert | None:
+        incident = self.current.get(subject)
+        return incident.alert if incident and incident.state == "open" else None
+
+    def has_open(self, key: Key) -> bool:
+        return any(map(self.open_alert, subjects_of(key)))
+
+    def is_in_alarm(self, key: Key) -> bool:
+        return any(subject in self.current for subject in subjects_of(key))
+
+    def has_faulty_readings(self, key: Key) -> bool:
+        """Say whether the machine's readings have the status `alarm`. A silence says nothing about those."""
+        return any(subject in self.current for subject in subjects_of(key) if subject.kind != "silent")
+
+    def pending(self) -> Iterator[Subject]:
+        return (subject for subject, incident in self.current.items() if incident.state == "pending")
+
+    def _opening(self, key: Key, evidence: Evidence, moment: Moment, pending: Incident | None) -> Incident:
+        self.count += 1
+        # Several shards may serve one frozen map, so a count alone would not be unique.
+        name = f"{self.map_id}-{self.count}-{zlib.crc32(json.encode([key, moment.source])):08x}"
+        since = moment.ts if evidence.since is None else evidence.since
+        if pending:
+            return replace(pending, alert=replace(pending.alert, incident=name, since=since, map=self.map_id))
+        alert = Alert("opened", name, evidence.kind, key, moment.ts, since, self.map_id, 0.0, "", (), None, None)
+        return Incident("open", alert)

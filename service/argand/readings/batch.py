@@ -1,0 +1,143 @@
+"""A batch holds readings as columns, which is the only form in which the engine sees them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from itertools import accumulate, chain, pairwise
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+from numpy.typing import NDArray
+
+from argand.readings.reading import Layout, Line, Offset, Reading, Source
+
+NOT_GIVEN = -1  # This stands for the partition of a file's line, and for the item of a message that is no batch.
+PARTITION, OFFSET, ITEM = range(3)
+
+Group = TypeVar("Group", bound=Hashable)
+Objects = NDArray[np.object_]
+RowIndex = slice | NDArray[np.int64] | list[int]
+
+
+class Batch(Struct, gc=False):
+    """Every field but `cells` has one entry for each reading. None of them is ever changed."""
+
+    cells: NDArray[np.float64]  # The values of all readings lie end to end, since their layouts may differ.
+    starts: NDArray[np.int64]  # This is where each reading's values begin among the cells.
+    layouts: Objects
+    keys: Objects
+    ids: Objects
+    held: Objects  # These are the names of the sensors whose values only repeat an earlier message.
+    times_ms: NDArray[np.float64]  # NaN is a reading with no time.
+    origins: NDArray[np.int64]  # Its three columns are the partition, the offset or line, and the item.
+    positions: NDArray[np.int64]  # This is each reading's row in the whole batch, however that has been cut since.
+
+    @classmethod
+    def of(cls, readings: Sequence[Reading]) -> "Batch":
+        def column(name: str) -> Objects:
+            return np.fromiter(map(attrgetter(name), readings), object, len(readings))
+
+        values = [reading.values for reading in readings]
+        widths = np.fromiter(map(len, values), np.int64, len(values))
+        origins = [number for reading in readings for number in _origin_of(reading.source)]
+        return cls(
+            np.frombuffer(bytearray().join(values)),
+            widths.cumsum() - widths,
+            column("layout"),
+            column("key"),
+            column("id"),
+            column("held"),
+            np.array([reading.ts for reading in readings], np.float64),
+            np.fromiter(origins, np.int64, len(origins)).reshape(-1, 3),
+            np.arange(len(readings)),
+        )
+
+    @classmethod
+    def of_table(cls, layout: Layout, table: NDArray[np.float64], key: str | None) -> "Batch":
+        """Make a batch of one machine's readings, which have no ids, times or sources."""
+        make_columns = _columns_of_one if len(table) == 1 else _plain_columns
+        return cls(table.ravel(), *make_columns(layout, key, len(table)))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def take(self, rows: RowIndex) -> "Batch":
+        if type(rows) is slice and rows.start == 0 and rows.stop >= len(self.starts):
+            return self
+        cells, *columns = astuple(self)
+        return Batch(cells, *[column[rows] for column in columns])
+
+    def grouped_by(self, column: Sequence[Group]) -> list[tuple[Group, "Batch"]]:
+        """Return the readings that have each value of a column, with the values in the order of their first rows."""
+        groups = rows_by_group(column)
+        # One gathering and then a slice for each group is far quicker than a gathering for each.
+        gathered = self.take(np.fromiter(chain.from_iterable(groups.values()), np.int64, len(column)))
+        bounds = pairwise(accumulate(map(len, groups.values()), initial=0))
+        return [(value, gathered.take(slice(*own))) for value, own in zip(groups, bounds, strict=True)]
+
+    def sole_layout(self) -> Layout | None:
+        """Return the layout that all the readings have, if they have the same."""
+        layouts = self.layouts.tolist()
+        return layouts[0] if layouts.count(layouts[0]) == len(layouts) else None
+
+    def table(self, layout: Layout) -> NDArray[np.float64]:
+        """Return a row of values for each reading. They must all have this layout."""
+        width, step = layout.width, self.cells.itemsize
+        if len(self.cells) == width:
+            return self.cells[None]
+        # This view has a row that begins at every cell, so one look-up copies all the readings' rows.
+        windows: NDArray[np.float64] = np.ndarray(
+            (len(self.cells) - width + 1, width), float, self.cells, 0, (step, step)
+        )
+        return windows[self.starts]
+
+    def values(self, row: int) -> list[float]:
+        start = self.starts[row]
+        return list(self.cells[start : start + self.layouts[row].width].tolist())
+
+    def timestamp(self, row: int) -> int | None:
+        return None if math.isnan(time_ms := self.times_ms[row]) else int(time_ms)
+
+    def timestamps(self) -> list[int | None]:
+        return [None if math.isnan(time_ms) else int(time_ms) for time_ms in self.times_ms.tolist()]
+
+    def source(self, row: int) -> Source:
+        return _source_of(*self.origins[row].tolist())
+
+    def sources(self) -> list[Source]:
+        return list(map(_source_of, *self.origins.T.tolist()))
+
+
+def rows_by_group(column: Sequence[Group]) -> dict[Group, list[int]]:
+    """Return the rows that have each value of a column, with the values in the order of their first rows."""
+    groups: defaultdict[Group, list[int]] = defaultdict(list)
+    for row, value in enumerate(column):
+        groups[value].append(row)
+    return groups
+
+
+def _plain_columns(layout: Layout, key: str | None, count: int) -> tuple[Any, ...]:
+    (layouts, keys, ids, held), positions = np.empty((4, count), object), np.arange(count)
+    layouts[:], keys[:], held[:] = layout, key, frozenset()
+    times_ms, origins = np.full(count, np.nan), np.full((count, 3), NOT_GIVEN)
+    return layout.width * positions, layouts, keys, ids, held, times_ms, origins, positions
+
+
+# The library often learns one reading at a time, and making its columns would take longer than learning it.
+_columns_of_one = lru_cache(maxsize=64)(_plain_columns)
+
+
+def _origin_of(source: Source) -> tuple[int, int, int]:
+    item = NOT_GIVEN if source.item is None else source.item
+    if isinstance(source, Offset):
+        return source.partition, source.offset, item
+    return NOT_GIVEN, source.line, item
+
+
+def _source_of(partition: int, offset: int, item: int) -> Source:
+    place = None if item == NOT_GIVEN else item
+    return Line(offset, place) if partition == NOT_GIVEN else Offset(partition, offset, place)
