@@ -14,7 +14,7 @@ from argand.machines.alerts import Kind, Resolution, subjects_of
 from argand.machines.incidents import Evidence, Moment, Signal
 from argand.machines.mutes import Mute
 from argand.machines.table import Key, Origins
-from argand.machines.transforms.columns import LEVEL, TYPE_TEXTS
+from argand.machines.transforms.columns import IS_IN_RADIANS, MAY_BE_TOTAL, TYPE_TEXTS
 from argand.model.novelty.protocol import Finding
 from argand.readings.reading import quoted
 
@@ -71,20 +71,26 @@ class Intervention:
     def retype(self) -> Origins | None:
         """Take up the proposed types of sensor, and return the origins of the columns, unless those are the same.
 
-        What looks like a total while it is in alarm may be a leak, so that change waits.
+        Where the evidence leaves a doubt, the sensor stays a level and the option is suggested.
         """
         fleet, types = self._fleet, self._fleet.types
         old, proposed = types.columns, types.proposals()
-        blamed = {j for sensors in fleet.novelty.blamed().values() for j in sensors if old.types[j] == LEVEL}
-        put_off = [j for j in proposed if j in blamed and not types.is_certain(j)]
-        self._dismiss_blamed(set(proposed).difference(put_off))
-        types.decide(put_off)
+        blamed = {j for sensors in fleet.novelty.blamed().values() for j in sensors}
+        declined = [j for j in proposed if types.is_in_doubt(j, j in blamed)]
+        self._dismiss_blamed(set(proposed).difference(declined))
+        types.decide(declined)
         for j in proposed:
-            if (new := types.columns.types[j]) != old.types[j]:
+            name, new = quoted(fleet.sensors.names[j]), types.columns.types[j]
+            if j in declined:
+                self._output.notices.append(Notice("sensor_hint", f"{name} {MAY_BE_TOTAL}"))
+            else:
                 fleet.history.forget(j)
-                text = f"{quoted(fleet.sensors.names[j])} {TYPE_TEXTS[new]}"
-                self._output.notices.append(Notice("sensor_type", text))
-        return fleet.follow_columns(old, np.arange(len(fleet.sensors.names)))
+                text = IS_IN_RADIANS if new == old.types[j] else TYPE_TEXTS[new]
+                self._output.notices.append(Notice("sensor_type", f"{name} {text}"))
+        origins = fleet.follow_columns(old, np.arange(len(fleet.sensors.names)))
+        if origins is not None:
+            fleet.novelty.detector.relearn_young()
+        return origins
 
     def change_sensors(self, names: list[str], origins: Origins) -> Origins | None:
         """Go on with other sensors, and return the origins of the columns, unless those are the same."""

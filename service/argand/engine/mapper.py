@@ -115,9 +115,9 @@ class Mapper:
         self._end_modes(self.fleet.known.rows, ts, output)
         Intervention(self.fleet, ts, output).end_every_incident()
 
-    def columns(self) -> tuple[Layout, tuple[int, ...]]:
+    def columns(self) -> tuple[Layout, tuple[int, ...], tuple[float, ...]]:
         """Machines can pass between maps in which these are equal."""
-        return self.layout, tuple(self.fleet.types.columns.types)
+        return self.layout, tuple(self.fleet.types.columns.types), tuple(self.fleet.types.columns.turns)
 
     def stays(self) -> list[ModeChange]:
         return [self._stay(key, None) for key in self.fleet.known.rows]

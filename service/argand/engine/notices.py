@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-NoticeKind = Literal["new_field", "new_kind", "sensor_type", "kinds_full", "keys_full", "key_evicted", "feed_outage"]
+NoticeKind = Literal[
+    "new_field", "new_kind", "sensor_type", "sensor_hint", "kinds_full", "keys_full", "key_evicted", "feed_outage"
+]
 EVENTS = ("key_evicted", "feed_outage")  # each of these is told, and any other notice once
 
 

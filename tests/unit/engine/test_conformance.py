@@ -20,7 +20,6 @@ from argand.engine.results import encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.codec import seal, unseal
 from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredAtlas, StoredBlock
-from argand.machines.transforms.sensor_types import SensorTypes
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Rejected
 from tests.unit.engine.plant import healthy, in_time_order, sent
@@ -126,12 +125,29 @@ def test_the_size_of_the_batches_changes_nothing(setting, size):
     assert_same(play(setting, range(0, len(plant()[0]), size)), setting)
 
 
-def test_a_part_that_counted_machines_from_later_in_the_batch_would_be_caught(monkeypatch):
-    def count_rows(types):
-        return np.full(len(types.machines.blank), len(types.machines.array))
+def add_monitor(monkeypatch, kind):
+    def make_with_monitor(self, *arguments):
+        make(self, *arguments)
+        self.monitors.append(kind(self.watched))
 
-    monkeypatch.setattr(SensorTypes, "_machine_counts", count_rows)
-    assert play("shared", range(0, 4200, 10)) != play("shared", [])
+    make = fleet.Fleet.__init__
+    monkeypatch.setattr(fleet.Fleet, "__init__", make_with_monitor)
+
+
+class Peeker:
+    """This faulty part counts the table's rows, which include machines that come later in the batch."""
+
+    def __init__(self, table):
+        self._table, self.sums = table, table.declare("peek", np.zeros((), [("sum", "i8")]), "machine", 3)
+
+    def observe(self, frame):
+        np.add.at(self.sums.array["sum"], frame.machines[frame.machines >= 0], len(self._table))
+        return []
+
+
+def test_a_part_that_depends_on_the_rest_of_its_batch_is_caught(monkeypatch):
+    add_monitor(monkeypatch, Peeker)
+    assert play("shared", range(0, 4200, 100))["state"] != play("shared", [])["state"]
 
 
 class PieceStore:
@@ -196,12 +212,7 @@ class Peak:
 
 
 def test_a_new_statistic_needs_only_to_be_listed(monkeypatch):
-    def with_peak(self, *arguments):
-        make(self, *arguments)
-        self.monitors.append(Peak(self.watched))
-
-    make = fleet.Fleet.__init__
-    monkeypatch.setattr(fleet.Fleet, "__init__", with_peak)
+    add_monitor(monkeypatch, Peak)
     state = play("shared", range(0, 4200, 401), PieceStore("shared"))["state"]
     stored = unseal(state, Snapshot).maps[""].maps[0]
     peaks = np.frombuffer(stored.fleet.watched.parts["peak"]["value"].data).reshape(-1, stored.layout.count)

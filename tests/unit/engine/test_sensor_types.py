@@ -113,6 +113,69 @@ def test_a_leak_that_only_rises_stays_in_alarm():
     assert {result.status for result in output.outcomes[3010:4400]} == {"alarm"}
 
 
+@pytest.mark.parametrize("start", [450, 700, 3000])
+def test_a_leak_is_never_taken_for_a_total_and_the_option_is_suggested_once(start):
+    output, learned = watch(np.maximum(MINUTES - start, 0) * 0.5)
+    assert learned.sensor_types() == {}
+    assert {result.status for result in output.outcomes[start + 10 : start + 1400]} == {"alarm"}
+    assert [notice.text.endswith("name it with --total") for notice in output.notices] == [True]
+
+
+def test_a_type_that_was_taken_back_is_not_inferred_again():
+    climbs = np.concatenate([np.arange(300.0), np.arange(300.0, 280, -1), 280 + np.arange(COUNT - 320.0)])
+    output, learned = watch(climbs + NOISE / 10)
+    assert (learned.sensor_types(), len(output.notices)) == ({}, 2)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_meter_beside_a_noisy_sensor_raises_nothing(seed):
+    random = np.random.default_rng(seed)
+    columns = {"m3": 310 + np.cumsum(random.normal(4, 0.6, 1500)) / 1000, "temp": random.normal(12, 0.3, 1500)}
+    assert told(run(sent(columns, step_ms=300_000))) == []
+
+
+@pytest.mark.parametrize("scale", [0.3, 1, 3, 20, 40, 60])
+@pytest.mark.parametrize("shape", ["exponential", "lognormal", "laplace"])
+def test_a_skewed_or_heavy_tailed_sensor_is_never_taken_for_an_angle(shape, scale):
+    values = scale * getattr(np.random.default_rng(0), shape)(size=COUNT)
+    assert watch(values)[0].notices == []
+
+
+@pytest.mark.parametrize("hours_left", [3, 6])
+def test_a_meter_that_rests_overnight_is_a_total_again_in_the_morning(hours_left):
+    is_on = (MINUTES + 600 - 60 * hours_left) % DAY < 600
+    output, learned = watch(np.cumsum(is_on * (1 + NOISE / 50) * (1 + 3 * (MINUTES >= 5800))), warm_up="2d")
+    assert (learned.sensor_types(), [minute_of(alert) // 10 for alert in output.alerts[:1]]) == ({"x": "total"}, [580])
+
+
+def test_a_heading_that_first_climbed_like_a_total_becomes_an_angle():
+    heading = np.where(MINUTES < 150, 200.0 + MINUTES, ANGLES["north"])
+    assert watch(heading)[1].sensor_types() == {"x": "angle"}
+
+
+def test_a_change_of_type_late_in_the_warm_up_hides_no_other_sensors_fault():
+    columns = healthy(600, "ax")
+    columns["a"][430:] += 30
+    readings, before, after = sent(columns), new_engine(), new_engine(angle=["x"])
+    before.process(readings[:380])
+    after.restore(before.snapshot())
+    assert told(after.process(readings[380:]))[0] == ("m", "unusual", "opened", "a")
+
+
+def test_a_given_angle_that_stays_near_zero_is_in_degrees():
+    output, _ = watch(np.where(MINUTES < 3000, 2 + NOISE / 2, 10 + NOISE / 2), angle=["x"])
+    assert minute_of(output.alerts[0]) // 10 == 300
+
+
+@pytest.mark.parametrize(("turn", "first"), [(360, 3), (360, 350), (math.tau, 0.05)])
+def test_the_option_takes_degrees_and_radians(turn, first):
+    values = (ANGLES["north"] + 180 * (MINUTES >= 5000)) % 360 * turn / 360
+    values[:30] = first
+    output, learned = watch(values, angle=["x"])
+    assert minute_of(output.alerts[0]) // 10 == 500
+    assert learned.profiles()[-1].centre["x"] == pytest.approx(turn / 2, rel=0.03)
+
+
 @pytest.mark.parametrize("name", ANGLES)
 def test_an_angle_is_recognised(name):
     assert watch(ANGLES[name])[1].sensor_types() == {"x": "angle"}

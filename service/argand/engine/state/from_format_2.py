@@ -18,6 +18,15 @@ def _incident(state: str, alert: Plain) -> Plain:
     return {"state": state, "alert": alert, "stuck": stuck}
 
 
+def _sensor_types(old: Plain) -> Plain:
+    """Format 2 did not keep when a sensor first rose, so one that has risen counts as having done so at once."""
+    (count,) = old["type"]["shape"]
+    false = {"dtype": "|b1", "shape": [count], "data": bytes(count)}
+    new = {name: array for name, array in old.items() if name != "put_off_until"}
+    zeros = old["values"] | {"data": bytes(8 * count)}
+    return new | {"first_rise_at": zeros, "needs_decision": false, "is_no_total": false}
+
+
 def _fleet(old: Plain) -> Plain:
     machines, pending = old["machines"], [alert for alert in old["inherited"] if alert["kind"] != "silent"]
     return {
@@ -29,7 +38,7 @@ def _fleet(old: Plain) -> Plain:
         "incidents": [_incident("pending", each) for each in pending]
         + [_incident("open", each) for each in old["open"]],
         "mutes": old.get("mutes", []),
-        "sensor_types": old.get("sensor_types", {}),
+        "sensor_types": _sensor_types(old["sensor_types"]) if "sensor_types" in old else {},
         "closed": old["closed"],
     }
 

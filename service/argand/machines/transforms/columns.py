@@ -14,6 +14,8 @@ TYPE_TEXTS = (
     "is a running total, and is learned by its rise in an hour (with no times, in a reading); --level overrules that",
     "is an angle, and wraps; --level overrules that",
 )
+IS_IN_RADIANS = "wraps at 2π, so it is in radians"
+MAY_BE_TOTAL = "only rises, and is still watched as a level; if it is a running total, name it with --total"
 
 Values = NDArray[np.float64]
 
@@ -23,6 +25,7 @@ class Columns:
         """Each of the `sensors` has a `type`, and an angle's `turn` and `is_signed`. The last may change."""
         self._sensors = sensors
         self.types: list[int] = sensors["type"].tolist()
+        self.turns: list[float] = np.where(sensors["type"] == ANGLE, sensors["turn"], 0.0).tolist()
         self.are_levels = not any(self.types)
         self._is_angle = sensors["type"] == ANGLE
         self.sensor_of = np.repeat(np.arange(len(sensors)), 1 + self._is_angle)
@@ -36,7 +39,9 @@ class Columns:
 
     def origins_in(self, old: "Columns", origins: NDArray[np.int64]) -> NDArray[np.int64]:
         """Each column's index among the `old` ones or −1, given the same for each sensor."""
-        is_kept = (origins >= 0) & (np.array(old.types)[origins] == self.types)
+        is_kept = (
+            (origins >= 0) & (np.array(old.types)[origins] == self.types) & (np.array(old.turns)[origins] == self.turns)
+        )
         return np.where(is_kept[self.sensor_of], old._firsts[origins][self.sensor_of] + (self.partners < 0), -1)
 
     def values(self, columns: Values) -> Values:

@@ -2,7 +2,10 @@
 
 A total only rises, but for its resets, and is learned by its rate. An angle steps from one end of its range to the
 other as if they were neighbours, and is learned by its cosine and sine. Every other sensor is a level. The evidence is
-pooled over a map's machines and never closed, so a level that began with a long climb is found out when it falls.
+pooled over a map's machines.
+
+A wrong type hides faults, so a type is inferred only from clear evidence. A sensor whose falls have contradicted its
+being a total, as when a level began with a long climb, is never taken for one again.
 """
 
 import math
@@ -28,12 +31,12 @@ STRAIGHT_CLIMB = 0.001  # of its value; a historian fills a level's gaps with st
 SLIDE_FALLS = 20  # what a second fall in a row counts as, since no fault of a meter looks like that
 SHORTEST_STEP_MS = 50.0  # readings that are closer were stamped as they were sent, not as they were taken
 TURNS = (360.0, 2 * math.pi)
-FEWEST_CROSSINGS = 4  # more than its leaps
+FEWEST_CROSSINGS = 8  # more than twice its leaps
 SMOOTH = 3.0  # times its mean step, that a crossing may be
-LARGEST_MEAN_STEP = 1 / 8  # of a turn; noise that fills the range has twice that
-MOST_OUTSIDE = 0.05  # for each step within the range
+LARGEST_MEAN_STEP = 1 / 16  # of a turn; noise that fills the range has four times that
+MOST_OUTSIDE = 0.05  # codes for "no value", for each step within the range
 HOPELESS = 50  # so much evidence against a type ends the search for it
-RECONSIDER_AFTER = 100  # values of each machine, when a change of type has been put off
+LATEST_FIRST_RISE = 200  # values of its machine; what starts to rise later may be a leak
 LARGEST_VALUE = 1e30
 
 Evidence: TypeAlias = Any
@@ -43,7 +46,9 @@ EVIDENCE = np.dtype(
         *((name, "i8") for name in ("type", "proposed", "told")),
         ("turn", "f8"),  # of an angle, in its units
         ("is_signed", "?"),
-        *((name, "f8") for name in ("values", "put_off_until", "last_rise_at", "rises", "falls")),
+        ("needs_decision", "?"),
+        ("is_no_total", "?"),  # That is final, unless an option says otherwise.
+        *((name, "f8") for name in ("values", "first_rise_at", "last_rise_at", "rises", "falls")),
         *((name, "f8", len(TURNS)) for name in ("outside", "steps", "travel", "crossings", "leaps")),
     ],
     align=True,
@@ -86,6 +91,8 @@ def follow_total(evidence: Evidence, trace: Trace, value: float, time_ms: float)
     rise, step_ms = value - trace.origin, time_ms - trace.origin_ms
     if rise < 0.0 or (rise == 0.0 and step_ms == 0.0 and trace.step_ms > 0.0):
         return math.nan
+    if evidence.rises == 0.0:
+        evidence.first_rise_at = trace.values
     evidence.rises, trace.rises = evidence.rises + (rise > 0.0), trace.rises + (rise > 0.0)
     evidence.last_rise_at = evidence.values if rise > 0.0 else evidence.last_rise_at
     note_size(trace, rise)
@@ -101,7 +108,9 @@ def follow_total(evidence: Evidence, trace: Trace, value: float, time_ms: float)
 def follow_angle(evidence: Evidence, trace: Trace, value: float, unit: int) -> None:
     turn, step = TURNS[unit], abs(value - trace.last)
     if not -0.501 * turn <= value <= 1.001 * turn:
-        evidence.outside[unit] += 1.0
+        # A level's tail runs on past the end of the range, while a code for "no value" lies far outside it.
+        is_tail = evidence.type != ANGLE and abs(value) <= 2.0 * turn
+        evidence.outside[unit] += math.inf if is_tail else 1.0
     elif step <= 1.001 * turn:
         evidence.is_signed |= value < -0.01 * turn
         short = min(step, abs(turn - step))
@@ -124,16 +133,31 @@ def is_angle(evidence: Evidence, unit: int) -> bool:
 
 
 @kernel
+def has_fallen_like_a_level(evidence: Evidence) -> bool:
+    return bool(evidence.falls > SPARE_FALLS + evidence.rises / RISES_TO_KEEP)
+
+
+@kernel
 def type_of(evidence: Evidence, trace: Trace) -> int:
     if evidence.told != UNTOLD:
         return int(evidence.told)
-    is_still_total = evidence.type == TOTAL and evidence.falls <= SPARE_FALLS + evidence.rises / RISES_TO_KEEP
+    is_still_total = evidence.type == TOTAL and not has_fallen_like_a_level(evidence)
     has_climbed = trace.rises >= FEWEST_RISES and max(trace.values, evidence.rises) >= FEWEST_READINGS
     has_climbed &= trace.is_bent or trace.climb >= STRAIGHT_CLIMB * abs(trace.last)
     has_levelled_off = evidence.values > LONGEST_REST * evidence.last_rise_at + FEWEST_READINGS
-    if not has_levelled_off and (is_still_total or (has_climbed and evidence.falls * RISES_TO_GAIN <= evidence.rises)):
+    has_begun_total = evidence.type == LEVEL and has_climbed and evidence.falls * RISES_TO_GAIN <= evidence.rises
+    has_begun_total &= not evidence.is_no_total
+    if not has_levelled_off and (is_still_total or has_begun_total):
         return TOTAL
-    return ANGLE if is_angle(evidence, 0) or is_angle(evidence, 1) else LEVEL
+    return ANGLE if evidence.type != TOTAL and (is_angle(evidence, 0) or is_angle(evidence, 1)) else LEVEL
+
+
+@kernel
+def has_wrong_unit(evidence: Evidence) -> bool:
+    """A sensor that is given as an angle counts as degrees until it has wrapped at 2π, there and back or twice."""
+    has_wrapped = evidence.crossings[1] >= 2.0 + 2.0 * evidence.leaps[1]
+    has_radians = has_wrapped and evidence.outside[1] <= MOST_OUTSIDE * evidence.steps[1]
+    return bool(evidence.told == evidence.type == ANGLE and has_radians and evidence.turn != TURNS[1])
 
 
 @kernel
@@ -182,9 +206,10 @@ def conversion_loop(
             if 0 <= indices[i] < len(traces) and not math.isnan(value):
                 trace = traces[indices[i], j]
                 rate = follow(evidence, trace, clamp(value, LARGEST_VALUE), times_ms[i])
-                if may_change and evidence.values >= evidence.put_off_until:
+                if may_change:
                     evidence.proposed = type_of(evidence, trace)
-                    has_proposal |= evidence.proposed != evidence.type
+                    evidence.needs_decision = evidence.proposed != evidence.type or has_wrong_unit(evidence)
+                    has_proposal |= evidence.needs_decision
             if len(columns) and evidence.type == ANGLE:
                 # Far outside its range it is a code for "no value", and no direction.
                 phase = value * (2 * math.pi / evidence.turn) if abs(value) <= 2 * evidence.turn else math.nan
@@ -210,13 +235,16 @@ class SensorTypes:
         """Overrule the evidence from each sensor's next value on, unless its type is UNTOLD."""
         self._sensors.array["told"] = types
 
-    def is_certain(self, sensor: int) -> bool:
-        """Whether its proposed type was told, or it has been rising all its life."""
-        evidence = self._sensors.array[sensor]
-        return bool(
-            evidence["told"] != UNTOLD
-            or (evidence["falls"] == 0 and 2 * evidence["rises"] > evidence["values"] - self._machine_counts()[sensor])
-        )
+    def is_in_doubt(self, sensor: int, is_blamed: bool) -> bool:
+        """Say whether a sensor's proposed type could be a fault's doing, as a leak only rises too.
+
+        One that `is_blamed` in an incident must have been rising with most of its values.
+        """
+        evidence, machines = self._sensors.array[sensor], self._machine_counts()[sensor]
+        if evidence["told"] != UNTOLD or evidence["proposed"] != TOTAL:
+            return False
+        has_always_risen = evidence["falls"] == 0 and 2 * evidence["rises"] > evidence["values"] - machines
+        return bool(evidence["first_rise_at"] > LATEST_FIRST_RISE or (is_blamed and not has_always_risen))
 
     def step(
         self, rows: NDArray[np.float64], indices: NDArray[np.int64], times_ms: NDArray[np.float64], may_change: bool
@@ -234,16 +262,18 @@ class SensorTypes:
 
     def proposals(self) -> list[int]:
         """The sensors that should have another type."""
-        sensors = self._sensors.array
-        return list((sensors["proposed"] != sensors["type"]).nonzero()[0].tolist())
+        return list(self._sensors.array["needs_decision"].nonzero()[0].tolist())
 
-    def decide(self, put_off: list[int]) -> None:
-        """Take up the proposals, but for these sensors'."""
+    def decide(self, declined: list[int]) -> None:
+        """Take up the proposals, except for these sensors, which stay levels."""
         sensors = self._sensors.array.view(np.recarray)
-        sensors.proposed[put_off] = sensors.type[put_off]
-        sensors.put_off_until[put_off] = sensors["values"][put_off] + RECONSIDER_AFTER * self._machine_counts()[put_off]
+        sensors.proposed[declined] = LEVEL
         for j in self.proposals():
-            sensors.turn[j], sensors.type[j] = TURNS[is_angle(sensors[j], 1)], sensors.proposed[j]
+            evidence = sensors[j]
+            is_in_radians = has_wrong_unit(evidence) or is_angle(evidence, 1)
+            evidence.is_no_total |= j in declined or (evidence.type == TOTAL and has_fallen_like_a_level(evidence))
+            evidence.type, evidence.turn = evidence.proposed, TURNS[bool(is_in_radians)]
+            evidence.needs_decision = False
         self._settle()
 
     def rearrange(self, origins: NDArray[np.int64]) -> None:

@@ -13,11 +13,13 @@ from argand.model.novelty import incidents, peers
 from argand.model.novelty.evidence import CALMED, MAY_BORROW, PERSISTED, SUSPECTED, WORSENED
 from argand.model.novelty.explaining import are_cleared, examine, latest_values
 from argand.model.novelty.loop import LEARN, POOL, SCORE
-from argand.model.novelty.protocol import ALARM, Incident, MachineSnapshot, Verdicts
-from argand.model.novelty.state import ALL_SENSORS, TREND, FleetState, blank_fleet, rearranged
+from argand.model.novelty.protocol import ALARM, WARMING, Incident, MachineSnapshot, Verdicts
+from argand.model.novelty.state import ALL_SENSORS, PROTOTYPES, TREND, FleetState, blank_fleet, rearranged
 from argand.model.novelty.stored import check_values, stored_views
 from argand.model.novelty.tracker import Tracker
-from argand.model.settings import ModelSettings
+from argand.model.settings import WARM_UP_READINGS, ModelSettings
+
+CLOCK_FIELDS = ["seen", "has_time", "last_ms", "age_ms"]
 
 
 class NoveltyDetector:
@@ -121,6 +123,15 @@ class NoveltyDetector:
         row = self._row(machine)
         for array in self._tracker.fleet:
             array[row] = np.zeros((), array.dtype)
+
+    def relearn_young(self) -> None:
+        machines = self._tracker.fleet.machines
+        oldest = min(float(self._tracker.config["warm_up_readings"][0]), WARM_UP_READINGS) / 3
+        for machine in np.flatnonzero(self.statuses() == WARMING).tolist():
+            clock = machines[CLOCK_FIELDS][row := self._row(machine)].copy()
+            if PROTOTYPES < clock["seen"] <= oldest:  # At first, each reading has a prototype of its own.
+                self.reset(machine)
+                machines[CLOCK_FIELDS][row] = clock
 
     def remove(self, machine: int) -> None:
         row, last = self._row(machine), _row_of(len(self) - 1)

@@ -101,6 +101,9 @@ class Detector(Protocol):
     def reset(self, machine: int) -> None:
         """Forget all about a machine, so that it warms up again."""
 
+    def relearn_young(self) -> None:
+        """Begin the baseline of each machine again that has most of its warm-up ahead, and keep the warm-up's end."""
+
     def remove(self, machine: int) -> None:
         """Drop a machine. The last one takes its index."""
 
