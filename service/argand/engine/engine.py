@@ -11,6 +11,7 @@ Its rules:
 """
 
 from collections.abc import Collection, Sequence
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,9 +60,10 @@ class Engine:
 
         This is the edge of the engine. The readers' objects become a batch here, and its columns become results.
         """
-        if any(type(entry) is Reading and entry.is_piecemeal for entry in entries):
-            entries = [self._assemble(entry) for entry in entries]
         output, readings = Output(), [entry for entry in entries if type(entry) is Reading]
+        if any(map(attrgetter("is_piecemeal"), readings)):
+            entries = [self._assemble(entry) for entry in entries]
+            readings = [entry for entry in entries if type(entry) is Reading]
         outcomes = self._map_batch(Batch.of(readings), output).outcomes(self._maps.settings.with_values)
         if len(readings) < len(entries):
             mapped = iter(outcomes)

@@ -65,8 +65,8 @@ class Fleet:
         """Return each reading's row among the known machines and among the watched. Only `placed` keys get rows."""
         keys = batch.keys.tolist()
         try:
-            watched = [self.watched.rows[key] for key in keys]
-            known = [self.known.rows[key] for key in keys]
+            watched = list(map(self.watched.rows.__getitem__, keys))
+            known = list(map(self.known.rows.__getitem__, keys))
         except KeyError:
             self.known.add(key for key in keys if key in placed)
             known = [self.known.rows.get(key, NO_ROW) for key in keys]
@@ -87,7 +87,7 @@ class Fleet:
             is_in_alarm[:] = [key in faulty for key in batch.keys.tolist()]
         for row, evidence in sorted(reports, key=itemgetter(0)):
             key, novelty = batch.keys[row], round(float(frame.novelty[row]), 3)
-            moment = Moment(batch.timestamp(row), to_builtins(batch.source(row)), novelty)
+            moment = Moment(batch.timestamp(row), to_builtins(batch.sources[row]), novelty)
             for alert in self.incidents.apply(key, evidence, moment):
                 events.append((row, alert))
                 output.alerts.append(alert)

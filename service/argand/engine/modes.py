@@ -41,7 +41,7 @@ class ModeReporter(Struct):
                 name_of(entered), ts, None if ms < 0 else ms, readings, source,
             )
             for key, ts, source, entered, left, ms, readings in zip(
-                causes.keys.tolist(), causes.timestamps(), causes.sources(), modes[rows].tolist(),
+                causes.keys.tolist(), causes.timestamps(), causes.sources.tolist(), modes[rows].tolist(),
                 *[column.tolist() for column in ended], strict=True,
             )
         ]  # fmt: skip

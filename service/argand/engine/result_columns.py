@@ -53,7 +53,7 @@ class ResultColumns:
 
     def reject(self, part: Batch, rejected: Rejected) -> None:
         """A reading's rejection says which item of its message it was."""
-        for position, source in zip(part.positions.tolist(), part.sources(), strict=True):
+        for position, source in zip(part.positions.tolist(), part.sources.tolist(), strict=True):
             self._rejections[position] = rejected.at(source.item)
 
     def outcomes(self, with_values: bool) -> list[Outcome]:
@@ -89,7 +89,7 @@ class ResultColumns:
                 columns.novelty.round(NOVELTY_DECIMALS).tolist(),
                 [STATUSES[status] for status in statuses.tolist()],
                 self._map_ids,
-                batch.sources(),
+                batch.sources.tolist(),
             )
         )
         if with_values:

@@ -18,7 +18,7 @@ from argand.machines.incidents import Evidence, Moment, Signal
 from argand.machines.monitors.pulses import AWAITED, BACK, GIVEN_UP, HEARD, NEW_PULSE, NO_PARTITION, RESTING, Pulses
 from argand.model.jit.records import Rows
 from argand.model.novelty.protocol import WARMING
-from argand.readings.batch import PARTITION, Batch
+from argand.readings.batch import Batch
 from argand.readings.reading import Rejected, Source
 from argand.readings.times import iso_time, span_text
 
@@ -36,12 +36,12 @@ class Silence:
         """Cut a batch into parts, each to be mapped before the next is asked for. Events come between parts."""
         indices = np.array(self._rows_of(batch, targets), np.int64)
         times_ms = np.where(indices < 0, math.nan, batch.times_ms)
-        partitions, start = np.maximum(batch.origins[:, PARTITION], 0), 0  # A file counts as partition 0.
+        start = 0
         while start < len(batch):
-            row = self._pulses.step(indices, partitions, times_ms, start)
+            row = self._pulses.step(indices, batch.partitions, times_ms, start)
             yield slice(start, start := row + 1)
             if row < len(batch):
-                self._act(times_ms[row], batch.source(row), output)
+                self._act(times_ms[row], batch.sources[row], output)
 
     def catch_up(self, partitions: Collection[int], output: Output) -> None:
         if not math.isnan(now_ms := self._pulses.catch_up(partitions)):

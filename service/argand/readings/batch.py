@@ -13,10 +13,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from argand.readings.reading import Layout, Line, Offset, Reading, Source
-
-NOT_GIVEN = -1  # This stands for the partition of a file's line, and for the item of a message that is no batch.
-PARTITION, OFFSET, ITEM = range(3)
+from argand.readings.reading import Layout, Line, Offset, Reading
 
 Group = TypeVar("Group", bound=Hashable)
 Objects = NDArray[np.object_]
@@ -33,7 +30,8 @@ class Batch(Struct, gc=False):
     ids: Objects
     held: Objects  # These are the names of the sensors whose values only repeat an earlier message.
     times_ms: NDArray[np.float64]  # NaN is a reading with no time.
-    origins: NDArray[np.int64]  # Its three columns are the partition, the offset or line, and the item.
+    sources: Objects  # The engine only hands these on to results and alerts, as it does the ids.
+    partitions: NDArray[np.int64]  # A file counts as partition 0.
     positions: NDArray[np.int64]  # This is each reading's row in the whole batch, however that has been cut since.
 
     @classmethod
@@ -43,7 +41,8 @@ class Batch(Struct, gc=False):
 
         values = [reading.values for reading in readings]
         widths = np.fromiter(map(len, values), np.int64, len(values))
-        origins = [number for reading in readings for number in _origin_of(reading.source)]
+        sources = [reading.source for reading in readings]
+        partitions = [source.partition if type(source) is Offset else 0 for source in sources]
         return cls(
             np.frombuffer(bytearray().join(values)),
             widths.cumsum() - widths,
@@ -52,7 +51,8 @@ class Batch(Struct, gc=False):
             column("id"),
             column("held"),
             np.array([reading.ts for reading in readings], np.float64),
-            np.fromiter(origins, np.int64, len(origins)).reshape(-1, 3),
+            np.fromiter(sources, object, len(sources)),
+            np.fromiter(partitions, np.int64, len(partitions)),
             np.arange(len(readings)),
         )
 
@@ -103,13 +103,9 @@ class Batch(Struct, gc=False):
         return None if math.isnan(time_ms := self.times_ms[row]) else int(time_ms)
 
     def timestamps(self) -> list[int | None]:
+        if not math.isnan(self.times_ms.sum()):
+            return list(self.times_ms.astype(np.int64).tolist())
         return [None if math.isnan(time_ms) else int(time_ms) for time_ms in self.times_ms.tolist()]
-
-    def source(self, row: int) -> Source:
-        return _source_of(*self.origins[row].tolist())
-
-    def sources(self) -> list[Source]:
-        return list(map(_source_of, *self.origins.T.tolist()))
 
 
 def rows_by_group(column: Sequence[Group]) -> dict[Group, list[int]]:
@@ -121,23 +117,11 @@ def rows_by_group(column: Sequence[Group]) -> dict[Group, list[int]]:
 
 
 def _plain_columns(layout: Layout, key: str | None, count: int) -> tuple[Any, ...]:
-    (layouts, keys, ids, held), positions = np.empty((4, count), object), np.arange(count)
-    layouts[:], keys[:], held[:] = layout, key, frozenset()
-    times_ms, origins = np.full(count, np.nan), np.full((count, 3), NOT_GIVEN)
-    return layout.width * positions, layouts, keys, ids, held, times_ms, origins, positions
+    (layouts, keys, ids, held, sources), positions = np.empty((5, count), object), np.arange(count)
+    layouts[:], keys[:], held[:], sources[:] = layout, key, frozenset(), Line(0)
+    times_ms, partitions = np.full(count, np.nan), np.zeros(count, np.int64)
+    return layout.width * positions, layouts, keys, ids, held, times_ms, sources, partitions, positions
 
 
 # The library often learns one reading at a time, and making its columns would take longer than learning it.
 _columns_of_one = lru_cache(maxsize=64)(_plain_columns)
-
-
-def _origin_of(source: Source) -> tuple[int, int, int]:
-    item = NOT_GIVEN if source.item is None else source.item
-    if isinstance(source, Offset):
-        return source.partition, source.offset, item
-    return NOT_GIVEN, source.line, item
-
-
-def _source_of(partition: int, offset: int, item: int) -> Source:
-    place = None if item == NOT_GIVEN else item
-    return Line(offset, place) if partition == NOT_GIVEN else Offset(partition, offset, place)

@@ -35,7 +35,7 @@ def test_any_rows_of_a_batch_give_back_their_readings(originals, data):
     rows = data.draw(st.lists(st.integers(0, len(originals) - 1)))
     part = Batch.of(originals).take(np.array(rows, int))
     values = [array("d", part.values(row)) for row in range(len(part))]
-    columns = part.layouts, values, part.ids, part.keys, part.timestamps(), part.sources()
+    columns = part.layouts, values, part.ids, part.keys, part.timestamps(), part.sources.tolist()
     assert list(map(Reading, *columns)) == [originals[row] for row in rows]
     assert part.positions.tolist() == rows
 
