@@ -14,7 +14,7 @@ import pytest
 
 from tests.kafka.broker import HOST, free_port
 from tests.kafka.harness import PATIENCE_S, as_messages, wait_for
-from tests.kafka.test_deployment import SERVICES, swapped
+from tests.kafka.test_deployment import SERVICES
 from tests.support import blobs, json_lines, run_argand, write_csv
 
 USER = 10001
@@ -35,8 +35,8 @@ class Container:
         return ["buildah", "run", "--isolation=chroot", "--cap-drop=all", *options, self.name, "--", *words]
 
     def is_healthy(self, port):
-        words = [swapped(word, {"8000": str(port)}) for word in SERVICES["argand"]["healthcheck"]["test"][1:]]
-        return subprocess.run(self.command(words), capture_output=True).returncode == 0
+        command = self.command(SERVICES["argand"]["healthcheck"]["test"][1:], ARGAND_HTTP_PORT=port)
+        return subprocess.run(command, capture_output=True).returncode == 0
 
     def compiled_files(self):
         listing = ["sh", "-c", 'find "$NUMBA_CACHE_DIR" -type f -printf "%p %T@\\n"']
