@@ -83,7 +83,8 @@ def test_topics_get_what_they_need_and_as_much_else_as_the_policy_allows(pipelin
     replica.wait_mapped(100)
     assert pipeline.configs(pipeline.state)["cleanup.policy"] == "compact"
     assert pipeline.configs(pipeline.replies)["retention.ms"] == str(90 * 86_400_000)
-    assert "segment.bytes, segment.ms, min.cleanable.dirty.ratio, since ours were refused" in replica.log.read_text()
+    refused = "segment.bytes, segment.ms, min.cleanable.dirty.ratio, delete.retention.ms"
+    assert f"{refused}, since ours were refused" in replica.log.read_text()
 
 
 def test_a_service_goes_on_as_its_sessions_expire(broker, pipeline, tmp_path):

@@ -170,7 +170,7 @@ async def test_a_proxy_that_refuses_is_an_outage_and_its_password_is_not_shown(f
     assert password not in "".join(traceback.format_exception(failure.value))
 
 
-@pytest.mark.parametrize(("name", "outcome"), [("public", "accepted"), ("other", "away")])
+@pytest.mark.parametrize(("name", "outcome"), [("public", "accepted"), ("other", "failed")])
 async def test_the_notifier_trusts_the_systems_authorities(folder, name, outcome):
     async with serving(folder, name) as url, connect(SecretStr(url)) as receiver:
         assert (await receiver.post({})).outcome == outcome

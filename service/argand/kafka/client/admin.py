@@ -51,9 +51,6 @@ class KafkaAdmin:
     def __init__(self, client: AIOKafkaClient) -> None:
         self._client = client
         self._last_to_answer: int | None = None
-        # aiokafka connects to one node at a time, so a node that is silent would hold up the requests to all others.
-        client._get_conn_lock_value = nullcontext()
-        self._connecting: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def topic(self, name: str) -> Topic | None:
         (described,) = await self._describe([name])
@@ -241,9 +238,7 @@ class KafkaAdmin:
         for place, candidate in enumerate(nodes, 1):
             try:
                 async with asyncio.timeout(DEADLINE_S if candidate in (first, nodes[-1]) else PATIENCE_S):
-                    async with self._connecting[candidate]:
-                        is_connected = await self._client.ready(candidate)
-                    if is_connected:
+                    if await self._client.ready(candidate):
                         reply = (await self._client.send(candidate, request)).to_object()
                         self._last_to_answer = candidate
                         return reply
@@ -255,6 +250,17 @@ class KafkaAdmin:
                     f"the broker is too old: it lacks {type(request).__name__}. Use Kafka 2.7 or later"
                 ) from None
         raise errors.KafkaConnectionError("no broker answers")
+
+
+def connect_to_nodes_apart(client: AIOKafkaClient) -> None:
+    """aiokafka has one lock for all connecting, so a silent node would hold up the others. Give each node its own."""
+    connect, locks = client._get_conn, defaultdict[int, asyncio.Lock](asyncio.Lock)
+
+    async def connect_once(node: int, **options: Any) -> Any:
+        async with locks[node]:
+            return await connect(node, **options)
+
+    client._get_conn, client._get_conn_lock_value = connect_once, nullcontext()
 
 
 def _raise_for(code: int, topic: str, right: str = "Describe") -> None:

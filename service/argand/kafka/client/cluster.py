@@ -16,7 +16,7 @@ from aiokafka import (
 )
 from aiokafka.producer import sender
 
-from argand.kafka.client.admin import Bookmark, KafkaAdmin
+from argand.kafka.client.admin import Bookmark, KafkaAdmin, connect_to_nodes_apart
 from argand.kafka.client.assignor import assignor_for
 from argand.kafka.client.deadlines import DEADLINE_S, deadline, running
 from argand.kafka.client.fetching import bytes_left, mend_fetcher
@@ -55,6 +55,7 @@ class KafkaCluster:
     async def admin(self) -> AsyncIterator[KafkaAdmin]:
         """Every command and every retry begins here, so this is where a refused connection is explained."""
         client = AIOKafkaClient(**self._connection)
+        connect_to_nodes_apart(client)
 
         async def connect() -> None:
             try:
