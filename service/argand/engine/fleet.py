@@ -165,14 +165,17 @@ class Fleet:
 
     def _watch_proven(self, keys: list[Key], known: list[int]) -> list[int]:
         """Count the readings of keys that are on trial, and watch each from the reading that proves it."""
-        rows, trials, watched = dict(self.watched.rows), self._trials.array["readings"], []
+        rows, trials = self.watched.rows, self._trials.array["readings"]
+        proven: dict[Key, int] = {}
+        watched = []
         for key, row in zip(keys, known, strict=True):
-            if row != NO_ROW and key not in rows:
+            if row != NO_ROW and key not in rows and key not in proven:
                 trials[row] += 1
-                if trials[row] >= PROVING_READINGS or len(rows) * len(self.sensors.names) < SENSORS_WATCHED_AT_ONCE:
-                    rows[key] = len(rows)
-            watched.append(rows.get(key, NO_ROW))
-        self.watched.add(rows)
+                count = len(rows) + len(proven)
+                if trials[row] >= PROVING_READINGS or count * len(self.sensors.names) < SENSORS_WATCHED_AT_ONCE:
+                    proven[key] = count
+            watched.append(rows.get(key, proven.get(key, NO_ROW)))
+        self.watched.add(proven)
         return watched
 
     def _first_reports(self, batch: Batch) -> Reports:
