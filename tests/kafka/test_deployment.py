@@ -283,7 +283,7 @@ def prometheus(stack, alertmanager_port, notifier_port, tmp_path_factory) -> Ite
 
 def test_prometheus_scrapes_the_service_and_the_notifier(prometheus):
     assert prometheus.query(f"{MAPPED} > 0")
-    assert {series["metric"]["job"] for series in prometheus.query("up == 1")} == {"argand", "argand-notify"}
+    assert sorted(series["metric"]["job"] for series in prometheus.query("up == 1")) == ["argand", "argand-notify"]
 
 
 def test_prometheus_s_alerts_reach_alertmanager(prometheus, alertmanager_port):

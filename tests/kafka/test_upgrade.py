@@ -71,8 +71,5 @@ def test_a_killed_service_of_a_release_is_taken_over(pipeline, version, released
 
     new.stop()
     downgraded = pipeline.serve(env=released)
-    if version < VERSION:
-        assert downgraded.process.wait(120) == 1
-        assert f"format version {VERSION}" in downgraded.log.read_text()
-    else:
-        downgraded.wait_ready()
+    assert downgraded.process.wait(120) == 1
+    assert f"format version {VERSION}" in downgraded.log.read_text()
