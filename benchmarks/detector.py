@@ -13,6 +13,7 @@ import numpy as np
 from argand.model.novelty.detector import NoveltyDetector
 from argand.model.novelty.protocol import Incident
 from argand.model.settings import ModelSettings
+from argand.model.ticks import timeless_ticks
 from argand.readings import pumps
 from benchmarks.faults import judge
 
@@ -51,10 +52,10 @@ def report_bearing_fault() -> None:
 
 def report_cost(features: int) -> None:
     rows = np.random.default_rng(0).normal(size=(1_600_000 // features, features))
-    machines, times_ms = np.zeros(len(rows), np.int64), np.full(len(rows), np.nan)
+    machines, ticks = np.zeros(len(rows), np.int64), timeless_ticks(len(rows))
     detector = NoveltyDetector(features, ModelSettings())
     detector.add()
-    batch_s = min(timeit.repeat(lambda: detector.step(rows, machines, times_ms), timer=time.process_time, number=1))
+    batch_s = min(timeit.repeat(lambda: detector.step(rows, machines, ticks), timer=time.process_time, number=1))
     size = sum(array.nbytes for array in detector.state().values())
     print(f"{features:,} features: {batch_s / len(rows) * 1e6:.2f} µs a reading, and {size:,} bytes stored")
 

@@ -22,6 +22,7 @@ from argand.model.novelty.protocol import ALARM, Verdicts
 from argand.model.settings import ModelSettings
 from benchmarks.rolling_gaussian import rolling_gaussian
 from benchmarks.tables import print_table
+from benchmarks.ticks import ticks_of
 
 HELD_OUT = ("batadal", "room")
 SKAB_LEAD_IN, SHUTTLE_LEAD_IN = 400, 1000
@@ -41,7 +42,8 @@ def judge(rows: np.ndarray, times_ms: np.ndarray, machines: int = 1, **settings:
     detector = NoveltyDetector(rows.shape[1], ModelSettings(**settings))
     for _ in range(machines):
         detector.add()
-    return detector.step(rows, np.arange(len(rows)) % machines, times_ms)
+    senders = np.arange(len(rows)) % machines
+    return detector.step(rows, senders, ticks_of(times_ms, senders))
 
 
 def argand(run: Run, **settings: object) -> Judged:

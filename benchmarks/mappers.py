@@ -14,6 +14,7 @@ from argand.machines.table import MachineTable
 from argand.machines.transforms.windows import Windows
 from argand.model.map.online_map import OnlineMap
 from argand.model.settings import ModelSettings
+from argand.model.ticks import timeless_ticks
 
 
 class Output(NamedTuple):
@@ -39,10 +40,12 @@ def argand(rows: np.ndarray, seed: int, **settings: str | int) -> Output:
     windows = Windows(table, model.window) if model.window else None
     online_map, modes = OnlineMap(model, rows.shape[1], False), ModeFilter(table)
     table.add([None])
-    rows, columns, pasts = windows.step(rows, np.zeros(len(rows), int)) if windows else rows, [], []
+    if windows:
+        rows = windows.step(rows, np.zeros(len(rows), int), timeless_ticks(len(rows)))
+    columns, pasts = [], []
     for part in (rows[:half], rows[half:]):
         placed, past = online_map.step(part), online_map.locate(rows[:half])
-        steadied = modes.step(placed, np.zeros(len(part), int), np.zeros(len(part)))[0]
+        steadied = modes.step(placed, np.zeros(len(part), int), timeless_ticks(len(part)))[0]
         columns.append((placed.re, placed.im, placed.cluster, steadied))
         pasts.append(past.re + 1j * past.im)
     re, im, clusters, steadied = (np.concatenate(halves) for halves in zip(*columns, strict=True))

@@ -77,7 +77,8 @@ def _candidates(maps: Maps, newcomer: str | None, count: int) -> Sequence[tuple[
     keys = sorted(maps.residents(), key=lambda key: (key is not None, key))
     first, found = (_digest(newcomer) + count * CANDIDATES) % len(keys), []
     for key in (keys[first:] + keys[:first])[:CANDIDATES]:
-        seen, last_ms = next((mapper.fleet.sightings(key) for mapper in maps.holding(key)), (0, math.nan))
+        sightings = ((each.fleet.sightings(key), maps.silence.time_ms(each, key)) for each in maps.holding(key))
+        seen, last_ms = next(sightings, (0, math.nan))
         found.append((seen, -math.inf if math.isnan(last_ms) else last_ms, key))
     return found
 

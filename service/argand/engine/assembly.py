@@ -8,6 +8,7 @@ import math
 from array import array
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import Entry, Layout, Reading, Rejected, quoted
@@ -16,16 +17,32 @@ from argand.readings.reading import Entry, Layout, Reading, Rejected, quoted
 class Held(Struct, array_like=True, frozen=True, gc=False):
     value: float
     ts: int | None
+    newer: "Held | None" = None  # This is the value that a late one has displaced.
+
+    def at(self, ts: int | None) -> "Held":
+        """Return the value for a vector of this time, so that a backfill never gets into a live one."""
+        return self.newer if self.newer and not _is_before(ts, self.newer.ts) else self
 
 
 class PartialVector(Struct):
     sensors: dict[str, Held] = {}
     fresh: dict[str, None] = {}  # the sensors heard from in this round
-    ts: int | None = None  # of its latest message
+    ts: int | None = None  # the latest in its last round
     has_gone_round: bool = False  # until then there is no telling how many sensors it has
+    last_vector_ts: int | None = None
 
     def copy(self) -> "PartialVector":
-        return PartialVector(dict(self.sensors), dict(self.fresh), self.ts, self.has_gone_round)
+        return replace(self, sensors=dict(self.sensors), fresh=dict(self.fresh))
+
+    def hold(self, name: str, value: float, ts: int | None) -> None:
+        newer = old = self.sensors.get(name)
+        if old and _is_before(ts, old.ts):
+            newer = Held(old.value, old.ts)
+        elif old:
+            newer = old.newer if old.newer and _is_before(ts, old.newer.ts) else None
+        if not (self.fresh and _is_before(ts, self.ts)):
+            self.ts = ts
+        self.sensors[name], self.fresh[name] = Held(value, ts, newer), None
 
 
 def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_s: float, max_machines: int) -> Entry:
@@ -42,7 +59,7 @@ def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_
         return Rejected("too_large", f"{quoted(piece.key)} already has {MAX_FEATURES} sensors")
     repeats = name in machine.fresh
     vector = _close_round(machine, piece, max_age_s) if repeats else None
-    machine.sensors[name], machine.fresh[name], machine.ts = Held(piece.values[0], piece.ts), None, piece.ts
+    machine.hold(name, piece.values[0], piece.ts)
     if not repeats and machine.has_gone_round and len(machine.fresh) == len(machine.sensors):
         return _close_round(machine, piece, max_age_s)
     return vector
@@ -51,11 +68,12 @@ def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_
 def _update(machine: PartialVector, update: Reading, max_age_s: float) -> Entry:
     """Take in all that has changed, and return the vector as it is now."""
     pairs = zip(update.layout.names or (), update.values, strict=True)
-    news = {name: Held(value, update.ts) for name, value in pairs if name in machine.sensors or not math.isnan(value)}
+    news = {name: value for name, value in pairs if name in machine.sensors or not math.isnan(value)}
     if len(machine.sensors.keys() | news.keys()) > MAX_FEATURES:
         return Rejected("too_large", f"{quoted(update.key)} would have more than {MAX_FEATURES} sensors")
-    machine.sensors |= news
-    machine.fresh, machine.ts = machine.fresh | dict.fromkeys(news), update.ts
+    machine.ts = update.ts
+    for name, value in news.items():
+        machine.hold(name, value, update.ts)
     return _close_round(machine, update, max_age_s)
 
 
@@ -73,14 +91,23 @@ def _drop_stale(machines: dict[str | None, PartialVector], newcomer: Reading, ma
 
 
 def _close_round(machine: PartialVector, piece: Reading, max_age_s: float) -> Reading | None:
-    if machine.ts is not None:
-        oldest = machine.ts - max_age_s * 1000
-        machine.sensors = {name: held for name, held in machine.sensors.items() if held.ts is None or held.ts >= oldest}
-    stale = frozenset(machine.sensors.keys() - machine.fresh.keys())
+    """Values that are too old are left out. Only the next round drops them, as this one's time may be wrong."""
+    ts, values, repeated = machine.ts, {}, []
+    for name, latest in list(machine.sensors.items()):
+        held = latest.at(ts)
+        if held.ts is None or not _is_before(expiry := held.ts + max_age_s * 1000, ts):
+            values[name] = held.value
+            if held is not latest or name not in machine.fresh:
+                repeated.append(name)
+        elif _is_before(expiry, machine.last_vector_ts):
+            del machine.sensors[name]
     machine.fresh.clear()
-    machine.has_gone_round = True
-    values = array("d", [held.value for held in machine.sensors.values()])
-    if all(map(math.isnan, values)):
+    machine.has_gone_round, machine.last_vector_ts = True, ts
+    if all(map(math.isnan, values.values())):
         return None
-    layout = Layout.shared(len(values), tuple(machine.sensors), False)
-    return Reading(layout, values, piece.id, piece.key, machine.ts, piece.source, piece.carried, True, stale)
+    layout, cells = Layout.shared(len(values), tuple(values), False), array("d", values.values())
+    return Reading(layout, cells, piece.id, piece.key, ts, piece.source, piece.carried, True, frozenset(repeated))
+
+
+def _is_before(ts: float | None, other: float | None) -> bool:
+    return ts is not None and other is not None and ts < other

@@ -33,7 +33,7 @@ class Atlas:
     def holding(self, key: str | None) -> list[Mapper]:
         """The maps that have had a reading with this key, its main one first."""
         mappers = [mapper for mapper in self if key in mapper.fleet.known.rows]
-        return sorted(mappers, key=lambda each: -each.fleet.sightings(key)[0]) if len(mappers) > 1 else mappers
+        return sorted(mappers, key=lambda each: -each.fleet.sightings(key)) if len(mappers) > 1 else mappers
 
     def fleet_of(self, map_id: str) -> Fleet:
         return next(mapper.fleet for mapper in self if mapper.id == map_id)

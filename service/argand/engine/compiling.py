@@ -4,10 +4,11 @@ import gc
 import os
 import sys
 
+from argand.machines.feed import feed_loop
 from argand.machines.history import condensing_loop, history_loop
 from argand.machines.modes import mode_loop
 from argand.machines.monitors.missing import presence_loop
-from argand.machines.monitors.pulses import pulse_loop
+from argand.machines.scans import scan_loop
 from argand.machines.transforms.sensor_types import conversion_loop
 from argand.machines.transforms.windows import window_loop
 from argand.model.jit import filling
@@ -17,8 +18,8 @@ from argand.model.novelty.loop import detector_loop
 
 # One for each of two processes, about as long as each other to compile.
 SHARES = (
-    (map_loop,),
-    (detector_loop, presence_loop, pulse_loop, conversion_loop, mode_loop, history_loop, condensing_loop),
+    (map_loop, feed_loop),
+    (detector_loop, presence_loop, scan_loop, conversion_loop, mode_loop, history_loop, condensing_loop),
 )
 
 

@@ -2,15 +2,15 @@
 
 Its rules:
 
-- State changes only through `process`, `learn_rows`, `catch_up`, `execute`, `deploy`, `reconcile` and
-  `follow_fields`. Each returns one `Output`, and the engine keeps nothing to be collected later.
+- State changes only through `process`, `learn_rows`, `pass_time`, `execute`, `deploy`, `reconcile`, `rewind`
+  and `follow_fields`. Each returns one `Output`, and the engine keeps nothing to be collected later.
 - State leaves and returns only as a snapshot, which shares nothing that changes with the engine.
 - `view` reads and never changes.
 - The same readings in the same order give the same outcomes, however they are cut into batches and wherever a
   snapshot falls between them. Replay depends on this.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 
 import numpy as np
@@ -34,6 +34,7 @@ from argand.engine.stored_fleet import restore_block, save_block, take_changed_b
 from argand.engine.view import EngineView
 from argand.machines.alerts import Alert
 from argand.model.settings import ModelSettings
+from argand.model.ticks import timeless_ticks
 from argand.readings.batch import Batch
 from argand.readings.reading import Entry, Layout, Reading, Rejected
 from argand.readings.settings import ReadingSettings
@@ -55,16 +56,19 @@ class Engine:
         self._notices_given: set[Notice] = set()
         self.view = EngineView(self._maps)
 
-    def process(self, entries: Sequence[Entry]) -> Output:
+    def process(self, entries: Sequence[Entry], sent_ms: Sequence[int] | None = None) -> Output:
         """Give one outcome for each entry, in order. What is already rejected or skipped passes through.
 
+        `sent_ms` has the time of each entry's Kafka record, which helps to tell a backfill from live readings.
         This is the edge of the engine. The readers' objects become a batch here, and its columns become results.
         """
         output, readings = Output(), [entry for entry in entries if type(entry) is Reading]
         if any(map(attrgetter("is_piecemeal"), readings)):
             entries = [self._assemble(entry) for entry in entries]
             readings = [entry for entry in entries if type(entry) is Reading]
-        outcomes = self._map_batch(Batch.of(readings), output).outcomes(self._maps.settings.with_values)
+        if sent_ms is not None and len(readings) < len(entries):
+            sent_ms = [time for time, entry in zip(sent_ms, entries, strict=True) if type(entry) is Reading]
+        outcomes = self._map_batch(Batch.of(readings, sent_ms), output).outcomes(self._maps.settings.with_values)
         if len(readings) < len(entries):
             mapped = iter(outcomes)
             outcomes = [next(mapped) if isinstance(entry, Reading) else entry for entry in entries]
@@ -77,15 +81,26 @@ class Engine:
         if (atlas := self._maps.atlas_for(key)) and (kind := atlas.roster.sole_kind(layout)):
             atlas.roster.count_all(kind, {key: len(rows)}, self._maps.settings.max_keys)
             output.changed_maps.add(atlas.name)
-            atlas.mappers[kind].map(batch, self._maps.is_learning(atlas.name), atlas.roster.machines, output, None)
+            ticks, learn = timeless_ticks(len(rows)), self._maps.is_learning(atlas.name)
+            atlas.mappers[kind].map(batch, ticks, learn, atlas.roster.machines, output, None)
         else:
             self._map_batch(batch, output)
         return self._finish(output)
 
-    def catch_up(self, partitions: Collection[int]) -> Output:
-        """These partitions have been read to their ends, so the machines of one can be judged by another's time."""
-        self._maps.silence.catch_up(partitions, output := Output())
+    def pass_time(self, ran_ms: float, now_ms: float) -> Output:
+        """Take in that the feed has run for `ran_ms` somewhere since the last call, and has reached `now_ms`.
+
+        Each partition makes up as much of that time as it has not run itself since the last call. So to pass time in
+        which nothing was read, first pass none.
+        """
+        self._maps.silence.pass_time(ran_ms, now_ms, output := Output())
         return self._finish(output)
+
+    def rewind(self) -> Output:
+        """Let every machine go on from an earlier time, for another pass through the same readings."""
+        for mapper in self._maps.mappers():
+            self._maps.silence.estrange(mapper)
+        return self._finish(Output(changed_maps=set(self._maps.atlases)))
 
     def execute(self, command: Command, ts: int | None = None, upload: Snapshot | None = None) -> Output:
         """Apply an operator's command, given at the time `ts`. An import brings an `upload`."""
@@ -170,8 +185,9 @@ class Engine:
         results = ResultColumns(batch)
         for admitted in admit(self._maps, batch, output):
             for run, targets in route(self._maps, admitted, output):
-                for rows in self._maps.silence.follow(run, targets, output):
+                for rows in self._maps.silence.follow(run, targets, results.ticks, output):
                     self._map_run(run.take(rows), targets[rows], output, results)
+        output.late_readings += len(results.late_positions())
         return results
 
     def _map_run(self, batch: Batch, targets: list[Mapper | Rejected], output: Output, results: ResultColumns) -> None:
@@ -179,7 +195,8 @@ class Engine:
         for target, part in [(targets[0], batch)] if has_one_target else batch.grouped_by(targets):
             if isinstance(target, Mapper):
                 placed_keys = self._maps.atlases[target.name].roster.machines
-                target.map(part, self._maps.is_learning(target.name), placed_keys, output, results)
+                ticks = results.ticks.take(part.positions)
+                target.map(part, ticks, self._maps.is_learning(target.name), placed_keys, output, results)
             else:
                 results.reject(part, target)
 

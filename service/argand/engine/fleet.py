@@ -20,6 +20,7 @@ from argand.machines.monitors.missing import MissingSensors
 from argand.machines.monitors.monitor import Monitor, Reports
 from argand.machines.monitors.novelty import NoveltyMonitor
 from argand.machines.mutes import Mutes
+from argand.machines.scans import Scans
 from argand.machines.table import Key, MachineTable, Origins
 from argand.machines.transforms.columns import TOTAL, TYPE_NAMES, Columns
 from argand.machines.transforms.sensor_types import UNTOLD, SensorTypes
@@ -45,6 +46,7 @@ class Fleet:
         self.known, self.watched = MachineTable(layout.width), MachineTable(layout.width)
         self._trials = self.known.declare("trials", TRIAL, per="machine", since_format=3)
         self.modes = ModeFilter(self.known)
+        self.scans = Scans(self.watched)
         self.types = SensorTypes(self.watched)
         self.windows = Windows(self.watched, settings.window) if settings.window else None
         self.novelty = NoveltyMonitor(self.watched, self.sensors, self.types, settings)
@@ -78,7 +80,7 @@ class Fleet:
     def observe(self, frame: Frame, output: Output) -> NDArray[np.bool_]:
         """Run the monitors, and apply their evidence. Return which of the readings are in alarm."""
         batch, current = frame.batch, self.incidents.current
-        reports = self._first_reports(batch) if current else []
+        reports = self._first_reports(frame) if current else []
         for monitor in self.monitors:
             reports += monitor.observe(frame)
         is_in_alarm, events = np.zeros(len(frame.machines), np.bool_), list[tuple[int, Alert]]()
@@ -91,7 +93,7 @@ class Fleet:
             for alert in self.incidents.apply(key, evidence, moment):
                 events.append((row, alert))
                 output.alerts.append(alert)
-            is_in_alarm[row:][frame.machines[row:] == frame.machines[row]] = self.incidents.has_faulty_readings(key)
+            is_in_alarm[row:][frame.senders[row:] == frame.senders[row]] = self.incidents.has_faulty_readings(key)
         tables = self.types.columns.tables(frame.values, frame.columns, frame.usual)
         self.recorder.follow(Recording(batch.times_ms.copy(), *tables), frame, events, output)
         return is_in_alarm
@@ -134,10 +136,8 @@ class Fleet:
 
     def describe(self, key: Key) -> MachineSnapshot:
         if (machine := self.watched.rows.get(key)) is None:
-            (seen, last_ms), unknown = self.sightings(key), np.full(len(self.sensors.names), math.nan)
-            return MachineSnapshot(
-                0.0, WARMING, seen, unknown, unknown, unknown, [], None if math.isnan(last_ms) else last_ms
-            )
+            unknown = np.full(len(self.sensors.names), math.nan)
+            return MachineSnapshot(0.0, WARMING, self.sightings(key), unknown, unknown, unknown, [])
         snapshot = self.novelty.describe(machine)
         return snapshot._replace(status=ALARM if self.incidents.is_in_alarm(key) else min(snapshot.status, OK))
 
@@ -153,15 +153,12 @@ class Fleet:
         machine = self.watched.rows.get(key, NO_ROW)
         return self.novelty.detector.score(self.types.foresee(rows, machine), machine)
 
-    def sightings(self, key: Key) -> tuple[int, float]:
-        """Return how many readings a machine has had, and the time of its last, or NaN."""
-        if key not in self.known.rows:
-            return 0, math.nan
-        readings, last_ms = self.modes.sightings(self.known.rows[key])
+    def sightings(self, key: Key) -> int:
+        """Return how many readings a machine has had. A mute or a reset holds the detector's count back."""
+        readings = self.modes.sightings(self.known.rows[key]) if key in self.known.rows else 0
         if key not in self.watched.rows:
-            return readings, last_ms
-        judged, last_ms = self.novelty.detector.sightings(self.watched.rows[key])  # A mute or a reset holds this back.
-        return max(judged, readings), last_ms
+            return readings
+        return max(self.novelty.detector.sightings(self.watched.rows[key]), readings)
 
     def _watch_proven(self, keys: list[Key], known: list[int]) -> list[int]:
         """Count the readings of keys that are on trial, and watch each from the reading that proves it."""
@@ -178,9 +175,10 @@ class Fleet:
         self.watched.add(proven)
         return watched
 
-    def _first_reports(self, batch: Batch) -> Reports:
+    def _first_reports(self, frame: Frame) -> Reports:
         """Return the evidence that machines with pending incidents have reported."""
         if not (pending := sorted(self.incidents.pending(), key=lambda subject: subject.kind != "unusual")):
             return []
-        first_rows = dict(zip(batch.keys[::-1].tolist(), reversed(range(len(batch))), strict=True))
+        rows = np.flatnonzero(frame.machines != NO_ROW)[::-1]
+        first_rows = dict(zip(frame.batch.keys[rows].tolist(), rows.tolist(), strict=True))
         return [(first_rows[key], Evidence(Signal.REPORTED, kind)) for key, kind in pending if key in first_rows]

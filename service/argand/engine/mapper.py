@@ -31,6 +31,7 @@ from argand.machines.table import Key
 from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.map.state import NO_CLUSTER
 from argand.model.settings import MAP_DEFINING, ModelSettings
+from argand.model.ticks import LATE, PARTIAL, Ticks
 from argand.readings.batch import Batch
 from argand.readings.reading import Layout
 
@@ -56,28 +57,38 @@ class Mapper:
         self.changes: deque[ClusterChange] = deque(maxlen=CHANGES_KEPT)
 
     def map(
-        self, batch: Batch, learn: bool, placed_keys: Container[Key], output: Output, results: ResultColumns | None
+        self,
+        batch: Batch,
+        ticks: Ticks,
+        learn: bool,
+        placed_keys: Container[Key],
+        output: Output,
+        results: ResultColumns | None,
     ) -> None:
         """Place each reading, and with `learn`, learn from it. Each must fit the layout.
 
-        The batch is cut wherever a sensor changes type. Without `results`, only the state and the alerts change.
+        The `ticks` are its own to change. The batch is cut wherever a sensor changes type. Without `results`, only the
+        state and the alerts change.
         """
         fleet, values = self.fleet, table_of(batch, self.layout)
+        known, watched = fleet.rows_of(batch, placed_keys, output)
+        judged = fleet.scans.step(values, watched, ticks)
         if results and (unknown := np.isnan(values)).any():
+            unknown[ticks["standing"] == PARTIAL] = False
             counts = zip(fleet.sensors.names, unknown.sum(axis=0).tolist(), strict=True)
             output.unknown_values.update({name: count for name, count in counts if count})
-        known, watched = fleet.rows_of(batch, placed_keys, output)
         start, may_retype = 0, learn and not self.layout.is_complex
         while start < len(values):
-            columns = fleet.types.step(values[start:], watched[start:], batch.times_ms[start:], may_retype)
+            columns = fleet.types.step(values[start:], watched[start:], ticks[start:], may_retype)
             rows = slice(start, start := start + len(columns))
-            part = batch.take(rows)
-            features = fleet.windows.step(columns, watched[rows]) if fleet.windows else columns
+            part, own_ticks = batch.take(rows), ticks[rows]
+            features = fleet.windows.step(columns, watched[rows], own_ticks) if fleet.windows else columns
             placed = self.model.step(features) if learn else self.model.locate(features)
-            modes, stays = fleet.modes.step(placed, known[rows], part.times_ms)
-            frame = Frame(part, watched[rows], values[rows], columns, modes, fleet.mutes.mask(part))
+            modes, stays = fleet.modes.step(placed, known[rows], own_ticks)
+            muted = fleet.mutes.mask(part, own_ticks)
+            frame = Frame(part, own_ticks, watched[rows], judged[rows], values[rows], columns, modes, muted)
             is_in_alarm = fleet.observe(frame, output)
-            self._note_clusters(placed, part)
+            self._note_clusters(placed, own_ticks)
             if results:
                 verdicts = frame.novelty, placed.warming | frame.is_warming, is_in_alarm
                 found = MapColumns(placed.re, placed.im, placed.error, placed.cluster, modes, *verdicts)
@@ -194,8 +205,10 @@ class Mapper:
             are_paired[::2] |= self.layout.is_complex
             self.model.rearrange(column_origins, are_paired)
 
-    def _note_clusters(self, placed: Placements, batch: Batch) -> None:
-        for cluster, time_ms in dict(zip(placed.cluster.tolist(), batch.times_ms.tolist(), strict=True)).items():
+    def _note_clusters(self, placed: Placements, ticks: Ticks) -> None:
+        is_live = ticks["standing"] != LATE
+        sightings = zip(placed.cluster[is_live].tolist(), ticks["time_ms"][is_live].tolist(), strict=True)
+        for cluster, time_ms in dict(sightings).items():
             self._last_seen_ts[cluster] = None if math.isnan(time_ms) else int(time_ms)
         self._last_seen_ts.pop(NO_CLUSTER, None)
         for _, (event, cluster, other) in placed.changes:

@@ -13,13 +13,11 @@ from argand.engine.profiles import Profile
 from argand.engine.state.compatibility import check_settings
 from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.engine.stored_fleet import restore_block, save_block
-from argand.machines.alerts import Subject
 from argand.machines.mutes import Mute
 from argand.readings.reading import quoted
 from argand.readings.times import iso_time
 
 MAX_MAPS_PROFILED = 10
-LIVE_WITHIN_MS = 7 * 86_400_000  # a machine whose clock is further from the command's keeps its own time
 
 
 class Operation:
@@ -88,7 +86,7 @@ class Operation:
             return Reply("refused", f"there is no cluster {cluster}; the clusters are {living}")
         if self._key is None and len({key for mapper in having for key in mapper.fleet.known.rows}) > 1 < len(having):
             return Reply("refused", f"several maps have a cluster {cluster}, so give the --key of a machine on yours")
-        max(having, key=lambda each: each.fleet.sightings(self._key)[0]).name_clusters({cluster: self._command.name})
+        max(having, key=lambda each: each.fleet.sightings(self._key)).name_clusters({cluster: self._command.name})
         return Reply("applied", f"cluster {cluster} is now {quoted(self._command.name)}")
 
     def _accept(self) -> Reply:
@@ -107,10 +105,7 @@ class Operation:
         if not (mappers := [mapper for mapper in holding if sensor is None or sensor in mapper.fleet.sensors.names]):
             sensors = [name for mapper in holding for name in mapper.fleet.sensors.names]
             return Reply("refused", f"there is no sensor {quoted(sensor)}; the sensors are {quoted(sensors)}")
-        last_ms, start_ms = mappers[0].fleet.describe(self._key).last_ms, self._ts or 0
-        is_silent = any(Subject(self._key, "silent") in mapper.fleet.incidents.current for mapper in holding)
-        if last_ms is not None and abs(start_ms - last_ms) > LIVE_WITHIN_MS and not is_silent:
-            start_ms = int(last_ms)
+        start_ms = self._maps.silence.time_at(mappers[0], self._key, self._ts or 0)
         mute = Mute(self._key, sensor, start_ms + self._command.duration_ms)
         for mapper in mappers:
             Intervention(mapper.fleet, self._ts, self._output).mute(mute)

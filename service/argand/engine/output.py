@@ -38,6 +38,7 @@ class Output(Struct):
     excerpts: list[Excerpt] = []  # on their way to the logbook, and gone when the output leaves the engine
     unknown_values: Counter[str] = field(default_factory=Counter)  # by sensor: bad, null or absent
     unwatched_readings: int = 0  # of machines beyond --max-keys
+    late_readings: int = 0
 
     def add_effects(self, other: "Output") -> None:
         """All but the outcomes and the reply."""
@@ -49,3 +50,4 @@ class Output(Struct):
         self.changed_incidents |= other.changed_incidents
         self.unknown_values.update(other.unknown_values)
         self.unwatched_readings += other.unwatched_readings
+        self.late_readings += other.late_readings

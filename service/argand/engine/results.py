@@ -40,6 +40,7 @@ class Result(Struct, gc=False, omit_defaults=True):
     status: Status
     map: str
     source: Source
+    late: bool = False
     cluster_changes: tuple[ClusterChange, ...] = ()
     cluster_name: str | UnsetType | None = UNSET
     values: Raw | UnsetType = UNSET  # already JSON, which is far smaller than a dict

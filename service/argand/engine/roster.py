@@ -86,6 +86,15 @@ class Roster:
         for machines in (self.machines, *(kind.machines for kind in self.kinds)):
             machines.pop(key, None)
 
+    def has_no_sensor_of(self, layout: Layout) -> bool:
+        """Say whether a reading has named, real sensors, of which no kind has any."""
+        return layout.names is not None and not layout.is_complex and not self._fits_for(layout)
+
+    def add_sensors(self, kind: MachineKind, names: Sequence[str]) -> None:
+        if kind.layout.names and len(names) <= kind.room():
+            kind.change([], names)
+            self._note_change()
+
     def drop_sensors(self, kind: MachineKind, names: Sequence[str]) -> None:
         if 0 < len(names) < kind.layout.count:
             kind.change(names)

@@ -1,5 +1,6 @@
 """This module says which map each reading goes to."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -30,6 +31,13 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
             targets.append(found)
             continue
         output.changed_maps.add(found.name)  # Even a frozen map goes on watching its machines.
+        if maps.is_learning(found.name) and _may_continue_scan(found, batch, row):
+            yield Run(batch.take(slice(start, row)), targets)  # The machine's clocks must have come this far.
+            start, targets = row, []
+            for kind_before, mapper in found.mappers.items():
+                if maps.silence.time_ms(mapper, key) == batch.times_ms[row]:
+                    found.roster.add_sensors(kind_before, batch.layouts[row].names)
+                    break
         kind = found.roster.route(batch, row, maps.is_learning(found.name), room, output.notices)
         if found.roster.has_changed:
             if not found.has_only_gained_kinds():
@@ -40,6 +48,17 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
                 found.add_map(kind, batch.take([row]), maps.model, maps.salt)
         targets.append(kind if isinstance(kind, Rejected) else found.mappers[kind])
     yield Run(batch.take(slice(start, len(batch))), targets)
+
+
+def _may_continue_scan(atlas: Atlas, batch: Batch, row: int) -> bool:
+    """Say whether a reading has only unknown sensors, which join its machine's map if they come in the same scan.
+
+    Readings that have neither keys nor times of their own share a time by chance.
+    """
+    key, time_ms = batch.keys[row], batch.times_ms[row]
+    if not atlas.roster.has_no_sensor_of(batch.layouts[row]) or key not in atlas.roster.machines:
+        return False
+    return not (math.isnan(time_ms) or (key is None and time_ms == batch.sent_ms[row]))
 
 
 def _settled_targets(maps: Maps, batch: Batch, output: Output) -> list[Mapper | Rejected] | None:

@@ -1,5 +1,6 @@
 """Reads an engine as it is now, and never changes it. What a view returns is the caller's own."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from argand.engine.results import ClusterChange
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import IncidentRecord
 from argand.machines.alerts import Alert
+from argand.machines.feed import FeedTime
 from argand.machines.history import Recording
 from argand.machines.reasons import as_now
 from argand.machines.transforms.columns import LEVEL, TYPE_NAMES
@@ -43,7 +45,7 @@ class FleetStatus(NamedTuple):
 
 class MapView:
     def __init__(self, maps: Maps, mapper: Mapper) -> None:
-        self._mapper, self._atlas = mapper, maps.atlases[mapper.name]
+        self._mapper, self._atlas, self._silence = mapper, maps.atlases[mapper.name], maps.silence
         self.name, self.id, self.is_learning = mapper.name, mapper.id, maps.is_learning(mapper.name)
 
     @property
@@ -87,6 +89,10 @@ class MapView:
 
     def machine(self, key: str | None) -> MachineSnapshot:
         return self._mapper.fleet.describe(key)
+
+    def time_ms(self, key: str | None) -> float | None:
+        """The time of a machine's latest reading, if its readings have times."""
+        return None if math.isnan(time_ms := self._silence.time_ms(self._mapper, key)) else time_ms
 
     def history(self, key: str | None) -> Recording:
         return self._mapper.fleet.history.recording(self._mapper.fleet.watched.rows.get(key))
@@ -173,7 +179,16 @@ class EngineView:
 
     def feed_patience_ms(self) -> float:
         """How long the whole feed may now be quiet before that is an outage."""
-        return self._maps.silence.patience_ms()
+        return self._maps.silence.feed.patience_ms()
+
+    def feed_times(self) -> dict[int, FeedTime]:
+        """How far the machines of each partition have come."""
+        return self._maps.silence.feed.times()
+
+    def sole_machine_ms(self) -> float | None:
+        """The time of the latest reading, if there is only one machine and it would be found silent."""
+        expected = self._maps.silence.feed.expected()
+        return float(expected.time_ms.max()) if len(expected) and len(self._maps.residents()) == 1 else None
 
     def totals(self) -> Totals:
         mappers = list(self._maps.mappers())

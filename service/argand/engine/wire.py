@@ -86,6 +86,8 @@ class Result(Message):
     map: str
     """Results are comparable exactly when this is equal."""
     source: Offset | Line
+    late: bool = False
+    """Present only on a reading that is older than what its machine has already reported."""
     cluster_changes: list[ClusterChange] = []
     """Present only on a reading that changed the clusters. The changes hold from the next one on."""
     cluster_name: str | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.model.ticks import Ticks
 from argand.readings.batch import Batch
 
 NO_ROW = -1  # A reading has this for its machine if the table has no row for its key.
@@ -23,7 +24,9 @@ class Frame:
     """Every array has a row for each reading."""
 
     batch: Batch
-    machines: NDArray[np.int64]  # This is each reading's row in the table of watched machines.
+    ticks: Ticks
+    senders: NDArray[np.int64]  # This is each reading's row in the table of watched machines.
+    machines: NDArray[np.int64]  # This is the same, but NO_ROW for a late or partial reading, which must teach nothing.
     values: NDArray[np.float64]  # It has a column for each sensor, and NaN for an unknown value.
     columns: NDArray[np.float64]  # This is what the models see: a total's rate, and an angle's cosine and sine.
     modes: NDArray[np.int64]

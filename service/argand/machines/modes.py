@@ -17,6 +17,7 @@ from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats
 from argand.model.map.online_map import Placements
 from argand.model.map.state import NO_CLUSTER
+from argand.model.ticks import LATE, TICKS, Tick, Ticks
 
 PATIENCE = 0.55  # the case needed, for each root of a mode's usual length
 LONGEST = 80.0  # readings; longer modes need no stronger case
@@ -25,7 +26,6 @@ MEMORY = 10000.0  # readings, for the usual length
 CLEAR_HOP = 0.05  # of a change, for a clear one between two readings, or a patient filter would stay so for ever
 LEAST_CLARITY = 0.02
 LEAST_SUPPORT = 0.3  # what a reading in the mode takes from the case, however unclear it is
-PAUSE, SHORTEST_PAUSE_MS = 100.0, 600e3  # a gap of so many usual ones, and so long, is no time in any mode
 
 Machine: TypeAlias = Any
 MACHINE = np.dtype(
@@ -37,14 +37,12 @@ MACHINE = np.dtype(
         ("challenger_votes", "f8"),  # its lead over the other clusters that built the case
         ("recent_readings", "f8"),
         ("recent_changes", "f8"),
-        ("last_ms", "f8"),  # NaN if unknown
-        ("mean_gap_ms", "f8"),
         ("ms_in_mode", "f8"),  # NaN if unknown
         ("readings_in_mode", "i8"),
     ],
     align=True,
 )
-NEW_MACHINE = np.array((NO_CLUSTER, NO_CLUSTER, NO_CLUSTER, 0, 0, 0, 0, math.nan, 0, 0, 0), MACHINE)
+NEW_MACHINE = np.array((NO_CLUSTER, NO_CLUSTER, NO_CLUSTER, 0, 0, 0, 0, 0, 0), MACHINE)
 
 
 class Stay(NamedTuple):
@@ -53,17 +51,6 @@ class Stay(NamedTuple):
     mode: int  # −1 for none
     lasted_ms: float  # NaN if unknown
     readings: int
-
-
-@kernel
-def count_time(machine: Machine, time_ms: float) -> None:
-    gap_ms, machine.last_ms = time_ms - machine.last_ms, time_ms
-    if math.isnan(time_ms):
-        machine.ms_in_mode = math.nan
-    elif not math.isnan(gap_ms):  # a late reading takes back the time that the next will add again
-        if abs(gap_ms) <= max(PAUSE * machine.mean_gap_ms, SHORTEST_PAUSE_MS) or machine.mean_gap_ms == 0.0:
-            machine.ms_in_mode += gap_ms
-        machine.mean_gap_ms += (abs(gap_ms) - machine.mean_gap_ms) / max(machine.recent_readings, 1.0)
 
 
 @kernel
@@ -91,7 +78,7 @@ _INTEGERS, _VECTOR = numba.int64[::1], numba.float64[::1]
 
 
 @batch_loop(
-    *(numba.from_dtype(MACHINE)[::1], _INTEGERS, _INTEGERS, _VECTOR, _VECTOR, numba.int64, numba.int64),
+    *(numba.from_dtype(MACHINE)[::1], _INTEGERS, _INTEGERS, _VECTOR, TICKS, numba.int64, numba.int64),
     *(_INTEGERS, numba.float64[:, ::1], numba.int64),
     allocates=False,
 )
@@ -100,7 +87,7 @@ def mode_loop(
     indices: NDArray[np.int64],
     clusters: NDArray[np.int64],
     clarities: Floats,
-    times_ms: Floats,
+    ticks: Tick,
     start: int,
     stop: int,
     modes: NDArray[np.int64],
@@ -113,7 +100,10 @@ def mode_loop(
         if not 0 <= indices[i] < len(machines):
             continue
         machine = machines[indices[i]]
-        count_time(machine, times_ms[i])
+        if ticks[i].standing >= LATE:
+            modes[i] = machine.mode
+            continue
+        machine.ms_in_mode += ticks[i].active_ms
         if is_outvoted(machine, clusters[i], clarities[i]):
             stay, ended = stays[ended], ended + 1
             stay[0], stay[1], stay[2], stay[3] = (
@@ -137,14 +127,14 @@ class ModeFilter:
         self.machines = table.declare("modes", NEW_MACHINE, per="machine", since_format=2)
 
     def step(
-        self, placed: Placements, indices: NDArray[np.int64], times_ms: NDArray[np.float64]
+        self, placed: Placements, indices: NDArray[np.int64], ticks: Ticks
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Return each reading's mode, and (row, *stay) for each stay that one ended. Index −1 is no machine."""
         count, machines = len(indices), self.machines.array
-        if not len(placed.cluster) == len(times_ms) == count:  # the kernels check no bounds
-            raise ValueError(f"expected a placement and a time for each of {count} rows")
+        if not len(placed.cluster) == len(ticks) == count:  # the kernels check no bounds
+            raise ValueError(f"expected a placement and a tick for each of {count} rows")
         modes, stays, start, ended = np.empty(count, np.int64), np.empty((count, 4)), 0, 0
-        given = machines, indices, placed.cluster, placed.clarity, times_ms
+        given = machines, indices, placed.cluster, placed.clarity, ticks
         for row, (event, cluster, other) in placed.changes:
             if event in ("merged", "retired"):
                 ended, start = mode_loop()(*given, start, row + 1, modes, stays, ended), row + 1
@@ -157,10 +147,9 @@ class ModeFilter:
         record = self.machines.array[machine]
         return Stay(int(record["mode"]), float(record["ms_in_mode"]), int(record["readings_in_mode"]))
 
-    def sightings(self, machine: int) -> tuple[int, float]:
-        """Return about how many readings the machine has had lately, and the time of its last, or NaN."""
-        record = self.machines.array[machine]
-        return round(float(record["recent_readings"])), float(record["last_ms"])
+    def sightings(self, machine: int) -> int:
+        """Return about how many readings the machine has had lately."""
+        return round(float(self.machines.array["recent_readings"][machine]))
 
     def end(self, machine: int) -> None:
         """Put a machine in no mode. How long its modes last stays known."""
@@ -174,7 +163,7 @@ class ModeFilter:
         machines = self.machines.array
         is_in_one = (machines["mode"] != NO_CLUSTER) & (machines["case"] < math.inf)
         machines["challenger"][is_in_one], machines["case"][is_in_one] = machines["mode"][is_in_one], math.inf
-        machines["mode"], machines["last_ms"] = NO_CLUSTER, math.nan
+        machines["mode"] = NO_CLUSTER
         machines["ms_in_mode"] = machines["readings_in_mode"] = 0
         machines["case"][machines["challenger"] == NO_CLUSTER] = 0.0
 

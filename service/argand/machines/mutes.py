@@ -5,16 +5,18 @@ To the detector their values are unknown, so they neither alarm nor teach. The m
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from argand.machines.frame import Sensors
+from argand.model.ticks import Ticks
 from argand.readings.batch import Batch
 
 
 class Mute(Struct, frozen=True):
     key: str | None
     sensor: str | None  # None is the whole machine
-    until_ms: int  # by the readings' times, so that a replay ends it at the same reading
+    until_ms: int  # by the machine's clock, so that a replay ends it at the same reading
 
 
 class Mutes:
@@ -41,7 +43,7 @@ class Mutes:
         self._keep(key, kept)
         return len(kept) < len(mutes)
 
-    def mask(self, batch: Batch) -> NDArray[np.bool_] | None:
+    def mask(self, batch: Batch, ticks: Ticks) -> NDArray[np.bool_] | None:
         """Say which values of each reading are muted, if any could be, and end each mute whose time has come."""
         if not self._by_key:
             return None
@@ -49,7 +51,10 @@ class Mutes:
         muted = np.zeros((len(batch), len(names)), np.bool_)
         for row, key in enumerate(batch.keys.tolist()):
             if key in self._by_key:
-                self._keep(key, mutes := [mute for mute in self._by_key[key] if batch.times_ms[row] < mute.until_ms])
+                mutes, tick = self._by_key[key], ticks[row]
+                if jump_ms := int(tick["jump_ms"]):  # A mute keeps its length when the machine's clock is set.
+                    mutes = [replace(mute, until_ms=mute.until_ms + jump_ms) for mute in mutes]
+                self._keep(key, mutes := [mute for mute in mutes if tick["time_ms"] < mute.until_ms])
                 for mute in mutes:
                     muted[row, slice(None) if mute.sensor is None else names.index(mute.sensor)] = True
         return muted

@@ -30,12 +30,13 @@ class Batch(Struct, gc=False):
     ids: Objects
     held: Objects  # These are the names of the sensors whose values only repeat an earlier message.
     times_ms: NDArray[np.float64]  # NaN is a reading with no time.
+    sent_ms: NDArray[np.float64]  # This is the time of each reading's Kafka record, or NaN.
     sources: Objects  # The engine only hands these on to results and alerts, as it does the ids.
     partitions: NDArray[np.int64]  # A file counts as partition 0.
     positions: NDArray[np.int64]  # This is each reading's row in the whole batch, however that has been cut since.
 
     @classmethod
-    def of(cls, readings: Sequence[Reading]) -> "Batch":
+    def of(cls, readings: Sequence[Reading], sent_ms: Sequence[int] | None = None) -> "Batch":
         def column(name: str) -> Objects:
             return np.fromiter(map(attrgetter(name), readings), object, len(readings))
 
@@ -51,6 +52,7 @@ class Batch(Struct, gc=False):
             column("id"),
             column("held"),
             np.array([reading.ts for reading in readings], np.float64),
+            np.full(len(readings), np.nan) if sent_ms is None else np.array(sent_ms, np.float64),
             np.fromiter(sources, object, len(sources)),
             np.fromiter(partitions, np.int64, len(partitions)),
             np.arange(len(readings)),
@@ -85,10 +87,10 @@ class Batch(Struct, gc=False):
         return layouts[0] if layouts.count(layouts[0]) == len(layouts) else None
 
     def table(self, layout: Layout) -> NDArray[np.float64]:
-        """Return a row of values for each reading. They must all have this layout."""
+        """Return a new table with a row for each reading. They must all have this layout."""
         width, step = layout.width, self.cells.itemsize
         if len(self.cells) == width:
-            return self.cells[None]
+            return self.cells[None].copy()
         # This view has a row that begins at every cell, so one look-up copies all the readings' rows.
         windows: NDArray[np.float64] = np.ndarray(
             (len(self.cells) - width + 1, width), float, self.cells, 0, (step, step)
@@ -120,7 +122,7 @@ def _plain_columns(layout: Layout, key: str | None, count: int) -> tuple[Any, ..
     (layouts, keys, ids, held, sources), positions = np.empty((5, count), object), np.arange(count)
     layouts[:], keys[:], held[:], sources[:] = layout, key, frozenset(), Line(0)
     times_ms, partitions = np.full(count, np.nan), np.zeros(count, np.int64)
-    return layout.width * positions, layouts, keys, ids, held, times_ms, sources, partitions, positions
+    return layout.width * positions, layouts, keys, ids, held, times_ms, times_ms, sources, partitions, positions
 
 
 # The library often learns one reading at a time, and making its columns would take longer than learning it.

@@ -71,6 +71,7 @@ class ServiceStats:
     unlearned_records: int = 0
     expired_offsets: int = 0
     unwatched_readings: int = 0
+    late_readings: int = 0
     unknown_values: int = 0
     shards: dict[int, ShardStats] = field(default_factory=dict)  # those that are being served
     lost_shards: dict[int, LostShard] = field(default_factory=dict)  # until they are served again, here or elsewhere
@@ -102,6 +103,7 @@ class ServiceStats:
         outcomes = output.outcomes
         self.incidents += sum(alert.event == "opened" for alert in output.alerts)
         self.unwatched_readings += output.unwatched_readings
+        self.late_readings += output.late_readings
         self.unknown_values += output.unknown_values.total()
         self.errors.update(notice.kind for notice in output.notices)
         self.sampler.observe(outcomes)

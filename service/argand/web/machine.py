@@ -22,7 +22,7 @@ def describe_machine(found: MapView, key: str | None, sensor: str | None, trail:
         "novelty": float(machine.novelty),
         "status": STATUSES[machine.status],
         "seen": int(machine.seen),
-        "last_ts": machine.last_ms,
+        "last_ts": found.time_ms(key),
         "mode": named_cluster(found.mode(key), cluster_names),
         "modes": [{"mode": named_cluster(mode, cluster_names), "since": at} for mode, at in found.recent_modes(key)],
         "sensor_count": len(names),

@@ -60,6 +60,9 @@ class StatsCollector(Collector):
         yield CounterMetricFamily(
             "argand_unwatched_readings", "Readings of machines beyond --max-keys.", now.unwatched_readings
         )
+        yield CounterMetricFamily(
+            "argand_late_readings", "Readings that were older than their machine's latest.", now.late_readings
+        )
         yield GaugeMetricFamily(
             "argand_checkpoint_due_timestamp_seconds",
             "When unsaved progress should next be checkpointed, or 0 if there is none.",

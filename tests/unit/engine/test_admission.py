@@ -26,9 +26,9 @@ def capped(map_per, max_keys):
     return Engine(ModelSettings(), EngineSettings(map_per=map_per, max_keys=max_keys))
 
 
-def from_keys(keys, level=0, seed=0):
+def from_keys(keys, level=0, seed=0, first=0):
     layout, rows = Layout.shared(2, None, False), (noise(seed, len(keys), 2) + level).tolist()
-    return [Reading(layout, array("d", rows[n]), None, key, 1000 * n, Line(n)) for n, key in enumerate(keys)]
+    return [Reading(layout, array("d", rows[n]), None, key, 1000 * (first + n), Line(n)) for n, key in enumerate(keys)]
 
 
 def residents(engine):
@@ -42,9 +42,9 @@ def test_one_off_keys_never_crowd_out_a_machine(map_per):
     output = engine.process(from_keys(keys))
     assert [notice.kind for notice in output.notices] == ["keys_full", "key_evicted"]
     assert output.notices[1].text == "'stray0' was forgotten after 1 reading(s), to make room for 'p1'"
-    assert [(alert.key, alert.event) for alert in engine.process(from_keys(["p1"] * 9, 30)).alerts] == [
-        ("p1", "opened")
-    ]
+    assert [
+        (alert.key, alert.event) for alert in engine.process(from_keys(["p1"] * 9, 30, first=len(keys))).alerts
+    ] == [("p1", "opened")]
 
 
 @either_way
@@ -60,14 +60,16 @@ def test_forgetting_frees_a_place_and_leaves_the_others_as_they_were(map_per, go
     engine, levels = capped(map_per, 3), {"a": 0, "b": 100, "c": 200}
     for key, level in levels.items():
         engine.process(from_keys([key] * 600, level))
-    engine.process(from_keys([gone] * 9, -50))
+    engine.process(from_keys([gone] * 9, -50, first=600))
     output = engine.execute(Command("1", "forget", gone))
     assert [(alert.key, alert.resolution) for alert in output.alerts] == [(gone, "reset")]
     assert engine.execute(Command("2", "forget", gone)).reply.outcome == "elsewhere"
     assert engine.process(from_keys(["d"], 900)).outcomes[0].status == "warming"
     del levels[gone]
     for key, level in levels.items():
-        assert {each.status for each in engine.process(from_keys([key] * 50, level, seed=1)).outcomes} == {"ok"}
+        assert {each.status for each in engine.process(from_keys([key] * 50, level, seed=1, first=600)).outcomes} == {
+            "ok"
+        }
     assert residents(engine) == [*levels, "d"]
 
 

@@ -141,13 +141,16 @@ def test_a_backlog_is_judged_across_partitions_only_at_its_end(error_ms):
     machines, engine = on_partitions(with_pause(1500, 2000)), new_engine()
     machines[2] = shifted(machines[2], error_ms)
     assert told(engine.process([r for start in (0, 700, 1400) for own in machines for r in own[start:][:700]])) == []
-    assert told(engine.catch_up(range(3))) == [OPENED]
+    assert told(engine.pass_time(*max(engine.view.feed_times().values()))) == [OPENED]
 
 
 def test_a_machine_alone_in_its_partition_is_found_in_time():
-    engine, alerts = new_engine(), []
+    engine, alerts, ran_ms = new_engine(), [], 0
     for reading in in_time_order(*on_partitions(with_pause(600, 700, minutes=800))):
-        alerts += engine.process([reading]).alerts + engine.catch_up(range(3)).alerts
+        alerts += engine.process([reading]).alerts
+        now = engine.view.feed_times()[0]
+        alerts += engine.pass_time(now.ran_ms - ran_ms, now.latest_ms).alerts
+        ran_ms = now.ran_ms
     assert [(alert.key, minute_of(alert) // 10) for alert in alerts] == [("p1", 61), ("p1", 70)]
 
 

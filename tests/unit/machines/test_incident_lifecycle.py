@@ -43,6 +43,6 @@ def test_a_sensors_name_cannot_make_another_look_stuck():
     incidents.apply("a", Evidence(Signal.FOUND, "unusual", findings), Moment(1))
     incident, machine = (
         incidents.current[Subject("a", "unusual")],
-        MachineSnapshot(3, ALARM, 1, [9, 5], [2, 1], [3, 3], [], 1),
+        MachineSnapshot(3, ALARM, 1, [9, 5], [2, 1], [3, 3], []),
     )
     assert as_now(incident.alert, incident.stuck, machine, sensors).summary.startswith("x 9, usually 2;")

@@ -7,7 +7,9 @@ import pytest
 
 from argand.model.novelty.detector import NoveltyDetector
 from argand.model.settings import ModelSettings
+from argand.model.ticks import timeless_ticks
 from argand.readings.pumps import simulate_pumps
+from benchmarks.ticks import ticks_of
 
 DAY = 1440  # readings, at one a minute
 every_seed = pytest.mark.parametrize("seed", range(5))
@@ -42,7 +44,7 @@ def watching(width, machines=1, **settings):
 def feed(detector, rows, times=None, machines=None):
     """By default the machines take turns, and the readings have no times."""
     machines = np.arange(len(rows)) % len(detector) if machines is None else np.broadcast_to(machines, len(rows))
-    return detector.step(rows, machines, np.full(len(rows), np.nan) if times is None else times)
+    return detector.step(rows, machines, timeless_ticks(len(rows)) if times is None else ticks_of(times, machines))
 
 
 def judge(rows, times=None, machines=1, **settings):

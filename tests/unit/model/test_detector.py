@@ -9,6 +9,7 @@ from argand.model.novelty.protocol import OK, WARMING
 from argand.model.novelty.relations import RIDGE, condition, invert, marginalise
 from argand.model.novelty.state import ASSESSMENT, MACHINE, SENSOR_BASELINE, SENSOR_STATS, TREND, block_width
 from argand.model.novelty.stored import BASELINE_NAMES, MACHINE_NAMES, STATS_NAMES, TREND_NAMES
+from benchmarks.ticks import ticks_of
 from tests.unit.model.machines import blamed, every_seed, feed, judge, minutes, noise, pumps, same_state, watching
 
 
@@ -39,7 +40,7 @@ def test_any_input_leaves_finite_results_and_a_state_that_restores(seed, machine
 
 def test_a_machine_whose_state_is_not_finite_warms_up_again_and_the_others_go_on():
     detector = watching(3, 2)
-    detector.step(noise(0, 1000, 3), np.arange(1000) % 2, minutes(1000))
+    feed(detector, noise(0, 1000, 3), minutes(1000), np.arange(1000) % 2)
     state = detector.state()
     state["score_norms"][0, 1, 0] = np.nan
     detector.restore(state)
@@ -62,15 +63,15 @@ def test_batches_restores_and_questions_change_nothing(cuts, count):
     rows, machines, times = pumps(count, 12_000, 1, fault_from=3000), np.arange(12_000) % count, minutes(12_000)
     rows[noise(0, 12_000) > 2] = np.nan
     rows[8000:, 4] += 30
-    whole, pieces = watching(6, count), watching(6)
-    expected, parts = whole.step(rows, machines, times), []
+    whole, pieces, ticks = watching(6, count), watching(6), ticks_of(times, machines)
+    expected, parts = whole.step(rows, machines, ticks), []
     for part in np.split(np.arange(12_000), sorted(cuts)):
         state, pieces = pieces.state(), watching(6, 0)
         pieces.restore(state)
         while len(pieces) <= machines[part].max(initial=0):
             pieces.add()
         pieces.describe(0), pieces.score(rows[:3], 0)
-        parts.append(pieces.step(rows[part], machines[part], times[part]))
+        parts.append(pieces.step(rows[part], machines[part], ticks[part]))
     assert np.concatenate([part.novelty for part in parts]).tolist() == expected.novelty.tolist()
     assert [event for part in parts for _, event in part.events] == [event for _, event in expected.events] != []
     assert same_state(pieces.state(), whole.state())

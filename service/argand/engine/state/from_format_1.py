@@ -1,12 +1,10 @@
 """From format 1, which release 0.1.0 wrote, to format 2."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-Plain = dict[str, Any]
-Arrays = dict[str, np.ndarray]
+from argand.engine.state.plain import Arrays, Plain, packed, unpacked
 
 # Format 1 stored these with a first axis of length 1.
 MAP_ARRAYS = {
@@ -55,22 +53,18 @@ def _map(old: Plain) -> Plain:
         new: old["arrays"][name] | {"shape": old["arrays"][name]["shape"][1:]} for name, new in MAP_ARRAYS.items()
     }
     arrays |= {new: old["arrays"][name] for name, new in SENSOR_ARRAYS.items()}
-    arrays |= _stored(_new_map_arrays(_unpacked(old["arrays"])))
+    arrays |= packed(_new_map_arrays(unpacked(old["arrays"])))
     roster = _roster(old)
     return {"roster": roster, "maps": [old | {"arrays": arrays, "fleet": _fleet(old["machines"])}]}
 
 
 def _roster(old: Plain) -> Plain:
     """One kind of machine. If a vote on the layout was going on, it is the one that led."""
-    readings = int(_unpacked(old["arrays"])["clock.seen"][0])
-    seen = _unpacked(old["machines"]["arrays"])["machines.seen"].tolist()
+    readings = int(unpacked(old["arrays"])["clock.seen"][0])
+    seen = unpacked(old["machines"]["arrays"])["machines.seen"].tolist()
     machines = dict(zip(old["machines"]["keys"], seen, strict=True))
     kind = {"layout": old["layout"], "first": 0, "last": readings, "first_count": old["layout"]["count"]}
     return {"kinds": [kind | {"readings": readings, "machines": machines}], "machines": machines, "readings": readings}
-
-
-def _unpacked(stored: Plain) -> Arrays:
-    return {name: np.frombuffer(a["data"], a["dtype"]).reshape(a["shape"]) for name, a in stored.items()}
 
 
 def _new_map_arrays(old: Arrays) -> Arrays:
@@ -87,23 +81,19 @@ def _new_map_arrays(old: Arrays) -> Arrays:
     return sensors | {"regrouping_debt": np.zeros((), "i8")}
 
 
-def _stored(arrays: Arrays) -> Plain:
-    return {name: {"dtype": a.dtype.str, "shape": a.shape, "data": a.tobytes()} for name, a in arrays.items()}
-
-
 def _alert(old: Plain) -> Plain:
     reasons = [{"peak": reason["value"]} | reason for reason in old["reasons"]]
     return {"kind": "unusual", "since": old["ts"] if old["event"] == "opened" else None} | old | {"reasons": reasons}
 
 
 def _fleet(old: Plain) -> Plain:
-    arrays = _unpacked(old["arrays"])
+    arrays = unpacked(old["arrays"])
     new = _baselines(arrays) | _incidents(arrays)
     if len(old["keys"]) > 1:  # the pool, which is blank, comes after the first machine
         new = {name: np.insert(array, 1, 0, axis=0) for name, array in new.items()}
     return (
         old
-        | {"machines": {"arrays": _stored(new)}}
+        | {"machines": {"arrays": packed(new)}}
         | {name: [*map(_alert, old[name])] for name in ("open", "inherited")}
         | {"closed": [_alert(alert) for alert in old["recent"] if alert["event"] == "closed"]}
     )

@@ -1,15 +1,59 @@
 """From format 2, which release 0.2.0 wrote, to format 3."""
 
+import math
 from collections.abc import Callable
-from typing import Any
 
-Plain = dict[str, Any]
+import numpy as np
+
+from argand.engine.state.plain import Plain, packed, unpacked
+
+
+def _without(old: Plain, *names: str) -> Plain:
+    return {name: value for name, value in old.items() if name not in names}
+
+
+def _presence(stored: Plain) -> Plain:
+    """Format 2 measured a sensor's pauses both in readings and in time. Its next reading gives the usual gap."""
+    old = unpacked(stored)
+    new = {f"{name}_ms": old[name][..., 1] for name in ("habit", "longest")}
+    new |= {"absent_readings": old["absence"][..., 0], "absent_ms": old["absence"][..., 1]}
+    new["usual_gap_ms"] = np.zeros(old["sightings"].shape)
+    return _without(stored, "absence", "habit", "longest", "last_ms") | packed(new)
 
 
 def _block(old: Plain) -> Plain:
     """A block that has come from format 1 has only the detector's arrays, and only some of those."""
-    parts = {"novelty" if name == "arrays" else name: arrays for name, arrays in old.items() if arrays}
+    parts = {name: arrays for name, arrays in old.items() if arrays and name != "arrays"}
+    parts["novelty"] = _without(old["arrays"], "has_time", "readings_at_one_time")
+    if "presence" in parts:
+        parts["presence"] = _presence(parts["presence"])
     return {"parts": parts, "format": 2 if "presence" in old else 1}
+
+
+def _clocks(stored: Plain) -> Plain:
+    """A machine's clock goes on from what format 2 kept to find silences."""
+    old = unpacked(stored)
+    count, has_time = len(old["stage"]), old["latest_ms"] > -math.inf
+    new = {
+        "time_ms": np.where(has_time, old["last_ms"], math.nan),
+        "readings": old["sightings"].astype("i8"),
+        "usual_gap_ms": old["mean_step_ms"],
+        "trial_began_ms": np.zeros((count, 3)),
+        "is_compared": np.zeros(count, "?"),
+    }
+    new |= dict.fromkeys(["leap_ms", "sent_ms", "least_delay_ms"], np.full(count, math.inf))
+    new |= dict.fromkeys(["lent_ms", "late_ms", "lead_ms", "skew_ms"], np.zeros(count))
+    new |= dict.fromkeys(["readings_at_one_time", "late_readings", "trial_readings"], np.zeros(count, "i8"))
+    return _without(stored, "last_ms", "latest_ms", "mean_step_ms") | packed(new)
+
+
+def _partitions(stored: Plain) -> Plain:
+    passed_ms = np.zeros(stored["last_ms"]["shape"])
+    return (
+        stored
+        | {"reached_ms": stored["last_ms"], "caught_up_at": stored["running_ms"]}
+        | packed({"passed_ms": passed_ms})
+    )
 
 
 def _incident(state: str, alert: Plain) -> Plain:
@@ -20,18 +64,19 @@ def _incident(state: str, alert: Plain) -> Plain:
 
 def _sensor_types(old: Plain) -> Plain:
     """Format 2 did not keep when a sensor first rose, so one that has risen counts as having done so at once."""
-    (count,) = old["type"]["shape"]
-    false = {"dtype": "|b1", "shape": [count], "data": bytes(count)}
-    new = {name: array for name, array in old.items() if name != "put_off_until"}
-    zeros = old["values"] | {"data": bytes(8 * count)}
-    return new | {"first_rise_at": zeros, "needs_decision": false, "is_no_total": false}
+    zeros = np.zeros(old["type"]["shape"])
+    new = {"first_rise_at": zeros, "needs_decision": zeros > 0, "is_no_total": zeros > 0}
+    return _without(old, "put_off_until") | packed(new)
 
 
 def _fleet(old: Plain) -> Plain:
     machines, pending = old["machines"], [alert for alert in old["inherited"] if alert["kind"] != "silent"]
     return {
         "keys": old["keys"],
-        "known": {"parts": {"modes": old["modes"]}, "format": 2} if "modes" in old else {"parts": {}, "format": 1},
+        "known": {
+            "parts": {"modes": _without(old.get("modes", {}), "last_ms", "mean_gap_ms")},
+            "format": 1 + ("modes" in old),
+        },
         "watched_keys": old["keys"],
         "watched": machines if isinstance(machines, int) else _block(machines),
         "incident_count": old["incidents"],
@@ -44,11 +89,17 @@ def _fleet(old: Plain) -> Plain:
 
 
 def _map(old: Plain) -> Plain:
-    return old | {"maps": [each | {"fleet": _fleet(each["fleet"])} for each in old["maps"]]}
+    maps = [each | {"fleet": _fleet(each["fleet"])} for each in old["maps"]]
+    return old | {"maps": [each | {"pulses": _clocks(each["pulses"])} if each.get("pulses") else each for each in maps]}
 
 
 def _snapshot(old: Plain) -> Plain:
-    return old | {"maps": {name: _map(stored) for name, stored in old["maps"].items()}}
+    maps = {name: _map(stored) for name, stored in old.get("maps", {}).items()}
+    return old | {"maps": maps, "clocks": _partitions(old["clocks"]) if old.get("clocks") else {}}
+
+
+def _head(old: Plain) -> Plain:
+    return old | {"snapshot": _snapshot(old["snapshot"])}
 
 
 def _reply(old: Plain) -> Plain:
@@ -60,5 +111,6 @@ LINK: dict[str, Callable[[Plain], Plain]] = {
     "map": _map,
     "block": _block,
     "reply": _reply,
-    **dict.fromkeys(["head", "progress", "incident", "alert"], dict),
+    "head": _head,
+    **dict.fromkeys(["progress", "incident", "alert"], dict),
 }

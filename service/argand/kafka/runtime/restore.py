@@ -161,7 +161,7 @@ class Restore:
                         missing += len(replayed.without_schema)
                         records = records[replayed.taken :]
                     if piece.is_caught_up:
-                        self._note_changes(self.engine.catch_up(self._topics.input_numbers(self._shard)))
+                        self._note_changes(self.engine.pass_time(0, 0))
             self.engine.reconfigure(service.model, service.engine, service.fields)
         if missing:
             text = "%d published records have left the input or lost their schema, so what they taught the map is lost"

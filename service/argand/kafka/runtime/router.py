@@ -116,7 +116,8 @@ class RecordRouter:
         while start < len(entries):
             if start:
                 await asyncio.sleep(0)
-            output = self._engine.process(entries[start : (start := start + size)])
+            rows = slice(start, start := start + size)
+            output = self._engine.process(entries[rows], [record.timestamp for record in origins[rows]])
             outcomes += output.outcomes
             done.output.add_effects(output)
         done.records.extend(origins)

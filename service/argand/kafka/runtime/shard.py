@@ -25,7 +25,7 @@ from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Slice
 from argand.kafka.runtime.topics import Topics
 from argand.kafka.runtime.transaction import MAX_BYTES, Transaction, begin, send
-from argand.machines.monitors.pulses import SHORTEST_SILENCE_MS
+from argand.machines.feed import SHORTEST_SILENCE_MS
 from argand.readings.reading import Record
 from argand.readings.times import span_text
 from argand.telemetry.stats import ShardStats
@@ -174,7 +174,7 @@ class Shard:
         self._has_read_on, numbers = False, self._topics.input_numbers(self._number)
         if len(numbers) > 1:
             self._own_stats.committed.hold()
-            transaction.add_output(self._engine.catch_up(numbers))
+            transaction.add_output(self._engine.pass_time(0, 0))
             offset = self._offsets[partition := self._topics.input.partition(numbers[0])]
             transaction.slices.append(Slice(partition, offset, offset, 0, is_caught_up=True))
 

@@ -1,8 +1,7 @@
-"""When each of a machine's sensors was last seen, and whether it has been gone for longer than its habit.
+"""This monitor reports sensors that are absent from a machine's readings for longer than their usual pauses.
 
-A sensor's habit is its second-longest absence, so that one outage does not excuse the next. The longest excuses
-only those that begin at the same time of day. In warm-up every absence is a habit. An absence must be unusual both
-in the machine's readings and in time.
+An absence is measured in the machine's own time, in which a step counts as an hour at most. In warm-up every absence
+becomes a habit.
 """
 
 import math
@@ -13,78 +12,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.machines.frame import Frame
+from argand.machines.gaps import ALLOWED_GAPS, FEWEST_SIGHTINGS, GAP_FIELDS, allowed_pause_ms, learn_gap, learn_pause
 from argand.machines.incidents import Evidence, Signal
 from argand.machines.monitors.monitor import Reports
 from argand.machines.table import MachineTable
 from argand.model.jit.kernels import batch_loop, kernel
-from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
-from argand.model.novelty.clock import DAY_MS, HOUR_MS, OVERRUN, TIMELESS_DAY, is_on_schedule
 from argand.model.novelty.evidence import SHORTEST_PERSISTENCE
 from argand.model.novelty.protocol import Finding
 from argand.model.settings import WARM_UP_READINGS
-
-MARGIN = 3.0  # times its habit
-YOUTH = 200.0  # a habit that rests on n sightings is longer by YOUTH / n
-MEMORY_MS = 30 * DAY_MS  # of presence, over which old absences fade
-SHORTEST_ABSENCE = 10.0  # readings
-FEWEST_SIGHTINGS = 50.0  # for a sensor to have a habit
+from argand.model.ticks import DAY_MS, HOUR_MS, TICKS, Tick
 
 Sighting: TypeAlias = Any
 SIGHTING = np.dtype(
     [
-        ("sightings", "f8"),  # zero if it is unknown, or has been retired
+        *GAP_FIELDS,  # It has no sightings if it is unknown, or has been retired.
         ("last_value", "f8"),
-        ("last_ms", "f8"),  # of the machine's latest reading
-        ("seen_ms", "f8"),  # of its latest with this sensor
-        ("longest_began_ms", "f8"),
-        ("absence", "f8", 2),  # going on: in readings, and in ms
-        ("longest", "f8", 2),
-        ("habit", "f8", 2),
-        ("missing_ms", "f8"),  # since it was announced, less the machine's pauses
+        ("seen_ms", "f8"),
+        ("absent_readings", "f8"),
+        ("absent_ms", "f8"),
+        ("missing_ms", "f8"),  # This part of the absence has passed since it was announced.
         ("is_missing", "?"),
     ],
     align=True,
 )
-READINGS, MS = range(2)
 
 
 @kernel
-def note_presence(sensor: Sighting, value: float, step_ms: float, is_warming: bool) -> None:
-    kept = 1.0 - max(step_ms, 0.0) / MEMORY_MS
-    was_absent, is_routine = sensor.sightings > 0.0 and sensor.absence[READINGS] > 0.0, False
-    if was_absent and sensor.absence[MS] > sensor.longest[MS] / MARGIN:
-        is_routine = is_on_schedule(sensor.seen_ms, sensor.longest_began_ms)
-        if is_routine or sensor.absence[MS] > sensor.longest[MS]:
-            sensor.longest_began_ms = sensor.seen_ms
-    for unit in (READINGS, MS):
-        absence = sensor.absence[unit] if was_absent else 0.0
-        shown = absence if is_warming else 0.0 if is_routine else min(absence, sensor.longest[unit])
-        sensor.habit[unit] = max(kept * sensor.habit[unit], shown)
-        sensor.longest[unit], sensor.absence[unit] = max(kept * sensor.longest[unit], absence), 0.0
-    sensor.sightings, sensor.last_value, sensor.seen_ms = sensor.sightings + 1.0, value, sensor.last_ms
+def note_presence(sensor: Sighting, value: float, time_ms: float, step_ms: float, is_warming: bool) -> None:
+    if sensor.absent_readings > 0.0 and sensor.sightings > 0.0:
+        learn_pause(sensor, sensor.absent_ms, sensor.seen_ms)
+        if is_warming:
+            sensor.habit_ms = sensor.longest_ms
+    if step_ms > 0.0:
+        learn_gap(sensor, step_ms)
+    sensor.last_value, sensor.seen_ms, sensor.absent_readings, sensor.absent_ms = value, time_ms, 0.0, 0.0
 
 
 @kernel
 def is_overdue(sensor: Sighting) -> bool:
-    allowed = SHORTEST_ABSENCE + MARGIN * sensor.habit[READINGS] * (1.0 + YOUTH / max(sensor.sightings, 1.0))
-    is_long = sensor.absence[READINGS] >= allowed and sensor.absence[MS] >= MARGIN * sensor.habit[MS]
-    is_excused = sensor.absence[MS] < OVERRUN * sensor.longest[MS] and is_on_schedule(
-        sensor.seen_ms, sensor.longest_began_ms
-    )
-    return bool(is_long and not is_excused and sensor.sightings >= FEWEST_SIGHTINGS)
+    """One long step is not enough, so the sensor must also have missed as many readings as it is allowed gaps."""
+    if sensor.absent_readings < ALLOWED_GAPS or sensor.sightings < FEWEST_SIGHTINGS:
+        return False
+    return bool(sensor.absent_ms >= allowed_pause_ms(sensor, sensor.seen_ms))
 
 
 @kernel
 def has_persisted(sensor: Sighting) -> bool:
-    return bool(sensor.missing_ms >= DAY_MS and sensor.absence[READINGS] >= SHORTEST_PERSISTENCE)
+    return bool(sensor.missing_ms >= DAY_MS and sensor.absent_readings >= SHORTEST_PERSISTENCE)
 
 
 _TABLE = numba.float64[:, ::1]
 
 
 @batch_loop(
-    *(numba.from_dtype(SIGHTING)[:, ::1], numba.int64[::1], _TABLE, numba.boolean[:, ::1], numba.float64[::1]),
+    *(numba.from_dtype(SIGHTING)[:, ::1], numba.int64[::1], _TABLE, numba.boolean[:, ::1], TICKS),
     *(numba.boolean[::1], numba.int64),
     allocates=False,
 )
@@ -93,23 +75,22 @@ def presence_loop(
     indices: NDArray[np.int64],
     rows: Floats,
     muted: NDArray[np.bool_],
-    times_ms: Floats,
+    ticks: Tick,
     are_warming: NDArray[np.bool_],
     start: int,
 ) -> int:
     """Go from row `start` until a sensor goes, returns or stays away for good. Return that row, or the rows' number."""
     for i in range(start, len(rows)):
         is_warming, has_turned, missing, lost = are_warming[i], False, 0, 0
+        step_ms = min(ticks[i].step_ms, HOUR_MS)
         for j in range(rows.shape[1] if 0 <= indices[i] < len(machines) else 0):
             sensor = machines[indices[i], j]
-            step_ms, sensor.last_ms = times_ms[i] - sensor.last_ms, times_ms[i]
-            step_ms = DAY_MS / TIMELESS_DAY if math.isnan(step_ms) else clamp(step_ms, HOUR_MS)
             if not math.isnan(rows[i, j]):
-                note_presence(sensor, rows[i, j], step_ms, is_warming)
+                note_presence(sensor, rows[i, j], ticks[i].time_ms, step_ms, is_warming)
                 has_turned |= sensor.is_missing
             elif step_ms != 0.0 and not (len(muted) and muted[i, j]):  # a repeat shows nothing new
-                sensor.absence[READINGS] += 1.0
-                sensor.absence[MS] += step_ms
+                sensor.absent_readings += 1.0
+                sensor.absent_ms += step_ms
                 sensor.missing_ms += step_ms * sensor.is_missing
                 if is_warming and sensor.sightings < WARM_UP_READINGS and is_overdue(sensor):
                     sensor.sightings = FEWEST_SIGHTINGS - 1.0  # it may have been a boot message's, until it is back
@@ -128,7 +109,7 @@ class MissingSensors:
 
     def observe(self, frame: Frame) -> Reports:
         muted, reports, start = _NONE_MUTED if frame.muted is None else frame.muted, [], 0
-        given = frame.machines, frame.values, muted, frame.batch.times_ms, frame.is_warming
+        given = frame.machines, frame.values, muted, frame.ticks, frame.is_warming
         while (row := presence_loop()(self.machines.array, *given, start)) < len(frame.machines):
             if evidence := self._decide(int(frame.machines[row]), may_report=not frame.is_warming[row]):
                 reports.append((row, evidence))
@@ -148,7 +129,7 @@ class MissingSensors:
         is_new = (sensors["sightings"] > 0) & ~sensors["is_missing"]
         signal = Signal.WORSENED if sensors["is_missing"].any() else Signal.FOUND
         sensors["is_missing"] |= is_new
-        sensors["absence"][is_new, READINGS] += 1
+        sensors["absent_readings"][is_new] += 1
         return Evidence(signal, "missing", _findings(sensors, sensors["is_missing"], is_new)) if is_new.any() else None
 
     def retire(self, machine: int) -> list[int]:
@@ -161,13 +142,13 @@ class MissingSensors:
     def dismiss(self, machine: int, sensor: int | None) -> bool:
         """Start the absence of one sensor, or of all, again. Say whether none is missing now."""
         sensors = self.machines.array[machine]
-        for field in ("absence", "missing_ms", "is_missing"):
+        for field in ("absent_readings", "absent_ms", "missing_ms", "is_missing"):
             sensors[field][slice(None) if sensor is None else sensor] = 0
         return not sensors["is_missing"].any()
 
     def _decide(self, machine: int, may_report: bool) -> Evidence | None:
         sensors = self.machines.array[machine].view(np.recarray)
-        was_missing, is_absent = sensors.is_missing.copy(), sensors.absence[:, READINGS] > 0
+        was_missing, is_absent = sensors.is_missing.copy(), sensors.absent_readings > 0
         is_lost = was_missing & is_absent & [has_persisted(sensor) for sensor in sensors]
         is_new = ~was_missing & may_report & [is_overdue(sensor) for sensor in sensors]
         is_missing = was_missing & is_absent | is_new

@@ -26,7 +26,7 @@ class NoveltyMonitor:
         columns = frame.columns
         if frame.muted is not None:
             columns = np.where(frame.muted[:, self._types.columns.sensor_of], np.nan, columns)
-        verdicts = self.detector.step(columns, frame.machines, frame.batch.times_ms, self._held(frame))
+        verdicts = self.detector.step(columns, frame.senders, frame.ticks, self._held(frame))
         frame.novelty, frame.is_warming, frame.usual = verdicts.novelty, verdicts.status == WARMING, verdicts.usual
         return [
             (row, Evidence(SIGNALS[turn.event], turn.kind, self._by_sensor(turn), turn.ending))

@@ -20,7 +20,7 @@ from argand.machines.transforms.columns import ANGLE, LEVEL, TOTAL, Columns
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp, fill
 from argand.model.jit.records import Arrays, Floats, Rows, take
-from argand.model.novelty.clock import HOUR_MS
+from argand.model.ticks import HOUR_MS, ON_TIME, TICKS, Tick, Ticks, timeless_ticks
 
 UNTOLD = -1
 FEWEST_READINGS, FEWEST_RISES = 100, 5  # of one machine, for a total. A fleet's rises count for the first.
@@ -79,7 +79,7 @@ def note_size(trace: Trace, rise: float) -> None:
 
 @kernel
 def follow_total(evidence: Evidence, trace: Trace, value: float, time_ms: float) -> float:
-    """Return the rise in an hour, or without times in a reading. It is unknown at a fall, a repeat or a late value."""
+    """Return the rise in an hour, or without times in a reading. It is unknown at a fall or a repeat."""
     if value < trace.last:
         is_reset = trace.rises >= RISES_FOR_RESET and abs(value) <= RESET_DEPTH * trace.last
         evidence.falls += 0 if is_reset else SLIDE_FALLS if trace.last < trace.origin else 1
@@ -166,8 +166,6 @@ def follow(evidence: Evidence, trace: Trace, value: float, time_ms: float) -> fl
     rate = math.nan
     if trace.values == 0.0:
         trace.origin, trace.origin_ms, trace.last = value, time_ms, value
-    elif time_ms < trace.last_ms and value <= trace.last:
-        return rate
     elif evidence.type == TOTAL or evidence.falls <= HOPELESS + evidence.rises / 4:
         rate = follow_total(evidence, trace, value, time_ms)
     for unit in range(len(TURNS)):
@@ -182,7 +180,7 @@ _TABLE = numba.float64[:, ::1]
 
 
 @batch_loop(
-    *(numba.from_dtype(EVIDENCE)[::1], numba.from_dtype(TRACE)[:, ::1], numba.int64[::1], _TABLE, numba.float64[::1]),
+    *(numba.from_dtype(EVIDENCE)[::1], numba.from_dtype(TRACE)[:, ::1], numba.int64[::1], _TABLE, TICKS),
     *(numba.boolean, _TABLE),
     allocates=False,
 )
@@ -191,7 +189,7 @@ def conversion_loop(
     traces: Trace,
     indices: NDArray[np.int64],
     rows: Floats,
-    times_ms: Floats,
+    ticks: Tick,
     may_change: bool,
     columns: Floats,
 ) -> int:
@@ -201,11 +199,12 @@ def conversion_loop(
     """
     for i in range(len(rows)):
         column, has_proposal = 0, False
+        is_trusted = 0 <= indices[i] < len(traces) and ticks[i].standing == ON_TIME
         for j in range(len(sensors)):
             evidence, value, rate = sensors[j], rows[i, j], math.nan
-            if 0 <= indices[i] < len(traces) and not math.isnan(value):
+            if is_trusted and not math.isnan(value):
                 trace = traces[indices[i], j]
-                rate = follow(evidence, trace, clamp(value, LARGEST_VALUE), times_ms[i])
+                rate = follow(evidence, trace, clamp(value, LARGEST_VALUE), ticks[i].time_ms)
                 if may_change:
                     evidence.proposed = type_of(evidence, trace)
                     evidence.needs_decision = evidence.proposed != evidence.type or has_wrong_unit(evidence)
@@ -247,10 +246,10 @@ class SensorTypes:
         return bool(evidence["first_rise_at"] > LATEST_FIRST_RISE or (is_blamed and not has_always_risen))
 
     def step(
-        self, rows: NDArray[np.float64], indices: NDArray[np.int64], times_ms: NDArray[np.float64], may_change: bool
+        self, rows: NDArray[np.float64], indices: NDArray[np.int64], ticks: Ticks, may_change: bool
     ) -> NDArray[np.float64]:
         """Return the columns of the rows up to the first that leads to `proposals`. Index −1 is no machine."""
-        return self._run(self._sensors.array, self.machines.array, rows, indices, times_ms, may_change)
+        return self._run(self._sensors.array, self.machines.array, rows, indices, ticks, may_change)
 
     def foresee(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
         """The same for one machine's next readings, at its usual pace, with nothing changed."""
@@ -258,7 +257,7 @@ class SensorTypes:
             return rows
         traces = (self.machines.array[machine] if machine >= 0 else self.machines.blank)[None].copy()
         count = len(rows)
-        return self._run(self._sensors.array.copy(), traces, rows, np.zeros(count, int), np.full(count, np.nan), False)
+        return self._run(self._sensors.array.copy(), traces, rows, np.zeros(count, int), timeless_ticks(count), False)
 
     def proposals(self) -> list[int]:
         """The sensors that should have another type."""
@@ -307,11 +306,11 @@ class SensorTypes:
         traces: Trace,
         rows: NDArray[np.float64],
         indices: NDArray[np.int64],
-        times_ms: NDArray[np.float64],
+        ticks: Ticks,
         may_change: bool,
     ) -> NDArray[np.float64]:
-        if rows.shape != (len(indices), len(sensors)) or len(times_ms) != len(rows):  # the kernels check no bounds
+        if rows.shape != (len(indices), len(sensors)) or len(ticks) != len(rows):  # the kernels check no bounds
             raise ValueError(f"expected rows of {len(sensors)} values, not an array of shape {rows.shape}")
         columns = np.empty((0 if self.columns.are_levels else len(rows), len(self.columns)))
-        done = conversion_loop()(sensors, traces, indices, np.ascontiguousarray(rows), times_ms, may_change, columns)
+        done = conversion_loop()(sensors, traces, indices, np.ascontiguousarray(rows), ticks, may_change, columns)
         return (rows if self.columns.are_levels else columns)[:done]

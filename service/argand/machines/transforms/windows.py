@@ -16,6 +16,7 @@ from argand.model.clusters.profiles import ASPECTS
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
+from argand.model.ticks import LATE, TICKS, Tick, Ticks, timeless_ticks
 
 LARGEST_VALUE = 1e100
 SPIKE = 10.0  # times the spread and the recent peak; a reading so far off is left out, and its like then count
@@ -44,15 +45,26 @@ _TABLE = numba.float64[:, ::1]
 
 
 @batch_loop(
-    numba.from_dtype(WINDOW)[:, ::1], numba.int64[::1], _TABLE, numba.float64, _TABLE, allocates=False, is_optional=True
+    numba.from_dtype(WINDOW)[:, ::1],
+    numba.int64[::1],
+    TICKS,
+    _TABLE,
+    numba.float64,
+    _TABLE,
+    allocates=False,
+    is_optional=True,
 )
-def window_loop(windows: Window, indices: NDArray[np.int64], rows: Floats, length: float, behaviour: Floats) -> None:
+def window_loop(
+    windows: Window, indices: NDArray[np.int64], ticks: Tick, rows: Floats, length: float, behaviour: Floats
+) -> None:
+    """A late or partial reading is given its machine's present behaviour, and does not change it."""
     width = rows.shape[1]
     for i in range(len(rows)):
         for j in range(width if 0 <= indices[i] < len(windows) else 0):
             window = windows[indices[i], j]
             if not math.isnan(rows[i, j]):
-                slide(window, clamp(rows[i, j], LARGEST_VALUE), length)
+                if ticks[i].standing < LATE:
+                    slide(window, clamp(rows[i, j], LARGEST_VALUE), length)
                 if window.readings >= length:
                     behaviour[i, j], behaviour[i, width + j] = window.level, math.sqrt(math.sqrt(window.variance))
                     behaviour[i, 2 * width + j] = math.sqrt(math.sqrt(window.squared_step))
@@ -65,18 +77,20 @@ class Windows:
         self.machines = table.declare("windows", np.zeros((), WINDOW), per="column", since_format=2)
         self._length = float(length)
 
-    def step(self, rows: NDArray[np.float64], indices: NDArray[np.int64]) -> NDArray[np.float64]:
+    def step(self, rows: NDArray[np.float64], indices: NDArray[np.int64], ticks: Ticks) -> NDArray[np.float64]:
         """Return a row of all levels, then all spreads, then all steps, for each reading. Index −1 is no machine."""
-        return self._run(self.machines.array, rows, indices)
+        return self._run(self.machines.array, rows, indices, ticks)
 
     def foresee(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
         """The same for one machine's next readings, with nothing changed."""
         windows = self.machines.array[machine] if machine >= 0 else self.machines.blank
-        return self._run(windows[None].copy(), rows, np.zeros(len(rows), np.int64))
+        return self._run(windows[None].copy(), rows, np.zeros(len(rows), np.int64), timeless_ticks(len(rows)))
 
-    def _run(self, windows: Window, rows: NDArray[np.float64], indices: NDArray[np.int64]) -> NDArray[np.float64]:
-        if rows.shape != (len(indices), windows.shape[1]):  # the kernels check no bounds
+    def _run(
+        self, windows: Window, rows: NDArray[np.float64], indices: NDArray[np.int64], ticks: Ticks
+    ) -> NDArray[np.float64]:
+        if rows.shape != (len(indices), windows.shape[1]) or len(ticks) != len(rows):  # the kernels check no bounds
             raise ValueError(f"expected rows of {windows.shape[1]} values, not an array of shape {rows.shape}")
         behaviour = np.full((len(rows), len(ASPECTS) * rows.shape[1]), np.nan)
-        window_loop()(windows, indices, np.array(rows, np.float64, order="C"), self._length, behaviour)
+        window_loop()(windows, indices, ticks, np.array(rows, np.float64, order="C"), self._length, behaviour)
         return behaviour

@@ -18,8 +18,9 @@ from argand.model.novelty.state import ALL_SENSORS, PROTOTYPES, TREND, FleetStat
 from argand.model.novelty.stored import check_values, stored_views
 from argand.model.novelty.tracker import Tracker
 from argand.model.settings import WARM_UP_READINGS, ModelSettings
+from argand.model.ticks import TICK, Ticks
 
-CLOCK_FIELDS = ["seen", "has_time", "last_ms", "age_ms"]
+CLOCK_FIELDS = ["seen", "last_ms", "age_ms"]
 
 
 class NoveltyDetector:
@@ -60,17 +61,17 @@ class NoveltyDetector:
         self,
         rows: NDArray[np.float64],
         machines: NDArray[np.int64],
-        times_ms: NDArray[np.float64],
+        ticks: Ticks,
         held: NDArray[np.bool_] | None = None,
     ) -> Verdicts:
-        rows, times_ms, count = self._table(rows), np.ascontiguousarray(times_ms, np.float64), len(rows)
+        rows, ticks, count = self._table(rows), np.ascontiguousarray(ticks, TICK), len(rows)
         if (
-            machines.shape != (count,) or times_ms.shape != (count,) or (held is not None and held.shape != rows.shape)
+            machines.shape != (count,) or ticks.shape != (count,) or (held is not None and held.shape != rows.shape)
         ):  # the kernels check no bounds
-            raise ValueError(f"expected a machine and a time for each of {count} rows")
+            raise ValueError(f"expected a machine and a tick for each of {count} rows")
         indices = np.ascontiguousarray(machines, np.int64)
         verdicts, start = Verdicts(np.empty(count), np.empty(count, np.int8), np.full(rows.shape, math.nan), []), 0
-        while (at := self._tracker.run(LEARN, rows, indices, times_ms, start, verdicts[:3], held)) < count:
+        while (at := self._tracker.run(LEARN, rows, indices, ticks, start, verdicts[:3], held)) < count:
             if at < 0:
                 raise ValueError(f"each machine must be −1, or an index below {len(self)}")
             if incident := self._decide(row := _row_of(int(indices[at])), int(self._tracker.config["call"][0])):
@@ -91,9 +92,8 @@ class NoveltyDetector:
             strangeness = np.where(is_blamed, strangeness, assessed["momentary"])
         novelty, status, seen = float(record["novelty"]), int(record["status"]), int(record["seen"])
         blamed = np.flatnonzero(stats["named"]).tolist()
-        last_ms = float(record["last_ms"]) if record["has_time"] else None
         return MachineSnapshot(
-            novelty, status, seen, latest_values(tracker, row), assessed["usual"], strangeness, blamed, last_ms
+            novelty, status, seen, latest_values(tracker, row), assessed["usual"], strangeness, blamed
         )
 
     def novelties(self) -> NDArray[np.float64]:
@@ -144,9 +144,8 @@ class NoveltyDetector:
     def rearrange(self, origins: NDArray[np.int64], partners: NDArray[np.int8]) -> None:
         self._take_up(Tracker(rearranged(self._tracker.fleet, origins)), partners)
 
-    def sightings(self, machine: int) -> tuple[int, float]:
-        record = self._tracker.fleet.machines[self._row(machine)]
-        return int(record["seen"]), float(record["last_ms"]) if record["has_time"] else math.nan
+    def sightings(self, machine: int) -> int:
+        return int(self._tracker.fleet.machines["seen"][self._row(machine)])
 
     def state(self, machines: range | None = None) -> dict[str, np.ndarray]:
         fleet = self._tracker.fleet if machines is None else self._part(machines)

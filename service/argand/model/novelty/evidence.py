@@ -4,7 +4,6 @@ import math
 
 from argand.model.jit.kernels import kernel
 from argand.model.jit.linalg import clamp
-from argand.model.novelty.clock import DAY_MS, HOUR_MS
 from argand.model.novelty.protocol import ALARM, OK
 from argand.model.novelty.prototypes import forget_excursion, rounding_variance
 from argand.model.novelty.state import (
@@ -20,6 +19,7 @@ from argand.model.novelty.state import (
     SensorStats,
     Trend,
 )
+from argand.model.ticks import DAY_MS, HOUR_MS
 
 TO_OPEN = 2.3  # the summed excess of the novelty over 1
 TO_CLOSE = 20  # calm readings in a row, doubled for each relapse
@@ -135,7 +135,7 @@ def weigh(machine: Machine, stats: SensorStats, novelty: float, step_ms: float) 
         return SUSPECTED if machine.evidence >= TO_OPEN else DONE
     machine.incident_readings += 1
     machine.incident_peak = max(machine.incident_peak, novelty)
-    machine.incident_ms += clamp(step_ms, HOUR_MS)  # nobody could act on a machine that was off
+    machine.incident_ms += min(step_ms, HOUR_MS)  # nobody could act on a machine that was off
     if novelty >= 1.0:
         machine.calm = 0
     elif stats[machine.leading_sensor].is_known:

@@ -7,7 +7,6 @@ comes into force with it.
 
 import numpy as np
 
-from argand.model.novelty.clock import DAY_MS, HOUR_MS
 from argand.model.novelty.evidence import MILD
 from argand.model.novelty.explaining import blame, findings
 from argand.model.novelty.protocol import ALARM, OK, Ending, Incident
@@ -25,6 +24,7 @@ from argand.model.novelty.state import (
     UNNAMED_SENSORS,
 )
 from argand.model.novelty.tracker import Tracker
+from argand.model.ticks import DAY_MS, HOUR_MS
 
 GRACE = 400  # readings
 LENIENCY = 2.0  # in a grace period limits are this much wider, and as much again as the change was strange
@@ -58,7 +58,7 @@ def open_incident(tracker: Tracker, row: int) -> Incident:
 def begin(tracker: Tracker, row: int) -> None:
     machine = tracker.fleet.machines[row]
     machine["status"], machine["announced_at"], machine["calm"] = ALARM, machine["seen"], 0
-    machine["opened_ms"] = machine["last_ms"] if machine["has_time"] else 0
+    machine["opened_ms"] = machine["last_ms"]
     tracker.fleet.trends[row, UNNAMED_SENSORS] = np.zeros((), TREND)
     copy_baseline(tracker, row, DRAFT, NEXT)
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
-from argand.model.novelty.clock import advance, pace_of
 from argand.model.novelty.evidence import DONE, MAY_BORROW
 from argand.model.novelty.learning import complete, is_sentinel, promote
 from argand.model.novelty.protocol import ALARM, OK, WARMING
@@ -34,7 +33,8 @@ from argand.model.novelty.state import (
     SensorStats,
     Trend,
 )
-from argand.model.novelty.step import AFTERGLOW, Watched, admit_in_warm_up, judge, step
+from argand.model.novelty.step import AFTERGLOW, Watched, admit_in_warm_up, clear_trends, judge, pace_of, step
+from argand.model.ticks import LATE, PARTIAL, TICKS, Tick
 
 LARGEST_VALUE = 1e100
 YOUNG_SENSOR = 200  # readings of its own, for one that came late
@@ -74,9 +74,9 @@ def take_in(work: Assessment, row: Floats, draft: SensorBaseline, stats: SensorS
 
 
 @kernel
-def is_repeat(machine: Machine, stats: SensorStats, work: Assessment, time_ms: float) -> bool:
+def is_repeat(machine: Machine, stats: SensorStats, work: Assessment, step_ms: float) -> bool:
     """The same values at the same time are the last reading again, and no sign of a stuck sensor."""
-    is_same = machine.has_time and time_ms == machine.last_ms
+    is_same = machine.seen > 0 and step_ms == 0.0
     for j in range(len(stats) - 1 if is_same else 0):
         is_same &= work[j].value == stats[j].last or math.isnan(work[j].value)
     return bool(is_same)
@@ -122,7 +122,7 @@ _VECTOR, _TABLE = numba.float64[::1], numba.float64[:, ::1]
     *(numba.from_dtype(SENSOR_STATS)[:, ::1], numba.from_dtype(TREND)[:, :, ::1]),
     *(numba.from_dtype(CONFIG)[::1], numba.from_dtype(ASSESSMENT)[::1], numba.from_dtype(TREND)[::1]),
     *(_VECTOR, numba.float32[:, ::1], numba.float32[:, ::1], _TABLE),
-    *(_TABLE, numba.boolean[:, ::1], numba.int64[::1], _VECTOR, numba.int64, _VECTOR, numba.int8[::1], _TABLE),
+    *(_TABLE, numba.boolean[:, ::1], numba.int64[::1], TICKS, numba.int64, _VECTOR, numba.int8[::1], _TABLE),
     allocates=False,
 )
 def detector_loop(
@@ -141,7 +141,7 @@ def detector_loop(
     rows: Floats,
     held: NDArray[np.bool_],
     indices: NDArray[np.int64],
-    times_ms: Floats,
+    ticks: Tick,
     start: int,
     novelty: Floats,
     status: NDArray[np.int8],
@@ -169,17 +169,22 @@ def detector_loop(
         known = take_in(work, rows[i], it.baselines[DRAFT], it.stats, is_warming(machine, config))
         if config.mode == PROBE:
             novelty[i] = judge(it, scratch_trends, work, scratch, config.gain)[1]
+        elif ticks[i].standing == LATE and known:  # What the machine is doing now says nothing about it.
+            clear_trends(scratch_trends)
+            novelty[i] = judge(it, scratch_trends, work, scratch, config.gain)[1]
         elif config.mode == SCORE and known:
             for j in range(len(scratch_trends)):
                 scratch_trends[j] = it.trends[j]
             novelty[i] = max(judge(it, scratch_trends, work, scratch, config.gain)[1], AFTERGLOW * machine.afterglow)
-        if config.mode != LEARN or not known:
+        if config.mode != LEARN or not known or ticks[i].standing == LATE:
             continue
 
-        if is_repeat(machine, it.stats, work, times_ms[i]):
+        step_ms = ticks[i].step_ms
+        if ticks[i].standing == PARTIAL or is_repeat(machine, it.stats, work, step_ms):
             novelty[i] = machine.novelty
             continue
-        step_ms = advance(machine, times_ms[i])
+        machine.age_ms += step_ms
+        machine.last_ms = 0.0 if math.isnan(ticks[i].time_ms) else ticks[i].time_ms
         set_status(it, config, scratch)
         is_new = config.may_borrow and machine.seen < config.warm_up_readings and len(machines) > POOL
         if is_new and m > POOL and machine.seen < POOLED_READINGS and machine.status != ALARM:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from argand.model.jit.records import Arrays
 from argand.model.settings import ModelSettings
+from argand.model.ticks import Ticks
 
 WARMING, OK, ALARM = range(3)
 
@@ -55,7 +56,6 @@ class MachineSnapshot(NamedTuple):
     usual: NDArray[np.float64]
     strangeness: NDArray[np.float64]
     blamed: list[int]  # the sensors that its open incident names
-    last_ms: float | None  # the time of its latest reading
 
 
 class Detector(Protocol):
@@ -72,10 +72,10 @@ class Detector(Protocol):
         self,
         rows: NDArray[np.float64],
         machines: NDArray[np.int64],
-        times_ms: NDArray[np.float64],
+        ticks: Ticks,
         held: NDArray[np.bool_] | None = None,
     ) -> Verdicts:
-        """Judge each row, then learn from it. A machine of −1 is not watched, and a time of NaN is not known.
+        """Judge each row, then learn from it. A machine of −1 is not watched, and a late row is only scored.
 
         A value that is `held` was not sent again, so it is no sign of a stuck sensor.
         """
@@ -110,8 +110,8 @@ class Detector(Protocol):
     def rearrange(self, origins: NDArray[np.int64], partners: NDArray[np.int8]) -> None:
         """Go on with other columns. Each has its old index or −1, and the offset of an angle's other part or 0."""
 
-    def sightings(self, machine: int) -> tuple[int, float]:
-        """Return how many readings it has had, and the time of the last, or NaN."""
+    def sightings(self, machine: int) -> int:
+        """Return how many readings it has had."""
 
     def state(self, machines: range | None = None) -> dict[str, np.ndarray]:
         """Return copies of everything needed to go on bit for bit, under the names that snapshots store.

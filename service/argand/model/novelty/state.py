@@ -43,10 +43,8 @@ MACHINE = _record(
     ("growth_noted_at", "i8"),
     ("grace", "i8"),  # readings left in which the draft comes into force without waiting its turn
     ("grace_began", "i8"),
-    ("has_time", "?"),
-    ("last_ms", "f8"),
+    ("last_ms", "f8"),  # the time of its last tick, or zero
     ("age_ms", "f8"),
-    ("clock_stopped_for", "i8"),  # readings
     ("status", "i1"),
     ("novelty", "f8"),
     ("evidence", "f8"),

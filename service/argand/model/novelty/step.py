@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from argand.model.jit.kernels import kernel
 from argand.model.jit.records import Floats
-from argand.model.novelty.clock import pace_of
 from argand.model.novelty.evidence import DONE, SUSPECTED, follow_departure, let_go, look_for_news, remember, weigh
 from argand.model.novelty.learning import SHORTEST_INTERVAL, promote, teach
 from argand.model.novelty.limits import calibrate, drop_pending, note_scores, set_limits, stage_norms
@@ -24,10 +23,12 @@ from argand.model.novelty.state import (
     SensorStats,
     Trend,
 )
+from argand.model.ticks import HOUR_MS, MINUTE_MS
 
 AFTERGLOW = 0.995  # a novelty below 1 fades by this, so that the gaps in a faint fault rank above health
 TEACHES = 1.1  # outside warm-up and incidents, a reading with a higher novelty teaches nothing
 CALIBRATE_EVERY = 8
+FASTEST_PACE = 100.0
 
 
 class Watched(NamedTuple):
@@ -39,6 +40,14 @@ class Watched(NamedTuple):
     stats: SensorStats
     trends: Trend
     unnamed_trends: Trend
+
+
+@kernel
+def pace_of(machine: Machine) -> float:
+    """Return the readings in a minute, or 1 if they are fewer. Memories stretch by this, so that they span days."""
+    if machine.age_ms < HOUR_MS:
+        return 1.0
+    return float(min(max(machine.seen * MINUTE_MS / machine.age_ms, 1.0), FASTEST_PACE))
 
 
 @kernel
@@ -72,13 +81,18 @@ def are_scores_healthy(machine: Machine, lasting: float) -> bool:
 
 
 @kernel
+def clear_trends(trends: Trend) -> None:
+    for j in range(len(trends)):
+        trends[j].shift = trends[j].scatter = trends[j].residual = 0.0
+        trends[j].has_level = False
+
+
+@kernel
 def admit_in_warm_up(machine: Machine, trends: Trend) -> None:
     """What would open an incident is a new mode. Bring it into force soon, and forget that it was strange."""
     machine.evidence, machine.calm, machine.grace, machine.grace_began = 0.0, 0, SHORTEST_INTERVAL, machine.seen
     machine.next_promotion = min(machine.next_promotion, machine.seen + SHORTEST_INTERVAL // 4)
-    for j in range(len(trends)):
-        trends[j].shift = trends[j].scatter = trends[j].residual = 0.0
-        trends[j].has_level = False
+    clear_trends(trends)
 
 
 @kernel

@@ -16,6 +16,7 @@ from argand.model.novelty.state import (
     blank_fleet,
     block_width,
 )
+from argand.model.ticks import Ticks, timeless_ticks
 
 _NONE_HELD = np.zeros((0, 0), np.bool_)
 
@@ -48,7 +49,7 @@ class Tracker:
         mode: int,
         rows: NDArray[np.float64],
         indices: NDArray[np.int64],
-        times_ms: NDArray[np.float64],
+        ticks: Ticks,
         start: int,
         verdicts: tuple[NDArray[np.float64], NDArray[np.int8], NDArray[np.float64]],
         held: NDArray[np.bool_] | None = None,
@@ -63,7 +64,7 @@ class Tracker:
             rows,
             _NONE_HELD if held is None else held,
             indices,
-            times_ms,
+            ticks,
             start,
             *verdicts,
         )
@@ -78,7 +79,7 @@ class Tracker:
         """Return the novelty of each row of `values` for the machine in `row`, which learns nothing."""
         count = len(values)
         verdicts = np.empty(count), np.empty(count, np.int8), np.empty((count, 0))
-        self.run(mode, values, np.full(count, row), np.full(count, math.nan), 0, verdicts)
+        self.run(mode, values, np.full(count, row), timeless_ticks(count), 0, verdicts)
         return verdicts[0]
 
     def probe(self, row: int, values: NDArray[np.float64], left_out: ArrayLike = ()) -> NDArray[np.float64]:
