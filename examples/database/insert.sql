@@ -12,7 +12,7 @@ SELECT * REPLACE (epoch_ms(ts) AS ts) FROM (
         "key": "TEXT", "ts": "BIGINT", "id": "TEXT", "map": "TEXT", "re": "DOUBLE", "im": "DOUBLE", "error": "DOUBLE",
         "cluster": "INT", "cluster_name": "TEXT", "mode": "INT", "novelty": "DOUBLE", "status": "TEXT",
         "values": "MAP(TEXT, DOUBLE)", "cluster_changes": [{"event": "TEXT", "cluster": "INT", "other": "INT"}],
-        "source": {"partition": "INT", "offset": "BIGINT", "item": "INT"}
+        "source": {"partition": "INT", "offset": "BIGINT", "item": "INT"}, "late": "BOOLEAN"
     }')) FROM fresh WHERE suffix = ''
 );
 

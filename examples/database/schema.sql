@@ -9,6 +9,7 @@ CREATE TABLE IF NOT EXISTS results (
     cluster_changes STRUCT(event TEXT, cluster INT, other INT)[],
     source STRUCT(partition INT, "offset" BIGINT, item INT), published TIMESTAMP
 );
+ALTER TABLE results ADD COLUMN IF NOT EXISTS late BOOLEAN;
 
 CREATE TABLE IF NOT EXISTS modes (
     key TEXT, ts TIMESTAMP, map TEXT, "left" INT, entered INT, left_name TEXT, entered_name TEXT,
@@ -47,12 +48,12 @@ WITH RECURSIVE merges AS (
 )
 FROM chains ANTI JOIN merges ON merges.map = chains.map AND merges.cluster = chains.heir;
 
--- A result's mode holds until the machine's next reading, unless the gap is an outage.
+-- A result's mode holds until the machine's next reading, unless the gap is an outage. A late one has no mode of its own.
 CREATE OR REPLACE VIEW run_time AS
 WITH steps AS (
     SELECT key, map, mode, ts,
         epoch(lead(ts) OVER (PARTITION BY key, map ORDER BY ts, source."offset", source.item) - ts) AS seconds
-    FROM results
+    FROM results WHERE late IS NOT TRUE
 ), outages AS (
     SELECT key, map, greatest(600, 100 * median(seconds)) AS over_seconds FROM steps WHERE seconds > 0 GROUP BY ALL
 )

@@ -79,7 +79,12 @@ def test_the_name_last_published_holds_whatever_the_time_of_its_reading(database
     assert database.query() == [("p1", "a", 1, None, 1)]
 
 
+def test_a_result_that_is_marked_late_adds_no_hours(database):
+    database.store(*(database.record(hour, 1) for hour in (5, 6)), database.record(4, 1, late=True))
+    assert database.query() == [("p1", "a", 1, None, 1)]
+
+
 @pytest.mark.parametrize("key", ["p1", None])
-def test_late_readings_and_short_gaps_count_and_an_outage_does_not(database, key):
+def test_readings_out_of_order_and_short_gaps_count_and_an_outage_does_not(database, key):
     database.store(*(database.record(hour, 1, key=key) for hour in (0, 2, 1, 3, 3, 10, 500, 501)))
     assert database.query() == [(key, "a", 1, None, 11)]

@@ -86,13 +86,15 @@ class Roster:
         for machines in (self.machines, *(kind.machines for kind in self.kinds)):
             machines.pop(key, None)
 
-    def has_no_sensor_of(self, layout: Layout) -> bool:
-        """Say whether a reading has named, real sensors, of which no kind has any."""
-        return layout.names is not None and not layout.is_complex and not self._fits_for(layout)
+    def is_new_kind(self, layout: Layout) -> bool:
+        """Say whether a reading has named, real sensors, of which no kind has even half."""
+        is_named = layout.names is not None and not layout.is_complex
+        return is_named and all(fit.share < 0.5 for fit in self._fits_for(layout))
 
     def add_sensors(self, kind: MachineKind, names: Sequence[str]) -> None:
-        if kind.layout.names and len(names) <= kind.room():
-            kind.change([], names)
+        new = set(names).difference(kind.layout.names or ())
+        if kind.layout.names and len(new) <= kind.room():
+            kind.change([], new)
             self._note_change()
 
     def drop_sensors(self, kind: MachineKind, names: Sequence[str]) -> None:

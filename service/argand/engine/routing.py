@@ -51,12 +51,12 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
 
 
 def _may_continue_scan(atlas: Atlas, batch: Batch, row: int) -> bool:
-    """Say whether a reading has only unknown sensors, which join its machine's map if they come in the same scan.
+    """Say whether a reading would found a kind. Its sensors join its machine's map instead if it continues a scan.
 
     Readings that have neither keys nor times of their own share a time by chance.
     """
     key, time_ms = batch.keys[row], batch.times_ms[row]
-    if not atlas.roster.has_no_sensor_of(batch.layouts[row]) or key not in atlas.roster.machines:
+    if not atlas.roster.is_new_kind(batch.layouts[row]) or key not in atlas.roster.machines:
         return False
     return not (math.isnan(time_ms) or (key is None and time_ms == batch.sent_ms[row]))
 

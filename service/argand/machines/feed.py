@@ -29,7 +29,7 @@ from argand.machines.gaps import (
 )
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats, Rows
-from argand.model.ticks import DAY_MS, LATE, MINUTE_MS, ON_TIME, TICKS, Tick, Ticks, timeless_ticks
+from argand.model.ticks import DAY_MS, LATE, MINUTE_MS, ON_TIME, TICK, Tick, Ticks, timeless_ticks
 from argand.readings.batch import Batch
 
 SHORTEST_SILENCE_MS = MINUTE_MS
@@ -204,7 +204,7 @@ _INTEGERS, _VECTOR = numba.int64[::1], numba.float64[::1]
 
 @batch_loop(
     *(numba.from_dtype(MACHINE)[::1], numba.from_dtype(PARTITION)[::1], numba.from_dtype(OUTAGE)[::1]),
-    *(_INTEGERS, _INTEGERS, _VECTOR, _VECTOR, _INTEGERS, TICKS, numba.int64),
+    *(_INTEGERS, _INTEGERS, _VECTOR, _VECTOR, _INTEGERS, numba.from_dtype(TICK)[::1], numba.int64),
     allocates=False,
 )
 def feed_loop(

@@ -17,7 +17,7 @@ from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats
 from argand.model.map.online_map import Placements
 from argand.model.map.state import NO_CLUSTER
-from argand.model.ticks import LATE, TICKS, Tick, Ticks
+from argand.model.ticks import LATE, TICK, Tick, Ticks
 
 PATIENCE = 0.55  # the case needed, for each root of a mode's usual length
 LONGEST = 80.0  # readings; longer modes need no stronger case
@@ -78,7 +78,15 @@ _INTEGERS, _VECTOR = numba.int64[::1], numba.float64[::1]
 
 
 @batch_loop(
-    *(numba.from_dtype(MACHINE)[::1], _INTEGERS, _INTEGERS, _VECTOR, TICKS, numba.int64, numba.int64),
+    *(
+        numba.from_dtype(MACHINE)[::1],
+        _INTEGERS,
+        _INTEGERS,
+        _VECTOR,
+        numba.from_dtype(TICK)[::1],
+        numba.int64,
+        numba.int64,
+    ),
     *(_INTEGERS, numba.float64[:, ::1], numba.int64),
     allocates=False,
 )

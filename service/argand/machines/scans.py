@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from argand.machines.table import MachineTable
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats
-from argand.model.ticks import LATE, PARTIAL, TICKS, Tick, Ticks
+from argand.model.ticks import LATE, PARTIAL, TICK, Tick, Ticks
 
 # A scan that has fewer messages than expected is never judged. So that number falls at once, and rises over so many.
 SCAN_MEMORY = 16.0
@@ -55,7 +55,7 @@ def take_message(scan: Scan, kept: Scan, row: Floats, tick: Tick) -> None:
 
 @batch_loop(
     *(numba.from_dtype(SCAN)[::1], numba.from_dtype(SCAN_VALUE)[:, ::1]),
-    *(numba.int64[::1], numba.float64[:, ::1], TICKS, numba.int64[::1]),
+    *(numba.int64[::1], numba.float64[:, ::1], numba.from_dtype(TICK)[::1], numba.int64[::1]),
     allocates=False,
 )
 def scan_loop(

@@ -3,7 +3,6 @@
 import math
 from typing import Any, TypeAlias
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,7 +26,6 @@ TICK = np.dtype(
         ("standing", "i8"),
     ]
 )
-TICKS = numba.from_dtype(TICK)[::1]
 
 
 def timeless_ticks(count: int) -> Ticks:

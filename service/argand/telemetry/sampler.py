@@ -35,7 +35,8 @@ class Sampler:
             self._sample.extend([outcomes[place] for place in places.tolist()])
         if trails := self._trails:
             for result in [outcome for outcome in outcomes if type(outcome) is Result and outcome.key in trails]:
-                trails[result.key].append(result)
+                if not result.late:
+                    trails[result.key].append(result)
             if self._outcomes - self._asked_at[next(iter(trails))] > TRAIL_LIFE:
                 self._drop_oldest_trail()
 
@@ -44,10 +45,10 @@ class Sampler:
         return [outcome for outcome in self._sample if type(outcome) is Result]
 
     def trail(self, key: str | None) -> list[Result]:
-        """One machine's results, oldest first: what the sample had at the first call, and every one since."""
+        """One machine's timely results, oldest first: what the sample had at the first call, and every one since."""
         trail = self._trails.pop(key, None)
         if trail is None:
-            trail = deque((result for result in self.sample() if result.key == key), TRAIL_KEPT)
+            trail = deque((result for result in self.sample() if result.key == key and not result.late), TRAIL_KEPT)
         self._trails[key], self._asked_at[key] = trail, self._outcomes
         if len(self._trails) > MAX_TRAILS:
             self._drop_oldest_trail()

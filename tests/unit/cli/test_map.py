@@ -135,7 +135,8 @@ def test_the_summary_shows_any_time_that_a_checkpoint_holds(tmp_path):
         each.ts = -9 * 10**13
     engine.process(readings)
     write_checkpoint(tmp_path / "map", engine.snapshot())
-    lines = [json.dumps({"features": ROWS[0].tolist(), "ts": ts}) for ts in ("0001-01-01T00:00:00", -9e13)]
+    times = "0001-01-01T00:00:00", -9e13, "0001-01-01T00:00:00.001"  # The last confirms the leap.
+    lines = [json.dumps({"features": ROWS[0].tolist(), "ts": ts}) for ts in times]
     done = run_argand("map", "-", "--checkpoint", tmp_path / "map", input="\n".join(lines))
     assert done.returncode == 0
     for shown in ("at -90000000000000 ms", "at 0001-01-01T00:00:00Z", "line 2: rejected: the time"):

@@ -14,7 +14,17 @@ from argand.engine.state.snapshot import CheckpointError
 from argand.readings.reading import Rejected
 from argand.readings.settings import ReadingSettings
 from tests.support import blobs
-from tests.unit.engine.plant import assert_replays, healthy, in_time_order, minute_of, new_engine, run, sent, told
+from tests.unit.engine.plant import (
+    assert_replays,
+    healthy,
+    in_time_order,
+    minute_of,
+    new_engine,
+    run,
+    sent,
+    shifted,
+    told,
+)
 
 COUNT = 8000
 MINUTES = np.arange(COUNT)
@@ -139,7 +149,7 @@ def test_each_machine_may_boot_and_still_join_its_like():
 def test_kinds_of_machine_are_mapped_as_if_alone(meter_key, meter_names):
     columns = healthy(1500, meter_names)
     columns["w"][1200:] *= 10
-    room, meter = sent(healthy(1500, "th", seed=1), "room"), sent(columns, meter_key)
+    room, meter = sent(healthy(1500, "th", seed=1), "room"), shifted(sent(columns, meter_key), 1000)
     output = run(in_time_order(room, meter))
     assert (output.outcomes[::2], output.outcomes[1::2]) == (run(room).outcomes, run(meter).outcomes)
     assert told(output) == [(meter_key, "unusual", "opened", "w")]
@@ -155,7 +165,7 @@ def test_kinds_past_the_cap_are_refused_and_do_not_take_turns(kinds):
 
 
 def test_stray_kinds_make_room_and_an_established_one_never_does():
-    strays = [reading for n in range(200) for reading in sent(healthy(1, [f"junk{n}"]), "x")]
+    strays = [reading for n in range(200) for reading in sent(healthy(1, [f"junk{n}"]), "x", n)]
     engine = new_engine()
     output = engine.process(sent(healthy(500)) + strays + sent(healthy(500, "de"), "new"))
     assert {("a", "b", "c"), ("d", "e")} <= set(layouts(engine)) and output.outcomes[-1].status == "ok"

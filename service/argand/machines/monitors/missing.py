@@ -21,7 +21,7 @@ from argand.model.jit.records import Floats
 from argand.model.novelty.evidence import SHORTEST_PERSISTENCE
 from argand.model.novelty.protocol import Finding
 from argand.model.settings import WARM_UP_READINGS
-from argand.model.ticks import DAY_MS, HOUR_MS, TICKS, Tick
+from argand.model.ticks import DAY_MS, HOUR_MS, TICK, Tick
 
 Sighting: TypeAlias = Any
 SIGHTING = np.dtype(
@@ -66,7 +66,7 @@ _TABLE = numba.float64[:, ::1]
 
 
 @batch_loop(
-    *(numba.from_dtype(SIGHTING)[:, ::1], numba.int64[::1], _TABLE, numba.boolean[:, ::1], TICKS),
+    *(numba.from_dtype(SIGHTING)[:, ::1], numba.int64[::1], _TABLE, numba.boolean[:, ::1], numba.from_dtype(TICK)[::1]),
     *(numba.boolean[::1], numba.int64),
     allocates=False,
 )

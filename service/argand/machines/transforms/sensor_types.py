@@ -20,7 +20,7 @@ from argand.machines.transforms.columns import ANGLE, LEVEL, TOTAL, Columns
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp, fill
 from argand.model.jit.records import Arrays, Floats, Rows, take
-from argand.model.ticks import HOUR_MS, ON_TIME, TICKS, Tick, Ticks, timeless_ticks
+from argand.model.ticks import HOUR_MS, ON_TIME, TICK, Tick, Ticks, timeless_ticks
 
 UNTOLD = -1
 FEWEST_READINGS, FEWEST_RISES = 100, 5  # of one machine, for a total. A fleet's rises count for the first.
@@ -180,7 +180,13 @@ _TABLE = numba.float64[:, ::1]
 
 
 @batch_loop(
-    *(numba.from_dtype(EVIDENCE)[::1], numba.from_dtype(TRACE)[:, ::1], numba.int64[::1], _TABLE, TICKS),
+    *(
+        numba.from_dtype(EVIDENCE)[::1],
+        numba.from_dtype(TRACE)[:, ::1],
+        numba.int64[::1],
+        _TABLE,
+        numba.from_dtype(TICK)[::1],
+    ),
     *(numba.boolean, _TABLE),
     allocates=False,
 )

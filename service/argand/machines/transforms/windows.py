@@ -16,7 +16,7 @@ from argand.model.clusters.profiles import ASPECTS
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
-from argand.model.ticks import LATE, TICKS, Tick, Ticks, timeless_ticks
+from argand.model.ticks import LATE, TICK, Tick, Ticks, timeless_ticks
 
 LARGEST_VALUE = 1e100
 SPIKE = 10.0  # times the spread and the recent peak; a reading so far off is left out, and its like then count
@@ -47,7 +47,7 @@ _TABLE = numba.float64[:, ::1]
 @batch_loop(
     numba.from_dtype(WINDOW)[:, ::1],
     numba.int64[::1],
-    TICKS,
+    numba.from_dtype(TICK)[::1],
     _TABLE,
     numba.float64,
     _TABLE,

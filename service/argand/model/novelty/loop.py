@@ -34,7 +34,7 @@ from argand.model.novelty.state import (
     Trend,
 )
 from argand.model.novelty.step import AFTERGLOW, Watched, admit_in_warm_up, clear_trends, judge, pace_of, step
-from argand.model.ticks import LATE, PARTIAL, TICKS, Tick
+from argand.model.ticks import LATE, PARTIAL, TICK, Tick
 
 LARGEST_VALUE = 1e100
 YOUNG_SENSOR = 200  # readings of its own, for one that came late
@@ -122,7 +122,16 @@ _VECTOR, _TABLE = numba.float64[::1], numba.float64[:, ::1]
     *(numba.from_dtype(SENSOR_STATS)[:, ::1], numba.from_dtype(TREND)[:, :, ::1]),
     *(numba.from_dtype(CONFIG)[::1], numba.from_dtype(ASSESSMENT)[::1], numba.from_dtype(TREND)[::1]),
     *(_VECTOR, numba.float32[:, ::1], numba.float32[:, ::1], _TABLE),
-    *(_TABLE, numba.boolean[:, ::1], numba.int64[::1], TICKS, numba.int64, _VECTOR, numba.int8[::1], _TABLE),
+    *(
+        _TABLE,
+        numba.boolean[:, ::1],
+        numba.int64[::1],
+        numba.from_dtype(TICK)[::1],
+        numba.int64,
+        _VECTOR,
+        numba.int8[::1],
+        _TABLE,
+    ),
     allocates=False,
 )
 def detector_loop(
@@ -171,6 +180,8 @@ def detector_loop(
             novelty[i] = judge(it, scratch_trends, work, scratch, config.gain)[1]
         elif ticks[i].standing == LATE and known:  # What the machine is doing now says nothing about it.
             clear_trends(scratch_trends)
+            for trend in scratch_trends:
+                trend.last_deviation = trend.last_jump = trend.last_excess = 0.0
             novelty[i] = judge(it, scratch_trends, work, scratch, config.gain)[1]
         elif config.mode == SCORE and known:
             for j in range(len(scratch_trends)):
