@@ -29,6 +29,7 @@ from argand.engine.roster import MOST_KINDS
 from argand.engine.routing import route
 from argand.engine.settings import EngineSettings
 from argand.engine.state.compatibility import check_settings
+from argand.engine.state.shares import IsHome
 from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot, StoredAtlas, StoredBlock
 from argand.engine.stored_fleet import restore_block, save_block, take_changed_blocks
 from argand.engine.view import EngineView
@@ -93,9 +94,9 @@ class Engine:
         output.reply = operations.Operation(self._maps, command, ts, output).apply(upload)
         return self._finish(output)
 
-    def deploy(self, seed: Snapshot) -> Output:
-        """Serve the maps of a checkpoint file in the place of any others."""
-        handover.deploy(self._maps, seed, output := Output())
+    def deploy(self, seed: Snapshot, is_home: IsHome = lambda key: True) -> Output:
+        """Serve the maps of a checkpoint file in the place of any others, with the machines that are at home here."""
+        handover.deploy(self._maps, seed, is_home, output := Output())
         return self._finish(output)
 
     def reconcile(self, published: list[Alert], known_incidents: set[str]) -> Output:

@@ -38,7 +38,10 @@ Rows = NDArray[np.int64]
 
 
 class Fleet:
-    """Every key with a place has a small row in `known`. It has a large one in `watched` too, unless it is on trial."""
+    """Every key with a place has a small row in `known`. It has a large one in `watched` too, unless it is on trial.
+
+    A key that is only in `watched` is a lender: its machine lives on another shard, and new ones borrow its baseline.
+    """
 
     def __init__(self, map_id: str, layout: Layout, settings: ModelSettings) -> None:
         self.sensors = Sensors(sensor_names(layout))
@@ -143,9 +146,9 @@ class Fleet:
 
     def conditions(self) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
         """Return the novelty and the status of each known machine."""
-        rows, detector = [self.known.rows[key] for key in self.watched.rows], self.novelty.detector
-        novelties, statuses = np.zeros(len(self.known)), np.full(len(self.known), WARMING, np.int8)
-        novelties[rows], statuses[rows] = detector.novelties(), np.minimum(detector.statuses(), OK)
+        rows, detector = [self.watched.rows.get(key, NO_ROW) for key in self.known.rows], self.novelty.detector
+        novelties = np.append(detector.novelties(), 0.0)[rows]  # NO_ROW picks the last.
+        statuses = np.append(np.minimum(detector.statuses(), OK), np.int8(WARMING))[rows]
         statuses[[self.known.rows[key] for key, _ in self.incidents.current]] = ALARM
         return novelties, statuses
 

@@ -12,18 +12,20 @@ from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.output import Output
 from argand.engine.state.compatibility import check_settings
+from argand.engine.state.shares import IsHome, share_of
 from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot
 from argand.machines.alerts import Alert
 from argand.readings.paths import is_chosen
 from argand.readings.settings import ReadingSettings
 
 
-def deploy(maps: Maps, seed: Snapshot, output: Output) -> None:
+def deploy(maps: Maps, seed: Snapshot, is_home: IsHome, output: Output) -> None:
     """Put a file's maps in the place of the engine's, under their own ids. The same columns keep their machines."""
     check_settings(seed.settings, maps.model, maps.settings)
+    _drop_copies(maps, is_home, output)
     maps.retire(maps.atlases.keys() - seed.maps.keys(), None, output)
-    for name, stored in seed.maps.items():
-        old = maps.atlases.get(name)
+    for name, whole in seed.maps.items():
+        old, stored = maps.atlases.get(name), share_of(whole, is_home)
         new = Atlas.restore(name, maps.most_kinds, maps.model, stored) if old else None
         if old and new and [mapper.columns() for mapper in old] == [mapper.columns() for mapper in new]:
             for (kind, mapper), successor in zip(list(old.mappers.items()), new, strict=True):
@@ -88,6 +90,19 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
                     set(map(mapper.fleet.sensors.names.index, names))
                 )
         output.changed_maps.add(name)
+
+
+def _drop_copies(maps: Maps, is_home: IsHome, output: Output) -> None:
+    """Drop the machines of other shards, which formats 1 and 2 kept. They never reported here, so nothing is said."""
+    for name, atlas in list(maps.atlases.items()):
+        if not all(map(is_home, atlas.roster.machines)):
+            share = share_of(maps.save(name), is_home)
+            maps.silence.remove(maps.atlases.pop(name))
+            for mapper in maps.load(name, share):
+                mapper.fleet.watched.note_changes()
+            output.changed_maps.add(name)
+    records, maps.logbook = maps.logbook.records.values(), Logbook()
+    maps.logbook.restore(record for record in records if is_home(record.alert.key))
 
 
 def _left_out(mapper: Mapper, fields: ReadingSettings) -> list[str]:

@@ -14,8 +14,9 @@ from argand.engine.output import Output
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.silence import Silence
 from argand.engine.state.compatibility import settings_to_store
+from argand.engine.state.shares import gather
 from argand.engine.state.snapshot import IncidentRecord, Snapshot, StoredAtlas
-from argand.engine.stored_fleet import save_fleet, save_machine
+from argand.engine.stored_fleet import save_block, save_fleet
 from argand.model.settings import ModelSettings
 
 
@@ -83,14 +84,16 @@ class Maps:
         return StoredAtlas(atlas.roster.save(), maps)
 
     def snapshot_machine(self, key: str | None) -> Snapshot:
-        """The shared maps that have a machine, with no other machine."""
-        roster, maps = self.atlases[WHOLE_TOPIC].roster.save(), []
-        kinds, roster.kinds, roster.machines, roster.odd_lists = roster.kinds, [], {key: roster.machines[key]}, {}
-        for kind, mapper in zip(kinds, self.atlases[WHOLE_TOPIC], strict=True):
-            if key in mapper.fleet.known.rows:
-                roster.kinds.append(replace(kind, machines={key: kind.machines[key]}))
-                maps.append(mapper.save(save_machine(mapper.fleet, key), {}))
-        return replace(self.snapshot(()), maps={WHOLE_TOPIC: StoredAtlas(roster, maps)}, is_one_machine=True)
+        """Return the shared maps that have a machine, with no other machine."""
+        rows = {mapper: mapper.fleet.row_to_change(key) for mapper in self.holding(key)}
+        stored, kinds, maps = self.save(WHOLE_TOPIC, with_blocks=False), [], []
+        for mapper, kind, each in zip(self.atlases[WHOLE_TOPIC], stored.roster.kinds, stored.maps, strict=True):
+            if (row := rows.get(mapper)) is not None:
+                block = save_block(mapper.fleet.watched, range(row, row + 1))
+                kinds.append(kind)
+                maps.append(replace(each, fleet=replace(each.fleet, watched_keys=[key], watched=block)))
+        alone = gather([StoredAtlas(replace(stored.roster, kinds=kinds), maps)], {key: 0})
+        return replace(self.snapshot(()), maps={WHOLE_TOPIC: alone}, is_one_machine=True)
 
     def load(self, name: str, stored: StoredAtlas) -> Atlas:
         """Add an atlas under a name that is free, or raise `CheckpointError`."""

@@ -5,7 +5,7 @@ import numpy as np
 from argand.engine.fleet import Fleet
 from argand.engine.state.snapshot import StoredBlock, StoredFleet, pack_arrays, unpack_arrays
 from argand.machines.frame import NO_ROW
-from argand.machines.table import Key, MachineTable, Origins
+from argand.machines.table import MachineTable, Origins
 
 BLOCK_COLUMNS = 64  # A block has so many machines × columns, and is then about 150 KB.
 SMALLEST_BLOCK = 2  # The detector keeps its pool between the first two machines.
@@ -26,21 +26,6 @@ def save_fleet(fleet: Fleet, with_blocks: bool = True) -> StoredFleet:
     )
 
 
-def save_machine(fleet: Fleet, key: Key) -> StoredFleet:
-    """Save a fleet as if it had only this machine."""
-    known, watched = fleet.known.rows[key], fleet.row_to_change(key)
-    return StoredFleet(
-        keys=[key],
-        known=save_block(fleet.known, range(known, known + 1)),
-        watched_keys=[key],
-        watched=save_block(fleet.watched, range(watched, watched + 1)),
-        incident_count=fleet.incidents.count,
-        incidents=[each for each in fleet.incidents.current.values() if each.alert.key == key],
-        mutes=[mute for mute in fleet.mutes.all() if mute.key == key],
-        sensor_types=pack_arrays(fleet.types.state()),
-    )
-
-
 def save_block(table: MachineTable, rows: range) -> StoredBlock:
     return StoredBlock({name: pack_arrays(arrays) for name, arrays in table.state(rows).items()})
 
@@ -55,7 +40,7 @@ def restore_fleet(fleet: Fleet, stored: StoredFleet) -> Origins | None:
     fleet.watched.add(stored.watched_keys)
     has_each_once = (len(fleet.known), len(fleet.watched)) == (len(stored.keys), len(stored.watched_keys))
     alarmed = {each.alert.key for each in stored.incidents}
-    if not (has_each_once and alarmed <= fleet.watched.rows.keys() <= fleet.known.rows.keys()):
+    if not (has_each_once and alarmed <= fleet.watched.rows.keys() & fleet.known.rows.keys()):
         raise ValueError("its machines do not match their states")
     restore_block(fleet.known, range(len(fleet.known)), stored.known)
     if isinstance(stored.watched, StoredBlock):

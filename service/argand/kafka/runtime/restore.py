@@ -88,7 +88,8 @@ class Restore:
             self.offsets[control] = extents.pop(control).end
             await self._begin_without_state(extents)
         if (seed := self._service.seed) and (head is None or self._service.engine.frozen):
-            self.output.add_effects(self.engine.deploy(self._topics.part_at_home(seed, self._shard)))
+            own = self._topics.part_at_home(seed, self._shard)
+            self.output.add_effects(self.engine.deploy(own, self._topics.at_home(self._shard)))
         elif seed:
             log.info("shard %d goes on from the state topic, which is newer than --checkpoint", self._shard)
         # A file's maps were learned under options that it does not keep, and any of its sensors may now be left out.

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from argand.engine.settings import EngineSettings
+from argand.engine.state.shares import IsHome
 from argand.engine.state.snapshot import Snapshot
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import Admin, Limits, Partition, Refused, Topic
@@ -60,12 +61,17 @@ class Topics(NamedTuple):
     def input_numbers(self, shard: int) -> range:
         return range(shard, self.input.partitions, self.shards)
 
+    def at_home(self, shard: int) -> IsHome:
+        """Return the test of whether a machine lives on this shard. Each shard has a keyless stream of its own."""
+        return lambda key: key is None or partition_for(key, self.shards) == shard
+
     def part_at_home(self, snapshot: Snapshot, shard: int) -> Snapshot:
         """The maps that a shard serves."""
         if snapshot.settings.get("map_per") != "key":
             return snapshot
-        own = {key: stored for key, stored in snapshot.maps.items() if partition_for(key, self.shards) == shard}
-        return Snapshot(snapshot.settings, own)
+        return Snapshot(
+            snapshot.settings, {key: snapshot.maps[key] for key in filter(self.at_home(shard), snapshot.maps)}
+        )
 
 
 async def check_still_there(admin: Admin, topics: Topics) -> None:

@@ -8,8 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from argand.engine.commands import Command, Reply
+from argand.engine.settings import WHOLE_TOPIC
+from argand.engine.state.shares import join
 from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredAtlas, StoredBlock
 from argand.kafka.client.cluster import KafkaCluster
+from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import BATCH_BYTES, Admin, Cluster, Partition, Refused, Topic
 from argand.kafka.runtime.chunks import Chunks, cut
 from argand.kafka.runtime.reading_back import read_range
@@ -43,27 +46,33 @@ async def send_command(
 
 
 async def export_checkpoint(cluster: Cluster, names: ServiceNames) -> Snapshot:
-    """Every shard's maps, as of its last checkpoint. The service need not be running."""
-    exported = Snapshot({})
+    """Return every shard's maps and machines, as of its last checkpoint. The service need not be running."""
+    shards = []
     async with cluster.admin() as admin:
         for partition in (await _existing(admin, names.state_topic)).every_partition():
             for tries_left in reversed(range(EXPORT_TRIES)):
                 try:
-                    await _export_shard(cluster, admin, partition, exported)
+                    shards.append(await _export_shard(cluster, admin, partition))
                     break
                 except CheckpointError:  # a running service may have replaced the checkpoint as it was read
                     if not tries_left:
                         raise
-    if not exported.maps:
+    if not (settings := next((shard.settings for shard in shards if shard.maps), None)):
         raise Refused("the service has not checkpointed a map yet")
-    return exported
+    maps = {name: atlas for shard in shards for name, atlas in shard.maps.items()}
+    if len(shards) > 1 and settings.get("map_per") != "key":
+        if lacking := [number for number, shard in enumerate(shards) if not shard.maps]:
+            raise Refused(f"the shards {lacking} have not checkpointed their machines yet")
+        shares = [shard.maps[WHOLE_TOPIC] for shard in shards]
+        maps[WHOLE_TOPIC] = join(shares, lambda key: partition_for(key, len(shards)))
+    return Snapshot(settings, maps, {key: each for shard in shards for key, each in shard.partial_vectors.items()})
 
 
-async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition, into: Snapshot) -> None:
+async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition) -> Snapshot:
     index, atlases = await read_index(cluster, admin, partition), dict[str, StoredAtlas]()
     blocks: defaultdict[tuple[str, str], dict[int, StoredBlock]] = defaultdict(dict)
     if not (head := index.head()):
-        return
+        return Snapshot({})
 
     def take_block(name: str, map_id: str, machines: range, block: StoredBlock) -> None:
         blocks[name, map_id][machines.start] = block
@@ -73,9 +82,7 @@ async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition, in
         for each in atlas.maps:
             if own := blocks.pop((name, each.id), None):
                 each.fleet.watched = StoredBlock.joined([own[start] for start in sorted(own)])
-    into.settings = head.snapshot.settings
-    into.partial_vectors.update(head.snapshot.partial_vectors)
-    into.maps.update(atlases)
+    return replace(head.snapshot, maps=atlases)
 
 
 async def export_replaced(cluster: Cluster, names: ServiceNames, command_id: str) -> Snapshot:
