@@ -15,6 +15,7 @@ from argand.cli.paths import check_paths
 from argand.cli.running import one_line_errors, quiet_kafka_client
 from argand.cli.summary import describe_status
 from argand.engine.commands import LONGEST_MUTE_MS, MAX_NAME_LENGTH, Action, Command, Reply
+from argand.engine.settings import WHOLE_TOPIC
 from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import Refused
@@ -24,7 +25,7 @@ from argand.model.settings import duration_ms
 from argand.readings.reading import MAX_TEXT_LENGTH
 from argand.storage import descriptor_of, read_checkpoint, write_checkpoint
 
-FRESH_EXPORT_WAIT_S = 5
+BRIEF_WAIT_S = 5  # This is for a command that only prepares another step.
 
 
 class CtlSettings(ServiceNames):
@@ -116,7 +117,16 @@ def _status(service: Connection, key: str | None) -> None:
 @_key
 def _name(service: Connection, cluster_id: int, name: str, key: str | None) -> None:
     """Give a cluster a name, for the live map and the API."""
-    service.order("name", cluster=cluster_id, name=name, key=key)
+    map_id = None if key is None else _shared_map(service, key, cluster_id)
+    service.order("name", cluster=cluster_id, name=name, key=key, map=map_id)
+
+
+def _shared_map(service: Connection, key: str, cluster_id: int) -> str | None:
+    """Ask a machine's home which shared map it has this cluster on. The other shards do not know the machine."""
+    replies = service.ask(_new("status", key=key), min(BRIEF_WAIT_S, service.settings.wait_seconds))
+    reports = [reply.status for reply in replies if reply and reply.status]
+    clusters = [cluster for report in reports for cluster in report.clusters.get(WHOLE_TOPIC, ())]
+    return next((cluster.map for cluster in clusters if cluster.id == cluster_id), None)
 
 
 @_action("accept")
@@ -192,7 +202,7 @@ def _export(service: Connection, file: Path, replaced: str | None) -> None:
     if replaced:
         checkpoint = asyncio.run(export_replaced(service.cluster, service.settings, replaced))
     else:
-        if not all(service.ask(_new("checkpoint"), min(FRESH_EXPORT_WAIT_S, service.settings.wait_seconds))):
+        if not all(service.ask(_new("checkpoint"), min(BRIEF_WAIT_S, service.settings.wait_seconds))):
             click.echo("Not every shard answered, so this is the last checkpoint that was stored.", err=True)
         checkpoint = asyncio.run(export_checkpoint(service.cluster, service.settings))
     write_checkpoint(file, checkpoint)

@@ -27,6 +27,7 @@ class Command(Struct, omit_defaults=True):
     sensor: str | None = None
     duration_ms: Annotated[int, Meta(ge=0, le=LONGEST_MUTE_MS)] = 0
     upload_offset: Annotated[int, Meta(ge=0)] = 0  # where an import's checkpoint begins in the control topic
+    map: str | None = None  # This id chooses a map on every shard, where the key would find it only on its home.
 
 
 class StatusReport(Struct):

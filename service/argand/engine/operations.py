@@ -28,6 +28,8 @@ class Operation:
     def __init__(self, maps: Maps, command: Command, ts: int | None, output: Output) -> None:
         self._maps, self._command, self._key, self._ts, self._output = maps, command, command.key, ts, output
         self._chosen = list(maps.mappers()) if command.key is None else maps.holding(command.key)
+        if command.map is not None:
+            self._chosen = [mapper for mapper in maps.mappers() if mapper.id == command.map]
         self._names = {mapper.name for mapper in self._chosen}  # of their atlases
         self._whose = "the keyless stream" if command.key is None else quoted(command.key)
         self._is_on_one_machine = command.key is not None and maps.settings.map_per == "topic"
@@ -86,7 +88,7 @@ class Operation:
         if cluster is None or not having:
             living = sorted({each for mapper in self._chosen for each in mapper.model.cluster_ids()})
             return Reply("refused", f"there is no cluster {cluster}; the clusters are {living}")
-        if self._key is None and len({key for mapper in having for key in mapper.fleet.known.rows}) > 1 < len(having):
+        if self._key is None and len({key for mapper in having for key in mapper.fleet.watched.rows}) > 1 < len(having):
             return Reply("refused", f"several maps have a cluster {cluster}, so give the --key of a machine on yours")
         max(having, key=lambda each: each.fleet.sightings(self._key)[0]).name_clusters({cluster: self._command.name})
         return Reply("applied", f"cluster {cluster} is now {quoted(self._command.name)}")
