@@ -29,6 +29,8 @@ class Totals(NamedTuple):
     clusters: int
     machines: int
     open_alarms: int
+    has_keyless: bool  # The keyless stream is one of the machines.
+    are_maps_shared: bool  # Any other shard of the service has the same maps.
 
 
 class FleetStatus(NamedTuple):
@@ -182,6 +184,8 @@ class EngineView:
             clusters=sum(mapper.model.cluster_count for mapper in mappers),
             machines=len(self._maps.residents()),
             open_alarms=sum(len(mapper.fleet.incidents.open_alerts()) for mapper in mappers),
+            has_keyless=None in self._maps.residents(),
+            are_maps_shared=self.settings.map_per == "topic",
         )
 
 

@@ -4,6 +4,7 @@ import heapq
 import time
 from collections.abc import Sequence
 from itertools import chain, islice
+from operator import itemgetter
 
 from msgspec.structs import asdict, replace
 
@@ -15,7 +16,7 @@ from argand.telemetry.committed import Answer, Question
 from argand.telemetry.stats import ServiceStats
 from argand.web import drawings
 from argand.web.drawings import Json
-from argand.web.fleet import FleetSnapshot, fleets_of, newest_first, rank
+from argand.web.fleet import FleetSnapshot, Standing, fleets_of, newest_first, rank, standing
 from argand.web.machine import MAX_SENSORS, describe_machine, named_cluster
 from argand.web.response_cache import ResponseCache
 from argand.web.search import matcher
@@ -108,11 +109,12 @@ class LiveMap:
         }
 
     async def machine(self, key: str | None, sensor: str | None) -> Json | None:
-        def describe(view: EngineView) -> Json | None:
-            found = view.map_holding(key)
-            return describe_machine(found, key, sensor, self._stats.sampler.trail(key)) if found else None
+        def describe(view: EngineView) -> tuple[Standing, Json | None]:
+            found, trail = view.map_holding(key), self._stats.sampler.trail
+            return standing(view, key), describe_machine(found, key, sensor, trail(key)) if found else None
 
-        if machine := await self._first(describe):  # the overview has only the newest alarms
+        _, machine = max(await self._ask(describe), key=itemgetter(0), default=(None, None))
+        if machine:  # the overview has only the newest alarms
             machine["open"] = await self._as_now([alert for alert in (await self._fleet()).open if alert.key == key])
         return machine
 

@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from argand.engine.notices import NoticeKind
+from argand.engine.view import Totals
 from argand.readings.reading import RejectionKind
 from argand.telemetry.stats import Histogram, ServiceStats
 
@@ -49,14 +50,14 @@ class StatsCollector(Collector):
         )
         yield CounterMetricFamily("argand_unknown_values", "Values that were bad, null or absent.", now.unknown_values)
         yield CounterMetricFamily("argand_incidents", "Alarms that have opened.", now.incidents)
-        totals = [shard.committed.totals() for shard in now.shards.values()]
+        totals = _combined([shard.committed.totals() for shard in now.shards.values()])
         for name, meaning in (
             ("maps", "Maps that this replica holds."),
             ("clusters", "Clusters of those maps."),
             ("machines", "Machines that this replica watches."),
             ("open_alarms", "Open incidents."),
         ):
-            yield GaugeMetricFamily(f"argand_{name}", meaning, sum(getattr(each, name) for each in totals))
+            yield GaugeMetricFamily(f"argand_{name}", meaning, getattr(totals, name))
         yield CounterMetricFamily(
             "argand_unwatched_readings", "Readings of machines beyond --max-keys.", now.unwatched_readings
         )
@@ -78,6 +79,20 @@ class StatsCollector(Collector):
         )
         yield _histogram("argand_latency_seconds", "From a record's timestamp to its commit.", now.latency_s)
         yield _histogram("argand_checkpoint_duration_seconds", "Time to commit a checkpoint.", now.checkpoint_s)
+
+
+def _combined(shards: list[Totals]) -> Totals:
+    """Add up the shards' totals. The maps that they share count once, and so do their keyless streams."""
+    are_maps_shared, has_keyless = any(s.are_maps_shared for s in shards), any(s.has_keyless for s in shards)
+    maps, clusters = [shard.maps for shard in shards], [shard.clusters for shard in shards]
+    return Totals(
+        maps=max(maps) if are_maps_shared else sum(maps),
+        clusters=max(clusters) if are_maps_shared else sum(clusters),
+        machines=sum(shard.machines - shard.has_keyless for shard in shards) + has_keyless,
+        open_alarms=sum(shard.open_alarms for shard in shards),
+        has_keyless=has_keyless,
+        are_maps_shared=are_maps_shared,
+    )
 
 
 def _counters(name: str, meaning: str, label: str, counts: dict[str, int]) -> Metric:
