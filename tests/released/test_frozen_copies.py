@@ -7,6 +7,7 @@ from argand.engine.state.codec import unseal
 from argand.engine.state.snapshot import Snapshot, StoredAtlas
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import Refused
+from argand.kafka.runtime.topics import Topics
 from argand.kafka.tools.control import export_checkpoint
 from tests.released.pinned import every_format, pinned
 from tests.released.test_topics import published, run, serve, world_of
@@ -69,3 +70,22 @@ def test_a_file_of_a_release_is_shared_out_with_each_open_incident_once():
         return sorted(pair for fleet in fleets for pair in zip(fleet.keys, fleet.statuses.tolist(), strict=True))
 
     assert statuses(*shards) == statuses(whole)
+
+
+def test_copies_go_from_a_fleet_that_is_stored_in_blocks(monkeypatch):
+    """A service that had them ends with the same machines as one that never did."""
+    monkeypatch.setattr("argand.engine.stored_fleet.BLOCK_COLUMNS", 6)
+    case = pinned("format-2/file-plant")
+    settings = {"seed": case["checkpoint"], "partitions": 4, "settings": {"frozen": True}}
+    upgraded, fresh = (world_of(settings | {"topics": {}, "group_offsets": []}) for _ in range(2))
+    with monkeypatch.context() as patch:
+        patch.setattr(Topics, "at_home", lambda topics, shard: lambda key: True)
+        run(serve(upgraded, []))
+    assert len(stored_keys(upgraded)) == 4 * 25
+    for world in (upgraded, fresh):
+        for messages in ([], case["input"][:100]):
+            run(serve(world, messages))
+    assert len(stored_keys(upgraded)) == 25
+    ours, theirs = (run(export_checkpoint(world.cluster, NAMES)).maps[""].maps for world in (upgraded, fresh))
+    for name in ("watched_keys", "watched"):
+        assert [getattr(each.fleet, name) for each in ours] == [getattr(each.fleet, name) for each in theirs]
