@@ -213,3 +213,14 @@ def test_a_cluster_that_two_maps_have_is_named_on_every_shard_or_on_none():
     for engine in engines:
         order(engine, "name", "f1", cluster=1, name="idle", map=fans.id)
         assert [each.cluster_names() for each in engine.view.maps()] == [{}, {1: "idle"}]
+
+
+@pytest.mark.parametrize("has_copies", [False, True])
+def test_a_closed_incident_that_came_in_a_file_of_format_1_is_on_its_machines_home_alone(has_copies):
+    seed = file()
+    _, closed = serving(seed).process(pump("p4", 600, 620, fault=15) + pump("p4", 620, 800)).alerts
+    seed.maps[""].maps[0].fleet.closed = [closed]
+    for shard in SHARDS:
+        engine = serving(seed) if has_copies else frozen()
+        engine.deploy(seed, at_home(shard))
+        assert list(engine.view.closed_incidents()) == [closed] * (shard == 1)
