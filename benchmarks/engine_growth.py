@@ -88,7 +88,8 @@ def _copied(saved: StoredAtlas, keys: list[str]) -> StoredAtlas:
     known, watched = (_repeated(block, size) for block in (stored.fleet.known, stored.fleet.watched))
     fleet = replace(stored.fleet, keys=keys, known=known, watched_keys=keys, watched=watched, incidents=[])
     roster = replace(saved.roster, kinds=[replace(kind, machines=machines)], machines=machines)
-    return StoredAtlas(roster, [replace(stored, fleet=fleet, pulses={})])
+    clocks = _repeated(StoredBlock({"": stored.clocks}), size).parts[""]
+    return StoredAtlas(roster, [replace(stored, fleet=fleet, clocks=clocks)])
 
 
 def _with_shared_map(saved: StoredAtlas, keys: list[str]) -> Engine:

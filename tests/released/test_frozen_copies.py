@@ -48,7 +48,7 @@ def test_an_export_has_each_machine_once_before_the_upgrade_and_from_its_home_af
     exported(world)
     run(serve(world, case["input"]))
     view = exported(world)
-    assert {view.machine(key).last_ms for key in PUMPS} == {1000 * case["input"][-1]["ts"]}
+    assert {view.time_ms(key) for key in PUMPS} == {1000 * case["input"][-1]["ts"]}
 
 
 def test_an_export_that_would_lack_a_shards_machines_is_refused():

@@ -77,7 +77,7 @@ def _candidates(maps: Maps, newcomer: str | None, count: int) -> Sequence[tuple[
     keys = sorted(maps.residents(), key=lambda key: (key is not None, key))
     first, found = (_digest(newcomer) + count * CANDIDATES) % len(keys), []
     for key in (keys[first:] + keys[:first])[:CANDIDATES]:
-        sightings = ((each.fleet.sightings(key), maps.silence.time_ms(each, key)) for each in maps.holding(key))
+        sightings = ((each.fleet.sightings(key), maps.clocks.time_ms(each, key)) for each in maps.holding(key))
         seen, last_ms = next(sightings, (0, math.nan))
         found.append((seen, -math.inf if math.isnan(last_ms) else last_ms, key))
     return found

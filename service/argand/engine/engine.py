@@ -16,7 +16,7 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.engine import handover, operations
+from argand.engine import handover, operations, silence
 from argand.engine.admission import admit
 from argand.engine.assembly import assemble
 from argand.engine.commands import Command
@@ -94,13 +94,12 @@ class Engine:
         Each partition makes up as much of that time as it has not run itself since the last call. So to pass time in
         which nothing was read, first pass none.
         """
-        self._maps.silence.pass_time(ran_ms, now_ms, output := Output())
+        silence.pass_time(self._maps.clocks, ran_ms, now_ms, output := Output())
         return self._finish(output)
 
     def rewind(self) -> Output:
         """Let every machine go on from an earlier time, for another pass through the same readings."""
-        for mapper in self._maps.mappers():
-            self._maps.silence.estrange(mapper)
+        self._maps.clocks.rewind()
         return self._finish(Output(changed_maps=set(self._maps.atlases)))
 
     def execute(self, command: Command, ts: int | None = None, upload: Snapshot | None = None) -> Output:
@@ -138,7 +137,7 @@ class Engine:
         snapshot.partial_vectors = {key: vector.copy() for key, vector in maps.partial_vectors.items()}
         snapshot.paused, snapshot.salt = sorted(maps.paused), maps.salt
         snapshot.waiting, snapshot.search_rest = dict(maps.waiting), maps.search_rest
-        snapshot.clocks, snapshot.outage = maps.silence.save()
+        snapshot.partitions, snapshot.outage = maps.clocks.save_feed()
         snapshot.incidents = [record for _, record in sorted(maps.logbook.records.items())] if with_maps else []
         return snapshot
 
@@ -153,7 +152,7 @@ class Engine:
         """Replace all state, or raise `CheckpointError` and change nothing."""
         maps = Maps(self._maps.model, self._maps.settings, self._maps.most_kinds)
         check_settings(snapshot.settings, maps.model, maps.settings)
-        maps.silence.restore(snapshot.clocks, snapshot.outage)
+        maps.clocks.restore_feed(snapshot.partitions, snapshot.outage)
         for name, stored in snapshot.maps.items():
             maps.load(name, stored)
         maps.partial_vectors = {key: vector.copy() for key, vector in snapshot.partial_vectors.items()}
@@ -186,7 +185,7 @@ class Engine:
         results = ResultColumns(batch)
         for admitted in admit(self._maps, batch, output):
             for run, targets in route(self._maps, admitted, output):
-                for rows in self._maps.silence.follow(run, targets, results.ticks, output):
+                for rows in silence.run_clocks(self._maps.clocks, run, targets, results.ticks, output):
                     self._map_run(run.take(rows), targets[rows], output, results)
         output.late_readings += len(results.late_positions())
         return results

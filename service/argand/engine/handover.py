@@ -30,14 +30,14 @@ def deploy(maps: Maps, seed: Snapshot, is_home: IsHome, output: Output) -> None:
         if old and new and [mapper.columns() for mapper in old] == [mapper.columns() for mapper in new]:
             for (kind, mapper), successor in zip(list(old.mappers.items()), new, strict=True):
                 successor.succeed(mapper, output)
-                maps.silence.hand_over(mapper, successor)
+                maps.clocks.hand_over(mapper, successor)
                 old.mappers[kind] = successor
             continue
         maps.retire([name] if old else [], None, output)
         for mapper in maps.load(name, stored):
             mapper.adopt()
             mapper.fleet.watched.note_changes()
-            maps.silence.estrange(mapper)
+            maps.clocks.await_first_readings(mapper)
     output.changed_maps.update(seed.maps)
 
 
@@ -80,7 +80,7 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
             raise CheckpointError(f"its frozen map has {layout}, and --feature or --ignore leaves them all out")
         for mapper, names in left_out.items():
             if is_renamed or mapper in unused:
-                maps.silence.estrange(mapper)
+                maps.clocks.await_first_readings(mapper)
                 for key in dict.fromkeys(alert.key for alert in mapper.fleet.incidents.open_alerts()):
                     Intervention(mapper.fleet, None, output).give_up(key, "reset")
             if maps.is_learning(name):
@@ -97,7 +97,7 @@ def _drop_copies(maps: Maps, is_home: IsHome, output: Output) -> None:
     for name, atlas in list(maps.atlases.items()):
         if not all(map(is_home, atlas.roster.machines)):
             share = share_of(maps.save(name), is_home)
-            maps.silence.remove(maps.atlases.pop(name))
+            maps.clocks.remove(maps.atlases.pop(name))
             for mapper in maps.load(name, share):
                 mapper.fleet.watched.note_changes()
             output.changed_maps.add(name)

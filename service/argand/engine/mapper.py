@@ -140,7 +140,7 @@ class Mapper:
             for c in self.model.clusters()
         ]
 
-    def save(self, fleet: StoredFleet, pulses: dict[str, StoredArray]) -> StoredMap:
+    def save(self, fleet: StoredFleet, clocks: dict[str, StoredArray]) -> StoredMap:
         return StoredMap(
             id=self.id,
             layout=self.layout,
@@ -149,7 +149,7 @@ class Mapper:
             changes=list(self.changes),
             cluster_names=dict(self.cluster_names),
             fleet=fleet,
-            pulses=pulses,
+            clocks=clocks,
         )
 
     @classmethod

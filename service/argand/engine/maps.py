@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from argand.engine.assembly import PartialVector
 from argand.engine.atlas import Atlas
+from argand.engine.clocks import Clocks
 from argand.engine.interventions import Intervention
 from argand.engine.logbook import Logbook
 from argand.engine.mapper import Mapper
 from argand.engine.output import Output
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
-from argand.engine.silence import Silence
 from argand.engine.state.compatibility import settings_to_store
 from argand.engine.state.shares import gather
 from argand.engine.state.snapshot import IncidentRecord, Snapshot, StoredAtlas
@@ -34,7 +34,7 @@ class Maps:
     salt: str = ""  # goes into the ids of new maps; each reset changes it
 
     def __post_init__(self) -> None:
-        self.silence = Silence(self.atlases)
+        self.clocks = Clocks(self.atlases)
 
     def mappers(self) -> Iterator[Mapper]:
         return (mapper for atlas in self.atlases.values() for mapper in atlas)
@@ -73,14 +73,14 @@ class Maps:
 
     def reset_machine(self, mapper: Mapper, key: str | None, ts: int | None, output: Output) -> None:
         mapper.reset_machine(key, ts, output)
-        self.silence.forget(mapper, key)
+        self.clocks.forget(mapper, key)
 
     def is_learning(self, name: str) -> bool:
         return not (self.settings.frozen or name in self.paused)
 
     def save(self, name: str, with_blocks: bool = True) -> StoredAtlas:
         atlas = self.atlases[name]
-        maps = [mapper.save(save_fleet(mapper.fleet, with_blocks), self.silence.save_map(mapper)) for mapper in atlas]
+        maps = [mapper.save(save_fleet(mapper.fleet, with_blocks), self.clocks.save_map(mapper)) for mapper in atlas]
         return StoredAtlas(atlas.roster.save(), maps)
 
     def snapshot_machine(self, key: str | None) -> Snapshot:
@@ -99,7 +99,7 @@ class Maps:
         """Add an atlas under a name that is free, or raise `CheckpointError`."""
         atlas = Atlas.restore(name, self.most_kinds, self.model, stored)
         for mapper, each in zip(atlas, stored.maps, strict=True):
-            self.silence.restore_map(mapper, each.pulses)
+            self.clocks.restore_map(mapper, each.clocks)
             self.logbook.restore(map(IncidentRecord, each.fleet.closed))
         return self.atlases.setdefault(name, atlas)
 
@@ -110,7 +110,7 @@ class Maps:
     def retire(self, names: Iterable[str], ts: int | None, output: Output) -> None:
         """Remove atlases, and end their incidents and modes."""
         for name in sorted(names):
-            self.silence.remove(atlas := self.atlases.pop(name))
+            self.clocks.remove(atlas := self.atlases.pop(name))
             for mapper in atlas:
                 mapper.retire(ts, output)
             output.changed_maps.add(name)

@@ -10,6 +10,7 @@ from argand.engine.interventions import Intervention
 from argand.engine.maps import Maps
 from argand.engine.output import Output
 from argand.engine.profiles import Profile
+from argand.engine.silence import mute_silence
 from argand.engine.state.compatibility import check_settings
 from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.engine.stored_fleet import restore_block, save_block
@@ -107,12 +108,12 @@ class Operation:
         if not (mappers := [mapper for mapper in holding if sensor is None or sensor in mapper.fleet.sensors.names]):
             sensors = [name for mapper in holding for name in mapper.fleet.sensors.names]
             return Reply("refused", f"there is no sensor {quoted(sensor)}; the sensors are {quoted(sensors)}")
-        start_ms = self._maps.silence.time_at(mappers[0], self._key, self._ts or 0)
+        start_ms = self._maps.clocks.time_at(mappers[0], self._key, self._ts or 0)
         mute = Mute(self._key, sensor, start_ms + self._command.duration_ms)
         for mapper in mappers:
             Intervention(mapper.fleet, self._ts, self._output).mute(mute)
             if sensor is None:
-                self._maps.silence.mute(mapper, self._key, mute.until_ms)
+                mute_silence(self._maps.clocks, mapper, self._key, mute.until_ms)
         what = self._whose if sensor is None else f"{quoted(sensor)} of {self._whose}"
         return Reply("applied", f"{what} is muted until {iso_time(mute.until_ms)}")
 
@@ -120,7 +121,7 @@ class Operation:
         if not (muted := [each for each in self._chosen if each.fleet.mutes.lift(self._key, self._command.sensor)]):
             return Reply("elsewhere" if self._key is None else "refused", f"{self._whose} has no such mute")
         for mapper in muted if self._command.sensor is None else ():
-            self._maps.silence.mute(mapper, self._key, -math.inf)
+            mute_silence(self._maps.clocks, mapper, self._key, -math.inf)
         return Reply("applied", f"{self._whose} is watched again")
 
     def _forget(self) -> Reply:
@@ -180,7 +181,7 @@ class Operation:
         for name, stored in upload.maps.items():
             for mapper in maps.load(name, stored):
                 mapper.adopt(salt=self._command.id)
-                maps.silence.estrange(mapper)
+                maps.clocks.await_first_readings(mapper)
         self._output.changed_maps.update(upload.maps)
         return Reply(
             "applied", f"imported {sum(len(each.maps) for each in upload.maps.values()):,} map(s)", replaced=replaced

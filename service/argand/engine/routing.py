@@ -35,7 +35,7 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
             yield Run(batch.take(slice(start, row)), targets)  # The machine's clocks must have come this far.
             start, targets = row, []
             for kind_before, mapper in found.mappers.items():
-                if maps.silence.time_ms(mapper, key) == batch.times_ms[row]:
+                if maps.clocks.time_ms(mapper, key) == batch.times_ms[row]:
                     found.roster.add_sensors(kind_before, batch.layouts[row].names)
                     break
         kind = found.roster.route(batch, row, maps.is_learning(found.name), room, output.notices)
@@ -43,7 +43,7 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
             if not found.has_only_gained_kinds():
                 yield Run(batch.take(slice(start, row)), targets)
                 start, targets = row, []
-            maps.silence.remove(found.follow_roster(batch.timestamp(row), output))
+            maps.clocks.remove(found.follow_roster(batch.timestamp(row), output))
             if not isinstance(kind, Rejected) and kind not in found.mappers:
                 found.add_map(kind, batch.take([row]), maps.model, maps.salt)
         targets.append(kind if isinstance(kind, Rejected) else found.mappers[kind])

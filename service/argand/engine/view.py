@@ -47,7 +47,7 @@ class FleetStatus(NamedTuple):
 
 class MapView:
     def __init__(self, maps: Maps, mapper: Mapper) -> None:
-        self._mapper, self._atlas, self._silence = mapper, maps.atlases[mapper.name], maps.silence
+        self._mapper, self._atlas, self._clocks = mapper, maps.atlases[mapper.name], maps.clocks
         self.name, self.id, self.is_learning = mapper.name, mapper.id, maps.is_learning(mapper.name)
 
     @property
@@ -94,7 +94,7 @@ class MapView:
 
     def time_ms(self, key: str | None) -> float | None:
         """The time of a machine's latest reading, if its readings have times."""
-        return None if math.isnan(time_ms := self._silence.time_ms(self._mapper, key)) else time_ms
+        return None if math.isnan(time_ms := self._clocks.time_ms(self._mapper, key)) else time_ms
 
     def history(self, key: str | None) -> Recording:
         return self._mapper.fleet.history.recording(self._mapper.fleet.watched.rows.get(key))
@@ -181,15 +181,15 @@ class EngineView:
 
     def feed_patience_ms(self) -> float:
         """How long the whole feed may now be quiet before that is an outage."""
-        return self._maps.silence.feed.patience_ms()
+        return self._maps.clocks.feed.patience_ms()
 
     def feed_times(self) -> dict[int, FeedTime]:
         """How far the machines of each partition have come."""
-        return self._maps.silence.feed.times()
+        return self._maps.clocks.feed.times()
 
     def sole_machine_ms(self) -> float | None:
         """The time of the latest reading, if there is only one machine and it would be found silent."""
-        expected = self._maps.silence.feed.expected()
+        expected = self._maps.clocks.feed.expected()
         return float(expected.time_ms.max()) if len(expected) and len(self._maps.residents()) == 1 else None
 
     def totals(self) -> Totals:

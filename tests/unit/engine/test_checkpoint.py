@@ -102,7 +102,12 @@ def test_the_stored_names_are_those_of_the_format():
     engine.process(readings_of(blobs(20, 3)))
     snapshot = engine.snapshot()
     (stored,) = snapshot.maps[""].maps
-    owners = {"map": stored.arrays, "pulses": stored.pulses, "clocks": snapshot.clocks, "outage": snapshot.outage}
+    owners = {
+        "map": stored.arrays,
+        "clocks": stored.clocks,
+        "partitions": snapshot.partitions,
+        "outage": snapshot.outage,
+    }
     owners |= {"sensor_types": stored.fleet.sensor_types} | stored.fleet.known.parts | stored.fleet.watched.parts
     for owner, arrays in owners.items():
         names += [f"{owner} {name}: {array.dtype} {array.shape}" for name, array in sorted(arrays.items())]

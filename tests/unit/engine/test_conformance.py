@@ -187,7 +187,7 @@ def test_a_restore_that_lacks_any_array_fails():
     snapshot = unseal(uncut("window")["state"], Snapshot)
     stored = snapshot.maps[""].maps[0]
     parts = stored.fleet.known.parts, stored.fleet.watched.parts
-    owners = [stored.arrays, stored.pulses, stored.fleet.sensor_types, snapshot.clocks, snapshot.outage]
+    owners = [stored.arrays, stored.clocks, stored.fleet.sensor_types, snapshot.partitions, snapshot.outage]
     owners += [*parts, *(arrays for part in parts for arrays in part.values())]
     for owner in owners:
         assert owner

@@ -30,6 +30,19 @@ def _block(old: Plain) -> Plain:
     return {"parts": parts, "format": 2 if "presence" in old else 1}
 
 
+def _unheard(count: int) -> Plain:
+    """Format 1 did not keep when machines were heard, nor did format 2 in the copy of one that was reset."""
+    values = {
+        "partition": -1,
+        "stage": 0,
+        "latest_ms": -math.inf,
+        "muted_until_ms": -math.inf,
+        "suspected_ms": math.inf,
+    }
+    zeros = "sightings", "last_ms", "heard_at", "mean_step_ms", "habit_ms", "longest_ms", "longest_began_ms"
+    return packed({name: np.full(count, value) for name, value in (values | dict.fromkeys(zeros, 0.0)).items()})
+
+
 def _clocks(stored: Plain) -> Plain:
     """A machine's clock goes on from what format 2 kept to find silences."""
     old = unpacked(stored)
@@ -89,13 +102,17 @@ def _fleet(old: Plain) -> Plain:
 
 
 def _map(old: Plain) -> Plain:
-    maps = [each | {"fleet": _fleet(each["fleet"])} for each in old["maps"]]
-    return old | {"maps": [each | {"pulses": _clocks(each["pulses"])} if each.get("pulses") else each for each in maps]}
+    maps = []
+    for each in old["maps"]:
+        clocks = _clocks(each.get("pulses") or _unheard(len(each["fleet"]["keys"])))
+        maps.append(_without(each, "pulses") | {"fleet": _fleet(each["fleet"]), "clocks": clocks})
+    return old | {"maps": maps}
 
 
 def _snapshot(old: Plain) -> Plain:
     maps = {name: _map(stored) for name, stored in old.get("maps", {}).items()}
-    return old | {"maps": maps, "clocks": _partitions(old["clocks"]) if old.get("clocks") else {}}
+    partitions = _partitions(old["clocks"]) if old.get("clocks") else {}
+    return _without(old, "clocks") | {"maps": maps, "partitions": partitions}
 
 
 def _head(old: Plain) -> Plain:

@@ -97,8 +97,8 @@ def _gather_map(maps: Sequence[StoredMap], homes: Homes, lenders: int) -> Stored
         sensor_types=fleets[0].sensor_types,
         closed=[alert for n, fleet in numbered for alert in fleet.closed if homes.get(alert.key) == n],
     )
-    pulses = _gather_rows([each.pulses for each in maps], [*map(len, known_keys)], [*known.values()])
-    return replace(maps[0], fleet=fleet, pulses=pulses)
+    clocks = _gather_rows([each.clocks for each in maps], [*map(len, known_keys)], [*known.values()])
+    return replace(maps[0], fleet=fleet, clocks=clocks)
 
 
 def _find(tables: Sequence[list[Key]], homes: Homes) -> dict[Key, tuple[int, int]]:

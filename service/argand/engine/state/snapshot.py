@@ -82,7 +82,7 @@ class StoredMap(Struct):
     changes: list[ClusterChange]
     cluster_names: dict[int, str]
     fleet: StoredFleet
-    pulses: dict[str, StoredArray] = {}  # in the order of the fleet's keys
+    clocks: dict[str, StoredArray]  # These are in the order of the fleet's keys.
 
 
 class StoredAtlas(Storable):
@@ -122,7 +122,7 @@ class Snapshot(Storable):
     salt: str = ""  # goes into the ids of new maps
     waiting: dict[int, int] = {}  # the readings of keys that have no place, by digest, the latest last
     search_rest: int = 0  # such readings until a place is next looked for
-    clocks: dict[str, StoredArray] = {}  # by partition
+    partitions: dict[str, StoredArray] = {}  # These have the feed's running times.
     outage: dict[str, StoredArray] = {}
     is_one_machine: bool = False  # of a shared map, so an import puts that back and leaves the rest
     incidents: list[IncidentRecord] = []
