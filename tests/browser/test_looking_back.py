@@ -163,10 +163,9 @@ async def test_a_report_opens_from_its_file_alone_and_keeps_names_as_text(page, 
 
 
 async def test_on_a_phone_a_report_of_many_machines_shows_its_whole_time_axis_and_its_warnings(page, tmp_path):
-    history, report = tmp_path / "history.csv", tmp_path / "report.html"
+    report = tmp_path / "report.html"
     rows = [f"{START_MS - 60_000 * n},p{key},{n % 7},{n % 5}" for n in range(30) for key in range(60)]
-    history.write_text("\n".join(["ts,key,vib,temp", *rows]))
-    run_argand("map", history, "--report", report)
+    run_argand("map", "-", "--report", report, input="\n".join(["ts,key,vib,temp", *rows]))
     await page.set_viewport_size({"width": 360, "height": 740})
     await page.goto(report.as_uri())
     await expect(page.locator("#warnings")).to_contain_text("back in time")

@@ -48,3 +48,12 @@ def test_feeding_a_long_table_gives_what_mapping_it_gives(pipeline, tmp_path):
     run_argand("feed", path, *options, "--brokers", pipeline.address, "--topic", pipeline.input, check=True)
     pipeline.serve()
     assert without_origin(pipeline.wait_results(40)) == without_origin(mapped)
+
+
+def test_a_file_that_is_grouped_by_machine_is_fed_in_time_order(pipeline, tmp_path):
+    rows = [f"p{key},{n * 7 % 11},{n % 5},{1772438400 + 2 * n + key}" for key in range(2) for n in range(20)]
+    (path := tmp_path / "grouped.csv").write_text("\n".join(["key,vib,temp,ts", *rows]))
+    mapped = sorted(json_lines(run_argand("map", path).stdout), key=lambda result: result["ts"])
+    run_argand("feed", path, "--brokers", pipeline.address, "--topic", pipeline.input, check=True)
+    pipeline.serve()
+    assert without_origin(pipeline.wait_results(40)) == without_origin(mapped)

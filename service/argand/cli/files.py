@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import IO, Any, BinaryIO
 
 import click
@@ -14,6 +15,7 @@ import click
 from argand.readings.files.errors import FileError
 from argand.readings.files.fields import Observer
 from argand.readings.files.opening import PARQUET_START, FileReadings, open_readings
+from argand.readings.files.order import Ordering
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Entry, Line, Rejected
 
@@ -31,8 +33,12 @@ def read_in_batches(
     show_progress: bool = True,
     carry: str | None = None,
     observe: Observer | None = None,
+    on_open: Callable[[Ordering], None] = lambda _: None,
 ) -> list[str]:
-    """Hand over all the rows read so far before each wait for more. Return the notes for the summary."""
+    """Hand over all the rows read so far before each wait for more. Return the notes for the summary.
+
+    Before the first rows, `on_open` is told whether they have been sorted.
+    """
     batch: list[Row] = []
 
     def flush() -> None:
@@ -41,10 +47,20 @@ def read_in_batches(
         if rows:
             handle(rows)
 
-    with _progress(file, show_progress) as advance:
+    status = os.fstat(file.fileno())
+    is_long = stat.S_ISREG(status.st_mode) and status.st_size > LONG_FILE_BYTES
+    is_hidden = not (show_progress and is_long and sys.stderr.isatty())
+    progress: Callable[..., Any] = partial(click.progressbar, file=sys.stderr, hidden=is_hidden)
+    with ExitStack() as bars:
+        source = _Watched(file, flush, bars.enter_context(progress(length=status.st_size)).update)
         try:
-            with opened_file(file, settings, carry, observe, source=_Watched(file, flush, advance)) as opened:
-                for row in opened.rows:
+            with opened_file(file, settings, carry, observe, source) as opened:
+                on_open(opened.ordering)
+                rows: Iterable[Row] = opened.rows
+                if count := opened.ordering.count:  # The bytes have all been read, so a second bar follows the rows.
+                    bars.close()
+                    rows = bars.enter_context(progress(rows, length=count, update_min_steps=count // 100))
+                for row in rows:
                     batch.append(row)
                     if len(batch) == MAX_BATCH_ROWS:
                         flush()
@@ -60,6 +76,7 @@ def opened_file(
     carry: str | None = None,
     observe: Observer | None = None,
     source: io.RawIOBase | None = None,
+    is_sample: bool = False,
 ) -> Iterator[FileReadings]:
     """A file that cannot be read ends the command with one line. Its bytes come through `source`, if there is one."""
     is_at_start = file.seekable() and file.tell() == 0
@@ -78,7 +95,7 @@ def opened_file(
     stream: io.BufferedReader = io.BufferedReader(source or _Watched(file, lambda: None, lambda _: None), BUFFER_BYTES)
     with ExitStack() as copies:
         try:
-            yield open_readings(stream, settings, spool, carry, observe, can_wait=file.seekable())
+            yield open_readings(stream, settings, spool, carry, observe, can_wait=file.seekable(), is_sample=is_sample)
         except FileError as error:
             raise click.ClickException(f"{file.name}: {error}") from None
 
@@ -101,15 +118,6 @@ class _Watched(io.RawIOBase):
         size: int = self._file.readinto1(buffer)
         self._after_read(size)
         return size
-
-
-@contextmanager
-def _progress(file: BinaryIO, wanted: bool) -> Iterator[Callable[[int], None]]:
-    status = os.fstat(file.fileno())
-    is_long = stat.S_ISREG(status.st_mode) and status.st_size > LONG_FILE_BYTES
-    hidden = not (wanted and is_long and sys.stderr.isatty())
-    with click.progressbar(length=status.st_size, file=sys.stderr, hidden=hidden) as bar:
-        yield bar.update
 
 
 def write_output(lines: Iterable[bytes]) -> None:

@@ -13,21 +13,23 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from argand.cli.alerts_file import alerts_file
 from argand.cli.checkpoints import checkpointed
-from argand.cli.files import Row, read_in_batches, report_rejection, write_output
+from argand.cli.files import Row, read_in_batches, report_rejection
 from argand.cli.mode_times import ModeTimes
 from argand.cli.options import options
 from argand.cli.paths import check_paths
+from argand.cli.printing import ResultPrinter
 from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
 from argand.cli.summary import describe_alert, describe_features, describe_maps
 from argand.engine.compiling import compile_kernels
 from argand.engine.engine import Engine
 from argand.engine.notices import EVENTS, Notice
-from argand.engine.results import Result, encode
+from argand.engine.results import Result
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
 from argand.model.settings import ModelSettings, duration_ms
 from argand.preview.advice import advice
 from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
+from argand.readings.files.errors import FileError
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Reading, Rejected
 from argand.report.history import HistoryAccount
@@ -77,7 +79,7 @@ def command(
 ) -> None:
     """Map a FILE of readings with no broker. - is standard input, read as it arrives.
 
-    Prints one JSON result a line, in order. Rejected rows and the summary go to standard error.
+    Prints one JSON result a line, in the file's order. Rejected rows and the summary go to standard error.
     """
     # Where SciPy is installed, Numba spends a quarter of a second loading it, and no kernel uses it.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
@@ -98,6 +100,7 @@ def command(
     unknown: Counter[str] = Counter()
     sample = SampleProfile(fields.max_age, SAMPLE_ROWS)
     mode_times: defaultdict[str, ModeTimes] = defaultdict(ModeTimes)  # by map
+    printer = ResultPrinter()
 
     def map_rows(rows: list[Row]) -> None:
         if any(isinstance(entry, Reading) for _, entry in rows):
@@ -128,11 +131,15 @@ def command(
                 click.echo(f"line {line_number}: " * bool(line_number) + describe_alert(alert), err=True)
             if output.alerts:
                 write_alerts(output.alerts)
-            write_output(encode(outcome) for outcome in outcomes if isinstance(outcome, Result))
+            printer.add([outcome for outcome in outcomes if isinstance(outcome, Result)])
+
+    def print_held() -> None:
+        with _uninterrupted():
+            printer.finish()
 
     interrupt_on_sigterm()
     with (
-        one_line_errors(CheckpointError),
+        one_line_errors(CheckpointError, FileError),
         checkpointed(engine, settings.checkpoint),
         alerts_file(alerts, is_live=not file.seekable()) as write_alerts,
     ):
@@ -140,8 +147,12 @@ def command(
             _learn_early_passes(file, fields, engine, settings, notices)
         if account:
             account.begin()
-        # Results that go to the same terminal would tear the bar.
-        notes = read_in_batches(file, fields, map_rows, not sys.stdout.isatty(), settings.carried, sample.add_fields)
+        has_bar = not sys.stdout.isatty()  # Results that go to the same terminal would tear the bar.
+        try:
+            notes = read_in_batches(file, fields, map_rows, has_bar, settings.carried, sample.add_fields, printer.begin)
+            print_held()
+        finally:  # Whatever has been learned is printed, even if a stop signal comes just before the line above.
+            print_held()
     if features := list(describe_features(engine.view, unknown)):
         listed = [place for place, note in enumerate(notes) if note.startswith("Features (")] or [len(notes)]
         notes[listed[0] : listed[0] + features[0].startswith("Features (")] = features

@@ -69,7 +69,7 @@ def command(
 
 
 def _peek_file(file: BinaryIO, count: int, fields: FileSettings, sample: SampleProfile) -> tuple[list[str], list[str]]:
-    with opened_file(file, fields, observe=sample.add_fields) as opened:
+    with opened_file(file, fields, observe=sample.add_fields, is_sample=True) as opened:
         for line, entry in islice(opened.rows, count):
             sample.add_entry(line, entry)
     heading = [f"{file.name}: {'the first' if sample.taken == count else 'all'} {sample.taken:,} rows."]

@@ -25,9 +25,6 @@ MAX_SAMPLE, MAX_POINTS = 40_000, 8000  # results that are kept, and drawn on all
 MAX_POINTS_A_MAP, MAX_MAPS = 2000, 50
 MAX_CHARTED, MAX_MARKS = 300, 10_000  # incidents with charts; incidents on the timeline, and failures
 MAX_CHARTS = 900  # of all incidents together, at up to 4 kB each
-NEWEST_FIRST = (
-    "Warning: the rows go back in time, so the incidents mean little. Sort the file with its oldest row first."
-)
 
 
 class HistoryAccount:
@@ -51,7 +48,7 @@ class HistoryAccount:
         results, cells, places = [], [], dict[int, int]()  # by line
         for (line, entry), outcome in zip(rows, output.outcomes, strict=True):
             if isinstance(entry, Reading):
-                place = places[line.line] = self._places.of(entry.key, entry.ts, line.line)
+                place = places[line.line] = self._places.of(entry.ts, line.line)
                 while self._inherited:
                     alert = self._inherited.pop()
                     self._spans[alert.incident] = spans.inherited(alert, place, self._places.is_timed)
@@ -73,8 +70,6 @@ class HistoryAccount:
             self.score = self._failures.score(self._spans, length, horizon_ms if is_timed else None, is_timed)
 
     def notes(self) -> Iterator[str]:
-        if self._places.is_newest_first:
-            yield NEWEST_FIRST
         yield from self.score.lines() if self.score else ()
 
     def as_data(self) -> Json:

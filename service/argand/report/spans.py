@@ -19,19 +19,11 @@ class Span:
 class Places:
     def __init__(self) -> None:
         self.is_timed, self._last_ts = False, 0
-        self._last_by_key: dict[str | None, int] = {}
-        self._forward = self._back = 0  # steps from one of a machine's times to its next
 
-    @property
-    def is_newest_first(self) -> bool:
-        return self._back > 2 * self._forward
-
-    def of(self, key: str | None, ts: int | None, line: int) -> int:
+    def of(self, ts: int | None, line: int) -> int:
         """A row that lacks a time takes the last one."""
         if ts is not None:
-            before = self._last_by_key.get(key, ts)
-            self._forward, self._back = self._forward + (ts > before), self._back + (ts < before)
-            self.is_timed, self._last_ts, self._last_by_key[key] = True, ts, ts
+            self.is_timed, self._last_ts = True, ts
         return self._last_ts if self.is_timed else line
 
 

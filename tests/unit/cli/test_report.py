@@ -8,7 +8,7 @@ from argand.engine.engine import Engine
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Line
 from argand.report.failures import KnownFailures
-from argand.report.history import NEWEST_FIRST, HistoryAccount
+from argand.report.history import HistoryAccount
 from argand.report.spans import Span
 from argand.report.timeline import MOST_BINS, Timeline
 from tests.support import faulty_history, readings_of, run_argand
@@ -109,12 +109,12 @@ def test_an_incident_that_an_earlier_pass_left_open_is_no_false_page(tmp_path):
     assert span["incident"] not in [each["incident"] for each in data["incidents"]]
 
 
-def test_a_file_with_its_newest_row_first_is_warned_of(tmp_path):
+def test_a_pipe_with_its_newest_row_first_is_warned_of(tmp_path):
     history, report = faulty_history(tmp_path / "history.csv"), tmp_path / "report.html"
     header, *rows = history.read_text().splitlines(keepends=True)
-    history.write_text("".join([header, *reversed(rows)]))
-    assert NEWEST_FIRST in run_argand("map", history, "--failures", "failure", "--report", report).stderr
-    assert data_in(report)["warnings"] == [NEWEST_FIRST]
+    done = run_argand("map", "-", "--failures", "failure", "--report", report, input="".join([header, *rows[::-1]]))
+    (warning,) = data_in(report)["warnings"]
+    assert "the rows are newest first" in warning and warning in done.stderr
 
 
 def test_a_clock_that_was_unset_for_long_adds_nothing_to_the_length_of_a_history():

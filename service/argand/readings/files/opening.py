@@ -13,7 +13,7 @@ from argand.readings.files.head import NoRows, find_head
 from argand.readings.files.lines import Lines, as_text, plain_chunks
 from argand.readings.files.message_lines import decoded, is_influx, is_json_lines
 from argand.readings.files.messages import Messages
-from argand.readings.files.order import in_time_order
+from argand.readings.files.order import Ordering, in_time_order, sampled, watched
 from argand.readings.files.settings import FileSettings
 from argand.readings.files.table import Table
 from argand.readings.files.workbook import WORKBOOK_STARTS, sheet_as_text
@@ -35,6 +35,7 @@ class FileReadings:
     rows: Iterator[tuple[Line, Entry]]
     reader: Table | Messages
     remarks: list[str] = field(default_factory=list)
+    ordering: Ordering = field(default_factory=Ordering)
 
     @property
     def notes(self) -> list[str]:
@@ -48,18 +49,25 @@ def open_readings(
     carry: str | None = None,
     observe: Observer | None = None,
     can_wait: bool = False,
+    is_sample: bool = False,
 ) -> FileReadings:
-    """Wait for a header and one row, and no more. Both this and taking the rows may raise `FileError`.
+    """Open a stream of readings. Both this and taking the rows may raise `FileError`.
 
-    The column `carry` is no feature, and comes with each reading as text. Only a file that
-    `can_wait` for its end is put in time order.
+    The column `carry` is no feature, and comes with each reading as text. A file that `can_wait` for its end is read
+    as far as it takes to put it in time order, unless only a sample is wanted. On any other, this waits for a header
+    and one row, and no more.
     """
     if settings.format == "avro":
         raise FileError("--format avro is for topics; a file is a table, JSON Lines, Influx lines or Parquet")
     if settings.key_header:
         raise FileError("--key-header is for topics, as a file has no Kafka headers; --key names a field")
     opened = _open(plain_chunks(stream), settings, spool, carry, observe)
-    return replace(opened, rows=in_time_order(opened.rows, opened.remarks, can_wait))
+    if not can_wait:
+        return replace(opened, rows=watched(opened.rows, opened.remarks))
+    if is_sample:
+        return replace(opened, rows=sampled(opened.rows, opened.remarks))
+    rows, ordering = in_time_order(opened.rows, opened.remarks)
+    return replace(opened, rows=rows, ordering=ordering)
 
 
 def _open(

@@ -1,92 +1,89 @@
-"""Rows with one sensor each that are grouped by sensor, as historians often export them."""
+"""This module puts a file in time order if it is grouped by machine or by sensor, or has its newest row first."""
 
-import pickle
-import sqlite3
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import chain
-
-from msgspec.structs import astuple
+from dataclasses import dataclass
+from itertools import chain, islice
 
 from argand.readings.files.errors import FileError
-from argand.readings.reading import Entry, Layout, Line, Reading, Rejected
+from argand.readings.files.held_rows import HeldRows, Row
+from argand.readings.files.survey import Arrangement, MachineSurvey, SensorSurvey
+from argand.readings.reading import Reading
 
-MAX_SENSORS_WATCHED = 10_000
-
-Rows = Iterator[tuple[Line, Entry]]
-
-
-class SensorOrder:
-    def __init__(self) -> None:
-        self._rows: Counter[tuple[str | None, object]] = Counter()  # by machine and sensor
-        self._latest_repeat_ms: dict[str | None, int] = {}
-        self.goes_back_at: Line | None = None
-
-    def follow(self, line: Line, entry: Entry) -> None:
-        """Look for a sensor's first row that is older than the third or a later row of another."""
-        if (
-            self.goes_back_at
-            or not isinstance(entry, Reading)
-            or entry.ts is None
-            or len(self._rows) >= MAX_SENSORS_WATCHED
-        ):
-            return
-        self._rows[sensor := (entry.key, entry.layout)] += 1
-        if self._rows[sensor] > 2:
-            self._latest_repeat_ms[entry.key] = entry.ts
-        if self._rows[sensor] == 1 and entry.ts < self._latest_repeat_ms.get(entry.key, entry.ts):
-            self.goes_back_at = line
+CHUNK_ROWS = 1000  # The survey is asked for its verdict after each chunk.
+REMEDY = "give them as a file, and not through a pipe, to have them sorted."
 
 
-def in_time_order(rows: Rows, notes: list[str], can_wait: bool) -> Rows:
-    """A file is sorted if it needs to be. A pipe may never end, so it only gets a warning."""
-    for first in rows:
-        if isinstance(first[1], Reading):
-            rows = chain([first], rows)
-            is_pieces = first[1].is_piecemeal and not first[1].ends_round
-            yield from rows if not is_pieces else _sorted(rows, notes) if can_wait else _watched(rows, notes)
-            return
-        yield first
+@dataclass(frozen=True)
+class Ordering:
+    """It says what was done with a file's rows before the first was handed on."""
+
+    count: int | None = None  # This is the number of rows, if all had to be read.
+    sorted_from: Arrangement | None = None
 
 
-def _watched(rows: Rows, notes: list[str]) -> Rows:
-    order = SensorOrder()
+def in_time_order(rows: Iterator[Row], notes: list[str]) -> tuple[Iterator[Row], Ordering]:
+    """Hold rows back until they show that the file is in order, or else until it ends."""
+    held, survey, failure = HeldRows(), None, None
+    while True:
+        chunk: list[Row] = []
+        try:
+            chunk.extend(islice(rows, CHUNK_ROWS))
+        except FileError as error:
+            failure = error
+        held.add(chunk)
+        if survey := survey or next(filter(None, map(_survey_for, chunk)), None):
+            for line, entry in chunk:
+                survey.follow(line, entry)
+        if failure or not chunk:
+            break
+        if survey and survey.is_in_order():
+            return chain(held.as_they_came(), rows), Ordering()
+    if arrangement := survey.finish() if survey else None:
+        notes.append(f"Sorted by time, as its rows were {arrangement}.")
+    ordered = held.by_time() if arrangement else held.as_they_came()
+    return chain(ordered, _raising(failure)), Ordering(held.count, arrangement)
+
+
+def sampled(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
+    """Hand on a file's first rows at once, unless they have one sensor each and may make no vectors until sorted."""
     for row in rows:
-        order.follow(*row)
+        if survey := _survey_for(row):
+            rows = chain([row], rows)
+            yield from in_time_order(rows, notes)[0] if isinstance(survey, SensorSurvey) else rows
+            return
         yield row
-    if order.goes_back_at:
+
+
+def watched(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
+    """Hand on each row at once, because a pipe may never end, and only warn where a file would be sorted."""
+    survey = None
+    for count, row in enumerate(rows, 1):
+        yield row
+        if survey := survey or _survey_for(row):
+            survey.follow(*row)
+            if count % CHUNK_ROWS == 0 and survey.is_in_order():
+                yield from rows
+                return
+    if isinstance(survey, SensorSurvey) and survey.goes_back_at:
         notes.append(
-            f"Warning: the time goes back on {order.goes_back_at}, where another sensor begins. Rows that are grouped "
-            "by sensor do not make true vectors; give them as a file, and not through a pipe, to have them sorted."
+            f"Warning: the time goes back on {survey.goes_back_at}, where another sensor begins. Rows that are grouped "
+            f"by sensor do not make true vectors; {REMEDY}"
+        )
+    elif survey and (arrangement := survey.finish()):
+        notes.append(
+            f"Warning: the rows are {arrangement}, so they go back in time and the results mean little; {REMEDY}"
         )
 
 
-def _sorted(rows: Rows, notes: list[str]) -> Rows:
-    order, failures = SensorOrder(), list[FileError]()
+def _survey_for(row: Row) -> MachineSurvey | None:
+    """The first reading tells which kind of rows a file has."""
+    if not isinstance(entry := row[1], Reading):
+        return None
+    return SensorSurvey() if entry.is_piecemeal and not entry.ends_round else MachineSurvey()
 
-    def packed() -> Iterator[tuple[int | None, bytes]]:
-        ts = None
-        try:
-            for line, entry in rows:
-                order.follow(line, entry)
-                ts = entry.ts if isinstance(entry, Reading) and entry.ts is not None else ts
-                kept = (entry.kind, entry.reason, entry.item) if isinstance(entry, Rejected) else entry
-                yield ts, pickle.dumps((line, kept))
-        except FileError as error:  # the rows before it still count
-            failures.append(error)
 
-    try:
-        with closing(sqlite3.connect("")) as table:  # a private file, which spills to TMPDIR
-            table.execute("CREATE TABLE rows (ts, row)")
-            table.executemany("INSERT INTO rows VALUES (?, ?)", packed())
-            notes += ["Sorted by time, as its rows were grouped by sensor."] * bool(order.goes_back_at)
-            for (row,) in table.execute(f"SELECT row FROM rows ORDER BY {'ts, ' * bool(order.goes_back_at)}rowid"):
-                line, entry = pickle.loads(row)
-                if isinstance(entry, Reading):
-                    entry.layout = Layout.shared(*astuple(entry.layout))
-                yield line, Rejected(*entry) if type(entry) is tuple else entry
-    except sqlite3.Error as error:
-        raise FileError(f"cannot sort the rows in a temporary file (see TMPDIR): {error}") from None
-    if failures:
-        raise failures[0]
+def _raising(failure: FileError | None) -> Iterator[Row]:
+    """The rows before the damage in a file still count, so it is told after them."""
+    if failure:
+        raise failure
+    yield from ()
