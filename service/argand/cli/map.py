@@ -143,6 +143,7 @@ def command(
         checkpointed(engine, settings.checkpoint),
         alerts_file(alerts, is_live=not file.seekable()) as write_alerts,
     ):
+        engine.rewind()  # The file may begin before the checkpoint ends.
         if settings.passes > 1:
             _learn_early_passes(file, fields, engine, settings, notices)
         if account:
@@ -160,6 +161,11 @@ def command(
     notes += [f"Warning: {notice.text}." for notice in notices if notice.kind != "sensor_type"]
     if (untold := stats.errors["key_evicted"] - sum(notice.kind == "key_evicted" for notice in notices)) > 0:
         notes.append(f"Warning: {untold:,} more keys were forgotten to make room.")
+    if stats.late_readings:
+        notes.append(
+            f"Warning: {stats.late_readings:,} reading(s) were late: their machine had already reported a later time. "
+            "They were mapped but not judged. Sort the file by time to have them judged."
+        )
     if skipped := stats.messages["skipped"]:
         notes.append(
             f"{skipped:,} rows gave no reading of their own: they were part of a vector, or had nothing to map."
@@ -209,6 +215,7 @@ def _learn_early_passes(
         errors.clear()
         read_in_batches(file, fields, learn, carry=settings.carried)
         file.seek(start)
+        engine.rewind()
         click.echo(f"Pass {number}: error {sum(errors):.6g}", err=True)
         if sum(errors) < settings.min_error:
             return

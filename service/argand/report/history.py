@@ -56,7 +56,8 @@ class HistoryAccount:
                     self._failures.add(entry.key, place, entry.carried)
                 if isinstance(outcome, Result):
                     results.append(outcome)
-                    cells.append((outcome.key, outcome.map, place, outcome.mode))
+                    # A late result shows the machine's present mode, and not that of its own time.
+                    cells.append((outcome.key, outcome.map, place, None if outcome.late else outcome.mode))
         self._timeline.add(cells)
         self._follow_results(results)
         for alert in output.alerts:

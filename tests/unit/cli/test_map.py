@@ -190,3 +190,14 @@ def test_the_summary_gives_each_modes_share_and_usual_length(has_times, unit, le
     found = sorted(re.findall(rf"the mode for ([\d.]+)% of the {unit}, usually for (.*)", summary))
     assert [float(share) for share, _ in found] == pytest.approx([25, 75], abs=0.6)
     assert [text[: len(length)] for (_, text), length in zip(found, lengths, strict=True)] == lengths
+
+
+@pytest.mark.parametrize(("passes", "runs"), [(1, 1), (2, 1), (1, 2)])
+def test_late_rows_are_marked_and_counted(passes, runs, tmp_path):
+    minutes = [*range(100), 40, 41, 42, *range(100, 200)]
+    lines = [json.dumps({"features": ROWS[n].tolist(), "ts": 1_773_446_400 + 60 * n}) for n in minutes]
+    (tmp_path / "rows.jsonl").write_text("\n".join(lines))
+    options = "--passes", passes, "--checkpoint", tmp_path / "map", "--report", tmp_path / "report.html"
+    *_, done = [run_argand("map", tmp_path / "rows.jsonl", *options) for _ in range(runs)]
+    assert [n for n, result in enumerate(json_lines(done.stdout)) if "late" in result] == [100, 101, 102]
+    assert "Warning: 3 reading(s) were late" in done.stderr
