@@ -10,7 +10,7 @@ The clock's time is a watermark, and an older reading is late. Two things keep a
 import math
 from typing import Any, TypeAlias
 
-from argand.machines.gaps import GAP_FIELDS, allowed_pause_ms
+from argand.machines.gaps import ALLOWED_GAPS, GAP_FIELDS, allowed_pause_ms
 from argand.model.jit.kernels import kernel
 from argand.model.ticks import AHEAD, DAY_MS, MINUTE_MS, ON_TIME, TIMELESS_STEP_MS, Tick
 
@@ -41,6 +41,9 @@ def note_late(clock: Clock, time_ms: float, sent_ms: float, running_ms: float) -
 
     Real time is told by when the readings were sent, which may be NaN, or by how long other machines have run.
     """
+    jitter_ms = max(ALLOWED_GAPS * clock.usual_gap_ms, SHORTEST_TRIAL_MS)
+    if clock.late_readings > 0 and 0.0 < clock.late_ms - time_ms <= jitter_ms:
+        return False  # It was only overtaken on its way, so it counts neither for nor against.
     if clock.late_readings == 0 or time_ms < clock.late_ms:
         clock.late_readings = clock.trial_readings = 0
     began = clock.trial_began_ms

@@ -128,6 +128,15 @@ def test_a_clock_that_is_set_back_is_followed(witness, most_late, by_ms):
     assert (len(late(output)), told(output)) == (most_late, [FAULT])
 
 
+@pytest.mark.parametrize("witness", ["sending", "peers", None])
+def test_a_clock_that_is_set_back_is_followed_though_some_readings_overtake_others(witness):
+    readings = with_fault(3000, 2800)
+    sent_ms = live(readings) if witness == "sending" else None
+    readings[2000:] = shifted(readings[2000:], -YEAR_MS)
+    readings[2004::8] = shifted(readings[2004::8], -90_000)
+    assert told(new_engine().process(in_turn(readings, *peers(3000, 2 * (witness == "peers"))), sent_ms)) == [FAULT]
+
+
 def test_a_whole_fleet_that_is_set_back_is_followed():
     machines = [own[:2000] + shifted(own[2000:], -YEAR_MS) for own in (with_fault(3000, 2600), *peers(3000, 5))]
     output = run(in_turn(*machines))
