@@ -58,6 +58,14 @@ def test_a_sensor_that_drops_out_of_the_scans_is_missing_and_hides_no_fault(has_
     assert [each[2:4] for each in story(run(messages))][:2] == [("missing", "opened"), ("unusual", "opened")]
 
 
+@either_form
+def test_a_slow_sensor_that_ends_its_scans_is_missed_when_it_stops(has_blanks):
+    messages = split(sent(healthy(2200)), has_blanks)
+    messages = [each for n, each in enumerate(messages) if n % 3 != 2 or (n < 6000 and n // 3 % 5 == 0)]
+    ((minute, *event),) = story(run(messages))
+    assert event == ["m", "missing", "opened", "c"] and 2000 < minute < 2050
+
+
 def test_scans_of_any_size_are_nearly_all_judged():
     random, engine = np.random.default_rng(0), new_engine()
     engine.process([each for each in split(sent(healthy(3000, "abcdefgh")), True) if random.random() < 0.6])

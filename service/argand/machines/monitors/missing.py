@@ -46,6 +46,8 @@ def note_presence(sensor: Sighting, value: float, time_ms: float, step_ms: float
             sensor.habit_ms = sensor.longest_ms
     if step_ms > 0.0:
         learn_gap(sensor, step_ms)
+    elif sensor.absent_readings > 0.0:  # The step went to an earlier message of this scan.
+        learn_gap(sensor, sensor.absent_ms / sensor.absent_readings)
     sensor.last_value, sensor.seen_ms, sensor.absent_readings, sensor.absent_ms = value, time_ms, 0.0, 0.0
 
 
