@@ -131,7 +131,10 @@ def note_outage(outage: Clock, began_ms: float, ended_ms: float) -> None:
 @kernel
 def hear(machine: Clock, partition: Partition, outage: Clock, time_ms: float, sent_ms: float, tick: Tick) -> None:
     """Take a reading that is not late, on the partition of the machine's last, and push that one's running time."""
-    began_ms, leap_ms, allowed_ms = machine.time_ms, machine.leap_ms, allowance_ms(machine)
+    began_ms, allowed_ms = machine.time_ms, allowance_ms(machine)
+    if machine.lent_ms == 0.0 and sent_ms - time_ms < min(machine.least_delay_ms, 0.0) - allowed_ms:
+        machine.leap_ms = math.inf  # It is dated after its sending, so the readings since the leap were no backfill.
+    leap_ms = machine.leap_ms
     advance(machine, time_ms, partition.running_ms - machine.heard_at, tick)
     is_outage = leap_ms < time_ms and allowed_ms < min(tick.step_ms, leap_ms - partition.last_ms)
     if is_outage and machine.sightings >= FEWEST_SIGHTINGS:

@@ -165,6 +165,16 @@ def test_one_time_that_is_ahead_changes_nothing_else(row, error_ms):
     assert len(output.alerts) == 4 and late(output) == [] and output.notices == expected.notices
 
 
+@pytest.mark.parametrize("every", [2, 8])
+@pytest.mark.parametrize("error_ms", [HOUR_MS, 8 * HOUR_MS, YEAR_MS])
+def test_times_that_are_now_and_then_ahead_of_their_sending_do_not_confirm_each_other(error_ms, every):
+    readings = with_fault(3000, 2600)
+    sent_ms = live(readings)
+    readings[2000::every] = shifted(readings[2000::every], error_ms)
+    output = new_engine().process(readings, sent_ms)
+    assert (late(output), told(output), output.notices) == ([], [FAULT], [])
+
+
 @pytest.mark.parametrize(("row", "most_late"), [(0, 1), (1, 0)])
 def test_a_wrong_time_at_the_very_start_is_soon_outvoted(row, most_late):
     readings = with_fault(1000, 900)
