@@ -17,11 +17,17 @@ from argand.readings.reading import Entry, Layout, Reading, Rejected, quoted
 class Held(Struct, array_like=True, frozen=True, gc=False):
     value: float
     ts: int | None
-    newer: "Held | None" = None  # This is the value that a late one has displaced.
+    newer: "Held | None" = None  # This is the value that a late one has displaced, which may have its own.
 
     def at(self, ts: int | None) -> "Held":
         """Return the value for a vector of this time, so that a backfill never gets into a live one."""
-        return self.newer if self.newer and not _is_before(ts, self.newer.ts) else self
+        return self.newer.at(ts) if self.newer and not _is_before(ts, self.newer.ts) else self
+
+    def after(self, ts: int | None) -> "Held | None":
+        """Return the next value after this time and the newest. Either may be the live one, as a time can be wrong."""
+        if not _is_before(ts, self.ts):
+            return self.newer and self.newer.after(ts)
+        return Held(self.value, self.ts, self.newer and (self.newer.newer or self.newer))
 
 
 class PartialVector(Struct):
@@ -35,11 +41,7 @@ class PartialVector(Struct):
         return replace(self, sensors=dict(self.sensors), fresh=dict(self.fresh))
 
     def hold(self, name: str, value: float, ts: int | None) -> None:
-        newer = old = self.sensors.get(name)
-        if old and _is_before(ts, old.ts):
-            newer = Held(old.value, old.ts)
-        elif old:
-            newer = old.newer if old.newer and _is_before(ts, old.newer.ts) else None
+        newer = old.after(ts) if (old := self.sensors.get(name)) else None
         if not (self.fresh and _is_before(ts, self.ts)):
             self.ts = ts
         self.sensors[name], self.fresh[name] = Held(value, ts, newer), None

@@ -259,6 +259,14 @@ def test_a_late_or_wrongly_dated_change_does_not_get_into_the_values_that_are_he
     assert (values[3], values[5]) == (b'{"a":4.0,"b":2.0}', b'{"a":6.0,"b":2.0}')
 
 
+@pytest.mark.parametrize("wrong", [[], [changes(10**7, b=7), changes(1, b=2)]], ids=["right times", "one far ahead"])
+def test_a_backfill_of_changes_that_is_out_of_order_leaves_the_live_value_held(wrong):
+    engine = Engine(ModelSettings(), EngineSettings(with_values=True))
+    backfill = [changes(-500, b=9)] + [changes(-minute, b=8) for minute in (501, 400, 502, 503) if not wrong]
+    engine.process([changes(0, a=1, b=2), *wrong, changes(1, a=3), *backfill])
+    assert bytes(engine.process([changes(2, a=4)]).outcomes[0].values) == b'{"a":4.0,"b":2.0}'
+
+
 TIMES = st.lists(st.integers(-3, 3) | st.integers(-(10**4), 10**4) | st.sampled_from([-(10**7), 10**7]), max_size=80)
 
 
