@@ -67,6 +67,8 @@ def set_back(clock: Clock, time_ms: float, tick: Tick) -> None:
     """Go on from an earlier time. The reading that has this time is given a usual step."""
     if not math.isnan(clock.time_ms):
         tick.jump_ms = time_ms - clock.time_ms
+    if clock.sightings < TRIAL_READINGS:  # The wrong time may be most of what the usual gap rests on.
+        clock.sightings = clock.usual_gap_ms = 0.0
     tick.step_ms = tick.active_ms = clock.usual_gap_ms
     clock.time_ms, clock.readings, clock.leap_ms, clock.lent_ms = time_ms, clock.late_readings - 1, math.inf, 0.0
 
@@ -79,8 +81,10 @@ def move_to(clock: Clock, time_ms: float, tick: Tick) -> None:
         tick.jump_ms, clock.readings = gap_ms, 1
     else:
         tick.step_ms += max(gap_ms - clock.lent_ms, 0.0)
-        if gap_ms <= max(OUTAGE_GAPS * clock.usual_gap_ms, SHORTEST_OUTAGE_MS) or clock.usual_gap_ms == 0.0:
+        if gap_ms <= max(OUTAGE_GAPS * clock.usual_gap_ms, SHORTEST_OUTAGE_MS):
             tick.active_ms += gap_ms
+        if clock.sightings == 1.0 and SHORTEST_OUTAGE_MS < clock.usual_gap_ms <= OUTAGE_GAPS * gap_ms:
+            tick.active_ms += clock.usual_gap_ms  # Only the second gap can show that a long first one was no outage.
     clock.time_ms, clock.lent_ms, clock.readings = time_ms, 0.0, clock.readings + 1
 
 

@@ -139,9 +139,9 @@ def hear(machine: Clock, partition: Partition, outage: Clock, time_ms: float, se
     is_outage = leap_ms < time_ms and allowed_ms < min(tick.step_ms, leap_ms - partition.last_ms)
     if is_outage and machine.sightings >= FEWEST_SIGHTINGS:
         note_outage(outage, began_ms, leap_ms)
+    push_ms = min(tick.step_ms, LONGEST_PUSH * machine.usual_gap_ms)  # A step is no measure of itself.
     if tick.step_ms > 0.0:
         learn_gap(machine, tick.step_ms)
-    push_ms = min(tick.step_ms, LONGEST_PUSH * machine.usual_gap_ms)
     if sent_ms - time_ms > machine.least_delay_ms + SHORTEST_SILENCE_MS:
         push_ms = min(push_ms, sent_ms - machine.sent_ms)  # What a gateway has held back takes no time now.
     partition.running_ms = max(partition.running_ms, machine.heard_at + push_ms)

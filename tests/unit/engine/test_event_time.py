@@ -183,6 +183,23 @@ def test_a_wrong_time_at_the_very_start_is_soon_outvoted(row, most_late):
     assert (len(late(output)), told(output)) == (most_late, [FAULT])
 
 
+@pytest.mark.parametrize(("row", "error_ms"), [(1, 8 * HOUR_MS), (1, 30 * DAY_MS), (0, -30 * DAY_MS)])
+def test_newcomers_whose_first_step_is_wrong_hide_no_silence_and_gain_no_hours(row, error_ms):
+    newcomers = [sent(healthy(500 - 100 * n, seed=n), f"n{n}", first=1000 + 100 * n) for n in range(2)]
+    for own in newcomers:
+        own[row] = replace(own[row], ts=own[row].ts + error_ms)
+    engine = new_engine()
+    output = engine.process(in_turn(sent(healthy(1400)), *newcomers, *peers(1500)))
+    assert told(output) == [("m", "silent", "opened")] and output.alerts[0].source["line"] <= 1420
+    stays = [stay for stay in output.mode_changes + next(engine.view.maps()).stays() if stay.key == "n0"]
+    assert 495 * MINUTE_MS <= sum(stay.lasted_ms or 0 for stay in stays) < 500 * MINUTE_MS
+
+
+def test_a_slow_machines_first_step_counts_in_its_hours():
+    ticks = ticks_of(START_MS + DAY_MS * np.arange(5.0), np.zeros(5, np.int64))
+    assert ticks["active_ms"].sum() == 4 * DAY_MS
+
+
 @pytest.mark.parametrize("error_ms", [-START_MS, 8 * HOUR_MS, TO_2099_MS])
 @pytest.mark.parametrize("row", [1999, 2010])
 def test_one_wrong_time_neither_ends_nor_stretches_a_mute(row, error_ms):
