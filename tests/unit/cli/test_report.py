@@ -113,8 +113,9 @@ def test_a_pipe_with_its_newest_row_first_is_warned_of(tmp_path):
     history, report = faulty_history(tmp_path / "history.csv"), tmp_path / "report.html"
     header, *rows = history.read_text().splitlines(keepends=True)
     done = run_argand("map", "-", "--failures", "failure", "--report", report, input="".join([header, *rows[::-1]]))
-    (warning,) = data_in(report)["warnings"]
-    assert "the rows are newest first" in warning and warning in done.stderr
+    order, lateness = data_in(report)["warnings"]
+    assert "the rows are newest first" in order and order in done.stderr
+    assert "were late" in lateness and lateness in done.stderr
 
 
 def test_a_clock_that_was_unset_for_long_adds_nothing_to_the_length_of_a_history():
