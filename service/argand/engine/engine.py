@@ -35,7 +35,7 @@ from argand.engine.stored_fleet import restore_block, save_block, take_changed_b
 from argand.engine.view import EngineView
 from argand.machines.alerts import Alert
 from argand.model.settings import ModelSettings
-from argand.model.ticks import timeless_ticks
+from argand.model.ticks import Ticks, timeless_ticks
 from argand.readings.batch import Batch
 from argand.readings.reading import Entry, Layout, Reading, Rejected
 from argand.readings.settings import ReadingSettings
@@ -182,21 +182,22 @@ class Engine:
 
     def _map_batch(self, batch: Batch, output: Output) -> ResultColumns:
         """Each stage cuts the batch where it has something to change, and the rest goes to the maps whole."""
-        results = ResultColumns(batch)
+        results, ticks = ResultColumns(batch), timeless_ticks(len(batch))
         for admitted in admit(self._maps, batch, output):
             for run, targets in route(self._maps, admitted, output):
-                for rows in silence.run_clocks(self._maps.clocks, run, targets, results.ticks, output):
-                    self._map_run(run.take(rows), targets[rows], output, results)
-        output.late_readings += len(results.late_positions())
+                for rows in silence.run_clocks(self._maps.clocks, run, targets, ticks, output):
+                    self._map_run(run.take(rows), targets[rows], ticks, output, results)
         return results
 
-    def _map_run(self, batch: Batch, targets: list[Mapper | Rejected], output: Output, results: ResultColumns) -> None:
+    def _map_run(
+        self, batch: Batch, targets: list[Mapper | Rejected], ticks: Ticks, output: Output, results: ResultColumns
+    ) -> None:
         has_one_target = targets.count(targets[0]) == len(targets)
         for target, part in [(targets[0], batch)] if has_one_target else batch.grouped_by(targets):
             if isinstance(target, Mapper):
                 placed_keys = self._maps.atlases[target.name].roster.machines
-                ticks = results.ticks.take(part.positions)
-                target.map(part, ticks, self._maps.is_learning(target.name), placed_keys, output, results)
+                own_ticks = ticks.take(part.positions)
+                target.map(part, own_ticks, self._maps.is_learning(target.name), placed_keys, output, results)
             else:
                 results.reject(part, target)
 

@@ -88,9 +88,11 @@ class Mapper:
             muted = fleet.mutes.mask(part, own_ticks)
             frame = Frame(part, own_ticks, watched[rows], judged[rows], values[rows], columns, modes, muted)
             is_in_alarm = fleet.observe(frame, output)
-            self._note_clusters(placed, own_ticks)
+            is_late = own_ticks["standing"] == LATE
+            output.late_readings += int(np.count_nonzero(is_late))
+            self._note_clusters(placed, own_ticks["time_ms"], ~is_late)
             if results:
-                verdicts = frame.novelty, placed.warming | frame.is_warming, is_in_alarm
+                verdicts = frame.novelty, placed.warming | frame.is_warming, is_in_alarm, is_late
                 found = MapColumns(placed.re, placed.im, placed.error, placed.cluster, modes, *verdicts)
                 results.add(part, found, self.id, self.cluster_names)
                 for row, change in placed.changes:
@@ -205,9 +207,8 @@ class Mapper:
             are_paired[::2] |= self.layout.is_complex
             self.model.rearrange(column_origins, are_paired)
 
-    def _note_clusters(self, placed: Placements, ticks: Ticks) -> None:
-        is_live = ticks["standing"] != LATE
-        sightings = zip(placed.cluster[is_live].tolist(), ticks["time_ms"][is_live].tolist(), strict=True)
+    def _note_clusters(self, placed: Placements, times_ms: NDArray[np.float64], is_live: NDArray[np.bool_]) -> None:
+        sightings = zip(placed.cluster[is_live].tolist(), times_ms[is_live].tolist(), strict=True)
         for cluster, time_ms in dict(sightings).items():
             self._last_seen_ts[cluster] = None if math.isnan(time_ms) else int(time_ms)
         self._last_seen_ts.pop(NO_CLUSTER, None)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from argand.engine.layout import sensor_names
 from argand.engine.results import STATUSES, ClusterChange, Outcome, Result, encode
 from argand.model.novelty.protocol import ALARM, OK, WARMING
-from argand.model.ticks import LATE, timeless_ticks
 from argand.readings.batch import Batch
 from argand.readings.reading import Rejected
 
@@ -28,6 +27,7 @@ class MapColumns(NamedTuple):
     novelty: NDArray[np.float64]
     is_warming: NDArray[np.bool_]
     is_in_alarm: NDArray[np.bool_]
+    is_late: NDArray[np.bool_]
 
 
 class ResultColumns:
@@ -35,7 +35,6 @@ class ResultColumns:
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self.ticks = timeless_ticks(len(batch))  # The machines' clocks fill these in, by position.
         self._positions: list[NDArray[np.int64]] = []
         self._parts: list[MapColumns] = []
         self._map_ids: list[str] = []  # This has one for each reading of the parts.
@@ -58,9 +57,6 @@ class ResultColumns:
         for position, source in zip(part.positions.tolist(), part.sources.tolist(), strict=True):
             self._rejections[position] = rejected.at(source.item)
 
-    def late_positions(self) -> list[int]:
-        return list((self.ticks["standing"] == LATE).nonzero()[0].tolist())
-
     def outcomes(self, with_values: bool) -> list[Outcome]:
         """Return an outcome for each reading of the batch, in its order."""
         outcomes: list[Any]
@@ -74,8 +70,6 @@ class ResultColumns:
                 results = self._results(self._batch.take(positions), columns, with_values)
                 for position, result in zip(positions.tolist(), results, strict=True):
                     outcomes[position] = result
-        for position in self.late_positions():
-            outcomes[position].late = True
         for position, change in self._cluster_changes:
             outcomes[position].cluster_changes += (change,)
         return outcomes
@@ -97,6 +91,7 @@ class ResultColumns:
                 [STATUSES[status] for status in statuses.tolist()],
                 self._map_ids,
                 batch.sources.tolist(),
+                columns.is_late.tolist(),
             )
         )
         if with_values:

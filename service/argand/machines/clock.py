@@ -94,8 +94,9 @@ def advance(clock: Clock, time_ms: float, pause_ms: float, tick: Tick) -> None:
     allowed_ms = LONGEST_GAP_MS
     if clock.usual_gap_ms > 0.0:
         allowed_ms = min(allowed_pause_ms(clock, clock.time_ms) + pause_ms, allowed_ms)
-    # A backfill of the gap may come between a leap and the reading that confirms it.
-    if time_ms > clock.leap_ms and (clock.lent_ms > 0.0 or time_ms - clock.leap_ms <= allowed_ms):
+    # A backfill of the gap may come between a leap and the reading that confirms it, if that one is the very next.
+    next_ms = FASTEST_PACE * clock.usual_gap_ms or allowed_ms
+    if time_ms > clock.leap_ms and (clock.lent_ms > 0.0 or time_ms - clock.leap_ms <= next_ms):
         move_to(clock, clock.leap_ms, tick)
         clock.leap_ms = math.inf
     if time_ms - clock.time_ms <= allowed_ms:

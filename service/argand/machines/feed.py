@@ -29,7 +29,7 @@ from argand.machines.gaps import (
 )
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats, Rows
-from argand.model.ticks import DAY_MS, LATE, MINUTE_MS, ON_TIME, TICK, Tick, Ticks, timeless_ticks
+from argand.model.ticks import BEHIND, DAY_MS, LATE, MINUTE_MS, ON_TIME, TICK, Tick, Ticks, timeless_ticks
 from argand.readings.batch import Batch
 
 SHORTEST_SILENCE_MS = MINUTE_MS
@@ -239,7 +239,8 @@ def feed_loop(
                 judged = machine.partition
             if not time_ms >= machine.time_ms:
                 if not is_set_back(machines, machine, time_ms, sent_ms[i], partitions[judged].running_ms):
-                    tick.standing = LATE
+                    is_near = machine.time_ms - time_ms <= allowance_ms(machine)
+                    tick.standing = BEHIND if is_near else LATE
                     continue
                 set_back(machine, time_ms, tick)
             has_news, machine.stage = machine.stage != HEARD, HEARD

@@ -2,6 +2,8 @@
 
 A message continues a scan if it has the same time and brings a new sensor. It is then filled in with the scan's earlier
 values. Where a machine's scans usually have several messages, only the last of them is judged.
+
+Some sensors may always be dated a little before the others. Their messages count as having the machine's present time.
 """
 
 import math
@@ -14,14 +16,14 @@ from numpy.typing import NDArray
 from argand.machines.table import MachineTable
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats
-from argand.model.ticks import LATE, PARTIAL, TICK, Tick, Ticks
+from argand.model.ticks import BEHIND, LATE, ON_TIME, PARTIAL, TICK, Tick, Ticks
 
 # A scan that has fewer messages than expected is never judged. So that number falls at once, and rises over so many.
 SCAN_MEMORY = 16.0
 
 Scan: TypeAlias = Any
 SCAN = np.dtype([(name, "f8") for name in ("scans", "messages", "expected_messages", "step_ms", "active_ms")])
-SCAN_VALUE = np.dtype([("value", "f8")])
+SCAN_VALUE = np.dtype([("value", "f8"), ("time_ms", "f8")])  # The time is that of its latest value in any scan.
 
 
 @kernel
@@ -34,7 +36,18 @@ def brings_news(kept: Scan, row: Floats) -> bool:
 
 
 @kernel
+def is_superseded(kept: Scan, row: Floats, time_ms: float) -> bool:
+    """Say whether any sensor of a message has already had a value that is no older."""
+    has_newer = False
+    for j in range(len(row)):
+        has_newer |= kept[j].time_ms >= time_ms and not math.isnan(row[j])
+    return has_newer
+
+
+@kernel
 def take_message(scan: Scan, kept: Scan, row: Floats, tick: Tick) -> None:
+    for j in range(len(row)):
+        kept[j].time_ms = kept[j].time_ms if math.isnan(row[j]) else tick.time_ms
     if tick.step_ms == 0.0 and scan.messages > 0.0 and brings_news(kept, row):
         for j in range(len(row)):
             row[j] = kept[j].value if math.isnan(row[j]) else row[j]
@@ -63,6 +76,8 @@ def scan_loop(
 ) -> None:
     for i in range(len(rows)):
         machine, tick = indices[i], ticks[i]
+        if tick.standing == BEHIND:
+            tick.standing = LATE if machine < 0 or is_superseded(kept[machine], rows[i], tick.time_ms) else ON_TIME
         if machine >= 0 and tick.standing != LATE and not math.isnan(tick.time_ms):
             take_message(scans[machine], kept[machine], rows[i], tick)
         judged[i] = machine if tick.standing < LATE else -1
@@ -73,7 +88,9 @@ class Scans:
 
     def __init__(self, table: MachineTable) -> None:
         self._scans = table.declare("scans", np.zeros((), SCAN), per="machine", since_format=3)
-        self._values = table.declare("scan_values", np.array((math.nan,), SCAN_VALUE), per="sensor", since_format=3)
+        self._values = table.declare(
+            "scan_values", np.array((math.nan, -math.inf), SCAN_VALUE), per="sensor", since_format=3
+        )
 
     def step(self, rows: NDArray[np.float64], machines: NDArray[np.int64], ticks: Ticks) -> NDArray[np.int64]:
         """Fill in the rows and mark the partial ticks, in place. Return the machines, with −1 for rows not judged."""

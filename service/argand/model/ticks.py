@@ -14,6 +14,7 @@ ON_TIME = 0
 AHEAD = 1  # Its time is far ahead of the clock, which waits for a second reading to confirm that.
 LATE = 2  # It is older than what its machine has already reported.
 PARTIAL = 3  # More messages of its scan are expected.
+BEHIND = 4  # It is only a little older. `scans.py` makes it late, unless its own sensors have nothing newer.
 
 Tick: TypeAlias = Any  # Its fields are attributes in compiled code.
 Ticks = NDArray[np.void]

@@ -293,7 +293,7 @@ def test_time_never_runs_backwards_and_only_an_older_reading_is_late(errors):
     times_ms = START_MS + MINUTE_MS * (np.arange(len(errors)) + np.array(errors, np.float64))
     ticks = ticks_of(times_ms, np.zeros(len(errors), np.int64))
     assert (ticks["step_ms"] >= 0).all() and (ticks["active_ms"] >= 0).all()
-    assert all(times_ms[n] < times_ms[:n].max() for n in np.flatnonzero(ticks["standing"] == LATE))
+    assert all(times_ms[n] < times_ms[:n].max() for n in np.flatnonzero(ticks["standing"] >= LATE))
 
 
 @settings(derandomize=True, deadline=None)
@@ -301,7 +301,7 @@ def test_time_never_runs_backwards_and_only_an_older_reading_is_late(errors):
 def test_readings_in_order_are_never_late_and_no_time_is_lost(gaps):
     times_ms = START_MS + MINUTE_MS * np.cumsum([0, *gaps, 1, 1], dtype=np.float64)
     ticks = ticks_of(times_ms, np.zeros(len(times_ms), np.int64))
-    assert LATE not in ticks["standing"] and ticks["step_ms"].sum() == pytest.approx(times_ms[-1] - times_ms[0])
+    assert (ticks["standing"] < LATE).all() and ticks["step_ms"].sum() == pytest.approx(times_ms[-1] - times_ms[0])
 
 
 @settings(derandomize=True, deadline=None, max_examples=10)
@@ -312,3 +312,11 @@ def test_batches_and_restores_change_nothing(cuts, map_per):
     machines[1][300:] = shifted(machines[1][300:], -YEAR_MS)
     machines[2][500:501] = shifted(machines[2][500:501], TO_2099_MS)
     assert_replays(in_turn(*machines), cuts | {905, 1503}, map_per=map_per)
+
+
+@pytest.mark.parametrize("every", [4, 8])
+def test_times_that_are_now_and_then_ahead_do_not_confirm_each_other_in_a_file(every):
+    readings = with_fault(3000, 2500)
+    readings[1000::every] = shifted(readings[1000::every], 8 * HOUR_MS)
+    output = run(readings)
+    assert (late(output), told(output)) == ([], [FAULT])

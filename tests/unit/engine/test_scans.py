@@ -87,3 +87,14 @@ def test_keyless_devices_that_share_a_records_time_keep_their_own_maps():
 def test_batches_and_restores_change_nothing(has_blanks):
     messages = split(in_time_order(oven("m0")[:500], oven("m1", 1)[:500]), has_blanks)
     assert_replays(messages, {1, 2, 3, 5, 8, 1501, 1503, 2000})
+
+
+@pytest.mark.parametrize("lag_ms", [2000, 200_000])
+def test_sensors_that_are_always_dated_a_little_earlier_are_judged(lag_ms):
+    columns = healthy(3000)
+    columns["c"][2500:] += 20
+    messages = split(sent(columns), has_blanks=True)
+    messages[2::3] = [replace(each, ts=each.ts - lag_ms) for each in messages[2::3]]
+    output = run(messages)
+    assert told(output) == [("m", "unusual", "opened", "c")] and output.late_readings <= 5
+    assert run([*messages, messages[-1], messages[-6]]).late_readings == output.late_readings + 2
