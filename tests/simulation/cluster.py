@@ -22,6 +22,7 @@ class Cluster:
     def __init__(self, log, network):
         self.log, self.network, self.groups = log, network, {}
         self.fetch_limits = (5000,)  # in offsets; each fetch draws one
+        self.silent = set()  # partitions that no fetch returns
 
     @asynccontextmanager
     async def admin(self):
@@ -110,9 +111,10 @@ class Reader:
     def __init__(self, cluster, positions):
         self._cluster, self._log, self._positions = cluster, cluster.log, positions
 
-    async def poll(self, timeout_s, only=None, limit=1000):
-        wanted, network = [only] if only else list(self._positions), self._cluster.network
+    async def poll(self, timeout_s, only=(), limit=1000, max_bytes=None):
+        wanted, network = list(only or self._positions), self._cluster.network
         wanted = [p for p in wanted if network.reaches(node_of(p))]  # it waits in silence for the others
+        wanted = [p for p in wanted if p not in self._cluster.silent]
         if not any(self._behind(partition) for partition in wanted):
             self._log.watchers.append(more := asyncio.get_running_loop().create_future())
             await asyncio.wait([more], timeout=timeout_s)
@@ -121,7 +123,10 @@ class Reader:
         self._positions |= {partition: position for partition, (_, position) in fetched.items()}
         return {partition: entries for partition, (entries, _) in fetched.items() if entries}
 
-    # As in the real client, these two ask no broker.
+    # As in the real client, these three ask no broker.
+    def ends(self):
+        return {partition: self._log.last_stable_offset(partition) for partition in self._positions}
+
     async def position(self, partition):
         return self._positions[partition]
 

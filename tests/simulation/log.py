@@ -10,6 +10,10 @@ TRANSACTION_TIMEOUT_S = 60
 EPOCH_MS = 1_772_438_400_000
 
 
+def wall_clock_s():
+    return EPOCH_MS / 1000 + asyncio.get_running_loop().time()
+
+
 class Fenced(ConnectionAbortedError):
     pass
 

@@ -3,7 +3,7 @@
 import pytest
 
 from argand.engine.mapper import Mapper
-from argand.kafka.runtime import restore
+from argand.kafka.runtime.reading_back import Rereader
 from argand.kafka.runtime.router import RecordRouter
 from tests.simulation.checker import Violation
 from tests.simulation.modes import FROZEN, KEY, SINGLE
@@ -28,14 +28,14 @@ def test_a_key_with_a_map_in_each_shard_is_caught(monkeypatch):
 
 
 def test_a_replay_in_the_wrong_order_is_caught(monkeypatch):
-    reread = restore.reread
+    read = Rereader.read
 
-    async def reread_with_a_swap(reader, slices):
-        async for partition, records in reread(reader, slices):
-            yield partition, records[:-5] + records[-5:][::-1]
+    async def read_with_a_swap(*arguments):
+        records = await read(*arguments)
+        return records[:-5] + records[-5:][::-1]
 
     World(SINGLE, seed=0).run(crash_twice)
-    monkeypatch.setattr(restore, "reread", reread_with_a_swap)
+    monkeypatch.setattr(Rereader, "read", read_with_a_swap)
     with pytest.raises(Violation, match="from an uninterrupted run"):
         World(SINGLE, seed=0).run(crash_twice)
 

@@ -10,7 +10,7 @@ from argand.kafka.runtime.service import Service
 from argand.readings.settings import ReadingSettings
 from tests.simulation.checker import Violation, check
 from tests.simulation.cluster import Cluster
-from tests.simulation.log import Log
+from tests.simulation.log import Log, wall_clock_s
 from tests.simulation.modes import MODEL, NAMES, SINGLE
 from tests.simulation.network import Network
 from tests.simulation.virtual_time import RUNNING_IN, Process, VirtualLoop
@@ -63,7 +63,9 @@ class World:
     def start(self):
         intervals = {"checkpoint_seconds": self.checkpoint_seconds, "commit_interval": self.commit_interval}
         settings = NAMES.model_copy(update=intervals)
-        service = Service(self.cluster, settings, MODEL, self.mode.engine, self.fields, self.mode.checkpoint)
+        service = Service(
+            self.cluster, settings, MODEL, self.mode.engine, self.fields, self.mode.checkpoint, clock_s=wall_clock_s
+        )
         self.nodes.append(Node(f"replica {len(self.nodes)}", service))
         return self.nodes[-1]
 

@@ -4,7 +4,7 @@ Any call may fail or time out, and a commit that fails may still have happened. 
 every such failure in one way: it drops its clients and its models, and restores.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol
 
@@ -80,12 +80,15 @@ class Reader(Protocol):
     """Reads the committed records of some partitions."""
 
     async def poll(
-        self, timeout_s: float, only: Partition | None = None, limit: int = POLL_RECORDS
+        self, timeout_s: float, only: Collection[Partition] = (), limit: int = POLL_RECORDS, max_bytes: int = POLL_BYTES
     ) -> Mapping[Partition, Sequence[Record]]:
-        """Return up to `limit` records, from every partition or `only` from one, and move the positions past them.
+        """Return up to `limit` records, from every partition or `only` from some, and move the positions past them.
 
-        It stops after the record that brings POLL_BYTES.
+        It stops after the record that brings `max_bytes`.
         """
+
+    def ends(self) -> Mapping[Partition, int | None]:
+        """Return each partition's last stable offset as last heard, or None before the broker has told it."""
 
     async def position(self, partition: Partition) -> int: ...
 

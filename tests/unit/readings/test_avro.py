@@ -332,7 +332,7 @@ async def test_a_failing_registry_rejects_nothing(registry, failure):
 async def test_a_schema_that_vanishes_after_forwarding_gives_a_rejection(registry):
     topics, router = router_for(registry)
     forwarded = [FakeRecord(parcel) for parcel in router.parcels([FakeRecord(framed(1), offset=7)])]
-    (record,), output, *_ = await router.process(topics.inbox.partition(0), forwarded)
+    (record,), output, *_ = await router.process([await router.decode(topics.inbox.partition(0), forwarded)])
     (outcome,) = output.outcomes
     assert (record.offset, outcome.kind) == (7, "malformed")
 

@@ -119,6 +119,11 @@ def _head(old: Plain) -> Plain:
     return old | {"snapshot": _snapshot(old["snapshot"])}
 
 
+def _progress(old: Plain) -> Plain:
+    """Each slice was a step of its own. Its fifth field told that the shard had caught up, which no longer matters."""
+    return _without(old, "slices") | {"steps": [{"slices": [piece[:4]]} for piece in old["slices"]]}
+
+
 def _reply(old: Plain) -> Plain:
     return old | {"replaced": old["replaced"] and _snapshot(old["replaced"])}
 
@@ -129,5 +134,6 @@ LINK: dict[str, Callable[[Plain], Plain]] = {
     "block": _block,
     "reply": _reply,
     "head": _head,
-    **dict.fromkeys(["progress", "incident", "alert"], dict),
+    "progress": _progress,
+    **dict.fromkeys(["incident", "alert"], dict),
 }

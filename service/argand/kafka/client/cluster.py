@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -19,7 +19,7 @@ from aiokafka.producer import sender
 from argand.kafka.client.admin import Bookmark, KafkaAdmin, connect_to_nodes_apart
 from argand.kafka.client.assignor import assignor_for
 from argand.kafka.client.deadlines import DEADLINE_S, deadline, running
-from argand.kafka.client.fetching import bytes_left, mend_fetcher
+from argand.kafka.client.fetching import bytes_left, mend_fetcher, schedule_fetches
 from argand.kafka.client.protocol import never_create_topics
 from argand.kafka.client.refusals import needing, raise_if_refused
 from argand.kafka.client.security import security_arguments
@@ -30,6 +30,7 @@ from argand.readings.reading import Record
 
 SESSION_TIMEOUT_MS = 8000  # how long a standby waits for a replica that was killed
 FETCH_BYTES = 4 * 1024 * 1024
+FETCHED_BYTES = 4 * FETCH_BYTES  # A reader's partitions share this, though each can always hold one batch.
 
 KafkaError: type[Exception] = errors.KafkaError
 
@@ -108,7 +109,7 @@ class KafkaCluster:
             auto_offset_reset="none",
             enable_auto_commit=False,
             fetch_max_bytes=FETCH_BYTES,
-            max_partition_fetch_bytes=FETCH_BYTES,
+            max_partition_fetch_bytes=min(FETCH_BYTES, FETCHED_BYTES // max(len(offsets), 1)),
         )
         async with _consuming(consumer):
             yield KafkaReader(consumer, offsets)
@@ -205,19 +206,17 @@ class KafkaReader:
     def __init__(self, consumer: AIOKafkaConsumer, offsets: Mapping[Partition, int]) -> None:
         self._consumer = consumer
         self._partitions = {partition: TopicPartition(*partition) for partition in offsets}
+        schedule_fetches(consumer._fetcher)
         consumer.assign(list(self._partitions.values()))
         for partition, offset in offsets.items():
             consumer.seek(self._partitions[partition], offset)
 
     async def poll(
-        self, timeout_s: float, only: Partition | None = None, limit: int = POLL_RECORDS
+        self, timeout_s: float, only: Collection[Partition] = (), limit: int = POLL_RECORDS, max_bytes: int = POLL_BYTES
     ) -> Mapping[Partition, Sequence[Record]]:
         await asyncio.sleep(0)  # `getmany` does not yield while it has records, which starves heartbeats and HTTP
-        # While one partition has records buffered, aiokafka soon fetches the others alone. If those are quiet, as the
-        # control topic is, that fetch holds the connection for half a second. So wait, unless we mean to skip some.
-        self._consumer._fetcher._prefetch_backoff = 2.0 if only is None else 0.1
-        bytes_left.set(POLL_BYTES)
-        wanted = [] if only is None else [self._partitions[only]]
+        bytes_left.set(max_bytes)
+        wanted = [self._partitions[partition] for partition in only]
         try:
             with needing("Read"):
                 fetched = await self._consumer.getmany(*wanted, timeout_ms=timeout_s * 1000, max_records=limit)
@@ -225,10 +224,13 @@ class KafkaReader:
             raise OutOfRange(f"the next offset is no longer in the log: {error.args[0]}") from error
         return {Partition(*tp): records for tp, records in fetched.items()}
 
+    def ends(self) -> Mapping[Partition, int | None]:
+        state_of = self._consumer._subscription.subscription.assignment.state_value
+        return {partition: state_of(tp).lso for partition, tp in self._partitions.items()}
+
     async def position(self, partition: Partition) -> int:
         position: int = await self._consumer.position(self._partitions[partition])
         return position
 
     async def lag(self) -> int:
-        ends = {partition: self._consumer.last_stable_offset(tp) or 0 for partition, tp in self._partitions.items()}
-        return sum([max(0, end - await self.position(partition)) for partition, end in ends.items()])
+        return sum([max(0, (end or 0) - await self.position(partition)) for partition, end in self.ends().items()])

@@ -1,5 +1,6 @@
-"""Mends aiokafka 0.15's fetcher, so that no record stops it and no poll outgrows its bytes."""
+"""Mends aiokafka 0.15's fetcher, so that no record stops it, no poll outgrows its bytes and no partition starves."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from functools import cache
@@ -13,6 +14,7 @@ from aiokafka.record.util import decode_varint
 from msgspec import Struct
 
 LENGTH_AT, LENGTH_END = 8, 12  # in a batch
+REFRESH_S = 0.25
 
 bytes_left: ContextVar[int] = ContextVar("bytes_left", default=2**62)  # for the poll in hand
 
@@ -91,6 +93,37 @@ def mend_fetcher() -> None:
     fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
     fetcher.PartitionRecords._consumer_record = _light_record
     fetcher.FetchResult.getall = _take
+
+
+def schedule_fetches(own: Any) -> None:
+    """Let a reader take its partitions at different rates.
+
+    While one partition has fetched records left, aiokafka fetches nothing from that node for a fixed time. Then it
+    fetches the others alone, and if they are quiet that holds the connection for half a second. Here a partition that
+    is known to be behind is fetched at once, and quiet ones now and then, with a request that does not wait.
+    """
+    plan, due_s = own._get_actions_per_node, 0.0
+
+    def plan_again(assignment: Any) -> Any:
+        nonlocal due_s
+        now_s, behind, holding = time.monotonic(), set(), set()
+        for tp in assignment.tps:
+            if tp in own._records:
+                holding.add(own._select_read_replica(tp))
+            elif (state := assignment.state_value(tp)).has_valid_position and state.position < (state.lso or 0):
+                behind.add(own._select_read_replica(tp))
+        for tp, result in own._records.items():
+            result._created = now_s
+            result._backoff = 0 if own._select_read_replica(tp) in behind else max(due_s - now_s, 0)
+        if now_s >= due_s:
+            due_s = now_s + REFRESH_S
+        actions = plan(assignment)
+        for node, request in actions[0]:
+            if node in holding - behind:
+                request._max_wait_ms = 0
+        return actions
+
+    own._get_actions_per_node = plan_again
 
 
 def _contains_abort_marker(records: Any, batch: Any) -> bool:

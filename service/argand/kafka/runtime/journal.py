@@ -10,7 +10,7 @@ from argand.engine.state.snapshot import Storable
 from argand.kafka.ports import KeyAndValue, Limits, Partition
 from argand.kafka.runtime import state_topic
 from argand.kafka.runtime.chunks import cut
-from argand.kafka.runtime.state_topic import INCIDENT, Head, Place, Progress, ShardConfig, Slice, StateIndex
+from argand.kafka.runtime.state_topic import INCIDENT, Head, Place, Progress, ShardConfig, StateIndex, Step
 
 MAX_REPLAY_RECORDS = 200_000  # bounds the time that a takeover spends replaying
 MAPS_PER_INTERVAL = 100
@@ -59,10 +59,10 @@ class Journal:
     def checkpoint_is_due(self, now_s: float) -> bool:
         return self.has_progress and (now_s >= self.due_time_s or self._records >= MAX_REPLAY_RECORDS * self._stretch())
 
-    def progress(self, slices: Sequence[Slice], without_schema: list[Place], readings: int) -> list[KeyAndValue]:
+    def progress(self, steps: Sequence[Step], without_schema: list[Place], readings: int) -> list[KeyAndValue]:
         self._commits += 1
         self._records += readings
-        return cut(f"progress/{self._commits - 1}", Progress(self._number, list(slices), without_schema), self._limits)
+        return cut(f"progress/{self._commits - 1}", Progress(self._number, list(steps), without_schema), self._limits)
 
     def pieces(self, last_offset: int) -> Iterator[KeyAndValue]:
         """What has changed or fallen behind, encoded as it is sent. The engine must rest until the `head` is taken."""

@@ -3,11 +3,10 @@
 import asyncio
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from argand.kafka.ports import Cluster, Partition, Reader
-from argand.kafka.runtime.state_topic import Slice
 from argand.readings.reading import Record
 
 POLL_S = 0.05
@@ -25,19 +24,20 @@ async def read_range(cluster: Cluster, partition: Partition, start: int, end: in
                 into.add(await _advance(reader, partition))
 
 
-async def reread(reader: Reader, slices: Sequence[Slice]) -> AsyncIterator[tuple[Slice, Sequence[Record]]]:
-    """Yield what is left of each slice's records, a poll at a time. An empty slice comes once."""
-    read_ahead: defaultdict[Partition, Sequence[Record]] = defaultdict(tuple)
-    for piece in slices:
-        partition, is_done = piece.partition, False
-        while not is_done:
-            if not read_ahead[partition] and await reader.position(partition) < piece.end:
-                read_ahead[partition] = await _advance(reader, partition)
-            count = bisect_left(waiting := read_ahead[partition], piece.end, key=lambda record: record.offset)
-            read_ahead[partition] = waiting[count:]
-            is_done = count < len(waiting) or await reader.position(partition) >= piece.end
-            yield piece, waiting[:count]
-            await asyncio.sleep(0)
+class Rereader:
+    """Reads slices again. Those of one partition must be asked for in order."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self._read_ahead = reader, defaultdict[Partition, list[Record]](list)
+
+    async def read(self, partition: Partition, end: int) -> list[Record]:
+        """Return what is left of the next records, up to this offset."""
+        waiting = self._read_ahead[partition]
+        while await self._reader.position(partition) < end:
+            waiting += await _advance(self._reader, partition)
+        count = bisect_left(waiting, end, key=lambda record: record.offset)
+        self._read_ahead[partition] = waiting[count:]
+        return waiting[:count]
 
 
 async def _advance(reader: Reader, partition: Partition) -> Sequence[Record]:
@@ -45,6 +45,6 @@ async def _advance(reader: Reader, partition: Partition) -> Sequence[Record]:
     position = await reader.position(partition)
     async with asyncio.timeout(STALL_DEADLINE_S):
         while True:
-            records = (await reader.poll(POLL_S, only=partition)).get(partition, ())
+            records = (await reader.poll(POLL_S, only=[partition])).get(partition, ())
             if records or await reader.position(partition) > position:
                 return records

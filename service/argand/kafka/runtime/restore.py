@@ -1,5 +1,6 @@
 """Brings an engine back to its shard's last commit: the checkpoint, then a silent replay of the input since."""
 
+import asyncio
 import logging
 
 from argand.engine.engine import Engine
@@ -10,11 +11,12 @@ from argand.engine.state.migrations import VERSION
 from argand.engine.state.snapshot import CheckpointError
 from argand.kafka.decoding import Decoding
 from argand.kafka.ports import Admin, Extent, Partition, Refused, may_be_same_id
+from argand.kafka.runtime.decoded import Decoded
 from argand.kafka.runtime.published_alerts import PublishedAlerts
-from argand.kafka.runtime.reading_back import read_range, reread
+from argand.kafka.runtime.reading_back import Rereader, read_range
 from argand.kafka.runtime.router import RecordRouter
 from argand.kafka.runtime.service import Service
-from argand.kafka.runtime.state_topic import Head, ShardConfig, Slice, StateIndex
+from argand.kafka.runtime.state_topic import Head, ShardConfig, StateIndex, Step
 from argand.kafka.runtime.stored_state import read_incidents, read_index, read_maps
 from argand.kafka.runtime.topics import Topics
 from argand.machines.alerts import Alert
@@ -75,11 +77,12 @@ class Restore:
                 self._service.cluster, state, self.index, head, self.engine.restore_atlas, self.engine.restore_block
             )
             await read_incidents(self._service.cluster, state, self.index, self.engine.restore_incident)
-            slices = [piece for progress in self.index.progress(head) for piece in progress.slices]
+            steps = [step for progress in self.index.progress(head) for step in progress.steps]
+            slices = [piece for step in steps for piece in step.slices]
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
             already_open = self.engine.view.open_incidents() if head.format < VERSION else []
             known = {alert.incident for alert in already_open} | self.engine.view.incident_records().keys()
-            await self._replay(head, [s for s in slices if s.partition.topic != self._topics.control.name], surviving)
+            await self._replay(head, steps, surviving)
             if head.format < VERSION and slices:
                 await self._reconcile(head, already_open, known)
             self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
@@ -136,11 +139,14 @@ class Restore:
         self._service.stats.errors["input_recreated"] += 1
         return False
 
-    async def _replay(self, head: Head, slices: list[Slice], extents: dict[Partition, Extent]) -> None:
+    async def _replay(self, head: Head, steps: list[Step], extents: dict[Partition, Extent]) -> None:
+        control = self._topics.control.partition(0)
+        steps = [step for step in steps if all(piece.partition != control for piece in step.slices)]
+        slices = [piece for step in steps for piece in step.slices]
         missing = sum(piece.records for piece in slices)
-        left = [s._replace(end=min(s.end, extents[s.partition].end)) for s in slices if s.partition in extents]
-        starts = {s.partition: max(head.offsets[s.partition], extents[s.partition].start) for s in left}
-        if left:
+        left = [piece.partition for piece in slices if piece.partition in extents]
+        starts = {partition: max(head.offsets[partition], extents[partition].start) for partition in left}
+        if steps:
             # The records must meet the options that they met the first time.
             service, fields = self._service, ReadingSettings(**head.config.fields)
             settings = service.engine.model_copy(update={"max_keys": head.config.max_keys})
@@ -153,16 +159,23 @@ class Restore:
                 service.faults_of(self._shard),
             )
             skipped = {place for progress in self.index.progress(head) for place in progress.without_schema}
-            async with service.cluster.reader(starts) as reader:
-                async for piece, records in reread(reader, left):
-                    missing -= len(records)
-                    while records:
-                        replayed = await router.process(piece.partition, records, skipped)
-                        self._note_changes(replayed.output)
-                        missing += len(replayed.without_schema)
-                        records = records[replayed.taken :]
-                    if piece.is_caught_up:
+            # With nothing left to read, a reader still needs a partition.
+            async with service.cluster.reader(starts or {control: self.offsets[control]}) as reader:
+                rereader = Rereader(reader)
+                for step in steps:
+                    parts = [Decoded() for _ in step.slices]
+                    for (partition, _, end, _), part in zip(step.slices, parts, strict=True):
+                        if partition in extents:
+                            records = await rereader.read(partition, min(end, extents[partition].end))
+                            while rest := records[len(part.records) :]:
+                                part.extend(await router.decode(partition, rest, skipped))
+                            missing -= len(records)
+                    replayed = await router.process(parts, step.order)
+                    self._note_changes(replayed.output)
+                    missing += len(replayed.without_schema)
+                    if step.is_caught_up:
                         self._note_changes(self.engine.pass_time(0, 0))
+                    await asyncio.sleep(0)
             self.engine.reconfigure(service.model, service.engine, service.fields)
         if missing:
             text = "%d published records have left the input or lost their schema, so what they taught the map is lost"

@@ -6,9 +6,9 @@ passes a record for another home to that shard's partition of the inbox topic, i
 
 import asyncio
 import math
-from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec import Struct, msgpack
@@ -18,6 +18,7 @@ from argand.engine.output import Output
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.decoding import Decoding
 from argand.kafka.ports import POLL_RECORDS, Partition
+from argand.kafka.runtime.decoded import Decoded, interleave
 from argand.kafka.runtime.faults import Faults
 from argand.kafka.runtime.state_topic import Place
 from argand.kafka.runtime.topics import Topics
@@ -55,7 +56,6 @@ class Processed(NamedTuple):
     records: list[Record]  # the one that each outcome came from
     output: Output
     strays: defaultdict[int, list[Record]]  # by home shard
-    taken: int  # how many of the records that were offered
     has_culprit: bool  # it has rejected a record that a replay would fail on
     without_schema: list[Place]  # the records that it has rejected for want of a schema
 
@@ -64,34 +64,44 @@ class RecordRouter:
     def __init__(self, topics: Topics, shard: int, engine: Engine, decoding: Decoding, faults: Faults) -> None:
         self._topics, self._shard, self._engine, self._decoding, self._faults = topics, shard, engine, decoding, faults
         self._reader = MessageReader(decoding.fields, decoding.decode)
+        self._without_schema: set[Place] = set()  # of the records that are decoded and not yet processed
 
-    async def process(
+    async def decode(
         self, partition: Partition, offered: Sequence[Record], skipped: Set[Place] = frozenset()
-    ) -> Processed:
-        """Take the first records, as many as make a step. Those that are to be `skipped` count as tombstones."""
-        is_inbox, is_careful = partition.topic != self._topics.input.name, self._faults.is_careful
-        records = offered = offered[:1] if is_careful else offered
-        if is_inbox:
-            records = [forwarded for parcel in offered for forwarded in _unpacked(parcel)]
-        if skipped:
-            records = [_tombstone(each) if (each.partition, each.offset) in skipped else each for each in records]
-        without_schema = await self._decoding.prepare(records)
-        culprits = self._faults.culprits
-        done = Processed([], Output([]), defaultdict(list), len(offered), False, [])
-        for group in ([record] for record in records) if is_careful else [records]:
-            if is_careful and (rejected := culprits.get((group[0].partition, group[0].offset))):
-                await self._map(group, [rejected], done)
-                done = done._replace(has_culprit=True)
-                continue
+    ) -> Decoded:
+        """Decode the first records, as many as make a step. Those that are to be `skipped` count as tombstones."""
+        offered = offered[:1] if self._faults.is_careful else offered
+        if partition.topic == self._topics.input.name:
+            origins, entries = await self._read(offered, skipped, max(STEP_ITEMS, len(offered)))
+            if len(entries) == len(offered) and origins[-1] is offered[-1]:
+                return Decoded(list(offered), [1] * len(offered), entries, origins)
+            counts = list(Counter(map(id, origins)).values())
+            return Decoded(list(offered[: len(counts)]), counts, entries, origins)
+        decoded = Decoded()
+        for parcel in offered:
+            origins, entries = await self._read(_unpacked(parcel), skipped, math.inf)
+            decoded.extend(Decoded([parcel], [len(entries)], entries, origins))
+            if len(decoded.entries) >= STEP_ITEMS:
+                break
+        return decoded
+
+    async def process(self, parts: Sequence[Decoded], order: Sequence[int] = ()) -> Processed:
+        """Give the engine the records of one step, in their order."""
+        origins, entries = interleave(parts, order)
+        has_culprit = bool(self._faults.culprits) and any(
+            type(entry) is Rejected and entry.kind == "unprocessable" for entry in entries
+        )
+        done = Processed([], Output([]), defaultdict(list), has_culprit, [])
+        if self._without_schema:
+            done.without_schema.extend(sorted(self._without_schema.intersection(map(_place, origins))))
+            self._without_schema.difference_update(done.without_schema)
+        start, is_careful = 0, self._faults.is_careful
+        for group in [list(same) for _, same in groupby(origins, id)] if is_careful else [origins]:
             try:
-                origins, entries = self._reader.read(group, math.inf if is_inbox else max(STEP_ITEMS, len(group)))
-                if group and not is_inbox and origins[-1] is not group[-1]:
-                    done = done._replace(taken=bisect_right(group, origins[-1].offset, key=lambda each: each.offset))
-                await self._map(*self._share_out(origins, entries, is_inbox, done.strays), done)
+                own = self._share_out(group, entries[start : (start := start + len(group))], done.strays)
+                await self._map(*own, done)
             except Exception as error:
-                raise self._faults.blame(group, error) from error
-        end = offered[done.taken].offset if done.taken < len(offered) else math.inf
-        done.without_schema.extend((each.partition, each.offset) for each in without_schema if each.offset < end)
+                raise self._faults.blame(list({id(each): each for each in group}.values()), error) from error
         return done
 
     def parcels(self, records: Sequence[Record]) -> Iterator[bytes]:
@@ -106,6 +116,25 @@ class RecordRouter:
                 Forwarded(record.partition, record.offset, record.timestamp, record.key, record.value, headers)
             )
         yield msgpack.encode(parcel)
+
+    async def _read(
+        self, records: Sequence[Record], skipped: Set[Place], enough: float
+    ) -> tuple[list[Record], list[Entry]]:
+        if skipped:
+            records = [_forwarded(each, None) if _place(each) in skipped else each for each in records]
+        without_schema, is_careful = await self._decoding.prepare(records), self._faults.is_careful
+        origins, entries = list[Record](), list[Entry]()
+        for group in ([record] for record in records) if is_careful else [records]:
+            rejected = self._faults.culprits.get(_place(group[0])) if is_careful else None
+            try:
+                read = (group, [rejected]) if rejected else self._reader.read(group, enough)
+            except Exception as error:
+                raise self._faults.blame(group, error) from error
+            origins += read[0]
+            entries += read[1]
+        if without_schema:
+            self._without_schema |= set(map(_place, without_schema)).intersection(map(_place, origins))
+        return origins, entries
 
     async def _map(self, origins: Sequence[Record], entries: Sequence[Entry], done: Processed) -> None:
         """A few new maps at a time, with a turn for the group's heartbeat between."""
@@ -124,14 +153,14 @@ class RecordRouter:
         done.output.outcomes = outcomes
 
     def _share_out(
-        self, origins: list[Record], entries: list[Entry], is_inbox: bool, strays: defaultdict[int, list[Record]]
+        self, origins: list[Record], entries: list[Entry], strays: defaultdict[int, list[Record]]
     ) -> tuple[list[Record], list[Entry]]:
         """Return this shard's. What has no home is settled by the shard that first reads it."""
         if self._topics.inbox is None:
             return origins, entries
         own_origins, own_entries, room = [], [], self._inbox_room()
         for record, entry in zip(origins, entries, strict=True):
-            home = self._home(entry)
+            home, is_inbox = self._home(entry), type(record) is Forwarded
             # Its first shard could read a forwarded record. If it is unreadable now, only this one can say so.
             is_unreadable = type(entry) is Rejected and entry.item is None
             if home == self._shard or (home is None and (is_unreadable or not is_inbox)):
@@ -165,12 +194,16 @@ def _size(record: Record, headers: Headers) -> int:
     return size + sum(16 + 4 * len(name) + len(value or b"") for name, value in headers) if headers else size
 
 
-def _tombstone(record: Record) -> Record:
-    return Forwarded(record.partition, record.offset, record.timestamp, record.key, None, ())
+def _place(record: Record) -> Place:
+    return record.partition, record.offset
+
+
+def _forwarded(record: Record, value: bytes | None) -> Record:
+    return Forwarded(record.partition, record.offset, record.timestamp, record.key, value, record.headers)
 
 
 def _unpacked(parcel: Record) -> Sequence[Record]:
     try:
         return _unpack(parcel.value or b"")
     except (ValueError, RecursionError):  # someone else wrote it, so it is read as any other message
-        return [parcel]
+        return [_forwarded(parcel, parcel.value)]

@@ -1,6 +1,8 @@
 """What every shard of a replica shares."""
 
 import asyncio
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from argand.engine.settings import EngineSettings
@@ -24,6 +26,7 @@ class Service:
     stats: ServiceStats = field(default_factory=ServiceStats)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     registry: RegistrySettings = field(default_factory=RegistrySettings)
+    clock_s: Callable[[], float] = time.time  # the wall clock that readings' times are compared with
     _faults: dict[int, Faults] = field(default_factory=dict)
 
     def faults_of(self, shard: int) -> Faults:

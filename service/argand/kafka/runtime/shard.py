@@ -7,26 +7,24 @@ checkpoint or the progress since the last one. So the state topic always tells e
 import asyncio
 import logging
 import time
-from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
 from argand.engine.results import Result
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import BATCH_BYTES, Admin, KeyAndValue, Partition, Reader, Writer
+from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, Admin, KeyAndValue, Partition, Writer
 from argand.kafka.runtime.command_handler import CommandHandler
 from argand.kafka.runtime.faults import first_cause
+from argand.kafka.runtime.intake import Intake
 from argand.kafka.runtime.journal import Journal
 from argand.kafka.runtime.restore import Restore
 from argand.kafka.runtime.router import RecordRouter, step_records
 from argand.kafka.runtime.service import Service
-from argand.kafka.runtime.state_topic import Slice
+from argand.kafka.runtime.state_topic import Step
 from argand.kafka.runtime.topics import Topics
 from argand.kafka.runtime.transaction import MAX_BYTES, Transaction, begin, send
 from argand.machines.feed import SHORTEST_SILENCE_MS
-from argand.readings.reading import Record
 from argand.readings.times import span_text
 from argand.telemetry.stats import ShardStats
 
@@ -34,15 +32,9 @@ IDLE_POLL_S = 0.5
 BACKLOG_EXTRA_S = 0.2
 AHEAD_RECORDS, AHEAD_S = 100, 5  # in one send, and one transaction
 STEADY_S = 10
-MAPS_A_POLL, NEXT_POLL_S = 1000, 0.1
+MAPS_A_POLL = 1000
 
 log = logging.getLogger(__name__)
-
-
-class Polled(NamedTuple):
-    partition: Partition
-    records: Sequence[Record]
-    end: int
 
 
 async def run_shard(service: Service, admin: Admin, topics: Topics, number: int) -> None:
@@ -69,7 +61,7 @@ class Shard:
     ) -> None:
         self._service, self._admin, self._writer, self._topics, self._number = service, admin, writer, topics, number
         self._engine, self._offsets, self._faults = restored.engine, restored.offsets, service.faults_of(number)
-        self._committed, self._waiting = dict(self._offsets), deque[Polled]()
+        self._committed = dict(self._offsets)
         decoding = Decoding(service.fields, service.registry, topics.input.name)
         self._router = RecordRouter(topics, number, self._engine, decoding, self._faults)
         self._commands = CommandHandler(service.cluster, admin, topics, number, self._engine)
@@ -92,35 +84,37 @@ class Shard:
         first.add_output(self._restore_output)
         await self._commit(first, checkpoint=True)
         async with self._service.cluster.reader(self._offsets) as reader:
+            control, source = self._topics.control.partition(0), self._topics.input.name
+            intake = Intake(reader, self._router, self._offsets, control, source, self._service.clock_s)
             stats.shards[self._number], began_s = self._own_stats, self._now()
             stats.lost_shards.pop(self._number, None)
             log.info("shard %d is serving %s", self._number, self.place)
             while not self._service.stopping.is_set():
-                if (transaction := await self._gather(reader)).slices:
+                if (transaction := await self._gather(intake)).steps:
                     await self._commit(transaction, checkpoint=transaction.needs_checkpoint)
                 if self._journal.checkpoint_is_due(self._now()):
                     await self._commit(Transaction(self._topics, self._number), checkpoint=True)
-                self._own_stats.lag = await reader.lag() + sum(len(each.records) for each in self._waiting)
+                self._own_stats.lag = await intake.lag()
                 if not self._own_stats.lag and self._now() > began_s + STEADY_S:
                     self._faults.forget_failures()
                 self._watch_feed()
         if self._journal.has_progress:
             await self._commit(Transaction(self._topics, self._number), checkpoint=True)
 
-    async def _gather(self, reader: Reader) -> Transaction:
+    async def _gather(self, intake: Intake) -> Transaction:
         """Process input for one commit interval. After a lull commit at once, and in a backlog, later."""
         transaction = Transaction(self._topics, self._number)
         deadline_s = self._now() + self._service.settings.commit_interval
-        is_behind = await self._step(reader, transaction, IDLE_POLL_S)
+        is_behind = await self._step(intake, transaction, IDLE_POLL_S)
         while not transaction.is_full:
             left_s = deadline_s - self._now()
             if not is_behind and self._is_awaited(transaction):
                 left_s = 0
-            if transaction.is_unproven and (self._waiting or await reader.lag()):
+            if transaction.is_unproven and await intake.lag():
                 left_s = IDLE_POLL_S
             if left_s <= 0 and not (is_behind and left_s > -BACKLOG_EXTRA_S):
                 break
-            is_behind = await self._step(reader, transaction, min(max(left_s, 0), IDLE_POLL_S))
+            is_behind = await self._step(intake, transaction, min(max(left_s, 0), IDLE_POLL_S))
         if transaction.is_unproven:
             self._faults.check_unproven()
         return transaction
@@ -129,42 +123,31 @@ class Shard:
         """An operator's command, a question from the page and a stop do not wait out a long commit interval."""
         return transaction.has_reply or self._own_stats.committed.is_awaited or self._service.stopping.is_set()
 
-    async def _step(self, reader: Reader, transaction: Transaction, timeout_s: float) -> bool:
-        """Process what is waiting, or else a poll's records. Return whether more input is likely to be waiting."""
+    async def _step(self, intake: Intake, transaction: Transaction, timeout_s: float) -> bool:
+        """Process a step's records, and any commands. Return whether more input is likely to be waiting."""
         self._beat()
-        is_behind = bool(self._waiting) or await self._poll(reader, timeout_s)
-        while self._waiting and not transaction.is_full:
-            partition, records, end = self._waiting.popleft()
-            self._own_stats.committed.hold()
-            if partition.topic == self._topics.control.name:
-                await self._commands.answer(records, transaction)
-            elif records:
-                processed = await self._router.process(partition, records)
-                transaction.add(partition, processed, self._router)
-                if rest := records[processed.taken :]:
-                    self._waiting.appendleft(Polled(partition, rest, end))
-                    records, end = records[: processed.taken], rest[0].offset
-                self._has_read_on, self._last_read_s = True, self._now()
-            transaction.slices.append(Slice(partition, self._offsets[partition], end, len(records)))
-            self._offsets[partition] = end
-        if self._has_read_on and not self._waiting and not await reader.lag():
+        # A poll has a limit on its bytes. With many maps, whose state is far larger, a backlog gets several.
+        atlases = self._engine.view.atlas_count
+        most_records = 1 if self._faults.is_careful else step_records(atlases)
+        step, parts = await intake.next_step(most_records, POLL_BYTES * (1 + atlases // MAPS_A_POLL), timeout_s)
+        if step.slices:
+            self._note(step, transaction)
+        if any(part.records for part in parts):
+            transaction.add(await self._router.process(parts, step.order), self._router)
+            self._has_read_on, self._last_read_s = True, self._now()
+        piece, commands = intake.commands()
+        if piece.end > piece.start:
+            self._note(Step([piece]), transaction)
+            await self._commands.answer(commands, transaction)
+        if self._has_read_on and not await intake.lag():
             self._catch_up(transaction)
-        return is_behind
+        return intake.is_behind
 
-    async def _poll(self, reader: Reader, timeout_s: float) -> bool:
-        """A poll has a limit on its bytes. With many maps, whose state is far larger, a backlog gets several."""
-        atlases, polled = self._engine.view.atlas_count, defaultdict[Partition, list[Record]](list)
-        room = step_records(atlases)
-        for turn in range(1 + atlases // MAPS_A_POLL):
-            if turn and not (room and await reader.lag()):
-                break
-            for partition, records in (await reader.poll(NEXT_POLL_S if turn else timeout_s, limit=room)).items():
-                polled[partition] += records
-                room -= len(records)
-        for partition, start in self._offsets.items():
-            if (end := await reader.position(partition)) > start:
-                self._waiting.append(Polled(partition, polled.get(partition, ()), end))
-        return not room
+    def _note(self, step: Step, transaction: Transaction) -> None:
+        """Call this before the engine takes the step."""
+        self._own_stats.committed.hold()
+        transaction.steps.append(step)
+        self._offsets |= {piece.partition: piece.end for piece in step.slices}
 
     def _beat(self) -> None:
         self._service.stats.heartbeats_s[f"shard {self._number}"] = time.monotonic()
@@ -173,10 +156,8 @@ class Shard:
         """When this happens depends on timing, so it is noted with the progress for a replay to do the same."""
         self._has_read_on, numbers = False, self._topics.input_numbers(self._number)
         if len(numbers) > 1:
-            self._own_stats.committed.hold()
+            self._note(Step([], is_caught_up=True), transaction)
             transaction.add_output(self._engine.pass_time(0, 0))
-            offset = self._offsets[partition := self._topics.input.partition(numbers[0])]
-            transaction.slices.append(Slice(partition, offset, offset, 0, is_caught_up=True))
 
     def _watch_feed(self) -> None:
         """While the whole feed is out no reading can tell of it, so this alone goes by the wall clock."""
@@ -199,10 +180,10 @@ class Shard:
             await self._send_ahead(partition, journal.pieces(self._writer.last_offset(partition)))
             state = journal.head(self._offsets, self._now())
         else:
-            state = journal.progress(transaction.slices, transaction.without_schema, records)
+            state = journal.progress(transaction.steps, transaction.without_schema, records)
         await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._offsets)
         self._committed = dict(self._offsets)
-        if transaction.slices:
+        if transaction.steps:
             self._faults.note_progress(records, any(type(each) is Result for each in transaction.output.outcomes))
 
         stats = self._service.stats

@@ -4,7 +4,7 @@
     map/NAME             the maps of a key or of the topic, as of that checkpoint
     block/ID/N/NAME      some machines of one of those maps, if it has many
     incident/ID          the record of an incident
-    progress/N           the slices of input that the Nth transaction after it processed, in order
+    progress/N           the steps that the Nth transaction after it took: slices of input, and how they were merged
 
 Maps, blocks and incidents are *pieces*, and are only rewritten when they have changed. They may take many
 transactions, so each has two places, with and without the prefix `b/`, and is written to the one that is not in use.
@@ -41,6 +41,13 @@ class Slice(NamedTuple):
     start: int
     end: int
     records: int
+
+
+class Step(Struct, omit_defaults=True):
+    """What the engine was given at once. It depends on timing, so it is noted for a replay to do the same."""
+
+    slices: list[Slice]
+    order: list[int] = field(default_factory=list)  # the slice of each record in turn, if there are several slices
     is_caught_up: bool = False  # after it, all of the shard's partitions had been read to their ends
 
 
@@ -73,7 +80,7 @@ class Progress(Storable):
     KIND = "progress"
 
     checkpoint: int
-    slices: list[Slice]
+    steps: list[Step]
     # These records were rejected, and a replay must not learn them even if their schema has come since.
     without_schema: list[Place] = field(default_factory=list)
 

@@ -18,8 +18,8 @@ from argand.engine.results import (
     encode_within,
 )
 from argand.kafka.ports import BATCH_BYTES, Admin, KeyAndValue, Partition, Writer, may_be_same_id
-from argand.kafka.runtime.router import Processed, RecordRouter
-from argand.kafka.runtime.state_topic import Place, Slice
+from argand.kafka.runtime.router import Forwarded, Processed, RecordRouter
+from argand.kafka.runtime.state_topic import Place, Step
 from argand.kafka.runtime.topics import Topics
 from argand.readings.reading import MAX_TEXT_LENGTH, Offset, Record, Rejected
 
@@ -38,7 +38,7 @@ class Transaction:
         self.needs_checkpoint = self.has_reply = False
         self.without_schema: list[Place] = []
         self.is_unproven = False  # it rejects a record that the code failed on, and has no result after that
-        self.slices: list[Slice] = []
+        self.steps: list[Step] = []
         self._outcomes: list[Outcome] = []
         self.output = Output(self._outcomes)  # all that the engine gave out for this transaction
         self.record_times_ms: list[int] = []
@@ -58,16 +58,16 @@ class Transaction:
             or (self.needs_checkpoint and not self.is_unproven)
         )
 
-    def add(self, partition: Partition, processed: Processed, router: RecordRouter) -> None:
+    def add(self, processed: Processed, router: RecordRouter) -> None:
         records, outcomes, last_rejected = processed.records, processed.output.outcomes, None
         results = [outcome for outcome in outcomes if type(outcome) is Result]
         if len(results) < len(outcomes):
             for record, outcome in zip(records, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
-                    self._reject(partition, record, outcome, with_original=record is not last_rejected)
+                    self._reject(record, outcome, with_original=record is not last_rejected)
                     last_rejected = record
             records = [record for record, outcome in zip(records, outcomes, strict=True) if type(outcome) is Result]
-        self._publish(partition, records, results)
+        self._publish(records, results)
         for home, strays in processed.strays.items():
             if strays and self._topics.inbox:
                 parcels = list(router.parcels(strays))
@@ -105,7 +105,7 @@ class Transaction:
             sends.create_task(self._check_input(admin))
         await writer.commit()
 
-    def _publish(self, partition: Partition, records: Sequence[Record], results: Sequence[Result]) -> None:
+    def _publish(self, records: Sequence[Record], results: Sequence[Result]) -> None:
         limits, keys = self._topics.limits[self._topics.output.name], [record.key for record in records]
         if limits.needs_keys:  # it then keeps each machine's latest
             keys = [key if each.key is None else each.key.encode() for key, each in zip(keys, results, strict=True)]
@@ -114,15 +114,28 @@ class Transaction:
         else:
             values = encode_each(results)
         # What comes from one partition goes to one partition, which keeps each key's order.
-        self._send(self._topics.output.partition(partition.number), keys, values)
+        if (output := self._topics.output).partitions == 1:
+            self._send(output.partition(0), keys, values)
+            return
+        places = defaultdict[int, list[int]](list)
+        for place, record in enumerate(records):
+            places[self._read_from(record) % output.partitions].append(place)
+        for number, own in places.items():
+            self._send(output.partition(number), [keys[at] for at in own], [values[at] for at in own])
 
-    def _reject(self, partition: Partition, record: Record, rejected: Rejected, with_original: bool) -> None:
+    def _read_from(self, record: Record) -> int:
+        """Return the number of the partition that this shard found the record in, which may be the inbox's."""
+        return self._shard if type(record) is Forwarded else record.partition
+
+    def _reject(self, record: Record, rejected: Rejected, with_original: bool) -> None:
         """A batch's bytes go out once, however many of its items are rejected."""
         topic, source = self._topics.rejected, Offset(record.partition, record.offset, rejected.item)
         limits, key = self._topics.limits[topic.name], record.key and record.key[:MAX_TEXT_LENGTH]
         room = min(max(limits.record_bytes - REJECTION_BYTES, 0) * 3 // 4, MAX_ORIGINAL_BYTES) * with_original
         rejection = encode_rejection(rejected, source, record.value or b"", room)
-        self._send(topic.partition(partition.number), [encode(source) if limits.needs_keys else key], [rejection])
+        self._send(
+            topic.partition(self._read_from(record)), [encode(source) if limits.needs_keys else key], [rejection]
+        )
 
     def _send(self, partition: Partition, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
         if self._topics.limits[partition.topic].needs_keys:

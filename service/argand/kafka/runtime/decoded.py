@@ -1,0 +1,64 @@
+"""Records that have been decoded, and how those of several partitions are put into one order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from argand.readings.reading import Entry, Reading, Record
+
+ITEM_BYTES = 100  # An item of a batch counts as at least this much, which bounds the items in a step.
+
+
+@dataclass(slots=True)
+class Decoded:
+    """Consecutive records of one partition, with their entries."""
+
+    records: list[Record] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)  # how many entries each record has
+    entries: list[Entry] = field(default_factory=list)
+    origins: list[Record] = field(default_factory=list)  # the input record that each entry came from
+
+    def extend(self, more: "Decoded") -> None:
+        self.records += more.records
+        self.counts += more.counts
+        self.entries += more.entries
+        self.origins += more.origins
+
+    def take(self, count: int) -> "Decoded":
+        """Remove the first records, and return them."""
+        end = sum(counts := self.counts[:count])
+        first = Decoded(self.records[:count], counts, self.entries[:end], self.origins[:end])
+        del self.records[:count], self.counts[:count], self.entries[:end], self.origins[:end]
+        return first
+
+    def has_one_entry_each(self) -> bool:
+        return self.counts.count(1) == len(self.counts)
+
+    def columns(self) -> tuple[list[int | None], list[int], list[int]]:
+        """Return the time of each record's first reading, the time at which that was sent, and the record's size."""
+        entries, origins = self.entries, self.origins
+        sizes = [len(record.value or b"") for record in self.records]
+        if not self.has_one_entry_each():
+            sizes = [max(size, ITEM_BYTES * count) for size, count in zip(sizes, self.counts, strict=True)]
+            firsts = [
+                next((at for at in range(end - count, end) if type(entries[at]) is Reading), None)
+                for end, count in zip(accumulate(self.counts), self.counts, strict=True)
+            ]
+            entries = [None if at is None else entries[at] for at in firsts]
+            origins = [record if at is None else origins[at] for at, record in zip(firsts, self.records, strict=True)]
+        times_ms = [entry.ts if type(entry) is Reading else None for entry in entries]
+        return times_ms, [origin.timestamp for origin in origins], sizes
+
+
+def interleave(parts: Sequence[Decoded], order: Sequence[int]) -> tuple[list[Record], list[Entry]]:
+    """Return the origins and the entries. The `order` has the number of a part for each record, if there are several.
+
+    In a replay a part may have lost records since, and then its last turns are passed over.
+    """
+    if len(parts) == 1:
+        return parts[0].origins, parts[0].entries
+    if sum(len(part.records) for part in parts) != len(order) or not all(map(Decoded.has_one_entry_each, parts)):
+        counts = [iter(part.counts) for part in parts]
+        order = [number for number in order for _ in range(next(counts[number], 0))]
+    origins, entries = [iter(part.origins) for part in parts], [iter(part.entries) for part in parts]
+    return [next(origins[number]) for number in order], [next(entries[number]) for number in order]

@@ -1,0 +1,163 @@
+"""Reads a shard's partitions, and hands their records out a step at a time, in the order of the readings' times.
+
+Each partition has a small buffer. One that runs low holds the others back while the broker has more for it. History
+also waits a moment after it has been written, since older readings may be on their way to another partition.
+"""
+
+import asyncio
+from bisect import bisect_left
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from argand.kafka.ports import POLL_BYTES, POLL_RECORDS, Partition, Reader
+from argand.kafka.runtime.decoded import Decoded
+from argand.kafka.runtime.merge import LOOKAHEAD, Merge
+from argand.kafka.runtime.router import RecordRouter
+from argand.kafka.runtime.state_topic import Slice, Step
+from argand.readings.reading import Record
+
+MOST_SHARES = 4  # A poll is no smaller than this part of a step, however many partitions share it.
+NEXT_POLL_S = 0.1
+STALL_S = 5  # A partition that has been polled in vain for this long holds no other back.
+HISTORY_MS, HISTORY_WAIT_S = 60_000, 2
+
+
+@dataclass(slots=True)
+class Buffer:
+    """What has been read of a partition and not yet taken: first what is decoded, and then the rest."""
+
+    partition: Partition
+    start: int
+    position: int  # of the reader
+    end: int | None = None  # on the broker, as last heard
+    decoded: Decoded = field(default_factory=Decoded)
+    raw: list[Record] = field(default_factory=list)
+    awaited_s: float = 0  # since it last moved on
+
+    @property
+    def has_more(self) -> bool:
+        """Whether more records can be expected at once."""
+        return bool(self.raw) or (self.awaited_s < STALL_S and (self.end is None or self.position < self.end))
+
+    def take(self, count: int) -> tuple[Slice, Decoded]:
+        taken, start = self.decoded.take(count), self.start
+        rest = self.decoded.records or self.raw
+        self.start = rest[0].offset if rest else self.position
+        return Slice(self.partition, start, self.start, count), taken
+
+
+class Intake:
+    def __init__(
+        self,
+        reader: Reader,
+        router: RecordRouter,
+        offsets: Mapping[Partition, int],
+        control: Partition,
+        input_topic: str,
+        clock_s: Callable[[], float],
+    ) -> None:
+        self._reader, self._router, self._clock_s = reader, router, clock_s
+        self._control = Buffer(control, offsets[control], offsets[control])
+        self._buffers = [Buffer(partition, at, at) for partition, at in offsets.items() if partition != control]
+        self._merge = Merge(len(self._buffers)) if len(self._buffers) > 1 else None
+        # The inbox alone is not worth a wait, as the shards that write to it are at different points of a history.
+        self._history_waits = sum(partition.topic == input_topic for partition in offsets) > 1
+        self._now = asyncio.get_running_loop().time
+        self._recent_ends = deque[tuple[float, list[int]]]()  # with the times at which they were heard of
+        self._waited_ends = [buffer.start for buffer in self._buffers]
+        self.is_behind = False  # the last step ended at its limits, and not for want of records
+
+    async def lag(self) -> int:
+        return await self._reader.lag() + sum(len(each.decoded.records) + len(each.raw) for each in self._buffers)
+
+    def commands(self) -> tuple[Slice, list[Record]]:
+        """Take what has come from the control topic, which never waits."""
+        control, records, start = self._control, self._control.raw, self._control.start
+        control.raw, control.start = [], control.position
+        return Slice(control.partition, start, control.position, len(records)), records
+
+    async def next_step(self, most_records: int, most_bytes: int, timeout_s: float) -> tuple[Step, list[Decoded]]:
+        """Return the next step, which may be empty, and the records of each of its slices."""
+        counts, order, taken, spent = Counter[int](), list[int](), 0, 0
+        shares = min(len(self._buffers), MOST_SHARES)
+        poll_records, poll_bytes = max(most_records, POLL_RECORDS) // shares, POLL_BYTES // shares
+        timeout_s *= not self.is_behind
+        while True:
+            limit = poll_records if self._merge else most_records - taken
+            has_moved = await self._fill(counts, limit, poll_bytes, timeout_s)
+            if self._merge:
+                unfinished = {number for number, buffer in enumerate(self._buffers) if buffer.has_more}
+                turns, size = self._merge.take(most_records - taken, most_bytes - spent, unfinished, self._recent())
+                counts.update(turns)
+                order += turns
+                taken, spent = len(order), spent + size
+            else:
+                counts[0] = taken = len(self._buffers[0].decoded.records)
+                spent += poll_bytes * has_moved
+            self.is_behind = taken >= most_records or (spent >= most_bytes and self._merge is not None)
+            has_more = any(buffer.has_more for buffer in self._buffers)
+            if self.is_behind or spent >= most_bytes or not (has_more and has_moved):
+                return self._cut(counts, order)
+            timeout_s = NEXT_POLL_S
+
+    async def _fill(self, taken: Counter[int], limit: int, most_bytes: int, timeout_s: float) -> bool:
+        """Poll once for the buffers that are low, and decode. Return whether any of them has moved on."""
+        low = {
+            number: buffer
+            for number, buffer in enumerate(self._buffers)
+            if not self._merge
+            or (count := len(buffer.decoded.records) - taken[number]) <= LOOKAHEAD
+            or (count < limit // 2 and self._merge.size_of(number) < most_bytes // 2)
+        }
+        wanted = [self._control, *(buffer for buffer in low.values() if not buffer.raw)]
+        has_moved, began_s = len(wanted) <= len(low), self._now()
+        partitions = [buffer.partition for buffer in wanted]
+        polled = await self._reader.poll(0 if has_moved else timeout_s, partitions, limit, most_bytes)
+        ends, waited_s = self._reader.ends(), self._now() - began_s
+        for buffer in self._buffers:
+            buffer.end = ends[buffer.partition]
+        for buffer in wanted:
+            buffer.raw += polled.get(buffer.partition, ())
+            if (position := await self._reader.position(buffer.partition)) > buffer.position:
+                buffer.position, buffer.awaited_s, has_moved = position, 0, True
+            elif buffer.has_more:
+                buffer.awaited_s += waited_s
+        for number, buffer in low.items():
+            if buffer.raw:
+                buffer.decoded.extend(decoded := await self._router.decode(buffer.partition, buffer.raw))
+                del buffer.raw[: len(decoded.records)]
+                if self._merge:
+                    self._merge.add(number, *decoded.columns())
+        return has_moved
+
+    def _recent(self) -> Sequence[int]:
+        """Count the records at the end of each buffer that may still wait. A few old ones among live ones do not."""
+        if self._merge and self._history_waits:
+            now_s, recent = self._now(), self._recent_ends
+            recent.append((now_s, [max(buffer.position, buffer.end or 0) for buffer in self._buffers]))
+            while recent[0][0] <= now_s - HISTORY_WAIT_S:
+                self._waited_ends = recent.popleft()[1]
+            counts = [
+                len(records) - bisect_left(records, end, key=attrgetter("offset"))
+                if (records := buffer.decoded.records) and records[-1].offset >= end
+                else 0
+                for buffer, end in zip(self._buffers, self._waited_ends, strict=True)
+            ]
+            if any(counts) and self._merge.is_mostly_before(1000 * self._clock_s() - HISTORY_MS):
+                return counts
+        return [0] * len(self._buffers)
+
+    def _cut(self, counts: Counter[int], order: list[int]) -> tuple[Step, list[Decoded]]:
+        """A slice with no records passes over markers and aborted records."""
+        step, parts, places = Step([]), list[Decoded](), {}
+        for number, buffer in enumerate(self._buffers):
+            if counts[number] or not (buffer.decoded.records or buffer.raw or buffer.start == buffer.position):
+                piece, part = buffer.take(counts[number])
+                places[number] = len(parts)
+                step.slices.append(piece)
+                parts.append(part)
+        if len(parts) > 1:
+            step.order = [places[number] for number in order]
+        return step, parts
