@@ -103,7 +103,8 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
             records = [inputs[_source(result)] for result in results]
         else:
             continue
-        outcomes = engine.process(MessageReader(ReadingSettings()).read(records)[1]).outcomes
+        origins, entries = MessageReader(ReadingSettings()).read(records)
+        outcomes = engine.process(entries, [origin.timestamp for origin in origins]).outcomes
         expected = [encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected)]
         published = [result.value for result in results]
         if mode.engine.frozen:  # each shard judges novelty and modes from its own machines

@@ -5,7 +5,7 @@ import zlib
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from argand.kafka.ports import Limits
+from argand.kafka.ports import Bookmark, Limits
 from tests.simulation.group import Group
 from tests.simulation.network import NODES
 from tests.simulation.virtual_time import RUNNING_IN
@@ -72,11 +72,13 @@ class Admin:
     async def limits(self, topic):
         return Limits(self._log.max_bytes, self._log.configs[topic].get("cleanup.policy") == "compact")
 
-    async def group_offsets(self, group, partitions):
-        offsets = self._log.group_offsets
-        return await self._call(
-            "group offsets", lambda: {p: offsets[group, p] for p in partitions if (group, p) in offsets}
-        )
+    async def bookmarks(self, group, partitions):
+        def read():
+            offsets, notes = self._log.group_offsets, self._log.group_notes
+            known = [p for p in partitions if (group, p) in offsets]
+            return {p: Bookmark(offsets[group, p], notes.get((group, p), "")) for p in known}
+
+        return await self._call("group offsets", read, [node_of(group)])
 
     async def extents(self, partitions):
         return await self._call(
@@ -175,11 +177,9 @@ class Writer:
             self._sent_to[partition] = await self._write("send", request, partition)
             self._added.add(partition)
 
-    async def send_offsets(self, group, offsets):
-        sent = {(group, partition): offset for partition, offset in offsets.items()}
-        await self._write(
-            "send offsets", lambda *writer: self._log.transaction(*writer).group_offsets.update(sent), group
-        )
+    async def send_offsets(self, group, marks):
+        sent = {(group, partition): mark for partition, mark in marks.items()}
+        await self._write("send offsets", lambda *writer: self._log.transaction(*writer).bookmarks.update(sent), group)
 
     async def commit(self):
         await self._write("commit", self._log.commit, self._id)

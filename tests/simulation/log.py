@@ -22,7 +22,7 @@ class Fenced(ConnectionAbortedError):
 class OpenedTransaction:
     status: str = "open"  # then "committed" or "aborted"
     first_offsets: dict = field(default_factory=dict)
-    group_offsets: dict = field(default_factory=dict)
+    bookmarks: dict = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -44,7 +44,7 @@ class Log:
     def __init__(self):
         self.topics, self.configs = {}, {}
         self.max_bytes = 1_048_588
-        self.group_offsets = {}  # by group and partition
+        self.group_offsets, self.group_notes = {}, {}  # by group and partition
         self.tally = Counter()  # what has happened, so that tests can tell that their faults struck
         self.watchers = []  # futures of readers that wait for more
         self._slots = {}  # for each partition, an entry at each offset; None is a marker or was compacted
@@ -123,7 +123,8 @@ class Log:
         return self._open[transactional_id]
 
     def commit(self, transactional_id, epoch):
-        self.group_offsets |= self.transaction(transactional_id, epoch).group_offsets
+        for place, mark in self.transaction(transactional_id, epoch).bookmarks.items():
+            self.group_offsets[place], self.group_notes[place] = mark
         self._finish(transactional_id, "committed")
 
     def compact(self):

@@ -56,7 +56,7 @@ def test_each_event_comes_once_through_kills(mode, seed):
         world.start()
         random = np.random.default_rng(0)
         await feed(world, range(650), random, strike)
-        await world.drained()
+        await world.until(lambda: ("p1", "silent", "opened") in events(world), "the silence")
         world.running()[0].kill()  # with the silence announced, and perhaps not yet checkpointed
         world.start()
         await feed(world, range(650, MINUTES), random, strike)

@@ -47,7 +47,7 @@ def test_a_frozen_map_that_learns_is_caught(monkeypatch):
     async def script(world):
         # Undone before the checker's own engine runs.
         with monkeypatch.context() as patch:
-            patch.setattr(Mapper, "map", lambda self, readings, learn, *rest: place(self, readings, True, *rest))
+            patch.setattr(Mapper, "map", lambda self, batch, ticks, _, *rest: place(self, batch, ticks, True, *rest))
             await crash_twice(world)
 
     with pytest.raises(Violation, match="from an uninterrupted run"):

@@ -32,7 +32,8 @@ def test_the_stored_fleet_is_that_of_an_uninterrupted_run(small_pieces, seed):
     world.log.max_bytes = 8000
     world.run(storm)
     engine = Engine(MODEL)
-    engine.process(MessageReader(ReadingSettings()).read(world.log.committed(NAMES.input_topic))[1])
+    origins, entries = MessageReader(ReadingSettings()).read(world.log.committed(NAMES.input_topic))
+    engine.process(entries, [origin.timestamp for origin in origins])
     assert msgpack.encode(run(export_checkpoint(world.cluster, NAMES)).maps) == msgpack.encode(engine.snapshot().maps)
     assert any(entry.key.startswith((b"block/", b"b/block/")) for entry in world.log.committed(NAMES.state_topic))
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pydantic import SecretStr
 
 from argand.cli.notify import command
-from argand.kafka.client.admin import Bookmark
+from argand.kafka.ports import Bookmark
 from argand.notify import monitoring, styles
 from argand.notify.courier import Courier
 from argand.notify.events import Event

@@ -47,6 +47,13 @@ class Extent(NamedTuple):
     end: int
 
 
+class Bookmark(NamedTuple):
+    """A group's offset, with its metadata."""
+
+    offset: int
+    note: str
+
+
 class Topic(NamedTuple):
     name: str
     partitions: int
@@ -117,7 +124,7 @@ class Writer(Protocol):
     async def send(self, partition: Partition, records: Iterable[KeyAndValue], batch_bytes: int = BATCH_BYTES) -> None:
         """Return only when the broker has accepted every record."""
 
-    async def send_offsets(self, group: str, offsets: Mapping[Partition, int]) -> None: ...
+    async def send_offsets(self, group: str, marks: Mapping[Partition, Bookmark]) -> None: ...
 
     async def commit(self) -> None: ...
 
@@ -140,7 +147,7 @@ class Admin(Protocol):
     async def limits(self, topic: str) -> Limits:
         """The defaults, without the right to ask."""
 
-    async def group_offsets(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, int]:
+    async def bookmarks(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, Bookmark]:
         """For those that have one."""
 
     async def config(self, topic: str, name: str) -> str: ...

@@ -15,9 +15,9 @@ from contextlib import suppress
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from argand.kafka.client.admin import Bookmark, KafkaAdmin
+from argand.kafka.client.admin import KafkaAdmin
 from argand.kafka.client.cluster import SoleMember
-from argand.kafka.ports import Partition
+from argand.kafka.ports import Bookmark, Partition
 from argand.notify.lanes import Pending
 
 MAX_METADATA = 4096  # This is the default of a broker's offset.metadata.max.bytes.

@@ -17,7 +17,7 @@ from aiokafka.protocol.offset import OffsetRequest
 
 from argand.kafka.client.protocol import DescribeTopics
 from argand.kafka.client.refusals import NO_ANSWER, needing, not_authorized
-from argand.kafka.ports import Extent, Limits, Partition, Refused, Topic
+from argand.kafka.ports import Bookmark, Extent, Limits, Partition, Refused, Topic
 
 DEADLINE_S, PATIENCE_S = 10, 3  # the second is with a node, while there are others to ask
 REACH_DEADLINE_S = 5
@@ -38,13 +38,6 @@ class NewTopic(NamedTuple):
     partitions: int
     needs: Configs
     wishes: Configs
-
-
-class Bookmark(NamedTuple):
-    """A group's offset, with its metadata."""
-
-    offset: int
-    note: str
 
 
 class KafkaAdmin:
@@ -130,9 +123,6 @@ class KafkaAdmin:
         (described,) = (await self._ask(DescribeConfigsRequest([(TOPIC_RESOURCE, topic, names)])))["resources"]
         _raise_for(described["error_code"], topic, "DescribeConfigs")
         return {entry["config_names"]: entry["config_value"] for entry in described["config_entries"]}
-
-    async def group_offsets(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, int]:
-        return {partition: mark.offset for partition, mark in (await self.bookmarks(group, partitions)).items()}
 
     async def bookmarks(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, Bookmark]:
         coordinator, numbers = await self._coordinator(group), defaultdict(list)

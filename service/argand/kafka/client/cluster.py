@@ -16,7 +16,7 @@ from aiokafka import (
 )
 from aiokafka.producer import sender
 
-from argand.kafka.client.admin import Bookmark, KafkaAdmin, connect_to_nodes_apart
+from argand.kafka.client.admin import KafkaAdmin, connect_to_nodes_apart
 from argand.kafka.client.assignor import assignor_for
 from argand.kafka.client.deadlines import DEADLINE_S, deadline, running
 from argand.kafka.client.fetching import bytes_left, mend_fetcher, schedule_fetches
@@ -24,7 +24,7 @@ from argand.kafka.client.protocol import never_create_topics
 from argand.kafka.client.refusals import needing, raise_if_refused
 from argand.kafka.client.security import security_arguments
 from argand.kafka.client.writer import KafkaWriter
-from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, POLL_RECORDS, OutOfRange, Partition
+from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, POLL_RECORDS, Bookmark, OutOfRange, Partition
 from argand.kafka.settings import ClusterSettings
 from argand.readings.reading import Record
 

@@ -13,7 +13,7 @@ from aiokafka.producer.transaction_manager import PidAndEpoch
 from argand.kafka.client.deadlines import deadline
 from argand.kafka.client.protocol import BumpEpoch
 from argand.kafka.client.refusals import not_authorized, raise_if_write_refused
-from argand.kafka.ports import BATCH_BYTES, KeyAndValue, Partition
+from argand.kafka.ports import BATCH_BYTES, Bookmark, KeyAndValue, Partition
 
 # aiokafka's sequence numbers go negative at 2³¹. A new epoch starts them from 0 again.
 MAX_SEQUENCE = 2**30
@@ -75,9 +75,9 @@ class KafkaWriter:
                 accepted = await (await self._producer.send_batch(batch, partition.topic, partition=partition.number))
             self._sent_to[partition] = accepted.offset
 
-    async def send_offsets(self, group: str, offsets: Mapping[Partition, int]) -> None:
-        by_partition = {TopicPartition(*partition): offset for partition, offset in offsets.items()}
-        self._offset_topics = {partition.topic for partition in offsets}
+    async def send_offsets(self, group: str, marks: Mapping[Partition, Bookmark]) -> None:
+        by_partition = {TopicPartition(*partition): tuple(mark) for partition, mark in marks.items()}
+        self._offset_topics = {partition.topic for partition in marks}
         async with self._calling():
             await self._producer.send_offsets_to_transaction(by_partition, group)
 

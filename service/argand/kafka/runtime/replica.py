@@ -12,6 +12,7 @@ from contextlib import suppress
 from argand.engine.state.snapshot import CheckpointError
 from argand.kafka.ports import Admin, Member, Refused, Topic, describe
 from argand.kafka.runtime.faults import Faults, ProcessingError, first_cause, is_from_client, is_transient
+from argand.kafka.runtime.feed_clock import FeedClock
 from argand.kafka.runtime.reach import keep_reaching_leaders, reach_leaders
 from argand.kafka.runtime.restore import check_head
 from argand.kafka.runtime.service import Service
@@ -84,11 +85,12 @@ class Replica:
             read = [topic.name for topic in topics.sources() if topic is not topics.control]
             async with cluster.member(settings.group, topics.state.name, read) as member:
                 reaching = asyncio.create_task(keep_reaching_leaders(admin, topics))
+                timing = asyncio.create_task((feed := FeedClock(admin, topics, settings.group)).run())
                 try:
-                    await self._supervise(admin, member, topics, reaching)
+                    await self._supervise(admin, member, topics, feed, reaching)
                 finally:
                     self._stats.ready = False
-                    await cancel(reaching)
+                    await cancel(reaching, timing)
                     await self._drop(*self._shards)
                     await self._stop_checking()
 
@@ -102,7 +104,9 @@ class Replica:
         self._stats.waits_for = None
         return topic
 
-    async def _supervise(self, admin: Admin, member: Member, topics: Topics, reaching: asyncio.Task[None]) -> None:
+    async def _supervise(
+        self, admin: Admin, member: Member, topics: Topics, feed: FeedClock, reaching: asyncio.Task[None]
+    ) -> None:
         """Return when a main topic has gained partitions or is no longer the same, or a topic's limits have changed."""
         now = asyncio.get_running_loop().time
         started_s = probe_time_s = now()
@@ -114,7 +118,7 @@ class Replica:
             if now() - started_s > STEADY_S:
                 self._backoff_s = FIRST_BACKOFF_S
             if assigned is not None and not self._service.stopping.is_set():
-                await self._reconcile(admin, topics, assigned)
+                await self._reconcile(admin, topics, feed, assigned)
             # Readers wait in silence for a broker that has gone, so something has to ask.
             if now() >= probe_time_s:
                 for topic in (topics.input, topics.state, topics.output):
@@ -131,7 +135,7 @@ class Replica:
                 limits_time_s = now() + LIMITS_INTERVAL_S
             await self._pause(TICK_S)
 
-    async def _reconcile(self, admin: Admin, topics: Topics, assigned: frozenset[int]) -> None:
+    async def _reconcile(self, admin: Admin, topics: Topics, feed: FeedClock, assigned: frozenset[int]) -> None:
         """Run the shards that are ours, and no others. One that was lost may have failed for that very reason."""
         if not assigned and (self._shards or not self._is_standing_by):
             log.info("standing by: other members of the group %s have every shard", self._service.settings.group)
@@ -152,7 +156,7 @@ class Replica:
             if number in self._shards and self._shards[number].done():
                 self._shards.pop(number).result()
             if number not in self._shards:
-                self._shards[number] = asyncio.create_task(run_shard(self._service, admin, topics, number))
+                self._shards[number] = asyncio.create_task(run_shard(self._service, admin, topics, feed, number))
         self._stats.ready = assigned <= self._stats.shards.keys() and (self._check is None or self._check.done())
 
     async def _check_state(self, admin: Admin, topics: Topics) -> None:

@@ -114,7 +114,8 @@ class Restore:
     async def _begin_without_state(self, extents: dict[Partition, Extent]) -> None:
         """The group's offsets commit with the state, so if it has any, the state has been lost."""
         settings = self._service.settings
-        committed = await self._admin.group_offsets(settings.group, list(extents))
+        marks = await self._admin.bookmarks(settings.group, list(extents))
+        committed = {partition: mark.offset for partition, mark in marks.items()}
         if not any(offset > extents[partition].start for partition, offset in committed.items()):
             return
         if settings.on_lost_state == "stop":
@@ -173,8 +174,8 @@ class Restore:
                     replayed = await router.process(parts, step.order)
                     self._note_changes(replayed.output)
                     missing += len(replayed.without_schema)
-                    if step.is_caught_up:
-                        self._note_changes(self.engine.pass_time(0, 0))
+                    if step.passed:
+                        self._note_changes(self.engine.pass_time(*step.passed))
                     await asyncio.sleep(0)
             self.engine.reconfigure(service.model, service.engine, service.fields)
         if missing:

@@ -7,15 +7,17 @@ checkpoint or the progress since the last one. So the state topic always tells e
 import asyncio
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from argand.engine.results import Result
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, Admin, KeyAndValue, Partition, Writer
+from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, Admin, Bookmark, KeyAndValue, Partition, Writer
 from argand.kafka.runtime.command_handler import CommandHandler
 from argand.kafka.runtime.faults import first_cause
+from argand.kafka.runtime.feed_clock import FeedClock
+from argand.kafka.runtime.feed_share import FeedShare, Note
 from argand.kafka.runtime.intake import Intake
 from argand.kafka.runtime.journal import Journal
 from argand.kafka.runtime.restore import Restore
@@ -33,18 +35,19 @@ BACKLOG_EXTRA_S = 0.2
 AHEAD_RECORDS, AHEAD_S = 100, 5  # in one send, and one transaction
 STEADY_S = 10
 MAPS_A_POLL = 1000
+WAIT_SHARE = 0.1  # In an outage, a sole machine is looked at each time that this part of it has passed.
 
 log = logging.getLogger(__name__)
 
 
-async def run_shard(service: Service, admin: Admin, topics: Topics, number: int) -> None:
+async def run_shard(service: Service, admin: Admin, topics: Topics, feed: FeedClock, number: int) -> None:
     """Take the shard over and serve it until the service stops."""
     stats, shard = service.stats, None
     try:
         async with service.cluster.writer(service.settings.transactional_id(number)) as writer:
             restore = Restore(service, admin, topics, number)
             await restore.run()
-            shard = Shard(service, admin, writer, topics, number, restore)
+            shard = Shard(service, admin, writer, topics, feed, number, restore, await feed.notes())
             await shard.serve()
     except Exception as error:
         place = shard.place if shard else f"the restore of {topics.state.partition(number)}"
@@ -57,7 +60,15 @@ async def run_shard(service: Service, admin: Admin, topics: Topics, number: int)
 
 class Shard:
     def __init__(
-        self, service: Service, admin: Admin, writer: Writer, topics: Topics, number: int, restored: Restore
+        self,
+        service: Service,
+        admin: Admin,
+        writer: Writer,
+        topics: Topics,
+        feed: FeedClock,
+        number: int,
+        restored: Restore,
+        notes: Mapping[int, Note],
     ) -> None:
         self._service, self._admin, self._writer, self._topics, self._number = service, admin, writer, topics, number
         self._engine, self._offsets, self._faults = restored.engine, restored.offsets, service.faults_of(number)
@@ -69,7 +80,9 @@ class Shard:
         interval_s, limits = service.settings.checkpoint_seconds, topics.limits[topics.state.name]
         self._journal = Journal(self._engine, *stored, interval_s, limits)
         self._now = asyncio.get_running_loop().time
-        self._has_read_on, self._last_read_s = False, self._now()
+        self._feed, self._share = feed, FeedShare(notes, number, self._engine.view.feed_times())
+        self._feed_ms = 0.0  # the feed's time when it was last looked at
+        self._last_read_s = self._last_waited_s = self._now()
         self._restore_output, self._own_stats = restored.output, ShardStats(self._engine.view)
 
     @property
@@ -97,7 +110,7 @@ class Shard:
                 self._own_stats.lag = await intake.lag()
                 if not self._own_stats.lag and self._now() > began_s + STEADY_S:
                     self._faults.forget_failures()
-                self._watch_feed()
+                await self._watch_feed()
         if self._journal.has_progress:
             await self._commit(Transaction(self._topics, self._number), checkpoint=True)
 
@@ -134,13 +147,16 @@ class Shard:
             self._note(step, transaction)
         if any(part.records for part in parts):
             transaction.add(await self._router.process(parts, step.order), self._router)
-            self._has_read_on, self._last_read_s = True, self._now()
+            self._last_read_s = self._now()
         piece, commands = intake.commands()
         if piece.end > piece.start:
             self._note(Step([piece]), transaction)
             await self._commands.answer(commands, transaction)
-        if self._has_read_on and not await intake.lag():
-            self._catch_up(transaction)
+        if self._feed.time.ran_ms > self._feed_ms:
+            self._feed_ms, latest_ms = self._feed.time
+            times = self._engine.view.feed_times()
+            if (due_ms := self._share.take(self._feed_ms, times)) and times:
+                self._pass_time(due_ms, latest_ms, transaction)
         return intake.is_behind
 
     def _note(self, step: Step, transaction: Transaction) -> None:
@@ -152,22 +168,40 @@ class Shard:
     def _beat(self) -> None:
         self._service.stats.heartbeats_s[f"shard {self._number}"] = time.monotonic()
 
-    def _catch_up(self, transaction: Transaction) -> None:
-        """When this happens depends on timing, so it is noted with the progress for a replay to do the same."""
-        self._has_read_on, numbers = False, self._topics.input_numbers(self._number)
-        if len(numbers) > 1:
-            self._note(Step([], is_caught_up=True), transaction)
-            transaction.add_output(self._engine.pass_time(0, 0))
+    def _pass_time(self, ran_ms: float, now_ms: float, transaction: Transaction) -> None:
+        self._note(Step([], passed=(ran_ms, now_ms)), transaction)
+        transaction.add_output(self._engine.pass_time(ran_ms, now_ms))
 
-    def _watch_feed(self) -> None:
+    async def _watch_feed(self) -> None:
         """While the whole feed is out no reading can tell of it, so this alone goes by the wall clock."""
-        quiet_ms, stats = 1000 * (self._now() - self._last_read_s), self._own_stats
+        quiet_ms, stats = 1000 * (self._now() - max(self._last_read_s, self._feed.moved_s)), self._own_stats
         is_out = quiet_ms > SHORTEST_SILENCE_MS and (
             stats.is_feed_out or quiet_ms > self._engine.view.feed_patience_ms()
         )
         if is_out and not stats.is_feed_out:
             log.warning("no machine of shard %d has reported for %s", self._number, span_text(quiet_ms))
         stats.is_feed_out = is_out
+        if is_out and 1000 * (self._now() - self._last_waited_s) > WAIT_SHARE * quiet_ms:
+            self._last_waited_s = self._now()
+            await self._miss_sole_machine(quiet_ms)
+
+    async def _miss_sole_machine(self, quiet_ms: float) -> None:
+        """The service's only machine has no other to be compared with, so the wall clock stands in for one."""
+        time_ms = self._engine.view.sole_machine_ms()
+        if time_ms is not None and await self._feed.is_all_of_feed(self._number):
+            transaction = Transaction(self._topics, self._number)
+            for ran_ms in (0, quiet_ms):  # The first leaves out the time that the machine itself has run.
+                self._pass_time(ran_ms, time_ms + quiet_ms, transaction)
+            await self._commit(transaction, checkpoint=False)
+
+    def _bookmarks(self) -> dict[Partition, Bookmark]:
+        """Return the group's offsets, with the shard's note beside one of them."""
+        control = self._topics.control.name
+        marks = {p: Bookmark(offset, "") for p, offset in self._offsets.items() if p.topic != control}
+        if self._feed.noted:
+            partition, note = self._feed.noted[self._number], self._share.note(self._engine.view.feed_times())
+            marks[partition] = Bookmark(self._offsets[partition], str(note))
+        return marks
 
     async def _commit(self, transaction: Transaction, checkpoint: bool) -> None:
         started_s, records, journal, topics = self._now(), transaction.record_count, self._journal, self._topics
@@ -181,7 +215,7 @@ class Shard:
             state = journal.head(self._offsets, self._now())
         else:
             state = journal.progress(transaction.steps, transaction.without_schema, records)
-        await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._offsets)
+        await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._bookmarks())
         self._committed = dict(self._offsets)
         if transaction.steps:
             self._faults.note_progress(records, any(type(each) is Result for each in transaction.output.outcomes))

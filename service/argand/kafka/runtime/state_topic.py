@@ -48,7 +48,7 @@ class Step(Struct, omit_defaults=True):
 
     slices: list[Slice]
     order: list[int] = field(default_factory=list)  # the slice of each record in turn, if there are several slices
-    is_caught_up: bool = False  # after it, all of the shard's partitions had been read to their ends
+    passed: tuple[float, float] | None = None  # what `Engine.pass_time` was given, in a step that has no slices
 
 
 class ShardConfig(Struct):

@@ -17,7 +17,7 @@ from argand.engine.results import (
     encode_rejection,
     encode_within,
 )
-from argand.kafka.ports import BATCH_BYTES, Admin, KeyAndValue, Partition, Writer, may_be_same_id
+from argand.kafka.ports import BATCH_BYTES, Admin, Bookmark, KeyAndValue, Partition, Writer, may_be_same_id
 from argand.kafka.runtime.router import Forwarded, Processed, RecordRouter
 from argand.kafka.runtime.state_topic import Place, Step
 from argand.kafka.runtime.topics import Topics
@@ -93,15 +93,19 @@ class Transaction:
         self.has_reply = True
 
     async def commit(
-        self, writer: Writer, admin: Admin, state: Iterable[KeyAndValue], group: str, offsets: Mapping[Partition, int]
+        self,
+        writer: Writer,
+        admin: Admin,
+        state: Iterable[KeyAndValue],
+        group: str,
+        marks: Mapping[Partition, Bookmark],
     ) -> None:
         """It must have been begun."""
         async with asyncio.TaskGroup() as sends:
             for partition, records in self._outgoing.items():
                 sends.create_task(send(writer, self._topics, partition, records))
             sends.create_task(send(writer, self._topics, self._topics.state.partition(self._shard), state))
-            if consumed := {p: offset for p, offset in offsets.items() if p.topic != self._topics.control.name}:
-                sends.create_task(writer.send_offsets(group, consumed))
+            sends.create_task(writer.send_offsets(group, marks))
             sends.create_task(self._check_input(admin))
         await writer.commit()
 
