@@ -107,7 +107,7 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
         outcomes = engine.process(entries, [origin.timestamp for origin in origins]).outcomes
         expected = [encode(outcome) for outcome in outcomes if not isinstance(outcome, Rejected)]
         published = [result.value for result in results]
-        if mode.engine.frozen:  # each shard judges novelty and modes from its own machines
+        if mode.engine.frozen:  # each shard judges novelty, modes and lateness from its own machines
             expected, published = ([_without_alarms(value) for value in values] for values in (expected, published))
         if expected != published:
             raise Violation(f"the results of the map {name!r} differ from an uninterrupted run's")
@@ -116,4 +116,4 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
 
 
 def _without_alarms(result):
-    return json.loads(result) | {"novelty": None, "status": None, "mode": None}
+    return json.loads(result) | {"novelty": None, "status": None, "mode": None, "late": None}
