@@ -107,32 +107,38 @@ def test_a_partition_that_lags_makes_no_machine_silent(mode):
     assert events(World(mode, seed=0).run(script)) == []
 
 
+def history_with_a_slow_clock(world, minutes, stop):
+    """The first machine ends at the minute `stop`. The second is healthy, and its clock is two days slow."""
+    for minute in minutes:
+        for key in KEYS[minute >= stop :]:
+            report(world, key, START_MS + minute * MINUTE_MS - 48 * HOUR_MS * (key == KEYS[1]))
+
+
 @MODES
-def test_a_slow_clock_is_not_taken_for_a_silence_when_a_long_backlog_ends(monkeypatch, mode):
+def test_the_end_of_a_long_backlog_shows_a_silence_and_takes_no_slow_clock_for_one(monkeypatch, mode):
     async def script(world):
         world.network.delay_s = lambda: 0.1
-        for minute in range(4000):
-            for key in KEYS:
-                report(world, key, START_MS + minute * MINUTE_MS - 48 * HOUR_MS * (key == KEYS[0]))
+        history_with_a_slow_clock(world, range(4000), stop=3900)
         world.start()
         await world.drained()
         await asyncio.sleep(20)
 
     monkeypatch.setattr(transaction, "MAX_RECORDS", 500)
-    assert events(World(mode, seed=0).run(script)) == []
+    assert events(World(mode, seed=0).run(script)) == [OPENED]
 
 
 @MODES
 def test_a_machine_is_missed_while_history_is_still_being_fed(mode):
     async def script(world):
         await start(world, 1)
-        history(world, KEYS, range(600))
+        history_with_a_slow_clock(world, range(600), stop=600)
         for minute in range(600, 2600, 20):
-            history(world, KEYS[1:], range(minute, minute + 20))
+            history_with_a_slow_clock(world, range(minute, minute + 20), stop=600)
             await asyncio.sleep(1)
         assert events(world) == [OPENED]
+        await asyncio.sleep(20)
 
-    World(mode, seed=0).run(script)
+    assert events(World(mode, seed=0).run(script)) == [OPENED]
 
 
 @pytest.mark.parametrize("mode", [SINGLE, KEY._replace(partitions=3)], ids=lambda mode: mode.name)

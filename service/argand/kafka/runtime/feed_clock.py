@@ -62,12 +62,14 @@ class FeedClock:
     async def _advance(self) -> None:
         positions = [each for note in (await self.notes()).values() for each in note.positions.values()]
         await asyncio.sleep(GRACE_S)
-        if (furthest := max(positions, default=self.time)).ran_ms > self.time.ran_ms:
+        if (ran_ms := max(positions, default=self.time).ran_ms) > self.time.ran_ms:
             for partitions in filter(None, (self._inputs, self._inboxes)):  # The inbox is filled from the input.
                 extents = await self._admin.extents(partitions)
                 while not await self._has_committed(extents):  # noqa: ASYNC110  (only the broker can tell)
                     await asyncio.sleep(CHECK_S)
-            self.time = furthest
+            # The source that is furthest may have a slow clock, so the latest time of those that kept up counts.
+            halfway_ms = (self.time.ran_ms + ran_ms) / 2
+            self.time = FeedTime(ran_ms, max(each.latest_ms for each in positions if each.ran_ms >= halfway_ms))
 
     async def _has_committed(self, extents: Mapping[Partition, Extent]) -> bool:
         marks = await self._read_marks()
