@@ -6,12 +6,13 @@ import json
 import pytest
 
 from argand.engine.results import encode
+from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import Partition
 from argand.kafka.runtime import intake, router, transaction
 from argand.kafka.runtime.router import RecordRouter
 from argand.readings.messages import MessageReader
 from tests.simulation.log import EPOCH_MS, wall_clock_s
-from tests.simulation.modes import NAMES, TOPIC
+from tests.simulation.modes import KEY, NAMES, TOPIC
 from tests.simulation.world import ROWS, World
 
 SIX = TOPIC._replace(partitions=6)
@@ -75,6 +76,21 @@ def test_a_burst_that_comes_a_partition_at_a_time_is_met_in_order():
             await asyncio.sleep(0.3)
 
     assert minutes_met(new_world().run(script)) == list(range(2000))
+
+
+def test_a_few_forwarded_readings_do_not_make_those_at_home_late():
+    async def script(world):
+        world.start()
+        world.cluster.silent.add(Partition(NAMES.input_topic, home))
+        for minute in range(1000):
+            append(world, home if minute % 50 else 1 - home, reading(minute))
+        await asyncio.sleep(2)
+        assert world.log.committed(NAMES.inbox_topic)
+        world.cluster.silent.clear()
+
+    home = partition_for("pump", 2)
+    results = [json.loads(each.value) for each in World(KEY, seed=0).run(script).log.committed(NAMES.output_topic)]
+    assert not any(result.get("late") for result in results if result["source"]["partition"] == home)
 
 
 def test_live_readings_do_not_wait_for_quiet_partitions_or_behind_a_slow_clock():

@@ -35,17 +35,20 @@ class Decoded:
         return self.counts.count(1) == len(self.counts)
 
     def columns(self) -> tuple[list[int | None], list[int], list[int]]:
-        """Return the time of each record's first reading, the time at which that was sent, and the record's size."""
+        """Return the time of each record's last reading, the time at which that was sent, and the record's size.
+
+        By its first reading, a parcel that spans a long time would go ahead of all the other readings of that time.
+        """
         entries, origins = self.entries, self.origins
         sizes = [len(record.value or b"") for record in self.records]
         if not self.has_one_entry_each():
             sizes = [max(size, ITEM_BYTES * count) for size, count in zip(sizes, self.counts, strict=True)]
-            firsts = [
-                next((at for at in range(end - count, end) if type(entries[at]) is Reading), None)
+            lasts = [
+                next((at for at in reversed(range(end - count, end)) if type(entries[at]) is Reading), None)
                 for end, count in zip(accumulate(self.counts), self.counts, strict=True)
             ]
-            entries = [None if at is None else entries[at] for at in firsts]
-            origins = [record if at is None else origins[at] for at, record in zip(firsts, self.records, strict=True)]
+            entries = [None if at is None else entries[at] for at in lasts]
+            origins = [record if at is None else origins[at] for at, record in zip(lasts, self.records, strict=True)]
         times_ms = [entry.ts if type(entry) is Reading else None for entry in entries]
         return times_ms, [origin.timestamp for origin in origins], sizes
 
