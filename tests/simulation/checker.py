@@ -10,6 +10,7 @@ from argand.engine.mapper import Mapper
 from argand.engine.results import encode
 from argand.engine.state.codec import unseal
 from argand.engine.state.snapshot import StoredAtlas
+from argand.kafka.client.partitioning import partition_for
 from argand.readings.messages import MessageReader
 from argand.readings.reading import Rejected
 from argand.readings.settings import ReadingSettings
@@ -26,7 +27,7 @@ def check(log, mode):
     _answered_once(inputs, results + log.committed(NAMES.rejected_topic))
     by_map = defaultdict(list)
     for result in results:
-        by_map[json.loads(result.value)["key"] if mode.engine.map_per == "key" else ""].append(result)
+        by_map[_name(result, mode)].append(result)
     _each_mode_change_once(results, log.committed(NAMES.modes_topic), mode)
     stored = _stored_maps(log)
     if mode.engine.frozen:
@@ -35,7 +36,11 @@ def check(log, mode):
     else:
         _one_map_each(by_map, stored)
         _learned_once(by_map, stored)
-    _as_if_uninterrupted(log, mode, inputs, by_map, dict(stored))
+    _as_if_uninterrupted(log, mode, inputs, results, dict(stored))
+
+
+def _name(result, mode):
+    return json.loads(result.value)["key"] if mode.engine.map_per == "key" else ""
 
 
 def _source(answer):
@@ -91,12 +96,16 @@ def _learned_once(by_map, stored):
             raise Violation(f"the map {name!r} learned {seen} readings, and published {len(by_map[name])}")
 
 
-def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
+def _as_if_uninterrupted(log, mode, inputs, every_result, stored):
     """Compare with an engine that meets the same readings in the same order, wherever the log tells the order."""
-    engine = Engine(MODEL, mode.engine)
-    if mode.checkpoint:
-        engine.restore(mode.checkpoint)
-    for name, results in by_map.items():
+    # Whether a machine's clock has been set back depends on the shard's other machines, so they share one engine.
+    by_shard, shards = defaultdict(list), log.topics[NAMES.state_topic].partitions
+    for result in every_result:
+        by_shard[partition_for(_name(result, mode), shards)].append(result)
+    for results in by_shard.values():
+        engine, names = Engine(MODEL, mode.engine), sorted({_name(result, mode) for result in results})
+        if mode.checkpoint:
+            engine.restore(mode.checkpoint)
         if log.topics[NAMES.input_topic].partitions == 1:
             records = list(inputs.values())
         elif mode.engine.frozen or len({result.partition for result in results}) == 1:
@@ -110,9 +119,10 @@ def _as_if_uninterrupted(log, mode, inputs, by_map, stored):
         if mode.engine.frozen:  # each shard judges novelty, modes and lateness from its own machines
             expected, published = ([_without_alarms(value) for value in values] for values in (expected, published))
         if expected != published:
-            raise Violation(f"the results of the map {name!r} differ from an uninterrupted run's")
-        if [each.arrays for each in engine.snapshot_atlas(name).maps] != [each.arrays for each in stored[name]]:
-            raise Violation(f"the stored map {name!r} differs from an uninterrupted run's")
+            raise Violation(f"the results of the maps {names} differ from an uninterrupted run's")
+        for name in names:
+            if [each.arrays for each in engine.snapshot_atlas(name).maps] != [each.arrays for each in stored[name]]:
+                raise Violation(f"the stored map {name!r} differs from an uninterrupted run's")
 
 
 def _without_alarms(result):
