@@ -58,9 +58,6 @@ class Topics(NamedTuple):
         own = [partition for topic in shared_out for partition in topic.every_partition()[shard :: self.shards]]
         return [*own, self.control.partition(0)]
 
-    def input_numbers(self, shard: int) -> range:
-        return range(shard, self.input.partitions, self.shards)
-
     def at_home(self, shard: int) -> IsHome:
         """Return the test of whether a machine lives on this shard. Each shard has a keyless stream of its own."""
         return lambda key: key is None or partition_for(key, self.shards) == shard
