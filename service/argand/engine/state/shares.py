@@ -18,8 +18,7 @@ from argand.engine.state.snapshot import (
     unpack_arrays,
 )
 from argand.machines.table import Key
-from argand.model.novelty.loop import POOL
-from argand.model.novelty.peers import PEERS
+from argand.model.novelty.protocol import PEERS, POOL
 
 IsHome = Callable[[Key], bool]  # It says whether a machine lives on one particular shard.
 Homes = Mapping[Key, int]  # For each chosen machine, this is the index of the source that it is taken from.

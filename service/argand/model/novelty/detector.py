@@ -12,8 +12,8 @@ from argand.model.jit.records import Arrays, check_arrays
 from argand.model.novelty import incidents, peers
 from argand.model.novelty.evidence import CALMED, MAY_BORROW, PERSISTED, SUSPECTED, WORSENED
 from argand.model.novelty.explaining import are_cleared, examine, latest_values
-from argand.model.novelty.loop import LEARN, POOL, SCORE
-from argand.model.novelty.protocol import ALARM, WARMING, Incident, MachineSnapshot, Verdicts
+from argand.model.novelty.loop import LEARN, SCORE
+from argand.model.novelty.protocol import ALARM, POOL, WARMING, Incident, MachineSnapshot, Verdicts
 from argand.model.novelty.state import ALL_SENSORS, PROTOTYPES, TREND, FleetState, blank_fleet, rearranged
 from argand.model.novelty.stored import check_values, stored_views
 from argand.model.novelty.tracker import Tracker

@@ -14,7 +14,7 @@ from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
 from argand.model.novelty.evidence import DONE, MAY_BORROW
 from argand.model.novelty.learning import complete, is_sentinel, promote
-from argand.model.novelty.protocol import ALARM, OK, WARMING
+from argand.model.novelty.protocol import ALARM, OK, POOL, WARMING
 from argand.model.novelty.scores import Scratch
 from argand.model.novelty.state import (
     ALL_SENSORS,
@@ -39,7 +39,6 @@ from argand.model.ticks import LATE, PARTIAL, TICK, Tick
 LARGEST_VALUE = 1e100
 YOUNG_SENSOR = 200  # readings of its own, for one that came late
 POOLED_READINGS = 64  # of each machine
-POOL = 1  # the row of the pool, which learns from every new machine's first readings
 
 # A probe moves on the scratch trends, and a score starts from the machine's own. Migrated machines are completed.
 LEARN, SCORE, PROBE, COMPLETE = range(4)

@@ -7,13 +7,11 @@ from numpy.typing import NDArray
 
 from argand.model.novelty.explaining import latest_values
 from argand.model.novelty.incidents import GRACE, copy_baseline, is_broad
-from argand.model.novelty.loop import POOL
-from argand.model.novelty.protocol import OK
+from argand.model.novelty.protocol import OK, PEERS, POOL
 from argand.model.novelty.prototypes import GLITCH_SIZE
 from argand.model.novelty.state import ALL_SENSORS, DRAFT, IN_FORCE, NEXT, PROTOTYPES, TREND
 from argand.model.novelty.tracker import Tracker
 
-PEERS = 8  # of the oldest machines, and as many that came just before this one
 EXPERIENCED = 400  # readings, for a machine to be asked
 POOL_EXPERIENCED = 640
 ALIKE = 1.2  # the largest novelty that a new machine's readings may have for a lender

@@ -10,6 +10,8 @@ from argand.model.settings import ModelSettings
 from argand.model.ticks import Ticks
 
 WARMING, OK, ALARM = range(3)
+POOL = 1  # the row of the pool, which learns from every new machine's first readings
+PEERS = 8  # of the oldest machines, and as many that came just before this one
 
 
 Event = Literal["opened", "updated", "closed"]
