@@ -12,7 +12,7 @@ from benchmarks.measuring import load_features
 from benchmarks.memory_growth import report_memory
 
 PARTS = ("features", "keys", "length", "memory")
-WIDTHS, KEY_COUNTS = (4, 16, 64, 256, 1024), (1, 10, 100, 1000, 10_000)
+WIDTHS, KEY_COUNTS = (4, 16, 64, 256, 1024, 4096), (1, 10, 100, 1000, 10_000)
 
 
 def main() -> None:

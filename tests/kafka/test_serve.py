@@ -101,7 +101,7 @@ def test_unusable_state_stops_the_service_and_is_kept(pipeline):
 
 
 def test_the_widest_map_is_restored(pipeline):
-    messages = as_messages(blobs(500, features=1024))
+    messages = as_messages(blobs(500, features=4096))
     pipeline.create()
     for part in (messages[:450], messages[450:]):
         pipeline.produce(part)

@@ -3,6 +3,7 @@
 import json
 import lzma
 import math
+import statistics
 from pathlib import Path
 
 import msgspec
@@ -28,8 +29,14 @@ def plain(values):
 
 
 def places(results):
-    """What a frozen map keeps exactly. The error, the novelty and the mode come from today's rules."""
+    """What a frozen map keeps. The error, the novelty and the mode come from today's rules."""
     return [[each[name] for name in ("id", "key", "ts", "source", "map", "re", "im", "cluster")] for each in results]
+
+
+def movement(results, expected):
+    return statistics.median(
+        math.dist((a["re"], a["im"]), (b["re"], b["im"])) for a, b in zip(results, expected, strict=True)
+    )
 
 
 def assert_goes_on(results, expected):
@@ -37,9 +44,9 @@ def assert_goes_on(results, expected):
     assert [each[:5] for each in places(results)] == [each[:5] for each in places(expected)]
     settled = [(ours, theirs) for ours, theirs in zip(results, expected, strict=True) if theirs["cluster"]]
     parents = {c["cluster"]: c["other"] for each in results for c in each.get("cluster_changes", ())}
-    near = [math.dist((a["re"], a["im"]), (b["re"], b["im"])) < 0.1 for a, b in settled]
     same = [b["cluster"] in (a["cluster"], parents.get(a["cluster"])) for a, b in settled]
-    assert min(sum(near), sum(same)) >= 0.85 * len(settled), (sum(near), sum(same), len(settled))
+    assert sum(same) >= 0.85 * len(settled), (sum(same), len(settled))
+    assert not settled or movement(*zip(*settled, strict=True)) < 0.05
 
 
 def warming(results):

@@ -12,7 +12,18 @@ from argand.engine.state.compatibility import stored_model
 from argand.engine.state.snapshot import Snapshot
 from argand.readings.messages import MessageReader
 from argand.readings.settings import ReadingSettings
-from tests.released.pinned import FOLDER, assert_goes_on, every_format, names, pinned, places, plain, turns, warming
+from tests.released.pinned import (
+    FOLDER,
+    assert_goes_on,
+    every_format,
+    movement,
+    names,
+    pinned,
+    places,
+    plain,
+    turns,
+    warming,
+)
 from tests.support import FakeRecord, blobs, json_lines, run_argand
 
 every_file = pytest.mark.parametrize("name", names("file"))
@@ -75,7 +86,11 @@ def test_its_baselines_find_a_new_fault_and_take_an_accept(name):
 @every_file
 def test_it_places_readings_as_pinned_when_frozen(name):
     case = pinned(name)
-    assert places(go_on(opened(case, frozen=True), case)[0]) == places(case["frozen_results"])
+    results, expected = go_on(opened(case, frozen=True), case)[0], case["frozen_results"]
+    assert [[*each[:5], each[7]] for each in places(results)] == [[*each[:5], each[7]] for each in places(expected)]
+    assert movement(results, expected) < 0.05
+    if case["settings"].get("rule", "lateral") != "lateral":
+        assert places(results) == places(expected)
 
 
 @every_format

@@ -83,7 +83,7 @@ def test_complex_readings_keep_their_imaginary_parts(kind):
 
 @pytest.mark.parametrize("learned", [1, 100])
 @pytest.mark.parametrize(
-    ("x", "cause"), [([1, 2], "list of 4"), ([1, 2, math.inf, 4], "inf"), ([1, "a", 3, 4], "'a'"), ([0] * 1025, "1024")]
+    ("x", "cause"), [([1, 2], "list of 4"), ([1, 2, math.inf, 4], "inf"), ([1, "a", 3, 4], "'a'"), ([0] * 4097, "4096")]
 )
 def test_bad_input_is_raised_and_changes_nothing(learned, x, cause):
     model = StreamMap()

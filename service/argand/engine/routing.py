@@ -10,8 +10,9 @@ from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.output import Output
 from argand.engine.settings import WHOLE_TOPIC
+from argand.model.settings import MAX_SNAP_FEATURES
 from argand.readings.batch import Batch
-from argand.readings.reading import Rejected, quoted
+from argand.readings.reading import Layout, Rejected, quoted
 
 
 class Run(NamedTuple):
@@ -26,7 +27,7 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
         return
     room, start, targets = maps.settings.max_keys, 0, list[Mapper | Rejected]()
     for row, key in enumerate(batch.keys.tolist()):
-        found = maps.atlas_for(key) or _new_atlas(maps, maps.name_for(key))
+        found = _too_wide(maps, batch.layouts[row]) or maps.atlas_for(key) or _new_atlas(maps, maps.name_for(key))
         if isinstance(found, Rejected):
             targets.append(found)
             continue
@@ -79,6 +80,14 @@ def _settled_targets(maps: Maps, batch: Batch, output: Output) -> list[Mapper | 
         mappers[name] = maps.atlases[name].mappers[kind]
     output.changed_maps.update(mappers)
     return [mappers[WHOLE_TOPIC]] * len(keys) if is_shared else [mappers[key] for key in keys]
+
+
+def _too_wide(maps: Maps, layout: Layout) -> Rejected | None:
+    if layout.count > MAX_SNAP_FEATURES and maps.model.rule == "snap":
+        return Rejected(
+            "too_large", f"{layout.count} features are more than --rule snap's limit of {MAX_SNAP_FEATURES}"
+        )
+    return None
 
 
 def _new_atlas(maps: Maps, name: str | None) -> Atlas | Rejected:

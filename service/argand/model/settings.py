@@ -6,7 +6,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-MAX_FEATURES = 1024
+MAX_FEATURES = 4096
+MAX_SNAP_FEATURES = 1024  # The paper's rule keeps a weight for every pair of features.
 # The settings that give coordinates their meaning. They go into a map's id, and are fixed for its life.
 MAP_DEFINING = ("rule", "neuron", "seed", "grid_spacing", "grid_limit", "window")
 WARM_UP_READINGS, SHORTEST_WARM_UP = 400, 50

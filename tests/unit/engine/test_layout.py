@@ -1,10 +1,12 @@
 import pytest
 
 from argand.engine.engine import Engine
+from argand.engine.results import Result
 from argand.engine.roster import SETTLED
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Rejected
 from tests.support import blobs, reading
+from tests.unit.engine.plant import healthy, run, sent
 
 ROWS = blobs(60, 3).tolist()
 LISTS = [reading(row) for row in ROWS]
@@ -73,3 +75,11 @@ def test_a_maps_layout_stays_the_shared_one_however_many_others_pass():
     engine.process([reading({"only": value, "here": 1}) for value in range(400)])
     engine.process([reading({f"other {n}": 1}) for n in range(1000)])
     assert reading({"here": 2, "only": 1}).layout is engine.view.map_for(None).layout
+
+
+def test_the_papers_rule_has_a_lower_limit_on_features():
+    readings = sent(healthy(3, [f"s{n}" for n in range(1025)]))
+    assert {type(each) for each in run(readings).outcomes} == {Result}
+    assert {each.reason for each in run(readings, rule="snap").outcomes} == {
+        "1025 features are more than --rule snap's limit of 1024"
+    }

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from argand.model.grid import Grid
-from argand.model.map import competition, landmarks, lateral, revision, snap
+from argand.model.map import competition, encoding, landmarks, lateral, placing, snap
 from argand.model.map.online_map import OnlineMap
-from argand.model.map.projection import SATURATION
-from argand.model.map.state import COMPONENTS, MAX_LANDMARKS, NEIGHBOURS
+from argand.model.map.scaling import SATURATION
+from argand.model.map.state import ACTIVE, MAX_LANDMARKS, NEIGHBOURS, WARM_UP
 from argand.model.neurons import QuadraticNeuron
 from tests.unit.model.streams import Machine, new_map, points
 
@@ -17,23 +17,14 @@ GRID = Grid(0.01, 1.0)
 class Reference:
     """What a map should do next, worked out from its saved state."""
 
-    def __init__(self, online_map: OnlineMap, neuron: str = "quadratic") -> None:
+    def __init__(self, online_map: OnlineMap) -> None:
         self.state = state = online_map.state()
-        self.now = state["readings_learned"]
-        self.live = state["landmark_readings"] > 0
-        self.wins, self.visits, self.last_seen, self.mass, re, im = (
-            state[f"landmark_{name}"][self.live].astype(float)
-            for name in ("readings", "visits", "last_won_at", "masses", "re", "im")
-        )
-        self.places = re + 1j * im
-        self.means = state["landmark_means"].T[self.live]
-        self.axes = state["principal_axes"][:, : min(self.means.shape[1], COMPONENTS)]
-        self.triangle = np.tril_indices(self.axes.shape[1] + 1)
-        self.root_two = np.where(self.triangle[0] == self.triangle[1], 1, np.sqrt(2))
-        self.kept = (self.triangle[1] == 0) | (neuron == "quadratic")  # a linear neuron has only the terms 1 · x_j
-        size = len(self.root_two)
-        self.weights = (state["weights_re"] + 1j * state["weights_im"])[:size]
-        self.gain = state["gain_matrix"][:size, :size]
+        self.live, self.means = state["landmark_readings"] > 0, state["landmark_means"].T
+        self.places = state["landmark_re"].astype(float) + 1j * state["landmark_im"]
+        self.is_place = np.arange(MAX_LANDMARKS + self.means.shape[1]) < MAX_LANDMARKS
+        # x has the landmarks' activities, and then the residual.
+        self.matrix = np.diag(np.pad(self.places, (0, self.means.shape[1])))
+        self.matrix[:MAX_LANDMARKS, MAX_LANDMARKS:] = (state["landmark_slopes"] @ [1, 1j]).T
 
     def scaled(self, rows: np.ndarray) -> np.ndarray:
         return (rows - self.state["scaling_centres"]) * self.state["scaling_factors"]
@@ -42,60 +33,67 @@ class Reference:
         bound = SATURATION / np.sqrt(rows.shape[-1])
         return self.scaled(rows).clip(-bound, bound)
 
+    def neighbours(self, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        distances = np.where(self.live, np.nansum((self.scaled(self.means) - self.scaled(row)) ** 2, axis=1), np.inf)
+        return (near := distances.argsort()[:NEIGHBOURS]), distances[near]
+
     def x(self, row: np.ndarray) -> np.ndarray:
-        return np.append(1, self.saturated(row) @ self.axes)
+        near, distances = self.neighbours(row)
+        active, own, last = near[:ACTIVE], distances[:ACTIVE], distances[ACTIVE]
+        apart = abs(self.places[active] - self.places[near[0]]) / encoding.INHIBITION
+        shares = ((last - own) / own) ** 2 / (1 + apart**2)
+        shares /= shares.sum()
+        residual = self.scaled(np.where(np.isnan(row), self.means[near[0]], row)) - shares @ self.scaled(
+            self.means[active]
+        )
+        spread = shares @ self.state["landmark_spreads"][active] + landmarks.LEAST_SPREAD
+        length = max(np.sqrt(spread), np.linalg.norm(residual) / encoding.LONGEST_RESIDUAL)
+        activities = np.zeros(MAX_LANDMARKS)
+        activities[active] = np.sqrt(shares)
+        return np.append(activities, residual / length / activities.sum())
 
-    def terms(self, row: np.ndarray) -> np.ndarray:
-        return np.outer(self.x(row), self.x(row))[self.triangle] * self.root_two * self.kept
+    def lateral_step(self, row: np.ndarray, neuron: str) -> tuple[complex, complex, np.ndarray]:
+        """Return the output, its error and the new matrix."""
+        x, ((winner, *others), (nearest, *distances)) = self.x(row), self.neighbours(row)
+        y = complex(x.conj() @ self.matrix @ x)
 
-    def output(self, row: np.ndarray) -> complex:
-        x = self.x(row)
-        matrix = np.zeros((len(x), len(x)), complex)
-        matrix[self.triangle] = matrix.T[self.triangle] = self.weights / self.root_two
-        return complex(x @ matrix @ x)
-
-    def lateral_step(self, row: np.ndarray) -> tuple[complex, complex, np.ndarray]:
-        """Return the output, its error and the new weights."""
-        distances = np.nansum((self.scaled(self.means) - self.scaled(row)) ** 2, axis=1)
-        near = distances.argsort()[:NEIGHBOURS]
-        winner, row = near[0], np.where(np.isnan(row), self.means[near[0]], row)
-        y = self.output(row)
-
-        towards = self.places - y
-        apart = np.abs(towards / lateral.WIDTH) ** 2
-        focus = np.exp(-lateral.FOCUS * (distances[near] - distances[winner]) / np.ptp(distances[near]))
-        pull = np.average((towards / (1 + lateral.RELEASE * apart))[near], weights=focus)
-        shove = np.average(-towards / (1 + apart), weights=self.mass / (1 + apart))
-        target = y + pull + lateral.REPULSION * shove
+        towards, visits = self.places - y, self.state["landmark_visits"]
+        closeness, weights = 1 / (1 + abs(towards / lateral.WIDTH) ** 2), (nearest / np.array(distances)) ** 3
+        pull = np.average((towards * closeness)[others], weights=weights)
+        torn = weights * (abs(towards[others]) > lateral.TORN)
+        spring = torn @ towards[others] / max(torn.sum(), 1) / (1 + (visits[winner] / lateral.NEW) ** 4)
+        shove = np.average(-towards * closeness, weights=closeness * self.live * (np.arange(MAX_LANDMARKS) != winner))
+        target = y + pull + spring + lateral.REPULSION * shove
         error = GRID.snap(complex(*np.clip([target.real, target.imag], -lateral.WALL, lateral.WALL))) - y
 
-        wins = 1 if distances[winner] > self.state["founding_distance"] else self.wins[winner] + 1
-        weight = min((self.now - self.last_seen[winner]) / landmarks.REFRACTORY, 1) / (1 + wins / lateral.HABITUATION)
-        terms = self.terms(row)
-        direction = weight * self.gain @ terms
-        return y, error, self.weights + error * direction / (1 + terms @ direction)
+        rates = np.zeros(self.matrix.shape)
+        rates[:MAX_LANDMARKS, MAX_LANDMARKS:] = lateral.SLOPE_RATE * (neuron == "quadratic")
+        rates[self.is_place, self.is_place] = lateral.PLACE_RATE
+        rates[:MAX_LANDMARKS] /= 1 + (visits[:, None] / lateral.SETTLING) ** 4
+        rested = self.state["readings_learned"] - self.state["landmark_last_won_at"][winner]
+        return y, error, self.matrix + min(rested / landmarks.REFRACTORY, 1) * rates * error * np.outer(x, x.conj())
 
 
 @pytest.mark.parametrize("features", [1, 3, 16, 40])
 @pytest.mark.parametrize("neuron", ["quadratic", "linear"])
-def test_lateral_steps(features: int, neuron: str) -> None:
+def test_a_point_is_the_snapped_quadratic_form_and_a_step_is_the_papers(features: int, neuron: str) -> None:
     machine, online_map = Machine(4, features), new_map(features, neuron=neuron)
     online_map.step(machine.rows(1000))
     rows = machine.rows(150)
     rows[::5, 1::2] = np.nan
     compared = 0
     for row in rows:
-        before = Reference(online_map, neuron)
-        y, error, weights = before.lateral_step(row)
+        before = Reference(online_map)
+        y, error, matrix = before.lateral_step(row, neuron)
         placed = online_map.step(row[None])
         assert points(placed)[0] == GRID.snap(y)
         assert placed.error[0] == pytest.approx(abs(error), abs=1e-5)
         after = Reference(online_map)
-        if after.state["next_revision_at"] == before.state["next_revision_at"]:
-            np.testing.assert_allclose(after.weights, weights, atol=1e-5)
+        if np.array_equal(after.live, before.live):
+            np.testing.assert_allclose(after.matrix, matrix, atol=1e-5)
             compared += 1
-    assert compared > 140
-    assert not after.weights[~before.kept].any()
+    assert compared > 120
+    assert after.state["landmark_slopes"].any() == (neuron == "quadratic")
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
@@ -162,27 +160,23 @@ def test_kohonen_steps(seen: int) -> None:
     np.testing.assert_allclose(online_map.state()["published_rule_weights"].T, weights)
 
 
-def test_scaling_and_axes_match_the_data() -> None:
-    rows, online_map = Machine(5, 20).rows(MAX_LANDMARKS // 2), new_map(20)
+def test_the_scaling_matches_the_data() -> None:
+    rows, online_map = Machine(5, 20).rows(MAX_LANDMARKS // 2), new_map(20, rule="snap")
     online_map.step(rows)  # each row is still a landmark, and the last one brings a revision
-    reference = Reference(online_map)
-    np.testing.assert_allclose(reference.state["scaling_centres"], rows.mean(axis=0))
-    np.testing.assert_allclose(reference.state["scaling_factors"], 1 / rows.std(axis=0) / np.sqrt(20))
-    scaled = reference.scaled(rows)
-    np.testing.assert_allclose(reference.axes.T @ reference.axes, np.eye(COMPONENTS), atol=1e-9)
-    # Axes of nearly equal variance may mix, so compare the variances and not the directions.
-    principal = np.linalg.eigvalsh(scaled.T @ scaled / len(rows))[::-1]
-    np.testing.assert_allclose((scaled @ reference.axes).var(axis=0)[:4], principal[:4], rtol=0.05)
+    state = online_map.state()
+    np.testing.assert_allclose(state["scaling_centres"], rows.mean(axis=0))
+    np.testing.assert_allclose(state["scaling_factors"], 1 / rows.std(axis=0) / np.sqrt(20))
 
 
-def test_the_gain_is_the_inverse_of_the_landmarks_moments() -> None:
-    online_map = new_map(16)
-    online_map.step(Machine(4, 16).rows(revision.WARM_UP))
+def test_warm_up_ends_on_the_principal_plane() -> None:
+    online_map = new_map(20)
+    online_map.step(Machine(5, 20).rows(WARM_UP))
     reference = Reference(online_map)
-    terms = np.array([reference.terms(mean) for mean in reference.means])
-    moments = terms.T * reference.mass / reference.mass.sum() @ terms
-    expected = np.linalg.inv(moments + lateral.GAIN_RIDGE / len(moments) * np.eye(len(moments))) / MAX_LANDMARKS
-    np.testing.assert_allclose(reference.gain, expected, atol=1e-4)
+    shares = (mass := reference.state["landmark_masses"][reference.live]) / mass.sum()
+    scaled, places = reference.scaled(reference.means[reference.live]), reference.places[reference.live]
+    plane = scaled @ np.linalg.eigh(scaled.T * shares @ scaled)[1][:, -2:] @ [1, 1j]
+    assert np.corrcoef(abs(places - places[:, None]).ravel(), abs(plane - plane[:, None]).ravel())[0, 1] > 0.99
+    assert np.sqrt(shares @ abs(places) ** 2 / 2) == pytest.approx(placing.GUIDE_SPREAD, rel=0.05)
 
 
 def test_new_scaling_keeps_a_settled_maps_outputs() -> None:

@@ -8,7 +8,7 @@ from tests.unit.model.streams import Machine, new_map, points
 pytestmark = pytest.mark.parametrize("seed", range(3))
 
 
-@pytest.mark.parametrize("features", [8, 128, 1024])
+@pytest.mark.parametrize("features", [8, 128, 1024, 4096])
 def test_modes_fall_apart(features: int, seed: int) -> None:
     machine, online_map = Machine(5, features, seed), new_map(features, seed=seed)
     online_map.step(machine.rows(3000))
@@ -25,9 +25,9 @@ def test_one_feature_keeps_its_levels_apart(seed: int) -> None:
 def test_learning_improves_on_the_starting_plane(seed: int) -> None:
     machine, online_map = Machine(20, 12, seed), new_map(12, seed=seed)
     online_map.step(machine.rows(400))
-    at_first = machine.separation(online_map)
+    confused_at_first = 1 - machine.separation(online_map)
     online_map.step(machine.rows(20_000))
-    assert machine.separation(online_map) > at_first + 0.1
+    assert 1 - machine.separation(online_map) < confused_at_first / 10
 
 
 def test_a_paused_mode_returns_to_its_place(seed: int) -> None:
@@ -119,7 +119,7 @@ def test_a_stream_that_dwells_and_wanders_leaves_its_past_in_place(seed: int) ->
     online_map.step(rows[:10_000])
     before = points(online_map.locate(rows[:10_000]))
     online_map.step(rows[10_000:])
-    assert np.median(abs(points(online_map.locate(rows[:10_000])) - before)) < 0.15 * before.std()
+    assert np.median(abs(points(online_map.locate(rows[:10_000])) - before)) < 0.1 * before.std()
 
 
 def test_sensors_that_seldom_move_do_not_keep_the_scaling_unsettled(seed: int) -> None:
@@ -130,3 +130,83 @@ def test_sensors_that_seldom_move_do_not_keep_the_scaling_unsettled(seed: int) -
     factors = online_map.state()["scaling_factors"]
     online_map.step(rows[20_000:])
     np.testing.assert_allclose(online_map.state()["scaling_factors"], factors, rtol=0.5)
+
+
+def nearest_neighbour_accuracy(placed: np.ndarray, states: np.ndarray) -> float:
+    """The even readings name the regions of the map, and the odd ones are judged by them."""
+    return float((states[::2][abs(placed[1::2, None] - placed[::2]).argmin(axis=1)] == states[1::2]).mean())
+
+
+def test_a_curved_stream_is_unfolded_where_a_plane_would_mix_it(seed: int) -> None:
+    """Two concentric shells lie on top of each other in every linear view."""
+    random = np.random.default_rng(seed)
+    states, rows = random.integers(2, size=20_000), random.normal(size=(20_000, 3))
+    rows *= ((1 + 0.5 * states) / np.linalg.norm(rows, axis=1))[:, None]
+    placed = points(new_map(3, seed=seed).step(rows))
+    on_a_plane = nearest_neighbour_accuracy(rows[-2000:, :2] @ [1, 1j], states[-2000:])
+    assert 1 - nearest_neighbour_accuracy(placed[-2000:], states[-2000:]) < (1 - on_a_plane) / 2
+
+
+def test_a_young_map_keeps_what_it_has_placed_when_a_state_comes_from_further_out(seed: int) -> None:
+    machine, online_map = Machine(4, 8, seed), new_map(8, seed=seed)
+    machine.centres[3] *= 10
+    online_map.step(machine.rows(600, [0, 1, 2]))
+    before = machine.places(online_map)[:3]
+    online_map.step(machine.rows(3000, [3]))
+    assert abs(machine.places(online_map)[:3] - before).max() < 0.1 * before.std()
+
+
+def test_states_that_come_one_after_another_each_get_room(seed: int) -> None:
+    machine, online_map = Machine(8, 8, seed), new_map(8, seed=seed)
+    online_map.step(machine.rows(20_000, [0, 1, 2]))
+    for mode in range(3, 8):
+        online_map.step(machine.rows(2000, [mode]))
+    clouds = machine.clouds(online_map)
+    for mode in range(3, 8):
+        assert np.median(abs(clouds[mode, :, None] - np.delete(clouds, mode, axis=0).ravel()).min(axis=1)) > 0.05
+
+
+@pytest.mark.parametrize("sensors", [slice(None), slice(1)], ids=["all", "one"])
+def test_a_reading_that_is_unlike_anything_seen_lands_outside_every_cluster(sensors: slice, seed: int) -> None:
+    machine, online_map = Machine(6, 8, seed), new_map(8, seed=seed)
+    online_map.step(machine.rows(20_000))
+    strangers = machine.rows(200)
+    strangers[:, sensors] += 30 * machine.random.choice([-1, 1], strangers[:, sensors].shape)
+    assert abs(points(online_map.locate(strangers))[:, None] - machine.clouds(online_map).ravel()).min() > 0.1
+
+
+@pytest.mark.parametrize("first_weak_day", [0, 20])
+def test_a_machine_that_yields_less_than_its_peers_lies_apart_from_them(first_weak_day: int, seed: int) -> None:
+    """Twelve simulated inverters share the weather, and the first yields 8% less."""
+    random, hours = np.random.default_rng(seed), np.arange(3000)[:, None] / 4
+    sun = np.maximum(np.sin(2 * np.pi * hours / 24), 0) * random.uniform(0.6, 1, hours.shape)
+    air = 25 + 5 * np.sin(2 * np.pi * hours / 24 - 1) + 2 * np.sin(hours / 50)
+    power = sun * (1 + 0.01 * random.normal(size=(3000, 12)))
+    power[96 * first_weak_day :, 0] *= 0.92
+    rows = np.stack(np.broadcast_arrays(power, 0.97 * power, air, air + 25 * sun, sun), axis=2)
+    placed = points(new_map(5, seed=seed).step(rows.reshape(-1, 5))).reshape(3000, 12)[2000:][sun[2000:, 0] > 0.3]
+    middle = np.median(placed.real, axis=1) + 1j * np.median(placed.imag, axis=1)
+    weak, *healthy = abs(placed - middle[:, None]).mean(axis=0)
+    assert weak > max(3 * max(healthy), 0.02)
+
+
+@pytest.mark.parametrize("stay", [1, 150])
+@pytest.mark.parametrize("trouble", ["loud", "heavy-tailed"])
+def test_quiet_states_are_not_crushed(trouble: str, stay: int, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    states = random.integers(6, size=12_000 // stay).repeat(stay)
+    rows = 1.5 * random.normal(size=(6, 8))[states] + 0.3 * random.normal(size=(12_000, 8))
+    if trouble == "loud":
+        rows[states == 5] = 80 * random.normal(size=rows[states == 5].shape)
+    else:
+        rows = np.exp(1.5 * rows)
+    placed, is_quiet = points(new_map(8, seed=seed).step(rows))[6000:], states[6000:] < 5
+    assert nearest_neighbour_accuracy(placed[is_quiet][:4000], states[6000:][is_quiet][:4000]) > 0.95
+
+
+def test_sensors_that_rest_and_leap_do_not_drown_the_modes(seed: int) -> None:
+    machine, online_map = Machine(5, 108, seed), new_map(108, seed=seed)
+    modes = machine.random.integers(5, size=10_000)
+    rows = machine.centres[modes] + machine.random.normal(size=(10_000, 108))
+    rows[:, 8:] = machine.random.integers(1, 256, (10_000, 100)) * (machine.random.random((10_000, 100)) < 0.01)
+    assert nearest_neighbour_accuracy(points(online_map.step(rows))[-2000:], modes[-2000:]) > 0.95

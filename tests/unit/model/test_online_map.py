@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from argand.model.map.state import MAP, SENSOR, STORED_MAP, STORED_SENSOR
-from argand.model.settings import MAX_FEATURES
+from argand.model.settings import MAX_FEATURES, MAX_SNAP_FEATURES
 from tests.unit.model.streams import Machine, assert_same_state, new_map, points, table
 
 MODELS = [{"rule": rule, "neuron": neuron} for rule in ("lateral", "snap") for neuron in ("quadratic", "linear")]
@@ -106,7 +106,8 @@ def test_the_seed_matters(model: dict[str, str]) -> None:
 
 @every_rule
 def test_the_widest_complex_input_works(model: dict[str, str]) -> None:
-    placed = new_map(MAX_FEATURES, True, **model).step(Machine(2, 2 * MAX_FEATURES).rows(20))
+    features = MAX_SNAP_FEATURES if model["rule"] == "snap" else MAX_FEATURES
+    placed = new_map(features, True, **model).step(Machine(2, 2 * features).rows(20))
     assert np.isfinite(table(placed)).all()
     assert len(set(points(placed))) > 1
 
@@ -141,7 +142,7 @@ def test_state_is_small_and_does_not_grow(model: dict[str, str]) -> None:
 
 def test_wrong_shapes_are_refused() -> None:
     for features in (0, MAX_FEATURES + 1):
-        with pytest.raises(ValueError, match="1 to 1024 features"):
+        with pytest.raises(ValueError, match="1 to 4096 features"):
             new_map(features)
     with pytest.raises(ValueError, match="rows of 6 values"):
         new_map(3, is_complex=True).step(np.zeros((1, 3)))

@@ -87,7 +87,7 @@ def test_ignored_fields_and_the_key_are_not_features():
         ({"features": [1], "id": [1]}, "bad_field", "the id"),
         ({"features": []}, "no_features", "no feature values"),
         ({"features": [None]}, "no_features", "no feature values"),
-        ({"features": [0] * 1025}, "too_large", "1024"),
+        ({"features": [0] * 4097}, "too_large", "4096"),
         ({"features": [1], "key": "k" * 1025}, "too_large", "the key"),
         pytest.param(b" " * (MAX_MESSAGE_BYTES + 1), "too_large", "limit", id="long"),
         pytest.param(b"[" * 100_000, "too_large", "nested", id="deep"),

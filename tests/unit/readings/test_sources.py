@@ -181,7 +181,7 @@ def test_a_new_field_is_noted_once_and_shifts_nothing():
         (20_000, lambda size: b"m a=1\n" * size, decode_influx),
         (8192, lambda size: {f"f{n}": "text" if n else 1 for n in range(size)}, decode_json),
         (32, lambda size: b'{"a":' * size + b"1" + b"}" * size, decode_json),
-        (1024, lambda size: {f"f{n}": 1 for n in range(size)}, decode_json),
+        (4096, lambda size: {f"f{n}": 1 for n in range(size)}, decode_json),
         (1024, lambda size: {"f" * size: 1}, decode_json),
         (1024, lambda size: ROW | {"asset": "p" * size}, decode_json),
         (1024, lambda size: PIECE | {"tag": "t" * size}, decode_json),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from argand.engine.state.old_neuron import with_new_neuron
 from argand.engine.state.plain import Plain, packed, unpacked
 
 
@@ -105,7 +106,8 @@ def _map(old: Plain) -> Plain:
     maps = []
     for each in old["maps"]:
         clocks = _clocks(each.get("pulses") or _unheard(len(each["fleet"]["keys"])))
-        maps.append(_without(each, "pulses") | {"fleet": _fleet(each["fleet"]), "clocks": clocks})
+        arrays = packed(with_new_neuron(unpacked(each["arrays"])))
+        maps.append(_without(each, "pulses") | {"arrays": arrays, "fleet": _fleet(each["fleet"]), "clocks": clocks})
     return old | {"maps": maps}
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from argand.model.clusters.axes import component_count, principal_axes
 from argand.model.jit.kernels import allocating_kernel, inlined_kernel, kernel
 from argand.model.jit.linalg import add_multiple, cholesky, clamp, dot, fill
 from argand.model.jit.records import Floats
 from argand.model.map.landmarks import mass_shares
-from argand.model.map.projection import component_count, principal_axes
 from argand.model.map.scaling import ripple
 from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map, Sensors
 

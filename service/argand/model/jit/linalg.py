@@ -89,17 +89,6 @@ def solve(lower: Floats, vector: Floats) -> None:
 
 
 @allocating_kernel
-def invert_transposed(lower: Floats) -> Floats:
-    """Return the upper triangular U = (Lᵀ)⁻¹, for which (LLᵀ)⁻¹ = UUᵀ."""
-    upper = zero_square(len(lower))
-    for i in range(len(lower)):
-        upper[i, i] = 1.0 / lower[i, i]
-        for j in range(i):
-            upper[j, i] = -padded_dot(lower[i], upper[j], j, i) * upper[i, i]
-    return upper
-
-
-@allocating_kernel
 def inner_products(rows: Floats) -> Floats:
     """Return the dot product of each row with each."""
     products = np.empty((len(rows), len(rows)))

@@ -1,7 +1,8 @@
 """The competitive layer: a bounded set of typical readings that covers everything the stream has shown.
 
 A reading far from all landmarks founds a new one, and room is made by merging the closest pairs. So landmarks
-follow the variety of the stream rather than its volume, and a mode that pauses keeps its own.
+follow the variety of the stream rather than its volume, and a mode that pauses keeps its own. Under the lateral rule,
+distances count against the landmarks' own spreads, so a loud state cannot take the landmarks of the quiet ones.
 """
 
 import math
@@ -12,12 +13,16 @@ from argand.model.jit.kernels import allocating_kernel, inlined_kernel, kernel
 from argand.model.jit.linalg import clamp, least
 from argand.model.jit.records import Floats
 from argand.model.map.scaling import LARGEST_VALUE, rescale_landmark, scale
-from argand.model.map.state import MAX_LANDMARKS, NEIGHBOURS, NO_CLUSTER, Landmarks, Map, Sensors, Workspace
+from argand.model.map.state import LATERAL, MAX_LANDMARKS, NEIGHBOURS, NO_CLUSTER, Landmarks, Map, Sensors, Workspace
 
 ESTABLISHED = 100.0  # wins beyond these make a landmark no harder to merge
 STRANGE = 18.0  # variances; a reading so far from its nearest landmark in one sensor founds another
 FAINTEST = 0.001  # of a sensor's variance, added to those
 STEP_MEMORY, STEP_RECENCY = 5000.0, 4.0  # readings; a young map remembers about the last quarter of its steps
+USUAL_STEP_MEMORY, LONGEST_STEP, WIDEST_STEPS = 32.0, 4.0, 1e6  # steps, usual steps, and smallest steps
+CROWDED, BUDDING = 1 / 16, 61  # A landmark that wins over this share of the readings founds another once in so many.
+LOCALITY = 0.85  # the power of a landmark's spread by which a squared distance is divided
+LEAST_SPREAD = 1e-5  # of the total variance
 HEAVIEST = 100.0
 REFRACTORY = 20.0  # readings until a winner is fully fresh again
 MERGES = 12  # at a time, since finding one pair costs as much as finding many
@@ -32,7 +37,7 @@ def find_neighbours(landmarks: Landmarks, sensors: Sensors, scaled: Floats, work
     # Positive floats sort like their bits. With the slot in the last byte, a vectorised minimum also says where.
     for slot in range(MAX_LANDMARKS):
         work.keys[slot] = np.float32(work.distances[slot]).view(np.uint32) & 0xFFFFFF00 | slot
-    work.neighbours = min(landmarks.count, NEIGHBOURS)
+    work.neighbours, work.nearest[0], work.nearest_distances[0] = min(landmarks.count, NEIGHBOURS), 0, 0.0
     floor = np.uint32(0)
     for rank in range(work.neighbours):
         least = np.uint32(0xFFFFFFFF)
@@ -96,16 +101,42 @@ def stands_out(sensors: Sensors, slot: int, row: Floats) -> tuple[bool, bool]:
 
 
 @kernel
-def note_steps(sensors: Sensors, row: Floats, seen: int) -> None:
+def is_crowded(landmarks: Landmarks, slot: int, now: int) -> bool:
+    """Say, now and then, whether a landmark wins so much of the stream that it may hold several states."""
+    return bool(now % BUDDING == 0 and landmarks.wins[slot] > BUDDING + CROWDED * (now - landmarks.founded[slot]))
+
+
+@kernel
+def note_steps(sensors: Sensors, row: Floats, seen: int, keeps_usual: bool) -> None:
     rate = max(STEP_RECENCY / (seen + STEP_RECENCY), 1.0 / STEP_MEMORY)
     for j in range(len(sensors)):
         sensor, value = sensors[j], clamp(row[j], LARGEST_VALUE)
         step = abs(value - sensor.last)
         if step > 0.0 and (step < sensor.resolution or sensor.resolution == 0.0):
             sensor.resolution = step
+        if step > 0.0 and keeps_usual:
+            usual = min(sensor.usual_step or step, WIDEST_STEPS * sensor.resolution)  # The first may be a glitch.
+            sensor.usual_step = usual + (min(step, LONGEST_STEP * usual) - usual) / USUAL_STEP_MEMORY
         if not math.isnan(step):
             sensor.squared_step += rate * (min(step * sensor.factor, 1.0) ** 2 - sensor.squared_step)
         sensor.last = sensor.last if math.isnan(value) else value
+
+
+@kernel
+def yardstick(state: Map, slot: int) -> float:
+    """Return what a squared distance from a landmark is divided by. The published rules use plain distances."""
+    return float((state.landmarks.spread[slot] + LEAST_SPREAD) ** LOCALITY) if state.config.rule == LATERAL else 1.0
+
+
+@kernel
+def measure_spreads(landmarks: Landmarks, sensors: Sensors) -> None:
+    """Work the spreads out under a new scaling. A landmark with few readings keeps much of the one that it had."""
+    for slot in range(MAX_LANDMARKS):
+        landmarks.spread[slot] = min(landmarks.spread[slot], 1.0) / max(landmarks.wins[slot], 1.0)
+    for j in range(len(sensors)):
+        for slot in range(MAX_LANDMARKS):
+            if sensors[j].counts[slot] > 0.0:
+                landmarks.spread[slot] += min(sensors[j].variances[slot] * sensors[j].factor * sensors[j].factor, 1.0)
 
 
 @kernel
@@ -238,8 +269,16 @@ def expire(state: Map, sensors: Sensors) -> None:
 def merge(landmarks: Landmarks, sensors: Sensors, kept: int, gone: int) -> None:
     """Fold one landmark into another."""
     share = landmarks.wins[gone] / (landmarks.wins[kept] + landmarks.wins[gone])
+    apart = 0.0
     for j in range(len(sensors)):
-        blend(sensors[j], kept, sensors[j].means[gone], sensors[j].variances[gone], sensors[j].counts[gone])
+        sensor = sensors[j]
+        apart += (sensor.scaled[gone] - sensor.scaled[kept]) ** 2
+        blend(sensor, kept, sensor.means[gone], sensor.variances[gone], sensor.counts[gone])
+        for part in range(2):
+            sensor.slopes[kept, part] += share * (sensor.slopes[gone, part] - sensor.slopes[kept, part])
+    landmarks.spread[kept] += share * (
+        landmarks.spread[gone] - landmarks.spread[kept] + (1.0 - share) * min(apart, 1.0)
+    )
     if landmarks.extent[kept] == 0 and (landmarks.extent[gone] > 0 or share > 0.5):
         landmarks.cluster[kept], landmarks.extent[kept] = landmarks.cluster[gone], landmarks.extent[gone]
     landmarks.founded[kept] = min(landmarks.founded[kept], landmarks.founded[gone])
@@ -256,41 +295,53 @@ def are_rivals(landmarks: Landmarks, slot: int, other: int) -> bool:
 
 
 @allocating_kernel
-def pair_up(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> tuple[Floats, Floats]:
-    """Return each landmark's cheapest partner in an earlier slot, and Ward's cost: distance² / (1/n₁ + 1/n₂)."""
-    partners, costs, lightness, scaled = (
-        np.empty(MAX_LANDMARKS),
-        np.empty(MAX_LANDMARKS),
-        np.empty(MAX_LANDMARKS),
-        np.empty(len(sensors)),
-    )
+def pair_up(state: Map, sensors: Sensors) -> tuple[Floats, Floats]:
+    """Return each landmark's cheapest partner in an earlier slot, and Ward's cost: distance² / (g₂/n₁ + g₁/n₂).
+
+    g is the yardstick. So a lone reading is judged by the spread of the landmark that would absorb it.
+    """
+    landmarks, distances, scaled = state.landmarks, state.work.distances, np.empty(len(sensors))
+    partners, costs = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS)
+    lightness, yardsticks = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS)
     for slot in range(MAX_LANDMARKS):
         partners[slot], costs[slot] = slot, math.inf
-        lightness[slot] = 1.0 / min(max(landmarks.wins[slot], 1.0), ESTABLISHED)
+        lightness[slot], yardsticks[slot] = (
+            1.0 / min(max(landmarks.wins[slot], 1.0), ESTABLISHED),
+            yardstick(state, slot),
+        )
         if landmarks.wins[slot] == 0:
             continue
         for j in range(len(sensors)):
             scaled[j] = sensors[j].scaled[slot]
-        measure_distances(landmarks, sensors, scaled, scratch)
-        cheapest = math.inf
+        measure_distances(landmarks, sensors, scaled, state.work)
         for other in range(slot):
-            is_cheaper = scratch.distances[other] < cheapest * (lightness[slot] + lightness[other])
-            if is_cheaper and not are_rivals(landmarks, slot, other):
-                cheapest = scratch.distances[other] / (lightness[slot] + lightness[other])
-                partners[slot] = other
-        costs[slot] = cheapest
+            ease = lightness[slot] * yardsticks[other] + lightness[other] * yardsticks[slot]
+            if distances[other] < costs[slot] * ease and not are_rivals(landmarks, slot, other):
+                partners[slot], costs[slot] = other, distances[other] / ease
     return partners, costs
 
 
+@kernel
+def middle(costs: Floats) -> float:
+    """Return the median. Where many landmarks have one partner, the pairs that are left may be far worse than that."""
+    median = math.inf
+    for cost in costs:
+        cheaper = 0
+        for other in costs:
+            cheaper += other <= cost
+        median = min(median, cost) if 2 * cheaper >= len(costs) else median
+    return median
+
+
 @allocating_kernel
-def thin(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> None:
+def thin(state: Map, sensors: Sensors) -> None:
     """Set the reach from the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs."""
-    partners, costs = pair_up(landmarks, sensors, scratch)
+    landmarks, (partners, costs) = state.landmarks, pair_up(state, sensors)
     merges = MERGES if landmarks.count == MAX_LANDMARKS else 0
-    landmarks.reach = 0.0
+    landmarks.reach, ceiling = 0.0, middle(costs) if state.config.rule == LATERAL and merges else math.inf
     for _ in range(max(merges, 1)):
         first = least(costs)
-        if costs[first] == math.inf:
+        if costs[first] == math.inf or costs[first] > ceiling:
             return
         # Sparse landmarks are costly to merge, which would keep them sparse. So vacancies shorten the reach.
         landmarks.reach = costs[first] * min(landmarks.count / (0.75 * MAX_LANDMARKS), 1.0)

@@ -1,59 +1,29 @@
-"""The lateral rule: aim the neuron at snap(y + push), where near landmarks attract and all landmarks repel.
+"""The lateral rule aims the neuron at snap(y + push), where like landmarks attract and all landmarks repel.
 
-Distances on the plane are in units of the grid's limit.
+The neuron is y = x*Ax on the sparse code of `encoding.py`. A's diagonal has each landmark's *place* on the plane. Its
+other entries are *slopes*, one for each product of a landmark's activity with a sensor's residual. The forces are those
+of t-SNE (van der Maaten and Hinton, 2008), and the update is the paper's. Lengths are in units of the grid's limit.
 """
-
-import math
 
 import numpy as np
 
-from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import cholesky, clamp, dot, inner_products, invert_transposed, padded_dot
+from argand.model.jit.kernels import kernel
+from argand.model.jit.linalg import clamp, dot
 from argand.model.jit.records import Floats
-from argand.model.jit.simd import combine_rows
-from argand.model.map.state import MAX_LANDMARKS, TERMS, Landmarks, Neuron, Workspace
+from argand.model.map.encoding import TINY
+from argand.model.map.state import MAX_LANDMARKS, Landmarks, Sensors, Workspace
 
-WIDTH = 0.045  # of the Mexican hat
-RELEASE = 0.7  # how soon a neighbour that lies far away on the plane lets go
-FOCUS = 1.5  # how much more the nearest neighbour counts than the farthest, as a power of e
-REPULSION = 1.05  # above 1, it outweighs attraction at short range, so a mode cannot shrink to a point
-WALL = 0.9  # targets stay inside this, so that their scatter stays inside the grid
-PLACE_RATE = 0.4
-SETTLING = 350.0  # visits after which a landmark's place sets
-HABITUATION = 1000.0  # wins after which a landmark's readings teach half as much
-GAIN_RIDGE = 0.03
+WIDTH = 0.04  # This is the scale of the forces.
+REPULSION = 1.5  # Above 1 it outweighs attraction at short range, so a mode cannot shrink to a point.
+WALL = 0.92  # Targets stay inside this, so that their scatter stays inside the grid.
+PLACE_RATE, SLOPE_RATE = 0.3, 0.1
+NEW, TORN = 10.0, 0.25  # For about this many visits, a landmark is pulled to like ones that lie further off than this.
+SETTLING = 120.0  # After this many visits a landmark learns half as fast, and soon after that hardly at all.
 
 
 @kernel
-def output(neuron: Neuron, terms: Floats) -> complex:
-    """Return y = x*Ax."""
-    return complex(dot(neuron.re, terms), dot(neuron.im, terms))
-
-
-@kernel
-def attraction(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
-    """Return the weighted mean of (p − y) / (1 + RELEASE · |p − y|² / WIDTH²) over the neighbours' places p."""
-    nearest = work.nearest_distances[0]
-    span = max(work.nearest_distances[work.neighbours - 1] - nearest, 0.0) + 1e-12
-    pull, total = 0j, 0.0
-    for rank in range(work.neighbours):
-        slot = work.nearest[rank]
-        weight = math.exp(-FOCUS * min(max(work.nearest_distances[rank] - nearest, 0.0) / span, 1.0))
-        towards = complex(landmarks.re[slot], landmarks.im[slot]) - y
-        pull += towards * (weight / (1.0 + RELEASE / WIDTH**2 * (towards.real**2 + towards.imag**2)))
-        total += weight
-    return pull * (1.0 / total)
-
-
-@kernel
-def repulsion(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
-    """Return Σ m · q² · (y − p) / Σ m · q over all places p with mass m, where q = 1 / (1 + |y − p|² / WIDTH²)."""
-    closeness, pressure, away_re, away_im = work.closeness, work.pressure, work.away_re, work.away_im
-    for slot in range(MAX_LANDMARKS):
-        re, im = np.float32(y.real) - landmarks.re[slot], np.float32(y.imag) - landmarks.im[slot]
-        q = np.float32(WIDTH**2) / (np.float32(WIDTH**2) + re * re + im * im)
-        closeness[slot], pressure[slot], away_re[slot], away_im[slot] = q, landmarks.mass[slot] * q * q, re, im
-    return complex(dot(pressure, away_re), dot(pressure, away_im)) * (1.0 / dot(landmarks.mass, closeness))
+def place_of(landmarks: Landmarks, slot: int) -> complex:
+    return complex(landmarks.re[slot], landmarks.im[slot])
 
 
 @kernel
@@ -63,51 +33,89 @@ def confine(point: complex) -> complex:
 
 
 @kernel
+def between_places(landmarks: Landmarks, work: Workspace) -> complex:
+    """Return the part of x*Ax that comes from A's diagonal, which is the mean of the places by their shares."""
+    y = 0j
+    for rank in range(work.active):
+        y += place_of(landmarks, work.nearest[rank]) * work.shares[rank]
+    return y
+
+
+@kernel
+def output(landmarks: Landmarks, sensors: Sensors, work: Workspace, residual: Floats) -> complex:
+    """Return y = x*Ax."""
+    y = between_places(landmarks, work)
+    for rank in range(work.active):
+        slot, re, im = work.nearest[rank], 0.0, 0.0
+        for j in range(len(sensors)):
+            re += sensors[j].slopes[slot, 0] * residual[j]
+            im += sensors[j].slopes[slot, 1] * residual[j]
+        y += complex(re, im) * (work.activities[rank] * work.residual_factor)
+    return y
+
+
+@kernel
+def attraction(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
+    """Return the weighted mean of (p − y) / (1 + |p − y|² / WIDTH²) over the places p of the runners-up."""
+    pull, total = 0j, TINY
+    for rank in range(1, work.neighbours):
+        weight = ((work.nearest_distances[1] + TINY) / (work.nearest_distances[rank] + TINY)) ** 3
+        towards = place_of(landmarks, work.nearest[rank]) - y
+        pull += towards * (weight / (1.0 + (towards.real**2 + towards.imag**2) / WIDTH**2))
+        total += weight
+    return pull * (1.0 / total)
+
+
+@kernel
+def gathering(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
+    """Return a spring's pull on a new landmark, towards runners-up that are as near in the input but far on the plane.
+
+    Attraction hardly reaches so far, so without this a state that began in pieces would stay in pieces.
+    """
+    pull, total = 0j, 0.0
+    for rank in range(1, work.neighbours):
+        towards = place_of(landmarks, work.nearest[rank]) - y
+        if towards.real**2 + towards.imag**2 > TORN**2:
+            weight = (work.nearest_distances[0] / (work.nearest_distances[rank] + TINY)) ** 3
+            pull, total = pull + towards * weight, total + weight
+    age = float(landmarks.visits[work.nearest[0]]) / NEW
+    return pull * (1.0 / (max(total, 1.0) * (1.0 + age**4)))
+
+
+@kernel
+def repulsion(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
+    """Return Σ q² · (y − p) / Σ q over every place p but the winner's, where q = 1 / (1 + |y − p|² / WIDTH²)."""
+    closeness, away_re, away_im = work.closeness, work.away_re, work.away_im
+    for slot in range(MAX_LANDMARKS):
+        re, im = np.float32(y.real) - landmarks.re[slot], np.float32(y.imag) - landmarks.im[slot]
+        is_there = min(landmarks.mass[slot], np.float32(1.0))
+        q = is_there * np.float32(WIDTH**2) / (np.float32(WIDTH**2) + re * re + im * im)
+        closeness[slot], away_re[slot], away_im[slot], work.is_there[slot] = q, q * re, q * im, is_there
+    closeness[work.nearest[0]] = 0.0
+    total = dot(closeness, work.is_there) + TINY
+    return complex(dot(closeness, away_re), dot(closeness, away_im)) * (1.0 / total)
+
+
+@kernel
 def aim(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
     """Return y + push, inside the walls."""
-    return confine(y + attraction(landmarks, work, y) + REPULSION * repulsion(landmarks, work, y))
+    return confine(
+        y + gathering(landmarks, work, y) + attraction(landmarks, work, y) + REPULSION * repulsion(landmarks, work, y)
+    )
 
 
 @kernel
-def place_rate(fresh: float, visits: float) -> float:
-    """Return how far a winner's place follows the target. It falls steeply, so the layout comes to rest."""
-    return fresh * PLACE_RATE / (1.0 + (visits / SETTLING) ** 6)
-
-
-@kernel
-def importance(fresh: float, mass: float) -> float:
-    """Return how much a reading teaches: little if the stream is dwelling, and less where it has often been."""
-    return fresh / (1.0 + mass * mass / HABITUATION)
-
-
-@kernel
-def update(neuron: Neuron, work: Workspace, error: complex, weight: float) -> None:
-    """Add ω · ε · Gφ / (1 + ω · φᵀGφ) to the weights, for terms φ and gain G. This never overshoots."""
-    direction = work.direction
-    combine_rows(direction, work.terms[: neuron.terms], neuron.gain)
-    leverage = dot(direction, work.terms)
-    step = error * (weight / (1.0 + weight * max(leverage, 0.0)))
-    for term in range(TERMS):
-        neuron.re[term] += step.real * direction[term]
-        neuron.im[term] += step.imag * direction[term]
-
-
-@allocating_kernel
-def second_moments(terms: Floats, shares: Floats, size: int) -> Floats:
-    """Return Σ share · φφᵀ over the landmarks' first `size` terms."""
-    columns = np.empty((size, MAX_LANDMARKS))
-    for slot in range(MAX_LANDMARKS):
-        root = math.sqrt(shares[slot])
-        for term in range(size):
-            columns[term, slot] = root * terms[slot, term]
-    return inner_products(columns)
-
-
-@allocating_kernel
-def refresh_gain(neuron: Neuron, moments: Floats) -> None:
-    """Set the gain so that an update moves its own reading while moving the landmarks' outputs least."""
-    size = len(moments)
-    upper = invert_transposed(cholesky(moments, GAIN_RIDGE / size))
-    for i in range(size):
-        for j in range(i + 1):
-            neuron.gain[i, j] = neuron.gain[j, i] = padded_dot(upper[i], upper[j], i, size) / MAX_LANDMARKS
+def update(
+    landmarks: Landmarks, sensors: Sensors, work: Workspace, residual: Floats, error: complex, has_slopes: bool
+) -> None:
+    """Add α · ε · x_j · x_k to each entry of A. The rate α falls steeply with visits, so the map comes to rest."""
+    for rank in range(work.active):
+        slot = work.nearest[rank]
+        step = error * (1.0 / (1.0 + (landmarks.visits[slot] / SETTLING) ** 4))
+        landmarks.re[slot] += PLACE_RATE * work.shares[rank] * step.real
+        landmarks.im[slot] += PLACE_RATE * work.shares[rank] * step.imag
+        if has_slopes:
+            step *= SLOPE_RATE * work.activities[rank] * work.residual_factor
+            for j in range(len(sensors)):
+                sensors[j].slopes[slot, 0] += step.real * residual[j]
+                sensors[j].slopes[slot, 1] += step.imag * residual[j]

@@ -11,23 +11,27 @@ from argand.model.grid import snap_part
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import dot
 from argand.model.jit.records import Floats
-from argand.model.map import competition, lateral, snap
+from argand.model.map import competition, encoding, lateral, snap
 from argand.model.map.landmarks import (
     absorb,
     credit,
     find_neighbours,
     freshness,
     impute,
-    move_place,
+    is_crowded,
     note_steps,
     occupy,
     scale_row,
     stands_out,
     thin,
+    yardstick,
 )
-from argand.model.map.projection import SATURATION, drop_products, lift, saturation
+from argand.model.map.placing import crowds_vacancy, find_vacancy, first_place, tilt
 from argand.model.map.revision import revise
+from argand.model.map.scaling import SATURATION, saturation
 from argand.model.map.state import KOHONEN, LATERAL, MAP, MAX_LANDMARKS, NO_CLUSTER, SENSOR, SNAP, WARM_UP, Map, Sensors
+
+LARGEST_SPREAD = 1e30  # Sums of spreads must stay finite in float32.
 
 _TABLE = numba.float64[:, ::1]
 
@@ -41,28 +45,43 @@ def grid_point(state: Map, y: complex) -> complex:
 
 
 @kernel
-def remember(state: Map, sensors: Sensors, row: Floats, target: complex, cluster: int) -> float:
-    """Give a reading to its nearest landmark or to a new one, and return how much it should teach the neuron."""
+def found(state: Map, sensors: Sensors, row: Floats, residual: Floats) -> int:
+    """Make a new landmark for the reading in hand, and return its slot."""
+    landmarks, work, now = state.landmarks, state.work, state.clock.seen
+    slot = occupy(landmarks, sensors, work.nearest[0], row)
+    landmarks.founded[slot] = now
+    if state.config.rule == LATERAL:
+        place = first_place(landmarks, sensors, work, residual, now)
+        landmarks.re[slot], landmarks.im[slot] = place.real, place.imag
+        tilt(sensors, slot, 0.0 if state.config.is_linear else work.nearest_distances[0])
+    state.clock.surprises += 1
+    return slot
+
+
+@kernel
+def remember(state: Map, sensors: Sensors, row: Floats, residual: Floats, cluster: int, is_unfamiliar: bool) -> None:
+    """Give a reading to its nearest landmark or to a new one."""
     landmarks, now = state.landmarks, state.clock.seen
-    slot = state.work.nearest[0]
+    slot, distance = state.work.nearest[0], state.work.nearest_distances[0]
     fresh = freshness(landmarks, slot, now)
-    # The first readings all found landmarks, since there is no scale yet to judge their distances by.
     is_far, has_guessed_wrong = stands_out(sensors, slot, row)
-    is_far |= state.work.nearest_distances[0] > landmarks.reach
-    state.clock.surprises += MAX_LANDMARKS * has_guessed_wrong  # the neuron was fitted to that guess
+    is_far |= is_unfamiliar or distance > landmarks.reach * yardstick(state, slot)
+    is_far |= state.config.rule == LATERAL and is_crowded(landmarks, slot, now)
+    state.clock.surprises += MAX_LANDMARKS * has_guessed_wrong  # The scaling rests on that guess.
+    # The first readings all found landmarks, since there is no scale yet to judge their distances by.
     if now < MAX_LANDMARKS or landmarks.count == 0 or is_far:
-        slot = occupy(landmarks, sensors, slot, row)
-        landmarks.founded[slot], landmarks.cluster[slot] = now, cluster
-        move_place(landmarks, slot, target, 1.0)
-        state.clock.surprises += 1
-    else:
-        move_place(landmarks, slot, target, lateral.place_rate(fresh, landmarks.visits[slot]))
+        if landmarks.wins[slot] == 1.0:  # Its spread is only a guess, from how far its own neighbour was.
+            landmarks.spread[slot] = min(landmarks.spread[slot], distance)
+        slot = found(state, sensors, row, residual)
+        landmarks.cluster[slot] = cluster
     has_returned = now - landmarks.last_seen[slot] > 1
     credit(landmarks, slot, 1.0, fresh if has_returned else 0.0, now)
+    landmarks.spread[slot] += (min(distance, LARGEST_SPREAD) - landmarks.spread[slot]) / landmarks.wins[slot]
     absorb(sensors, slot, row)
-    note_steps(sensors, row, now)
+    note_steps(sensors, row, now, state.config.rule == LATERAL)
     note_stay(state, slot, cluster)
-    return lateral.importance(fresh, landmarks.mass[slot])
+    if state.config.rule == LATERAL and landmarks.wins[slot] == 1.0 and crowds_vacancy(landmarks, slot):
+        find_vacancy(landmarks)
 
 
 @kernel
@@ -74,7 +93,7 @@ def keep_up(state: Map, sensors: Sensors, scaled: Floats) -> None:
     if clock.seen >= clock.next_revision or clock.surprises >= MAX_LANDMARKS:
         revise(state, sensors)
     elif state.landmarks.count == MAX_LANDMARKS:
-        thin(state.landmarks, sensors, state.work)
+        thin(state, sensors)
     if clock.seen >= WARM_UP and is_due(state):
         regroup(state, sensors)
 
@@ -102,8 +121,8 @@ def map_loop(
     state.news.count = 0
     config, clock, landmarks, work = state.config, state.clock, state.landmarks, state.work
     matrix = paper_weights.view(np.complex128)
-    scaled, x = np.empty(len(sensors)), np.empty(matrix.shape[1], np.complex128)
-    winner = 0
+    scaled, residual, x = np.empty(len(sensors)), np.empty(len(sensors)), np.empty(matrix.shape[1], np.complex128)
+    winner, is_unfamiliar = 0, False
     if config.has_lost_sensors:
         revise(state, sensors)
     for i in range(start, len(rows)):
@@ -112,16 +131,21 @@ def map_loop(
         find_neighbours(landmarks, sensors, scaled, work)
         if known < len(sensors):
             impute(sensors, work.nearest[0] if known else -1, scaled)
+        if not known:
+            find_neighbours(landmarks, sensors, scaled, work)
 
         warming[i] = clock.seen + clock.blanks < WARM_UP
         clusters[i] = classify(landmarks, work) if known else NO_CLUSTER
         results[3, i] = clarity(landmarks, work, clusters[i]) if known else 0.0
         if config.rule == LATERAL:
-            lift(sensors, scaled, work)
-            if config.is_linear:
-                drop_products(work.terms)
-            y = lateral.output(state.neuron, work.terms)
-            target = lateral.aim(landmarks, work, y) if known and clock.seen >= WARM_UP else y
+            is_aimed = known > 0 and clock.seen >= WARM_UP
+            is_unfamiliar = is_aimed and encoding.excess(landmarks, work) > encoding.UNFAMILIAR
+            encoding.encode(landmarks, sensors, scaled, work, residual)
+            if is_unfamiliar:
+                target = y = complex(landmarks.vacancy[0], landmarks.vacancy[1])
+            else:
+                y = lateral.output(landmarks, sensors, work, residual)
+                target = lateral.aim(landmarks, work, y) if is_aimed else y
         elif config.rule == SNAP:
             snap.unit_input(scaled, saturation(sensors), config.is_complex, x)
             target = y = snap.linear_form(matrix[0], x) if config.is_linear else snap.quadratic_form(matrix, x)
@@ -135,15 +159,16 @@ def map_loop(
             results[2, i] = math.sqrt(abs(work.cells[winner]))
 
         if learn and known:
-            weight = remember(state, sensors, row, target, clusters[i])
             if config.rule == LATERAL:
-                lateral.update(state.neuron, work, error, weight)
+                fresh = 0.0 if is_unfamiliar else freshness(landmarks, work.nearest[0], clock.seen)
+                lateral.update(landmarks, sensors, work, residual, error * fresh, not config.is_linear)
             elif config.rule == KOHONEN:
                 competition.adapt(paper_weights, scaled, saturation(sensors), winner, clock.seen, work.cells)
             elif config.is_linear:
                 snap.descend_linear(matrix[0], x, error)
             else:
                 snap.descend(matrix, x, error)
+            remember(state, sensors, row, residual, clusters[i], is_unfamiliar)
             keep_up(state, sensors, scaled)
             if state.news.count:
                 return i

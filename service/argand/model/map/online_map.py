@@ -10,20 +10,19 @@ from argand.model.clusters.profiles import ASPECTS, ClusterChange, ClusterProfil
 from argand.model.grid import Grid
 from argand.model.jit.records import Arrays, blank_records, check_arrays, take
 from argand.model.map.loop import map_loop
-from argand.model.map.projection import linear_term
 from argand.model.map.revision import SENSOR_WARM_UP
 from argand.model.map.state import (
     COMPONENTS,
     KOHONEN,
     LATERAL,
     MAP,
-    MAX_LANDMARKS,
     NO_CLUSTER,
     SENSOR,
     SIDE,
     SNAP,
     STORED_MAP,
     STORED_SENSOR,
+    WARM_UP,
 )
 from argand.model.settings import MAX_FEATURES, ModelSettings
 
@@ -82,6 +81,7 @@ class OnlineMap:
         self._sensors = _blank_sensors(self._width)
         self._sensors["is_paired"][::2] = is_complex
         self._map["landmarks"]["cluster"] = NO_CLUSTER
+        self._map["clock"]["flat_until"] = WARM_UP
         self._settings = settings
         self._grid = Grid(settings.grid_spacing, settings.grid_limit)
 
@@ -98,10 +98,8 @@ class OnlineMap:
         random = np.random.default_rng(settings.seed)
         self._paper_weights = _draw_paper_weights(settings, features, self._width, random)
 
-        components, neuron = min(self._width, COMPONENTS), self._map["neuron"]
-        neuron["terms"] = linear_term(components)
-        np.fill_diagonal(neuron["gain"][0], 1 / MAX_LANDMARKS)
-        neuron["re"][0, linear_term(0)], neuron["im"][0, linear_term(0)] = random.normal(size=2)
+        components = min(self._width, COMPONENTS)
+        self._sensors["guide"] = np.cos(np.arange(1, self._width + 1)[:, None] * 100 * random.normal(size=2))
         self._sensors["axes"][:, :components] = random.normal(size=(self._width, components))
 
     @property
@@ -137,13 +135,13 @@ class OnlineMap:
         components, is_drawn = min(self._width, COMPONENTS), is_new | has_lost
         axes = np.random.default_rng(self._settings.seed).normal(size=(np.count_nonzero(is_drawn), COMPONENTS))
         self._sensors["axes"][is_drawn] = axes * (np.arange(COMPONENTS) < components)
-        state["neuron"]["terms"] = linear_term(components)
         if has_lost and self.seen:
             state["config"]["has_lost_sensors"] = True
             self.locate(np.empty((0, self._width)))
             state["config"]["has_lost_sensors"] = False
         if self.cluster_count <= 1 and 2 * np.count_nonzero(is_new) > self._width:  # it has no places worth keeping
             state["landmarks"]["visits"], state["landmarks"]["founded"] = 0, max(self.seen - 1, 0)
+            state["clock"]["flat_until"] = self.seen + SENSOR_WARM_UP + WARM_UP
         if is_new.any():
             state["clock"]["next_revision"] = min(state["clock"]["next_revision"], self.seen + SENSOR_WARM_UP)
 

@@ -17,7 +17,16 @@ NOISE_RIDGE = 0.1  # of a sensor's variance, so that the quietest has 11 times t
 LEAST_SCALE = 0.5  # of a sensor's smallest step, or the scale of one that seldom moves would never settle
 RIPPLES = 2.5  # times a window's error, within which its statistics count as the same
 LOOSENED = 2.0  # values that a landmark's mean counts for, when a sensor joins
+SATURATION = 5.0  # standard deviations at which a sensor stops moving the published rules and the guide
+# A sensor that mostly rests and then leaps, as a rain gauge does, counts as noisy up to this share of its leaps.
+LEAP = 0.7
 FENCE = 0.5  # how far beyond the rest a tail may count, as a share of their range
+
+
+@kernel
+def saturation(sensors: Sensors) -> float:
+    """Return the scaled value at which a sensor saturates."""
+    return SATURATION / math.sqrt(len(sensors))
 
 
 @kernel
@@ -106,8 +115,12 @@ def propose_scaling(sensors: Sensors, shares: Floats, fewest_values: float, wind
         for slot in range(MAX_LANDMARKS if window_error else 0):
             rippling += shares[slot] * ripple(sensors, j, slot, window_error) ** 2
         variance += rippling
+        leap = LEAP * sensors[j].usual_step - (LEAP - LEAST_SCALE) * sensors[j].resolution  # A switch gains nothing.
+        leaping = max(leap * leap - variance, 0.0) if leap > 0.0 else 0.0
+        variance, sensors[j].noise = variance + leaping, sensors[j].noise + leaping
         part = 1.0 / (NOISE_RIDGE + ((sensors[j].noise + rippling) / variance if variance > 0.0 else 1.0))
-        proposal[j, 0], proposal[j, 1], total = centre, variance / part, total + part
+        proposal[j, 0], proposal[j, 1] = centre, variance / part
+        total += part * (1.0 - leaping / variance) if leaping else part
     for j in range(len(sensors) - 1):  # one factor for both parts, which keeps angles
         if sensors[j].is_paired and not math.isnan(proposal[j, 1] + proposal[j + 1, 1]):
             proposal[j, 1] = proposal[j + 1, 1] = (proposal[j, 1] + proposal[j + 1, 1]) / 2

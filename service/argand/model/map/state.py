@@ -10,8 +10,8 @@ from argand.model.jit.records import record
 
 MAX_LANDMARKS = 128  # room for landmarks; an index must fit in one byte, see `find_neighbours`
 NEIGHBOURS = 5
-COMPONENTS = 12
-TERMS = 96  # the 91 distinct products of 12 components and a constant, padded to whole vector registers
+ACTIVE = 3  # of those, that have a part in the neuron's input
+COMPONENTS = 12  # in which clusters are judged
 MOST_CLUSTERS = MAX_LANDMARKS // 2  # so that some pair of landmarks can always be merged
 WARM_UP = 400  # readings
 SIDE = 12  # neurons along each side of the Kohonen rule's square
@@ -22,7 +22,6 @@ LATERAL, SNAP, KOHONEN = range(3)
 # Type checkers cannot see a record's fields, so these aliases only tell the reader which record is meant.
 Map: TypeAlias = Any
 Landmarks: TypeAlias = Any
-Neuron: TypeAlias = Any
 Workspace: TypeAlias = Any
 Sensors: TypeAlias = Any
 
@@ -33,15 +32,18 @@ SENSOR = record(
         ("factor", "f8"),  # scaled value = (value − centre) · factor
         ("noise", "f8"),  # its mean variance within landmarks
         ("resolution", "f8"),  # its smallest step, or zero if it has never moved
+        ("usual_step", "f8"),  # a running mean of the steps that are not zero, under the lateral rule
         ("squared_step", "f8"),  # a running mean, in scaled units
         ("last", "f8"),  # NaN until known
         ("is_patchy", "?"),  # some landmarks have never seen it
         ("is_paired", "?"),  # it shares one scale with the next, as the parts of a complex value or an angle do
-        ("axes", "f8", COMPONENTS),  # this sensor's part in each principal axis
+        ("guide", "f8", 2),  # its part in the linear guide to the plane; see `placing.py`
+        ("axes", "f8", COMPONENTS),  # its part in the random axes from which the principal ones are sought
         ("means", "f8", MAX_LANDMARKS),  # of each landmark, in the user's units; NaN until known
         ("variances", "f8", MAX_LANDMARKS),
         ("counts", "f8", MAX_LANDMARKS),  # of the values behind each mean; with none, the mean is a guess
         ("scaled", "f4", MAX_LANDMARKS),  # the means under the present scaling
+        ("slopes", "f4", (MAX_LANDMARKS, 2)),  # re and im of the entries of A for this sensor and each landmark
     ]
 )
 
@@ -54,20 +56,12 @@ LANDMARKS = record(
         ("cluster", "i8", MAX_LANDMARKS),
         ("extent", "f8", MAX_LANDMARKS),  # the squared distance within which it claims readings for its cluster
         ("mass", "f4", MAX_LANDMARKS),  # √wins up to a cap, so that a rare mode counts beside a common one
-        ("re", "f4", MAX_LANDMARKS),  # lasting places on the plane
+        ("spread", "f4", MAX_LANDMARKS),  # about the mean squared distance of its readings
+        ("re", "f4", MAX_LANDMARKS),  # its place on the plane, which is its entry on the diagonal of A
         ("im", "f4", MAX_LANDMARKS),
-        ("reach", "f8"),  # the squared distance beyond which a reading founds a landmark
+        ("vacancy", "f8", 2),  # re and im of the place for unfamiliar readings
+        ("reach", "f8"),  # the cost of merging beyond which a reading founds a landmark
         ("count", "i8"),
-    ]
-)
-
-NEURON = record(
-    [
-        ("re", "f8", TERMS),  # the lower triangle of A, in units of the grid's limit
-        ("im", "f8", TERMS),
-        ("gain", "f4", (TERMS, TERMS)),
-        ("terms", "i8"),  # how many are in use
-        ("coverage", "f8"),  # the variance that the axes held when they were fitted
     ]
 )
 
@@ -77,12 +71,13 @@ WORKSPACE = record(
         ("nearest", "i8", NEIGHBOURS),  # slots, nearest first
         ("nearest_distances", "f8", NEIGHBOURS),  # squared
         ("neighbours", "i8"),  # how many of those exist
-        ("components", "f8", COMPONENTS + 1),
-        ("terms", "f8", TERMS),
-        ("direction", "f4", TERMS),
+        ("active", "i8"),  # how many of those have shares
+        ("shares", "f8", ACTIVE),
+        ("activities", "f8", ACTIVE),
+        ("residual_factor", "f8"),
         ("distances", "f4", MAX_LANDMARKS),
         ("keys", "u4", MAX_LANDMARKS),
-        *((name, "f4", MAX_LANDMARKS) for name in ("closeness", "pressure", "away_re", "away_im")),  # of each place
+        *((name, "f4", MAX_LANDMARKS) for name in ("closeness", "is_there", "away_re", "away_im")),  # of each place
         ("cells", "f8", SIDE * SIDE),  # the Kohonen neurons' scores, and then their shares of the step
     ]
 )
@@ -92,6 +87,7 @@ CLOCK = record(
         ("seen", "i8"),  # readings learned from
         ("blanks", "i8"),  # readings with no known value
         ("next_revision", "i8"),
+        ("flat_until", "i8"),  # up to this many readings, each revision lays the map out afresh
         ("surprises", "i8"),  # since the last revision: new landmarks, and readings far outside the scaling
     ]
 )
@@ -122,7 +118,7 @@ CONFIG = record(
         ("rule", "u1"),
         ("is_linear", "?"),
         ("is_complex", "?"),
-        ("has_lost_sensors", "?"),  # so the neuron's outputs mean nothing until it is revised
+        ("has_lost_sensors", "?"),  # so the scaling is out of date
     ]
 )
 
@@ -131,7 +127,6 @@ MAP = record(
         ("config", CONFIG),
         ("clock", CLOCK),
         ("landmarks", LANDMARKS),
-        ("neuron", NEURON),
         ("roster", ROSTER),
         ("work", WORKSPACE),
         ("news", NEWS),
@@ -143,6 +138,7 @@ STORED_MAP = {
     "readings_learned": ("clock", "seen"),
     "blank_readings": ("clock", "blanks"),
     "next_revision_at": ("clock", "next_revision"),
+    "flat_until": ("clock", "flat_until"),
     "surprises_since_revision": ("clock", "surprises"),
     "landmark_readings": ("landmarks", "wins"),
     "landmark_visits": ("landmarks", "visits"),
@@ -155,11 +151,8 @@ STORED_MAP = {
     "landmark_im": ("landmarks", "im"),
     "founding_distance": ("landmarks", "reach"),
     "landmark_count": ("landmarks", "count"),
-    "weights_re": ("neuron", "re"),
-    "weights_im": ("neuron", "im"),
-    "gain_matrix": ("neuron", "gain"),
-    "term_count": ("neuron", "terms"),
-    "explained_variance": ("neuron", "coverage"),
+    "landmark_spreads": ("landmarks", "spread"),
+    "vacancy": ("landmarks", "vacancy"),
     "cluster_ids": ("roster", "ids"),
     "cluster_count": ("roster", "count"),
     "last_cluster_id": ("roster", "last_id"),
@@ -172,12 +165,15 @@ STORED_SENSOR = {
     "scaling_factors": "factor",
     "noise_variances": "noise",
     "resolutions": "resolution",
+    "usual_steps": "usual_step",
     "squared_steps": "squared_step",
     "last_values": "last",
     "are_patchy": "is_patchy",
-    "principal_axes": "axes",
+    "guide_weights": "guide",
+    "starting_axes": "axes",
     "landmark_means": "means",
     "landmark_variances": "variances",
     "landmark_counts": "counts",
     "landmark_scaled_means": "scaled",
+    "landmark_slopes": "slopes",
 }

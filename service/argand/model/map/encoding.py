@@ -1,0 +1,64 @@
+"""This module makes the neuron's input x from a scaled reading. It is a sparse code over the landmarks.
+
+x has an *activity* for each landmark, which is zero except at the nearest few. The squares of the activities are their
+*shares*, and add up to 1. x also has the *residual*, which is what is left of the reading after those landmarks.
+"""
+
+import math
+
+from argand.model.jit.kernels import kernel
+from argand.model.jit.records import Floats
+from argand.model.map.landmarks import LEAST_SPREAD
+from argand.model.map.state import ACTIVE, Landmarks, Sensors, Workspace
+
+# A landmark that lies this far from the nearest one on the plane has half its share. Without that, a reading between
+# two distant places would fall on whatever lies between them.
+INHIBITION = 0.07
+LONGEST_RESIDUAL = 2.0  # This is in units of the landmarks' spread, and it keeps each update stable.
+OUTSIDE_SPREADS = 4.0  # A reading within this many times a landmark's spread could be one of its own.
+UNFAMILIAR = 0.5  # A reading that is further out by this share of all the variance is unlike anything seen.
+TINY = 1e-12
+
+
+@kernel
+def excess(landmarks: Landmarks, work: Workspace) -> float:
+    """Return the squared distance by which the reading in hand lies outside its nearest landmark."""
+    return float(work.nearest_distances[0] - OUTSIDE_SPREADS * landmarks.spread[work.nearest[0]])
+
+
+@kernel
+def share_out(landmarks: Landmarks, work: Workspace) -> None:
+    """Give the nearest landmarks their shares, by Franke and Nielson's form of Shepard's inverse distance weighting.
+
+    A share falls to zero at the distance of the first landmark that has none, so the next can take over smoothly.
+    """
+    work.active = min(max(work.neighbours - 1, 1), ACTIVE)
+    distances, winner, total = work.nearest_distances, work.nearest[0], 1.0
+    first, last = distances[0] + TINY, distances[work.active] + TINY
+    work.shares[0] = 1.0
+    for rank in range(1, work.active):
+        slot, own = work.nearest[rank], distances[rank] + TINY
+        apart = (landmarks.re[slot] - landmarks.re[winner]) ** 2 + (landmarks.im[slot] - landmarks.im[winner]) ** 2
+        closeness = min(max(last - own, 0.0) / (abs(last - first) + TINY), 1.0) * first / own
+        work.shares[rank] = closeness * closeness / (1.0 + apart / INHIBITION**2)
+        total += work.shares[rank]
+    for rank in range(work.active):
+        work.shares[rank] /= total
+        work.activities[rank] = math.sqrt(work.shares[rank])
+
+
+@kernel
+def encode(landmarks: Landmarks, sensors: Sensors, scaled: Floats, work: Workspace, residual: Floats) -> None:
+    """Fill in the activities and the residual. Its entries in x are `residual` times `work.residual_factor`."""
+    share_out(landmarks, work)
+    spread, activity, square = LEAST_SPREAD, 0.0, 0.0
+    for rank in range(work.active):
+        spread += work.shares[rank] * landmarks.spread[work.nearest[rank]]
+        activity += work.activities[rank]
+    for j in range(len(sensors)):
+        left = scaled[j]
+        for rank in range(work.active):
+            left -= work.shares[rank] * sensors[j].scaled[work.nearest[rank]]
+        residual[j] = left
+        square += left * left
+    work.residual_factor = 1.0 / (activity * math.sqrt(max(spread, square / LONGEST_RESIDUAL**2)))
