@@ -26,6 +26,7 @@ LEAST_SPREAD = 1e-5  # of the total variance
 HEAVIEST = 100.0
 REFRACTORY = 20.0  # readings until a winner is fully fresh again
 MERGES = 12  # at a time, since finding one pair costs as much as finding many
+MARGIN = 1.15  # In many dimensions most readings cost about as much as a merge, and each would found a landmark.
 PATIENCE = 2000.0  # readings for which a landmark with one win is kept
 LONGEST_PATIENCE = 1e6
 
@@ -338,13 +339,14 @@ def thin(state: Map, sensors: Sensors) -> None:
     """Set the reach from the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs."""
     landmarks, (partners, costs) = state.landmarks, pair_up(state, sensors)
     merges = MERGES if landmarks.count == MAX_LANDMARKS else 0
-    landmarks.reach, ceiling = 0.0, middle(costs) if state.config.rule == LATERAL and merges else math.inf
+    ceiling, margin = (middle(costs), MARGIN) if state.config.rule == LATERAL else (math.inf, 1.0)
+    landmarks.reach = 0.0
     for _ in range(max(merges, 1)):
         first = least(costs)
         if costs[first] == math.inf or costs[first] > ceiling:
             return
         # Sparse landmarks are costly to merge, which would keep them sparse. So vacancies shorten the reach.
-        landmarks.reach = costs[first] * min(landmarks.count / (0.75 * MAX_LANDMARKS), 1.0)
+        landmarks.reach = margin * costs[first] * min(landmarks.count / (0.75 * MAX_LANDMARKS), 1.0)
         if merges:
             second = int(partners[first])
             merge(landmarks, sensors, second, first)
