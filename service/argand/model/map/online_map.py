@@ -139,7 +139,8 @@ class OnlineMap:
             state["config"]["has_lost_sensors"] = True
             self.locate(np.empty((0, self._width)))
             state["config"]["has_lost_sensors"] = False
-        if self.cluster_count <= 1 and 2 * np.count_nonzero(is_new) > self._width:  # it has no places worth keeping
+        # The places are not worth keeping if most columns are new, and the old ones showed nothing or have gone.
+        if (self.cluster_count <= 1 or has_lost) and 2 * np.count_nonzero(is_new) > self._width:
             state["landmarks"]["visits"], state["landmarks"]["founded"] = 0, max(self.seen - 1, 0)
             state["clock"]["flat_until"] = self.seen + SENSOR_WARM_UP + WARM_UP
         if is_new.any():
