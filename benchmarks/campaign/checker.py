@@ -18,6 +18,7 @@ class Result(Struct):
     id: int
     key: str
     map: str
+    late: bool = False
 
 
 class Rejection(Struct):

@@ -25,7 +25,7 @@ def alert_violations(alerts: Iterable[dict], maps: list[StoredMap]) -> Iterator[
 
 
 def mode_violations(changes: Iterable[dict], maps: list[StoredMap], results: Mapping[str, int]) -> Iterator[str]:
-    """Each stay begins where the last one ended, and together they hold every result."""
+    """Each stay begins where the last one ended, and together they hold the `results`, which are not late."""
     modes, readings = defaultdict(lambda: None), Counter[str]()
     for change in changes:
         if change["left"] != modes[key := change["key"]]:
@@ -36,7 +36,7 @@ def mode_violations(changes: Iterable[dict], maps: list[StoredMap], results: Map
         stays = unpack_arrays(each.fleet.known.parts["modes"])["readings_in_mode"]
         for key, staying in zip(each.fleet.keys, stays, strict=True):
             if readings[key] + staying != results[key]:
-                yield f"the stays of {key} hold {readings[key] + staying} readings, and it has {results[key]} results"
+                yield f"the stays of {key} hold {readings[key] + staying} readings, and it has {results[key]} on time"
 
 
 def reply_violations(commands: Iterable[dict], reply_keys: Iterable[bytes], shards: int) -> Iterator[str]:

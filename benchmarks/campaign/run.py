@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from msgspec.json import Decoder
+
 from argand.engine.state.snapshot import Snapshot, unpack_arrays
 from argand.storage import read_checkpoint
 from benchmarks.campaign import events, phases, schedule
-from benchmarks.campaign.checker import Checker
+from benchmarks.campaign.checker import Checker, Result
 from benchmarks.campaign.feeder import PARTITIONS, Feeder
 from benchmarks.campaign.fleet import Fleet, until
 from benchmarks.campaign.ledger import Owed, key_of
@@ -50,6 +52,7 @@ class Report:
     rejections: int
     alerts: int
     mode_changes: int
+    late_results: int
     uncommitted_extra: int
     unlearned: int
     outage_megabytes: list[list[int]]
@@ -126,8 +129,11 @@ def _finish(fleet: Fleet) -> None:
         fleet.stop(replica)
 
 
-def _check_events(pipeline: Pipeline, shards: int, ledger: bytes, path: Path) -> tuple[int, int, list[str]]:
-    """Before any input is deleted, which may lose what it taught. Return the alerts, mode changes and violations."""
+def _check_events(pipeline: Pipeline, shards: int, ledger: bytes, path: Path) -> tuple[int, int, int, list[str]]:
+    """Return the numbers of alerts, mode changes and late results, and the violations.
+
+    Call this before any input is deleted, which may lose what it taught.
+    """
     counts = Counter[str]()
 
     def messages(topic: str) -> Iterator[dict]:
@@ -138,13 +144,15 @@ def _check_events(pipeline: Pipeline, shards: int, ledger: bytes, path: Path) ->
     commands, alerts, modes = list(messages(pipeline.control)), f"{pipeline.output}.alerts", f"{pipeline.output}.modes"
     maps = [each for atlas in _export(pipeline, path).maps.values() for each in atlas.maps]
     results = Counter(key_of(number) for number, owed in enumerate(ledger) if owed == Owed.RESULT)
+    published = (record.value() for record in pipeline.records(pipeline.output, **EAGER_FETCH))
+    late = Counter(result.key for result in map(Decoder(Result).decode, published) if result.late)
     found = [
         events.alert_violations(messages(alerts), maps),
-        events.mode_violations(messages(modes), maps, results),
+        events.mode_violations(messages(modes), maps, results - late),
         events.reply_violations(commands, (record.key() for record in pipeline.records(pipeline.replies)), shards),
     ]
     violations = [violation for each in found for violation in list(each)[:5]]
-    return counts[alerts], counts[modes], violations
+    return counts[alerts], counts[modes], late.total(), violations
 
 
 def _export(pipeline: Pipeline, path: Path) -> Snapshot:
