@@ -93,6 +93,23 @@ def test_a_few_forwarded_readings_do_not_make_those_at_home_late():
     assert not any(result.get("late") for result in results if result["source"]["partition"] == home)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shard_that_is_ahead_in_a_backlog_does_not_make_the_readings_at_home_late(seed):
+    """Five shards write to each inbox at their own paces, so its parcels are not in the order of their times."""
+
+    async def script(world):
+        for number in range(12_000):
+            key = f"pump-{number % 13}"
+            message = reading(number) | {"ts": START_MS + 1000 * number}
+            append(world, partition_for(key, 6) if number % 5 else number % 6, message, key.encode())
+        world.start()
+
+    world = World(KEY._replace(partitions=6), seed).play(script)
+    results = [json.loads(each.value) for each in world.log.committed(NAMES.output_topic)]
+    at_home = [result for result in results if result["source"]["partition"] == partition_for(result["key"], 6)]
+    assert sum("late" in result for result in at_home) == 0 < len(at_home)
+
+
 def test_live_readings_do_not_wait_for_quiet_partitions_or_behind_a_slow_clock():
     async def script(world):
         node = world.start()
@@ -134,6 +151,23 @@ def test_a_partition_that_cannot_be_reached_holds_the_others_back_only_for_a_whi
         world.cluster.silent.clear()
 
     new_world().run(script)
+
+
+def test_a_pause_of_the_replica_is_not_taken_for_a_partition_that_cannot_be_reached():
+    async def script(world):
+        node = world.start()
+        await world.until(lambda: node.service.stats.shards, "the replica to serve")
+        world.cluster.silent.add(Partition(NAMES.input_topic, 0))
+        await asyncio.sleep(1)
+        node.pause()
+        append(world, 0, reading(0))
+        append(world, 1, reading(1))
+        await asyncio.sleep(intake.STALL_S + 1)
+        node.resume()
+        await asyncio.sleep(3)
+        world.cluster.silent.clear()
+
+    assert minutes_met(new_world().run(script)) == [0, 1]
 
 
 def test_batches_are_merged_whole_and_a_step_has_a_limit_on_their_items(monkeypatch):

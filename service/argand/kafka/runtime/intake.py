@@ -61,9 +61,10 @@ class Intake:
         self._reader, self._router, self._clock_s = reader, router, clock_s
         self._control = Buffer(control, offsets[control], offsets[control])
         self._buffers = [Buffer(partition, at, at) for partition, at in offsets.items() if partition != control]
-        self._merge = Merge(len(self._buffers)) if len(self._buffers) > 1 else None
+        inboxes = {number for number, buffer in enumerate(self._buffers) if buffer.partition.topic != input_topic}
+        self._merge = Merge(len(self._buffers), inboxes) if len(self._buffers) > 1 else None
         # The inbox alone is not worth a wait, as the shards that write to it are at different points of a history.
-        self._history_waits = sum(partition.topic == input_topic for partition in offsets) > 1
+        self._history_waits = len(self._buffers) - len(inboxes) > 1
         self._now = asyncio.get_running_loop().time
         self._recent_ends = deque[tuple[float, list[int]]]()  # with the times at which they were heard of
         self._waited_ends = [buffer.start for buffer in self._buffers]
@@ -113,9 +114,9 @@ class Intake:
         }
         wanted = [self._control, *(buffer for buffer in low.values() if not buffer.raw)]
         has_moved, began_s = len(wanted) <= len(low), self._now()
-        partitions = [buffer.partition for buffer in wanted]
-        polled = await self._reader.poll(0 if has_moved else timeout_s, partitions, limit, most_bytes)
-        ends, waited_s = self._reader.ends(), self._now() - began_s
+        timeout_s *= not has_moved
+        polled = await self._reader.poll(timeout_s, [buffer.partition for buffer in wanted], limit, most_bytes)
+        ends, waited_s = self._reader.ends(), min(self._now() - began_s, timeout_s)  # The rest was our own delay.
         for buffer in self._buffers:
             buffer.end = ends[buffer.partition]
         for buffer in wanted:

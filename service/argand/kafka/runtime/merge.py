@@ -20,7 +20,9 @@ Item = tuple[float, float, int, int, int]
 class Merge:
     """It holds only the records' times and sizes, and tells whose turn it is. Streams are numbered from 0."""
 
-    def __init__(self, streams: int) -> None:
+    def __init__(self, streams: int, unordered: Set[int] = frozenset()) -> None:
+        """The `unordered` streams have writers that go at different paces, so no time there is out of line."""
+        self._unordered = unordered
         self._queues = [deque[Item]() for _ in range(streams)]
         self._last_ms = [NO_TIME] * streams
 
@@ -77,7 +79,7 @@ class Merge:
         before them does. A time that is too early needs no mending, as it makes its record go at once anyway.
         """
         time_ms, _, sent_ms, stream, size = queue[0]
-        if time_ms == NO_TIME:
+        if time_ms == NO_TIME or stream in self._unordered:
             return queue[0]
         next_ms = list(islice((item[0] for item in islice(queue, 1, None) if item[0] > NO_TIME), LOOKAHEAD))
         is_told = len(next_ms) == LOOKAHEAD or (next_ms and next_ms[0] >= self._last_ms[stream])
