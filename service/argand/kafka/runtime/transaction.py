@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -34,14 +35,17 @@ log = logging.getLogger(__name__)
 class Transaction:
     def __init__(self, topics: Topics, shard: int) -> None:
         self._topics, self._shard = topics, shard
-        self._outgoing: defaultdict[Partition, list[KeyAndValue]] = defaultdict(list)
+        self._keys, self._values = (
+            defaultdict[Partition, list[bytes | None]](list),
+            defaultdict[Partition, list[bytes]](list),
+        )
         self.needs_checkpoint = self.has_reply = False
         self.without_schema: list[Place] = []
         self.is_unproven = False  # it rejects a record that the code failed on, and has no result after that
         self.steps: list[Step] = []
         self._outcomes: list[Outcome] = []
         self.output = Output(self._outcomes)  # all that the engine gave out for this transaction
-        self.record_times_ms: list[int] = []
+        self.record_times_ms = array("q")
         self.forwarded = self._bytes = 0
         # Parts of long replies, which mean nothing without the rest and so can be committed ahead.
         self.ahead: list[KeyAndValue] = []
@@ -77,7 +81,7 @@ class Transaction:
         self.needs_checkpoint |= processed.has_culprit
         self.without_schema += processed.without_schema
         self.is_unproven = (self.is_unproven or processed.has_culprit) and not results
-        self.record_times_ms += [record.timestamp for record in processed.records]
+        self.record_times_ms.fromlist([record.timestamp for record in processed.records])
 
     def add_output(self, output: Output) -> None:
         """Publish its alerts and changes of mode, and keep it to be counted once it has committed."""
@@ -102,7 +106,8 @@ class Transaction:
     ) -> None:
         """It must have been begun."""
         async with asyncio.TaskGroup() as sends:
-            for partition, records in self._outgoing.items():
+            for partition, values in self._values.items():
+                records = zip(self._keys[partition], values, strict=True)
                 sends.create_task(send(writer, self._topics, partition, records))
             sends.create_task(send(writer, self._topics, self._topics.state.partition(self._shard), state))
             sends.create_task(writer.send_offsets(group, marks))
@@ -145,7 +150,8 @@ class Transaction:
         if self._topics.limits[partition.topic].needs_keys:
             keys = [key or b"" for key in keys]
         if values:
-            self._outgoing[partition] += zip(keys, values, strict=True)
+            self._keys[partition] += keys
+            self._values[partition] += values
             self._bytes += sum(map(len, values))
 
     async def _check_input(self, admin: Admin) -> None:
