@@ -5,7 +5,7 @@ import zlib
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from argand.kafka.ports import Bookmark, Limits
+from argand.kafka.ports import POLL_BYTES, POLL_RECORDS, Bookmark, Limits
 from tests.simulation.group import Group
 from tests.simulation.network import NODES
 from tests.simulation.virtual_time import RUNNING_IN
@@ -113,7 +113,7 @@ class Reader:
     def __init__(self, cluster, positions):
         self._cluster, self._log, self._positions = cluster, cluster.log, positions
 
-    async def poll(self, timeout_s, only=(), limit=1000, max_bytes=None):
+    async def poll(self, timeout_s, only=(), limit=POLL_RECORDS, max_bytes=POLL_BYTES):
         wanted, network = list(only or self._positions), self._cluster.network
         wanted = [p for p in wanted if network.reaches(node_of(p))]  # it waits in silence for the others
         wanted = [p for p in wanted if p not in self._cluster.silent]
@@ -121,9 +121,21 @@ class Reader:
             self._log.watchers.append(more := asyncio.get_running_loop().create_future())
             await asyncio.wait([more], timeout=timeout_s)
         limit = min(limit, network.random.choice(self._cluster.fetch_limits))
-        fetched = await network.call("poll", lambda: {p: self._log.fetch(p, self._positions[p], limit) for p in wanted})
+        fetched = await network.call("poll", lambda: dict(self._fetch(wanted, limit, max_bytes)))
         self._positions |= {partition: position for partition, (_, position) in fetched.items()}
         return {partition: entries for partition, (entries, _) in fetched.items() if entries}
+
+    def _fetch(self, partitions, limit, max_bytes):
+        """The partitions share the limits, as in the real client, so one poll may serve only the first."""
+        for partition in partitions:
+            if limit > 0 and max_bytes > 0:
+                entries, position = self._log.fetch(partition, self._positions[partition], limit)
+                for count, entry in enumerate(entries, 1):
+                    if (max_bytes := max_bytes - len(entry.value or b"")) <= 0:
+                        entries, position = entries[:count], entry.offset + 1
+                        break
+                limit -= len(entries)
+                yield partition, (entries, position)
 
     # As in the real client, these three ask no broker.
     def ends(self):

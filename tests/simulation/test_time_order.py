@@ -9,6 +9,7 @@ from argand.engine.results import encode
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import Partition
 from argand.kafka.runtime import intake, router, transaction
+from argand.kafka.runtime.merge import Merge
 from argand.kafka.runtime.router import RecordRouter
 from argand.readings.messages import MessageReader
 from tests.simulation.log import EPOCH_MS, wall_clock_s
@@ -58,7 +59,9 @@ def test_a_backlog_stays_in_order_through_takeovers_in_the_middle_of_it(monkeypa
         world.start()
         for count in (1, 2000, 4000):
             world.start()
-            await world.until(lambda count=count: len(minutes_met(world)) >= count, "results")
+            await world.until(
+                lambda count=count: sum(world.log.group_offsets.values()) >= count, "results", every_s=0.01
+            )
             assert not world.is_drained()
             next(node for node in world.running() if node.service.stats.shards).kill()
 
@@ -119,6 +122,21 @@ def test_live_readings_do_not_wait_for_quiet_partitions_or_behind_a_slow_clock()
             append(world, minute % 2, reading(minute) | {"ts": int(1000 * wall_clock_s())})
             await asyncio.sleep(0.2)
             assert world.is_drained()
+
+    new_world().run(script)
+
+
+def test_live_readings_end_the_wait_of_a_few_old_ones_that_are_ahead_of_them():
+    async def script(world):
+        node = world.start()
+        await world.until(lambda: node.service.stats.shards, "the replica to serve")
+        for minute in range(5):
+            append(world, 0, reading(minute), b"slow clock")
+        await asyncio.sleep(0.2)
+        for minute in range(10):
+            append(world, 0, reading(minute) | {"ts": int(1000 * wall_clock_s())})
+        await asyncio.sleep(0.2)
+        assert world.is_drained()
 
     new_world().run(script)
 
@@ -187,6 +205,28 @@ def test_batches_are_merged_whole_and_a_step_has_a_limit_on_their_items(monkeypa
     monkeypatch.setattr(RecordRouter, "process", process_and_count)
     assert minutes_met(new_world().play(script)) == list(range(36_000))
     assert max(sizes) <= router.STEP_ITEMS + 2000
+
+
+def test_what_waits_in_the_buffers_does_not_grow_with_the_number_of_partitions(monkeypatch):
+    def add_and_count(self, stream, times_ms, sent_ms, sizes):
+        waiting.append(waiting[-1] + sum(sizes))
+        add(self, stream, times_ms, sent_ms, sizes)
+
+    def take_and_count(self, *limits):
+        order, size = take(self, *limits)
+        waiting.append(waiting[-1] - size)
+        return order, size
+
+    async def script(world):
+        for minute in range(64 * 60):
+            world.log.append(Partition(NAMES.input_topic, minute % 64), [(None, encode(reading(minute)).ljust(10_000))])
+        world.start()
+
+    add, take, waiting = Merge.add, Merge.take, [0]
+    monkeypatch.setattr(Merge, "add", add_and_count)
+    monkeypatch.setattr(Merge, "take", take_and_count)
+    World(TOPIC._replace(partitions=64), seed=0).play(script)
+    assert 0 < max(waiting) < 20 * 2**20
 
 
 def test_a_record_that_the_code_fails_on_is_found_in_a_merge(monkeypatch):

@@ -84,7 +84,7 @@ class World:
             key = self.random.choice(KEYS) if self.random.random() < 0.97 else None
             self.log.append(self.random.choice(partitions), [(key, value)], transaction)
 
-    async def until(self, condition, what):
+    async def until(self, condition, what, every_s=0.1):
         deadline_s = asyncio.get_running_loop().time() + PATIENCE_S
         while True:
             for node in self.nodes:
@@ -94,7 +94,7 @@ class World:
                 return
             if asyncio.get_running_loop().time() > deadline_s:
                 raise Violation(f"waited {PATIENCE_S} s for {what}")
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(every_s)
 
     async def drained(self):
         await self.until(self.is_drained, "the input to be consumed")

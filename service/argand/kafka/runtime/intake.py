@@ -18,7 +18,7 @@ from argand.kafka.runtime.router import RecordRouter
 from argand.kafka.runtime.state_topic import Slice, Step
 from argand.readings.reading import Record
 
-MOST_SHARES = 4  # A poll is no smaller than this part of a step, however many partitions share it.
+BUFFERED_BYTES = 8 * POLL_BYTES  # The buffers share this, though each can always hold a few records.
 NEXT_POLL_S = 0.1
 STALL_S = 5  # A partition that has been polled in vain for this long holds no other back.
 HISTORY_MS, HISTORY_WAIT_S = 60_000, 2
@@ -82,11 +82,10 @@ class Intake:
     async def next_step(self, most_records: int, most_bytes: int, timeout_s: float) -> tuple[Step, list[Decoded]]:
         """Return the next step, which may be empty, and the records of each of its slices."""
         counts, order, taken, spent = Counter[int](), list[int](), 0, 0
-        shares = min(len(self._buffers), MOST_SHARES)
-        poll_records, poll_bytes = max(most_records, POLL_RECORDS) // shares, POLL_BYTES // shares
+        poll_bytes = min(POLL_BYTES, BUFFERED_BYTES // len(self._buffers))
         timeout_s *= not self.is_behind
         while True:
-            limit = poll_records if self._merge else most_records - taken
+            limit = max(most_records, POLL_RECORDS) if self._merge else most_records - taken
             has_moved = await self._fill(counts, limit, poll_bytes, timeout_s)
             if self._merge:
                 unfinished = {number for number, buffer in enumerate(self._buffers) if buffer.has_more}
@@ -110,7 +109,8 @@ class Intake:
             for number, buffer in enumerate(self._buffers)
             if not self._merge
             or (count := len(buffer.decoded.records) - taken[number]) <= LOOKAHEAD
-            or (count < limit // 2 and self._merge.size_of(number) < most_bytes // 2)
+            # In a backlog, few and large polls cost least. Otherwise live readings may be behind those that wait.
+            or (not self.is_behind and count < limit // 2 and self._merge.size_of(number) < most_bytes // 2)
         }
         wanted = [self._control, *(buffer for buffer in low.values() if not buffer.raw)]
         has_moved, began_s = len(wanted) <= len(low), self._now()
