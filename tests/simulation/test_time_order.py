@@ -9,6 +9,7 @@ from argand.engine.results import encode
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import Partition
 from argand.kafka.runtime import intake, router, transaction
+from argand.kafka.runtime.merge import Merge
 from argand.kafka.runtime.router import RecordRouter
 from argand.readings.messages import MessageReader
 from tests.simulation.log import EPOCH_MS, wall_clock_s
@@ -58,7 +59,9 @@ def test_a_backlog_stays_in_order_through_takeovers_in_the_middle_of_it(monkeypa
         world.start()
         for count in (1, 2000, 4000):
             world.start()
-            await world.until(lambda count=count: len(minutes_met(world)) >= count, "results")
+            await world.until(
+                lambda count=count: sum(world.log.group_offsets.values()) >= count, "results", every_s=0.01
+            )
             assert not world.is_drained()
             next(node for node in world.running() if node.service.stats.shards).kill()
 
@@ -93,6 +96,23 @@ def test_a_few_forwarded_readings_do_not_make_those_at_home_late():
     assert not any(result.get("late") for result in results if result["source"]["partition"] == home)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shard_that_is_ahead_in_a_backlog_does_not_make_the_readings_at_home_late(seed):
+    """Five shards write to each inbox at their own paces, so its parcels are not in the order of their times."""
+
+    async def script(world):
+        for number in range(12_000):
+            key = f"pump-{number % 13}"
+            message = reading(number) | {"ts": START_MS + 1000 * number}
+            append(world, partition_for(key, 6) if number % 5 else number % 6, message, key.encode())
+        world.start()
+
+    world = World(KEY._replace(partitions=6), seed).play(script)
+    results = [json.loads(each.value) for each in world.log.committed(NAMES.output_topic)]
+    at_home = [result for result in results if result["source"]["partition"] == partition_for(result["key"], 6)]
+    assert sum("late" in result for result in at_home) == 0 < len(at_home)
+
+
 def test_live_readings_do_not_wait_for_quiet_partitions_or_behind_a_slow_clock():
     async def script(world):
         node = world.start()
@@ -102,6 +122,21 @@ def test_live_readings_do_not_wait_for_quiet_partitions_or_behind_a_slow_clock()
             append(world, minute % 2, reading(minute) | {"ts": int(1000 * wall_clock_s())})
             await asyncio.sleep(0.2)
             assert world.is_drained()
+
+    new_world().run(script)
+
+
+def test_live_readings_end_the_wait_of_a_few_old_ones_that_are_ahead_of_them():
+    async def script(world):
+        node = world.start()
+        await world.until(lambda: node.service.stats.shards, "the replica to serve")
+        for minute in range(5):
+            append(world, 0, reading(minute), b"slow clock")
+        await asyncio.sleep(0.2)
+        for minute in range(10):
+            append(world, 0, reading(minute) | {"ts": int(1000 * wall_clock_s())})
+        await asyncio.sleep(0.2)
+        assert world.is_drained()
 
     new_world().run(script)
 
@@ -136,6 +171,23 @@ def test_a_partition_that_cannot_be_reached_holds_the_others_back_only_for_a_whi
     new_world().run(script)
 
 
+def test_a_pause_of_the_replica_is_not_taken_for_a_partition_that_cannot_be_reached():
+    async def script(world):
+        node = world.start()
+        await world.until(lambda: node.service.stats.shards, "the replica to serve")
+        world.cluster.silent.add(Partition(NAMES.input_topic, 0))
+        await asyncio.sleep(1)
+        node.pause()
+        append(world, 0, reading(0))
+        append(world, 1, reading(1))
+        await asyncio.sleep(intake.STALL_S + 1)
+        node.resume()
+        await asyncio.sleep(3)
+        world.cluster.silent.clear()
+
+    assert minutes_met(new_world().run(script)) == [0, 1]
+
+
 def test_batches_are_merged_whole_and_a_step_has_a_limit_on_their_items(monkeypatch):
     async def process_and_count(self, parts, order=()):
         sizes.append(sum(len(part.entries) for part in parts))
@@ -153,6 +205,28 @@ def test_batches_are_merged_whole_and_a_step_has_a_limit_on_their_items(monkeypa
     monkeypatch.setattr(RecordRouter, "process", process_and_count)
     assert minutes_met(new_world().play(script)) == list(range(36_000))
     assert max(sizes) <= router.STEP_ITEMS + 2000
+
+
+def test_what_waits_in_the_buffers_does_not_grow_with_the_number_of_partitions(monkeypatch):
+    def add_and_count(self, stream, times_ms, sent_ms, sizes):
+        waiting.append(waiting[-1] + sum(sizes))
+        add(self, stream, times_ms, sent_ms, sizes)
+
+    def take_and_count(self, *limits):
+        order, size = take(self, *limits)
+        waiting.append(waiting[-1] - size)
+        return order, size
+
+    async def script(world):
+        for minute in range(64 * 60):
+            world.log.append(Partition(NAMES.input_topic, minute % 64), [(None, encode(reading(minute)).ljust(10_000))])
+        world.start()
+
+    add, take, waiting = Merge.add, Merge.take, [0]
+    monkeypatch.setattr(Merge, "add", add_and_count)
+    monkeypatch.setattr(Merge, "take", take_and_count)
+    World(TOPIC._replace(partitions=64), seed=0).play(script)
+    assert 0 < max(waiting) < 20 * 2**20
 
 
 def test_a_record_that_the_code_fails_on_is_found_in_a_merge(monkeypatch):
