@@ -18,7 +18,7 @@ from argand.kafka.runtime.router import RecordRouter
 from argand.kafka.runtime.state_topic import Slice, Step
 from argand.readings.reading import Record
 
-MOST_SHARES = 4  # A poll is no smaller than this part of a step, however many partitions share it.
+BUFFERED_BYTES = 8 * POLL_BYTES  # The buffers share this, though each can always hold a few records.
 NEXT_POLL_S = 0.1
 STALL_S = 5  # A partition that has been polled in vain for this long holds no other back.
 HISTORY_MS, HISTORY_WAIT_S = 60_000, 2
@@ -61,9 +61,10 @@ class Intake:
         self._reader, self._router, self._clock_s = reader, router, clock_s
         self._control = Buffer(control, offsets[control], offsets[control])
         self._buffers = [Buffer(partition, at, at) for partition, at in offsets.items() if partition != control]
-        self._merge = Merge(len(self._buffers)) if len(self._buffers) > 1 else None
+        inboxes = {number for number, buffer in enumerate(self._buffers) if buffer.partition.topic != input_topic}
+        self._merge = Merge(len(self._buffers), inboxes) if len(self._buffers) > 1 else None
         # The inbox alone is not worth a wait, as the shards that write to it are at different points of a history.
-        self._history_waits = sum(partition.topic == input_topic for partition in offsets) > 1
+        self._history_waits = len(self._buffers) - len(inboxes) > 1
         self._now = asyncio.get_running_loop().time
         self._recent_ends = deque[tuple[float, list[int]]]()  # with the times at which they were heard of
         self._waited_ends = [buffer.start for buffer in self._buffers]
@@ -81,11 +82,10 @@ class Intake:
     async def next_step(self, most_records: int, most_bytes: int, timeout_s: float) -> tuple[Step, list[Decoded]]:
         """Return the next step, which may be empty, and the records of each of its slices."""
         counts, order, taken, spent = Counter[int](), list[int](), 0, 0
-        shares = min(len(self._buffers), MOST_SHARES)
-        poll_records, poll_bytes = max(most_records, POLL_RECORDS) // shares, POLL_BYTES // shares
+        poll_bytes = min(POLL_BYTES, BUFFERED_BYTES // len(self._buffers))
         timeout_s *= not self.is_behind
         while True:
-            limit = poll_records if self._merge else most_records - taken
+            limit = max(most_records, POLL_RECORDS) if self._merge else most_records - taken
             has_moved = await self._fill(counts, limit, poll_bytes, timeout_s)
             if self._merge:
                 unfinished = {number for number, buffer in enumerate(self._buffers) if buffer.has_more}
@@ -109,13 +109,14 @@ class Intake:
             for number, buffer in enumerate(self._buffers)
             if not self._merge
             or (count := len(buffer.decoded.records) - taken[number]) <= LOOKAHEAD
-            or (count < limit // 2 and self._merge.size_of(number) < most_bytes // 2)
+            # In a backlog, few and large polls cost least. Otherwise live readings may be behind those that wait.
+            or (not self.is_behind and count < limit // 2 and self._merge.size_of(number) < most_bytes // 2)
         }
         wanted = [self._control, *(buffer for buffer in low.values() if not buffer.raw)]
         has_moved, began_s = len(wanted) <= len(low), self._now()
-        partitions = [buffer.partition for buffer in wanted]
-        polled = await self._reader.poll(0 if has_moved else timeout_s, partitions, limit, most_bytes)
-        ends, waited_s = self._reader.ends(), self._now() - began_s
+        timeout_s *= not has_moved
+        polled = await self._reader.poll(timeout_s, [buffer.partition for buffer in wanted], limit, most_bytes)
+        ends, waited_s = self._reader.ends(), min(self._now() - began_s, timeout_s)  # The rest was our own delay.
         for buffer in self._buffers:
             buffer.end = ends[buffer.partition]
         for buffer in wanted:
