@@ -10,7 +10,7 @@ from argand.model.clusters.profiles import ASPECTS, ClusterChange, ClusterProfil
 from argand.model.grid import Grid
 from argand.model.jit.records import Arrays, blank_records, check_arrays, take
 from argand.model.map.loop import map_loop
-from argand.model.map.revision import SENSOR_WARM_UP
+from argand.model.map.revision import LONGEST_INTERVAL, SENSOR_WARM_UP
 from argand.model.map.state import (
     COMPONENTS,
     KOHONEN,
@@ -141,8 +141,11 @@ class OnlineMap:
             state["config"]["has_lost_sensors"] = False
         # The places are not worth keeping if most columns are new, and the old ones showed nothing or have gone.
         if (self.cluster_count <= 1 or has_lost) and 2 * np.count_nonzero(is_new) > self._width:
-            state["landmarks"]["visits"], state["landmarks"]["founded"] = 0, max(self.seen - 1, 0)
-            state["clock"]["flat_until"] = self.seen + SENSOR_WARM_UP + WARM_UP
+            state["landmarks"]["visits"] = 0
+            if self.cluster_count <= 1:
+                state["landmarks"]["founded"] = max(self.seen - 1, 0)
+            # The first revision gives the new columns their scale, and only the next can lay them out well.
+            state["clock"]["flat_until"] = self.seen + SENSOR_WARM_UP + LONGEST_INTERVAL
         if is_new.any():
             state["clock"]["next_revision"] = min(state["clock"]["next_revision"], self.seen + SENSOR_WARM_UP)
 
