@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from minisom import MiniSom
 from river.cluster import DBSTREAM
+from scipy.linalg import eigh
 from sklearn.cluster import KMeans
+from sklearn.manifold import TSNE
 from sklearn.preprocessing import scale
 
 from argand.machines.modes import ModeFilter
@@ -57,6 +59,11 @@ def hindsight_kmeans(rows: np.ndarray, seed: int) -> Output:
     return Output(clusters=KMeans(8, n_init=3, random_state=seed).fit_predict(scale(rows)))
 
 
+def offline_tsne(rows: np.ndarray, seed: int) -> Output:
+    """This is the map's yardstick. It sees all its rows at once, and cannot place another."""
+    return Output(TSNE(max_iter=500, random_state=seed).fit_transform(scale(rows)))
+
+
 def new_minisom(rows: np.ndarray, seed: int) -> MiniSom:
     """12 × 12, and started from the principal plane of the first 500 rows, which is a look ahead."""
     som = MiniSom(12, 12, rows.shape[1], sigma=3, sigma_decay_function="linear_decay_to_one", random_seed=seed)
@@ -80,7 +87,7 @@ def online_pca(rows: np.ndarray, seed: int) -> Output:
     for block in np.split(standardised(rows), range(100, len(rows), 100)):
         places.append(block @ plane)
         moments += block.T @ block
-        fitted = np.linalg.eigh(moments).eigenvectors[:, [-1, -2]]
+        fitted = eigh(moments, subset_by_index=(width - 2, width - 1))[1][:, ::-1]
         plane = fitted * np.copysign(1, np.einsum("ij,ij->j", fitted, plane))
     return Output(np.concatenate(places))
 
@@ -97,11 +104,15 @@ def dbstream(rows: np.ndarray, seed: int) -> Output:
     return Output(clusters=np.array(clusters))
 
 
-MAPPERS = {
+OWN_MAPPERS = {
     "Argand": argand,
+    "linear": partial(argand, neuron="linear"),
     "snap": partial(argand, rule="snap"),
+}
+MAPPERS = OWN_MAPPERS | {
     "MiniSom": minisom,
     "PCA": online_pca,
+    "t-SNE": offline_tsne,
     "DBSTREAM": dbstream,
     "k-means": hindsight_kmeans,
 }

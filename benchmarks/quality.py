@@ -1,24 +1,38 @@
 """How well maps and clusters agree with labels that they never saw: Argand beside its peers.
 
-    python -m benchmarks.quality FOLDER [--shuffled a,b] [--ordered a,b] [--seeds N] [--only NAME] [--window N]
+    python -m benchmarks.quality FOLDER [--shuffled a,b] [--ordered a,b] [--only a,b] [--window N] [--cache FOLDER]
 
 FOLDER holds CSV files, gzipped or not, of numeric features and a `label` column. Each set that is named is scored
-shuffled, or in its recorded order.
+shuffled, or in its recorded order. A score is the mean of three runs, each with its own seed and its own shuffle or
+first row. t-SNE runs once, on at most 2,000 of the judged rows.
 """
 
 import argparse
 import warnings
-from functools import partial
+from functools import lru_cache
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_mutual_info_score, balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from benchmarks.mappers import MAPPERS, Output
+from benchmarks.mappers import MAPPERS, OWN_MAPPERS, Output
 
 STREAM_ROWS, MAX_UNSEEN_ROWS, BLOCKS = 20_000, 2000, 20
+FIRST_ROWS = (0, 17, 60)  # An ordered stream starts at each of these in turn, because a map depends on its start.
+OFFLINE, MAX_OFFLINE_ROWS = "t-SNE", 2000
+
+
+class Run(NamedTuple):
+    """This is a method's output for the judged rows, with their labels and which of them teach the classifier."""
+
+    output: Output
+    labels: np.ndarray
+    teaches: np.ndarray
 
 
 def shuffled_stream(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -30,50 +44,92 @@ def shuffled_stream(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def ordered_stream(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every row in order. Of the last three quarters, alternate blocks teach, so a map that wanders loses."""
+    """The rows go in order. Of the last three quarters, alternate blocks teach, so a map that wanders loses."""
     judged = 3 * size // 4
-    return np.arange(size), (BLOCKS * np.arange(judged) // judged) % 2 == 0
+    return np.arange(FIRST_ROWS[seed], size), (BLOCKS * np.arange(judged) // judged) % 2 == 0
+
+
+STREAMS = {"shuffled": shuffled_stream, "ordered": ordered_stream}
+
+
+@lru_cache(maxsize=1)
+def read_set(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return a set's features and its labels."""
+    if not (paths := sorted(folder.glob(f"{name}.csv*"))):
+        raise SystemExit(f"{folder} has no {name}.csv or {name}.csv.gz")
+    table = pd.read_csv(paths[0])
+    labels = pd.factorize(table.pop("label"))[0]
+    return table.to_numpy(float), labels
+
+
+def run(folder: Path, name: str, order: str, mapper: str, seed: int, window: int | None = None) -> Run:
+    features, labels = read_set(folder, name)
+    rows, teaches = STREAMS[order](len(labels), seed)
+    if mapper == OFFLINE:
+        sample = np.linspace(0, len(teaches) - 1, min(MAX_OFFLINE_ROWS, len(teaches))).round().astype(int)
+        rows, teaches = rows[-len(teaches) :][sample], teaches[sample]
+    settings = {"window": window} if window else {}
+    *columns, movement = MAPPERS[mapper](features[rows], seed, **settings)
+    judged = [None if column is None else column[-len(teaches) :] for column in columns]
+    return Run(Output(*judged, movement), labels[rows[-len(teaches) :]], teaches)
+
+
+def cached_run(cache: Path | None, folder: Path, *case: str | int | None) -> Run:
+    """Return `run(folder, *case)`, from the cache if there is one that holds it."""
+    if cache is None:
+        return run(folder, *case)
+    path = cache / "-".join(str(part) for part in case if part is not None)
+    if not path.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        joblib.dump(tuple(run(folder, *case)), path)
+    return Run(*joblib.load(path))
 
 
 def judge(output: Output, labels: np.ndarray, teaches: np.ndarray) -> dict[str, float]:
-    labels, scores = labels[-len(teaches) :], {}
+    scores = {}
     if output.places is not None:
-        places = output.places[-len(teaches) :]
-        guesses = KNeighborsClassifier(5).fit(places[teaches], labels[teaches]).predict(places[~teaches])
-        scores["Map"] = balanced_accuracy_score(labels[~teaches], guesses)
+        regions = KNeighborsClassifier(5).fit(output.places[teaches], labels[teaches])
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "y_pred contains classes")
+            scores["Map"] = balanced_accuracy_score(labels[~teaches], regions.predict(output.places[~teaches]))
     if output.clusters is not None:
-        scores["Clusters"] = adjusted_mutual_info_score(labels, output.clusters[-len(teaches) :])
+        scores["Clusters"] = adjusted_mutual_info_score(labels, output.clusters)
     if output.modes is not None:
-        modes = output.modes[-len(teaches) :]
-        scores["Modes"] = adjusted_mutual_info_score(labels, modes)
-        scores["Flicker"] = np.count_nonzero(np.diff(modes)) / np.count_nonzero(np.diff(labels))
+        scores["Modes"] = adjusted_mutual_info_score(labels, output.modes)
+        scores["Flicker"] = np.count_nonzero(np.diff(output.modes)) / np.count_nonzero(np.diff(labels))
         scores["Movement"] = output.movement
     return scores
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def names(text: str) -> list[str]:
+    return text.split(",")
+
+
+def parser_of_sets(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--shuffled", default="", help="sets, with commas")
-    parser.add_argument("--ordered", default="", help="the sets whose rows are in time order, with commas")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--only", choices=MAPPERS)
-    parser.add_argument("--window", type=int, help="for Argand")
+    parser.add_argument("--shuffled", type=names, default=[], help="sets, with commas")
+    parser.add_argument("--ordered", type=names, default=[], help="the sets whose rows are in time order, with commas")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps each run; empty it when code or data change")
+    return parser
+
+
+def main() -> None:
+    parser = parser_of_sets(__doc__)
+    parser.add_argument("--only", type=names, default=list(MAPPERS), help=f"some of {','.join(MAPPERS)}")
+    parser.add_argument("--window", type=int, help="for Argand's own methods")
     options = parser.parse_args()
-    mappers = MAPPERS | {"Argand": partial(MAPPERS["Argand"], window=options.window)}
-    warnings.filterwarnings("ignore", "y_pred contains classes")
+    if unknown := set(options.only) - set(MAPPERS):
+        parser.error(f"there is no method {min(unknown)}")
+    if not options.shuffled + options.ordered:
+        parser.error("name a set with --shuffled or --ordered")
     scores = []
-    for path in sorted(options.folder.glob("*.csv*")):
-        name, table = path.name.partition(".")[0], pd.read_csv(path)
-        labels, features = pd.factorize(table.pop("label"))[0], table.to_numpy(float)
-        for order, stream in (("shuffled", shuffled_stream), ("ordered", ordered_stream)):
-            if name not in getattr(options, order).split(","):
-                continue
-            for seed in range(options.seeds):
-                rows, teaches = stream(len(table), seed)
-                for mapper in [options.only] if options.only else MAPPERS:
-                    judged = judge(mappers[mapper](features[rows], seed), labels[rows], teaches)
-                    scores += [(f"{what}, {order}", mapper, name, score) for what, score in judged.items()]
+    for order in STREAMS:
+        for name, mapper in product(getattr(options, order), options.only):
+            window = options.window if mapper in OWN_MAPPERS else None
+            for seed in range(1 if mapper == OFFLINE else len(FIRST_ROWS)):
+                judged = judge(*cached_run(options.cache, options.folder, name, order, mapper, seed, window))
+                scores += [(f"{what}, {order}", mapper, name, score) for what, score in judged.items()]
     for title, rows in pd.DataFrame(scores, columns=["title", "mapper", "set", "score"]).groupby("title", sort=False):
         table = rows.pivot_table("score", "set", "mapper", sort=False)
         table.loc["mean"] = table.mean()
