@@ -28,11 +28,12 @@ class NoveltyDetector:
 
     NaN means unknown. A row with no known value has no novelty and teaches nothing.
 
+    >>> from argand.model.ticks import timeless_ticks
     >>> detector = NoveltyDetector(width=2, settings=ModelSettings())
     >>> pump = detector.add()
     >>> rows = np.random.default_rng(0).normal([2.3, 60.0], 0.1, (600, 2))
     >>> rows[500:, 0] += 4.8
-    >>> [(row, incident)] = detector.step(rows, np.full(600, pump), np.full(600, np.nan)).events
+    >>> [(row, incident)] = detector.step(rows, np.full(600, pump), timeless_ticks(600)).events
     >>> row, incident.event, [(each.sensor, round(each.value), round(each.usual)) for each in incident.findings]
     (501, 'opened', [(0, 7, 2)])
     """
