@@ -167,13 +167,6 @@ def credit(landmarks: Landmarks, slot: int, wins: float, visits: float, when: in
     landmarks.last_seen[slot] = max(landmarks.last_seen[slot], when)
 
 
-@kernel
-def move_place(landmarks: Landmarks, slot: int, towards: complex, rate: float) -> None:
-    """Move a landmark's place a share `rate` of the way to a point."""
-    landmarks.re[slot] += rate * (towards.real - landmarks.re[slot])
-    landmarks.im[slot] += rate * (towards.imag - landmarks.im[slot])
-
-
 @inlined_kernel
 def blend(sensor: Sensors, slot: int, mean: float, variance: float, count: float) -> None:
     """Mix `count` values into a landmark's mean and variance for one sensor. A guess counts for none."""
@@ -268,22 +261,22 @@ def expire(state: Map, sensors: Sensors) -> None:
 
 @kernel
 def merge(landmarks: Landmarks, sensors: Sensors, kept: int, gone: int) -> None:
-    """Fold one landmark into another."""
+    """Fold one landmark into another. The heavier one's weights stay, so that most of their readings do not move."""
     share = landmarks.wins[gone] / (landmarks.wins[kept] + landmarks.wins[gone])
-    apart = 0.0
+    apart, heavier = 0.0, gone if share > 0.5 else kept
     for j in range(len(sensors)):
         sensor = sensors[j]
         apart += (sensor.scaled[gone] - sensor.scaled[kept]) ** 2
         blend(sensor, kept, sensor.means[gone], sensor.variances[gone], sensor.counts[gone])
         for part in range(2):
-            sensor.slopes[kept, part] += share * (sensor.slopes[gone, part] - sensor.slopes[kept, part])
+            sensor.slopes[kept, part] = sensor.slopes[heavier, part]
     landmarks.spread[kept] += share * (
         landmarks.spread[gone] - landmarks.spread[kept] + (1.0 - share) * min(apart, 1.0)
     )
     if landmarks.extent[kept] == 0 and (landmarks.extent[gone] > 0 or share > 0.5):
         landmarks.cluster[kept], landmarks.extent[kept] = landmarks.cluster[gone], landmarks.extent[gone]
     landmarks.founded[kept] = min(landmarks.founded[kept], landmarks.founded[gone])
-    move_place(landmarks, kept, complex(landmarks.re[gone], landmarks.im[gone]), share)
+    landmarks.re[kept], landmarks.im[kept] = landmarks.re[heavier], landmarks.im[heavier]
     credit(landmarks, kept, landmarks.wins[gone], landmarks.visits[gone], landmarks.last_seen[gone])
     vacate(landmarks, sensors, gone)
 
