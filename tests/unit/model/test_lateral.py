@@ -210,3 +210,24 @@ def test_sensors_that_rest_and_leap_do_not_drown_the_modes(seed: int) -> None:
     rows = machine.centres[modes] + machine.random.normal(size=(10_000, 108))
     rows[:, 8:] = machine.random.integers(1, 256, (10_000, 100)) * (machine.random.random((10_000, 100)) < 0.01)
     assert nearest_neighbour_accuracy(points(online_map.step(rows))[-2000:], modes[-2000:]) > 0.95
+
+
+def neighbours_kept(placed: np.ndarray, rows: np.ndarray) -> float:
+    """Return the share of each row's 20 nearest neighbours that are also among its nearest on the map."""
+    near = [abs(each - each[:, None]).argsort(axis=1)[:, :20] for each in (placed, rows @ [1, 1j])]
+    return float(np.mean([len(np.intersect1d(*both)) for both in zip(*near, strict=True)]) / 20)
+
+
+@pytest.mark.parametrize("past", ["constant", "replaced", "joined and left"])
+def test_a_past_that_says_nothing_of_the_present_sensors_does_not_spoil_the_map(past: str, seed: int) -> None:
+    random, online_map = np.random.default_rng(seed), new_map(2, seed=seed)
+    online_map.step(np.zeros((1000, 2)) if past == "constant" else random.random((10_000, 2)))
+    if past == "replaced":
+        online_map.rearrange(np.array([-1, -1]), np.zeros(2, bool))
+    elif past == "joined and left":
+        online_map.rearrange(np.array([0, 1, -1, -1]), np.zeros(4, bool))
+        online_map.step(np.column_stack([np.full((300, 2), np.nan), random.random((300, 2))]))
+        online_map.rearrange(np.array([2, 3]), np.zeros(2, bool))
+    online_map.step(random.random((20_000, 2)))
+    rows = random.random((1000, 2))
+    assert neighbours_kept(points(online_map.locate(rows)), rows) > 0.8

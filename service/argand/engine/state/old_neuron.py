@@ -1,7 +1,7 @@
 """Formats 1 and 2 had one quadratic form on principal components. This module makes today's neuron out of it.
 
-Each landmark's place becomes the old output at its mean, and its slopes become the old gradient there. So the new map
-agrees with the old to first order around every landmark.
+Each landmark's place becomes the old output at its mean, and its slopes become the old gradient there. So the
+new map agrees with the old to first order around every landmark.
 """
 
 import numpy as np
@@ -16,13 +16,15 @@ GONE = "weights_re", "weights_im", "gain_matrix", "term_count", "explained_varia
 def with_new_neuron(old: Arrays) -> Arrays:
     """Return all of a map's arrays. The published rules keep their own weights, and have no use for the new ones."""
     is_live, axes = old["landmark_readings"] > 0, old["principal_axes"]
-    places, gradients = _outputs_and_gradients(old)
     with np.errstate(over="ignore"):
         variances = np.minimum(old["landmark_variances"] * old["scaling_factors"][:, None] ** 2, 1.0)
+    places, gradients = _outputs_and_gradients(old)
     spreads = np.where(old["landmark_counts"] > 0, variances, 0.0).sum(axis=0)
     # A landmark with few readings has shown little of its spread.
     spreads += np.median(spreads[is_live] if is_live.any() else 0.0) / np.maximum(old["landmark_readings"], 1.0)
-    if old["readings_learned"] < WARM_UP:  # It is still a plane, which its few landmarks must carry a long way.
+    if not (
+        is_warm := old["readings_learned"] >= WARM_UP
+    ):  # It is still a plane, which its few landmarks must carry a long way.
         spreads[:] = SATURATION**2
     slopes = gradients * np.sqrt(spreads + LEAST_SPREAD)
     guide = gradients @ old["landmark_masses"] / max(old["landmark_masses"].sum(), 1.0)
@@ -34,7 +36,7 @@ def with_new_neuron(old: Arrays) -> Arrays:
         "guide_weights": np.column_stack([guide.real, guide.imag]),
         "vacancy": _emptiest_spot(places[is_live]),
         "starting_axes": axes,
-        "landmark_visits": np.where(is_live, np.maximum(old["landmark_visits"], SETTLED_VISITS), 0.0),
+        "landmark_visits": np.maximum(old["landmark_visits"], SETTLED_VISITS * (is_live & is_warm)),
         "flat_until": np.array(WARM_UP),
         "usual_steps": np.zeros(len(axes)),
     }
@@ -42,7 +44,7 @@ def with_new_neuron(old: Arrays) -> Arrays:
 
 
 def _outputs_and_gradients(old: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    """Return y = xᵀAx at each landmark, and its gradient by sensor and landmark. A's lower triangle was stored."""
+    """Return y = xᵀAx at each landmark, and its gradient there. A's lower triangle was stored."""
     rows, columns = np.tril_indices(COMPONENTS + 1)
     weights = (old["weights_re"] + 1j * old["weights_im"])[: len(rows)]
     matrix = np.zeros((COMPONENTS + 1, COMPONENTS + 1), complex)

@@ -26,6 +26,7 @@ from argand.model.map.state import (
 )
 from argand.model.settings import MAX_FEATURES, ModelSettings
 
+LEAST_KEPT = 0.2  # A map is laid out afresh if the columns that stay have less than this share of its guide.
 SAMPLES_IN_WINDOW = 5
 LEAST_WINDOW_ERROR = 0.1  # what is left of a wave after three of its cycles
 
@@ -128,6 +129,8 @@ class OnlineMap:
         before, state = self._width // self._aspects, self._map[0]
         origins = np.concatenate([np.where(origins < 0, -1, origins + n * before) for n in range(self._aspects)])
         is_new, has_lost = origins < 0, np.count_nonzero(origins >= 0) < self._width
+        guide_parts = (self._sensors["guide"] ** 2).sum(axis=1)
+        has_lost_layout = guide_parts[origins[~is_new]].sum() < LEAST_KEPT * guide_parts.sum()
         self._sensors = take(self._sensors, origins, _blank_sensors(len(origins)))
         self._sensors["is_paired"], self._width = np.tile(are_paired, self._aspects), len(origins)
         self._paper_weights = self._rearranged_paper_weights(origins)
@@ -135,14 +138,16 @@ class OnlineMap:
         components, is_drawn = min(self._width, COMPONENTS), is_new | has_lost
         axes = np.random.default_rng(self._settings.seed).normal(size=(np.count_nonzero(is_drawn), COMPONENTS))
         self._sensors["axes"][is_drawn] = axes * (np.arange(COMPONENTS) < components)
+        self._sensors["guide"][is_new] = 0.01 * axes[is_new[is_drawn], :2]
         if has_lost and self.seen:
             state["config"]["has_lost_sensors"] = True
             self.locate(np.empty((0, self._width)))
             state["config"]["has_lost_sensors"] = False
         # The places are not worth keeping if most columns are new, and the old ones showed nothing or have gone.
-        if (self.cluster_count <= 1 or has_lost) and 2 * np.count_nonzero(is_new) > self._width:
+        is_mostly_new = 2 * np.count_nonzero(is_new) > self._width
+        if has_lost_layout or (is_mostly_new and (self.cluster_count <= 1 or has_lost)):
             state["landmarks"]["visits"] = 0
-            if self.cluster_count <= 1:
+            if is_mostly_new and self.cluster_count <= 1:
                 state["landmarks"]["founded"] = max(self.seen - 1, 0)
             # The first revision gives the new columns their scale, and only the next can lay them out well.
             state["clock"]["flat_until"] = self.seen + SENSOR_WARM_UP + LONGEST_INTERVAL

@@ -13,7 +13,7 @@ from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
 from argand.model.map.encoding import TINY, excess
-from argand.model.map.lateral import WALL, WIDTH, between_places, confine, place_of
+from argand.model.map.lateral import SETTLING, WALL, WIDTH, between_places, confine, place_of
 from argand.model.map.scaling import saturation
 from argand.model.map.state import MAX_LANDMARKS, Landmarks, Sensors, Workspace
 
@@ -68,10 +68,11 @@ def fit_guide(landmarks: Landmarks, sensors: Sensors, shares: Floats) -> None:
 
 @kernel
 def lay_flat(landmarks: Landmarks, sensors: Sensors) -> None:
-    """Put every landmark at the guide's point. In turn with `fit_guide`, this finds the two principal components."""
+    """Put each unsettled landmark at the guide's point. In turn with `fit_guide`, this finds the principal plane."""
     for slot in range(MAX_LANDMARKS):
-        point = confine(guided(sensors, slot))
-        landmarks.re[slot], landmarks.im[slot] = point.real, point.imag
+        if landmarks.visits[slot] < SETTLING:
+            point = confine(guided(sensors, slot))
+            landmarks.re[slot], landmarks.im[slot] = point.real, point.imag
 
 
 @kernel

@@ -3,15 +3,18 @@
 The neuron's weights belong to landmarks, and those are kept in the user's units. So a new scaling moves no place.
 """
 
+import math
+
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.map.landmarks import expire, guess_gaps, mass_shares, measure_spreads, thin
 from argand.model.map.placing import find_vacancy, fit_guide, lay_flat, tilt
 from argand.model.map.scaling import adopt_scaling, propose_scaling, scaling_change
-from argand.model.map.state import LATERAL, MAX_LANDMARKS, WARM_UP, Map, Sensors
+from argand.model.map.state import LATERAL, MAX_LANDMARKS, NO_CLUSTER, WARM_UP, Landmarks, Map, Sensors
 
 SENSOR_WARM_UP = 200  # A sensor that came late needs this many values of its own.
 LONGEST_INTERVAL = 1024
 TOLERANCE = 0.02  # A new scaling moves the published rules' points, so it must differ by this share of the variance.
+START_UP, START_UP_READINGS = 20.0, 32  # A start-up shows as so many readings, this far out in every scaled sensor.
 ITERATIONS = 6  # Each revision in warm-up takes this many steps towards the principal plane.
 
 
@@ -23,6 +26,22 @@ def next_revision(seen: int) -> int:
     return seen + min(seen // 4, LONGEST_INTERVAL)
 
 
+@kernel
+def has_started_up(landmarks: Landmarks, sensors: Sensors) -> bool:
+    """Say whether a machine that had shown one state has been switched on, which leaves its scale far behind."""
+    outside, first_cluster, had_one_state = 0.0, NO_CLUSTER, True
+    for slot in range(MAX_LANDMARKS):
+        least = math.inf
+        for sensor in sensors:
+            least = min(least, abs(sensor.scaled[slot])) if sensor.resolution > 0.0 else least
+        if START_UP < least < math.inf:
+            outside += landmarks.wins[slot]
+        elif landmarks.extent[slot] > 0 and least < 1.0:
+            first_cluster = landmarks.cluster[slot] if first_cluster == NO_CLUSTER else first_cluster
+            had_one_state &= landmarks.cluster[slot] == first_cluster
+    return had_one_state and outside >= START_UP_READINGS
+
+
 @allocating_kernel
 def revise(state: Map, sensors: Sensors) -> None:
     clock, landmarks, config = state.clock, state.landmarks, state.config
@@ -32,6 +51,8 @@ def revise(state: Map, sensors: Sensors) -> None:
     has_gaps = guess_gaps(landmarks, sensors, state.work)
     shares = mass_shares(landmarks)
     proposal = propose_scaling(sensors, shares, min(SENSOR_WARM_UP, clock.seen / 4), config.window_error)
+    if is_early and clock.seen > WARM_UP and has_started_up(landmarks, sensors):
+        clock.flat_until = clock.next_revision + WARM_UP
     is_stale = clock.seen <= WARM_UP or config.has_lost_sensors or (has_gaps and is_early)
     if is_stale or config.rule == LATERAL or scaling_change(sensors, proposal) > TOLERANCE:
         adopt_scaling(sensors, proposal, clock.seen >= MAX_LANDMARKS)
