@@ -108,7 +108,7 @@ async def test_a_narrow_window_holds_every_panel_in_light_and_dark(page, service
     await page.emulate_media(color_scheme="dark")
     await expect(page.locator("body")).to_have_css("background-color", "rgb(12, 16, 22)")
     await page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    assert await page.evaluate(PIXELS_OF_COLOUR, "--alarm") > 20  # the canvas has the dark palette too
+    assert await page.evaluate(PIXELS_OF_COLOUR, "--ink") > 20  # the canvas has the dark palette too
 
 
 async def test_with_a_map_for_each_key_the_plane_follows_the_machine_and_the_share_is_told(page, service):

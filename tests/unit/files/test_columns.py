@@ -98,7 +98,7 @@ def table(width):
 
 
 def test_the_limit_on_columns():
-    assert read(table(1025), ignore=("f0",)).values == [[1] * 1024]
-    for width in (1025, 50_000):
-        with pytest.raises(FileError, match=f"{width} .*limit.* 1024"):
+    assert read(table(4097), ignore=("f0",)).values == [[1] * 4096]
+    for width in (4097, 50_000):
+        with pytest.raises(FileError, match=f"{width} .*limit.* 4096"):
             read(table(width))
