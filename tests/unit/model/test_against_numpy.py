@@ -92,7 +92,7 @@ def test_a_point_is_the_snapped_quadratic_form_and_a_step_is_the_papers(features
         if np.array_equal(after.live, before.live):
             np.testing.assert_allclose(after.matrix, matrix, atol=1e-5)
             compared += 1
-    assert compared > 120
+    assert compared > 140
     assert after.state["landmark_slopes"].any() == (neuron == "quadratic")
 
 
