@@ -25,6 +25,15 @@ class VirtualLoop(asyncio.BaseEventLoop):
         super().__init__()
         self._now_s = 0.0
         self._selector = self
+        self._tasks = []
+
+    def create_task(self, coroutine, **options):
+        self._tasks.append(task := super().create_task(coroutine, **options))
+        return task
+
+    def unseen_failures(self):
+        """Return the errors that no task looked at, which asyncio would log only when it collected the garbage."""
+        return [task.exception() for task in self._tasks if task._log_traceback]
 
     def time(self):
         return self._now_s

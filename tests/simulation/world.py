@@ -58,6 +58,8 @@ class World:
     def play(self, script):
         with asyncio.Runner(loop_factory=VirtualLoop) as runner:
             runner.run(self._play(script))
+            if failures := runner.get_loop().unseen_failures():
+                raise Violation(f"a replica left tasks behind, which failed with {failures!r}")
         return self
 
     def start(self):

@@ -1,7 +1,9 @@
 """Holds the imports to the table in docs/architecture.md."""
 
 import ast
+import gc
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -16,9 +18,12 @@ CORE = LAYERS[: LAYERS.index("telemetry")]
 NETWORK_AND_CLOCKS = {"aiohttp", "aiokafka", "asyncio", "http", "prometheus_client", "socket", "ssl", "time", "urllib"}
 
 
+@cache
 def nodes(layer):
-    for path in [*SOURCE.glob(f"{layer}.py"), *SOURCE.glob(f"{layer}/**/*.py")]:
-        yield from ast.walk(ast.parse(path.read_bytes()))
+    # Python 3.11's parser fails if a finaliser that runs inside it formats a traceback, which parses source too.
+    gc.collect()
+    paths = [*SOURCE.glob(f"{layer}.py"), *SOURCE.glob(f"{layer}/**/*.py")]
+    return [node for path in paths for node in ast.walk(ast.parse(path.read_bytes()))]
 
 
 def imports(layer):

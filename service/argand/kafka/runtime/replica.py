@@ -90,9 +90,8 @@ class Replica:
                     await self._supervise(admin, member, topics, feed, reaching)
                 finally:
                     self._stats.ready = False
-                    await cancel(reaching, timing)
-                    await self._drop(*self._shards)
-                    await self._stop_checking()
+                    # One call cancels them all, because this task may itself be cancelled while it waits for them.
+                    await cancel(reaching, timing, *self._take_shards(*self._shards), *self._take_check())
 
     async def _await_input(self, admin: Admin) -> Topic:
         name = self._service.settings.input_topic
@@ -140,14 +139,14 @@ class Replica:
         if not assigned and (self._shards or not self._is_standing_by):
             log.info("standing by: other members of the group %s have every shard", self._service.settings.group)
         self._is_standing_by = not assigned
-        await self._drop(*(self._shards.keys() - assigned))
+        await cancel(*self._take_shards(*(self._shards.keys() - assigned)))
         for number in set(range(topics.shards)) - assigned:
             self._service.faults_of(number).forget_failures()
             self._stats.lost_shards.pop(number, None)
         self._has_joined = True
         self._faults.forget_failures()
         if assigned:
-            await self._stop_checking()
+            await cancel(*self._take_check())
         elif self._check is None:
             self._check = asyncio.create_task(self._check_state(admin, topics))
         elif self._check.done():
@@ -169,14 +168,15 @@ class Replica:
             await asyncio.sleep(0 if head else PROBE_INTERVAL_S)
         check_head(head, self._service, topics)
 
-    async def _stop_checking(self) -> None:
-        """One that has passed need not be made again."""
+    def _take_check(self) -> list[asyncio.Task[None]]:
+        """Hand over the standby's check to be cancelled, unless it has passed and so need not be made again."""
         if (check := self._check) and not (check.done() and not check.cancelled() and check.exception() is None):
             self._check = None
-            await cancel(check)
+            return [check]
+        return []
 
-    async def _drop(self, *numbers: int) -> None:
-        await cancel(*(self._shards.pop(number) for number in numbers))
+    def _take_shards(self, *numbers: int) -> list[asyncio.Task[None]]:
+        return [self._shards.pop(number) for number in numbers]
 
     async def _pause(self, seconds: float) -> None:
         self._stats.heartbeats_s["replica"] = time.monotonic()
