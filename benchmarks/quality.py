@@ -94,6 +94,7 @@ def judge(output: Output, labels: np.ndarray, teaches: np.ndarray) -> dict[str, 
             scores["Map"] = balanced_accuracy_score(labels[~teaches], regions.predict(output.places[~teaches]))
     if output.clusters is not None:
         scores["Clusters"] = adjusted_mutual_info_score(labels, output.clusters)
+        scores["Ids"] = len(set(output.clusters) - {-1}) / len(set(labels))
     if output.modes is not None:
         scores["Modes"] = adjusted_mutual_info_score(labels, output.modes)
         scores["Flicker"] = np.count_nonzero(np.diff(output.modes)) / np.count_nonzero(np.diff(labels))

@@ -194,7 +194,7 @@ async def test_a_cluster_lists_its_machines_and_all_its_sensors_with_the_telling
     await expect(page.locator("#clusters a")).to_have_count(8)
     for link in await page.locator("#clusters a").all():
         await expect(link).to_be_in_viewport(ratio=0.99)
-    await page.locator("#clusters a", has_text="↑ s57").click()
+    await page.locator("#clusters a", has_text="↑ s57").filter(has_text="against #").click()
     await expect(page.locator(".machine")).to_have_count(2)
     assert sorted(await page.locator(".machine .row:first-child .name").all_text_contents()) == ["m14", "m15"]
     await expect(page.locator("#cluster td.name")).to_have_count(60)

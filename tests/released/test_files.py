@@ -27,6 +27,8 @@ from tests.released.pinned import (
 from tests.support import FakeRecord, blobs, json_lines, run_argand
 
 every_file = pytest.mark.parametrize("name", names("file"))
+WINDOW = "format-2/file-window"
+without_window = pytest.mark.parametrize("name", [name for name in names("file") if name != WINDOW])
 
 
 def opened(case, frozen=False):
@@ -45,6 +47,15 @@ def go_on(engine, case):
     return plain([outcome for outcome in output.outcomes if isinstance(outcome, Result)]), plain(output.alerts)
 
 
+def without_briefs(status):
+    """What sets a cluster apart is not stored. It is worked out by today's rules."""
+    clusters = {
+        name: [each | {"set_apart_by": None, "most_like": None} for each in profiles]
+        for name, profiles in status["clusters"].items()
+    }
+    return status | {"clusters": clusters}
+
+
 @every_file
 def test_it_holds_the_same_clusters_names_and_incidents(name):
     case = pinned(name)
@@ -53,7 +64,7 @@ def test_it_holds_the_same_clusters_names_and_incidents(name):
     alarms = [{"kind": "unusual", "since": each["ts"]} | each for each in case["status"]["open_alarms"]]
     for alarm in alarms:
         alarm["reasons"] = [{"peak": reason["value"]} | reason for reason in alarm["reasons"]]
-    assert status == {"mutes": []} | case["status"] | {"open_alarms": alarms}
+    assert without_briefs(status) == without_briefs({"mutes": []} | case["status"] | {"open_alarms": alarms})
 
 
 def test_it_holds_the_same_closed_incidents_and_sensor_types():
@@ -62,7 +73,7 @@ def test_it_holds_the_same_closed_incidents_and_sensor_types():
     assert {each.id: each.sensor_types() for each in view.maps()} == case["sensor_types"]
 
 
-@every_file
+@without_window
 def test_it_goes_on_as_pinned(name):
     case = pinned(name)
     results, alerts = go_on(opened(case), case)
@@ -83,7 +94,7 @@ def test_its_baselines_find_a_new_fault_and_take_an_accept(name):
     assert opening["reasons"][0]["usual"] == pytest.approx(60, abs=1)
 
 
-@every_file
+@without_window
 def test_it_places_readings_as_pinned_when_frozen(name):
     case = pinned(name)
     results, expected = go_on(opened(case, frozen=True), case)[0], case["frozen_results"]
@@ -91,6 +102,18 @@ def test_it_places_readings_as_pinned_when_frozen(name):
     assert movement(results, expected) < 0.05
     if case["settings"].get("rule", "lateral") != "lateral":
         assert places(results) == places(expected)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_its_windows_go_on_as_pinned_but_leave_no_tail_after_a_change_of_level(frozen):
+    case, tail = pinned(WINDOW), 3  # 0.2.0 made that cluster of the windows' tails.
+    (results, alerts), expected = go_on(opened(case, frozen), case), case["frozen_results" if frozen else "results"]
+    assert_goes_on(results[:60], expected[:60])
+    assert tail in {each["cluster"] for each in expected} - {each["cluster"] for each in results}
+    settled = [(ours["cluster"], theirs["cluster"]) for ours, theirs in zip(results, expected, strict=True)]
+    assert {ours for ours, theirs in settled if theirs == 1} == {1}
+    assert {ours for ours, theirs in settled if theirs == 2} == {2}
+    assert frozen or (warming(results), turns(alerts)) == (warming(expected), turns(case["alerts"]))
 
 
 @every_format

@@ -70,7 +70,7 @@ def _describe_clusters(clusters: list[Profile], usage: Mapping[int | None, str])
         if profile.id in usage:
             yield f"  the mode for {usage[profile.id]}"
         if profile.set_apart_by:
-            yield f"  set apart by {', '.join(map(_trait, profile.set_apart_by))}"
+            yield f"  set apart by {', '.join(map(_trait, profile.set_apart_by))}, against cluster {profile.most_like}"
         leading = dict.fromkeys([*(distinction.sensor for distinction in profile.set_apart_by), *profile.centre])
         for sensor in list(leading)[:MAX_SENSORS_LISTED]:
             centre, spread = profile.centre[sensor], profile.spread[sensor]

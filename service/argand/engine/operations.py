@@ -15,6 +15,7 @@ from argand.engine.state.compatibility import check_settings
 from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.engine.stored_fleet import restore_block, save_block
 from argand.machines.mutes import Mute
+from argand.model.map.state import MOST_NAMED
 from argand.readings.reading import quoted
 from argand.readings.times import iso_time
 
@@ -89,7 +90,12 @@ class Operation:
             return Reply("refused", f"there is no cluster {cluster}; the clusters are {living}")
         if self._key is None and len({key for mapper in having for key in mapper.fleet.watched.rows}) > 1 < len(having):
             return Reply("refused", f"several maps have a cluster {cluster}, so give the --key of a machine on yours")
-        max(having, key=lambda each: each.fleet.sightings(self._key)).name_clusters({cluster: self._command.name})
+        mapper = max(having, key=lambda each: each.fleet.sightings(self._key))
+        if self._command.name and len(mapper.cluster_names.keys() - {cluster}) == MOST_NAMED:
+            return Reply(
+                "refused", f"a map holds at most {MOST_NAMED} names, so first take one back with an empty name"
+            )
+        mapper.name_clusters({cluster: self._command.name})
         return Reply("applied", f"cluster {cluster} is now {quoted(self._command.name)}")
 
     def _accept(self) -> Reply:

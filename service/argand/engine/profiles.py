@@ -10,15 +10,16 @@ from argand.machines.transforms.columns import Columns
 from argand.model.clusters.profiles import ASPECTS, ClusterProfile, in_users_units
 
 MAX_SENSORS_NAMED = 3
+CLEAR_CONTRAST = 1.0
 
 
 class Distinction(Struct, omit_defaults=True):
-    """A sensor that sets a cluster apart. `contrast` has no unit, and is negative below the other clusters."""
+    """A sensor that sets a cluster apart. `contrast` has no unit, and is negative below the cluster most like it."""
 
     sensor: str
     centre: float
     contrast: float
-    aspect: str = "level"  # with a window, `centre` may be its spread, or for its rhythm its mean step
+    aspect: str = "level"  # `centre` may be its spread, or with a window, for its rhythm, its mean step
 
 
 class Profile(Struct, omit_defaults=True):
@@ -34,6 +35,7 @@ class Profile(Struct, omit_defaults=True):
     last_seen_readings_ago: int
     set_apart_by: list[Distinction]
     period: dict[str, float | None] | None = None  # with a window, in readings
+    most_like: int | None = None  # the cluster that `set_apart_by` compares it with
 
 
 def profile_of(
@@ -46,6 +48,8 @@ def profile_of(
         centre, spread, period = in_users_units(centre, spread)
         period = columns.largest(period)
     centre, spread = columns.values(centre), columns.spreads(spread)
+    if aspects == 1 and abs(contrast).max() < CLEAR_CONTRAST:  # A loud state may lie around a quiet one.
+        contrast, sizes = np.r_[contrast, columns.largest(cluster.spread_contrast)], [spread]
     return Profile(
         map=map_id,
         id=cluster.id,
@@ -67,6 +71,7 @@ def profile_of(
             for j in _most_distinct(contrast)
         ],
         period=None if period is None else _by_name(sensors, period),
+        most_like=cluster.most_like,
     )
 
 

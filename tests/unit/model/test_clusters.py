@@ -103,7 +103,7 @@ def test_the_larger_part_keeps_the_id_through_a_split(seed: int) -> None:
     random, online_map = np.random.default_rng(seed), new_map(1)
     online_map.step(random.uniform(-2, 12, (3000, 1)))
     rows = random.normal(random.choice([0, 10], (20_000, 1), p=[0.3, 0.7]))
-    (change, sizes), *_ = changes_with_sizes(online_map, rows)  # The middle that the stream has left may follow.
+    [(change, sizes)] = changes_with_sizes(online_map, rows)
     assert (change, sorted(sizes, key=sizes.get)) == (("split", 2, 1), [2, 1])
     assert sorted(online_map.locate(np.array([[0.0], [10.0]])).cluster) == [1, 2]
 
@@ -225,14 +225,16 @@ def test_dense_modes_joined_by_a_bridge_are_apart(in_transit: float, seed: int) 
     assert_apart(random.normal(along[:, None] * [15, 15, 5]), modes)
 
 
-def test_a_turbine_has_calm_full_power_and_stopped_in_wind(seed: int) -> None:
+def test_a_turbine_has_standstill_part_load_and_full_power(seed: int) -> None:
     random = np.random.default_rng(seed)
     wind = 8 * random.weibull(2, 50_000)
     is_stopped = (random.random(50_000) < 0.06) & (wind > 5)
     power = np.clip((wind**3 - 27) / 1700, 0, 1) * ~is_stopped * random.normal(1, 0.03, 50_000)
     rotor = random.normal(wind.clip(5, 11) * (wind > 3) * ~is_stopped, 0.2)
     rows = np.column_stack([random.normal(wind, 0.3), power, rotor, random.normal(size=50_000)])
-    assert_apart(rows, np.select([is_stopped, wind < 2.5, wind > 13], [0, 1, 2], -1), share=0.85)
+    assert_apart(
+        rows, np.select([is_stopped | (wind < 2.5), (wind > 4) & (wind < 10), wind > 13], [0, 1, 2], -1), share=0.85
+    )
 
 
 @pytest.mark.parametrize("broad", [1, 30])
@@ -258,14 +260,11 @@ def test_a_late_mode_that_differs_in_one_sensor_is_found(seed: int) -> None:
 
 
 def test_many_small_modes_that_fill_the_stream_evenly_are_found(seed: int) -> None:
-    """The search for them fails on a few streams in a hundred, so each seed stands for ten streams."""
-    found = 0
     for stream in range(10 * seed, 10 * seed + 10):
         machine, online_map = Machine(25, 2, stream), new_map(2)
         machine.centres = 8.0 * np.mgrid[:5, :5].reshape(2, -1).T
         online_map.step(machine.rows(20_000))
-        found += len(set(online_map.locate(machine.centres).cluster)) == 25
-    assert found >= 9
+        assert len(set(online_map.locate(machine.centres).cluster)) == 25
 
 
 def test_the_steps_of_a_coarse_sensor_are_not_modes_and_a_switchs_are(seed: int) -> None:

@@ -163,7 +163,8 @@ def test_states_that_come_one_after_another_each_get_room(seed: int) -> None:
         online_map.step(machine.rows(2000, [mode]))
     clouds = machine.clouds(online_map)
     for mode in range(3, 8):
-        assert np.median(abs(clouds[mode, :, None] - np.delete(clouds, mode, axis=0).ravel()).min(axis=1)) > 0.05
+        is_distinct = np.linalg.norm(machine.centres - machine.centres[mode], axis=1) > 6  # or their readings mingle
+        assert np.median(abs(clouds[mode, :, None] - clouds[is_distinct].ravel()).min(axis=1)) > 0.05
 
 
 @pytest.mark.parametrize("sensors", [slice(None), slice(1)], ids=["all", "one"])

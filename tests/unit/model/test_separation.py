@@ -8,22 +8,39 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from argand.model.clusters.gaussians import Gaussians, log_spread, unite
-from argand.model.clusters.separation import gap_gain, gap_worth, shape_worth
-from argand.model.clusters.tree import join_costs, ward_costs
-from argand.model.map.state import MAX_LANDMARKS
+from argand.model.clusters.gaussians import Gaussians, project, unite
+from argand.model.clusters.profiles import contrasts
+from argand.model.clusters.repeats import distinct_readings
+from argand.model.clusters.separation import along_fishers_line, dimensions, judge, separation
+from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER
+from tests.unit.model.streams import new_map
 
-seeded = settings(derandomize=True, deadline=None, max_examples=20)
-STATE = SimpleNamespace(config=SimpleNamespace(detail=1.0, readings_per_sample=1.0, window_error=0.0))
+seeded = settings(max_examples=20)
+STATE = SimpleNamespace(config=SimpleNamespace(detail=1.0, window_error=0.0))
 
 
-def gaussians_of(first, second):
-    parts = first, second, first
-    covariances = np.array([np.atleast_2d(np.cov(part.T, bias=True)) for part in parts])
-    counts, means = np.array([len(part) for part in parts], float), np.array([part.mean(0) for part in parts])
-    both = Gaussians(counts, means, covariances, np.full(3, -1), counts[:2].sum(), 1e9, first.shape[1])
-    unite(both, 0, 1, 2)
-    return both
+def gaussians_of(*parts):
+    """Put each part in a slot, as if the readings had come in random order."""
+    size, shares = parts[0].shape[1], np.zeros(MAX_LANDMARKS)
+    means, covariances = np.zeros((size, MAX_LANDMARKS)), np.zeros((MAX_LANDMARKS, size, size))
+    for slot, part in enumerate(parts):
+        shares[slot] = len(part) / sum(map(len, parts))
+        means[:, slot], covariances[slot] = part.mean(0), np.cov(part.T, bias=True)
+    variances, clusters = np.trace(covariances, axis1=1, axis2=2), np.full(MAX_LANDMARKS, NO_CLUSTER)
+    step_variance = np.vstack(parts).var(0).sum()
+    return Gaussians(
+        shares, 0 * shares, means, covariances, variances, clusters, 0 * covariances[0], step_variance, 1.0
+    )
+
+
+def are_apart(first, second):
+    found, needed = judge(STATE, gaussians_of(first, second), 0, 1)
+    return found > needed
+
+
+def separation_of(first, second):
+    both = gaussians_of(first, second)
+    return separation(both, 0, 1, along_fishers_line(both, 0, 1), has_window=False)
 
 
 @seeded
@@ -31,36 +48,70 @@ def gaussians_of(first, second):
 def test_a_union_is_the_gaussian_of_all_the_points(seed, size, cut):
     random = np.random.default_rng(seed)
     rows = random.normal(size=(200, size)) @ random.normal(size=(size, size)) + (np.arange(200) < cut)[:, None]
-    both, covariance = gaussians_of(rows[:cut], rows[cut:]), np.atleast_2d(np.cov(rows.T, bias=True))
-    np.testing.assert_allclose(both.means[2], rows.mean(0))
-    np.testing.assert_allclose(both.covariances[2], covariance, atol=1e-12)
-    assert log_spread(both, 2, 0.0) == pytest.approx(np.linalg.slogdet(covariance)[1] / 2)
+    both, whole = gaussians_of(rows[:cut], rows[cut:]), gaussians_of(rows)
+    unite(both, 0, 1, np.empty(size))
+    np.testing.assert_allclose(both.shares, whole.shares)
+    np.testing.assert_allclose(both.means[:, 0], whole.means[:, 0])
+    np.testing.assert_allclose(both.covariances[0], whole.covariances[0], atol=1e-12)
+    assert both.variances[0] == pytest.approx(whole.variances[0])
 
 
 @seeded
-@given(seed=st.integers(0, 1000), size=st.integers(1, 12), cut=st.floats(-2, 2))
-def test_no_cut_of_a_gaussian_cloud_is_worth_making(seed, size, cut):
+@given(seed=st.integers(0, 1000), size=st.integers(1, 12))
+def test_a_rotation_takes_each_landmarks_mean_and_covariance_along(seed, size):
     random = np.random.default_rng(seed)
-    round_rows = random.normal(size=(20_000, size))
-    rows, is_first = round_rows @ random.normal(size=(size, size)), round_rows[:, 0] < cut
-    both = gaussians_of(rows[is_first], rows[~is_first])
-    assert shape_worth(STATE, both, 0, 1, [log_spread(both, node, 0.0) for node in range(3)]) < 0
-    assert gap_worth(STATE, both, 0, 1) < 0
+    axes = np.linalg.qr(random.normal(size=(size, size)))[0]
+    points, variances = random.random((2, size, MAX_LANDMARKS))
+    means, covariances = project(axes, points, variances)
+    np.testing.assert_allclose(means, axes @ points, atol=1e-12)
+    np.testing.assert_allclose(covariances, np.einsum("kj,js,ij->ski", axes, variances, axes), atol=1e-12)
 
 
-@pytest.mark.parametrize("distance", [3, 10, 1000])
-def test_the_gain_of_a_gap_has_its_closed_form(distance):
-    first = np.array([[-1.0], [1.0]])
-    gain, squared = gap_gain(gaussians_of(first, first + distance), 0, 1, 0.5)
-    assert (gain, squared) == pytest.approx((math.log(1 + distance**2 / 4) / 2 - math.log(2), distance**2))
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+@pytest.mark.parametrize(
+    ("shape", "expected"), [("normal", math.sqrt(2 / (math.pi - 2))), ("uniform", math.sqrt(3))], ids=str
+)
+def test_the_separation_of_a_clouds_halves_has_its_closed_form_in_any_unit(shape, expected, unit):
+    rows = unit * np.sort(getattr(np.random.default_rng(0), shape)(size=200_000))[:, None]
+    assert separation_of(*np.split(rows, 2)) == pytest.approx(expected, rel=0.01)
+
+
+@seeded
+@given(seed=st.integers(0, 1000), size=st.integers(1, 12), cut=st.floats(0.05, 0.95))
+@pytest.mark.parametrize("shape", ["normal", "uniform", "exponential", "laplace", "lognormal"])
+def test_no_cut_parts_one_cloud(shape, seed, size, cut):
+    random = np.random.default_rng(seed)
+    rows = getattr(random, shape)(size=(20_000, size))
+    along = rows @ random.normal(size=size)
+    is_first = along < np.quantile(along, cut)
+    assert not are_apart(rows[is_first], rows[~is_first])
+
+
+@seeded
+@given(seed=st.integers(0, 1000), size=st.integers(1, 12))
+def test_round_clouds_six_deviations_apart_are_apart_and_have_every_dimension(seed, size):
+    first, second = np.random.default_rng(seed).normal(size=(2, 20_000, size))
+    second += 6 / math.sqrt(size)
+    assert separation_of(first, second) == pytest.approx(3, rel=0.03)
+    assert dimensions(gaussians_of(first, second), 0, 1) == pytest.approx(size, rel=0.01)
+    assert are_apart(first, second)
+
+
+@pytest.mark.parametrize("count", [300, 1000, 3000])
+@pytest.mark.parametrize("kind", ["floats", "whole numbers"])
+def test_repeated_rows_are_counted_once(kind, count):
+    random, online_map = np.random.default_rng(0), new_map(3)
+    rows = random.normal(size=(count, 3)) if kind == "floats" else np.mgrid[:30, :10, :10].reshape(3, -1).T[:count]
+    online_map.step(np.tile(rows, (5, 1)))
+    state = SimpleNamespace(roster=SimpleNamespace(fingerprints=online_map.state()["fingerprints"]))
+    assert distinct_readings(state) == pytest.approx(count, rel=0.1)
 
 
 @seeded
 @given(seed=st.integers(0, 1000))
-def test_joined_costs_are_those_of_the_joined_point(seed):
+def test_a_contrast_is_the_difference_over_the_deviation_of_both_clusters_together(seed):
     random = np.random.default_rng(seed)
-    weights, points = 1 + 9 * random.random(MAX_LANDMARKS), random.normal(size=(2, MAX_LANDMARKS))
-    costs = ward_costs(weights, points)
-    points[:, 0] = np.average(points[:, :2], axis=1, weights=weights[:2])
-    join_costs(costs, weights, 0, 1)
-    np.testing.assert_allclose(costs[0, 2:], ward_costs(weights, points)[0, 2:])
+    parts = random.normal(random.normal(size=(2, 1, 4)), random.random((2, 1, 4)), (2, 100, 4))
+    other, of_levels, _ = contrasts(parts.mean(1), parts.var(1), 0)
+    assert other == 1
+    np.testing.assert_allclose(of_levels, (parts[0].mean(0) - parts[1].mean(0)) / np.vstack(parts).std(0))

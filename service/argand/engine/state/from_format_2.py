@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from argand.engine.state.old_neuron import with_new_neuron
-from argand.engine.state.plain import Plain, packed, unpacked
+from argand.engine.state.plain import Arrays, Plain, packed, unpacked
 
 
 def _without(old: Plain, *names: str) -> Plain:
@@ -28,6 +28,8 @@ def _block(old: Plain) -> Plain:
     parts["novelty"] = _without(old["arrays"], "has_time", "readings_at_one_time")
     if "presence" in parts:
         parts["presence"] = _presence(parts["presence"])
+    if "windows" in parts:
+        parts["windows"] = parts["windows"] | packed({"away": np.zeros(parts["windows"]["level"]["shape"])})
     return {"parts": parts, "format": 2 if "presence" in old else 1}
 
 
@@ -102,11 +104,20 @@ def _fleet(old: Plain) -> Plain:
     }
 
 
+def _clusters(old: Arrays) -> Arrays:
+    """Format 2 had room for 64 ids. It took each reading for a new sample, as a full table of fingerprints does.
+
+    It did not keep the fourth powers of steps, so those start as a Gaussian's.
+    """
+    new = {"cluster_ids": np.pad(old["cluster_ids"], (0, 96 - 64)), "fingerprints": np.ones(1024, "u1")}
+    return old | new | {"last_id_given_at": old["regrouped_at"], "quartic_steps": 3 * old["squared_steps"] ** 2}
+
+
 def _map(old: Plain) -> Plain:
     maps = []
     for each in old["maps"]:
         clocks = _clocks(each.get("pulses") or _unheard(len(each["fleet"]["keys"])))
-        arrays = packed(with_new_neuron(unpacked(each["arrays"])))
+        arrays = packed(_clusters(with_new_neuron(unpacked(each["arrays"]))))
         maps.append(_without(each, "pulses") | {"arrays": arrays, "fleet": _fleet(each["fleet"]), "clocks": clocks})
     return old | {"maps": maps}
 

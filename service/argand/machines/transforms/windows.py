@@ -2,6 +2,9 @@
 
 They are exponential averages with the mean age of a window of N readings, so memory does not grow with N. Spread
 and step together give the rhythm. The map sees their roots, or the most violent mode would hide the quiet ones.
+
+A signal that leaves its usual range is left out until it is clear why. If it comes back, that was a spike, and its like
+count from then on. If it stays away, its level has changed, and that is no swing.
 """
 
 import math
@@ -19,10 +22,24 @@ from argand.model.jit.records import Floats
 from argand.model.ticks import LATE, TICK, Tick, Ticks, timeless_ticks
 
 LARGEST_VALUE = 1e100
-SPIKE = 10.0  # times the spread and the recent peak; a reading so far off is left out, and its like then count
+LEAVING, RETURNING = 5.0, 2.0  # A signal leaves its usual range, and returns to it, at so many standard deviations.
+FAMILIAR = 10.0  # It has not left while it is within so many times the recent peak of such departures.
+SETTLING = 0.2  # Its level has changed once it has been away for this share of the window.
 
 Window: TypeAlias = Any
-WINDOW = np.dtype([(name, "f8") for name in ("readings", "level", "variance", "squared_step", "last", "peak")])
+WINDOW = np.dtype([(name, "f8") for name in ("readings", "level", "variance", "squared_step", "last", "peak", "away")])
+
+
+@kernel
+def is_away(window: Window, offset: float, rate: float) -> bool:
+    """Say whether the signal is outside its usual range. `window.away` counts such readings, with their sign."""
+    deviation = math.sqrt(window.variance)
+    is_far = abs(offset) > LEAVING * deviation
+    has_left = is_far and abs(offset) > FAMILIAR * window.peak
+    has_stayed = offset * window.away > 0.0 and abs(offset) > RETURNING * deviation
+    window.peak = max((1.0 - rate) * window.peak, abs(offset) if is_far else 0.0)
+    window.away = window.away + math.copysign(1.0, offset) if (has_stayed if window.away else has_left) else 0.0
+    return bool(window.away != 0.0)
 
 
 @kernel
@@ -30,9 +47,9 @@ def slide(window: Window, value: float, length: float) -> None:
     if window.readings == 0.0:
         window.level = window.last = value
     rate, offset = max(1.0 / (window.readings + 1.0), 2.0 / (length + 1.0)), value - window.level
-    is_spike = abs(offset) > SPIKE * max(math.sqrt(window.variance), window.peak)
-    window.peak = max((1.0 - rate) * window.peak, abs(offset))
-    if is_spike:
+    if is_away(window, offset, rate):
+        if abs(window.away) > SETTLING * length:
+            window.level, window.last, window.away = value, value, 0.0
         return
     window.readings = min(window.readings + 1.0, length)
     window.level += rate * offset

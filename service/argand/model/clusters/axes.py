@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import add_multiple, clamp, dot, inner_products
+from argand.model.jit.linalg import add_multiple, clamp, dot, fill, inner_products
 from argand.model.jit.records import Floats
 from argand.model.jit.simd import combine_rows
+from argand.model.map.landmarks import LEAST_SPREAD
 from argand.model.map.scaling import saturation
-from argand.model.map.state import COMPONENTS, MAX_LANDMARKS, Sensors
+from argand.model.map.state import COMPONENTS, MAX_LANDMARKS, Landmarks, Sensors
 
 ITERATIONS = 12
 SHIFT = 1e-4  # keeps the axes independent where the landmarks span fewer dimensions
@@ -27,6 +28,18 @@ def multiply_axis(axis: Floats, matrix: Floats, vector: Floats, spare: Floats) -
         spare[j] = dot(matrix[j], vector)
     for j in range(len(axis)):
         axis[j] = spare[j] + SHIFT * axis[j]
+
+
+@allocating_kernel
+def quiet_shares(landmarks: Landmarks, masses: Floats) -> Floats:
+    """Divide each mass by the landmark's spread plus the usual one. Otherwise a loud state's noise takes every axis."""
+    shares, logarithm, readings = np.empty(MAX_LANDMARKS), 0.0, 0.0
+    for slot in range(MAX_LANDMARKS):
+        logarithm += landmarks.wins[slot] * math.log(landmarks.spread[slot] + LEAST_SPREAD)
+        readings += landmarks.wins[slot]
+    for slot in range(MAX_LANDMARKS):
+        shares[slot] = masses[slot] / (landmarks.spread[slot] + math.exp(logarithm / readings))
+    return shares
 
 
 @allocating_kernel
@@ -54,4 +67,16 @@ def principal_axes(sensors: Sensors, unweighted: Floats, shares: Floats) -> Floa
             length = math.sqrt(dot(axes[k], axes[k]))
             for j in range(width):
                 axes[k, j] /= length
+    return axes
+
+
+@allocating_kernel
+def leading_axes(sensors: Sensors, points: Floats, shares: Floats) -> Floats:
+    """Return the points' principal axes, or the sensors' own if those are few enough."""
+    if component_count(sensors) < len(sensors):
+        return principal_axes(sensors, points, shares)
+    axes = np.empty((len(sensors), len(sensors)))
+    for k in range(len(axes)):
+        fill(axes[k], 0.0)
+        axes[k, k] = 1.0
     return axes

@@ -1,173 +1,154 @@
-"""Landmarks and groups of them as Gaussians, in a space of few dimensions where each sensor counts by its precision."""
+"""This module describes landmarks, and groups of them, as Gaussians in the leading principal components."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.clusters.axes import component_count, principal_axes
-from argand.model.jit.kernels import allocating_kernel, inlined_kernel, kernel
-from argand.model.jit.linalg import add_multiple, cholesky, clamp, dot, fill
+from argand.model.clusters.axes import leading_axes, quiet_shares
+from argand.model.clusters.repeats import distinct_readings
+from argand.model.clusters.steps import RANDOM, describe_steps, whole_variance
+from argand.model.clusters.weighting import weigh_sensors
+from argand.model.jit.kernels import allocating_kernel, kernel
+from argand.model.jit.linalg import add_multiple, dot, fill, least
 from argand.model.jit.records import Floats
+from argand.model.jit.simd import combine_rows
 from argand.model.map.landmarks import mass_shares
-from argand.model.map.scaling import ripple
 from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map, Sensors
 
-NODES = 2 * MAX_LANDMARKS  # the landmarks, the groups of a tree over them, and a spare
-FEWEST_WINS = 2.0  # for a landmark to take part
-HORIZON = 20000.0  # samples; an older landmark counts by its rate, so that the past never drowns a new mode
-FARTHEST = 1000.0  # scaled units; a glitch counts as no further off
-NOISE_RIDGE = 0.1  # of the sensors' mean noise
-ROUNDING = 0.5  # of a sensor's smallest step, so that its levels are not modes
-MOST_ROUNDING = 0.33  # of its standard deviation, so that those of a switch are
-DOUBT = 2.0  # times a sensor's noise, divided by a landmark's values of it: a few readings understate their variance
+# A landmark takes part once it has so many wins, and one for each unit of its variance, which keeps glitches out.
+FEWEST_WINS = 2.0
+HORIZON = 20_000.0  # A landmark older than so many readings counts by its rate, so the past never drowns a new state.
+YOUTH = 2000.0  # Shares allow for so many readings still to come, because a short stream forms groups by chance.
+RECENCY = 200.0  # A landmark's rate since it was founded is taken over at least so many readings.
+# A landmark does not know how its sensors correlate, so it understates its variance in the leading components. That
+# variance is multiplied by this power of the number of sensors for each component.
+WIDENING = 0.3
+PRIOR = 2.0  # A landmark with one sample has so many times the squared distance to its second neighbour as variance.
 
 Slots = NDArray[np.int64]
 
 
 class Gaussians(NamedTuple):
-    """One row for each node. The first rows are the landmarks' slots."""
+    """The arrays have an entry for each slot. A group lies in the slot of one of its landmarks."""
 
-    readings: Floats  # zero for a node that takes no part
-    means: Floats
+    shares: Floats  # These are shares of the stream. A slot that takes no part has zero.
+    recent_shares: Floats  # These are shares of the readings since each landmark was founded.
+    means: Floats  # This has a row for each component, so that loops over slots vectorise.
     covariances: Floats
-    clusters: Slots  # the id that most of it had before
-    total: float  # of the landmarks' readings
-    step_variance: float  # half the mean squared step, which for independent readings is their variance
-    width: int  # of the input
+    variances: Floats  # These are the covariances' traces.
+    clusters: Slots  # These are the ids that most of each had before.
+    jumps: Floats  # This is like a covariance, of the steps that make most of each sensor's movement.
+    step_variance: float  # This is half the mean squared step, which for independent readings is their variance.
+    randomness: float  # This is 1 or more for a stream in random order, and near 0 for one that creeps.
 
 
 @kernel
-def scaled_variance(sensor: Sensors, slot: int) -> float:
-    variance = 0.0 if math.isnan(sensor.means[slot]) else sensor.variances[slot]
-    return float(min(variance * sensor.factor * sensor.factor, FARTHEST * FARTHEST))
+def measure_from(gaussians: Gaussians, slot: int, distances: Floats) -> None:
+    """Fill in the squared distance from one slot's mean to that of every slot."""
+    fill(distances, 0.0)
+    for k in range(len(gaussians.means)):
+        values, value = gaussians.means[k], gaussians.means[k, slot]
+        for other in range(MAX_LANDMARKS):
+            distances[other] += (values[other] - value) * (values[other] - value)
 
 
 @kernel
-def window_variance(state: Map, sensors: Sensors, j: int, slot: int) -> float:
-    return float(min(ripple(sensors, j, slot, state.config.window_error) * sensors[j].factor, FARTHEST) ** 2)
+def values_behind(sensors: Sensors, slot: int) -> float:
+    """Return how many values of an average sensor a landmark rests on. With gaps, that is fewer than its wins."""
+    values = 0.0
+    for j in range(len(sensors)):
+        values += sensors[j].counts[slot]
+    return values / len(sensors)
 
 
 @allocating_kernel
-def weigh_sensors(state: Map, sensors: Sensors, shares: Floats) -> tuple[Floats, Floats, float]:
-    """Return each sensor's points and variances, one for each slot, stretched by its precision within landmarks.
-
-    The third value is the variance that the steps between readings show, in the same units.
-    """
-    width = len(sensors)
-    points, variances, weights = np.empty((width, MAX_LANDMARKS)), np.empty((width, MAX_LANDMARKS)), np.empty(width)
-    mean_noise = mean_weight = step_variance = 0.0
-    for j in range(width):
-        sensor, weights[j] = sensors[j], 0.0
-        rounding = min(ROUNDING * sensor.resolution * sensor.factor, MOST_ROUNDING / math.sqrt(width)) ** 2
-        for slot in range(MAX_LANDMARKS):
-            variances[j, slot] = scaled_variance(sensor, slot) + rounding + window_variance(state, sensors, j, slot)
-            weights[j] += shares[slot] * min(variances[j, slot], 1.0 / width)
-        mean_noise += weights[j] / width
-        for slot in range(MAX_LANDMARKS):
-            variances[j, slot] += weights[j] * DOUBT / max(sensor.counts[slot], 1.0)
-    for j in range(width - 1):  # the arc that an angle moves on has no thickness, and would look like several modes
-        if sensors[j].is_paired:
-            weights[j] = weights[j + 1] = max(weights[j], weights[j + 1])
-            for slot in range(MAX_LANDMARKS):
-                variances[j, slot] = variances[j + 1, slot] = max(variances[j, slot], variances[j + 1, slot])
-    for j in range(width):
-        weights[j] = 1.0 / (weights[j] + NOISE_RIDGE * mean_noise + 1e-12)
-        mean_weight += weights[j] / width
-    for j in range(width):
-        weight = weights[j] / mean_weight
-        step_variance += weight * sensors[j].squared_step / 2
-        for slot in range(MAX_LANDMARKS):
-            points[j, slot] = clamp(np.float64(sensors[j].scaled[slot]), FARTHEST) * math.sqrt(weight)
-            variances[j, slot] *= weight
-    return points, variances, step_variance
-
-
-@allocating_kernel
-def leading_axes(sensors: Sensors, points: Floats, shares: Floats) -> Floats:
-    """Return the points' principal axes, or the sensors' own if those are few enough."""
-    if component_count(sensors) < len(sensors):
-        return principal_axes(sensors, points, shares)
-    axes = np.empty((len(sensors), len(sensors)))
-    for k in range(len(axes)):
-        fill(axes[k], 0.0)
-        axes[k, k] = 1.0
-    return axes
-
-
-@allocating_kernel
-def log_spread(gaussians: Gaussians, node: int, blur: float) -> float:
-    """Return half the logarithm of a covariance's determinant, with `blur` of a sensor's variance added."""
-    lower, total = cholesky(gaussians.covariances[node], blur / gaussians.width), 0.0
-    for k in range(len(lower)):
-        total += math.log(lower[k, k])
-    return total
-
-
-@inlined_kernel
-def squared_distance(gaussians: Gaussians, first: int, second: int) -> float:
-    total = 0.0
-    for k in range(gaussians.means.shape[1]):
-        total += (gaussians.means[first, k] - gaussians.means[second, k]) ** 2
-    return total
-
-
-@kernel
-def scatter(gaussians: Gaussians, node: int) -> float:
-    """Return the sum of its readings' squared distances from its mean."""
-    total = 0.0
-    for k in range(gaussians.means.shape[1]):
-        total += gaussians.readings[node] * gaussians.covariances[node, k, k]
-    return total
-
-
-@allocating_kernel
-def describe_landmarks(state: Map, sensors: Sensors) -> tuple[Gaussians, Floats]:
-    """Return the landmarks as Gaussians, and their points with every sensor."""
-    landmarks, width, size, shares = (
-        state.landmarks,
-        len(sensors),
-        component_count(sensors),
-        mass_shares(state.landmarks),
-    )
-    points, variances, step_variance = weigh_sensors(state, sensors, shares)
-    axes, readings, clusters = leading_axes(sensors, points, shares), np.empty(NODES), np.empty(NODES, np.int64)
-    means, covariances, stretched = np.empty((NODES, size)), np.empty((NODES, size, size)), np.empty((2, width))
-    total = 0.0
-    fill(readings, 0.0)
+def count_shares(state: Map, variances: Floats) -> tuple[Floats, Floats]:
+    """Return each landmark's share of the stream, and its share of the readings since it was founded."""
+    landmarks, pace, now = state.landmarks, state.config.pace, state.clock.seen
+    shares, recent_shares, total = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS), YOUTH / HORIZON
     for slot in range(MAX_LANDMARKS):
-        lifespan = max(landmarks.last_seen[slot] - landmarks.founded[slot], 1) / state.config.readings_per_sample
-        readings[slot] = landmarks.wins[slot] * min(HORIZON / lifespan, 1.0) * (landmarks.wins[slot] >= FEWEST_WINS)
-        clusters[slot] = landmarks.cluster[slot] if landmarks.extent[slot] > 0 else NO_CLUSTER
-        total += readings[slot]
-        for k in range(size):
-            for j in range(width):
-                stretched[0, j], stretched[1, j] = points[j, slot], axes[k, j] * variances[j, slot]
-            means[slot, k] = dot(axes[k], stretched[0])
-            for i in range(k + 1):
-                covariances[slot, k, i] = covariances[slot, i, k] = dot(axes[i], stretched[1])
-    return Gaussians(readings, means, covariances, clusters, total, step_variance * size / width, width), points
+        variance = 0.0
+        for j in range(len(variances)):
+            variance += variances[j, slot]
+        wins = landmarks.wins[slot] if landmarks.wins[slot] >= max(FEWEST_WINS, variance) else 0.0
+        shares[slot] = wins / (max(landmarks.last_seen[slot] - landmarks.founded[slot], 0) + HORIZON * pace)
+        recent_shares[slot] = wins / ((now - landmarks.founded[slot]) * (1.0 + YOUTH * pace / now) + RECENCY * pace)
+        total += shares[slot]
+    for slot in range(MAX_LANDMARKS):
+        shares[slot] /= total
+    return shares, recent_shares
 
 
 @allocating_kernel
-def unite(gaussians: Gaussians, first: int, second: int, union: int) -> None:
-    """Make a node the Gaussian of two together. It may be one of them."""
-    readings, means, covariances, clusters = (
-        gaussians.readings,
-        gaussians.means,
-        gaussians.covariances,
-        gaussians.clusters,
-    )
-    total = readings[first] + readings[second]
-    share, offset = readings[first] / total, np.empty(means.shape[1])
-    readings[union] = total
+def project(axes: Floats, points: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """Return the means and covariances along the axes, given each sensor's means and variances."""
+    size, width = axes.shape
+    means, covariances = np.empty((size, MAX_LANDMARKS)), np.empty((MAX_LANDMARKS, size, size))
+    products, entries, widening = np.empty(width), np.empty(MAX_LANDMARKS), (width / size) ** WIDENING
+    for k in range(size):
+        combine_rows(means[k], axes[k], points)
+        for i in range(k + 1):
+            for j in range(width):
+                products[j] = widening * axes[k, j] * axes[i, j]
+            combine_rows(entries, products, variances)
+            for slot in range(MAX_LANDMARKS):
+                covariances[slot, k, i] = covariances[slot, i, k] = entries[slot]
+    return means, covariances
+
+
+@allocating_kernel
+def widen_the_little_known(state: Map, sensors: Sensors, gaussians: Gaussians) -> None:
+    """Add a prior variance that fades with a landmark's samples, since a few readings look tighter than they are."""
+    size, distances, distinct = len(gaussians.means), np.empty(MAX_LANDMARKS), distinct_readings(state)
+    for slot in range(MAX_LANDMARKS):
+        gaussians.variances[slot] = 1.0
+        if gaussians.shares[slot] == 0.0:
+            continue
+        measure_from(gaussians, slot, distances)
+        for other in range(MAX_LANDMARKS):
+            distances[other] = min(distances[other], 1.0) if gaussians.shares[other] > 0.0 and other != slot else 1.0
+        distances[least(distances)] = 1.0
+        samples = min(max(values_behind(sensors, slot), 1.0) / state.config.pace, gaussians.shares[slot] * distinct)
+        prior, gaussians.variances[slot] = PRIOR * distances[least(distances)] / samples + 1e-20, 0.0
+        for k in range(size):
+            gaussians.covariances[slot, k, k] += prior / size
+            gaussians.variances[slot] += gaussians.covariances[slot, k, k]
+
+
+@allocating_kernel
+def describe_landmarks(state: Map, sensors: Sensors) -> Gaussians:
+    landmarks, masses = state.landmarks, mass_shares(state.landmarks)
+    points, variances, weights = weigh_sensors(state, sensors, masses)
+    axes = leading_axes(sensors, points, quiet_shares(landmarks, masses))
+    means, covariances = project(axes, points, variances)
+    jumps, step_variance = describe_steps(sensors, weights, axes)
+    randomness = step_variance / (RANDOM * whole_variance(landmarks, points, variances) + 1e-30)
+    step_variance *= (len(axes) / len(sensors)) ** (1.0 - WIDENING)
+    (shares, recent_shares), clusters = count_shares(state, variances), np.empty(MAX_LANDMARKS, np.int64)
+    for slot in range(MAX_LANDMARKS):
+        clusters[slot] = landmarks.cluster[slot] if landmarks.extent[slot] > 0 else NO_CLUSTER
+    traces = np.empty(MAX_LANDMARKS)
+    gaussians = Gaussians(shares, recent_shares, means, covariances, traces, clusters, jumps, step_variance, randomness)
+    widen_the_little_known(state, sensors, gaussians)
+    return gaussians
+
+
+@kernel
+def unite(gaussians: Gaussians, kept: int, gone: int, offset: Floats) -> None:
+    """Make one slot the Gaussian of two together, and empty the other. `offset` is working space."""
+    shares, means, covariances, clusters = gaussians.shares, gaussians.means, gaussians.covariances, gaussians.clusters
+    part = shares[gone] / (shares[kept] + shares[gone])
     for k in range(len(offset)):
-        offset[k] = means[first, k] - means[second, k]
+        offset[k] = means[k, gone] - means[k, kept]
     for k in range(len(offset)):
-        means[union, k] = means[second, k] + share * offset[k]
+        means[k, kept] += part * offset[k]
         for i in range(len(offset)):
-            covariances[union, k, i] = share * covariances[first, k, i] + (1.0 - share) * covariances[second, k, i]
-        add_multiple(covariances[union, k], share * (1.0 - share) * offset[k], offset)
-    is_second = clusters[first] == NO_CLUSTER or (share < 0.5 and clusters[second] != NO_CLUSTER)
-    clusters[union] = clusters[second] if is_second else clusters[first]
+            covariances[kept, k, i] += part * (covariances[gone, k, i] - covariances[kept, k, i])
+        add_multiple(covariances[kept, k], part * (1.0 - part) * offset[k], offset)
+    between = (1.0 - part) * dot(offset, offset)
+    gaussians.variances[kept] += part * (gaussians.variances[gone] - gaussians.variances[kept] + between)
+    if clusters[kept] == NO_CLUSTER or (part > 0.5 and clusters[gone] != NO_CLUSTER):
+        clusters[kept] = clusters[gone]
+    shares[kept], shares[gone] = shares[kept] + shares[gone], 0.0
+    gaussians.recent_shares[kept] += gaussians.recent_shares[gone]

@@ -1,169 +1,118 @@
-"""Which landmarks belong together. Ward's tree proposes groups, and it is cut where that is worth most."""
+"""This module groups the landmarks by agglomeration, in the order of Ward's rule.
+
+The cheapest pair of groups is joined unless the two are apart. It ends when every pair that is left is apart.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from argand.model.clusters.gaussians import (
-    NODES,
-    Gaussians,
-    Slots,
-    describe_landmarks,
-    log_spread,
-    scatter,
-    squared_distance,
-    unite,
-)
-from argand.model.clusters.separation import gap_worth, readings_per_sample, shape_worth
-from argand.model.clusters.tree import grow_tree, reluctance
+from argand.model.clusters.gaussians import Gaussians, Slots, describe_landmarks, measure_from, unite
+from argand.model.clusters.separation import are_distinct, judge
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import fill, least
+from argand.model.jit.linalg import least
 from argand.model.jit.records import Floats
-from argand.model.map.state import MAX_LANDMARKS, Map, Sensors
+from argand.model.map.landmarks import is_named
+from argand.model.map.state import MAX_LANDMARKS, MOST_CLUSTERS, NO_CLUSTER, Map, Sensors
 
-BLUR = 0.32  # of a sensor's variance; what is tighter has no finer shape
-WINDOW_BLUR = 0.2  # a window has done some of the blurring
-CLOSER = 0.25  # times the blur, for each closer look
-LOOKS = 3
-FEWEST_FOR_LOOK = 2000.0  # samples; a stream that creeps draws fine lines by chance
-PLAIN = 0.15  # nats; what a closer look must be worth
-ENOUGH = 0.55  # of the stream's variance, for a cut to explain
-SPARE = NODES - 1
+LOYALTY = 3.0  # It costs so many times more to join groups of different clusters, which keeps borders where they were.
+MISMATCH = 30.0  # Joining costs twice as much where variances differ by this factor, so loud groups join each other.
+SHUFFLED = 0.4  # A stream with this randomness does not creep.
+CLEAR = 1.8  # No two parts of one cloud have this separation.
 
 
 class Groups(NamedTuple):
-    of_slot: Slots  # each one's group, or −1 for a landmark that takes no part
-    clusters: Slots  # by group, the id that most of it had before
-
-
-@allocating_kernel
-def cut_tree(state: Map, gaussians: Gaussians, parts: Slots, gap_worths: Floats, blur: float) -> tuple[Slots, float]:
-    """Return the best cut and its worth. It gives each node's group, which is a node at or above it, or else −1."""
-    worths, spreads, tops = np.empty(NODES), np.empty(NODES), np.empty(NODES, np.int64)
-    for node in range(NODES):
-        takes_part = gaussians.readings[node] > 0
-        worths[node], tops[node] = 0.0, node if takes_part else -1
-        spreads[node] = log_spread(gaussians, node, blur) if takes_part else 0.0
-    for join in range(len(parts)):
-        first, second, union = parts[join, 0], parts[join, 1], MAX_LANDMARKS + join
-        for_shape = shape_worth(state, gaussians, first, second, (spreads[first], spreads[second], spreads[union]))
-        worths[union] = max(worths[first] + worths[second] + max(for_shape, gap_worths[join]), 0.0)
-        tops[union] = -1 if worths[union] > 0.0 else union
-    for join in range(len(parts) - 1, -1, -1):
-        if tops[MAX_LANDMARKS + join] >= 0:
-            tops[parts[join, 0]] = tops[parts[join, 1]] = tops[MAX_LANDMARKS + join]
-    worth = 0.0
-    for join in range(len(parts)):  # named clusters never join, so there may be several roots
-        first, second, union = parts[join, 0], parts[join, 1], MAX_LANDMARKS + join
-        worth += worths[union] - worths[first] - worths[second]
-    return tops, worth
+    of_slot: Slots  # This is each landmark's group, or −1 if it takes no part.
+    clusters: Slots  # This is, for each group, the id that most of it had before.
 
 
 @kernel
-def explained_by(gaussians: Gaussians, whole: float, tops: Slots) -> float:
-    """Return the share of the variance that lies between a cut's groups."""
-    within = 0.0
-    for node in range(NODES):
-        within += scatter(gaussians, node) if tops[node] == node else 0.0
-    return 1.0 - within / (whole + 1e-100)
+def joining_costs(gaussians: Gaussians, are_named: Slots, slot: int, costs: Floats) -> None:
+    """Fill in the cost of joining one group to each. It is infinite between a named cluster and any other."""
+    measure_from(gaussians, slot, costs)
+    shares, variances, clusters = gaussians.shares, gaussians.variances, gaussians.clusters
+    share, variance, cluster, has_name = shares[slot], variances[slot], clusters[slot], are_named[slot]
+    for other in range(MAX_LANDMARKS):
+        ratio, is_rival = variances[other] / variance, are_distinct(cluster, clusters[other])
+        cost = costs[other] * share * shares[other] / (share + shares[other] + 1e-300)
+        cost *= (1.0 + (ratio + 1.0 / ratio) / MISMATCH) * (LOYALTY if is_rival else 1.0)
+        is_barred = (share == 0.0) | (shares[other] == 0.0) | (is_rival & ((has_name | are_named[other]) != 0))
+        costs[other] = math.inf if is_barred else cost
+    costs[slot] = math.inf
 
 
-@allocating_kernel
-def whole_scatter(gaussians: Gaussians) -> float:
-    """Return the scatter of all landmarks together."""
-    first = -1
+@kernel
+def join(gaussians: Gaussians, of_slot: Slots, are_named: Slots, kept: int, gone: int, spare: Floats) -> None:
+    unite(gaussians, kept, gone, spare)
+    are_named[kept] |= are_named[gone]
     for slot in range(MAX_LANDMARKS):
-        if gaussians.readings[slot] > 0:
-            if first >= 0:
-                unite(gaussians, first, slot, SPARE)
-            first = SPARE if first >= 0 else slot
-    whole, gaussians.readings[SPARE] = scatter(gaussians, first), 0.0
-    return whole
+        of_slot[slot] = kept if of_slot[slot] == gone else of_slot[slot]
 
 
 @allocating_kernel
-def find_cut(state: Map, gaussians: Gaussians, parts: Slots) -> tuple[Slots, float]:
-    """Return a cut and its blur. If the usual one explains little, many small modes may fill the stream evenly."""
-    gap_worths, usual_blur = np.empty(len(parts)), BLUR if state.config.window_error == 0.0 else WINDOW_BLUR
-    for join in range(len(parts)):
-        gap_worths[join] = gap_worth(state, gaussians, parts[join, 0], parts[join, 1])
-    coarse, _ = cut_tree(state, gaussians, parts, gap_worths, usual_blur)
-    if len(parts) == 0:
-        return coarse, usual_blur
-    whole = whole_scatter(gaussians)
-    explained, variance = explained_by(gaussians, whole, coarse), whole / gaussians.total
-    samples = gaussians.total / readings_per_sample(state, gaussians, (1.0 - explained) * variance)
-    if samples >= FEWEST_FOR_LOOK and explained < ENOUGH:
-        for look in range(LOOKS):
-            blur = usual_blur * CLOSER ** (look + 1)
-            fine, worth = cut_tree(state, gaussians, parts, gap_worths, blur)
-            if worth >= PLAIN and explained_by(gaussians, whole, fine) >= ENOUGH:
-                return fine, blur
-    return coarse, usual_blur
+def agglomerate(state: Map, gaussians: Gaussians, of_slot: Slots, are_named: Slots) -> None:
+    """Join groups until all are apart.
 
-
-@allocating_kernel
-def mend_cuts(state: Map, gaussians: Gaussians, tops: Slots, blur: float) -> Groups:
-    """Join groups that are not worth keeping apart, the least first. The tree may have cut through a mode."""
-    of_slot, clusters, heads = np.empty(MAX_LANDMARKS, np.int64), np.empty(MAX_LANDMARKS, np.int64), tops.copy()
-    nodes, count = np.empty(MAX_LANDMARKS, np.int64), 0
-    for node in range(SPARE):
-        if tops[node] == node:
-            nodes[count], heads[node], count = node, count, count + 1
+    Two states that are joined only for doubt stay apart from whatever either was apart from. Otherwise they would be
+    broad enough to swallow the next, and so all. That does not hold in a stream that creeps, whose gaps come by chance.
+    """
+    costs, spare = np.empty((MAX_LANDMARKS, MAX_LANDMARKS)), np.empty(len(gaussians.means))
+    joined = np.empty(MAX_LANDMARKS)
+    bounds = np.empty(MAX_LANDMARKS)  # No pair is cheaper than the lesser of its two groups' bounds.
     for slot in range(MAX_LANDMARKS):
-        of_slot[slot] = heads[tops[slot]] if tops[slot] >= 0 else -1
-    worths, changed = np.empty(count * count + 1), -1
-    fill(worths, math.inf)
+        joining_costs(gaussians, are_named, slot, costs[slot])
+        bounds[slot] = costs[slot, least(costs[slot])]
     while True:
-        for first in range(count):
-            for second in range(first):
-                if changed in (-1, first, second):
-                    ours, theirs = nodes[first], nodes[second]
-                    is_tried = are_neighbours(gaussians, nodes[:count], ours, theirs)
-                    worths[first * count + second] = (
-                        worth_of_pair(state, gaussians, ours, theirs, blur) if is_tried else math.inf
-                    )
-        pair = least(worths)
-        if worths[pair] > 0.0:
-            break
-        changed, gone = pair // count, pair % count
-        unite(gaussians, nodes[changed], nodes[gone], nodes[changed])
-        gaussians.readings[nodes[gone]] = 0.0
-        for other in range(count):
-            worths[gone * count + other] = worths[other * count + gone] = math.inf
+        first = least(bounds)
+        if bounds[first] == math.inf:
+            return
+        second = least(costs[first])
+        if costs[first, second] > bounds[first]:
+            bounds[first] = costs[first, second]
+            continue
+        separation, needed = judge(state, gaussians, first, second)
+        if separation > needed:
+            costs[first, second] = costs[second, first] = math.inf
+            continue
+        kept, gone = min(first, second), max(first, second)  # So the order of new ids never rests on rounding.
+        join(gaussians, of_slot, are_named, kept, gone, spare)
+        joining_costs(gaussians, are_named, kept, joined)
+        keeps_gaps = separation > CLEAR and gaussians.randomness > SHUFFLED
         for slot in range(MAX_LANDMARKS):
-            of_slot[slot] = changed if of_slot[slot] == gone else of_slot[slot]
-    for group in range(count):
-        clusters[group] = gaussians.clusters[nodes[group]]
-    return Groups(of_slot, clusters)
-
-
-@kernel
-def are_neighbours(gaussians: Gaussians, nodes: Slots, first: int, second: int) -> bool:
-    """Say whether two groups are alive, and at most one other is nearer to both than they are to each other."""
-    apart, between = squared_distance(gaussians, first, second), 0
-    for other in nodes:
-        if between < 2 and gaussians.readings[other] > 0 and squared_distance(gaussians, first, other) < apart:
-            between += squared_distance(gaussians, second, other) < apart
-    return bool(between < 2 and gaussians.readings[first] > 0 and gaussians.readings[second] > 0)
+            stays_apart = keeps_gaps and costs[kept, slot] + costs[gone, slot] == math.inf
+            costs[kept, slot] = costs[slot, kept] = math.inf if stays_apart else joined[slot]
+            costs[slot, gone] = math.inf
+        bounds[kept], bounds[gone] = 0.0, math.inf
 
 
 @allocating_kernel
-def worth_of_pair(state: Map, gaussians: Gaussians, first: int, second: int, blur: float) -> float:
-    if reluctance(state, gaussians, first, second) == math.inf:
-        return math.inf
-    unite(gaussians, first, second, SPARE)
-    spreads = (
-        log_spread(gaussians, first, blur),
-        log_spread(gaussians, second, blur),
-        log_spread(gaussians, SPARE, blur),
-    )
-    return max(shape_worth(state, gaussians, first, second, spreads), gap_worth(state, gaussians, first, second))
+def make_room(gaussians: Gaussians, of_slot: Slots, are_named: Slots) -> None:
+    """While there are more groups than ids, join the cheapest two that had one, so a new state gets its own."""
+    costs, spare, count = np.empty(MAX_LANDMARKS), np.empty(len(gaussians.means)), 0
+    for slot in range(MAX_LANDMARKS):
+        count += of_slot[slot] == slot
+        if of_slot[slot] == slot:  # The state that the stream is in must not be the first to go.
+            gaussians.shares[slot] += gaussians.recent_shares[slot]
+    for _ in range(count - MOST_CLUSTERS):
+        cheapest, first, second = math.inf, 0, 0
+        for slot in range(MAX_LANDMARKS):
+            joining_costs(gaussians, are_named, slot, costs)
+            for other in range(slot):
+                had_ids = gaussians.clusters[slot] != NO_CLUSTER and gaussians.clusters[other] != NO_CLUSTER
+                if had_ids and costs[other] < cheapest:
+                    cheapest, first, second = costs[other], slot, other
+        if cheapest < math.inf:
+            join(gaussians, of_slot, are_named, first, second, spare)
 
 
 @allocating_kernel
 def group_landmarks(state: Map, sensors: Sensors) -> Groups:
-    gaussians, points = describe_landmarks(state, sensors)
-    tops, blur = find_cut(state, gaussians, grow_tree(state, gaussians, points))
-    return mend_cuts(state, gaussians, tops, blur)
+    gaussians = describe_landmarks(state, sensors)
+    of_slot, are_named = np.empty(MAX_LANDMARKS, np.int64), np.empty(MAX_LANDMARKS, np.int64)
+    for slot in range(MAX_LANDMARKS):
+        of_slot[slot] = slot if gaussians.shares[slot] > 0.0 else -1
+        are_named[slot] = is_named(state, gaussians.clusters[slot])
+    agglomerate(state, gaussians, of_slot, are_named)
+    make_room(gaussians, of_slot, are_named)
+    return Groups(of_slot, gaussians.clusters)

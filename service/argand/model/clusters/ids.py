@@ -8,8 +8,10 @@ import math
 
 import numpy as np
 
-from argand.model.clusters.gaussians import Slots, scaled_variance, window_variance
+from argand.model.clusters.gaussians import Slots, values_behind
 from argand.model.clusters.grouping import Groups, group_landmarks
+from argand.model.clusters.separation import RAREST
+from argand.model.clusters.weighting import scaled_variance
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import fill, least
 from argand.model.jit.records import Floats
@@ -29,13 +31,12 @@ from argand.model.map.state import (
 )
 
 SMALLEST = 16.0  # readings, for a group to be given an id
-RAREST = 0.005  # and its share of the stream since it began, so that recurring spikes get none
 EXTENT = 4.0  # of a member, in units of its variance
-LEAST_EXTENT = 0.5  # in those of the stream's
-STRAYS = 32  # readings in no cluster that bring a regrouping forward
-SHORTEST_INTERVAL, LONGEST_INTERVAL = 50, 4096  # readings between regroupings
-PRICE, MOST_DEBT = 1000, 200_000  # readings; a stream that never settles gets one regrouping for each price
-SAMPLES_FOR_ID = 1.5
+LEAST_EXTENT = 1.0  # in those of the stream's
+STRAYS = 32  # readings that may be of a new state, and bring a regrouping forward
+NEW, DWELLING = 500, 1 / 8  # The stream dwells at a new landmark that has won this share of so few readings.
+LONGEST_INTERVAL = 4096  # readings between regroupings
+PRICE, MOST_DEBT = 1000, 400_000  # readings; a stream that never settles gets one regrouping for each price
 STRAY_CLARITY = 0.3
 
 
@@ -121,23 +122,20 @@ def hand_down(state: Map, groups: Groups) -> Slots:
 
 
 @kernel
-def enrol(state: Map, groups: Groups, group: int) -> int:
+def enrol(state: Map, sensors: Sensors, groups: Groups, group: int) -> int:
     """Give a group an id that was never used before, if it is large and frequent enough to be a mode."""
     landmarks, roster = state.landmarks, state.roster
-    wins = inherited = rate = 0.0
+    wins = values = inherited = rate = 0.0
     for slot in range(MAX_LANDMARKS):
         if groups.of_slot[slot] == group:
             wins += landmarks.wins[slot]
+            values += values_behind(sensors, slot)
             rate += landmarks.wins[slot] / (state.clock.seen - landmarks.founded[slot])
             if landmarks.extent[slot] > 0:
                 inherited += landmarks.wins[slot]
-    if (
-        wins < max(SMALLEST, SAMPLES_FOR_ID * state.config.readings_per_sample)
-        or rate < RAREST
-        or roster.count == MOST_CLUSTERS
-    ):
+    if values < SMALLEST * state.config.pace or rate < RAREST or roster.count == MOST_CLUSTERS:
         return NO_CLUSTER
-    roster.last_id += 1
+    roster.last_id, roster.enrolled = roster.last_id + 1, state.clock.seen
     roster.ids[roster.count] = roster.last_id
     roster.count += 1
     is_split = inherited > wins / 2
@@ -152,7 +150,7 @@ def label(state: Map, sensors: Sensors, groups: Groups, ids: Slots) -> None:
     for slot in range(MAX_LANDMARKS):
         group, variance = groups.of_slot[slot], 0.0
         for j in range(len(sensors)):
-            variance += scaled_variance(sensors[j], slot) + window_variance(state, sensors, j, slot)
+            variance += scaled_variance(state, sensors, j, slot)
         landmarks.cluster[slot] = ids[group] if group >= 0 else NO_CLUSTER
         landmarks.extent[slot] = 0.0 if landmarks.cluster[slot] == NO_CLUSTER else max(EXTENT * variance, LEAST_EXTENT)
     for slot in range(MAX_LANDMARKS):
@@ -165,16 +163,17 @@ def label(state: Map, sensors: Sensors, groups: Groups, ids: Slots) -> None:
 
 @kernel
 def note_stay(state: Map, slot: int, cluster: int) -> None:
-    """Count the signs of a new mode: readings in no cluster, and a new landmark where the stream has come to dwell."""
-    wins, age = state.landmarks.wins[slot], state.clock.seen - state.landmarks.founded[slot]
-    is_dwelling = (wins == STRAYS or wins == 4 * STRAYS or wins == 8 * STRAYS) and age < 8 * wins
-    state.roster.strays += STRAYS if is_dwelling else cluster == NO_CLUSTER
+    """Count the signs of a new state: readings in no cluster, and those at a new landmark where the stream dwells."""
+    wins, founded = state.landmarks.wins[slot], state.landmarks.founded[slot]
+    age = state.clock.seen - founded
+    is_new = founded >= state.roster.enrolled and age < NEW * state.config.pace
+    state.roster.strays += cluster == NO_CLUSTER or (is_new and wins > DWELLING * age)
 
 
 @kernel
 def is_due(state: Map) -> bool:
     roster, waited = state.roster, state.clock.seen - state.roster.regrouped
-    is_urgent = roster.strays >= STRAYS and waited >= SHORTEST_INTERVAL and roster.debt - waited < MOST_DEBT
+    is_urgent = roster.strays >= STRAYS * state.config.pace and roster.debt - waited < MOST_DEBT
     return bool(is_urgent or waited >= min(roster.regrouped // 4, LONGEST_INTERVAL))
 
 
@@ -188,5 +187,5 @@ def regroup(state: Map, sensors: Sensors) -> None:
     ids = hand_down(state, groups)
     for group in range(MAX_LANDMARKS):
         if ids[group] == NO_CLUSTER:
-            ids[group] = enrol(state, groups, group)
+            ids[group] = enrol(state, sensors, groups, group)
     label(state, sensors, groups, ids)

@@ -28,7 +28,9 @@ class ClusterProfile(NamedTuple):
     size: int  # readings
     centre: NDArray[np.float64]  # NaN where unknown
     spread: NDArray[np.float64]  # standard deviation; NaN where unknown
+    most_like: int | None  # the id of the cluster that the contrasts are with
     contrast: NDArray[np.float64]  # see `contrasts`
+    spread_contrast: NDArray[np.float64]
     re: float
     im: float
     readings_ago: int  # 0 if it won the latest reading
@@ -50,16 +52,22 @@ def pool(means: Floats, variances: Floats, weights: Floats) -> tuple[Floats, Flo
     return mean, (shares * np.where(known, variances + (means - mean) ** 2, 0.0)).sum(axis=0)
 
 
-def contrasts(centres: Floats, variances: Floats) -> Floats:
-    """Return (centre − mean of the other centres) / standard deviation over all clusters, each counting equally.
+def contrasts(centres: Floats, variances: Floats, own: int) -> tuple[int, NDArray[np.float64], NDArray[np.float64]]:
+    """Return the index of the cluster that is most like one, and how each column's level and spread differ from it.
 
-    It is 0 where there is nothing to compare: for a lone cluster, and for a constant or unknown column.
+    A level's contrast is the difference over the standard deviation of both clusters together, each counting equally.
+    So it lies within ±2. A spread's is 2 (σ₁ − σ₂) / (σ₁ + σ₂), and so does that. Both are 0 for a lone cluster, which
+    is most like itself, and for a constant or unknown column.
     """
-    mean, variance = pool(centres, variances, np.ones(len(centres)))
-    count = (~np.isnan(centres)).sum(axis=0)
+    offsets, spreads = centres[own] - centres, np.sqrt(variances)
     with np.errstate(invalid="ignore", divide="ignore"):
-        contrast = (centres - mean) / np.sqrt(variance) * count / (count - 1)
-    return np.where(np.isfinite(contrast), contrast, 0.0)
+        of_levels = np.nan_to_num(offsets / np.hypot(np.hypot(spreads[own], spreads) / np.sqrt(2), offsets / 2))
+        of_spreads = np.nan_to_num(2 * (spreads[own] - spreads) / (spreads[own] + spreads))
+    # Each term is what the column's variance gains, as a logarithm, when the clusters are pooled.
+    unlikeness = -np.log(np.maximum(1 - (np.stack([of_levels, of_spreads]) / 2) ** 2, 1e-6)).sum(axis=(0, 2))
+    unlikeness[own] = np.inf
+    other = int(unlikeness.argmin())
+    return other, of_levels[other], of_spreads[other]
 
 
 def in_users_units(centre: NDArray[np.float64], spread: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:

@@ -1,112 +1,139 @@
-"""Whether two groups are different modes: they are, if two Gaussians describe their readings in fewer bits than one.
+"""This module holds the one criterion for whether two groups of landmarks are different states.
 
-The gain, in nats for each reading, is ln σ − p ln σ₁ − (1 − p) ln σ₂ − H(p), where p is the first group's share and
-the entropy H is the price of saying which group a reading is in. Cutting a Gaussian cloud loses, and cutting a uniform
-one gains nothing, so a shapeless cloud stays whole however large it is.
+Their *separation* is the distance between their means over the sum of their standard deviations, along Fisher's
+discriminant. However one cloud is cut in two, that stays small: it is 1.3 for the halves of a Gaussian cloud, less for
+a skewed or heavy-tailed one, and 1.7 for a uniform one. It has no unit, so a quiet state is judged on its own scale.
 
-Either of two things can pay for a cut: a large difference in shape, or a clear gap in the groups' own scale. What a
-cut is worth is its gain less its price, in nats for each reading of the stream.
+Two groups are apart if their separation exceeds that of one cloud by a factor of exp(doubt). The *doubt* grows where
+chance can make a gap, or where a gap would matter little.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from argand.model.clusters.gaussians import Gaussians, scatter
+from argand.model.clusters.gaussians import Gaussians, measure_from
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import cholesky, dot, solve
-from argand.model.map.state import NO_CLUSTER, Map
+from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map
 
-SHAPE_PRICE = 0.008  # nats for each reading of the stream and each dimension, to part it in halves
-SHAPE_CHANCE = 2.0  # and for each sample and dimension
-WINDOW_CHANCE = 0.1  # the same, with a window
-SHAPE_KEPT = 0.4  # the share of that price which clusters pay to stay apart
-GAP_PRICE = 0.06  # nats
-GAP_CHANCE = 4.0  # more of them, divided by the root of the smaller group's samples
-GAP_KEPT = 0.67
-SLIGHT_PRICE = 0.1  # more, for each factor of e by which the gap explains less than one sensor's variance
-DETAIL_DISCOUNT = 0.15  # and fewer, for each factor of e in the detail
-CREEP = 0.5  # readings for each sample, times a group's variance over that of the steps
-LINE_RIDGE = 0.1  # of the mean variance
+# One cloud's separation is the first plus the second over its dimensions, since the parts of a thin one overlap least.
+ONE_CLOUD, THIN = 0.95, 0.75
+RIDGE = 0.1  # This share of a group's mean variance is added in every direction.
+LOUDNESS = 0.35  # Each factor of e between the groups' variances is as good as so much separation.
+BLURRING = 30.0  # A rare group with so many times the variance of another is apart from it, or it would blur it.
+SMALL = 0.1  # This is the doubt of a small group, divided by the root of its share.
+RAREST = 0.005  # A group with a smaller share gets no id. It bears no more doubt either, so far glitches stay outside.
+SLIGHT = 0.6  # This is the doubt of a difference that is slight beside the distances to the rest of the stream.
+SLOW, SLOW_WINDOW = 0.8, 0.3  # These are the doubts of groups that the stream creeps through. A window always does.
+JUMP = 2.0  # The stream jumps between two groups if so many times its squared jump covers their squared distance.
+KEPT = 0.4  # Groups that are already different clusters bear this share of the doubt, so that their ids last.
+TINY = 1e-100
+
+
+class Line(NamedTuple):
+    """These are two groups' lengths along Fisher's discriminant, in one unit."""
+
+    distance: float
+    first_deviation: float
+    second_deviation: float
+    squared_jump: float
 
 
 @kernel
-def are_distinct(gaussians: Gaussians, first: int, second: int) -> bool:
-    ours, theirs = gaussians.clusters[first], gaussians.clusters[second]
-    return bool(ours != theirs and ours != NO_CLUSTER and theirs != NO_CLUSTER)
-
-
-@kernel
-def entropy(share: float) -> float:
-    return -share * math.log(share) - (1.0 - share) * math.log(1.0 - share)
+def are_distinct(ours: int, theirs: int) -> bool:
+    """Say whether two ids are those of different clusters."""
+    return bool((ours != theirs) & (ours != NO_CLUSTER) & (theirs != NO_CLUSTER))
 
 
 @allocating_kernel
-def gap_gain(gaussians: Gaussians, first: int, second: int, share: float) -> tuple[float, float]:
-    """Return the gain along Fisher's line, for each bit that the split costs, and the squared distance of the means."""
-    ours, theirs, size = gaussians.covariances[first], gaussians.covariances[second], gaussians.means.shape[1]
-    within, offset, line, trace = np.empty((size, size)), np.empty(size), np.empty(size), 0.0
+def along_fishers_line(gaussians: Gaussians, first: int, second: int) -> Line:
+    ours, theirs, size = gaussians.covariances[first], gaussians.covariances[second], len(gaussians.means)
+    our_ridge, their_ridge = RIDGE * gaussians.variances[first] / size, RIDGE * gaussians.variances[second] / size
+    within, offset, line = np.empty((size, size)), np.empty(size), np.empty(size)
     for k in range(size):
-        offset[k] = line[k] = gaussians.means[second, k] - gaussians.means[first, k]
+        offset[k] = line[k] = gaussians.means[k, second] - gaussians.means[k, first]
         for i in range(size):
-            within[k, i] = share * ours[k, i] + (1.0 - share) * theirs[k, i]
-        trace += within[k, k]
-    solve(cholesky(within, LINE_RIDGE * trace / size + 1e-20), line)
-    between = share * (1.0 - share) * dot(line, offset) ** 2
-    our_variance = their_variance = 1e-12 * between + 1e-200
+            within[k, i] = ours[k, i] + theirs[k, i]
+    solve(cholesky(within, our_ridge + their_ridge), line)
+    our_variance, their_variance, jump = our_ridge * dot(line, line), their_ridge * dot(line, line), 0.0
     for k in range(size):
         our_variance += line[k] * dot(ours[k], line)
         their_variance += line[k] * dot(theirs[k], line)
-    whole = share * our_variance + (1.0 - share) * their_variance + between
-    gain = 0.5 * (share * math.log(whole / our_variance) + (1.0 - share) * math.log(whole / their_variance))
-    return (gain / entropy(share) - 1.0) * math.log(2.0), dot(offset, offset)
+        jump += line[k] * dot(gaussians.jumps[k], line)
+    our_deviation, their_deviation = math.sqrt(our_variance / (1.0 + RIDGE)), math.sqrt(their_variance / (1.0 + RIDGE))
+    return Line(dot(line, offset), our_deviation + TINY, their_deviation + TINY, jump)
 
 
 @kernel
-def first_share(gaussians: Gaussians, first: int, second: int) -> float:
-    share = gaussians.readings[first] / (gaussians.readings[first] + gaussians.readings[second])
-    return float(min(max(share, 1e-12), 1.0 - 1e-12))
+def separation(gaussians: Gaussians, first: int, second: int, line: Line, has_window: bool) -> float:
+    """Return the separation of two groups.
+
+    A loud state may lie around a quiet one, so a difference in variance counts too. A window shows loudness as a value
+    instead. Its tail is a broad group that ends in a tight one, so there only the broader group's deviation counts.
+    """
+    if has_window:
+        return line.distance / (2.0 * max(line.first_deviation, line.second_deviation))
+    small, large = (first, second) if gaussians.shares[first] < gaussians.shares[second] else (second, first)
+    ratio = gaussians.variances[small] / gaussians.variances[large]
+    would_blur = ratio > BLURRING * max(gaussians.shares[small] / RAREST, 1.0)
+    loudness = math.inf if would_blur else LOUDNESS * abs(math.log(ratio))
+    return max(line.distance / (line.first_deviation + line.second_deviation), loudness)
 
 
 @kernel
-def readings_per_sample(state: Map, gaussians: Gaussians, variance: float) -> float:
-    """Return how many readings are worth one independent one, in a group that the stream may have crept through."""
-    if state.config.window_error > 0.0:  # a window creeps by design, and its ripple is allowed for
-        return float(state.config.readings_per_sample)
-    return max(CREEP * variance / (gaussians.step_variance + 1e-100), 1.0)
+def dimensions(gaussians: Gaussians, first: int, second: int) -> float:
+    """Return the participation ratio (Σλ)² / Σλ² of the groups' mean covariance, with each scaled to a trace of 1."""
+    ours, theirs, total = gaussians.covariances[first], gaussians.covariances[second], 0.0
+    our_factor, their_factor = 0.5 / gaussians.variances[first], 0.5 / gaussians.variances[second]
+    for k in range(len(ours)):
+        for i in range(len(ours)):
+            total += (our_factor * ours[k, i] + their_factor * theirs[k, i]) ** 2
+    return 1.0 / total
 
 
 @kernel
-def variance_within(gaussians: Gaussians, first: int, second: int) -> float:
-    readings = gaussians.readings[first] + gaussians.readings[second]
-    return float((scatter(gaussians, first) + scatter(gaussians, second)) / readings)
+def smaller_share(gaussians: Gaussians, first: int, second: int) -> float:
+    """Return the smaller group's share. One of the two may count by its recent share instead.
 
-
-@kernel
-def shape_worth(
-    state: Map, gaussians: Gaussians, first: int, second: int, spreads: tuple[float, float, float]
-) -> float:
-    """Return the gain in every dimension less its price, given ln σ of the two groups and of their union."""
-    ours, theirs, share = gaussians.readings[first], gaussians.readings[second], first_share(gaussians, first, second)
-    gain = spreads[2] - share * spreads[0] - (1.0 - share) * spreads[1] - entropy(share)
-    price = SHAPE_PRICE * math.sqrt(2.0 * min(ours, theirs) / gaussians.total) / state.config.detail
-    samples = gaussians.total / readings_per_sample(state, gaussians, variance_within(gaussians, first, second))
-    price += (WINDOW_CHANCE if state.config.window_error > 0.0 else SHAPE_CHANCE) / samples
-    price *= gaussians.means.shape[1] * (SHAPE_KEPT if are_distinct(gaussians, first, second) else 1.0)
-    return float(gain * (ours + theirs) / gaussians.total - price)
+    So a new state soon parts from an old one, but not from the passage that led to it.
+    """
+    ours, theirs, recent = gaussians.shares[first], gaussians.shares[second], gaussians.recent_shares
+    return float(max(min(max(ours, recent[first]), theirs), min(ours, max(theirs, recent[second]))))
 
 
 @allocating_kernel
-def gap_worth(state: Map, gaussians: Gaussians, first: int, second: int) -> float:
-    """Return the gain along Fisher's line less its price, or −∞ if that is no gain. It needs no blur."""
-    gain, distance = gap_gain(gaussians, first, second, first_share(gaussians, first, second))
-    smaller = min(gaussians.readings[first], gaussians.readings[second])
-    # Only its root counts, since a gap lies along one line and the creep is summed over all.
-    creep = readings_per_sample(state, gaussians, variance_within(gaussians, first, second))
-    price = GAP_PRICE + GAP_CHANCE / math.sqrt(smaller / max(math.sqrt(creep), state.config.readings_per_sample))
-    if are_distinct(gaussians, first, second):  # however slight: a far new mode shrinks every old distance
-        price *= GAP_KEPT
-    else:
-        price -= SLIGHT_PRICE * math.log(min(distance * gaussians.width * smaller / gaussians.total + 1e-100, 1.0))
-    margin = gain - price + DETAIL_DISCOUNT * math.log(state.config.detail)
-    return float(margin * smaller / gaussians.total) if margin > 0.0 else -math.inf
+def slightness(gaussians: Gaussians, first: int, second: int) -> float:
+    """Return about the share of the stream that lies further from the larger group than the smaller group does."""
+    distances, variances, total = np.empty(MAX_LANDMARKS), gaussians.variances, 0.0
+    measure_from(gaussians, first if gaussians.shares[first] > gaussians.shares[second] else second, distances)
+    difference = distances[first] + distances[second] + (variances[first] ** 0.5 - variances[second] ** 0.5) ** 2
+    for other in range(MAX_LANDMARKS):
+        if gaussians.shares[other] > 0.0:
+            away = distances[other] + variances[other]
+            total += gaussians.shares[other] * away / (away + difference)
+    return total
+
+
+@kernel
+def slowness(gaussians: Gaussians, first: int, second: int, line: Line) -> float:
+    """Return 0 if the stream steps across the groups or jumps between them, and 1 if it only creeps."""
+    ours, theirs = gaussians.shares[first], gaussians.shares[second]
+    within = (ours * gaussians.variances[first] + theirs * gaussians.variances[second]) / (ours + theirs)
+    jumping = JUMP * line.squared_jump / (line.distance**2 + TINY)
+    briskness = max(gaussians.randomness, gaussians.step_variance / within, jumping)
+    return float(1.0 - min(briskness, 1.0) ** 2)
+
+
+@allocating_kernel
+def judge(state: Map, gaussians: Gaussians, first: int, second: int) -> tuple[float, float]:
+    """Return the separation of two groups, and the separation beyond which they are apart."""
+    line, has_window = along_fishers_line(gaussians, first, second), state.config.window_error > 0.0
+    doubt = SMALL / math.sqrt(max(smaller_share(gaussians, first, second), RAREST))
+    doubt += SLIGHT * slightness(gaussians, first, second)
+    doubt += (SLOW_WINDOW if has_window else SLOW) * slowness(gaussians, first, second, line)
+    if are_distinct(gaussians.clusters[first], gaussians.clusters[second]):
+        doubt *= KEPT
+    needed = (ONE_CLOUD + THIN / dimensions(gaussians, first, second)) * math.exp(doubt / state.config.detail)
+    return separation(gaussians, first, second, line, has_window), needed

@@ -119,7 +119,9 @@ def note_steps(sensors: Sensors, row: Floats, seen: int, keeps_usual: bool) -> N
             usual = min(sensor.usual_step or step, WIDEST_STEPS * sensor.resolution)  # The first may be a glitch.
             sensor.usual_step = usual + (min(step, LONGEST_STEP * usual) - usual) / USUAL_STEP_MEMORY
         if not math.isnan(step):
-            sensor.squared_step += rate * (min(step * sensor.factor, 1.0) ** 2 - sensor.squared_step)
+            square = min(step * sensor.factor, 1.0) ** 2
+            sensor.squared_step += rate * (square - sensor.squared_step)
+            sensor.quartic_step += rate * (square * square - sensor.quartic_step)
         sensor.last = sensor.last if math.isnan(value) else value
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.clusters.ids import clarity, classify, is_due, note_stay, regroup
+from argand.model.clusters.repeats import note_fingerprint
 from argand.model.grid import snap_part
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.linalg import dot
@@ -78,6 +79,7 @@ def remember(state: Map, sensors: Sensors, row: Floats, residual: Floats, cluste
     credit(landmarks, slot, 1.0, fresh if has_returned else 0.0, now)
     landmarks.spread[slot] += (min(distance, LARGEST_SPREAD) - landmarks.spread[slot]) / landmarks.wins[slot]
     absorb(sensors, slot, row)
+    note_fingerprint(state, sensors, row)
     note_steps(sensors, row, now, state.config.rule == LATERAL)
     note_stay(state, slot, cluster)
     if state.config.rule == LATERAL and landmarks.wins[slot] == 1.0 and crowds_vacancy(landmarks, slot):

@@ -27,7 +27,7 @@ from argand.model.map.state import (
 from argand.model.settings import MAX_FEATURES, ModelSettings
 
 LEAST_KEPT = 0.2  # A map is laid out afresh if the columns that stay have less than this share of its guide.
-SAMPLES_IN_WINDOW = 5
+USUAL_WINDOW = 100  # Grouping counts its readings as if the window were no longer than this.
 LEAST_WINDOW_ERROR = 0.1  # what is left of a wave after three of its cycles
 
 
@@ -92,7 +92,7 @@ class OnlineMap:
         config["rule"] = {"lateral": LATERAL, "snap": SNAP, "kohonen": KOHONEN}[settings.rule]
         config["is_linear"] = settings.neuron == "linear"
         config["is_complex"] = is_complex
-        config["readings_per_sample"] = max((settings.window or 0) / SAMPLES_IN_WINDOW, 1)
+        config["pace"] = max((settings.window or 0) / USUAL_WINDOW, 1)
         config["window_error"] = max(settings.window**-0.5, LEAST_WINDOW_ERROR) if settings.window else 0
         self.reconfigure(settings)
 
@@ -177,13 +177,15 @@ class OnlineMap:
         parts = [landmarks["cluster"] == cluster for cluster in ids]
         centres, scatters = np.stack([pool(means[part], variances[part], wins[part]) for part in parts], axis=1)
         profiles = []
-        for cluster, part, centre, scatter, contrast in zip(
-            ids, parts, centres, scatters, contrasts(centres, scatters), strict=True
-        ):
+        for own, (cluster, part) in enumerate(zip(ids, parts, strict=True)):
+            other, of_levels, of_spreads = contrasts(centres, scatters, own)
             place = self._grid.snap(np.average(points[part], weights=wins[part]))
             size, ago = int(wins[part].sum()), self.seen - 1 - int(landmarks["last_seen"][part].max())
+            spread, most_like = np.sqrt(scatters[own]), None if other == own else ids[other]
             profiles.append(
-                ClusterProfile(cluster, size, centre, np.sqrt(scatter), contrast, place.real, place.imag, ago)
+                ClusterProfile(
+                    cluster, size, centres[own], spread, most_like, of_levels, of_spreads, place.real, place.imag, ago
+                )
             )
         return profiles
 

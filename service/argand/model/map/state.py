@@ -12,7 +12,9 @@ MAX_LANDMARKS = 128  # room for landmarks; an index must fit in one byte, see `f
 NEIGHBOURS = 5
 ACTIVE = 3  # of those, that have a part in the neuron's input
 COMPONENTS = 12  # in which clusters are judged
-MOST_CLUSTERS = MAX_LANDMARKS // 2  # so that some pair of landmarks can always be merged
+MOST_CLUSTERS = 96  # fewer than the landmarks, so that some pair of those can always be merged
+MOST_NAMED = 64  # fewer than the clusters, so that some pair of those can always make room
+FINGERPRINTS = 1024  # cells that readings are hashed to
 WARM_UP = 400  # readings
 SIDE = 12  # neurons along each side of the Kohonen rule's square
 NO_CLUSTER = -1
@@ -34,6 +36,7 @@ SENSOR = record(
         ("resolution", "f8"),  # its smallest step, or zero if it has never moved
         ("usual_step", "f8"),  # a running mean of the steps that are not zero, under the lateral rule
         ("squared_step", "f8"),  # a running mean, in scaled units
+        ("quartic_step", "f8"),  # the same of its fourth power
         ("last", "f8"),  # NaN until known
         ("is_patchy", "?"),  # some landmarks have never seen it
         ("is_paired", "?"),  # it shares one scale with the next, as the parts of a complex value or an angle do
@@ -97,9 +100,11 @@ ROSTER = record(
         ("ids", "i8", MOST_CLUSTERS),  # of the living clusters, in rising order
         ("count", "i8"),
         ("last_id", "i8"),
+        ("enrolled", "i8"),  # when that was given
         ("regrouped", "i8"),  # when
-        ("strays", "i8"),  # readings in no cluster since then
+        ("strays", "i8"),  # readings since then that may be of a new state
         ("debt", "i8"),  # readings that it would take to pay for the regroupings so far
+        ("fingerprints", "u1", FINGERPRINTS),  # see `repeats.py`
     ]
 )
 
@@ -111,9 +116,9 @@ CONFIG = record(
         ("ruling", "f8", 3),
         ("limit", "f8"),
         ("detail", "f8"),
-        ("readings_per_sample", "f8"),  # overlapping windows are not independent
+        ("pace", "f8"),  # readings that count as one in grouping, since a long window slows the stream down
         ("window_error", "f8"),  # of its statistics, as a share of the spread; zero with no window
-        ("named", "i8", MOST_CLUSTERS),  # the clusters that must last
+        ("named", "i8", MOST_NAMED),  # the clusters that must last
         ("named_count", "i8"),
         ("rule", "u1"),
         ("is_linear", "?"),
@@ -156,9 +161,11 @@ STORED_MAP = {
     "cluster_ids": ("roster", "ids"),
     "cluster_count": ("roster", "count"),
     "last_cluster_id": ("roster", "last_id"),
+    "last_id_given_at": ("roster", "enrolled"),
     "regrouped_at": ("roster", "regrouped"),
     "unclustered_readings": ("roster", "strays"),
     "regrouping_debt": ("roster", "debt"),
+    "fingerprints": ("roster", "fingerprints"),
 }
 STORED_SENSOR = {
     "scaling_centres": "centre",
@@ -167,6 +174,7 @@ STORED_SENSOR = {
     "resolutions": "resolution",
     "usual_steps": "usual_step",
     "squared_steps": "squared_step",
+    "quartic_steps": "quartic_step",
     "last_values": "last",
     "are_patchy": "is_patchy",
     "guide_weights": "guide",

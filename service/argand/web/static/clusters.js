@@ -14,6 +14,7 @@ export function clusterBrief(cluster, share) {
     const value = aspect ? `${aspect} ${measure(centre)}` : measure(centre, cluster.spread[sensor]);
     return label(`${contrast > 0 ? "↑" : "↓"} ${sensor} ${value}`);
   };
+  const likest = cluster.most_like != null && label(`against #${cluster.most_like}`);
   return [
     html(
       "span",
@@ -23,7 +24,7 @@ export function clusterBrief(cluster, share) {
       cluster.name && html("small", {}, `#${cluster.id}`),
       html("span", { class: "end", title: "Share of the clustered readings" }, percent(share)),
     ),
-    html("span", { class: "traits muted" }, cluster.set_apart_by.map(trait)),
+    html("span", { class: "traits muted" }, cluster.set_apart_by.map(trait), likest),
   ];
 }
 
