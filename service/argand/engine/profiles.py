@@ -42,7 +42,8 @@ def profile_of(
     cluster: ClusterProfile, map_id: str, sensors: list[str], columns: Columns, name: str | None, ts: int | None
 ) -> Profile:
     centre, spread, period, aspects = cluster.centre, cluster.spread, None, len(cluster.centre) // len(columns)
-    contrast = np.concatenate([columns.largest(part) for part in cluster.contrast.reshape(aspects, -1)])
+    of_levels, *of_others = cluster.contrast.reshape(aspects, -1)
+    contrast = np.concatenate([columns.contrasts(centre[: len(columns)], of_levels), *map(columns.largest, of_others)])
     sizes = [columns.spreads(part**2) for part in centre.reshape(aspects, -1)[1:]]
     if aspects > 1:
         centre, spread, period = in_users_units(centre, spread)

@@ -8,8 +8,11 @@ import pytest
 from argand.engine.commands import Command
 from argand.engine.engine import Engine
 from argand.library import StreamMap
+from argand.machines.table import MachineTable
+from argand.machines.transforms.windows import Windows
 from argand.model.map.state import MOST_CLUSTERS, MOST_NAMED
 from argand.model.settings import ModelSettings
+from argand.model.ticks import timeless_ticks
 from tests.support import readings_of
 from tests.unit.model.streams import Machine, new_map
 
@@ -94,8 +97,9 @@ def test_a_switch_among_drifting_sensors_parts_its_two_states(seed):
     random, is_on = np.random.default_rng(seed), np.arange(30_000) % 1440 < 500
     rows = np.column_stack([random.normal(is_on * 10, 0.3), wander(random, (30_000, 4), 0.999)])
     placed = new_map(5).step(rows)
-    on, off = main_ids(placed.cluster[5000:], is_on[5000:], share=0.8)
-    assert on != off
+    clusters, is_on = placed.cluster[5000:], is_on[5000:]
+    assert set(clusters[is_on]) & set(clusters[~is_on]) <= {-1}
+    assert (clusters >= 0).mean() > 0.99
 
 
 @pytest.mark.parametrize("set_points", [70, 150])
@@ -186,3 +190,44 @@ def test_a_brief_tells_a_worn_pump_from_the_healthy_one(seed):
 def test_a_brief_says_so_when_a_state_differs_only_in_loudness(seed):
     for other, (most_like, traits) in enumerate(briefs([[0] * 4] * 2, [[100] * 4, [1] * 4], seed)[::-1]):
         assert (most_like, {trait[1:] for trait in traits}) == (other, {("spread", other == 1)})
+
+
+@pytest.mark.parametrize("low", [20, 100, 200, 330])
+def test_a_brief_says_which_way_an_angle_differs(low, seed):
+    random, model = np.random.default_rng(seed), StreamMap(angle=["wind"])
+    for wind in random.normal(low + 50 * (np.arange(2000) // 100 % 2), 2) % 360:
+        model.learn_one({"wind": wind})
+    is_above = {round(p.centre["wind"], -1): p.set_apart_by[0].contrast > 0 for p in model.clusters}
+    assert is_above == {low: False, (low + 50) % 360: True}
+
+
+def test_a_named_cluster_of_a_short_loud_spell_lasts(seed):
+    """Once the scale has shrunk again, its landmarks look like glitches."""
+    for stream in range(40 * seed, 40 * seed + 40):
+        random, online_map = np.random.default_rng(stream), new_map(3)
+        online_map.step(random.normal(0, np.repeat([1, 100, 1], [400, 60, 300])[:, None], (760, 3)))
+        online_map.protect(named := online_map.cluster_ids())
+        online_map.step(random.normal(size=(8000, 3)))
+        assert set(named) <= {profile.id for profile in online_map.clusters()}
+
+
+@pytest.mark.parametrize("glitch", [-9999, 9999])
+@pytest.mark.parametrize("delay", [1, 10, 20])
+def test_a_glitch_while_a_level_changes_leaves_no_trail_in_a_window(delay, glitch, seed):
+    rows = np.random.default_rng(seed).normal(20 * (np.arange(600) >= 500))[:, None]
+    rows[500 + delay], table = glitch, MachineTable(1)
+    windows = Windows(table, 100)
+    table.add([None])
+    levels, root_spreads, _ = windows.step(rows, np.zeros(600, int), timeless_ticks(600))[500:].T
+    assert abs(levels).max() < 25
+    assert root_spreads.max() ** 2 < 11  # which is what the change alone gives if it counts as a swing
+
+
+def test_night_is_a_state_of_a_solar_plant_though_dawn_leaves_no_gap(seed):
+    random, hours = np.random.default_rng(seed), np.arange(6000) / 4
+    sun = np.sin(hours * np.pi / 12).clip(0) * (1 + wander(random, (6000, 1), 0.9)[:, 0] / 6)
+    air = 25 + 3 * np.sin((hours - 2) * np.pi / 12) + wander(random, (6000, 1), 0.99)[:, 0]
+    clusters = new_map(4).step(np.column_stack([sun, sun * random.normal(1, 0.02, 6000), air, air + 30 * sun])).cluster
+    is_judged = ((sun == 0) | (sun > 0.7)) & (hours > 500)
+    night, noon = main_ids(clusters[is_judged], sun[is_judged] > 0)
+    assert night != noon

@@ -29,7 +29,16 @@ def gaussians_of(*parts):
     variances, clusters = np.trace(covariances, axis1=1, axis2=2), np.full(MAX_LANDMARKS, NO_CLUSTER)
     step_variance = np.vstack(parts).var(0).sum()
     return Gaussians(
-        shares, 0 * shares, means, covariances, variances, clusters, 0 * covariances[0], step_variance, 1.0
+        shares,
+        0 * shares,
+        np.zeros((MAX_LANDMARKS, 2)),
+        means,
+        covariances,
+        variances,
+        clusters,
+        0 * covariances[0],
+        step_variance,
+        1.0,
     )
 
 
@@ -115,3 +124,8 @@ def test_a_contrast_is_the_difference_over_the_deviation_of_both_clusters_togeth
     other, of_levels, _ = contrasts(parts.mean(1), parts.var(1), 0)
     assert other == 1
     np.testing.assert_allclose(of_levels, (parts[0].mean(0) - parts[1].mean(0)) / np.vstack(parts).std(0))
+
+
+def test_a_cluster_whose_sensors_are_unknown_is_not_the_most_like():
+    centres = np.array([[0.0, 0.0], [np.nan, np.nan], [0.0, 9.0]])
+    assert contrasts(centres, 1 + 0 * centres, 0)[0] == 2

@@ -110,7 +110,8 @@ def _clusters(old: Arrays) -> Arrays:
     It did not keep the fourth powers of steps, so those start as a Gaussian's.
     """
     new = {"cluster_ids": np.pad(old["cluster_ids"], (0, 96 - 64)), "fingerprints": np.ones(1024, "u1")}
-    return old | new | {"last_id_given_at": old["regrouped_at"], "quartic_steps": 3 * old["squared_steps"] ** 2}
+    new["quartic_steps"] = old["squared_steps"] * np.minimum(3 * old["squared_steps"], 1.0)
+    return old | new | {"last_id_given_at": old["regrouped_at"]}
 
 
 def _map(old: Plain) -> Plain:

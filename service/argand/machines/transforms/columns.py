@@ -71,6 +71,12 @@ class Columns:
         firsts, lasts = columns[self._firsts], columns[self._lasts]
         return np.where(abs(lasts) > abs(firsts), lasts, firsts)
 
+    def contrasts(self, centres: Values, contrasts: Values) -> Values:
+        """Return each sensor's largest contrast. An angle's is positive if that angle is the further round."""
+        turning = centres[self._firsts] * contrasts[self._lasts] - centres[self._lasts] * contrasts[self._firsts]
+        largest = self.largest(contrasts)
+        return np.where(self._is_angle, np.copysign(largest, turning), largest)
+
     def snapshot(self, machine: MachineSnapshot) -> MachineSnapshot:
         return machine._replace(
             values=self.values(machine.values),

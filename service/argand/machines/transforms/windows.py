@@ -38,7 +38,11 @@ def is_away(window: Window, offset: float, rate: float) -> bool:
     has_left = is_far and abs(offset) > FAMILIAR * window.peak
     has_stayed = offset * window.away > 0.0 and abs(offset) > RETURNING * deviation
     window.peak = max((1.0 - rate) * window.peak, abs(offset) if is_far else 0.0)
-    window.away = window.away + math.copysign(1.0, offset) if (has_stayed if window.away else has_left) else 0.0
+    side = math.copysign(1.0, offset)
+    if has_left:  # A glitch can also strike while the signal is away.
+        window.away = side
+    else:
+        window.away = window.away + side if has_stayed else 0.0
     return bool(window.away != 0.0)
 
 

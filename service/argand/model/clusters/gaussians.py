@@ -17,6 +17,7 @@ from argand.model.map.landmarks import mass_shares
 from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map, Sensors
 
 # A landmark takes part once it has so many wins, and one for each unit of its variance, which keeps glitches out.
+# A cluster's members always do, since its id is handed down through them.
 FEWEST_WINS = 2.0
 HORIZON = 20_000.0  # A landmark older than so many readings counts by its rate, so the past never drowns a new state.
 YOUTH = 2000.0  # Shares allow for so many readings still to come, because a short stream forms groups by chance.
@@ -34,6 +35,7 @@ class Gaussians(NamedTuple):
 
     shares: Floats  # These are shares of the stream. A slot that takes no part has zero.
     recent_shares: Floats  # These are shares of the readings since each landmark was founded.
+    spans: Floats  # These are the times of each one's first and last readings, as shares of the stream's length.
     means: Floats  # This has a row for each component, so that loops over slots vectorise.
     covariances: Floats
     variances: Floats  # These are the covariances' traces.
@@ -71,7 +73,8 @@ def count_shares(state: Map, variances: Floats) -> tuple[Floats, Floats]:
         variance = 0.0
         for j in range(len(variances)):
             variance += variances[j, slot]
-        wins = landmarks.wins[slot] if landmarks.wins[slot] >= max(FEWEST_WINS, variance) else 0.0
+        takes_part = landmarks.extent[slot] > 0 or landmarks.wins[slot] >= max(FEWEST_WINS, variance)
+        wins = landmarks.wins[slot] if takes_part else 0.0
         shares[slot] = wins / (max(landmarks.last_seen[slot] - landmarks.founded[slot], 0) + HORIZON * pace)
         recent_shares[slot] = wins / ((now - landmarks.founded[slot]) * (1.0 + YOUTH * pace / now) + RECENCY * pace)
         total += shares[slot]
@@ -126,10 +129,17 @@ def describe_landmarks(state: Map, sensors: Sensors) -> Gaussians:
     randomness = step_variance / (RANDOM * whole_variance(landmarks, points, variances) + 1e-30)
     step_variance *= (len(axes) / len(sensors)) ** (1.0 - WIDENING)
     (shares, recent_shares), clusters = count_shares(state, variances), np.empty(MAX_LANDMARKS, np.int64)
+    spans = np.empty((MAX_LANDMARKS, 2))
     for slot in range(MAX_LANDMARKS):
+        spans[slot, 0], spans[slot, 1] = (
+            landmarks.founded[slot] / state.clock.seen,
+            landmarks.last_seen[slot] / state.clock.seen,
+        )
         clusters[slot] = landmarks.cluster[slot] if landmarks.extent[slot] > 0 else NO_CLUSTER
     traces = np.empty(MAX_LANDMARKS)
-    gaussians = Gaussians(shares, recent_shares, means, covariances, traces, clusters, jumps, step_variance, randomness)
+    gaussians = Gaussians(
+        shares, recent_shares, spans, means, covariances, traces, clusters, jumps, step_variance, randomness
+    )
     widen_the_little_known(state, sensors, gaussians)
     return gaussians
 
@@ -150,5 +160,7 @@ def unite(gaussians: Gaussians, kept: int, gone: int, offset: Floats) -> None:
     gaussians.variances[kept] += part * (gaussians.variances[gone] - gaussians.variances[kept] + between)
     if clusters[kept] == NO_CLUSTER or (part > 0.5 and clusters[gone] != NO_CLUSTER):
         clusters[kept] = clusters[gone]
+    spans = gaussians.spans
+    spans[kept, 0], spans[kept, 1] = min(spans[kept, 0], spans[gone, 0]), max(spans[kept, 1], spans[gone, 1])
     shares[kept], shares[gone] = shares[kept] + shares[gone], 0.0
     gaussians.recent_shares[kept] += gaussians.recent_shares[gone]

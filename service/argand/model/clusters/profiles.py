@@ -64,7 +64,9 @@ def contrasts(centres: Floats, variances: Floats, own: int) -> tuple[int, NDArra
         of_levels = np.nan_to_num(offsets / np.hypot(np.hypot(spreads[own], spreads) / np.sqrt(2), offsets / 2))
         of_spreads = np.nan_to_num(2 * (spreads[own] - spreads) / (spreads[own] + spreads))
     # Each term is what the column's variance gains, as a logarithm, when the clusters are pooled.
-    unlikeness = -np.log(np.maximum(1 - (np.stack([of_levels, of_spreads]) / 2) ** 2, 1e-6)).sum(axis=(0, 2))
+    # A column that only one of them knows tells them wholly apart.
+    kept = (1 - (np.stack([of_levels, of_spreads]) / 2) ** 2) * (np.isnan(centres) == np.isnan(centres[own]))
+    unlikeness = -np.log(np.maximum(kept, 1e-6)).sum(axis=(0, 2))
     unlikeness[own] = np.inf
     other = int(unlikeness.argmin())
     return other, of_levels[other], of_spreads[other]

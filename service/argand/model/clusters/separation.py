@@ -28,6 +28,8 @@ RAREST = 0.005  # A group with a smaller share gets no id. It bears no more doub
 SLIGHT = 0.6  # This is the doubt of a difference that is slight beside the distances to the rest of the stream.
 SLOW, SLOW_WINDOW = 0.8, 0.3  # These are the doubts of groups that the stream creeps through. A window always does.
 JUMP = 2.0  # The stream jumps between two groups if so many times its squared jump covers their squared distance.
+MOST_JUMPING = 0.75  # Jumps lift only part of the doubt, because they may have been made elsewhere.
+LARGE, CALMER = 0.15, 2.0  # A place of rest has this share, and so many times less variance than the other group.
 KEPT = 0.4  # Groups that are already different clusters bear this share of the doubt, so that their ids last.
 TINY = 1e-100
 
@@ -117,12 +119,21 @@ def slightness(gaussians: Gaussians, first: int, second: int) -> float:
 
 
 @kernel
+def resting(gaussians: Gaussians, first: int, second: int) -> float:
+    """Return 1 if one group is where the stream keeps coming to rest, as a solar plant does at night, and else less."""
+    spans, shares, variances = gaussians.spans, gaussians.shares, gaussians.variances
+    overlap = max(min(spans[first, 1], spans[second, 1]) - max(spans[first, 0], spans[second, 0]), 0.0)
+    calm = min(abs(math.log(variances[first] / variances[second])) / math.log(CALMER), 1.0)
+    return float(overlap * calm * min(min(shares[first], shares[second]) / LARGE, 1.0))
+
+
+@kernel
 def slowness(gaussians: Gaussians, first: int, second: int, line: Line) -> float:
-    """Return 0 if the stream steps across the groups or jumps between them, and 1 if it only creeps."""
+    """Return 0 if the stream steps across the groups, jumps between them or rests in one, and 1 if it only creeps."""
     ours, theirs = gaussians.shares[first], gaussians.shares[second]
     within = (ours * gaussians.variances[first] + theirs * gaussians.variances[second]) / (ours + theirs)
-    jumping = JUMP * line.squared_jump / (line.distance**2 + TINY)
-    briskness = max(gaussians.randomness, gaussians.step_variance / within, jumping)
+    jumping = min(JUMP * line.squared_jump / (line.distance**2 + TINY), MOST_JUMPING)
+    briskness = max(gaussians.randomness, gaussians.step_variance / within, jumping, resting(gaussians, first, second))
     return float(1.0 - min(briskness, 1.0) ** 2)
 
 
