@@ -198,7 +198,8 @@ async def test_a_cluster_lists_its_machines_and_all_its_sensors_with_the_telling
     await expect(page.locator(".machine")).to_have_count(2)
     assert sorted(await page.locator(".machine .row:first-child .name").all_text_contents()) == ["m14", "m15"]
     await expect(page.locator("#cluster td.name")).to_have_count(60)
-    await expect(page.locator("#cluster td.name").first).to_have_text("s57")
+    # Its own sensor and that of the cluster most like it tell the two apart equally.
+    assert "s57" in (await page.locator("#cluster td.name").all_text_contents())[:2]
     await expect(page.locator("#cluster code")).to_contain_text("argand ctl name --brokers kafka:9092 --key=m1")
 
 

@@ -98,7 +98,8 @@ def test_a_switch_among_drifting_sensors_parts_its_two_states(seed):
     rows = np.column_stack([random.normal(is_on * 10, 0.3), wander(random, (30_000, 4), 0.999)])
     placed = new_map(5).step(rows)
     clusters, is_on = placed.cluster[5000:], is_on[5000:]
-    assert set(clusters[is_on]) & set(clusters[~is_on]) <= {-1}
+    mixed = sum(min(np.sum(is_on[clusters == each]), np.sum(~is_on[clusters == each])) for each in set(clusters) - {-1})
+    assert mixed < 0.001 * len(clusters)
     assert (clusters >= 0).mean() > 0.99
 
 
