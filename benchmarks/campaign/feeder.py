@@ -20,8 +20,8 @@ FAULT, FAULT_EVERY, FAULT_LENGTH = (0, 300, 0, 0), 1000, 80  # in a machine's ow
 
 
 class Feeder:
-    def __init__(self, pipeline: Pipeline, seed: int) -> None:
-        self._pipeline = pipeline
+    def __init__(self, pipeline: Pipeline, brokers: str, seed: int) -> None:
+        self._pipeline, self._brokers = pipeline, brokers
         rows = blobs(10_007, seed=seed)
         self._rows, self._faulty_rows = ([str(row) for row in each.tolist()] for each in (rows, rows + FAULT))
         self._lock = threading.Lock()
@@ -31,9 +31,8 @@ class Feeder:
     def producer(self, **configs: object) -> Producer:
         cheap = {"partitioner": "murmur2_random", "linger.ms": 20, "delivery.report.only.error": True}
         patient = {"queue.buffering.max.messages": 0, "reconnect.backoff.max.ms": 500}
-        return self._pipeline.producer(
-            **cheap | patient | configs, on_delivery=lambda error, _: self._failures.append(error)
-        )
+        configs = cheap | patient | {"bootstrap.servers": self._brokers} | configs
+        return self._pipeline.producer(**configs, on_delivery=lambda error, _: self._failures.append(error))
 
     def flush(self, producer: Producer) -> None:
         assert producer.flush(PATIENCE_S) == 0, "the broker did not take the input"

@@ -65,11 +65,13 @@ def run_campaign(plan: Plan, folder: Path, say: Callable[[str], None] = print) -
         LocalCluster(folder / "kafka", plan.nodes, BROKER) as broker,
         Pipeline(broker.address, folder, False) as pipeline,
         Network(broker.address, plan.seed) as network,
+        Network(broker.address) as faultless_network,
     ):
         pipeline.create(partitions=PARTITIONS)
         options = [f"--map-per={plan.map_per}", f"--checkpoint-seconds={plan.checkpoint_seconds}"]
         fleet = Fleet(pipeline, network, PARTITIONS if plan.map_per == "key" else 1, options)
-        rig = Rig(broker, pipeline, feeder := Feeder(pipeline, plan.seed), fleet)
+        way_in = faultless_network.proxy(hides_empty_cluster=True) if plan.nodes == 1 else broker
+        rig = Rig(broker, pipeline, feeder := Feeder(pipeline, way_in.address, plan.seed), fleet)
         for _ in range(plan.replicas):
             fleet.start()
         with feeder.flowing(plan.rate):

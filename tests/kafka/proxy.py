@@ -79,8 +79,8 @@ class Network:
         self._thread.join()
         self._loop.close()
 
-    def proxy(self):
-        self._run((proxy := Proxy(self)).listen())
+    def proxy(self, hides_empty_cluster=False):
+        self._run((proxy := Proxy(self, hides_empty_cluster)).listen())
         return proxy
 
     def close(self, proxy):
@@ -108,10 +108,16 @@ class Network:
 
 
 class Proxy:
-    """One client's way to the cluster. Traffic with the nodes in `cut_off`, counted from 0, stands still."""
+    """One client's way to the cluster. Traffic with the nodes in `cut_off`, counted from 0, stands still.
 
-    def __init__(self, network):
+    With `hides_empty_cluster`, a metadata reply that lists no node resets the connection instead of arriving. A lone
+    node sends such replies while it shuts down. librdkafka then forgets every address, and now and then does not go
+    back to its bootstrap servers (https://github.com/confluentinc/librdkafka/issues/5301).
+    """
+
+    def __init__(self, network, hides_empty_cluster):
         self._network, self.servers, self.cut_off = network, [], set()
+        self._hides_empty_cluster = hides_empty_cluster
         self._next_produce = {}  # an event for each transactional id whose next accepted batch is awaited
         self._tasks = set()  # the loop holds them only weakly
 
@@ -171,6 +177,8 @@ class Proxy:
                 if event := self._next_produce.pop(transactional_id, None):
                     event.set()
                     await asyncio.sleep(0.005)  # the late commit gets ahead of the next batch
+                if self._hides_empty_cluster and api == Api.METADATA and HOST.encode() not in reply:
+                    break
                 if api in (Api.METADATA, Api.FIND_COORDINATOR):
                     for real, own in zip(self._network.ports, self._own_ports, strict=True):
                         reply = reply.replace(HOST.encode() + real.to_bytes(4), HOST.encode() + own.to_bytes(4))
