@@ -1,6 +1,7 @@
 """A map finds the states that a plant's people would recognise, and no others. All the streams are simulated."""
 
 import statistics
+from itertools import product
 
 import numpy as np
 import pytest
@@ -67,10 +68,12 @@ def test_a_cloud_that_wanders_slowly_is_one_cluster(memory, noise, features, see
     assert online_map.cluster_count == 1
 
 
-def test_ids_stop_growing_while_the_states_do_not_change(seed):
-    random, online_map, centres = np.random.default_rng(seed), new_map(10), 30 * np.eye(10)[:3]
-    rows = centres[np.arange(500_000) // 700 % 3] + random.lognormal(size=(500_000, 10))
-    assert ids_given(online_map.step(rows[:5000])) == 3
+@pytest.mark.parametrize(("shape", "states"), [("skewed", 3), ("skewed", 6), ("heavy-tailed", 6)])
+def test_ids_stop_growing_while_the_states_do_not_change(shape, states, seed):
+    """The far readings of several states must not pool into a loud state that comes and goes."""
+    random, online_map, centres = np.random.default_rng(seed), new_map(10), 30 * np.eye(10)[:states]
+    rows = centres[np.arange(500_000) // 700 % states] + CLOUDS[shape](random, (500_000, 10))
+    assert ids_given(online_map.step(rows[:5000])) == states
     assert online_map.step(rows[5000:]).changes == []
 
 
@@ -130,8 +133,7 @@ def test_names_leave_room_for_new_states(seed):
     assert (name(named[0], ""), name(last, "in its place")) == ("applied", "applied")
 
 
-@pytest.mark.parametrize("features", [4, 8, 20])
-@pytest.mark.parametrize("loudness", [30, 100, 1000])
+@pytest.mark.parametrize(("loudness", "features"), [(10, 8), (10, 20), *product([30, 100, 1000], [4, 8, 20])])
 def test_quiet_states_stay_apart_beside_a_loud_one(loudness, features, seed):
     random, states, online_map = np.random.default_rng(seed), np.arange(18_000) // 200 % 6, new_map(features)
     centres = 6 * np.eye(6, features)

@@ -17,7 +17,7 @@ from argand.model.map.landmarks import is_named
 from argand.model.map.state import MAX_LANDMARKS, MOST_CLUSTERS, NO_CLUSTER, Map, Sensors
 
 LOYALTY = 3.0  # It costs so many times more to join groups of different clusters, which keeps borders where they were.
-MISMATCH = 30.0  # Joining costs twice as much where variances differ by this factor, so loud groups join each other.
+MISMATCH = 15.0  # Joining costs twice as much where variances differ by this factor, so loud groups join each other.
 SHUFFLED = 0.4  # A stream with this randomness does not creep.
 CLEAR = 1.8  # No two parts of one cloud have this separation.
 

@@ -60,8 +60,9 @@ def contrasts(centres: Floats, variances: Floats, own: int) -> tuple[int, NDArra
     is most like itself, and for a constant or unknown column.
     """
     offsets, spreads = centres[own] - centres, np.sqrt(variances)
+    pooled_spreads = np.hypot(np.hypot(spreads[own], spreads) / np.sqrt(2), offsets / 2)
     with np.errstate(invalid="ignore", divide="ignore"):
-        of_levels = np.nan_to_num(offsets / np.hypot(np.hypot(spreads[own], spreads) / np.sqrt(2), offsets / 2))
+        of_levels = np.nan_to_num(offsets / pooled_spreads).clip(-2, 2)
         of_spreads = np.nan_to_num(2 * (spreads[own] - spreads) / (spreads[own] + spreads))
     # Each term is what the column's variance gains, as a logarithm, when the clusters are pooled.
     # A column that only one of them knows tells them wholly apart.

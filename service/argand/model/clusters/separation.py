@@ -21,8 +21,9 @@ from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map
 # One cloud's separation is the first plus the second over its dimensions, since the parts of a thin one overlap least.
 ONE_CLOUD, THIN = 0.95, 0.75
 RIDGE = 0.1  # This share of a group's mean variance is added in every direction.
-LOUDNESS = 0.35  # Each factor of e between the groups' variances is as good as so much separation.
-BLURRING = 30.0  # A rare group with so many times the variance of another is apart from it, or it would blur it.
+# Each factor of e between the groups' variances is as good as so much separation, times the fourth root of their
+# dimensions. With more of those, a single reading shows more surely how loud its state is.
+LOUDNESS = 0.35
 SMALL = 0.1  # This is the doubt of a small group, divided by the root of its share.
 RAREST = 0.005  # A group with a smaller share gets no id. It bears no more doubt either, so far glitches stay outside.
 SLIGHT = 0.6  # This is the doubt of a difference that is slight beside the distances to the rest of the stream.
@@ -69,22 +70,6 @@ def along_fishers_line(gaussians: Gaussians, first: int, second: int) -> Line:
 
 
 @kernel
-def separation(gaussians: Gaussians, first: int, second: int, line: Line, has_window: bool) -> float:
-    """Return the separation of two groups.
-
-    A loud state may lie around a quiet one, so a difference in variance counts too. A window shows loudness as a value
-    instead. Its tail is a broad group that ends in a tight one, so there only the broader group's deviation counts.
-    """
-    if has_window:
-        return line.distance / (2.0 * max(line.first_deviation, line.second_deviation))
-    small, large = (first, second) if gaussians.shares[first] < gaussians.shares[second] else (second, first)
-    ratio = gaussians.variances[small] / gaussians.variances[large]
-    would_blur = ratio > BLURRING * max(gaussians.shares[small] / RAREST, 1.0)
-    loudness = math.inf if would_blur else LOUDNESS * abs(math.log(ratio))
-    return max(line.distance / (line.first_deviation + line.second_deviation), loudness)
-
-
-@kernel
 def dimensions(gaussians: Gaussians, first: int, second: int) -> float:
     """Return the participation ratio (Σλ)² / Σλ² of the groups' mean covariance, with each scaled to a trace of 1."""
     ours, theirs, total = gaussians.covariances[first], gaussians.covariances[second], 0.0
@@ -93,6 +78,20 @@ def dimensions(gaussians: Gaussians, first: int, second: int) -> float:
         for i in range(len(ours)):
             total += (our_factor * ours[k, i] + their_factor * theirs[k, i]) ** 2
     return 1.0 / total
+
+
+@kernel
+def separation(gaussians: Gaussians, first: int, second: int, line: Line, has_window: bool) -> float:
+    """Return the separation of two groups.
+
+    A loud state may lie around a quiet one, so a difference in variance counts too. A window shows loudness as a value
+    instead. Its tail is a broad group that ends in a tight one, so there only the broader group's deviation counts.
+    """
+    if has_window:
+        return line.distance / (2.0 * max(line.first_deviation, line.second_deviation))
+    ratio = gaussians.variances[first] / gaussians.variances[second]
+    loudness = LOUDNESS * abs(math.log(ratio)) * dimensions(gaussians, first, second) ** 0.25
+    return max(line.distance / (line.first_deviation + line.second_deviation), loudness)
 
 
 @kernel

@@ -8,7 +8,7 @@ from argand.model.jit.records import Floats
 from argand.model.map.state import MAX_LANDMARKS, Landmarks, Sensors
 
 RANDOM = 0.75  # Steps are capped, so in random order they may show only this share of the stream's variance.
-FARTHEST = 2.0  # A landmark counts as no more scaled units from the centre, so that a glitch adds little variance.
+WINSORISING = 2.0  # A landmark counts as no more scaled units from the centre, so a glitch adds little variance.
 
 
 @allocating_kernel
@@ -35,7 +35,7 @@ def whole_variance(landmarks: Landmarks, points: Floats, variances: Floats) -> f
     for j in range(len(points)):
         readings = first = second = 0.0
         for slot in range(MAX_LANDMARKS):
-            value, wins = clamp(points[j, slot], FARTHEST), landmarks.wins[slot]
+            value, wins = clamp(points[j, slot], WINSORISING), landmarks.wins[slot]
             readings, first = readings + wins, first + wins * value
             second += wins * (value * value + min(variances[j, slot], 1.0))
         total += second / readings - (first / readings) ** 2
