@@ -18,13 +18,16 @@ from typing import NamedTuple
 import numpy as np
 
 from argand.model.novelty.detector import NoveltyDetector
-from argand.model.novelty.protocol import ALARM, Verdicts
+from argand.model.novelty.verdicts import ALARM, Verdicts
 from argand.model.settings import ModelSettings
 from benchmarks.rolling_gaussian import rolling_gaussian
 from benchmarks.tables import print_table
 from benchmarks.ticks import ticks_of
 
-HELD_OUT = ("batadal", "room")
+HELD_OUT = ("batadal", "gasturbine", "smd", "steel", "temperature")
+SIMULATED = ("batadal", "cmapss", "tep")
+PLANTED = ("gasturbine", "room", "steel", "tetouan")  # These are real streams with simulated faults.
+SHORTEST_FAULT, EARLIEST_WARNING = 3, 250  # These are in rows.
 SKAB_LEAD_IN, SHUTTLE_LEAD_IN = 400, 1000
 
 
@@ -87,40 +90,63 @@ def roc_area(labels: np.ndarray, novelty: np.ndarray) -> float:
     return float(below.mean() / 2 / len(healthy))
 
 
-def figures(labels: np.ndarray, novelty: np.ndarray, is_alarm: np.ndarray) -> list[float]:
-    """Return the share of each fault in alarm, that of the healthy rows, their rate of openings, and the ROC area."""
-    faults = [
-        span for span in np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1) if labels[span[0]] == 1
-    ]
-    is_opening = is_alarm & ~np.r_[False, is_alarm[:-1]]
-    found = np.mean([is_alarm[span].mean() for span in faults]) if faults else np.nan
-    area = roc_area(labels, novelty) if faults else np.nan
-    return [found, is_alarm[labels == 0].mean(), is_opening[labels == 0].mean(), area]
+def average_precision(labels: np.ndarray, novelty: np.ndarray) -> float:
+    """Return the mean, over the faulty rows, of the share of faulty rows among those that are at least as novel."""
+    every, faulty = np.sort(-novelty[labels >= 0]), np.sort(-novelty[labels == 1])
+    return float(np.mean(np.searchsorted(faulty, faulty, "right") / np.searchsorted(every, faulty, "right")))
 
 
-def mean_of(table: np.ndarray) -> np.ndarray:
-    """Leave out the figures that a run without faults lacks."""
-    return np.ma.masked_invalid(table).mean(axis=0).filled(np.nan)
+class Tally(NamedTuple):
+    faults: int
+    caught: int
+    false_pages: int
+    healthy_rows: int
+    healthy_in_alarm: float  # This is a share, and so is the next.
+    fault_in_alarm: float
+    precision: float
 
 
-def summarise(name: str, sets: list[np.ndarray]) -> list[str]:
-    found, false, pages, area = mean_of(np.array([mean_of(runs) for runs in sets]))
-    worst = max(runs[:, 1].max() for runs in sets)
-    return [name, f"{found:.3f}", f"{false:.1%}", f"{worst:.1%}", f"{pages * 10_000:.1f}", f"{area:.3f}"]
+def tally(labels: np.ndarray, novelty: np.ndarray, is_alarm: np.ndarray) -> Tally:
+    """A fault is caught if an incident opens during it, or in unscored rows just before it and is still open."""
+    spans = np.flatnonzero(np.diff(np.r_[0, labels == 1, 0])).reshape(-1, 2)
+    is_opening, is_healthy, caught = np.diff(np.r_[0, is_alarm]) == 1, labels == 0, []
+    for start, end in spans[spans[:, 1] - spans[:, 0] >= SHORTEST_FAULT]:
+        last_scored = np.flatnonzero(labels[:start] >= 0).max(initial=-1)
+        first = max(last_scored + 1, start - EARLIEST_WARNING) if is_alarm[start] else start
+        caught.append(is_opening[first : end + SHORTEST_FAULT].any())
+    found = np.mean([is_alarm[start:end].mean() for start, end in spans]) if len(spans) else np.nan
+    precision = average_precision(labels, novelty) if len(spans) else np.nan
+    counts = len(caught), sum(caught), is_opening[is_healthy].sum(), is_healthy.sum()
+    return Tally(*counts, is_alarm[is_healthy].mean(), found, precision)
+
+
+def figures(runs: list[Tally]) -> list[float]:
+    """Pool a set's counts, and take the mean of its runs' shares."""
+    faults, caught, false_pages, healthy_rows = np.sum(runs, axis=0)[:4]
+    f1 = 2 * caught / (caught + faults + false_pages)
+    return [f1, caught / faults, 10_000 * false_pages / healthy_rows, *np.nanmean(runs, axis=0)[4:]]
+
+
+def summarise(name: str, sets: list[list[float]]) -> list[str]:
+    f1, caught, pages, false, found, precision = np.mean(sets, axis=0)
+    return [name, f"{f1:.2f}", f"{caught:.2f}", f"{pages:.1f}", f"{false:.1%}", f"{found:.2f}", f"{precision:.2f}"]
 
 
 def report_sets(paths: list[Path]) -> None:
     runs = defaultdict(list)
     for path in paths:
         runs[path.parent.name].append(read_run(path))
-    header = ["Sets", "A fault's rows in alarm", "Healthy rows", "Worst run", "False pages in 10,000", "ROC area"]
+    header = ["Sets", "Page F1", "Caught", "False pages", "Healthy in alarm", "Fault in alarm", "Precision"]
+    groups = {name: [name] for name in runs} | {
+        "Real faults": [name for name in runs if name not in SIMULATED + PLANTED],
+        "Simulated plants": [name for name in runs if name in SIMULATED],
+        "Planted faults": [name for name in runs if name in PLANTED],
+        "Tuned on": [name for name in runs if name not in HELD_OUT],
+        "Held out": [name for name in runs if name in HELD_OUT],
+        "All": list(runs),
+    }
     for contender, watch in CONTENDERS.items():
-        sets = {name: np.array([figures(run.labels, *watch(run)) for run in each]) for name, each in runs.items()}
-        groups = {name: [name] for name in sets} | {
-            "Developed on": [name for name in sets if name not in HELD_OUT],
-            "Held out": [name for name in sets if name in HELD_OUT],
-            "All": list(sets),
-        }
+        sets = {name: figures([tally(run.labels, *watch(run)) for run in each]) for name, each in runs.items()}
         lines = [summarise(group, [sets[name] for name in names]) for group, names in groups.items() if names]
         print_table(contender, header, lines)
 

@@ -30,6 +30,7 @@ SELECT * REPLACE (epoch_ms(ts) AS ts, epoch_ms(since) AS since) FROM (
     SELECT published, unnest(from_json(message, '{
         "key": "TEXT", "ts": "BIGINT", "map": "TEXT", "incident": "TEXT", "event": "TEXT", "kind": "TEXT",
         "since": "BIGINT", "novelty": "DOUBLE", "summary": "TEXT", "resolution": "TEXT",
+        "label": "TEXT", "seen_before": "INT",
         "reasons": [{"sensor": "TEXT", "value": "DOUBLE", "usual": "DOUBLE", "peak": "DOUBLE"}],
         "source": {"partition": "INT", "offset": "BIGINT", "item": "INT"}
     }')) FROM fresh WHERE suffix = '.alerts'

@@ -23,6 +23,8 @@ CREATE TABLE IF NOT EXISTS alerts (
     reasons STRUCT(sensor TEXT, value DOUBLE, usual DOUBLE, peak DOUBLE)[],
     source STRUCT(partition INT, "offset" BIGINT, item INT), published TIMESTAMP
 );
+ALTER TABLE alerts ADD COLUMN IF NOT EXISTS label TEXT;
+ALTER TABLE alerts ADD COLUMN IF NOT EXISTS seen_before INT;
 
 -- The name last published. It may be null, since a name can be taken back.
 CREATE OR REPLACE VIEW names AS

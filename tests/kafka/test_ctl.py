@@ -3,6 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from argand.storage import read_checkpoint
 from tests.kafka.harness import wait_for
 from tests.support import run_argand
 
@@ -108,3 +109,34 @@ def test_a_mute_survives_a_kill_and_is_lifted(pipeline):
     pipeline.produce(pump(100, 7.1))
     events = [(alert["event"], alert["resolution"]) for alert in pipeline.wait_results(3, alerts)]
     assert events == [("opened", None), ("closed", "muted"), ("opened", None)]
+
+
+def test_a_label_reaches_every_shard_survives_a_kill_and_can_be_taken_back(pipeline, tmp_path):
+    keys, alerts = [f"p{n}" for n in range(8)], f"{pipeline.output}.alerts"
+
+    def trip(chosen):
+        pipeline.produce([message for key in chosen for message in pump(30, 7.1, key) + pump(200, 2.3, key)])
+
+    pipeline.create(partitions=2)
+    pipeline.produce([message for key in keys for message in pump(800, 2.3, key)])
+    replica = pipeline.serve("--map-per=key")
+    trip(keys[:1])
+    incident = pipeline.wait_results(2, alerts)[0]["incident"]
+    assert "no record" in ctl(pipeline, "label", "unknown", "worn bearing", succeeds=False)
+    assert "shard 1" in ctl(pipeline, "label", incident, "worn bearing", "--note=Outer race.", "--by=night shift")
+    replica.kill()
+
+    pipeline.serve("--map-per=key")
+    assert re.fullmatch(
+        f"{incident} on p0 is the fault worn bearing, by night shift at .*: Outer race.\n", ctl(pipeline, "labels")
+    )
+    trip(keys)
+    assert {
+        (each["key"], each["label"]) for each in pipeline.wait_results(18, alerts) if each["incident"] != incident
+    } == {(key, "worn bearing") for key in keys}
+    ctl(pipeline, "export", tmp_path / "plant.argand")
+    assert [each.name for each in read_checkpoint(tmp_path / "plant.argand").labels.numbered.values()] == [
+        "worn bearing"
+    ]
+    ctl(pipeline, "unlabel", "worn bearing")
+    assert ctl(pipeline, "labels") == "There are no labels.\n"

@@ -56,6 +56,11 @@ def without_briefs(status):
     return status | {"clusters": clusters}
 
 
+def with_new_fields(alert):
+    reasons = [each | {"expected": None, "symptom": "value"} for each in alert["reasons"]]
+    return alert | {"reasons": reasons, "label": None, "seen_before": 0}
+
+
 @every_file
 def test_it_holds_the_same_clusters_names_and_incidents(name):
     case = pinned(name)
@@ -64,12 +69,16 @@ def test_it_holds_the_same_clusters_names_and_incidents(name):
     alarms = [{"kind": "unusual", "since": each["ts"]} | each for each in case["status"]["open_alarms"]]
     for alarm in alarms:
         alarm["reasons"] = [{"peak": reason["value"]} | reason for reason in alarm["reasons"]]
+    alarms = [*map(with_new_fields, alarms)]
+    for alarm in alarms:
+        for reason in alarm["reasons"]:
+            reason["symptom"] = "stuck" if f"{reason['sensor']} stuck at" in alarm["summary"] else "value"
     assert without_briefs(status) == without_briefs({"mutes": []} | case["status"] | {"open_alarms": alarms})
 
 
 def test_it_holds_the_same_closed_incidents_and_sensor_types():
     view = opened(case := pinned("format-2/file-plant")).view
-    assert plain(list(view.closed_incidents())) == case["closed_incidents"] != []
+    assert plain(list(view.closed_incidents())) == [*map(with_new_fields, case["closed_incidents"])] != []
     assert {each.id: each.sensor_types() for each in view.maps()} == case["sensor_types"]
 
 

@@ -31,12 +31,13 @@ def open_checkpoint(
 
 
 @contextmanager
-def checkpointed(engine: Engine, path: Path | None) -> Iterator[None]:
+def checkpointed(engine: Engine, path: Path | None, is_dry_run: bool = False) -> Iterator[None]:
     """Save at the end of the input or on a stop signal. After a failure the file stays as it was, for a rerun."""
     settings = engine.view.settings
-    if checkpoint := open_checkpoint(path, engine.view.model, settings, must_exist=settings.frozen):
+    is_read_only = settings.frozen or is_dry_run
+    if checkpoint := open_checkpoint(path, engine.view.model, settings, must_exist=is_read_only):
         engine.restore(checkpoint)
-    if path is None or settings.frozen:
+    if path is None or is_read_only:
         yield
         return
     try:

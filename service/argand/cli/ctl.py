@@ -12,8 +12,8 @@ from pydantic import Field
 
 from argand.cli.options import flag, options
 from argand.cli.paths import check_paths
-from argand.cli.running import one_line_errors, quiet_kafka_client
-from argand.cli.summary import describe_status
+from argand.cli.running import one_line_errors, quiet_kafka_client, user_name
+from argand.cli.summary import describe_labels, describe_status
 from argand.engine.commands import LONGEST_MUTE_MS, MAX_NAME_LENGTH, Action, Command, Reply
 from argand.engine.settings import WHOLE_TOPIC
 from argand.engine.state.snapshot import CheckpointError, Snapshot
@@ -43,12 +43,17 @@ class Connection:
     def ask(self, request: Command, wait_s: float, upload: Snapshot | None = None) -> list[Reply | None]:
         if len(request.key or "") > MAX_TEXT_LENGTH or len(request.name) > MAX_NAME_LENGTH:
             raise click.UsageError(f"a name has at most {MAX_NAME_LENGTH} characters, and a key {MAX_TEXT_LENGTH}")
-        if (text := f"{request.key}{request.name}{request.sensor}").encode(errors="ignore").decode() != text:
+        if len(request.note) > MAX_TEXT_LENGTH or max(len(request.by), len(request.incident or "")) > MAX_NAME_LENGTH:
+            raise click.UsageError(
+                f"a note has at most {MAX_TEXT_LENGTH} characters, and an id or a user {MAX_NAME_LENGTH}"
+            )
+        texts = request.key, request.name, request.sensor, request.incident, request.note, request.by
+        if (text := "".join(filter(None, texts))).encode(errors="ignore").decode() != text:
             raise click.UsageError("names and keys must be UTF-8")
         return asyncio.run(send_command(self.cluster, self.settings, request, wait_s, upload))
 
-    def order(self, action: Action, upload: Snapshot | None = None, **arguments: Any) -> None:
-        """Report whether the command was applied, and fail unless it was."""
+    def order(self, action: Action, upload: Snapshot | None = None, **arguments: Any) -> list[Reply | None]:
+        """Report whether the command was applied, and fail unless it was. Return each shard's reply."""
         request = _new(action, **arguments)
         replies = self.ask(request, self.settings.wait_seconds, upload)
         answered = {shard: reply for shard, reply in enumerate(replies) if reply}
@@ -65,6 +70,7 @@ class Connection:
             )
         if not applied:
             raise click.ClickException(f"not applied: {answered[0].message}")
+        return replies
 
 
 @click.group("ctl")
@@ -134,6 +140,38 @@ def _shared_map(service: Connection, key: str, cluster_id: int) -> str | None:
 def _accept(service: Connection, key: str | None) -> None:
     """Close a machine's alarm, and count what it is doing as normal from now on."""
     service.order("accept", key=key)
+
+
+@_action("label")
+@click.argument("incident")
+@click.argument("name", required=False)
+@click.option("--normal", is_flag=True, help="It was no fault, so its like stops paging on that machine.")
+@click.option("--note", default="", help="Text to keep with the label.")
+@click.option("--by", default=user_name, show_default="your login", help="Who says so.")
+def _label(service: Connection, incident: str, name: str | None, normal: bool, note: str, by: str) -> None:
+    """Say what an INCIDENT was, open or closed: the known fault NAME, or --normal."""
+    if bool(name and name.strip()) == normal:
+        raise click.UsageError("give either the fault's NAME or --normal")
+    replies = service.order("label", incident=incident, name=(name or "").strip(), note=note, by=by)
+    if len(replies) > 1:  # The other shards have machines of that kind too.
+        service.order("label", label=next(reply.labels[0] for reply in replies if reply and reply.labels))
+
+
+@_action("labels")
+def _labels(service: Connection) -> None:
+    """List the labels, and who gave them."""
+    replies = service.ask(_new("labels"), service.settings.wait_seconds)
+    labels = {label.incident: label for reply in replies if reply for label in reply.labels}
+    click.echo("\n".join(describe_labels(labels.values())) or "There are no labels.")
+    if not all(replies):
+        raise click.ClickException("not every shard is running")
+
+
+@_action("unlabel")
+@click.argument("incident_or_name")
+def _unlabel(service: Connection, incident_or_name: str) -> None:
+    """Take back an incident's label, or every label with a fault's name."""
+    service.order("unlabel", name=incident_or_name)
 
 
 @_action("forget")

@@ -18,8 +18,9 @@ from argand.cli.mode_times import ModeTimes
 from argand.cli.options import options
 from argand.cli.paths import check_paths
 from argand.cli.printing import ResultPrinter
-from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors
-from argand.cli.summary import describe_alert, describe_features, describe_maps
+from argand.cli.running import interrupt_on_sigterm, needing_extra, one_line_errors, user_name
+from argand.cli.summary import describe_alert, describe_features, describe_maps, describe_taught
+from argand.engine.commands import MAX_NAME_LENGTH
 from argand.engine.compiling import compile_kernels
 from argand.engine.engine import Engine
 from argand.engine.notices import EVENTS, Notice
@@ -31,7 +32,8 @@ from argand.preview.advice import advice
 from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
 from argand.readings.files.errors import FileError
 from argand.readings.files.settings import FileSettings
-from argand.readings.reading import Reading, Rejected
+from argand.readings.reading import Entry, Marked, Reading, Rejected
+from argand.report.failures import is_failure
 from argand.report.history import HistoryAccount
 from argand.report.page import report_page
 from argand.storage import is_stream, write_file
@@ -51,6 +53,10 @@ def _is_duration(text: str) -> str:
 
 class MapSettings(BaseModel):
     checkpoint: Path | None = Field(None, description="Go on from this file if it exists, and save the map to it.")
+    dry_run: bool = Field(False, description="Start from the checkpoint, and leave it as it is.")
+    teach: str | None = Field(
+        None, description="A column that names the fault in each faulty row, to learn it by. It is then not a feature."
+    )
     passes: int = Field(1, ge=1, description="Go through the file this many times, and print the last pass.")
     min_error: float = Field(
         0, ge=0, description="Go on to the last pass once a pass's error, half its sum of squares, is below this."
@@ -68,7 +74,7 @@ class MapSettings(BaseModel):
 
     @property
     def carried(self) -> str | None:
-        return self.failures or self.color
+        return self.teach or self.failures or self.color
 
 
 @click.command("map")
@@ -89,7 +95,11 @@ def command(
     alerts = Path("/dev/stdout") if settings.alerts == Path("-") else settings.alerts
     reads: dict[str, Path | BinaryIO | None] = {"FILE": file}
     writes = {"--alerts": alerts, "--report": settings.report, "--plot": settings.plot}
-    if maps.frozen:
+    if len({settings.teach, settings.failures, settings.color} - {None}) > 1:
+        raise click.UsageError("--teach, --color and --failures can only be used together on the same column")
+    if settings.dry_run and not settings.checkpoint:
+        raise click.UsageError("--dry-run needs a --checkpoint")
+    if maps.frozen or settings.dry_run:
         reads["--checkpoint"] = settings.checkpoint
     else:
         writes = {"--checkpoint": settings.checkpoint} | writes
@@ -109,7 +119,7 @@ def command(
             sample.add_entry(*row)
         compile_kernels(has_window=bool(model.window))  # here, where Ctrl-C can stop it
         with _uninterrupted():
-            output = engine.process([entry for _, entry in rows])
+            output = engine.process(_entries(rows, settings))
             outcomes = output.outcomes
             stats.count(output)
             if account:
@@ -140,7 +150,7 @@ def command(
     interrupt_on_sigterm()
     with (
         one_line_errors(CheckpointError, FileError),
-        checkpointed(engine, settings.checkpoint),
+        checkpointed(engine, settings.checkpoint, settings.dry_run),
         alerts_file(alerts, is_live=not file.seekable()) as write_alerts,
     ):
         engine.rewind()  # The file may begin before the checkpoint ends.
@@ -157,6 +167,8 @@ def command(
     if features := list(describe_features(engine.view, unknown)):
         listed = [place for place, note in enumerate(notes) if note.startswith("Features (")] or [len(notes)]
         notes[listed[0] : listed[0] + features[0].startswith("Features (")] = features
+    if settings.teach:
+        notes.append(describe_taught(engine.view.labels()))
     notes += advice(sample, has_window=bool(model.window))
     notes += [f"Warning: {notice.text}." for notice in notices if notice.kind != "sensor_type"]
     if (untold := stats.errors["key_evicted"] - sum(notice.kind == "key_evicted" for notice in notices)) > 0:
@@ -197,6 +209,17 @@ def command(
             )
 
 
+def _entries(rows: list[Row], settings: MapSettings) -> list[Entry]:
+    """Return the rows' entries. With `--teach`, mark those that name a fault."""
+    entries = [entry for _, entry in rows]
+    if settings.teach:
+        user = user_name()
+        for entry in entries:
+            if isinstance(entry, Reading) and entry.carried and is_failure(entry.carried):
+                entry.fault = Marked(entry.carried[:MAX_NAME_LENGTH], user)
+    return entries
+
+
 def _learn_early_passes(
     file: BinaryIO, fields: FileSettings, engine: Engine, settings: MapSettings, notices: list[Notice]
 ) -> None:
@@ -207,7 +230,7 @@ def _learn_early_passes(
 
     def learn(rows: list[Row]) -> None:
         with _uninterrupted():
-            output = engine.process([entry for _, entry in rows])
+            output = engine.process(_entries(rows, settings))
         notices.extend(output.notices)
         errors.append(sum(outcome.error**2 for outcome in output.outcomes if isinstance(outcome, Result)) / 2)
 
@@ -223,8 +246,6 @@ def _learn_early_passes(
 
 def _new_account(settings: MapSettings, engine: Engine) -> HistoryAccount:
     """Find what would stop the report now, not after a long file."""
-    if settings.color and settings.color != settings.carried:
-        raise click.UsageError("--color and --failures can only be used together on the same column")
     if (path := settings.report) and path.suffix.lower() not in (".html", ".htm") and not is_stream(path):
         raise click.UsageError(f"--report: {path} is not a .html file")
     return HistoryAccount(engine.view, has_failures=bool(settings.failures))

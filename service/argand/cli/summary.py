@@ -1,7 +1,7 @@
 """Clusters, as text for a terminal."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from argand.engine.kinds import ESTABLISHED
 from argand.engine.layout import describe
 from argand.engine.profiles import Distinction, Profile
 from argand.machines.alerts import Alert
+from argand.machines.labels import Label
 from argand.readings.files.fields import listed
 from argand.readings.reading import quoted
 from argand.readings.times import iso_time
@@ -90,7 +91,24 @@ def _trait(distinction: Distinction) -> str:
 def describe_alert(alert: Alert) -> str:
     machine = "" if alert.key is None else f" on {printable(alert.key)}"
     ending = f" ({alert.resolution})" if alert.resolution else ""
-    return f"alarm {alert.event}{machine}{ending}: {printable(alert.summary)}"
+    label = f", like {printable(alert.label)}" if alert.label else ""
+    return f"alarm {alert.event}{machine}{ending}{label}: {printable(alert.summary)}"
+
+
+def describe_taught(labels: Iterable[Label]) -> str:
+    counts = Counter(label.name for label in labels if label.name)
+    if not counts:
+        return "Warning: no fault was taught, because no marked row differs from what is normal."
+    return f"Known faults: {', '.join(f'{printable(name)} ({count} example(s))' for name, count in counts.items())}."
+
+
+def describe_labels(labels: Iterable[Label]) -> Iterator[str]:
+    for label in labels:
+        what = "normal" if label.name is None else f"the fault {printable(label.name)}"
+        machine = "" if label.key is None else f" on {printable(label.key)}"
+        when = "" if label.ts is None else f" at {iso_time(label.ts)}"
+        note = f": {printable(label.note)}" * bool(label.note)
+        yield f"{label.incident}{machine} is {what}, by {printable(label.by)}{when}{note}"
 
 
 def describe_status(shard: int, status: StatusReport) -> Iterator[str]:

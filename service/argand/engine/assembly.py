@@ -108,7 +108,9 @@ def _close_round(machine: PartialVector, piece: Reading, max_age_s: float) -> Re
     if all(map(math.isnan, values.values())):
         return None
     layout, cells = Layout.shared(len(values), tuple(values), False), array("d", values.values())
-    return Reading(layout, cells, piece.id, piece.key, ts, piece.source, piece.carried, True, frozenset(repeated))
+    whole = Reading(layout, cells, piece.id, piece.key, ts, piece.source, piece.carried, True, frozenset(repeated))
+    whole.fault = piece.fault
+    return whole
 
 
 def _is_before(ts: float | None, other: float | None) -> bool:

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from argand.engine.profiles import Profile
 from argand.engine.state.snapshot import Snapshot, Storable
 from argand.machines.alerts import Alert
+from argand.machines.labels import Label
 from argand.machines.mutes import Mute
 from argand.readings.reading import MAX_TEXT_LENGTH
 
@@ -14,7 +15,20 @@ MAX_NAME_LENGTH = 80
 LONGEST_MUTE_MS = 366 * 86_400_000
 
 Action = Literal[
-    "status", "checkpoint", "name", "accept", "mute", "unmute", "freeze", "resume", "reset", "forget", "import"
+    "status",
+    "checkpoint",
+    "name",
+    "accept",
+    "mute",
+    "unmute",
+    "freeze",
+    "resume",
+    "reset",
+    "forget",
+    "import",
+    "label",
+    "unlabel",
+    "labels",
 ]
 
 
@@ -28,6 +42,10 @@ class Command(Struct, omit_defaults=True):
     duration_ms: Annotated[int, Meta(ge=0, le=LONGEST_MUTE_MS)] = 0
     upload_offset: Annotated[int, Meta(ge=0)] = 0  # where an import's checkpoint begins in the control topic
     map: str | None = None  # This id chooses a map on every shard, where the key would find it only on its home.
+    incident: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] | None = None
+    note: Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)] = ""
+    by: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] = ""
+    label: Label | None = None  # The shard that had the incident made this, and the others take it as it is.
 
 
 class StatusReport(Struct):
@@ -49,3 +67,4 @@ class Reply(Storable):
     message: str = ""
     status: StatusReport | None = None
     replaced: Snapshot | None = None
+    labels: tuple[Label, ...] = ()

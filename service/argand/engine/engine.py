@@ -34,10 +34,10 @@ from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapsh
 from argand.engine.stored_fleet import restore_block, save_block, take_changed_blocks
 from argand.engine.view import EngineView
 from argand.machines.alerts import Alert
-from argand.model.settings import ModelSettings
+from argand.model.settings import WARM_UP_READINGS, ModelSettings
 from argand.model.ticks import Ticks, timeless_ticks
 from argand.readings.batch import Batch
-from argand.readings.reading import Entry, Layout, Reading, Rejected
+from argand.readings.reading import Entry, Layout, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
 
 MAX_NOTICES = 1000
@@ -83,6 +83,7 @@ class Engine:
             atlas.roster.count_all(kind, {key: len(rows)}, self._maps.settings.max_keys)
             output.changed_maps.add(atlas.name)
             ticks, learn = timeless_ticks(len(rows)), self._maps.is_learning(atlas.name)
+            atlas.mappers[kind].fleet.novelty.follow(self._maps.labels)
             atlas.mappers[kind].map(batch, ticks, learn, atlas.roster.machines, output, None)
         else:
             self._map_batch(batch, output)
@@ -158,6 +159,7 @@ class Engine:
         maps.partial_vectors = {key: vector.copy() for key, vector in snapshot.partial_vectors.items()}
         maps.logbook.restore(snapshot.incidents)
         maps.paused, maps.salt = set(snapshot.paused), snapshot.salt
+        maps.labels = snapshot.labels.copy()
         maps.waiting, maps.search_rest = dict(snapshot.waiting), snapshot.search_rest
         vars(self._maps).update(vars(maps))  # the view holds the old object
 
@@ -197,6 +199,7 @@ class Engine:
             if isinstance(target, Mapper):
                 placed_keys = self._maps.atlases[target.name].roster.machines
                 own_ticks = ticks.take(part.positions)
+                target.fleet.novelty.follow(self._maps.labels)
                 target.map(part, own_ticks, self._maps.is_learning(target.name), placed_keys, output, results)
             else:
                 results.reject(part, target)
@@ -207,9 +210,20 @@ class Engine:
             for mapper in self._maps.atlases.get(name, ()):
                 for block in take_changed_blocks(mapper.fleet):
                     output.changed_blocks.add((mapper.id, block))
+        if self._maps.model.context and (unknown := self._unknown_context(output.changed_maps)):
+            output.notices += [Notice("sensor_hint", f"--context {quoted(name)} is no sensor") for name in unknown]
         if output.notices:
             output.notices = self._not_yet_given(output.notices)
         return self._maps.logbook.follow(output)
+
+    def _unknown_context(self, atlases: set[str]) -> list[str]:
+        """Return the names of context that none of these atlases has, once they have had time to see every sensor."""
+        mappers = [mapper for name in atlases for mapper in self._maps.atlases.get(name, ())]
+        if all(mapper.model.seen < WARM_UP_READINGS for mapper in mappers):
+            return []
+        return [
+            name for name in self._maps.model.context if all(name not in each.fleet.sensors.names for each in mappers)
+        ]
 
     def _not_yet_given(self, notices: list[Notice]) -> list[Notice]:
         new = [each for each in dict.fromkeys(notices) if each.kind not in EVENTS and each not in self._notices_given]

@@ -25,7 +25,7 @@ from argand.machines.table import Key, MachineTable, Origins
 from argand.machines.transforms.columns import TOTAL, TYPE_NAMES, Columns
 from argand.machines.transforms.sensor_types import UNTOLD, SensorTypes
 from argand.machines.transforms.windows import Windows
-from argand.model.novelty.protocol import ALARM, OK, WARMING, MachineSnapshot
+from argand.model.novelty.verdicts import ALARM, OK, WARMING, MachineSnapshot
 from argand.model.settings import ModelSettings
 from argand.readings.batch import Batch
 from argand.readings.reading import Layout
@@ -62,7 +62,7 @@ class Fleet:
 
     def reconfigure(self, settings: ModelSettings) -> None:
         self._settings = settings
-        self.novelty.detector.reconfigure(settings)
+        self.novelty.reconfigure(settings)
         told = {name: number for number, option in enumerate(TYPE_NAMES) for name in getattr(settings, option)}
         self.types.tell([told.get(name, UNTOLD) for name in self.sensors.names])
 
@@ -95,7 +95,7 @@ class Fleet:
             moment = Moment(batch.timestamp(row), to_builtins(batch.sources[row]), novelty)
             for alert in self.incidents.apply(key, evidence, moment):
                 events.append((row, alert))
-                output.alerts.append(alert)
+                output.add_alert(alert, evidence.sample)
             is_in_alarm[row:][frame.senders[row:] == frame.senders[row]] = self.incidents.has_faulty_readings(key)
         tables = self.types.columns.tables(frame.values, frame.columns, frame.usual)
         self.recorder.follow(Recording(batch.times_ms.copy(), *tables), frame, events, output)
@@ -104,7 +104,8 @@ class Fleet:
     def report(self, key: Key, evidence: Evidence, moment: Moment, output: Output) -> bool:
         """Apply evidence that no reading of the machine gave. Say whether it made an alert."""
         alerts = self.incidents.apply(key, evidence, moment)
-        output.alerts += alerts
+        for alert in alerts:
+            output.add_alert(alert, evidence.sample)
         if alerts and alerts[0].event != "closed":
             self.recorder.lead_up(alerts[0], output)
         return bool(alerts)
@@ -125,6 +126,7 @@ class Fleet:
         self.sensors.totals = {name for name, each in zip(names, columns.types, strict=True) if each == TOTAL}
         for table in (self.known, self.watched):
             table.rearrange("column", origins)
+        self.novelty.reconfigure(self._settings)
         return origins
 
     def follow_sensors(self, names: list[str], origins: Origins) -> Origins | None:
@@ -134,8 +136,9 @@ class Fleet:
             table.rearrange("sensor", origins)
         self.mutes.drop_unknown_sensors()
         self.types.rearrange(origins)
+        column_origins = self.follow_columns(old, origins)
         self.reconfigure(self._settings)
-        return self.follow_columns(old, origins)
+        return column_origins
 
     def describe(self, key: Key) -> MachineSnapshot:
         if (machine := self.watched.rows.get(key)) is None:

@@ -38,6 +38,7 @@ def deploy(maps: Maps, seed: Snapshot, is_home: IsHome, output: Output) -> None:
             mapper.adopt()
             mapper.fleet.watched.note_changes()
             maps.clocks.await_first_readings(mapper)
+    maps.take_labels(seed.labels, seed.maps)
     output.changed_maps.update(seed.maps)
 
 

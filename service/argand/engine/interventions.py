@@ -3,8 +3,6 @@
 Each tells the monitors first, and then ends the incidents that rested on their evidence.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from argand.engine.fleet import Fleet
@@ -15,7 +13,6 @@ from argand.machines.incidents import Evidence, Moment, Signal
 from argand.machines.mutes import Mute
 from argand.machines.table import Key, Origins
 from argand.machines.transforms.columns import IS_IN_RADIANS, MAY_BE_TOTAL, TYPE_TEXTS
-from argand.model.novelty.protocol import Finding
 from argand.readings.reading import quoted
 
 
@@ -28,9 +25,12 @@ class Intervention:
     def accept(self, key: Key) -> list[str]:
         """Take what a machine is doing as normal. Return its missing sensors that no other machine has."""
         fleet, machine = self._fleet, self._fleet.row_to_change(key)
-        self._end(key, "unusual", "accepted", fleet.novelty.accept(machine))
+        self.accept_values(key)
         self._end_all(key, "accepted")
         return [fleet.sensors.names[j] for j in fleet.missing.retire(machine)]
+
+    def accept_values(self, key: Key) -> None:
+        self._end(key, "unusual", "accepted", self._fleet.novelty.accept(self._fleet.row_to_change(key)))
 
     def mute(self, mute: Mute) -> None:
         """End an incident that names what is muted. If other sensors were at fault too, they open another."""
@@ -118,7 +118,8 @@ class Intervention:
             if subject in self._fleet.incidents.current:
                 self._end(key, subject.kind, resolution)
 
-    def _end(self, key: Key, kind: Kind, resolution: Resolution, findings: Sequence[Finding] = ()) -> None:
+    def _end(self, key: Key, kind: Kind, resolution: Resolution, found: Evidence | None = None) -> None:
         fleet, machine = self._fleet, self._fleet.row_to_change(key)
         moment = Moment(self._ts, novelty=round(float(fleet.novelty.detector.novelties()[machine]), 3))
-        fleet.report(key, Evidence(Signal.ENDED, kind, findings, resolution), moment, self._output)
+        evidence = (found or Evidence(Signal.ENDED, kind))._replace(resolution=resolution)
+        fleet.report(key, evidence, moment, self._output)

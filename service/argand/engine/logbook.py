@@ -28,13 +28,15 @@ class Logbook:
         """Take in an output's alerts, and take its excerpts out of it."""
         for alert in output.alerts:
             old = self.records.get(alert.incident)
-            self._put(replace(old, alert=alert) if old else IncidentRecord(alert))
+            sample = output.samples.get(alert.incident) if alert.event == "closed" else None
+            self._put(replace(old or IncidentRecord(alert), alert=alert, sample=sample))
             output.changed_incidents.add(alert.incident)
         for excerpt in output.excerpts:
             if record := self.records.get(excerpt.incident):
                 self.records[excerpt.incident] = _extended(record, excerpt)
                 output.changed_incidents.add(excerpt.incident)
         output.excerpts.clear()
+        output.samples.clear()
         self._trim()
         return output
 
@@ -69,7 +71,7 @@ def _extended(record: IncidentRecord, excerpt: Excerpt) -> IncidentRecord:
             if name not in known and name in sensors
         ]
         opened_at = float(readings.places[-1]) if not known and len(readings.places) else record.opened_at
-        return IncidentRecord(record.alert, (*record.sensors, *new)[:MAX_SENSORS], opened_at)
+        return replace(record, sensors=(*record.sensors, *new)[:MAX_SENSORS], opened_at=opened_at)
 
     def continued(each: SensorRecord) -> SensorRecord:
         if each.sensor not in sensors:

@@ -17,6 +17,7 @@ from argand.engine.state.compatibility import settings_to_store
 from argand.engine.state.shares import gather
 from argand.engine.state.snapshot import IncidentRecord, Snapshot, StoredAtlas
 from argand.engine.stored_fleet import save_block, save_fleet
+from argand.machines.labels import Labels
 from argand.model.settings import ModelSettings
 
 
@@ -31,6 +32,7 @@ class Maps:
     waiting: dict[int, int] = field(default_factory=dict)  # see `admission`
     search_rest: int = 0
     logbook: Logbook = field(default_factory=Logbook)
+    labels: Labels = field(default_factory=Labels)
     salt: str = ""  # goes into the ids of new maps; each reset changes it
 
     def __post_init__(self) -> None:
@@ -75,6 +77,13 @@ class Maps:
         mapper.reset_machine(key, ts, output)
         self.clocks.forget(mapper, key)
 
+    def take_labels(self, labels: Labels, names: Iterable[str]) -> None:
+        """Add the labels of a checkpoint from which these atlases came. Its numbers mean nothing here."""
+        self.labels.add(labels.numbered.values())
+        for name in names:
+            for mapper in self.atlases[name]:
+                mapper.fleet.novelty.unlearned = 0
+
     def is_learning(self, name: str) -> bool:
         return not (self.settings.frozen or name in self.paused)
 
@@ -105,7 +114,8 @@ class Maps:
 
     def snapshot(self, names: Iterable[str]) -> Snapshot:
         """Of these atlases alone."""
-        return Snapshot(settings_to_store(self.model, self.settings), {name: self.save(name) for name in sorted(names)})
+        atlases = {name: self.save(name) for name in sorted(names)}
+        return Snapshot(settings_to_store(self.model, self.settings), atlases, labels=self.labels.copy())
 
     def retire(self, names: Iterable[str], ts: int | None, output: Output) -> None:
         """Remove atlases, and end their incidents and modes."""

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+from argand.engine import labelling
 from argand.engine.atlas import Atlas
 from argand.engine.commands import Command, Reply, StatusReport
 from argand.engine.fleet import Fleet
@@ -38,6 +39,8 @@ class Operation:
         action = self._command.action
         if action == "import":
             return self._import(upload)
+        if action in ("label", "unlabel", "labels"):
+            return labelling.apply(self._maps, self._command, self._ts, self._output)
         changes_a_map = action in ("freeze", "resume") or (
             action in ("reset", "forget") and not self._is_on_one_machine
         )
@@ -188,6 +191,7 @@ class Operation:
             for mapper in maps.load(name, stored):
                 mapper.adopt(salt=self._command.id)
                 maps.clocks.await_first_readings(mapper)
+        maps.take_labels(upload.labels, upload.maps)
         self._output.changed_maps.update(upload.maps)
         return Reply(
             "applied", f"imported {sum(len(each.maps) for each in upload.maps.values()):,} map(s)", replaced=replaced

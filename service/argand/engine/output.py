@@ -14,6 +14,7 @@ from argand.engine.notices import Notice
 from argand.engine.results import Outcome
 from argand.machines.alerts import Alert
 from argand.machines.history import Recording
+from argand.machines.labels import Sample
 
 
 class Excerpt(NamedTuple):
@@ -36,9 +37,15 @@ class Output(Struct):
     changed_blocks: set[tuple[str, int]] = set()  # of their machines, by map id and number
     changed_incidents: set[str] = set()  # whose records have
     excerpts: list[Excerpt] = []  # on their way to the logbook, and gone when the output leaves the engine
+    samples: dict[str, Sample] = {}  # These are on that way too, by incident.
     unknown_values: Counter[str] = field(default_factory=Counter)  # by sensor: bad, null or absent
     unwatched_readings: int = 0  # of machines beyond --max-keys
     late_readings: int = 0
+
+    def add_alert(self, alert: Alert, sample: Sample | None) -> None:
+        self.alerts.append(alert)
+        if sample:
+            self.samples[alert.incident] = sample
 
     def add_effects(self, other: "Output") -> None:
         """All but the outcomes and the reply."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from argand.engine.layout import sensor_names
 from argand.engine.results import STATUSES, ClusterChange, Outcome, Result, encode
-from argand.model.novelty.protocol import ALARM, OK, WARMING
+from argand.model.novelty.verdicts import ALARM, OK, WARMING
 from argand.readings.batch import Batch
 from argand.readings.reading import Rejected
 

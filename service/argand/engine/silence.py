@@ -14,7 +14,7 @@ from argand.machines.alerts import Subject
 from argand.machines.feed import AWAITED, BACK, GIVEN_UP, HEARD, RESTING
 from argand.machines.incidents import Evidence, Moment, Signal
 from argand.machines.table import Key
-from argand.model.novelty.protocol import WARMING
+from argand.model.novelty.verdicts import WARMING
 from argand.model.ticks import Ticks
 from argand.readings.batch import Batch
 from argand.readings.reading import Rejected, Source

@@ -23,6 +23,8 @@ def save_fleet(fleet: Fleet, with_blocks: bool = True) -> StoredFleet:
         incidents=list(fleet.incidents.current.values()),
         mutes=fleet.mutes.all(),
         sensor_types=pack_arrays(fleet.types.state()),
+        recurrences=list(fleet.incidents.recurrences),
+        unlearned=fleet.novelty.unlearned,
     )
 
 
@@ -45,7 +47,8 @@ def restore_fleet(fleet: Fleet, stored: StoredFleet) -> Origins | None:
     restore_block(fleet.known, range(len(fleet.known)), stored.known)
     if isinstance(stored.watched, StoredBlock):
         restore_block(fleet.watched, range(len(fleet.watched)), stored.watched)
-    fleet.incidents.count = stored.incident_count
+    fleet.incidents.count, fleet.incidents.recurrences = stored.incident_count, list(stored.recurrences)
+    fleet.novelty.unlearned = stored.unlearned
     fleet.incidents.current = {each.alert.subject: each for each in stored.incidents}
     for mute in stored.mutes:
         fleet.mutes.add(mute)

@@ -18,10 +18,11 @@ from argand.engine.state.snapshot import IncidentRecord
 from argand.machines.alerts import Alert
 from argand.machines.feed import FeedTime
 from argand.machines.history import Recording
+from argand.machines.labels import Label
 from argand.machines.reasons import as_now
 from argand.machines.transforms.columns import LEVEL, TYPE_NAMES
 from argand.model.map.online_map import Placements
-from argand.model.novelty.protocol import MachineSnapshot
+from argand.model.novelty.verdicts import MachineSnapshot
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Entry, Layout, Reading
 
@@ -171,12 +172,15 @@ class EngineView:
     def open_incidents(self) -> list[Alert]:
         return [alert for mapper in self._maps.mappers() for alert in mapper.fleet.incidents.open_alerts()]
 
+    def labels(self) -> list[Label]:
+        return list(self._maps.labels.numbered.values())
+
     def as_now(self, alert: Alert) -> Alert | None:
         """With its sensors' latest values, if it is open here."""
         for fleet in (mapper.fleet for mapper in self._maps.holding(alert.key)):
             latest = fleet.incidents.current.get(alert.subject)
             if latest and latest.state == "open" and latest.alert.incident == alert.incident:
-                return as_now(latest.alert, latest.stuck, fleet.describe(alert.key), fleet.sensors)
+                return as_now(latest.alert, fleet.describe(alert.key), fleet.sensors)
         return None
 
     def feed_patience_ms(self) -> float:

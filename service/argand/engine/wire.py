@@ -9,7 +9,8 @@ from typing import Annotated
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, WithJsonSchema
 
 from argand.engine.results import MAX_ORIGINAL_BYTES, ClusterEvent, Status
-from argand.machines.alerts import Event, Kind, Resolution
+from argand.machines.alerts import Kind, Resolution
+from argand.model.novelty.verdicts import Event, Symptom
 from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import MAX_TEXT_LENGTH, RejectionKind
 
@@ -120,9 +121,13 @@ class Reason(Message):
     value: float
     """Its latest."""
     usual: float
-    """What it should read, given the mode and the other sensors."""
+    """What it should have read at its peak, given the mode and the other sensors."""
     peak: float
-    """Its furthest from what was usual, during the incident."""
+    """Its furthest from what it should have read, during the incident."""
+    expected: float | None
+    """What it should read now. Null for an incident that an earlier release left open."""
+    symptom: Symptom
+    """What is strange about it."""
 
 
 class Alert(Message):
@@ -141,11 +146,15 @@ class Alert(Message):
     summary: str
     """The reasons, as text."""
     reasons: list[Reason]
-    """The sensors to blame as they are at this event, strangest first."""
+    """The sensors to blame as they are at this event. The first is the one that began it."""
     resolution: Resolution | None
     """Why it closed."""
     source: Offset | Line | None
     """The reading that caused the event, or null if none did."""
+    label: str | None
+    """The name of the known fault that it resembles."""
+    seen_before: int = Field(ge=0)
+    """How many earlier incidents on this map opened as it did."""
 
 
 class Rejection(Message):

@@ -4,27 +4,39 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-Event = Literal["opened", "updated", "closed"]
+from argand.model.novelty.verdicts import Event, Symptom
+
 Kind = Literal["unusual", "stuck", "missing", "silent"]
 Resolution = Literal["recovered", "new_mode", "persisted", "accepted", "muted", "reset"]
+
+
+SYMPTOM_TEXTS = {
+    "stuck": "stuck at {value}",
+    "jump": "jumped to {value}",
+    "unsteady": "changes more often or by more than usual",
+    "lasting": "has been high or low for longer than usual",
+    "routine": "is not doing what it usually does at this time",
+}
 
 
 class Reason(Struct, frozen=True):
     sensor: str
     value: float
-    usual: float
+    usual: float  # This goes with the peak.
     peak: float
+    expected: float | None = None  # This goes with the value. Releases before 0.3.0 had none.
+    symptom: Symptom = "value"
 
-    def text(self, is_stuck: bool = False, is_rate: bool = False) -> str:
-        """With as few digits as tell the value from the usual one. The peak is given if it was much further off."""
-        has_peaked = abs(self.peak - self.usual) > 1.5 * abs(self.value - self.usual)
-        odd = self.peak if has_peaked else self.value
-        digits = next((n for n in range(3, 12) if f"{odd:.{n}g}" != f"{self.usual:.{n}g}"), 3)
-        value, usual, peak = (f"{float(f'{n:.{digits}g}'):.12g}" for n in (self.value, self.usual, self.peak))
+    def text(self, is_rate: bool = False) -> str:
+        """Say what was wrong at its worst, in as few digits as show that. Add the latest value if it is much better."""
         sensor = f"the rate of {self.sensor}" if is_rate else self.sensor
-        if is_stuck:
-            return f"{sensor} stuck at {self.value:.12g}"
-        return f"{sensor} {value}{f' (peak {peak})' * has_peaked}, usually {usual}"
+        if self.symptom != "value":
+            return f"{sensor} {SYMPTOM_TEXTS[self.symptom].format(value=f'{self.peak:.12g}')}"
+        expected = self.usual if self.expected is None else self.expected
+        has_peaked = abs(self.peak - self.usual) > 1.5 * abs(self.value - expected)
+        digits = next((n for n in range(3, 12) if f"{self.peak:.{n}g}" != f"{self.usual:.{n}g}"), 3)
+        value, usual, peak = (f"{float(f'{n:.{digits}g}'):.12g}" for n in (self.value, self.usual, self.peak))
+        return f"{sensor} {peak}, usually {usual}" + f" (now {value})" * has_peaked
 
     def absence_text(self, is_back: bool) -> str:
         return f"{self.sensor} is back" if is_back else f"{self.sensor} is missing, last {self.value:.6g}"
@@ -43,6 +55,8 @@ class Alert(Struct, frozen=True):
     reasons: tuple[Reason, ...]
     resolution: Resolution | None
     source: dict[str, int] | None
+    label: str | None = None
+    seen_before: int = 0
 
     @property
     def subject(self) -> "Subject":

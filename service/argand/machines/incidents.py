@@ -13,11 +13,13 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from argand.machines.alerts import Alert, Event, Kind, Resolution, Subject, subject_of, subjects_of
+from argand.machines.alerts import Alert, Kind, Resolution, Subject, subject_of, subjects_of
 from argand.machines.frame import Sensors
+from argand.machines.labels import Sample
 from argand.machines.reasons import explain
+from argand.machines.recurrences import Recurrence, count_opening
 from argand.machines.table import Key
-from argand.model.novelty.protocol import Finding
+from argand.model.novelty.verdicts import Event, Finding
 
 # A pending incident came with a map from a file or from another service. The readers of our alerts have not heard of
 # it, so it opens under a new id once its machine reports here.
@@ -52,6 +54,8 @@ class Evidence(NamedTuple):
     findings: Sequence[Finding] = ()  # The strangest sensor is first. With none, the reasons stay as they were.
     resolution: Resolution | None = None
     since: int | None = None  # This is when the trouble began, if that was before it was found.
+    label: str | None = None  # This is the known fault that it resembles.
+    sample: Sample | None = None  # This is what a label for the incident would rest on.
 
 
 class Moment(NamedTuple):
@@ -65,7 +69,6 @@ class Moment(NamedTuple):
 class Incident(Struct, frozen=True):
     state: State
     alert: Alert  # This is its latest event.
-    stuck: tuple[str, ...] = ()  # These are the sensors among its reasons that have stopped moving.
 
 
 class Incidents:
@@ -75,6 +78,7 @@ class Incidents:
         self.map_id, self._sensors = map_id, sensors
         self.count = 0  # This many have opened.
         self.current: dict[Subject, Incident] = {}
+        self.recurrences: list[Recurrence] = []
 
     def apply(self, key: Key, evidence: Evidence, moment: Moment) -> list[Alert]:
         """Make the transition that the evidence calls for. Return the alert to publish, if there is one."""
@@ -87,15 +91,22 @@ class Incidents:
             self.current.pop(subject, None)  # The incidents stay in the order in which they opened.
             old = self._opening(key, evidence, moment, old if evidence.signal is Signal.REPORTED else None)
         assert old is not None
-        alert, stuck = old.alert, old.stuck
+        alert = old.alert
         if event:
             alert = replace(alert, event=event, resolution=evidence.resolution, ts=moment.ts, source=moment.source)
-            alert, stuck = explain(replace(alert, novelty=moment.novelty), stuck, evidence.findings, self._sensors)
+            alert = replace(alert, novelty=moment.novelty, label=alert.label or evidence.label)
+            alert = explain(alert, evidence.findings, self._sensors)
+        if event == "opened" and evidence.signal is Signal.FOUND:
+            alert = replace(alert, seen_before=count_opening(self.recurrences, alert))
         if state == "none":
             del self.current[subject]
         else:
-            self.current[subject] = Incident(state, alert, stuck)
+            self.current[subject] = Incident(state, alert)
         return [alert] if event else []
+
+    def label(self, subject: Subject, name: str | None) -> None:
+        """Name an open incident in its later events."""
+        self.current[subject] = replace(self.current[subject], alert=replace(self.current[subject].alert, label=name))
 
     def move_to(self, map_id: str) -> None:
         """Take up the incidents of a map that lived elsewhere. A machine that reports here is not silent."""
@@ -112,11 +123,10 @@ class Incidents:
 
     def go_by(self, published: Iterable[Alert]) -> None:
         """Count just those incidents as open that these alerts left open, whatever a replay has found since."""
-        stuck = {each.alert.incident: each.stuck for each in self.current.values()}
         self.move_to(self.map_id)
         for alert in published:
             if alert.event != "closed":
-                self.current[alert.subject] = Incident("open", alert, stuck.get(alert.incident, ()))
+                self.current[alert.subject] = Incident("open", alert)
             elif (latest := self.open_alert(alert.subject)) and latest.incident == alert.incident:
                 del self.current[alert.subject]
 

@@ -7,49 +7,49 @@ from msgspec.structs import replace
 
 from argand.machines.alerts import Alert, Reason
 from argand.machines.frame import Sensors
-from argand.model.novelty.protocol import Finding, MachineSnapshot
+from argand.model.novelty.verdicts import Finding, MachineSnapshot
 from argand.readings.reading import MAX_TEXT_LENGTH
 from argand.readings.times import iso_time, span_text
 
 MAX_REASONS = 3  # An alert may name as many sensors again that are new since its last event.
 
-Names = tuple[str, ...]
 
-
-def explain(alert: Alert, stuck: Names, findings: Sequence[Finding], sensors: Sensors) -> tuple[Alert, Names]:
-    """Return the alert with new reasons, and those of their sensors that are stuck. No findings change nothing."""
+def explain(alert: Alert, findings: Sequence[Finding], sensors: Sensors) -> Alert:
+    """Return the alert with new reasons. No findings change nothing."""
     if alert.kind == "silent":
-        return replace(alert, summary=_silence_summary(alert)), ()
+        return replace(alert, summary=_silence_summary(alert))
     if not findings:
-        return alert, stuck
+        return alert
     news = [each for each in findings if each.is_news][:MAX_REASONS]
     told = [each for place, each in enumerate(findings) if place < MAX_REASONS or each in news]
-    reasons = tuple(
-        Reason(sensors.names[each.sensor][:MAX_TEXT_LENGTH], each.value, each.usual, each.peak) for each in told
-    )
-    stuck = tuple(reason.sensor for reason, each in zip(reasons, told, strict=True) if each.is_stuck)
+    reasons = tuple(_reason(each, sensors) for each in told)
     if alert.kind == "missing":
         texts = [reason.absence_text(is_back=alert.resolution == "recovered") for reason in reasons]
         if len(findings) > len(told):
             texts.append(f"and {len(findings) - len(told)} more")
     else:
-        texts = [reason.text(reason.sensor in stuck, reason.sensor in sensors.totals) for reason in reasons]
-    return replace(alert, reasons=reasons, summary="; ".join(texts)), stuck
+        texts = [reason.text(is_rate=reason.sensor in sensors.totals) for reason in reasons]
+    return replace(alert, reasons=reasons, summary="; ".join(texts))
 
 
-def as_now(alert: Alert, stuck: Names, machine: MachineSnapshot, sensors: Sensors) -> Alert:
+def as_now(alert: Alert, machine: MachineSnapshot, sensors: Sensors) -> Alert:
     """Return an open alert with its sensors' latest values, in the place of those at its last event."""
     findings = []
     for place, reason in enumerate(alert.reasons):
         j = sensors.names.index(reason.sensor) if reason.sensor in sensors.names else None
         if j is None or alert.kind == "missing" or not math.isfinite(machine.values[j] - machine.usual[j]):
             return alert
-        value, usual = float(machine.values[j]), float(machine.usual[j])
-        peak = value if abs(value - usual) > abs(reason.peak - usual) else reason.peak
-        is_stuck = value == reason.value and reason.sensor in stuck
-        if place == 0 or is_stuck or machine.strangeness[j] >= 1:
-            findings.append(Finding(j, value, usual, peak, is_stuck, is_news=place >= MAX_REASONS))
-    return explain(alert, stuck, findings, sensors)[0]
+        value, expected = float(machine.values[j]), float(machine.usual[j])
+        is_worst = abs(value - expected) > abs(reason.peak - reason.usual)
+        peak, usual = (value, expected) if is_worst and reason.symptom == "value" else (reason.peak, reason.usual)
+        if place == 0 or reason.symptom != "value" or machine.strangeness[j] >= 1:
+            findings.append(Finding(j, value, expected, peak, usual, reason.symptom, is_news=place >= MAX_REASONS))
+    return explain(alert, findings, sensors)
+
+
+def _reason(finding: Finding, sensors: Sensors) -> Reason:
+    name = sensors.names[finding.sensor][:MAX_TEXT_LENGTH]
+    return Reason(name, finding.value, finding.usual, finding.peak, finding.expected, finding.symptom)
 
 
 def _silence_summary(alert: Alert) -> str:

@@ -57,6 +57,11 @@ class ModelSettings(BaseModel):
         f"14d, or 'all'. Default: {WARM_UP_READINGS} readings, or fewer if like machines vouch for it.",
     )
     sensitivity: float = Field(default=1.0, ge=0.01, le=10, description="Higher alarms sooner, and more often falsely.")
+    context: tuple[str, ...] = Field(
+        default=(),
+        description="A sensor that helps to explain the others and never raises an alarm itself, such as the weather "
+        "or a set point. Repeatable.",
+    )
 
     total: tuple[str, ...] = Field(
         default=(),

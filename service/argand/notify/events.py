@@ -14,6 +14,7 @@ class Event(msgspec.Struct, frozen=True):
     ts: int | None = None
     since: int | None = None
     resolution: str | None = None
+    label: str | None = None
     original: dict[str, msgspec.Raw] = {}  # every field, as it was written
 
 

@@ -44,7 +44,9 @@ def title(event: Event) -> str:
 def _news(event: Event) -> str:
     if event.event == "closed":
         return ENDINGS.get(event.resolution or "", "closed")
-    return NEWS.get(event.kind, "an incident") + ", now worse" * (event.event == "updated")
+    return (
+        _clipped(event.label, TITLE_KEY_LENGTH) if event.label else NEWS.get(event.kind, "an incident")
+    ) + ", now worse" * (event.event == "updated")
 
 
 def link(page_url: str, incident: str, key: str | None) -> str:

@@ -34,6 +34,7 @@ class Batch(Struct, gc=False):
     sources: Objects  # The engine only hands these on to results and alerts, as it does the ids.
     partitions: NDArray[np.int64]  # A file counts as partition 0.
     positions: NDArray[np.int64]  # This is each reading's row in the whole batch, however that has been cut since.
+    faults: Objects  # Each is None, or says that the reading is `Marked`.
 
     @classmethod
     def of(cls, readings: Sequence[Reading], sent_ms: Sequence[int] | None = None) -> "Batch":
@@ -56,6 +57,7 @@ class Batch(Struct, gc=False):
             np.fromiter(sources, object, len(sources)),
             np.fromiter(partitions, np.int64, len(partitions)),
             np.arange(len(readings)),
+            column("fault"),
         )
 
     @classmethod
@@ -119,10 +121,11 @@ def rows_by_group(column: Sequence[Group]) -> dict[Group, list[int]]:
 
 
 def _plain_columns(layout: Layout, key: str | None, count: int) -> tuple[Any, ...]:
-    (layouts, keys, ids, held, sources), positions = np.empty((5, count), object), np.arange(count)
+    (layouts, keys, ids, held, sources, faults), positions = np.empty((6, count), object), np.arange(count)
     layouts[:], keys[:], held[:], sources[:] = layout, key, frozenset(), Line(0)
     times_ms, partitions = np.full(count, np.nan), np.zeros(count, np.int64)
-    return layout.width * positions, layouts, keys, ids, held, times_ms, times_ms, sources, partitions, positions
+    starts = layout.width * positions
+    return starts, layouts, keys, ids, held, times_ms, times_ms, sources, partitions, positions, faults
 
 
 # The library often learns one reading at a time, and making its columns would take longer than learning it.

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
@@ -101,6 +101,13 @@ def layout_of(count: int, names: tuple[str, ...] | None, is_complex: bool) -> La
     return Layout.shared(count, names, is_complex)
 
 
+class Marked(NamedTuple):
+    """Someone has said that a reading is an example of the fault of this name."""
+
+    name: str
+    by: str
+
+
 class Reading(Struct, gc=False):
     """`values` holds a float for each feature, or two for complex ones. NaN is unknown."""
 
@@ -114,6 +121,7 @@ class Reading(Struct, gc=False):
     is_piecemeal: bool = False  # it came one sensor a message
     held: frozenset[str] = frozenset()  # if so, the sensors whose values are from earlier rounds
     ends_round: bool = False  # or else it is all that has changed, and the other sensors are to be held
+    fault: Marked | None = None
 
 
 Entry = Reading | Rejected | None  # None is a record that is skipped

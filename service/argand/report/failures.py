@@ -18,6 +18,10 @@ MOST_EXCUSED = 0.25  # of the history; beyond it, a count of false pages flatter
 WEEK_MS, LINES_FOR_RATE = 7 * 86_400_000, 10_000
 
 
+def is_failure(mark: str) -> bool:
+    return not (is_unknown(mark) or mark.lower() in HEALTHY or number_in(mark) == 0)
+
+
 @dataclass(slots=True)
 class Failure:
     key: str | None
@@ -64,7 +68,7 @@ class KnownFailures:
         self._going_on: dict[str | None, Failure] = {}
 
     def add(self, key: str | None, place: int, mark: str | None) -> None:
-        if mark is None or is_unknown(mark) or mark.lower() in HEALTHY or number_in(mark) == 0:
+        if mark is None or not is_failure(mark):
             self._going_on.pop(key, None)
         elif (failure := self._going_on.get(key)) and failure.label == mark:
             if abs(place - failure.end) <= WRONG_CLOCK_MS:  # or one row would stretch it over every false page

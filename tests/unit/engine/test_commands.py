@@ -87,8 +87,8 @@ def test_a_reason_has_just_enough_digits(value, usual, text):
 
 
 def test_a_reason_gives_a_peak_that_has_passed_and_says_when_a_sensor_is_stuck():
-    assert Reason("pressure", 2706.3, 2705.6, 5000).text() == "pressure 2710 (peak 5000), usually 2710"
-    assert Reason("level", 50.25, 50.1, 50.25).text(is_stuck=True) == "level stuck at 50.25"
+    assert Reason("pressure", 2706.3, 2705.6, 5000).text() == "pressure 5000, usually 2710 (now 2710)"
+    assert Reason("level", 50.25, 50.1, 50.25, symptom="stuck").text() == "level stuck at 50.25"
 
 
 def timed(readings, first_minute):

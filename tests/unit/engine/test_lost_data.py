@@ -10,7 +10,7 @@ from argand.engine.commands import Command
 from argand.engine.engine import Engine
 from argand.engine.state.codec import seal, unseal
 from argand.engine.state.snapshot import Snapshot
-from argand.model.novelty.protocol import ALARM
+from argand.model.novelty.verdicts import ALARM
 from argand.model.settings import ModelSettings
 from tests.unit.engine.test_modes import every_seed, readings
 from tests.unit.model.machines import DAY, cycle, noise

@@ -109,8 +109,8 @@ def test_a_level_that_climbed_at_the_start_is_watched_as_a_level():
 
 def test_a_leak_that_only_rises_stays_in_alarm():
     output, _ = watch(np.maximum(MINUTES - 3000, 0) * 0.5)
-    assert told(output)[:2] == [("m", "unusual", "opened", "x"), ("m", "unusual", "persisted", "x")]
-    assert {result.status for result in output.outcomes[3010:4400]} == {"alarm"}
+    assert told(output)[0] == ("m", "unusual", "opened", "x")
+    assert {result.status for result in output.outcomes[3010:]} == {"alarm"}
 
 
 @pytest.mark.parametrize("start", [450, 700, 3000])

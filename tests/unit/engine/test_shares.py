@@ -115,10 +115,12 @@ def test_a_new_machine_on_an_empty_shard_borrows_a_baseline_that_knows_both_mode
 
 def test_the_pool_of_a_young_fleet_reaches_an_empty_shard_and_an_export():
     """No machine is old enough to lend its own baseline."""
-    (young := new_engine()).process(in_time_order(*(pump(key, 0, 90) for key in keys_of(22))))
+    # A pool lends only once it has seen a day, so the machines start at different hours.
+    starts = dict(zip(keys_of(22), range(0, 2200, 100), strict=True))
+    (young := new_engine()).process(in_time_order(*(pump(key, start, start + 90) for key, start in starts.items())))
     seed = young.snapshot()
     again = exported([serving(seed, shard) for shard in SHARDS])
-    expected = verdicts(serving(seed), readings := pump("new", 0, 90))
+    expected = verdicts(serving(seed), readings := pump("new", 2200, 2290))
     assert expected[-1][3] == "ok"
     assert verdicts(serving(seed, EMPTY), readings) == verdicts(serving(again, EMPTY), readings) == expected
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from argand.engine.commands import Command
-from argand.model.novelty.protocol import ALARM
+from argand.model.novelty.verdicts import ALARM
 from argand.readings.reading import Offset
 from tests.unit.engine.plant import (
     MINUTE_MS,

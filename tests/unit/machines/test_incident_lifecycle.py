@@ -5,7 +5,7 @@ from argand.machines.alerts import Subject
 from argand.machines.frame import Sensors
 from argand.machines.incidents import Evidence, Incidents, Moment, Signal
 from argand.machines.reasons import as_now
-from argand.model.novelty.protocol import ALARM, Finding, MachineSnapshot
+from argand.model.novelty.verdicts import ALARM, Finding, MachineSnapshot
 
 STEPS = st.tuples(st.sampled_from("ab"), st.sampled_from(Signal), st.sampled_from(["unusual", "stuck", "missing"]))
 
@@ -26,7 +26,7 @@ def test_any_evidence_gives_each_incident_one_opening_first_and_nothing_after_it
 
 
 def test_an_incident_that_moves_opens_under_a_new_id_when_its_machine_reports():
-    incidents, finding = Incidents("old", Sensors(["x"])), Finding(0, 9.0, 2.0, 9.0, False, False)
+    incidents, finding = Incidents("old", Sensors(["x"])), Finding(0, 9.0, 2.0, 9.0, 2.0)
     (first,) = incidents.apply("a", Evidence(Signal.FOUND, "unusual", [finding]), Moment(1))
     incidents.apply("b", Evidence(Signal.FOUND, "silent", since=0), Moment(1))
     incidents.move_to("new")
@@ -39,10 +39,10 @@ def test_an_incident_that_moves_opens_under_a_new_id_when_its_machine_reports():
 def test_a_sensors_name_cannot_make_another_look_stuck():
     sensors = Sensors(["x", "x stuck at 9"])
     incidents = Incidents("map", sensors)
-    findings = [Finding(0, 9.0, 2.0, 9.0, False, False), Finding(1, 5.0, 1.0, 5.0, False, False)]
+    findings = [Finding(0, 9.0, 2.0, 9.0, 2.0), Finding(1, 5.0, 1.0, 5.0, 1.0)]
     incidents.apply("a", Evidence(Signal.FOUND, "unusual", findings), Moment(1))
     incident, machine = (
         incidents.current[Subject("a", "unusual")],
         MachineSnapshot(3, ALARM, 1, [9, 5], [2, 1], [3, 3], []),
     )
-    assert as_now(incident.alert, incident.stuck, machine, sensors).summary.startswith("x 9, usually 2;")
+    assert as_now(incident.alert, machine, sensors).summary.startswith("x 9, usually 2;")

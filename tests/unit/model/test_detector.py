@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from argand.model.novelty.protocol import OK, WARMING
 from argand.model.novelty.relations import RIDGE, condition, invert, marginalise
-from argand.model.novelty.state import ASSESSMENT, MACHINE, SENSOR_BASELINE, SENSOR_STATS, TREND, block_width
-from argand.model.novelty.stored import BASELINE_NAMES, MACHINE_NAMES, STATS_NAMES, TREND_NAMES
+from argand.model.novelty.state import ASSESSMENT, SENSOR_BASELINE, blank_state, group_width
+from argand.model.novelty.verdicts import OK, WARMING
 from benchmarks.ticks import ticks_of
 from tests.unit.model.machines import blamed, every_seed, feed, judge, minutes, noise, pumps, same_state, watching
 
@@ -31,7 +30,7 @@ def test_any_input_leaves_finite_results_and_a_state_that_restores(seed, machine
         rows = random.choice(values, (100, 3)).repeat(random.integers(1, 12, 100), axis=0)
         verdicts = feed(detector, rows, random.choice([np.nan, 0, 1e12, -9e18], len(rows)))
         assert np.isfinite(verdicts.novelty).all()
-        assert all(np.isfinite(each[:4]).all() for _, incident in verdicts.events for each in incident.findings)
+        assert all(np.isfinite(each[:5]).all() for _, incident in verdicts.events for each in incident.findings)
         assert np.isfinite(detector.describe(0).strangeness).all()
         detector.accept(0)
         assert all(np.isfinite(array).all() for array in detector.state().values())
@@ -42,7 +41,7 @@ def test_a_machine_whose_state_is_not_finite_warms_up_again_and_the_others_go_on
     detector = watching(3, 2)
     feed(detector, noise(0, 1000, 3), minutes(1000), np.arange(1000) % 2)
     state = detector.state()
-    state["score_norms"][0, 1, 0] = np.nan
+    state["highs"][0, 1, 0] = np.nan
     detector.restore(state)
     assert [detector.describe(machine).seen for machine in range(2)] == [0, 500]
 
@@ -73,7 +72,7 @@ def test_batches_restores_and_questions_change_nothing(cuts, count):
         pieces.describe(0), pieces.score(rows[:3], 0)
         parts.append(pieces.step(rows[part], machines[part], ticks[part]))
     assert np.concatenate([part.novelty for part in parts]).tolist() == expected.novelty.tolist()
-    assert [event for part in parts for _, event in part.events] == [event for _, event in expected.events] != []
+    assert [turn[:2] for part in parts for _, turn in part.events] == [turn[:2] for _, turn in expected.events] != []
     assert same_state(pieces.state(), whole.state())
 
 
@@ -96,11 +95,11 @@ def test_reset_forgets_one_machine_and_adding_keeps_the_rest():
     assert feed(detector, rows, machines=0).novelty.tolist() == judge(rows).novelty.tolist()
 
 
-def test_a_machine_of_16_sensors_takes_about_30_kb_for_good():
+def test_a_machine_of_16_sensors_takes_about_40_kb_for_good():
     detector = watching(16)
     before = sum(array.nbytes for array in detector.state().values())
     feed(detector, noise(0, 5000, 16))
-    assert sum(array.nbytes for array in detector.state().values()) == before < 32_000
+    assert sum(array.nbytes for array in detector.state().values()) == before < 41_000
 
 
 def test_the_widest_reading_is_watched():
@@ -119,31 +118,24 @@ def test_bad_arguments_are_refused_and_change_nothing():
         feed(detector, noise(0, 2, 5))
     with pytest.raises(ValueError, match="no machine"):
         detector.describe(-1)
-    for state in ({}, watching(5).state(), before | {"incident_leading_sensor": np.array([99])}):
+    for state in ({}, watching(5).state(), before | {"leading_sensor": np.array([99])}):
         with pytest.raises(ValueError, match="the state"):
             detector.restore(state)
     assert same_state(detector.state(), before)
 
 
-def test_every_field_is_stored():
-    tables = (
-        (MACHINE_NAMES, MACHINE),
-        (BASELINE_NAMES, SENSOR_BASELINE),
-        (STATS_NAMES, SENSOR_STATS),
-        (TREND_NAMES, TREND),
-    )
-    assert all(sorted(names.values()) == sorted(record.names) for names, record in tables)
-    assert len(watching(1).state()) == sum(len(names) for names, _ in tables) + 1
+def test_every_field_is_stored_under_a_name_of_its_own():
+    assert len(watching(1).state()) == sum(len(array.dtype.names or [None]) for array in blank_state(1, 1))
 
 
 @given(seed=st.integers(0, 1000), width=st.integers(2, 9), unknown=st.integers(0, 7))
 def test_usual_is_the_conditional_mean_given_the_known_sensors(seed, width, unknown):
     random = np.random.default_rng(seed)
     mixing = random.normal(size=(width, width))
-    correlations, precision = np.zeros((2, width, block_width(width)), np.float32)
+    correlations, precision = np.zeros((2, width, group_width(width)), np.float32)
     correlations[:, :width] = mixing @ mixing.T
     baseline = np.zeros(width, SENSOR_BASELINE).view(np.recarray)
-    baseline.readings, baseline.pooled_variance = 1e12, 1
+    baseline.related, baseline.pooled_variance = 1e12, 1
     invert(correlations, baseline, precision, np.zeros((width, width)))
     covariance = mixing @ mixing.T + np.eye(width)
     covariance[np.diag_indices(width)] += RIDGE * (covariance.diagonal() + 1)
@@ -155,7 +147,7 @@ def test_usual_is_the_conditional_mean_given_the_known_sensors(seed, width, unkn
         np.arange(width) >= min(unknown, width - 1),
     )
     marginalise(precision, work, reduced)
-    condition(reduced, work, np.zeros(block_width(width), np.float32))
+    condition(reduced, work, np.zeros(group_width(width), np.float32))
     for j in range(width):
         given = work.takes_part & (np.arange(width) != j)
         expected = covariance[j, given] @ np.linalg.solve(covariance[np.ix_(given, given)], work.residual[given])

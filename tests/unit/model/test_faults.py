@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from argand.model.novelty.protocol import ALARM
+from argand.model.novelty.verdicts import ALARM
 from argand.readings.pumps import SENSORS
 from tests.unit.model.machines import DAY, blamed, cycle, every_seed, judge, minutes, noise, openings, pumps, two_modes
 
@@ -113,7 +113,7 @@ def test_a_sensor_that_sticks_at_a_usual_value_alarms_and_one_that_rests_at_its_
     rows[3500:, 0] = 50.2
     row, opening = only_opening(judge(rows))
     assert 3505 < row < 3530
-    assert (blamed(opening), opening.findings[0].is_stuck) == ([0], True)
+    assert (blamed(opening), opening.findings[0].symptom) == ([0], "stuck")
 
 
 @every_seed

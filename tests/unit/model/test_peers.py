@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from argand.model.novelty.protocol import ALARM, OK, WARMING
+from argand.model.novelty.verdicts import ALARM, OK, WARMING
 from tests.unit.model.machines import every_seed, feed, judge, noise, openings, two_modes, watching
 
 
@@ -66,10 +66,10 @@ def test_what_is_normal_for_other_machines_in_the_pool_does_not_stay_normal(coun
 
 
 @every_seed
-@pytest.mark.parametrize(("is_alike", "expected"), [(True, 0), (False, 1)])
-def test_only_a_like_machine_vouches_for_a_mode(seed, is_alike, expected):
-    rows = noise(seed, 2000)
-    rows[0:400:2] += 0 if is_alike else -30
-    rows[400::2] += 30
-    rows[1501::2] += 30
-    assert len(openings(judge(rows, machines=2))) == expected
+@pytest.mark.parametrize(("peers", "is_alike", "expected"), [(2, True, 0), (2, False, 1), (1, True, 1)])
+def test_only_several_like_machines_vouch_for_a_mode(seed, peers, is_alike, expected):
+    rows = noise(seed, 1000 * (1 + peers)).reshape(1000, 1 + peers, -1)
+    rows[:200, 1:] += 0 if is_alike else -30
+    rows[200:, 1:] += 30
+    rows[750:, 0] += 30
+    assert len(openings(judge(rows.reshape(-1, 6), machines=1 + peers))) == expected

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from argand.engine.state.old_detector import with_new_detector
 from argand.engine.state.old_neuron import with_new_neuron
 from argand.engine.state.plain import Arrays, Plain, packed, unpacked
 
@@ -25,7 +26,7 @@ def _presence(stored: Plain) -> Plain:
 def _block(old: Plain) -> Plain:
     """A block that has come from format 1 has only the detector's arrays, and only some of those."""
     parts = {name: arrays for name, arrays in old.items() if arrays and name != "arrays"}
-    parts["novelty"] = _without(old["arrays"], "has_time", "readings_at_one_time")
+    parts["novelty"] = packed(with_new_detector(unpacked(old["arrays"])))
     if "presence" in parts:
         parts["presence"] = _presence(parts["presence"])
     if "windows" in parts:
@@ -74,8 +75,11 @@ def _partitions(stored: Plain) -> Plain:
 
 def _incident(state: str, alert: Plain) -> Plain:
     """Format 2 said only in the summary which sensors were stuck."""
-    stuck = [each["sensor"] for each in alert["reasons"] if f"{each['sensor']} stuck at " in alert["summary"]]
-    return {"state": state, "alert": alert, "stuck": stuck}
+    reasons = [
+        each | {"symptom": "stuck"} if f"{each['sensor']} stuck at " in alert["summary"] else each
+        for each in alert["reasons"]
+    ]
+    return {"state": state, "alert": alert | {"reasons": reasons}}
 
 
 def _sensor_types(old: Plain) -> Plain:

@@ -18,7 +18,7 @@ from argand.engine.state.snapshot import (
     unpack_arrays,
 )
 from argand.machines.table import Key
-from argand.model.novelty.protocol import PEERS, POOL
+from argand.model.novelty.verdicts import PEERS, POOL
 
 IsHome = Callable[[Key], bool]  # It says whether a machine lives on one particular shard.
 Homes = Mapping[Key, int]  # For each chosen machine, this is the index of the source that it is taken from.
@@ -94,6 +94,7 @@ def _gather_map(maps: Sequence[StoredMap], homes: Homes, lenders: int) -> Stored
         incidents=[each for n, fleet in numbered for each in fleet.incidents if homes.get(each.alert.key) == n],
         mutes=[mute for n, fleet in numbered for mute in fleet.mutes if homes.get(mute.key) == n],
         sensor_types=fleets[0].sensor_types,
+        recurrences=fleets[0].recurrences,
         closed=[alert for n, fleet in numbered for alert in fleet.closed if homes.get(alert.key) == n],
     )
     clocks = _gather_rows([each.clocks for each in maps], [*map(len, known_keys)], [*known.values()])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from argand.engine.assembly import PartialVector
 from argand.engine.results import ClusterChange
@@ -15,7 +15,9 @@ from argand.engine.roster import StoredRoster
 from argand.engine.state.migrations import VERSION
 from argand.machines.alerts import Alert
 from argand.machines.incidents import Incident
+from argand.machines.labels import Labels, Sample
 from argand.machines.mutes import Mute
+from argand.machines.recurrences import Recurrence
 from argand.readings.reading import Layout
 
 
@@ -67,6 +69,8 @@ class StoredFleet(Struct):
     mutes: list[Mute]
     sensor_types: dict[str, StoredArray]
     closed: list[Alert] = []  # Only format 1, which had no logbook, kept closed incidents here.
+    recurrences: list[Recurrence] = []
+    unlearned: int = 0  # The labels up to this number have been taken out of what is normal.
 
     def blocks(self) -> list[range]:
         """Return the watched machines in each of the blocks that are stored apart."""
@@ -110,6 +114,7 @@ class IncidentRecord(Storable):
     alert: Alert  # its latest event
     sensors: tuple[SensorRecord, ...] = ()
     opened_at: float | None = None  # the place of the last reading up to its opening
+    sample: Sample | None = None  # Once it has closed, a label rests on this.
 
 
 class Snapshot(Storable):
@@ -126,6 +131,7 @@ class Snapshot(Storable):
     outage: dict[str, StoredArray] = {}
     is_one_machine: bool = False  # of a shared map, so an import puts that back and leaves the rest
     incidents: list[IncidentRecord] = []
+    labels: Labels = field(default_factory=Labels)
 
 
 def pack_arrays(arrays: dict[str, np.ndarray]) -> dict[str, StoredArray]:

@@ -65,7 +65,9 @@ async def export_checkpoint(cluster: Cluster, names: ServiceNames) -> Snapshot:
             raise Refused(f"the shards {lacking} have not checkpointed their machines yet")
         shares = [shard.maps[WHOLE_TOPIC] for shard in shards]
         maps[WHOLE_TOPIC] = join(shares, lambda key: partition_for(key, len(shards)))
-    return Snapshot(settings, maps, {key: each for shard in shards for key, each in shard.partial_vectors.items()})
+    vectors, labels = {key: each for shard in shards for key, each in shard.partial_vectors.items()}, shards[0].labels
+    labels.add(label for shard in shards[1:] for label in shard.labels.numbered.values())
+    return Snapshot(settings, maps, vectors, labels=labels)
 
 
 async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition) -> Snapshot:

@@ -19,7 +19,7 @@ from argand.machines.table import MachineTable
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats
 from argand.model.novelty.evidence import SHORTEST_PERSISTENCE
-from argand.model.novelty.protocol import Finding
+from argand.model.novelty.verdicts import Finding
 from argand.model.settings import WARM_UP_READINGS
 from argand.model.ticks import DAY_MS, HOUR_MS, TICK, Tick
 
@@ -168,7 +168,8 @@ class MissingSensors:
 
 def _findings(sensors: Sighting, is_told: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> list[Finding]:
     last = sensors["last_value"].tolist()
-    return [Finding(j, last[j], last[j], last[j], False, bool(is_new[j])) for j in np.flatnonzero(is_told).tolist()]
+    told = np.flatnonzero(is_told).tolist()
+    return [Finding(j, last[j], last[j], last[j], last[j], "missing", bool(is_new[j])) for j in told]
 
 
 _NONE_MUTED = np.zeros((0, 0), np.bool_)

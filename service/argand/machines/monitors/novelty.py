@@ -1,37 +1,86 @@
 """This monitor reports unusual and stuck values. It wraps the detector, which sees columns where users see sensors."""
 
+from collections import defaultdict
+from itertools import pairwise, starmap
+
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.machines.frame import Frame, Sensors
+from argand.machines.alerts import Kind
+from argand.machines.frame import NO_ROW, Frame, Sensors
 from argand.machines.incidents import Evidence, Signal
+from argand.machines.labels import Labels, Sample
 from argand.machines.monitors.monitor import Reports
-from argand.machines.table import MachineTable, Origins
+from argand.machines.table import Key, MachineTable, Origins
 from argand.machines.transforms.sensor_types import SensorTypes
 from argand.model.jit.records import Arrays
 from argand.model.novelty.detector import NoveltyDetector
-from argand.model.novelty.protocol import ALARM, WARMING, Detector, Finding, Incident, MachineSnapshot
+from argand.model.novelty.signatures import Example
+from argand.model.novelty.verdicts import ALARM, WARMING, MachineSnapshot, Turn
 from argand.model.settings import ModelSettings
+from argand.readings.batch import Objects
+from argand.readings.reading import Marked
 
 SIGNALS = {"opened": Signal.FOUND, "updated": Signal.WORSENED, "closed": Signal.ENDED}
 
 
 class NoveltyMonitor:
     def __init__(self, table: MachineTable, sensors: Sensors, types: SensorTypes, settings: ModelSettings) -> None:
-        self._sensors, self._types = sensors, types
-        self.detector: Detector = NoveltyDetector(table.sensor_count, settings)
-        table.attach("novelty", _DetectorStore(self.detector, types), per="column", since_format=2)
+        self._table, self._sensors, self._types = table, sensors, types
+        self.detector = NoveltyDetector(table.sensor_count, settings)
+        table.attach("novelty", _DetectorStore(self.detector), per="column", since_format=3)
+        self.unlearned = 0  # The labels up to this number have been taken out of what is normal.
+        self._labels, self._labels_at = Labels(), -1
+        self._fault_names: list[str] = []
+        self._columns: list[str] = []
+
+    def reconfigure(self, settings: ModelSettings) -> None:
+        """Take up the settings, and the present columns."""
+        columns, names = self._types.columns, self._sensors.names
+        self._columns, self._labels_at = columns.names(names), -1
+        is_context = np.array([name in settings.context for name in names])
+        self.detector.reconfigure(settings)
+        self.detector.set_columns(columns.partners, is_context[columns.sensor_of])
+
+    def follow(self, labels: Labels) -> None:
+        """Give the detector the labels that are for machines of this kind, and unlearn the faults that are new."""
+        if labels is self._labels and labels.changes == self._labels_at:
+            return
+        self._labels, self._labels_at, self._fault_names = labels, labels.changes, []
+        faults, normal = [], defaultdict[Key, list[Example]](list)
+        for number, label in labels.numbered.items():
+            if (example := label.sample.example_for(self._columns)) and label.name is None:
+                normal[label.key].append(example)
+            elif example and label.name:
+                faults.append(example)
+                self._fault_names.append(label.name)
+                if number > self.unlearned:
+                    self.detector.unlearn(example, self._table.rows.get(label.key, NO_ROW))
+                    self._table.note_changes()
+        self.unlearned, rows = labels.changes, self._table
+        self.detector.set_labels(
+            faults, lambda machine: [each for key in normal if rows.rows.get(key) == machine for each in normal[key]]
+        )
 
     def observe(self, frame: Frame) -> Reports:
-        columns = frame.columns
+        self.follow(self._labels)  # The columns may have changed.
+        columns, held = frame.columns, self._held(frame)
         if frame.muted is not None:
             columns = np.where(frame.muted[:, self._types.columns.sensor_of], np.nan, columns)
-        verdicts = self.detector.step(columns, frame.senders, frame.ticks, self._held(frame))
-        frame.novelty, frame.is_warming, frame.usual = verdicts.novelty, verdicts.status == WARMING, verdicts.usual
-        return [
-            (row, Evidence(SIGNALS[turn.event], turn.kind, self._by_sensor(turn), turn.ending))
-            for row, turn in verdicts.events
-        ]
+        parts, reports = [], Reports()
+        for rows in _runs(frame.batch.faults):
+            if fault := frame.batch.faults[rows.start]:
+                self._take_example(frame, rows.start, columns[rows.start], fault)
+            own_held = None if held is None else held[rows]
+            parts.append(
+                self.detector.step(columns[rows], frame.senders[rows], frame.ticks[rows], own_held, bool(fault))
+            )
+            reports += [(rows.start + row, self._evidence(turn)) for row, turn in parts[-1].events]
+        novelty, status, usual = (
+            parts[0][:3] if len(parts) == 1 else (np.concatenate([each[n] for each in parts]) for n in range(3))
+        )
+        frame.novelty, frame.is_warming, frame.usual = novelty, status == WARMING, usual
+        return reports
 
     def describe(self, machine: int) -> MachineSnapshot:
         return self._types.columns.snapshot(self.detector.describe(machine))
@@ -41,16 +90,30 @@ class NoveltyMonitor:
         machines = np.flatnonzero(self.detector.statuses() == ALARM).tolist()
         return {machine: self.describe(machine).blamed for machine in machines}
 
-    def accept(self, machine: int) -> list[Finding]:
+    def accept(self, machine: int) -> Evidence | None:
         """Take what the machine is doing as normal, and return what was unusual about it."""
-        return self._by_sensor(self.detector.accept(machine))
+        return self._evidence(turn) if (turn := self.detector.accept(machine)) else None
 
-    def dismiss(self, machine: int) -> list[Finding]:
+    def dismiss(self, machine: int) -> Evidence | None:
         """Drop the evidence against the machine and learn nothing from it. Return what was unusual."""
-        return self._by_sensor(self.detector.dismiss(machine))
+        return self._evidence(turn) if (turn := self.detector.dismiss(machine)) else None
 
-    def _by_sensor(self, turn: Incident | None) -> list[Finding]:
-        return self._types.columns.findings(turn.findings) if turn else []
+    def sample(self, machine: int) -> Sample:
+        """Describe the machine's open incident as it now stands."""
+        return Sample.of(self.detector.open_example(machine), self._columns)
+
+    def _evidence(self, turn: Turn) -> Evidence:
+        findings = self._types.columns.findings(turn.findings)
+        kind: Kind = "stuck" if findings[0].symptom == "stuck" else "unusual"
+        label = None if turn.fault is None else self._fault_names[turn.fault]
+        sample = Sample.of(turn.example, self._columns) if turn.ending else None
+        return Evidence(SIGNALS[turn.event], kind, findings, turn.ending, label=label, sample=sample)
+
+    def _take_example(self, frame: Frame, row: int, values: NDArray[np.float64], fault: Marked) -> None:
+        if (machine := int(frame.senders[row])) != NO_ROW and (example := self.detector.example_from(machine, values)):
+            sample = Sample.of(example, self._columns)
+            self._labels.add_taught(fault.name, frame.batch.keys[row], fault.by, frame.batch.timestamp(row), sample)
+            self.follow(self._labels)
 
     def _held(self, frame: Frame) -> NDArray[np.bool_] | None:
         """Say which columns of each reading only repeat an earlier message."""
@@ -60,15 +123,19 @@ class NoveltyMonitor:
         return np.ascontiguousarray(held[:, self._types.columns.sensor_of])
 
 
+def _runs(faults: Objects) -> list[slice]:
+    """Cut a batch so that each reading that is marked as a fault stands alone."""
+    if not any(marks := faults.tolist()):
+        return [slice(0, len(marks))]
+    cuts = {0, len(marks), *(cut for row, mark in enumerate(marks) if mark for cut in (row, row + 1))}
+    return list(starmap(slice, pairwise(sorted(cuts))))
+
+
 class _DetectorStore:
     """This lets the machine table manage the detector's arrays."""
 
-    def __init__(self, detector: Detector, types: SensorTypes) -> None:
-        self._detector, self._types = detector, types
-
-    def resize(self, count: int) -> None:
-        if count > len(self._detector):
-            self._detector.add(count - len(self._detector))
+    def __init__(self, detector: NoveltyDetector) -> None:
+        self._detector = detector
 
     def reset(self, row: int) -> None:
         self._detector.reset(row)
@@ -77,15 +144,17 @@ class _DetectorStore:
         self._detector.remove(row)
 
     def rearrange(self, origins: Origins) -> None:
-        self._detector.rearrange(origins, self._types.columns.partners)
+        self._detector.rearrange(origins)
+
+    def resize(self, count: int) -> None:
+        if count > len(self._detector):
+            self._detector.add(count - len(self._detector))
 
     def state(self, rows: range) -> dict[str, np.ndarray]:
         return self._detector.state(None if len(rows) == len(self._detector) else rows)
 
     def restore(self, state: Arrays, rows: range) -> None:
-        if len(rows) < len(self._detector):
-            self._detector.restore_part(rows, state)
-            return
-        self._detector.restore(state)
-        if len(self._detector) != len(rows):
+        count = len(self._detector)
+        self._detector.restore(state, rows if len(rows) < count else None)
+        if len(self._detector) != count:
             raise ValueError("its machines do not match their states")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.novelty.protocol import Finding, MachineSnapshot
+from argand.model.novelty.verdicts import Finding, MachineSnapshot
 
 LEVEL, TOTAL, ANGLE = range(3)
 TYPE_NAMES = ("level", "total", "angle")
@@ -43,6 +43,12 @@ class Columns:
             (origins >= 0) & (np.array(old.types)[origins] == self.types) & (np.array(old.turns)[origins] == self.turns)
         )
         return np.where(is_kept[self.sensor_of], old._firsts[origins][self.sensor_of] + (self.partners < 0), -1)
+
+    def names(self, sensors: list[str]) -> list[str]:
+        """Return a name for each column, given the sensors' names."""
+        parts = {0: "", 1: " cosine", -1: " sine"}
+        described = zip(self.sensor_of.tolist(), self.partners.tolist(), strict=True)
+        return [f"{sensors[j]}: {TYPE_NAMES[self.types[j]]}{parts[partner]}" for j, partner in described]
 
     def values(self, columns: Values) -> Values:
         values = columns[self._firsts]
@@ -88,11 +94,12 @@ class Columns:
     def findings(self, findings: list[Finding]) -> list[Finding]:
         by_sensor: dict[int, Finding] = {}
         for each in findings:
-            j, numbers = int(self.sensor_of[each.sensor]), [each.value, each.usual, each.peak]
+            j, numbers = int(self.sensor_of[each.sensor]), [each.value, each.expected, each.peak, each.usual]
             if each.partner:
                 order = int(self.partners[each.sensor])
                 numbers = [self._angle(j, *pair[::order]) for pair in zip(numbers, each.partner, strict=True)]
-            by_sensor.setdefault(j, Finding(j, numbers[0], numbers[1], numbers[2], each.is_stuck, each.is_news))
+            value, expected, peak, usual = numbers
+            by_sensor.setdefault(j, Finding(j, value, expected, peak, usual, each.symptom, each.is_news))
         return list(by_sensor.values())
 
     def _angle(self, sensor: int, cosine: float, sine: float) -> float:

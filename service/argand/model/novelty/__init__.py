@@ -1,1 +1,1 @@
-"""What is normal for each machine, and when it is in alarm. The engine uses only `protocol.py` and the constructor."""
+"""The detector learns what is normal for each machine, and says when it is not. docs/novelty.md describes it."""

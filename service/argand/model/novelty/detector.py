@@ -1,51 +1,57 @@
-"""Novelty and alarms for many machines, each judged on its sensors against what is normal for it.
-
-A novelty of 1 is the alarm level. docs/novelty.md tells the design; each module here has one part of it.
-"""
+"""The detector judges many machines, each on its sensors and against what is normal for it."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.jit.records import Arrays, check_arrays
-from argand.model.novelty import incidents, peers
-from argand.model.novelty.evidence import CALMED, MAY_BORROW, PERSISTED, SUSPECTED, WORSENED
-from argand.model.novelty.explaining import are_cleared, examine, latest_values
+from argand.model.jit.records import Arrays, Floats, check_arrays
+from argand.model.novelty import teaching
+from argand.model.novelty.explaining import examine, example_of, latest_values, strangenesses, weights
 from argand.model.novelty.loop import LEARN, SCORE
-from argand.model.novelty.protocol import ALARM, POOL, WARMING, Incident, MachineSnapshot, Verdicts
-from argand.model.novelty.state import ALL_SENSORS, PROTOTYPES, TREND, FleetState, blank_fleet, rearranged
-from argand.model.novelty.stored import check_values, stored_views
-from argand.model.novelty.tracker import Tracker
+from argand.model.novelty.policy import Policy
+from argand.model.novelty.signatures import SLIGHT, Example
+from argand.model.novelty.state import (
+    ANNOUNCED,
+    CLOSED,
+    PRECISION,
+    PROTOTYPES,
+    State,
+    blank_state,
+    rearranged,
+    stored_views,
+)
+from argand.model.novelty.tracker import NONE_HELD, Tracker
+from argand.model.novelty.verdicts import ALARM, POOL, WARMING, MachineSnapshot, Turn, Verdicts
 from argand.model.settings import WARM_UP_READINGS, ModelSettings
 from argand.model.ticks import TICK, Ticks
 
-CLOCK_FIELDS = ["seen", "last_ms", "age_ms"]
-
 
 class NoveltyDetector:
-    """A `Detector` for machines that have the same `width` real columns.
+    """It watches machines that have the same `width` real columns. Each is known by the index that `add` gave it.
 
-    NaN means unknown. A row with no known value has no novelty and teaches nothing.
+    A novelty of 1 is the alarm level. NaN means unknown, and a row with no known value teaches nothing.
 
     >>> from argand.model.ticks import timeless_ticks
     >>> detector = NoveltyDetector(width=2, settings=ModelSettings())
     >>> pump = detector.add()
     >>> rows = np.random.default_rng(0).normal([2.3, 60.0], 0.1, (600, 2))
     >>> rows[500:, 0] += 4.8
-    >>> [(row, incident)] = detector.step(rows, np.full(600, pump), timeless_ticks(600)).events
-    >>> row, incident.event, [(each.sensor, round(each.value), round(each.usual)) for each in incident.findings]
+    >>> [(row, turn)] = detector.step(rows, np.full(600, pump), timeless_ticks(600)).events
+    >>> row, turn.event, [(each.sensor, round(each.value), round(each.usual)) for each in turn.findings]
     (501, 'opened', [(0, 7, 2)])
     """
 
     def __init__(self, width: int, settings: ModelSettings) -> None:
         if width < 1:
             raise ValueError(f"a detector takes at least one column, not {width}")
-        self._tracker = Tracker(blank_fleet(0, width))
+        self._tracker = Tracker(blank_state(0, width))
+        self._policy = Policy(self._tracker)
         self.reconfigure(settings)
 
     def __len__(self) -> int:
-        rows = len(self._tracker.fleet.machines)
+        rows = len(self._tracker.state.machine)
         return rows - (rows > POOL)
 
     def reconfigure(self, settings: ModelSettings) -> None:
@@ -53,7 +59,33 @@ class NoveltyDetector:
         config["warm_up_readings"], config["warm_up_ms"] = settings.warm_up_length()
         config["may_borrow"], config["gain"] = settings.warm_up is None, math.sqrt(settings.sensitivity)
 
+    def set_columns(self, partners: NDArray[np.int8], is_context: NDArray[np.bool_]) -> None:
+        """Give each column the offset of an angle's other part or 0, and say whether it only explains the others."""
+        work = self._tracker.scratch.work
+        work["partner"], work["is_context"], self._tracker.config["has_context"] = partners, is_context, any(is_context)
+
+    def set_labels(self, faults: list[Example], marked_normal: Callable[[int], Sequence[Example]]) -> None:
+        """Give the known faults, and a function that returns what has been marked as normal for a machine."""
+        self._policy.faults, self._policy.marked_normal = faults, lambda row: marked_normal(row - (row > POOL))
+        self._tracker.faults = np.array([each.values for each in faults]).reshape(-1, self._tracker.width)
+
+    def unlearn(self, fault: Example, source: int) -> None:
+        """Take a fault out of what is normal for every machine. It came from the machine `source`, or that is −1."""
+        teaching.unlearn(self._tracker, fault, _row_of(source))
+
+    def example_from(self, machine: int, values: Floats) -> Example | None:
+        """Return a faulty reading as an example, if it would add to what is known."""
+        return teaching.example_from(self._tracker, self._row(machine), values)
+
+    def open_example(self, machine: int) -> Example:
+        return example_of(self._tracker, self._row(machine))
+
+    def set_known_fault(self, machine: int, is_known: bool) -> None:
+        """Say whether the machine's open incident is a known fault, which is never learned."""
+        self._tracker[self._row(machine)].machine["is_known_fault"] = is_known
+
     def add(self, count: int = 1) -> int:
+        """Add machines, and return the index of the first."""
         machine = len(self)
         self._tracker.resize(_row_of(machine + count - 1) + 1)
         return machine
@@ -64,138 +96,138 @@ class NoveltyDetector:
         machines: NDArray[np.int64],
         ticks: Ticks,
         held: NDArray[np.bool_] | None = None,
+        is_fault: bool = False,
     ) -> Verdicts:
-        rows, ticks, count = self._table(rows), np.ascontiguousarray(ticks, TICK), len(rows)
-        if (
-            machines.shape != (count,) or ticks.shape != (count,) or (held is not None and held.shape != rows.shape)
-        ):  # the kernels check no bounds
-            raise ValueError(f"expected a machine and a tick for each of {count} rows")
-        indices = np.ascontiguousarray(machines, np.int64)
+        """Judge each row, and then learn from it unless it `is_fault`. A late row is only scored.
+
+        A machine of −1 is not watched. A value that is `held` was not sent again, so it is no sign of a stuck sensor.
+        """
+        rows, ticks, count, tracker = self._table(rows), np.ascontiguousarray(ticks, TICK), len(rows), self._tracker
+        if machines.shape != (count,) or ticks.shape != (count,) or (held is not None and held.shape != rows.shape):
+            raise ValueError(f"expected a machine and a tick for each of {count} rows")  # Kernels check no bounds.
+        indices, held = np.ascontiguousarray(machines, np.int64), NONE_HELD if held is None else held
         verdicts, start = Verdicts(np.empty(count), np.empty(count, np.int8), np.full(rows.shape, math.nan), []), 0
-        while (at := self._tracker.run(LEARN, rows, indices, ticks, start, verdicts[:3], held)) < count:
+        tracker.config["is_fault"] = is_fault
+        while (at := tracker.run(LEARN, rows, indices, ticks, start, verdicts[:3], held)) < count:
             if at < 0:
                 raise ValueError(f"each machine must be −1, or an index below {len(self)}")
-            if incident := self._decide(row := _row_of(int(indices[at])), int(self._tracker.config["call"][0])):
-                verdicts.events.append((at, incident))
-                verdicts.status[at] = self._tracker.fleet.machines["status"][row]
+            if turn := self._policy.decide(row := _row_of(int(indices[at])), int(tracker.config["call"][0])):
+                verdicts.events.append((at, turn))
+                verdicts.status[at] = _statuses(tracker.state.machine[row])
             start = at + 1
         return verdicts
 
     def score(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
+        """Return the novelty that each row would have as the machine's next reading, and change nothing."""
         return self._tracker.judge(SCORE, -1 if machine == -1 else self._row(machine), self._table(rows))
 
     def describe(self, machine: int) -> MachineSnapshot:
-        tracker, row = self._tracker, self._row(machine)
-        record, stats, assessed = tracker.fleet.machines[row], tracker.fleet.stats[row, :-1], examine(tracker, row)
-        strangeness = np.maximum(stats["strangeness"], assessed["momentary"])
-        if record["status"] == ALARM:  # the other sensors are shown without what those to blame do to them
-            is_blamed = (stats["named"] > 0) & ~are_cleared(tracker, row, assessed)
-            strangeness = np.where(is_blamed, strangeness, assessed["momentary"])
-        novelty, status, seen = float(record["novelty"]), int(record["status"]), int(record["seen"])
-        blamed = np.flatnonzero(stats["named"]).tolist()
+        """In an incident, the other sensors are shown without what the named ones do to them."""
+        it = self._tracker[row := self._row(machine)]
+        record, sensors, values = it.machine, it.sensors, latest_values(it.sensors)
+        named = np.flatnonzero(sensors["is_named"]).tolist()
+        strangeness, assessed = examine(self._tracker, row, values, named)
+        is_own = sensors["is_named"] & (sensors["quiet_readings"] == 0) | (record["incident"] == CLOSED)
+        strangeness = np.maximum(strangeness, strangenesses(sensors).max(axis=1) * weights(self._tracker, row) * is_own)
+        status = int(_statuses(record))
+        blamed = named if status == ALARM else []
         return MachineSnapshot(
-            novelty, status, seen, latest_values(tracker, row), assessed["usual"], strangeness, blamed
+            float(record["novelty"]), status, int(record["seen"]), values, assessed["usual"], strangeness, blamed
         )
 
     def novelties(self) -> NDArray[np.float64]:
-        return self._without_pool(self._tracker.fleet.machines["novelty"])
+        return _without_pool(self._tracker.state.machine["novelty"])
 
     def statuses(self) -> NDArray[np.int8]:
-        return self._without_pool(self._tracker.fleet.machines["status"])
-
-    def accept(self, machine: int) -> Incident | None:
-        row = self._row(machine)
-        return incidents.close_incident(self._tracker, row, "accepted") if self._is_in_alarm(row) else None
-
-    def dismiss(self, machine: int) -> Incident | None:
-        row = self._row(machine)
-        self._tracker.fleet.trends[row, ALL_SENSORS] = np.zeros((), TREND)
-        if not self._is_in_alarm(row):
-            return None
-        incidents.rule_out_learning(self._tracker, row)
-        return incidents.close_incident(self._tracker, row, "recovered")
-
-    def suspect(self, machine: int) -> None:
-        if not self._is_in_alarm(row := self._row(machine)):
-            incidents.begin(self._tracker, row)
-            incidents.rule_out_learning(self._tracker, row)
-
-    def reset(self, machine: int) -> None:
-        row = self._row(machine)
-        for array in self._tracker.fleet:
-            array[row] = np.zeros((), array.dtype)
-
-    def relearn_young(self) -> None:
-        machines = self._tracker.fleet.machines
-        oldest = min(float(self._tracker.config["warm_up_readings"][0]), WARM_UP_READINGS) / 3
-        for machine in np.flatnonzero(self.statuses() == WARMING).tolist():
-            clock = machines[CLOCK_FIELDS][row := self._row(machine)].copy()
-            if PROTOTYPES < clock["seen"] <= oldest:  # At first, each reading has a prototype of its own.
-                self.reset(machine)
-                machines[CLOCK_FIELDS][row] = clock
-
-    def remove(self, machine: int) -> None:
-        row, last = self._row(machine), _row_of(len(self) - 1)
-        rows = _row_of(len(self) - 2) + 1
-        for array in self._tracker.fleet:
-            array[row] = array[last]
-            array[rows:] = np.zeros((), array.dtype)
-        self._tracker.resize(rows)
-
-    def rearrange(self, origins: NDArray[np.int64], partners: NDArray[np.int8]) -> None:
-        self._take_up(Tracker(rearranged(self._tracker.fleet, origins)), partners)
+        return _without_pool(_statuses(self._tracker.state.machine))
 
     def sightings(self, machine: int) -> int:
-        return int(self._tracker.fleet.machines["seen"][self._row(machine)])
+        return int(self._tracker.state.machine["seen"][self._row(machine)])
+
+    def accept(self, machine: int) -> Turn | None:
+        """Close the machine's incident, if it has one, and take what it is doing as normal."""
+        row = self._row(machine)
+        return self._policy.close(row, "accepted") if self._tracker[row].machine["incident"] else None
+
+    def dismiss(self, machine: int) -> Turn | None:
+        """Close the machine's incident, if it has one, and learn nothing from it."""
+        row = self._row(machine)
+        return self._policy.dismiss(row) if self._tracker[row].machine["incident"] else None
+
+    def suspect(self, machine: int) -> None:
+        """Put the machine in alarm with no event, for an incident that was announced elsewhere."""
+        it = self._tracker[row := self._row(machine)]
+        if it.machine["incident"] == CLOSED:
+            it.sensors["worst"] = it.sensors["last"]
+            self._policy.begin(row, ANNOUNCED)
+            it.machine["severity"], it.machine["is_abrupt"], it.sensors["is_news"] = SLIGHT, True, False
+        it.machine["incident"] = ANNOUNCED
+
+    def reset(self, machine: int) -> None:
+        """Forget all about a machine, so that it warms up again."""
+        _clear(self._tracker.state, self._row(machine))
+
+    def relearn_young(self) -> None:
+        """Begin the baseline of each machine again that has most of its warm-up ahead, and keep the warm-up's end."""
+        machines, clock_fields = self._tracker.state.machine, ["seen", "time_ms", "age_ms"]
+        oldest = min(float(self._tracker.config["warm_up_readings"][0]), WARM_UP_READINGS) / 3
+        for machine in np.flatnonzero(self.statuses() == WARMING).tolist():
+            clock = machines[clock_fields][row := self._row(machine)].copy()
+            if PROTOTYPES < clock["seen"] <= oldest:  # At first, each reading has a prototype of its own.
+                self.reset(machine)
+                machines[clock_fields][row] = clock
+
+    def remove(self, machine: int) -> None:
+        """Drop a machine. The last one takes its index."""
+        row, last, rows = self._row(machine), _row_of(len(self) - 1), _row_of(len(self) - 2) + 1
+        for array in self._tracker.state:
+            array[row] = array[last]
+        _clear(self._tracker.state, slice(rows, None))
+        self._tracker.resize(rows)
+
+    def rearrange(self, origins: NDArray[np.int64]) -> None:
+        """Go on with other columns. Each has its old index, or −1."""
+        config, self._tracker = self._tracker.config, Tracker(rearranged(self._tracker.state, origins))
+        self._tracker.config, self._policy = config, Policy(self._tracker)
+        self._complete()
 
     def state(self, machines: range | None = None) -> dict[str, np.ndarray]:
-        fleet = self._tracker.fleet if machines is None else self._part(machines)
-        return {name: view.copy() for name, view in stored_views(fleet).items()}
+        """Return copies of everything that is needed to go on bit for bit, under the names that snapshots store.
 
-    def restore_part(self, machines: range, state: Arrays) -> None:
-        part, checked = self._part(machines), NoveltyDetector(self._tracker.sensors, ModelSettings())
-        checked.restore(state)
-        if len(checked._tracker.fleet.machines) != len(part.machines):
-            raise ValueError(f"the state is not that of {len(machines)} machine(s)")
-        for ours, theirs in zip(part, checked._tracker.fleet, strict=True):
-            ours[:] = theirs
+        The states of ranges that follow each other, the first with two machines or more, join up to the whole.
+        """
+        state = self._tracker.state if machines is None else self._part(machines)
+        return {name: view.copy() for name, view in stored_views(state).items()}
 
-    def restore(self, state: Arrays) -> None:
-        tracker = Tracker(blank_fleet(np.size(state.get("readings_seen", ())), self._tracker.sensors))
-        views = stored_views(tracker.fleet)
-        check_arrays(state, {name: (view.dtype, view.shape) for name, view in views.items()})
-        for name, array in state.items():
+    def restore(self, stored: Arrays, machines: range | None = None) -> None:
+        """Go on from the `state` of all the machines or of some that exist, or raise ValueError and change nothing."""
+        rows = np.size(stored.get("seen", ())) if machines is None else len(self._part(machines).machine)
+        state = blank_state(rows, self._tracker.width)
+        views = stored_views(state)
+        check_arrays(stored, {name: (view.dtype, view.shape) for name, view in views.items()})
+        for name, array in stored.items():
             views[name][...] = array
-        check_values(tracker.fleet)
-        self._take_up(tracker, self._tracker.work["partner"][:-1])
+        for view in views.values():  # A spoiled machine warms up again, which is better than refusing all the others.
+            _clear(state, ~np.isfinite(view).all(axis=tuple(range(1, view.ndim))))
+        for name, most in (("leading_sensor", self._tracker.width - 1), ("relapses", 30), ("updates", 2**62)):
+            if ((state.machine[name] < 0) | (state.machine[name] > most)).any():
+                raise ValueError(f"the state's {name} is not within 0 to {most}")
+        if machines is None:
+            self._tracker.take_up(state)
+        else:
+            for ours, theirs in zip(self._part(machines), state, strict=True):
+                ours[:] = theirs
+        self._complete()
 
-    def _part(self, machines: range) -> FleetState:
+    def _complete(self) -> None:
+        """Work out what machines lack that were migrated, or whose sensors have changed."""
+        state = self._tracker.state
+        for row in np.flatnonzero((state.correlations[:, PRECISION, 0, 0] == 0) & (state.machine["block_ends_at"] > 0)):
+            self._tracker.complete(int(row))
+
+    def _part(self, machines: range) -> State:
         rows = slice(self._row(machines[0]), self._row(machines[-1]) + 1)
-        return FleetState._make(array[rows] for array in self._tracker.fleet)
-
-    def _take_up(self, tracker: Tracker, partners: NDArray[np.int8]) -> None:
-        tracker.config[:], tracker.work["partner"][:-1] = self._tracker.config, partners
-        tracker.complete()
-        self._tracker = tracker
-
-    def _decide(self, row: int, call: int) -> Incident | None:
-        tracker = self._tracker
-        if call == MAY_BORROW:
-            peers.borrow(tracker, row)
-        elif call == SUSPECTED and peers.is_vouched_for(tracker, row):
-            incidents.take_as_normal(tracker, row, peers.VOUCHED_GRACE)
-        elif call == SUSPECTED:
-            return incidents.open_incident(tracker, row)
-        elif call == WORSENED:
-            return incidents.update_incident(tracker, row)
-        elif call == CALMED:
-            return incidents.close_calmed(tracker, row)
-        elif call == PERSISTED:
-            return incidents.close_incident(tracker, row, "persisted")
-        return None
-
-    def _is_in_alarm(self, row: int) -> bool:
-        return bool(self._tracker.fleet.machines["status"][row] == ALARM)
+        return State._make(array[rows] for array in self._tracker.state)
 
     def _row(self, machine: int) -> int:
         if not 0 <= machine < len(self):
@@ -203,14 +235,24 @@ class NoveltyDetector:
         return _row_of(machine)
 
     def _table(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
-        if rows.ndim != 2 or rows.shape[1] != self._tracker.sensors:
-            raise ValueError(f"expected rows of {self._tracker.sensors} values, not an array of shape {rows.shape}")
+        if rows.ndim != 2 or rows.shape[1] != self._tracker.width:
+            raise ValueError(f"expected rows of {self._tracker.width} values, not an array of shape {rows.shape}")
         return np.ascontiguousarray(rows, np.float64)
-
-    def _without_pool(self, column: np.ndarray) -> np.ndarray:
-        return np.delete(column, POOL) if len(column) > POOL else column.copy()
 
 
 def _row_of(machine: int) -> int:
     """The pool comes after the first machine, so that a lone machine has none."""
     return machine + (machine >= POOL)
+
+
+def _without_pool(column: np.ndarray) -> np.ndarray:
+    return np.delete(column, POOL) if len(column) > POOL else column.copy()
+
+
+def _statuses(machines: np.ndarray) -> NDArray[np.int8]:
+    return np.where(machines["incident"] == ANNOUNCED, np.int8(ALARM), machines["status"])
+
+
+def _clear(state: State, rows: int | slice | NDArray[np.bool_]) -> None:
+    for array in state:
+        array[rows] = np.zeros((), array.dtype)

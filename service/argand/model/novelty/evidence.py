@@ -1,148 +1,163 @@
-"""What a machine's readings add up to: the case for opening, updating or closing an incident."""
+"""This module adds a machine's readings up to the case for opening, updating or closing an incident."""
 
 import math
 
 from argand.model.jit.kernels import kernel
-from argand.model.jit.linalg import clamp
-from argand.model.novelty.protocol import ALARM, OK
-from argand.model.novelty.prototypes import forget_excursion, rounding_variance
+from argand.model.jit.linalg import clamp, fill
+from argand.model.novelty.learning import copy_baseline
+from argand.model.novelty.limits import strangeness_of, strangest
+from argand.model.novelty.relations import assess
+from argand.model.novelty.signatures import SLIGHT, WORSE
 from argand.model.novelty.state import (
+    AVERAGE,
+    DEVIATION,
     DRAFT,
-    NEWLY_NAMED,
-    NEXT,
-    NOT_NAMED,
-    ON_TRIAL,
-    STRANGE,
-    Assessment,
-    Machine,
-    SensorBaseline,
-    SensorStats,
-    Trend,
+    EXCUSED,
+    IN_FORCE,
+    LARGEST,
+    LEVEL,
+    ROUGHNESS,
+    SHIFT,
+    Record,
+    Scratch,
+    State,
 )
+from argand.model.novelty.statistics import FAST, SUSPICIOUS, reach
 from argand.model.ticks import DAY_MS, HOUR_MS
 
-TO_OPEN = 2.3  # the summed excess of the novelty over 1
-TO_CLOSE = 20  # calm readings in a row, doubled for each relapse
-SHORTEST_PERSISTENCE = 120  # readings, however far apart they are
-MILD = 2.5  # what recovers from a lower novelty showed only the edge of what is normal
-TO_PASS = 160  # quiet readings in a row, after which a sensor's part in an incident is over
-MOST_REPRIEVES = 4  # updates; a sensor that joins later no longer puts off the incident's end
-JOINING = 1.3  # the strangeness at which a sensor joins an open incident
-WORSE = 3.0  # times the strangeness that was last announced
-FIRST_UPDATE_GAP, LONGEST_UPDATE_GAP = 8, 128  # readings; the gap doubles with each update
-HEADROOM = 3.0  # times its strangeness, that a sensor is allowed in a grace period
-SETTLED = 0.6  # the strangeness below which an accepted change has been learned
-FASTEST_SPREAD = 0.15  # the most that the logarithm of a leniency grows in one reading
+TO_OPEN = 1.5  # This is the summed excess of the novelty over 1.
+TO_CLOSE = 20  # So many calm readings in a row close an incident. Each quick relapse doubles them.
+SHORTEST_PERSISTENCE = 120  # No change has persisted after fewer readings, however far apart they are.
+GROWTH = 1.25  # An incident has got worse when its smoothed strangeness has grown by this factor.
+JOINING = 1.3  # A sensor joins an open incident at this strangeness.
+UPDATE_GAP = 8  # So many readings lie between the first two events. The gap then doubles four times.
 
-DONE, SUSPECTED, WORSENED, CALMED, PERSISTED, MAY_BORROW = range(6)  # the decisions that a reading can call for
+DONE, SUSPECTED, CHANGED, CALMED, PERSISTED, MAY_BORROW = range(6)  # A reading can call for these decisions.
 
 
 @kernel
-def is_settling(machine: Machine) -> bool:
-    return bool(machine.grace > 0 and machine.calm < TO_CLOSE)
+def is_suspected(machine: Record, sensors: Record, work: Record, novelty: float) -> bool:
+    """Update the CUSUM of the novelty above 1, and say whether that calls for an incident."""
+    machine.evidence = max(machine.evidence + novelty - 1.0, 0.0)
+    if machine.evidence == 0.0:
+        machine.worst_novelty = 0.0
+        return False
+    note_worst(machine, sensors, work, novelty)
+    return bool(machine.evidence >= TO_OPEN)
 
 
 @kernel
-def allow_for_spread(machine: Machine, stats: SensorStats, work: Assessment, gain: float) -> None:
-    """An accepted change may still be spreading, so leniency keeps ahead of it until the machine has settled."""
-    worst = 0.0
-    for j in range(len(stats)):
-        each = stats[j]
-        if each.leniency > 0.0 and work[j].takes_part:
-            worst = max(worst, gain * work[j].strangeness)
-            wanted = math.log(max(HEADROOM * gain * work[j].strangeness, 1.0))
-            each.leniency = max(each.leniency, min(wanted, each.leniency + FASTEST_SPREAD))
-            each.leniency_step = each.leniency / machine.grace
-    machine.calm = machine.calm + 1 if worst < SETTLED else 0
+def note_worst(machine: Record, sensors: Record, work: Record, novelty: float) -> None:
+    if novelty > machine.worst_novelty:
+        machine.worst_novelty = novelty
+        for j in range(len(sensors)):
+            sensors[j].worst = work[j].value if sensors[j].is_known else sensors[j].last
 
 
 @kernel
-def remember(machine: Machine, stats: SensorStats, work: Assessment, gain: float) -> None:
-    """Note what later readings and decisions need of this one."""
-    for j in range(len(stats)):
-        each, now = stats[j], work[j]
-        each.leniency = max(each.leniency - each.leniency_step, 0.0)
-        each.is_known = not math.isnan(now.value)
-        if each.is_known:
-            each.strangeness = gain * max(now.strangeness, now.momentary if now.momentary >= 1.0 else 0.0)
-            each.recent_worst = max(0.99 * each.recent_worst, gain * now.strangeness)
-            each.run, each.last = each.run + 1.0 if now.value == each.last else 0.0, now.value
-    if machine.status == OK and is_settling(machine):
-        allow_for_spread(machine, stats, work, gain)
+def follow_named(sensor: Record, each: Record, strangeness: float) -> bool:
+    """Note a named sensor's peak and signature, and say whether it is back at what it should read."""
+    distance, peak_distance = abs(each.value - each.usual), abs(sensor.peak - sensor.usual_at_peak)
+    is_away = distance >= max(peak_distance / WORSE, WORSE * each.spread)
+    side = int(each.value < each.usual if is_away or peak_distance == 0.0 else sensor.peak < sensor.usual_at_peak)
+    sensor.signature[side] = max(sensor.signature[side], strangeness)
+    if strangeness > WORSE * max(sensor.announced, JOINING):
+        sensor.is_news, sensor.announced = True, strangeness
+    return not is_away
 
 
 @kernel
-def follow_departure(
-    machine: Machine, baseline: SensorBaseline, stats: SensorStats, work: Assessment, is_first: bool
-) -> None:
-    """Keep each sensor's peak and mean residual over a spell of strange readings."""
-    machine.strange_readings = 1 if is_first else machine.strange_readings + 1
-    for j in range(len(stats) - 1):
-        each, now = stats[j], work[j]
-        if is_first:
-            each.peak, each.peak_distance, each.departure = each.last, 0.0, 0.0
-        if not math.isnan(now.residual):
-            noise = math.sqrt(baseline[j].pooled_variance + rounding_variance(baseline[j]))
-            departure = clamp(now.residual * now.spread / noise, 1e6)
-            each.departure += (departure - each.departure) / machine.strange_readings
-            partner = work[j + now.partner]
-            distance = abs(now.value - now.usual) + (abs(partner.value - partner.usual) if now.partner else 0.0)
-            if distance >= each.peak_distance:
-                each.peak, each.peak_distance = now.value, distance
+def note_peaks(sensors: Record, work: Record) -> None:
+    """Keep the reading in which each named sensor was furthest from what was usual. An angle's two go together."""
+    for j in range(len(sensors)):
+        k = j + work[j].partner
+        now = abs(work[j].value - work[j].usual) + abs(work[k].value - work[k].usual)
+        peak = abs(sensors[j].peak - sensors[j].usual_at_peak) + abs(sensors[k].peak - sensors[k].usual_at_peak)
+        if now >= peak and (sensors[j].is_named or sensors[k].is_named):
+            sensors[j].peak, sensors[j].usual_at_peak = work[j].value, work[j].usual
+            sensors[k].peak, sensors[k].usual_at_peak = work[k].value, work[k].usual
 
 
 @kernel
-def look_for_news(machine: Machine, stats: SensorStats, trends: Trend, work: Assessment, gain: float) -> None:
-    """With the named sensors left out, name the strangest other one if it is strange, and note any that is worse."""
-    joining, worst = -1, JOINING
-    for j in range(len(stats) - 1):
-        each, strangeness = stats[j], gain * work[j].strangeness * math.exp(-stats[j].leniency)
-        if work[j].is_left_out:
-            if machine.seen <= machine.announced_at + 2:
-                each.announced = max(each.announced, strangeness)
-            elif strangeness > WORSE * max(each.announced, JOINING):
-                each.named, each.announced, machine.has_news = NEWLY_NAMED, strangeness, True
-        elif work[j].takes_part and strangeness > worst:
-            joining, worst = j, strangeness
+def let_go(it: State, j: int) -> None:
+    """Stop naming a sensor whose fault has passed, and take back what the incident has taught so far."""
+    sensor = it.sensors[j]
+    if sensor.announced >= JOINING:
+        copy_baseline(it, IN_FORCE, DRAFT)
+        sensor.block_lows[LEVEL] = sensor.block_highs[LEVEL] = sensor.centres[LEVEL]
+        sensor.block_jump = 0.0
+        fill(sensor.block_powers, 0.0)
+    sensor.is_named, sensor.announced = j == it.machine.leading_sensor, 0.0
+
+
+@kernel
+def review(it: State, scratch: Scratch, gain: float) -> bool:
+    """Judge the reading without the named sensors, so that they hide no other fault. Say whether they are all back."""
+    machine, sensors, work = it.machine, it.sensors, scratch.work
+    for j in range(len(sensors)):
+        work[j].is_left_out, work[j].is_suspect = sensors[j].is_named, work[j].is_suspect or sensors[j].is_named
+    assess(it, scratch)
+    are_back, joining, joining_strangeness = sensors[machine.leading_sensor].is_known, -1, 0.0
+    for j in range(len(sensors)):
+        sensor, each = sensors[j], work[j]
+        each.is_left_out = False
+        if math.isnan(each.deviation) or each.is_context or sensor.allowance >= LARGEST:
+            continue
+        factor = gain / (1.0 + sensor.allowance)
+        sensor.own_shift += FAST * (clamp(each.deviation, reach(sensor, DEVIATION)) - sensor.own_shift)
+        lasting = factor * max(strangest(sensor, DEVIATION), strangeness_of(sensor, SHIFT, sensor.own_shift))
+        now = factor * strangeness_of(sensor, DEVIATION, each.deviation)
+        held, sensor.own_strangeness = min(max(lasting, min(now, sensor.own_strangeness)), LARGEST), now
+        if sensor.is_named:
+            is_back = follow_named(sensor, each, held)
+            are_back &= is_back
+            sensor.quiet_readings = sensor.quiet_readings + 1.0 if is_back and held < 1.0 else 0.0
+            if sensor.quiet_readings == 8 * TO_CLOSE:
+                let_go(it, j)
+        elif held > max(JOINING, joining_strangeness):
+            joining, joining_strangeness = j, held
     if joining >= 0:
-        stats[joining].named, stats[joining].announced, machine.has_news = NEWLY_NAMED, worst, True
-        if worst >= MILD and machine.updates < MOST_REPRIEVES:  # a person needs time to act on this too
-            machine.incident_ms = min(machine.incident_ms, DAY_MS / 2)
-        for j in range(len(stats)):  # they hold what the newcomer did to the others
-            trends[j].shift = trends[j].scatter = trends[j].last_deviation = 0.0
+        sensor = sensors[joining]
+        if sensor.signature[0] + sensor.signature[1] == 0.0:  # It has not been named before.
+            sensor.peak = sensor.usual_at_peak
+            if joining_strangeness >= SLIGHT:  # A person needs time to act on this too.
+                machine.duration_ms = min(machine.duration_ms, DAY_MS / 2)
+        sensor.is_named, sensor.is_news, sensor.announced = True, True, joining_strangeness
+        follow_named(sensor, work[joining], joining_strangeness)
+        for other in sensors:  # These hold what the newcomer did to the others.
+            other.own_shift = other.own_strangeness = 0.0
+    note_peaks(sensors, work)
+    return bool(are_back)
 
 
 @kernel
-def let_go(machine: Machine, baselines: SensorBaseline, stats: SensorStats, work: Assessment, gain: float) -> None:
-    """Take back what a sensor's fault has taught once it has passed, and stop naming the sensor unless it leads."""
-    for j in range(len(stats) - 1):
-        each = stats[j]
-        is_quiet = work[j].is_left_out and gain * work[j].strangeness < max(each.announced / WORSE, 1.0)
-        each.quiet = each.quiet + 1.0 if is_quiet else 0.0
-        if each.quiet == TO_PASS and each.announced >= JOINING:
-            forget_excursion(machine, baselines[DRAFT], baselines[NEXT, j], j)
-        # One that is only milder in this mode would be news again in the next.
-        if each.quiet == TO_PASS and each.announced >= MILD > gain * work[j].strangeness:
-            each.named, each.announced = each.named if j == machine.leading_sensor else NOT_NAMED, 0.0
-            each.sentinels = STRANGE if each.sentinels == ON_TRIAL else each.sentinels
-
-
-@kernel
-def weigh(machine: Machine, stats: SensorStats, novelty: float, step_ms: float) -> int:
-    """Add a reading to the case for opening or closing an incident, and return the decision that it calls for."""
-    if machine.status != ALARM:
-        machine.evidence = max(machine.evidence + novelty - 1.0, 0.0)
-        return SUSPECTED if machine.evidence >= TO_OPEN else DONE
-    machine.incident_readings += 1
-    machine.incident_peak = max(machine.incident_peak, novelty)
-    machine.incident_ms += min(step_ms, HOUR_MS)  # nobody could act on a machine that was off
-    if novelty >= 1.0:
-        machine.calm = 0
-    elif stats[machine.leading_sensor].is_known:
-        machine.calm += 1
-    if machine.calm >= TO_CLOSE * 2**machine.relapses:
+def weigh(machine: Record, sensors: Record, novelty: float, are_back: bool, step_ms: float) -> int:
+    """Add a reading to an open incident, and return the decision that it calls for."""
+    readings = machine.seen - machine.opened_at
+    machine.duration_ms += min(step_ms, HOUR_MS)  # Nobody could act on a machine that was off.
+    size, is_onset = 0.0, readings <= UPDATE_GAP
+    for sensor in sensors:
+        if sensor.is_named:  # A shift is clipped, so it says nothing of how bad a fault is.
+            size = max(size, strangest(sensor, SHIFT), strangeness_of(sensor, LEVEL, sensor.statistics[LEVEL]))
+            for statistic in range(AVERAGE, DEVIATION):
+                strangeness = strangeness_of(sensor, statistic, sensor.statistics[statistic])
+                machine.is_abrupt |= strangeness >= SUSPICIOUS and (is_onset or statistic == ROUGHNESS)
+    machine.is_abrupt |= is_onset and machine.worst_novelty >= SLIGHT
+    machine.trend += 2.0 * FAST * (size - machine.trend)
+    machine.severity = max(machine.severity, machine.trend)
+    if machine.trend > GROWTH * machine.peak_trend:
+        machine.peak_trend, machine.worsened_at = machine.trend, machine.seen
+    machine.calm_readings = machine.calm_readings + 1 if novelty < 1.0 and are_back else 0
+    if machine.calm_readings >= TO_CLOSE << machine.relapses:
         return CALMED
-    if machine.incident_ms >= DAY_MS and machine.incident_readings >= SHORTEST_PERSISTENCE:
+    is_old = machine.duration_ms >= DAY_MS or (machine.worst_novelty < SLIGHT and not machine.is_abrupt)
+    is_steady = readings >= WORSE * (machine.worsened_at - machine.opened_at)  # A failing bearing can ease for a while.
+    if is_old and is_steady and readings >= SHORTEST_PERSISTENCE and not machine.is_known_fault:
         return PERSISTED
-    gap = min(FIRST_UPDATE_GAP << min(machine.updates, 10), LONGEST_UPDATE_GAP)
-    return WORSENED if machine.has_news and machine.seen >= machine.announced_at + gap else DONE
+    has_news = False
+    for sensor in sensors:
+        has_news |= sensor.is_news
+    if machine.incident == EXCUSED:  # Its excuse must go on holding.
+        return CHANGED if has_news or readings % UPDATE_GAP == 0 else DONE
+    is_due = machine.seen >= machine.announced_at + (UPDATE_GAP << min(machine.updates, 4))
+    return CHANGED if has_news and is_due else DONE

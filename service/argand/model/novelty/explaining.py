@@ -1,100 +1,135 @@
-"""Which sensors to blame for an incident, and what they should have read."""
+"""This module finds the sensors to blame for an incident, and what they should have read."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.novelty.evidence import MILD
-from argand.model.novelty.protocol import Finding
-from argand.model.novelty.scores import LIVELY
-from argand.model.novelty.state import ALL_SENSORS, ALTERNATIVE, IN_FORCE, JUMP, NAMED, NEWLY_NAMED, NOT_NAMED
+from argand.model.jit.records import Floats
+from argand.model.novelty.limits import SINGLE
+from argand.model.novelty.signatures import Example
+from argand.model.novelty.state import DEVIATION, LARGEST, LEVEL, RUN, SHIFT, Record
 from argand.model.novelty.tracker import Tracker
+from argand.model.novelty.verdicts import Finding, Symptom
 
-CANDIDATES = 3  # by strangeness, and as many again by how suddenly they moved
+SYMPTOMS: tuple[Symptom, ...] = ("value", "lasting", "stuck", "routine", "routine", "jump", "unsteady")
 MOST_NAMED_AT_ONCE = 8
-SHORTEST_FROZEN = 4  # repeats
+MOVED = 3.0  # A sensor has just moved if it has jumped by so many spreads.
 
 
-def latest_values(tracker: Tracker, row: int) -> NDArray[np.float64]:
-    stats = tracker.fleet.stats[row, :-1]
-    return np.where(stats["is_known"], stats["last"], np.nan)
+def latest_values(sensors: Record) -> NDArray[np.float64]:
+    return np.where(sensors["is_known"], sensors["last"], np.nan)
 
 
-def named_sensors(tracker: Tracker, row: int) -> NDArray[np.intp]:
-    return np.flatnonzero(np.isin(tracker.fleet.stats[row, :-1]["named"], (NAMED, NEWLY_NAMED)))
+def strangenesses(sensors: Record) -> Floats:
+    """Return the strangeness of each statistic of each sensor."""
+    return np.asarray(abs(sensors["statistics"] - sensors["centres"]) * sensors["scales"]).clip(max=LARGEST)
 
 
-def are_frozen(tracker: Tracker, row: int) -> NDArray[np.bool_]:
-    """A frozen sensor may break a relation before its run is long enough to alarm by itself."""
-    stats, baseline = tracker.fleet.stats[row, :-1], tracker.fleet.baselines[row, IN_FORCE]
-    is_inside = (baseline["low"] < stats["last"]) & (stats["last"] < baseline["high"])
-    is_lively = baseline["steps"] >= LIVELY * baseline["readings"]
-    return np.asarray(is_inside & is_lively & (stats["run"] >= SHORTEST_FROZEN + 2 * baseline["longest_run"]))
+def are_stuck(sensors: Record) -> Floats:
+    """A stuck sensor may break a relation before its run is long enough to alarm by itself."""
+    run, record = sensors["statistics"][:, RUN], sensors["highs"][:, RUN]
+    return np.asarray((run * sensors["scales"][:, RUN] > 0.1) & (run >= 4 + 2 * record))
 
 
-def blame(tracker: Tracker, row: int) -> None:
-    """Name the fewest sensors without which the latest reading would be normal.
+def examine(tracker: Tracker, row: int, values: Floats, left_out: list[int]) -> tuple[Floats, Record]:
+    """Set each value against the sensors that are not left out. Return its strangeness, and its assessment."""
+    tracker.probe(row, values, left_out)
+    sensors, assessed = tracker[row].sensors, tracker.scratch.work.copy()
+    offsets = np.column_stack([values, SINGLE * assessed["deviation"]]) - sensors["centres"][:, [LEVEL, DEVIATION]]
+    strangeness = np.nan_to_num(abs(offsets) * sensors["scales"][:, [LEVEL, DEVIATION]]).max(axis=1)
+    return np.minimum(strangeness * weights(tracker, row), LARGEST), assessed
 
-    Either end of a broken relation would do. The one that froze or moved is named, and the other is an alternative.
+
+def weights(tracker: Tracker, row: int) -> Floats:
+    """Return the factor on each sensor's strangeness."""
+    sensors = tracker[row].sensors
+    is_judged = sensors["is_known"] & ~tracker.scratch.work["is_context"] & (sensors["allowance"] < LARGEST)
+    return np.asarray(tracker.config["gain"] * is_judged / (1 + sensors["allowance"]))
+
+
+def blame(tracker: Tracker, row: int, values: Floats) -> tuple[list[int], Floats, Record]:
+    """Return the sensors without which the values would be normal, and then what `examine` says without them.
+
+    Either end of a broken relation would do. So a sensor that is strange by itself is named first, then one that has
+    just moved, and only then the one that is furthest from what the others imply.
     """
-    stats, values = tracker.fleet.stats[row, :-1], latest_values(tracker, row)
-    strangeness = np.where(stats["is_known"], stats["strangeness"], -1)
-    suddenness = tracker.fleet.trends[row, ALL_SENSORS, :-1]["last_jump"] / stats["limits"][:, JUMP]
-    stats["named"], named = NOT_NAMED, [int(strangeness.argmax())]
-    if tracker.probe(row, values)[0] >= 1:
-        leaders = np.argsort([-strangeness, -suddenness], kind="stable")[:, :CANDIDATES]
-        enough = [j for j in np.unique(leaders).tolist() if tracker.probe(row, values, [j])[0] < 1]
-        if enough:
-            stats["named"][enough] = ALTERNATIVE
-            is_frozen = are_frozen(tracker, row)
-            named = [max(enough, key=lambda j: (is_frozen[j], max(suddenness[j], 1), strangeness[j]))]
-    while len(named) < MOST_NAMED_AT_ONCE:
-        tracker.probe(row, values, named)
-        rest = (tracker.work["momentary"] * tracker.work["takes_part"])[:-1]
-        if rest.max() * tracker.config["gain"][0] < 1:
-            break
-        named.append(int(rest.argmax()))
-    stats["named"][named] = NEWLY_NAMED
-    tracker.fleet.machines["leading_sensor"][row] = named[0]
+    sensors, weight = tracker[row].sensors, weights(tracker, row)
+    by_statistic = strangenesses(sensors) * weight[:, None]
+    alone = np.maximum(by_statistic[:, :DEVIATION].max(axis=1), are_stuck(sensors) * weight)
+    named = [j for j in np.argsort(-alone)[:MOST_NAMED_AT_ONCE].tolist() if alone[j] >= 1]
+    strangeness, assessed = examine(tracker, row, values, named)
+    noise = np.sqrt(tracker[row].baselines[0]["pooled_variance"] + tracker[row].baselines[0]["added_variance"])
+    moves = np.nan_to_num(abs(values - sensors["smoothed"]) / noise) * (weight > 0)
+    while len(named) < MOST_NAMED_AT_ONCE and np.delete(strangeness, named).max(initial=0) >= 1:
+        moves[named] = strangeness[named] = 0
+        named.append(int(moves.argmax() if moves.max() >= MOVED else strangeness.argmax()))
+        strangeness, assessed = examine(tracker, row, values, named)
+    for j in [j for j in named if alone[j] < 1]:  # At a change of mode, sound sensors have just moved too.
+        others = [each for each in named if each != j]
+        if others and np.delete(fewer := examine(tracker, row, values, others)[0], others).max() < 1:
+            named, strangeness = others, fewer
+    strangeness = np.maximum(strangeness, alone)
+    named = [j for j in named if strangeness[j] >= 1] or [_most_shifted(sensors, by_statistic)]
+    named = list(dict.fromkeys([*named, *(j + int(assessed["partner"][j]) for j in named)]))
+    return named, strangeness.clip(1, LARGEST), examine(tracker, row, values, named)[1]
 
 
-def examine(tracker: Tracker, row: int) -> NDArray[np.void]:
-    """Assess the latest reading, with each sensor set against those that are not to blame."""
-    values, stats = latest_values(tracker, row), tracker.fleet.stats[row, :-1]
-    tracker.work["usual"], tracker.work["momentary"], tracker.work["strangeness"] = np.nan, 0.0, 0.0
-    tracker.probe(row, values, named_sensors(tracker, row))
-    assessed = tracker.work[:-1].copy()
-    for j in np.flatnonzero(stats["named"] == ALTERNATIVE).tolist():
-        tracker.probe(row, values, [j])
-        assessed[j] = tracker.work[j]
-    return assessed
+def _most_shifted(sensors: Record, by_statistic: Floats) -> int:
+    """No single reading shows a faint fault. Of the sensors that are nearly the strangest, return the furthest off."""
+    strangeness = by_statistic.max(axis=1)
+    return int((abs(sensors["statistics"][:, SHIFT]) * (2 * strangeness >= strangeness.max())).argmax())
 
 
-def are_cleared(tracker: Tracker, row: int, assessed: NDArray[np.void]) -> NDArray[np.bool_]:
-    """The sensors that joined an incident and read normally now. They stay left out, but are not blamed."""
-    stats = tracker.fleet.stats[row, :-1]
-    is_normal = (stats["quiet"] > 0) & (tracker.config["gain"] * assessed["momentary"] < 1)
-    is_cleared = is_normal & ((stats["named"] == NAMED) | (stats["announced"] < MILD))
-    is_cleared[tracker.fleet.machines["leading_sensor"][row]] = False
-    return np.asarray(is_cleared)
+def other_end(tracker: Tracker, row: int, named: int, values: Floats) -> list[Finding]:
+    """Return a sensor that would explain the values just as well as the one named, if there is one."""
+    strangeness = examine(tracker, row, values, [])[0]
+    strangeness[named] = 0
+    if strangeness[other := int(strangeness.argmax())] < 1:
+        return []
+    strangeness, assessed = examine(tracker, row, values, [other])
+    if np.delete(strangeness, other).max() >= 1 or assessed["partner"][other]:
+        return []
+    value, usual = float(values[other]), float(assessed["usual"][other])
+    return [Finding(other, value, usual, value, usual)]
 
 
-def findings(tracker: Tracker, row: int, is_last: bool = False) -> list[Finding]:
-    """Describe the sensors to blame, the strangest first, and note that they have been announced."""
-    stats, assessed = tracker.fleet.stats[row, :-1], examine(tracker, row)
-    gain, leading = tracker.config["gain"][0], tracker.fleet.machines["leading_sensor"][row]
-    strangeness = gain * np.maximum(assessed["momentary"], assessed["strangeness"])
-    # A slight fault shows in the trends, and not in one reading.
-    strangeness = np.where(strangeness >= 1, strangeness, np.minimum(stats["strangeness"], 1))
-    is_named, is_news = np.isin(stats["named"], (NAMED, NEWLY_NAMED)), stats["named"] == NEWLY_NAMED
-    values, usual = stats["last"], assessed["usual"]
-    partners = np.arange(len(stats)) + tracker.work["partner"][:-1]
-    further = abs(values - usual) - abs(stats["peak"] - usual)
-    peaks = np.where(further + further[partners] > 0, values, stats["peak"])
-    # The last event sums up, so it names what was clearly at fault even though that has passed.
-    is_untold = are_cleared(tracker, row, assessed) & ~(is_last & (stats["announced"] >= MILD))
-    told = np.flatnonzero((stats["named"] != NOT_NAMED) & ~is_untold & np.isfinite(usual)).tolist()
-    told.sort(key=lambda j: (not is_named[j], -strangeness[j], j != leading))
-    stats["named"][is_named] = NAMED
-    columns = (values, usual, peaks, are_frozen(tracker, row), is_news)
-    others = {j: (values[k].item(), usual[k].item(), peaks[k].item()) for j in told if (k := partners[j]) != j}
-    return [Finding._make([j, *(column[j].item() for column in columns), others.get(j)]) for j in told]
+def records_of(sensors: Record) -> Floats:
+    return np.stack([sensors["lows"], sensors["highs"]], axis=1)
+
+
+def example_of(tracker: Tracker, row: int) -> Example:
+    """Describe the open incident."""
+    it = tracker[row]
+    signature, values = it.sensors["signature"].copy(), it.sensors["worst"].copy()
+    named, readings = np.flatnonzero(signature.any(axis=1)).tolist(), it.machine["seen"] - it.machine["opened_at"] + 1
+    usual = np.where(signature.any(axis=1), examine(tracker, row, values, named)[1]["usual"], values)
+    return Example(signature, int(readings), values, usual, records_of(it.sensors))
+
+
+def note_symptoms(sensors: Record) -> None:
+    """Note why each sensor that is news was named. A value that is strange says more than how it moves."""
+    by_statistic, own = strangenesses(sensors), sensors
+    is_by_value = (
+        (by_statistic[:, LEVEL] >= 1) | (by_statistic[:, :DEVIATION].max(axis=1) < 1) | (own["own_strangeness"] >= 1)
+    )
+    own["symptom"][own["is_news"]] = np.where(is_by_value, LEVEL, by_statistic[:, :DEVIATION].argmax(axis=1))[
+        own["is_news"]
+    ]
+    own["symptom"][are_stuck(sensors)] = RUN
+
+
+def findings(tracker: Tracker, row: int, is_last: bool) -> list[Finding]:
+    """Describe the named sensors, with the leading one first. The last event also has those whose fault has passed."""
+    it = tracker[row]
+    note_symptoms(it.sensors)
+    sensors, worst = it.sensors, it.sensors["signature"].max(axis=1)
+    _, assessed = examine(tracker, row, latest_values(it.sensors), np.flatnonzero(sensors["is_named"]).tolist())
+    expected = np.where(np.isnan(assessed["usual"]), sensors["usual_at_peak"], assessed["usual"])
+    table = np.column_stack([sensors["last"], expected, sensors["peak"], sensors["usual_at_peak"]]).tolist()
+    is_told = worst > 0 if is_last else sensors["is_named"] & ((sensors["quiet_readings"] == 0) | sensors["is_news"])
+    is_told[leading := it.machine["leading_sensor"]] = True
+    found = []
+    for j in sorted(np.flatnonzero(is_told).tolist(), key=lambda j: (j != leading, -worst[j])):
+        partner = tuple(table[j + offset]) if (offset := int(assessed["partner"][j])) else None
+        (value, now, peak, usual), symptom = table[j], SYMPTOMS[sensors["symptom"][j] % len(SYMPTOMS)]
+        found.append(Finding(j, value, now, peak, usual, symptom, bool(sensors["is_news"][j]), partner))
+    return found

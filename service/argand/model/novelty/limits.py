@@ -1,96 +1,173 @@
-"""Each score's alarm level: a margin times the 8-norm of its own healthy past, (mean s⁸)^⅛.
+"""A statistic is strange when it passes a limit that its own healthy past has set.
 
-By Markov's inequality, healthy scores pass that level at most margin⁻⁸ of the time, whatever their distribution. So
-a spiky sensor gets a wide limit and a quiet one a close limit, with no assumption about either.
+Levels and lengths of time are limited by their records, which grow rare as any stream goes on. Sizes are limited by a
+multiple of their 8-norm, (mean s⁸)^⅛. By Markov's inequality they seldom pass that, whatever their distribution, and
+one outlier raises it far less than it would a record. Limits change only at the end of a block of readings, and then
+by little. So they follow seasons and wear, and fall behind a fault that grows.
 """
 
 import math
 
 from argand.model.jit.kernels import inlined_kernel, kernel
-from argand.model.novelty.state import DEVIATION, JUMP, SCATTER, SCORES, SHIFT, Assessment, SensorStats
+from argand.model.novelty.prototypes import LIVELY
+from argand.model.novelty.state import (
+    AVERAGE,
+    DAILY,
+    DEVIATION,
+    JUMP,
+    LARGEST,
+    LEVEL,
+    RECORDS,
+    ROUGHNESS,
+    RUN,
+    STATISTICS,
+    WEEKLY,
+    Record,
+)
+from argand.model.novelty.statistics import SLOW, reach
+from argand.model.ticks import DAY_MS
 
-DEVIATION_MARGIN = 3.3
-SHIFT_MARGIN = 3.2
-SCATTER_MARGIN = 2.8
-JUMP_MARGIN = 3.0
-# A score over n sensors varies less, so the excess of its margin over 1 is divided by n to this power.
-DEVIATION_AVERAGING = 0.1
-SHIFT_AVERAGING = 0.25
-MEMORY = 25000.0  # readings
-EPOCH_SHARE = 0.75  # of the readings so far, until an epoch is that long
-YOUTH = 80.0  # a limit that rests on n readings is wider by YOUTH / (n + 100)
-MOST_TAUGHT, MOST_JUMP_TAUGHT = 5.0, 2.0  # limits; no score counts for more
-# No norm is taken as much less than that of Gaussian noise, which a quiet spell would otherwise bring about.
-LEAST_DEVIATION = 0.95
-LEAST_SHIFT = 0.33
-LEAST_SCATTER = 0.8
-LEAST_WHOLE_SHIFT = 0.15
-FEWEST_FOR_JUMPS, NO_LIMIT = 100, 1e6  # jumps have no natural size, so they are not judged until it is known
-LEAST_JUMP = 0.2
-
-
-@inlined_kernel
-def note_scores(stats: SensorStats, assessed: Assessment) -> None:
-    """Keep a sensor's scores until it is known whether an incident follows them."""
-    for score in range(SCORES):
-        most = (MOST_JUMP_TAUGHT if score == JUMP else MOST_TAUGHT) * stats.limits[score]
-        value = min(float(assessed.scores[score]), most if stats.calibrated > 0.0 else 10.0, NO_LIMIT)
-        square = value * value
-        stats.pending[score] += (square * square) * (square * square)
-    stats.pending_count += 1.0
-
-
-@inlined_kernel
-def drop_pending(stats: SensorStats) -> None:
-    stats.pending_count = 0.0
-    for score in range(SCORES):
-        stats.pending[score] = 0.0
+# A margin is a multiple of the range between the records, or of the norm, plus a floor. `floor_unit` has its unit.
+MARGINS = (0.8, 0.6, 4.0, 1.0, 1.0, 1.8, 2.0, 1.4, 2.2)
+FLOORS = (2.0, 0.1, 6.0, 0.05, 0.05, 1.0, 3.0, 0.25, 0.2)
+TRUSTED_JUMPS = 1.2  # The limit of a jump is at least this multiple of one that was normal.
+SINGLE = 0.6  # A deviation that no other bears out counts for this share of one that is.
+RECENT = 0.2  # A norm rests mainly on this share of its sensor's life, so it forgets what a young baseline got wrong.
+LEAST_NORMS = (
+    1.4,
+    0.41,
+)  # A quiet spell takes those of a deviation and a shift no lower. Gaussian noise has about these.
+YOUTH = 400.0  # A margin that rests on n readings is wider by YOUTH / n.
+LIMIT_MEMORY = 50000.0  # This is in readings.
+FEWEST_READINGS = 200.0  # A sensor's movements are not judged before it has had so many.
+FEWEST_TAUGHT = 30.0  # Its values are not judged before the baseline has had so many.
+ROUTINE = 0.1  # A sensor has a routine if its averages repeat to within this share of their swing.
+UNJUDGED = 1e-12  # The scale of a statistic that is not judged has this factor.
 
 
 @inlined_kernel
-def pooled(norm: float, count: float, power_sum: float, added: float) -> float:
-    """Return the 8-norm of `count` scores that have this norm, and `added` more whose powers have this sum."""
-    square = float(norm) * norm
-    return math.sqrt(math.sqrt(math.sqrt((count * (square * square) ** 2 + power_sum) / max(count + added, 1.0))))
+def strangeness_of(sensor: Record, statistic: int, value: float) -> float:
+    """Return 0 at the statistic's centre, and 1 at its limit."""
+    return float(abs(value - sensor.centres[statistic]) * sensor.scales[statistic])
+
+
+@inlined_kernel
+def strangest(sensor: Record, statistics: int) -> float:
+    """Return the largest strangeness among the sensor's first so many statistics."""
+    largest = 0.0
+    for statistic in range(statistics):
+        largest = max(largest, strangeness_of(sensor, statistic, sensor.statistics[statistic]))
+    return min(largest, LARGEST)
+
+
+@inlined_kernel
+def note_in_block(sensor: Record) -> None:
+    for statistic in range(RECORDS):
+        sensor.block_lows[statistic] = min(sensor.block_lows[statistic], sensor.statistics[statistic])
+        sensor.block_highs[statistic] = max(sensor.block_highs[statistic], sensor.statistics[statistic])
+    for statistic in range(RECORDS, STATISTICS):
+        square = min(abs(sensor.statistics[statistic]) * sensor.scales[statistic], LARGEST) ** 2
+        sensor.block_powers[statistic - RECORDS] += (square * square) ** 2
+    sensor.block_jump = max(sensor.block_jump, sensor.statistics[JUMP])
+    sensor.block_readings += 1.0
 
 
 @kernel
-def stage_norms(stats: SensorStats) -> None:
-    for j in range(len(stats)):
-        each = stats[j]
-        each.next_readings = each.calibrated
-        for score in range(SCORES):
-            earlier = each.earlier_readings * float(each.earlier_norms[score]) ** 8
-            each.next_norms[score] = pooled(each.norms[score], each.epoch_readings, earlier, each.earlier_readings)
+def restart(sensor: Record, statistic: int, value: float) -> None:
+    """Make the value a statistic's only record."""
+    sensor.statistics[statistic] = sensor.lows[statistic] = sensor.highs[statistic] = value
+    sensor.block_lows[statistic] = sensor.block_highs[statistic] = value
 
 
 @kernel
-def set_limits(stats: SensorStats) -> None:
-    """Bring the staged norms into force. Limits that followed at once would keep ahead of a growing fault."""
-    sensors = len(stats) - 1
-    for j in range(sensors + 1):
-        norms, limits, youth = stats[j].next_norms, stats[j].limits, 1.0 + YOUTH / (stats[j].next_readings + 100.0)
-        deviation = max(norms[DEVIATION], LEAST_DEVIATION)
-        shift = max(norms[SHIFT], LEAST_SHIFT if j < sensors else LEAST_WHOLE_SHIFT)
-        count = 1 if j < sensors else sensors
-        limits[DEVIATION] = youth * (1.0 + (DEVIATION_MARGIN - 1.0) / count**DEVIATION_AVERAGING) * deviation
-        limits[SHIFT] = youth * (1.0 + (SHIFT_MARGIN - 1.0) / count**SHIFT_AVERAGING) * shift
-        limits[SCATTER] = youth * SCATTER_MARGIN * max(norms[SCATTER], LEAST_SCATTER)
-        has_jumps = stats[j].next_readings >= FEWEST_FOR_JUMPS
-        limits[JUMP] = youth * JUMP_MARGIN * max(norms[JUMP], LEAST_JUMP) if has_jumps else NO_LIMIT
+def widen(sensor: Record, most: float, is_trusted: bool, memory: float) -> None:
+    """Move the records and the norms towards the block's, and outwards by about `most` of their margins at most.
+
+    What a trusted sensor has read is taken whole. Its deviations are not, because they may tell only of what the
+    baseline had yet to learn.
+    """
+    fading, readings = min(sensor.block_readings / memory, 1.0), sensor.norm_readings + sensor.block_readings
+    for statistic in range(STATISTICS):
+        low, high, limit = sensor.lows[statistic], sensor.highs[statistic], reach(sensor, statistic)
+        room = math.inf if is_trusted and statistic < DEVIATION else most
+        if statistic < RECORDS:
+            room *= max(limit - (high - sensor.centres[statistic]), 0.0) if room < math.inf else 1.0
+            below, above = low - sensor.block_lows[statistic], sensor.block_highs[statistic] - high
+            sensor.lows[statistic] -= min(below, room) if below > 0.0 else fading * below
+            sensor.highs[statistic] += min(above, room) if above > 0.0 else fading * above
+        elif readings > 0.0:
+            powers = sensor.norm_readings * (high / limit) ** 8 + sensor.block_powers[statistic - RECORDS]
+            sensor.highs[statistic] = min(limit * (powers / readings) ** 0.125, high + room * max(high, limit / 3.0))
+    sensor.trusted_jump = max((1.0 - fading) * sensor.trusted_jump, sensor.block_jump * is_trusted)
+    sensor.norm_readings = min(readings, memory, RECENT * sensor.readings + 1.0)
 
 
 @kernel
-def calibrate(stats: SensorStats, pace: float) -> None:
-    """Take the pending scores as healthy. Only two epochs count, since a norm would remember one bad day for ever."""
-    for j in range(len(stats)):
-        each = stats[j]
-        if each.epoch_readings >= min(max(EPOCH_SHARE * each.calibrated, 50.0), MEMORY * pace):
-            each.earlier_readings, each.epoch_readings = each.epoch_readings, 0.0
-            for score in range(SCORES):
-                each.earlier_norms[score] = each.norms[score]
-        for score in range(SCORES):
-            each.norms[score] = pooled(each.norms[score], each.epoch_readings, each.pending[score], each.pending_count)
-        each.calibrated += each.pending_count
-        each.epoch_readings += each.pending_count
-        drop_pending(each)
+def has_routine(sensor: Record, statistic: int) -> bool:
+    """Say whether on three days of the last week the average swung by far more than it fails to repeat."""
+    days = 0
+    for start in range(0, 7 * 24, 24):
+        low, high = math.inf, -math.inf
+        for average in sensor.week[start : start + 24]:
+            if average != 0.0:
+                low, high = min(low, average), max(high, average)
+        days += sensor.highs[statistic] < ROUTINE * (high - low)
+    return days >= 3
+
+
+@kernel
+def is_judged(machine: Record, sensor: Record, baseline: Record, statistic: int) -> bool:
+    """Say whether enough of a statistic has been seen. Those of the routine must have been seen for a whole week."""
+    if statistic == LEVEL or statistic >= DEVIATION:
+        return bool(baseline.taught >= FEWEST_TAUGHT)
+    if statistic in (DAILY, WEEKLY):
+        return bool(sensor.hours >= 24 * (9 if statistic == DAILY else 15) and has_routine(sensor, statistic))
+    if statistic == RUN:
+        return bool(baseline.taught >= FEWEST_READINGS and baseline.steps >= LIVELY * baseline.taught)
+    if statistic == AVERAGE:  # It tells something only where it is far steadier than the level.
+        is_steady = 3.0 * (sensor.highs[AVERAGE] - sensor.lows[AVERAGE]) < sensor.highs[LEVEL] - sensor.lows[LEVEL]
+        return bool(is_steady and machine.age_ms >= machine.changed_ms + DAY_MS and sensor.readings >= FEWEST_READINGS)
+    return bool(sensor.readings >= FEWEST_READINGS)
+
+
+@kernel
+def floor_unit(sensor: Record, baseline: Record, statistic: int) -> float:
+    """Return the sensor's noise, its range for an average, or its mean run. Roughness must exceed one jump's."""
+    noise = math.sqrt(baseline.pooled_variance + baseline.added_variance)
+    if statistic in (AVERAGE, DAILY, WEEKLY):
+        return float(sensor.highs[LEVEL] - sensor.lows[LEVEL] + noise * (1.0 + 10.0 * (statistic == AVERAGE)))
+    if statistic == ROUGHNESS:
+        return float(SLOW * (max(MARGINS[JUMP] * sensor.highs[JUMP], sensor.trusted_jump) + noise))
+    if statistic == RUN:
+        return float((baseline.taught + 1.0) / (baseline.steps + 1.0))
+    return noise if statistic in (LEVEL, JUMP) else 1.0
+
+
+@kernel
+def set_limits(machine: Record, sensor: Record, baseline: Record) -> None:
+    """Work out the centre and the scale of each of a sensor's statistics, and begin its next block.
+
+    A sensor that switches between modes may not have shown every switch, so it may jump across all of its range.
+    """
+    extent, noise = sensor.highs[LEVEL] - sensor.lows[LEVEL], floor_unit(sensor, baseline, LEVEL)
+    is_switching = sensor.trusted_jump > max(extent / 3.0, 4.0 * noise)
+    if is_switching or sensor.allowance >= LARGEST:
+        sensor.trusted_jump = max(sensor.trusted_jump, extent)
+    for statistic in range(STATISTICS):
+        span = sensor.highs[statistic] - sensor.lows[statistic]
+        if statistic >= DEVIATION:
+            span = sensor.highs[statistic] = max(span, LEAST_NORMS[statistic - DEVIATION])
+        # Movements are known sooner than the modes in which a machine may be.
+        readings = 3.0 * sensor.readings if statistic in (JUMP, ROUGHNESS) else baseline.taught
+        youth = 1.0 + YOUTH / max(readings, 1.0)
+        limit = youth * (MARGINS[statistic] * span + FLOORS[statistic] * floor_unit(sensor, baseline, statistic))
+        if statistic < RECORDS:
+            centre = sensor.lows[statistic] + 0.5 * span if statistic <= AVERAGE else 0.0
+            sensor.centres[statistic] = sensor.block_lows[statistic] = sensor.block_highs[statistic] = centre
+            limit += sensor.highs[statistic] - centre
+        else:
+            sensor.block_powers[statistic - RECORDS] = 0.0
+        if statistic == JUMP:  # A norm forgets a change of mode that is rare.
+            limit = max(limit, TRUSTED_JUMPS * sensor.trusted_jump)
+        sensor.scales[statistic] = (1.0 if is_judged(machine, sensor, baseline, statistic) else UNJUDGED) / limit
+    sensor.block_readings = sensor.block_jump = 0.0

@@ -1,98 +1,101 @@
-"""What a machine takes from like machines: a baseline while it is new, and their word for a mode that it has missed."""
+"""A machine takes a baseline from a like machine while it is new, and their word for a mode that it has missed.
 
-import math
+Only a machine that has never learned a severe incident is asked, so one's fault does not become another's normal.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from argand.model.novelty.explaining import latest_values
-from argand.model.novelty.incidents import GRACE, copy_baseline, is_broad
-from argand.model.novelty.protocol import OK, PEERS, POOL
-from argand.model.novelty.prototypes import GLITCH_SIZE
-from argand.model.novelty.state import ALL_SENSORS, DRAFT, IN_FORCE, NEXT, PROTOTYPES, TREND
+from argand.model.jit.records import Floats
+from argand.model.novelty.learning import GLITCH_SIZE
+from argand.model.novelty.signatures import SLIGHT, WORSE
+from argand.model.novelty.state import DEVIATION, DRAFT, IN_FORCE, LEVEL, PROTOTYPES, RUN, SHIFT, State
 from argand.model.novelty.tracker import Tracker
+from argand.model.novelty.verdicts import OK, PEERS, POOL
+from argand.model.settings import WARM_UP_READINGS
+from argand.model.ticks import DAY_MS
 
-EXPERIENCED = 400  # readings, for a machine to be asked
-POOL_EXPERIENCED = 640
-ALIKE = 1.2  # the largest novelty that a new machine's readings may have for a lender
-MOST_COARSER = 4.0  # times a new machine's own spread that a lender's may be
-BORROWED_AGE = 2400  # readings; the baseline then stays in force long enough to show a young machine's decline
-VOUCHED_GRACE = 64  # readings
-BORROWED_WEIGHT = 8  # readings, for each prototype
-
-
-def _lenders(tracker: Tracker, row: int) -> list[int]:
-    seen = tracker.fleet.machines["seen"]
-    near = dict.fromkeys([*range(row - 1, max(row - 1 - PEERS, -1), -1), *range(min(PEERS + 1, len(seen)))])
-    return [peer for peer in near if peer not in (row, POOL) and seen[peer] >= EXPERIENCED]
+MOST_COARSER = 4.0  # A lender's noise may be so many times the new machine's whole spread.
+LENT = (LEVEL, RUN, DEVIATION, SHIFT)  # A machine borrows the limits of these statistics.
+BORROWED_AGE = 700.0  # A borrowed baseline counts as resting on no more readings.
+BORROWED_WEIGHT = 8  # A borrowed prototype counts as so many readings, and the machine's own soon outweigh it.
 
 
-def _prototypes(tracker: Tracker, row: int, copy: int) -> NDArray[np.float64]:
-    """One row for each, the heaviest last."""
-    baseline, sizes = tracker.fleet.baselines[row, copy], tracker.fleet.machines["sizes"][row, copy]
+def _peers(tracker: Tracker, row: int) -> list[int]:
+    """Return the machines to ask, of the oldest and those that came just before this one."""
+    machines = tracker.state.machine
+    near = dict.fromkeys([*range(row - 1, max(row - 1 - PEERS, -1), -1), *range(min(PEERS + 1, len(machines)))])
+    is_sound = (machines["seen"][list(near)] >= WARM_UP_READINGS) & ~machines["has_learned_fault"][list(near)]
+    return [peer for peer, may_ask in zip(near, is_sound, strict=True) if may_ask and peer not in (row, POOL)]
+
+
+def prototypes_of(it: State, copy: int) -> Floats:
+    """Return a row for each prototype, with the heaviest last."""
+    baseline, sizes = it.baselines[copy], it.prototypes["sizes"][copy]
     order = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]
     return np.where(baseline["counts"] > 0, baseline["means"], np.nan).T[order]
 
 
+def fit_levels(it: State) -> None:
+    """Set the records of each sensor's level to the range that the prototypes in force span."""
+    baseline = it.baselines[IN_FORCE]
+    reach = 2 * np.sqrt(baseline["variances"] + baseline["pooled_variance"][:, None])
+    is_seen, knows = baseline["counts"] > 0, np.flatnonzero(baseline["counts"].any(axis=1))
+    it.sensors["lows"][knows, LEVEL] = np.where(is_seen, baseline["means"] - reach, np.inf).min(axis=1)[knows]
+    it.sensors["highs"][knows, LEVEL] = np.where(is_seen, baseline["means"] + reach, -np.inf).max(axis=1)[knows]
+
+
 def borrow(tracker: Tracker, row: int) -> None:
     """Go on from a copy of the first baseline that finds this machine's readings so far normal, if one does."""
-    fleet = tracker.fleet
-    if (fleet.machines["seen"][row] // PROTOTYPES).bit_count() > 1:  # ever more seldom, as most never find one
+    it, pool = tracker[row], tracker[POOL]
+    if (it.machine["seen"] // PROTOTYPES).bit_count() > 1:  # It asks ever more seldom, as most never find one.
         return
-    lenders = _lenders(tracker, row) + [POOL] * bool(fleet.machines["seen"][POOL] >= POOL_EXPERIENCED)
-    readings = _prototypes(tracker, row, DRAFT) if lenders else None
+    lenders = _peers(tracker, row)
+    has_seen_a_day = pool.machine["duration_ms"] >= DAY_MS or pool.machine["time_ms"] == 0
+    if has_seen_a_day and pool.machine["seen"] >= 2 * WARM_UP_READINGS:
+        fit_levels(pool)  # The pool follows no machine, so it has no records of its own.
+        tracker.complete(POOL)
+        lenders.append(POOL)
+    readings = prototypes_of(it, DRAFT) if lenders else np.empty(0)
     for lender in lenders:
-        if readings is not None and _suits(tracker, lender, row, readings):
-            _copy_from(tracker, lender, row)
+        if _suits(tracker[lender], it, readings) and tracker.probe(lender, readings).max() < 1:
+            _copy(tracker[lender], it, GLITCH_SIZE - 1 if lender == POOL else BORROWED_WEIGHT)
+            tracker.complete(row)
             return
 
 
-def _suits(tracker: Tracker, lender: int, row: int, readings: NDArray[np.float64]) -> bool:
-    own, lent = tracker.fleet.baselines[row, DRAFT], tracker.fleet.baselines[lender, IN_FORCE]
-    if ((own["readings"] > 0) & (lent["readings"] == 0)).any():
+def _suits(lender: State, it: State, readings: Floats) -> bool:
+    own, lent = it.baselines[DRAFT]["taught"] > 0, lender.baselines[IN_FORCE]
+    if (lent["taught"][own] == 0).any():
         return False
-    spread = np.maximum(own["high"] - own["low"], lent["resolution"]) / 2
-    is_fine_enough = np.sqrt(lent["pooled_variance"] + lent["added_variance"]) <= MOST_COARSER * spread
-    return bool(is_fine_enough[own["readings"] > 0].all() and tracker.probe(lender, readings).max() < ALIKE)
+    spread = np.maximum(np.nanmax(readings[:, own], 0) - np.nanmin(readings[:, own], 0), lent["resolution"][own]) / 2
+    return bool((np.sqrt(lent["pooled_variance"] + lent["added_variance"])[own] <= MOST_COARSER * spread).all())
 
 
-def _copy_from(tracker: Tracker, lender: int, row: int) -> None:
-    fleet = tracker.fleet
-    machine, stats, baseline = fleet.machines[row], fleet.stats[row], fleet.baselines[row, IN_FORCE]
-    # The pool's prototypes may be any machine's, so they are made light enough to be forgotten unless they are used.
-    weight = GLITCH_SIZE - 1 if lender == POOL else BORROWED_WEIGHT
-    baseline[:], fleet.correlations[row] = fleet.baselines[lender, IN_FORCE], fleet.correlations[lender]
-    machine["sizes"][IN_FORCE] = np.minimum(fleet.machines["sizes"][lender, IN_FORCE], weight)
-    baseline["first_seen"] = 0
-    machine["last_used"][IN_FORCE], machine["founding_cost"][IN_FORCE] = 0, 0
-    for copy in (NEXT, DRAFT):
-        copy_baseline(tracker, row, IN_FORCE, copy)
-    draft = fleet.baselines[row, DRAFT]  # its own readings soon outweigh the lender's
-    draft["counts"] = np.minimum(draft["counts"], BORROWED_WEIGHT)
-    for name in (
-        "norms",
-        "earlier_norms",
-        "next_norms",
-        "next_readings",
-        "limits",
-        "epoch_readings",
-        "earlier_readings",
-        "calibrated",
-    ):
-        stats[name] = fleet.stats[lender][name]
-    stats["pending"], stats["pending_count"] = 0, 0
-    stats["leniency"], stats["leniency_step"] = math.log(ALIKE), math.log(ALIKE) / (2 * GRACE)
-    fleet.trends[row, ALL_SENSORS] = np.zeros((), TREND)
-    machine["borrowed_readings"] = BORROWED_AGE
-    machine["status"], machine["afterglow"], machine["next_promotion"] = OK, 0, machine["seen"] + GRACE // 2
+def _copy(lender: State, it: State, weight: float) -> None:
+    """The pool's prototypes may be any machine's, so they are made light enough to be forgotten unless used."""
+    it.prototypes[:], it.baselines[:] = lender.prototypes[IN_FORCE], lender.baselines[IN_FORCE]
+    it.correlations[:] = lender.correlations[IN_FORCE]
+    it.prototypes["sizes"], it.prototypes["last_used_at"] = np.minimum(it.prototypes["sizes"], weight), 0
+    it.baselines["counts"][DRAFT] = np.minimum(it.baselines["counts"][DRAFT], BORROWED_WEIGHT)
+    for name in ("lows", "highs"):
+        it.sensors[name][:, list(LENT)] = lender.sensors[name][:, list(LENT)]
+    doubt = np.minimum(BORROWED_AGE / it.baselines["taught"].clip(1), 1)  # This widens the limits a little.
+    it.baselines["taught"] *= doubt
+    it.baselines["steps"] *= doubt
+    # It has skipped the warm-up in which it would have shown its changes of mode.
+    it.sensors["trusted_jump"] = it.sensors["highs"][:, LEVEL] - it.sensors["lows"][:, LEVEL]
+    it.sensors["statistics"][:, DEVIATION:] = 0
+    machine = it.machine
+    machine["has_borrowed"], machine["status"], machine["evidence"] = True, OK, 0
+    machine["block_began_at"], machine["block_ends_at"] = machine["seen"], machine["seen"] + WARM_UP_READINGS // 2
 
 
-def is_vouched_for(tracker: Tracker, row: int) -> bool:
-    """Say whether this looks like a change of mode, to one that is normal for a machine that shares another."""
-    if not is_broad(tracker, row):
-        return False
-    now, usual = latest_values(tracker, row), _prototypes(tracker, row, IN_FORCE)[PROTOTYPES // 2 :]
-    return any(
-        tracker.probe(peer, now)[0] < ALIKE and any(tracker.probe(peer, each)[0] < 1 for each in usual)
-        for peer in _lenders(tracker, row)
-    )
+def is_mode_of_peers(tracker: Tracker, row: int, readings: list[Floats]) -> bool:
+    """Say whether each reading is normal for a third of the machines that share a mode with this one, and for two."""
+    if len(asked := _peers(tracker, row)) < 2 or (own := tracker.probe(row, readings[0])[0]) < 1:
+        return False  # A mode is far from what the machine knows. Faint faults and those of timing are not.
+    usual = prototypes_of(tracker[row], IN_FORCE)[PROTOTYPES // 2 :]
+    alike = [peer for peer in asked if tracker.probe(peer, usual).min(initial=1) < 1]
+    bound = min(own / WORSE, SLIGHT)
+    votes = np.sum([tracker.probe(peer, np.array(readings)) < bound for peer in alike], axis=0)
+    return bool(np.min(votes) >= max(2, len(alike) / 3))

@@ -1,4 +1,4 @@
-"""Where a machine's readings usually lie: a few prototypes, each with a mean and a variance for every sensor.
+"""A few prototypes say where a machine's readings usually lie. Each has a mean and a variance for every sensor.
 
 They are kept by Ward's rule. A reading joins its nearest prototype, unless merging two prototypes would lose less.
 So a rare mode keeps its own, and a bent relation gets a chain of them.
@@ -9,95 +9,80 @@ import math
 from argand.model.jit.kernels import inlined_kernel, kernel
 from argand.model.jit.linalg import fill, least
 from argand.model.jit.records import Floats
-from argand.model.novelty.protocol import ALARM
-from argand.model.novelty.state import DRAFT, PROTOTYPES, Assessment, Machine, SensorBaseline
+from argand.model.novelty.state import LARGEST, PROTOTYPES, Record
 
-ESTABLISHED = 120.0  # readings; more make a prototype no harder to merge
-MEMORY = 1500.0  # readings
-COMMON = 30.0  # readings
-BYGONE, BYGONE_COST = 600.0, 12.0  # readings out of use, across a change of what is normal; and the squared distance
-MOST_COUNTED = 65535.0  # what a count can hold
-PRIOR_READINGS = 5.0  # how far a prototype's variance leans on the pooled one
-DOUBT = 2.0  # a variance that rests on n readings is larger by DOUBT / n
-POOLED_SHARE = 0.4  # of the pooled variance, added to every prototype's
-SPREAD_SHARE = 0.02  # and of the sensor's whole variance
-METRIC_SHARE = 0.04  # of the whole variance in the metric, or a smooth sensor would take every prototype
-STEP_SHARE = 0.5  # of a sensor's smallest step
-STICKY_SHARE = 4.0  # and of its square, if the sensor seldom moves
-SELDOM = 30.0  # readings for each step
-STEADY_TOLERANCE = 0.01  # of the value of a sensor that has never moved
-LEAST_VARIANCE = 1e-200
-FEWEST_FOR_METRIC = 8  # readings of a sensor, before it has a say in which prototype is nearest
-FEWEST_FOR_RANGE = 400  # and before its range is taken to cover the modes
-EXCURSION = 0.25  # of a sensor's range
-APART = 8.0  # in units of the metric
-GLITCH_SIZE, GLITCH_LIFE = 3.0, 1000.0  # a prototype of fewer readings is forgotten after so many without one
-
-
-@inlined_kernel
-def cost_of_ignorance(sensor: SensorBaseline, value: float, bound: float) -> float:
-    """A sensor must not escape by way of a prototype that has never seen it, though such a one should learn it."""
-    if math.isinf(bound):
-        return 1.0
-    outside = max(value - sensor.high, sensor.low - value, 0.0) if sensor.readings >= FEWEST_FOR_RANGE else 0.0
-    return float(bound * bound + 2.0 * min(outside * sensor.metric, 1e100))
+PROTOTYPE_MEMORY = 500.0  # This is in readings. More make a prototype no harder to move or merge.
+SUSPECT_COST = 9.0  # A suspect sensor adds hardly more than this to a squared distance.
+LEFT_OUT_SAY = 0.1  # One that is left out adds this share of that, which only settles what the others leave open.
+COMMON = 30.0  # A prototype of so many readings is as good a guess as any.
+PRIOR_READINGS = 5.0  # A prototype's variance leans on the pooled one as on so many readings.
+POOLED_SHARE = 1.0  # This multiple of the pooled variance is added to every prototype's.
+SPREAD_SHARE = 0.008  # So is this share of the sensor's whole variance, or a smooth sensor would take every prototype.
+LIVELY = 0.03  # A sensor that moves in a smaller share of its readings is coarse, or a set point.
+STEADY_TOLERANCE = 0.01  # A sensor that has never moved is given this share of its value as its spread.
 
 
 @kernel
-def nearest(
-    machine: Machine, copy: int, baseline: SensorBaseline, work: Assessment, bound: float, costs: Floats
-) -> int:
+def nearest(prototypes: Record, baseline: Record, work: Record, bygone: float, costs: Floats) -> int:
     """Return the nearest prototype, and leave each one's squared distance in `costs`.
 
-    Past `bound`, a sensor's part grows only slowly, so that one wild sensor does not choose the prototype.
+    Where a sensor is left out, one that is rare or was last used before the reading `bygone` is a poor guess at it.
     """
-    sizes, last_used, newest = machine.sizes[copy], machine.last_used[copy], 0.0
     for k in range(PROTOTYPES):
-        costs[k], newest = 0.0 if sizes[k] > 0.0 else math.inf, max(newest, last_used[k])
-    is_guessing = has_witness = False
+        costs[k] = 0.0 if prototypes.sizes[k] > 0.0 else math.inf
+    is_guess = False
+    for each in work:
+        is_guess |= each.is_left_out
+    if is_guess:
+        for k in range(PROTOTYPES):
+            costs[k] += SUSPECT_COST * (prototypes.last_used_at[k] < bygone) - math.log(
+                min(max(prototypes.sizes[k], 1.0), COMMON)
+            )
     for j in range(len(baseline)):
-        is_guessing, has_witness = is_guessing or work[j].is_left_out, has_witness or work[j].takes_part
-    for j in range(len(baseline)):
-        sensor, value = baseline[j], work[j].value
-        if work[j].takes_part or (work[j].is_left_out and not (has_witness or math.isnan(value))):
-            metric, unseen_cost = sensor.metric, cost_of_ignorance(sensor, value, bound)
+        sensor, value, metric = baseline[j], work[j].value, baseline[j].metric
+        if math.isnan(value):
+            continue
+        if work[j].is_suspect:
+            say = LEFT_OUT_SAY if work[j].is_left_out else 1.0
             for k in range(PROTOTYPES):
-                gap = min(abs(value - sensor.means[k]) * metric, 1e100)
-                near = min(gap, bound)
-                costs[k] += near * near + (gap - near) if sensor.counts[k] > 0 else unseen_cost
-    for k in range(PROTOTYPES if is_guessing else 0):  # a rare or a bygone state is a poor guess at a left-out sensor
-        is_bygone = last_used[k] < min(machine.grace_began, newest - BYGONE)
-        costs[k] += BYGONE_COST * is_bygone - math.log(min(max(sizes[k], 1.0), COMMON))
+                mean = sensor.means[k] if sensor.counts[k] > 0 else sensor.last_taught
+                gap = min(abs(value - mean) * metric, LARGEST)
+                bounded = SUSPECT_COST + math.sqrt(gap)
+                costs[k] += say * (min(gap * gap, bounded) if sensor.counts[k] > 0 else SUSPECT_COST + bounded)
+        else:
+            for k in range(PROTOTYPES):
+                gap = min(abs(value - sensor.means[k]) * metric, LARGEST)
+                costs[k] += gap * gap if sensor.counts[k] > 0 else 1.0
     return least(costs)
 
 
 @inlined_kernel
-def spread_in(sensor: SensorBaseline, k: int) -> float:
+def spread_in(sensor: Record, k: int) -> float:
     """Return a sensor's standard deviation about a prototype."""
     count = float(sensor.counts[k])
     own = (count * sensor.variances[k] + PRIOR_READINGS * sensor.pooled_variance) / (count + PRIOR_READINGS)
-    return math.sqrt((own + sensor.added_variance) * (1.0 + DOUBT / max(count, 1.0)))
+    return math.sqrt(own + sensor.added_variance)
 
 
 @inlined_kernel
-def blend(sensor: SensorBaseline, k: int, mean: float, variance: float, count: float, memory: float) -> None:
+def blend(sensor: Record, k: int, mean: float, variance: float, count: float, memory: float) -> None:
     """Mix `count` readings into a prototype's mean and variance for one sensor."""
     total = sensor.counts[k] + count
     share, offset = count / total, mean - sensor.means[k]
     sensor.means[k] = mean if sensor.counts[k] == 0 else sensor.means[k] + share * offset
     sensor.variances[k] += share * (variance + (1.0 - share) * offset * offset - sensor.variances[k])
-    sensor.counts[k] = min(total, memory)
+    sensor.counts[k] = min(total, memory, 65535.0)
 
 
 @kernel
-def vacate(sizes: Floats, baseline: SensorBaseline, k: int) -> None:
-    sizes[k] = 0.0
+def vacate(prototypes: Record, baseline: Record, k: int) -> None:
+    prototypes.sizes[k] = 0.0
     for j in range(len(baseline)):
         baseline[j].counts[k], baseline[j].means[k], baseline[j].variances[k] = 0, 0.0, 0.0
 
 
 @kernel
-def cheapest_pair(sizes: Floats, baseline: SensorBaseline, costs: Floats) -> tuple[float, int, int]:
+def cheapest_pair(sizes: Floats, baseline: Record, costs: Floats) -> tuple[float, int, int]:
     """Return Ward's cost, distance² / (1/n₁ + 1/n₂), of the two prototypes that lose least by merging, and the two."""
     lowest, kept, gone = math.inf, 0, 1
     for a in range(1, PROTOTYPES):
@@ -109,93 +94,61 @@ def cheapest_pair(sizes: Floats, baseline: SensorBaseline, costs: Floats) -> tup
                 gap = min(abs(mean - sensor.means[b]) * metric, 1e100)
                 costs[b] += gap * gap if sensor.counts[b] > 0 else 0.0
         for b in range(a):
-            cost = costs[b] / (1.0 / min(sizes[a], ESTABLISHED) + 1.0 / min(sizes[b], ESTABLISHED))
+            cost = costs[b] / (1.0 / sizes[a] + 1.0 / sizes[b])
             if cost < lowest:
                 lowest, kept, gone = cost, b, a
     return lowest, kept, gone
 
 
 @kernel
-def make_room(machine: Machine, draft: SensorBaseline, memory: float, costs: Floats) -> int:
+def make_room(prototypes: Record, draft: Record, memory: float, costs: Floats) -> int:
     """Merge the cheapest pair, and return the place that this frees."""
-    sizes, last_used = machine.sizes[DRAFT], machine.last_used[DRAFT]
-    machine.founding_cost[DRAFT], kept, gone = cheapest_pair(sizes, draft, costs)
+    sizes, last_used = prototypes.sizes, prototypes.last_used_at
+    prototypes.founding_cost, kept, gone = cheapest_pair(sizes, draft, costs)
     for j in range(len(draft)):
         sensor = draft[j]
         if sensor.counts[gone] > 0:
             blend(sensor, kept, sensor.means[gone], sensor.variances[gone], float(sensor.counts[gone]), memory)
     sizes[kept], last_used[kept] = min(sizes[kept] + sizes[gone], memory), max(last_used[kept], last_used[gone])
-    vacate(sizes, draft, gone)
+    vacate(prototypes, draft, gone)
     return gone
 
 
 @kernel
-def would_fuse_modes(machine: Machine, draft: SensorBaseline, work: Assessment, k: int) -> bool:
-    """In an incident, a fault's prototype is the nearest in every mode. A sound sensor tells the modes apart."""
-    for j in range(len(draft) if machine.status == ALARM else 0):
-        is_sound = work[j].takes_part and work[j].strangeness < 1.0 and draft[j].counts[k] > 0
-        if is_sound and abs(work[j].value - draft[j].means[k]) * draft[j].metric > APART:
-            return True
-    return False
-
-
-@kernel
-def absorb(machine: Machine, draft: SensorBaseline, work: Assessment, pace: float, costs: Floats) -> None:
+def absorb(prototypes: Record, draft: Record, work: Record, seen: int, pace: float, costs: Floats) -> None:
     """Give the reading to the draft's nearest prototype, or to a new one."""
-    sizes, memory, k = machine.sizes[DRAFT], min(MEMORY * pace, MOST_COUNTED), 0
+    sizes, memory, k = prototypes.sizes, PROTOTYPE_MEMORY * pace, least(prototypes.sizes)
+    if sizes[k] > 0.0:
+        k = nearest(prototypes, draft, work, 0.0, costs)
+        if costs[k] / (1.0 + 1.0 / sizes[k]) > prototypes.founding_cost:
+            k = make_room(prototypes, draft, memory, costs)
+    sizes[k], prototypes.last_used_at[k] = min(sizes[k] + 1.0, memory), seen
     for j in range(len(draft)):
-        work[j].takes_part = not math.isnan(work[j].value)
-    while k < PROTOTYPES and sizes[k] > 0.0:
-        k += 1
-    if k == PROTOTYPES:
-        k = nearest(machine, DRAFT, draft, work, math.inf, costs)
-        cost = costs[k] / (1.0 + 1.0 / min(sizes[k], ESTABLISHED))
-        if cost > machine.founding_cost[DRAFT] or would_fuse_modes(machine, draft, work, k):
-            k = make_room(machine, draft, memory, costs)
-    sizes[k], machine.last_used[DRAFT, k] = min(sizes[k] + 1.0, memory), machine.seen
-    for j in range(len(draft)):
-        if work[j].takes_part:
-            blend(draft[j], k, work[j].value, 0.0, 1.0, memory)
-
-
-@kernel
-def forget_glitches(machine: Machine, draft: SensorBaseline) -> None:
-    for k in range(PROTOTYPES):
-        if 0.0 < machine.sizes[DRAFT, k] < GLITCH_SIZE and machine.seen - machine.last_used[DRAFT, k] > GLITCH_LIFE:
-            vacate(machine.sizes[DRAFT], draft, k)
-
-
-@kernel
-def forget_excursion(machine: Machine, draft: SensorBaseline, before: SensorBaseline, j: int) -> None:
-    """Drop the prototypes in which sensor j lies well outside the range that it had `before`."""
-    sensor, margin = draft[j], EXCURSION * (before.high - before.low)
-    for k in range(PROTOTYPES):
-        if sensor.counts[k] > 0 and not before.low - margin <= sensor.means[k] <= before.high + margin:
-            vacate(machine.sizes[DRAFT], draft, k)
-    sensor.low, sensor.high = max(sensor.low, before.low - margin), min(sensor.high, before.high + margin)
+        sensor, value = draft[j], work[j].value
+        if not math.isnan(value):
+            blend(sensor, k, value, 0.0, 1.0, memory)
+            step = abs(value - sensor.last_taught) if sensor.taught > 0.0 else 0.0
+            if step > 0.0 and not 0.0 < sensor.resolution < step:
+                sensor.resolution = step
+            sensor.last_taught, sensor.steps, sensor.taught = value, sensor.steps + (step > 0.0), sensor.taught + 1.0
 
 
 @inlined_kernel
-def rounding_variance(sensor: SensorBaseline) -> float:
+def rounding_variance(sensor: Record) -> float:
     """Return the variance that keeps one step of a coarse sensor from being strange."""
-    if sensor.resolution == 0.0:
-        return float((STEADY_TOLERANCE * sensor.low) ** 2 + LEAST_VARIANCE)
-    stickiness = 1.0 - SELDOM * sensor.steps / max(sensor.readings, 1.0)
-    return float(sensor.resolution**2 * max(STEP_SHARE**2, STICKY_SHARE * stickiness) + LEAST_VARIANCE)
+    step = sensor.resolution if sensor.resolution > 0.0 else 2.0 * STEADY_TOLERANCE * sensor.last_taught
+    is_coarse = 0.0 < sensor.steps < LIVELY * sensor.taught
+    return float(step * step * (4.0 if is_coarse else 0.25) + 1e-200)
 
 
 @kernel
-def fit_scales(sensor: SensorBaseline) -> None:
-    """Work out a sensor's variances and its metric from the prototypes. Far, light ones are left out."""
-    heaviest = 0
-    for k in range(PROTOTYPES):
-        heaviest = k if sensor.counts[k] > sensor.counts[heaviest] else heaviest
-    origin = sensor.means[heaviest]  # measured from one of its own values, a constant stays exact
+def fit_scales(sensor: Record) -> None:
+    """Work out a sensor's variances and its metric. Sigma clipping leaves out the prototypes of far glitches."""
     centre, reach, within, between = 0.0, math.inf, 0.0, 0.0
     for _ in range(3):
         total = first = second = within = 0.0
         for k in range(PROTOTYPES):
-            offset = sensor.means[k] - origin
+            offset = sensor.means[k] - sensor.last_taught  # Measured from one of its values, a constant stays exact.
             if sensor.counts[k] > 0 and (offset - centre) ** 2 <= reach:
                 total += sensor.counts[k]
                 first += sensor.counts[k] * offset
@@ -206,19 +159,14 @@ def fit_scales(sensor: SensorBaseline) -> None:
         centre, within = first / total, within / total
         between = max(second / total - centre * centre, 0.0)
         reach = 16.0 * (between + within)
-    sensor.pooled_variance = within
-    floor = rounding_variance(sensor)
-    sensor.added_variance = POOLED_SHARE * within + SPREAD_SHARE * (within + between) + floor
-    sensor.metric = (
-        1.0 / math.sqrt(within + METRIC_SHARE * (within + between) + floor)
-        if sensor.readings >= FEWEST_FOR_METRIC
-        else 0.0
-    )
+    floor = SPREAD_SHARE * (within + between) + rounding_variance(sensor)
+    sensor.pooled_variance, sensor.added_variance = within, POOLED_SHARE * within + floor
+    sensor.metric = 1.0 / math.sqrt(within + 2.0 * floor) if sensor.taught >= PRIOR_READINGS else 0.0
 
 
 @kernel
-def refit(machine: Machine, draft: SensorBaseline, costs: Floats) -> None:
+def refit(prototypes: Record, draft: Record, costs: Floats) -> None:
     """Bring the draft's scales up to date with its prototypes."""
     for j in range(len(draft)):
         fit_scales(draft[j])
-    machine.founding_cost[DRAFT] = cheapest_pair(machine.sizes[DRAFT], draft, costs)[0]
+    prototypes.founding_cost = cheapest_pair(prototypes.sizes, draft, costs)[0]

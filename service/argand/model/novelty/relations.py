@@ -1,85 +1,74 @@
-"""How sensors move together about their prototypes, and so what each should read given the others.
+"""Correlations say how sensors move together about their prototypes, and so what each should read given the others.
 
-The correlations are kept in blocks of sensors, which bounds the cost of a wide reading. With P their inverse and r
-the residuals, sensor j should have the residual r_j − (Pr)_j / P_jj, give or take 1 / √P_jj.
+They are kept in groups of sensors, which bounds the cost of a wide reading. With P their inverse and r the residuals,
+sensor j should have the residual r_j − (Pr)_j / P_jj, give or take 1 / √P_jj.
 """
 
 import math
 
-from argand.model.jit.kernels import inlined_kernel, kernel
+from argand.model.jit.kernels import kernel
 from argand.model.jit.linalg import add_multiple, clamp, dot, fill
 from argand.model.jit.records import Floats
-from argand.model.novelty.prototypes import rounding_variance
-from argand.model.novelty.state import BLOCK, DRAFT, NEXT, Assessment, SensorBaseline
+from argand.model.novelty.prototypes import nearest, rounding_variance, spread_in
+from argand.model.novelty.state import GROUP, IN_FORCE, LARGEST, PRECISION, Record, Scratch, State
 
-MEMORY = 8000.0  # readings
-RIDGE = 0.006  # no sensor is trusted to follow the others more closely than this share of its variance
-YOUNG_RIDGE = 0.08  # more of it, for each sensor of the block, divided by the readings so far
-LARGEST_PART = 5.0  # spreads; no sensor teaches more
-LARGEST_RESIDUAL = 1.0  # as a root mean square; a reading further off teaches no more than one this far
-
-
-@inlined_kernel
-def block_of(j: int, sensors: int) -> tuple[int, int]:
-    """Return the first sensor of j's block, and the one after its last."""
-    start = j // BLOCK * BLOCK
-    return start, min(start + BLOCK, sensors)
+RELATION_MEMORY = 8000.0  # This is in readings.
+RIDGE = 0.01  # No sensor is trusted to follow the others more closely than this share of its variance.
+YOUNG_RIDGE = 0.05  # So much is added to that for each sensor of the group, divided by the readings so far.
+LARGEST_RESIDUAL = 3.0  # A reading with a larger root mean square teaches no more than one with this.
+UNHEARD_OF = 5.0  # Context that is so many spreads from every prototype implies nothing about the others.
 
 
 @kernel
-def learn_relations(correlations: Floats, draft: SensorBaseline, work: Assessment, pace: float, spare: Floats) -> None:
+def learn_relations(correlations: Floats, draft: Record, work: Record, pace: float, vectors: Floats) -> None:
     """Set C ← DCD + ssᵀ, where s = √rate · r and D = √(1 − rate). An unknown sensor has a rate of zero."""
-    width, sensors = correlations.shape[1], len(draft)
-    steps, decays = spare[0], spare[1]
+    width, steps, decays = correlations.shape[1], vectors[0], vectors[1]
     squares = known = 0.0
-    for j in range(sensors):
+    for j in range(len(draft)):
         if not math.isnan(work[j].residual):
-            squares, known = squares + clamp(work[j].residual, LARGEST_PART) ** 2, known + 1.0
+            squares, known = squares + work[j].residual ** 2, known + 1.0
     shrink = min(1.0, LARGEST_RESIDUAL * math.sqrt(known / squares)) if squares > 0.0 else 1.0
-    for j in range(sensors):
-        is_known = not math.isnan(work[j].residual)
-        rate = max(1.5 / (draft[j].readings + 10.0), 1.0 / (MEMORY * pace)) if is_known else 0.0
-        steps[j], decays[j] = (
-            shrink * math.sqrt(rate) * clamp(work[j].residual, LARGEST_PART) if is_known else 0.0,
-            math.sqrt(1.0 - rate),
-        )
-    for j in range(sensors):
-        start = j // BLOCK * BLOCK
+    for j in range(len(draft)):
+        steps[j], decays[j] = 0.0, 1.0
+        if not math.isnan(work[j].residual):
+            rate = 1.0 / min(draft[j].related + 10.0, RELATION_MEMORY * pace)
+            steps[j], decays[j] = math.sqrt(rate) * shrink * work[j].residual, math.sqrt(1.0 - rate)
+            draft[j].related += 1.0
+    for j in range(len(draft)):
+        start = j // GROUP * GROUP
         row, step, decay = correlations[j], steps[j], decays[j]
-        block_steps, block_decays = steps[start : start + width], decays[start : start + width]
+        group_steps, group_decays = steps[start : start + width], decays[start : start + width]
         for i in range(width):
-            row[i] = row[i] * decay * block_decays[i] + step * block_steps[i]
+            row[i] = row[i] * decay * group_decays[i] + step * group_steps[i]
         row[j - start] += decay * decay - 1.0
 
 
 @kernel
-def rescale(correlations: Floats, before: SensorBaseline, after: SensorBaseline, factors: Floats) -> None:
-    """Carry the waiting copies over to the spreads of a new baseline. A far new mode widens them, but adds no noise."""
+def rescale(correlations: Floats, before: Record, after: Record, factors: Floats) -> None:
+    """Carry the correlations over to the spreads of a new baseline. A far new mode widens those, but adds no noise."""
     fill(factors, 1.0)
     for j in range(len(before)):
-        if before[j].readings > 0.0:
+        if before[j].taught > 0.0:
             pooled = after[j].pooled_variance
             ratio = (pooled + before[j].added_variance) / (pooled + after[j].added_variance)
-            variance = max(correlations[NEXT, j, j % BLOCK], correlations[DRAFT, j, j % BLOCK]) + 1.0
-            factors[j] = math.sqrt(min(ratio, max(1.0 / max(variance, 1e-6), 1.0)))
-    for copy in (NEXT, DRAFT):
-        for j in range(len(before)):
-            start, row = j // BLOCK * BLOCK, correlations[copy, j]
-            for i in range(len(row)):
-                row[i] *= factors[j] * factors[start + i]
-            row[j - start] += factors[j] * factors[j] - 1.0
+            factors[j] = math.sqrt(min(ratio, max(1.0 / max(correlations[j, j % GROUP] + 1.0, 1e-6), 1.0)))
+    for j in range(len(before)):
+        start, row = j // GROUP * GROUP, correlations[j]
+        for i in range(len(row)):
+            row[i] *= factors[j] * factors[start + i]
+        row[j - start] += factors[j] * factors[j] - 1.0
 
 
 @kernel
-def invert(correlations: Floats, baseline: SensorBaseline, precision: Floats, matrix: Floats) -> None:
+def invert(correlations: Floats, baseline: Record, precision: Floats, matrix: Floats) -> None:
     """Set `precision` to the inverse of the correlations with their ridge, by Gauss-Jordan elimination in `matrix`."""
-    for start in range(0, len(baseline), BLOCK):
-        size = block_of(start, len(baseline))[1] - start
+    for start in range(0, len(baseline), GROUP):
+        size = min(GROUP, len(baseline) - start)
         for j in range(size):
             for i in range(size):
                 matrix[j, i] = correlations[start + j, i]
             sensor = baseline[start + j]
-            ridge = RIDGE + YOUNG_RIDGE * size / (sensor.readings + 1.0)
+            ridge = RIDGE + YOUNG_RIDGE * size / (sensor.related + 1.0)
             rounding = rounding_variance(sensor) / (sensor.pooled_variance + sensor.added_variance)
             matrix[j, j] = max(max(matrix[j, j] + 1.0, 0.0) * (1.0 + ridge) + ridge, rounding)
         for j in range(size):
@@ -96,7 +85,7 @@ def invert(correlations: Floats, baseline: SensorBaseline, precision: Floats, ma
 
 
 @kernel
-def marginalise(precision: Floats, work: Assessment, reduced: Floats) -> None:
+def marginalise(precision: Floats, work: Record, reduced: Floats) -> None:
     """Eliminate the sensors that take no part. Their rows then give what the others imply for them."""
     sensors, width = precision.shape
     for j in range(sensors):
@@ -104,39 +93,44 @@ def marginalise(precision: Floats, work: Assessment, reduced: Floats) -> None:
             reduced[j, i] = precision[j, i]
     for j in range(sensors):
         if not work[j].takes_part:
-            start, end = block_of(j, sensors)
-            for other in range(start, end):
+            start = j // GROUP * GROUP
+            for other in range(start, min(start + GROUP, sensors)):
                 factor = reduced[other, j - start] / max(reduced[j, j - start], 1e-30)
                 if other != j and factor != 0.0:
-                    for i in range(width):
-                        reduced[other, i] -= factor * reduced[j, i]
+                    add_multiple(reduced[other], -factor, reduced[j])
                     reduced[other, j - start] = 0.0
 
 
 @kernel
-def condition(precision: Floats, work: Assessment, residuals: Floats) -> float:
-    """Note each sensor's usual value and its deviation from it. Return rᵀPr over the sensors that take part."""
+def condition(precision: Floats, work: Record, residuals: Floats) -> None:
+    """Move each sensor's usual value by what the others imply, and note its deviation from that."""
     sensors, width = precision.shape
     fill(residuals, 0.0)
     for j in range(sensors):
         if work[j].takes_part:
             residuals[j] = work[j].residual
-    total = 0.0
     for j in range(sensors):
-        start, each = j // BLOCK * BLOCK, work[j]
+        start, each = j // GROUP * GROUP, work[j]
         pull, certainty = dot(precision[j], residuals[start : start + width]), max(precision[j, j - start], 1e-9)
         expected = residuals[j] - pull / certainty
         each.usual += expected * each.spread
         each.deviation = (each.residual - expected) * math.sqrt(certainty)
-        total += pull * residuals[j]
-    return max(total, 0.0)
 
 
 @kernel
-def squared_length(precision: Floats, vector: Floats) -> float:
-    """Return vᵀPv."""
-    total = 0.0
-    for j in range(len(precision)):
-        start = j // BLOCK * BLOCK
-        total += vector[j] * dot(precision[j], vector[start : start + precision.shape[1]])
-    return max(total, 0.0)
+def assess(it: State, scratch: Scratch) -> float:
+    """Set the values in the working space against the baseline. Return their squared distance from its prototypes."""
+    baseline, precision, work, is_whole = it.baselines[IN_FORCE], it.correlations[PRECISION], scratch.work, True
+    k = nearest(it.prototypes[IN_FORCE], baseline, work, it.machine.changed_at, scratch.costs)
+    for j in range(len(baseline)):
+        sensor, each = baseline[j], work[j]
+        each.usual, each.spread = sensor.means[k] if sensor.counts[k] > 0 else math.nan, spread_in(sensor, k)
+        each.residual = clamp((each.value - each.usual) / each.spread, LARGEST)
+        is_unheard_of = each.is_context and abs(each.residual) > UNHEARD_OF
+        each.takes_part = not (math.isnan(each.residual) or each.is_left_out or is_unheard_of)
+        is_whole &= each.takes_part
+    if not is_whole:
+        marginalise(precision, work, scratch.reduced)
+        precision = scratch.reduced
+    condition(precision, work, scratch.vectors[0])
+    return float(scratch.costs[k])

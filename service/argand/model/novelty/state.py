@@ -1,7 +1,6 @@
-"""Everything remembered about the watched machines, as arrays with one row for each. All zeros is a new machine.
+"""This is all that is remembered about the machines. Each array has a row for each, and all zeros is a new machine.
 
-A machine has three copies of its baseline. Readings are judged by the one IN_FORCE, and teach the DRAFT. At intervals
-the NEXT comes into force and the draft takes its place, so nothing is judged by what it has just taught.
+Snapshots store the fields under their names here, so changing one takes a migration.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -9,24 +8,22 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.jit.records import take
+from argand.model.jit.records import Floats, take
 from argand.model.jit.simd import SIMD_WIDTH
 
+LARGEST = 1e6  # No residual or novelty is larger.
 PROTOTYPES = 20
-BLOCK = 64  # sensors whose correlations are kept together
-PAST_INCIDENTS = 4
-IN_FORCE, NEXT, DRAFT, PRECISION = range(4)  # the last is only in `correlations`: the inverse of those in force
-ALL_SENSORS, UNNAMED_SENSORS = range(2)  # an incident's named sensors are left out of the second set of trends
-# The scores of a sensor. The machine as a whole has the first two too, in a row after the last sensor's.
-DEVIATION, SHIFT, SCATTER, JUMP = range(4)
-SCORES = 4
+GROUP = 64  # The correlations of so many sensors are kept together.
+HABITS = 4  # So many past incidents are watched for a schedule.
+KEPT_HOURS = 170  # This is a week, and an hour on either side.
 
-# Type checkers cannot see a record's fields, so these aliases only tell the reader which record is meant.
-Machine: TypeAlias = Any
-SensorBaseline: TypeAlias = Any
-SensorStats: TypeAlias = Any
-Trend: TypeAlias = Any
-Assessment: TypeAlias = Any
+# Readings are judged by the baseline in force and teach the draft, so none is judged by what it has just taught.
+IN_FORCE, DRAFT, PRECISION = range(3)  # Only `correlations` has the last, which is the inverse of those in force.
+# These are a sensor's statistics. The first five are limited by their records, and the last two rest on the baseline.
+LEVEL, AVERAGE, RUN, DAILY, WEEKLY, JUMP, ROUGHNESS, DEVIATION, SHIFT = range(9)
+STATISTICS, RECORDS = 9, 5
+
+Record: TypeAlias = Any  # Type checkers cannot see the fields of a record, or of an array of them.
 
 
 def _record(*fields: tuple[Any, ...]) -> np.dtype[np.void]:
@@ -34,146 +31,179 @@ def _record(*fields: tuple[Any, ...]) -> np.dtype[np.void]:
 
 
 MACHINE = _record(
-    ("sizes", "f8", (3, PROTOTYPES)),  # the readings behind each prototype of each copy; zero marks a vacant one
-    ("last_used", "f8", (3, PROTOTYPES)),
-    ("founding_cost", "f8", 3),  # a reading that would cost more to absorb founds a prototype
-    ("seen", "i8"),  # readings with a known value
-    ("borrowed_readings", "i8"),  # how much older than `seen` a borrowed baseline counts as
-    ("next_promotion", "i8"),
-    ("growth_noted_at", "i8"),
-    ("grace", "i8"),  # readings left in which the draft comes into force without waiting its turn
-    ("grace_began", "i8"),
-    ("last_ms", "f8"),  # the time of its last tick, or zero
+    ("seen", "i8"),  # This counts the readings with a known value.
     ("age_ms", "f8"),
-    ("status", "i1"),
+    ("time_ms", "f8"),  # It is zero if the last reading had no time.
+    ("status", "i1"),  # It is WARMING or OK, whether or not an incident is open.
+    ("was_fault", "?"),  # Its last reading was marked as a fault.
+    ("has_borrowed", "?"),
+    ("has_learned_fault", "?"),
+    ("block_ends_at", "i8"),  # It is zero until there is a baseline.
+    ("block_began_at", "i8"),
+    ("changed_at", "i8"),  # What is normal last changed with the incident that opened at this reading.
+    ("changed_ms", "f8"),  # It was of this age when it last learned a new mode or a change.
     ("novelty", "f8"),
     ("evidence", "f8"),
-    ("afterglow", "f8"),
-    ("strange_readings", "i8"),  # behind each sensor's `departure`
-    ("calm", "i8"),  # readings in a row
-    ("relapses", "i8"),  # incidents in a row that opened soon after the last one closed
-    ("closed_at", "i8"),
-    ("incident_readings", "i8"),
-    ("incident_ms", "f8"),
-    ("incident_peak", "f8"),  # of the novelty
+    ("worst_novelty", "f8"),
+    ("habit_times_ms", "f8", HABITS),
+    ("habit_visits", "i8", HABITS),
+    ("habit_readings", "i8", HABITS),
+    # The rest describes the open incident.
+    ("incident", "i1"),
+    ("is_abrupt", "?"),  # It is more than a drift in its sensors' values.
+    ("is_known_fault", "?"),
+    ("opened_at", "i8"),
     ("opened_ms", "f8"),
+    ("duration_ms", "f8"),
+    ("severity", "f8"),  # This is the peak of the trend.
+    ("trend", "f8"),  # This is the smoothed strangeness of its named sensors.
+    ("peak_trend", "f8"),  # The trend was this when it last counted as worse.
+    ("worsened_at", "i8"),
+    ("calm_readings", "i8"),
     ("leading_sensor", "i8"),
-    ("updates", "i8"),
     ("announced_at", "i8"),
-    ("has_news", "?"),
-    ("past_credit", "f8", PAST_INCIDENTS),  # at 1, what keeps coming back is taken as a mode
-    ("past_opened_ms", "f8", PAST_INCIDENTS),
-    ("past_closed_at", "i8", PAST_INCIDENTS),
+    ("updates", "i8"),
+    ("relapses", "i8"),
+    ("closed_at", "i8"),
+)
+CLOSED, ANNOUNCED, EXCUSED = range(3)  # An excused incident is like one that is normal, and nobody is told of it.
+
+PROTOTYPE_SET = _record(
+    ("sizes", "f8", PROTOTYPES),  # This counts the readings behind each, and zero marks a vacant one.
+    ("last_used_at", "f8", PROTOTYPES),
+    ("founding_cost", "f8"),  # A reading that would cost more to absorb founds a prototype.
 )
 
 SENSOR_BASELINE = _record(
-    ("means", "f8", PROTOTYPES),  # in the user's units
+    ("means", "f8", PROTOTYPES),  # These are in the user's units.
     ("variances", "f8", PROTOTYPES),
-    ("counts", "u2", PROTOTYPES),  # zero where the prototype has never seen this sensor
+    ("counts", "u2", PROTOTYPES),  # It is zero where the prototype has never seen this sensor.
     ("pooled_variance", "f8"),
     ("added_variance", "f8"),
-    ("metric", "f8"),  # its weight in the distance to a prototype
-    ("low", "f8"),
-    ("high", "f8"),
-    ("resolution", "f8"),  # its smallest step, or zero if it has never moved
-    ("steps", "f8"),  # readings in which it moved
-    ("longest_run", "f8"),  # of equal values, away from `low` and `high`
+    ("metric", "f8"),  # This is its weight in the distance to a prototype.
+    ("last_taught", "f8"),
+    ("resolution", "f8"),  # This is its smallest step, or zero if it has never moved.
+    ("steps", "f8"),  # It moved in so many readings.
+    ("taught", "f8"),
+    ("related", "f8"),  # So many readings lie behind its correlations.
+)
+
+SENSOR = _record(
+    ("statistics", "f8", STATISTICS),
+    ("centres", "f8", STATISTICS),
+    ("scales", "f8", STATISTICS),  # A statistic's strangeness is its distance from its centre, times this.
+    ("block_lows", "f8", RECORDS),
+    ("block_highs", "f8", RECORDS),
+    ("block_powers", "f8", STATISTICS - RECORDS),  # These are sums of the eighth powers of strangeness.
+    ("block_jump", "f8"),
+    ("block_readings", "f8"),
+    ("last", "f8"),
+    ("before_last", "f8"),
+    ("smoothed", "f8"),
+    ("run", "f8"),
+    ("last_deviation", "f8"),
+    ("recent_spike", "f8"),
     ("readings", "f8"),
-    ("first_seen", "f8"),  # by the machine's readings
-)
-
-SENSOR_STATS = _record(
-    ("norms", "f4", SCORES),  # of its healthy scores in this epoch
-    ("earlier_norms", "f4", SCORES),  # and in the last
-    ("epoch_readings", "f4"),
-    ("earlier_readings", "f4"),
-    ("next_norms", "f4", SCORES),  # of both, as they were at the last promotion
-    ("next_readings", "f4"),
-    ("limits", "f4", SCORES),
-    ("pending", "f8", SCORES),  # sums of powers, which join the norms unless an incident opens first
-    ("pending_count", "f4"),
-    ("calibrated", "f8"),  # readings behind the norms
-    ("growth", "f8"),  # its range for each reading, when it was a quarter to a half as old; zero if that is unknown
-    ("next_growth", "f8"),
-    ("last", "f8"),  # the latest known value
-    ("is_known", "?"),  # in the latest reading
-    ("run", "f8"),  # times in a row that it has repeated
-    ("leniency", "f4"),  # the logarithm of a factor on its limits, after an accept
-    ("leniency_step", "f4"),
-    ("strangeness", "f4"),
-    ("recent_worst", "f4"),
-    ("sentinels", "i1"),  # what a code for "no value" means from it
-    # In the open incident:
-    ("named", "i1"),
-    ("quiet", "f4"),  # readings since it was last strange, if it is named
-    ("announced", "f4"),  # its strangeness when that was last told
+    ("hours", "f8"),
+    ("is_known", "?"),  # The latest reading had a value for it.
+    ("is_patchy", "?"),  # Some prototype in force has never seen it.
+    ("ignores_sentinels", "?"),
+    ("warms_until", "i8"),  # Until this reading of the machine, its strangeness is divided by one plus its allowance.
+    ("allowance", "f8"),
+    ("lows", "f8", STATISTICS),
+    ("highs", "f8", STATISTICS),  # Each is a record or a norm.
+    ("trusted_jump", "f8"),  # This is its largest jump that is known to have been normal.
+    ("norm_readings", "f8"),
+    ("worst", "f8"),  # This is its value in the strangest reading since the evidence began.
+    # The next ten describe its part in the open incident.
+    ("is_named", "?"),
+    ("is_news", "?"),
+    ("symptom", "i1"),  # This is the statistic that it was named for.
+    ("own_shift", "f8"),  # This is its shift, given only the sensors that are not named.
+    ("own_strangeness", "f8"),
+    ("announced", "f8"),  # This was its strangeness when it was last news.
+    ("quiet_readings", "f8"),
     ("peak", "f8"),
-    ("peak_distance", "f8"),
-    ("departure", "f4"),  # its mean residual
-    ("past_departures", "f4", PAST_INCIDENTS),
-)
-NOT_NAMED, NEWLY_NAMED, NAMED, ALTERNATIVE = range(4)  # an alternative would explain the incident just as well
-STRANGE, ON_TRIAL, MISSING = range(3)  # sentinels are on trial during an incident that has had one
-
-TREND = _record(
-    ("shift", "f4"),
-    ("scatter", "f4"),
-    ("residual", "f4"),  # smoothed
-    ("last_deviation", "f4"),
-    ("last_jump", "f4"),
-    ("last_excess", "f4"),
-    ("level", "f8"),  # the smoothed value
-    ("has_level", "?"),
+    ("usual_at_peak", "f8"),
+    ("signature", "f4", 2),
+    ("habit_signatures", "f4", (HABITS, 2)),
+    ("week", "f4", KEPT_HOURS),  # This is its average at each hour of the last week, or zero if that is unknown.
 )
 
-# Working space for the reading in hand, with a row for each sensor and one for the machine as a whole.
+# This is the working space for the reading in hand. It has a row for each sensor.
 ASSESSMENT = _record(
     ("value", "f8"),
     ("usual", "f8"),
-    ("expected", "f8"),  # `usual`, without what the sensors to blame do to it
     ("spread", "f8"),
-    ("residual", "f8"),  # from the nearest prototype, in units of `spread`; NaN if it has none
-    ("deviation", "f8"),  # from `usual`, in standard deviations
-    ("scores", "f4", SCORES),
-    ("strangeness", "f8"),  # of what has held for two readings
-    ("momentary", "f8"),  # of this reading alone
-    ("is_left_out", "?"),  # set by the caller: it must not affect the others
-    ("takes_part", "?"),
-    ("partner", "i1"),  # set once: +1 for the cosine of an angle, and −1 for its sine
+    ("residual", "f8"),  # This is measured from the nearest prototype in spreads, and is NaN if it has none.
+    ("deviation", "f8"),  # This is measured from `usual`, in standard deviations.
+    ("takes_part", "?"),  # It helps to say what the others should read.
+    ("is_left_out", "?"),
+    ("is_suspect", "?"),  # It has only a bounded say in which prototype is nearest.
+    ("is_context", "?"),
+    ("partner", "i1"),  # It is +1 for the cosine of an angle, and −1 for its sine.
 )
 
 
-class FleetState(NamedTuple):
-    machines: NDArray[np.void]
-    baselines: NDArray[np.void]  # by machine, copy and sensor
-    correlations: NDArray[np.float32]  # by machine, copy, sensor, and sensor of its block; less the identity
-    stats: NDArray[np.void]  # by machine and sensor
-    trends: NDArray[np.void]  # by machine, set and sensor
+class State(NamedTuple):
+    """This is a whole fleet's state, or one machine's row of each array."""
+
+    machine: Record
+    prototypes: Record  # It has a record for each copy.
+    baselines: Record  # It has a record for each copy and sensor.
+    correlations: Floats  # It has a row for each copy and sensor, less the identity.
+    sensors: Record
 
 
-def block_width(sensors: int) -> int:
-    return min(sensors + -sensors % SIMD_WIDTH, BLOCK)
+class Scratch(NamedTuple):
+    work: Record
+    sensors: Record  # A reading that must change nothing is followed in these.
+    costs: Floats  # There is one for each prototype.
+    vectors: Floats  # There are two, each as long as the padded groups.
+    reduced: Floats  # It has the shape of a precision matrix.
+    matrix: Floats  # It holds one group.
 
 
-def blank_fleet(machines: int, sensors: int) -> FleetState:
-    return FleetState(
+def group_width(sensors: int) -> int:
+    return min(sensors + -sensors % SIMD_WIDTH, GROUP)
+
+
+def blank_state(machines: int, sensors: int) -> State:
+    return State(
         np.zeros(machines, MACHINE),
-        np.zeros((machines, 3, sensors), SENSOR_BASELINE),
-        np.zeros((machines, 4, sensors, block_width(sensors)), np.float32),
-        np.zeros((machines, sensors + 1), SENSOR_STATS),
-        np.zeros((machines, 2, sensors + 1), TREND),
+        np.zeros((machines, 2), PROTOTYPE_SET),
+        np.zeros((machines, 2, sensors), SENSOR_BASELINE),
+        np.zeros((machines, 3, sensors, group_width(sensors)), np.float32),
+        np.zeros((machines, sensors), SENSOR),
     )
 
 
-def rearranged(old: FleetState, origins: NDArray[np.int64]) -> FleetState:
-    """The same machines with other sensors. Each has its old index, or −1. The precisions are left blank."""
-    new, with_whole = blank_fleet(len(old.machines), len(origins)), np.r_[origins, old.baselines.shape[2]]
-    new.machines[:] = old.machines
-    new.machines["leading_sensor"] = (old.machines["leading_sensor"][:, None] == origins).argmax(axis=1)
+def blank_scratch(sensors: int) -> Scratch:
+    width = group_width(sensors)
+    return Scratch(
+        np.zeros(sensors, ASSESSMENT),
+        np.zeros(sensors, SENSOR),
+        np.zeros(PROTOTYPES),
+        np.zeros((2, (sensors - 1) // GROUP * GROUP + width), np.float32),
+        np.zeros((sensors, width), np.float32),
+        np.zeros((width, width)),
+    )
+
+
+def stored_views(state: State) -> dict[str, np.ndarray]:
+    tables = state.machine, state.prototypes, state.baselines, state.sensors
+    views = {name: records[name] for records in tables for name in records.dtype.names}
+    return views | {"correlations": state.correlations}
+
+
+def rearranged(old: State, origins: NDArray[np.int64]) -> State:
+    """Return the same machines with other sensors. Each has its old index, or −1. The precisions are left blank."""
+    new = blank_state(len(old.machine), len(origins))
+    new.machine[:], new.prototypes[:] = old.machine, old.prototypes
+    new.machine["leading_sensor"] = (old.machine["leading_sensor"][:, None] == origins).argmax(axis=1)
     take(old.baselines, origins, new.baselines, axis=2)
-    take(old.stats, with_whole, new.stats, axis=1)
-    take(old.trends, with_whole, new.trends, axis=2)
-    blocks, old_blocks = np.arange(len(origins)) // BLOCK, origins // BLOCK
-    j, i = np.nonzero((blocks[:, None] == blocks) & (old_blocks[:, None] == old_blocks) & (origins >= 0))
-    new.correlations[:, :PRECISION, j, i % BLOCK] = old.correlations[:, :PRECISION, origins[j], origins[i] % BLOCK]
+    take(old.sensors, origins, new.sensors, axis=1)
+    groups, old_groups = np.arange(len(origins)) // GROUP, origins // GROUP
+    j, i = np.nonzero((groups[:, None] == groups) & (old_groups[:, None] == old_groups) & (origins >= 0))
+    new.correlations[:, :PRECISION, j, i % GROUP] = old.correlations[:, :PRECISION, origins[j], origins[i] % GROUP]
     return new

@@ -1,145 +1,190 @@
-"""One reading of one machine: it is judged, and only then learned from."""
+"""One reading of one machine is judged here, and only then learned from."""
 
 import math
-from typing import NamedTuple
 
 from argand.model.jit.kernels import kernel
+from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
-from argand.model.novelty.evidence import DONE, SUSPECTED, follow_departure, let_go, look_for_news, remember, weigh
-from argand.model.novelty.learning import SHORTEST_INTERVAL, promote, teach
-from argand.model.novelty.limits import calibrate, drop_pending, note_scores, set_limits, stage_norms
-from argand.model.novelty.protocol import ALARM, OK, WARMING
-from argand.model.novelty.scores import Scratch, assess, novelty_of
+from argand.model.novelty.evidence import DONE, SUSPECTED, is_suspected, note_worst, review, weigh
+from argand.model.novelty.learning import SHORTEST_BLOCK, end_block, is_sentinel, pace_of
+from argand.model.novelty.limits import SINGLE, note_in_block, restart, strangeness_of, strangest
+from argand.model.novelty.prototypes import absorb, refit
+from argand.model.novelty.relations import assess, learn_relations
+from argand.model.novelty.signatures import SLIGHT
 from argand.model.novelty.state import (
+    AVERAGE,
+    CLOSED,
+    DEVIATION,
     DRAFT,
+    EXCUSED,
     IN_FORCE,
-    NAMED,
-    NEWLY_NAMED,
-    PRECISION,
+    JUMP,
+    LARGEST,
+    LEVEL,
     PROTOTYPES,
-    Assessment,
-    Machine,
-    SensorBaseline,
-    SensorStats,
-    Trend,
+    ROUGHNESS,
+    STATISTICS,
+    Record,
+    Scratch,
+    State,
 )
-from argand.model.ticks import HOUR_MS, MINUTE_MS
+from argand.model.novelty.statistics import AVERAGING_MS, follow_deviation, follow_value
+from argand.model.novelty.verdicts import WARMING
+from argand.model.settings import WARM_UP_READINGS
 
-AFTERGLOW = 0.995  # a novelty below 1 fades by this, so that the gaps in a faint fault rank above health
-TEACHES = 1.1  # outside warm-up and incidents, a reading with a higher novelty teaches nothing
-CALIBRATE_EVERY = 8
-FASTEST_PACE = 100.0
-
-
-class Watched(NamedTuple):
-    """One machine's part of the fleet's state."""
-
-    machine: Machine
-    baselines: SensorBaseline
-    correlations: Floats
-    stats: SensorStats
-    trends: Trend
-    unnamed_trends: Trend
+MOST_TAUGHT = 0.3  # One block moves a limit outwards by at most this share of its margin.
+MOST_TAUGHT_WHEN_NORMAL = 1.0  # This holds in warm-up, and for an incident that is learned.
+NEW_MODE = 80.0  # In warm-up, a reading with this mean squared distance from its prototype begins a new mode.
+LEARNS_AFTER = 60  # The draft learns from an incident that has lasted for so many readings, in case it persists.
+FAULT_DISTANCE = 1.3  # A reading is a known fault only if its mean squared distance from the prototypes is above this.
+FAULT_RATIO = 2.5  # It must also exceed this multiple of its squared distance from an example of the fault.
+PAUSE = 10.0  # A step in time that is so many times the mean one is a pause.
+MATURE = 1000  # After so many readings, a baseline learns from a sample of them, which saves a third of the time.
+SAMPLED = 0.25
+FAR = 3.0  # A reading with this mean squared distance from its prototype is always in the sample.
+GOLDEN_RATIO = (5.0**0.5 + 1.0) / 2.0  # Its multiples give a sample that falls in step with no cycle.
 
 
 @kernel
-def pace_of(machine: Machine) -> float:
-    """Return the readings in a minute, or 1 if they are fewer. Memories stretch by this, so that they span days."""
-    if machine.age_ms < HOUR_MS:
-        return 1.0
-    return float(min(max(machine.seen * MINUTE_MS / machine.age_ms, 1.0), FASTEST_PACE))
+def take_in(it: State, work: Record, row: Floats, has_context: bool) -> int:
+    """Put a row in the working space, and return how many values are known. A sentinel is never taken on trust."""
+    known = 0
+    for j in range(len(row)):
+        sensor, each, value = it.sensors[j], work[j], clamp(row[j], 1e100)
+        is_trusted = it.machine.status == WARMING or sensor.allowance > 0.0 or sensor.readings == 0.0
+        each.value = math.nan if (is_trusted or sensor.ignores_sentinels) and is_sentinel(sensor, value) else value
+        each.usual = each.residual = each.deviation = math.nan
+        is_doubted = sensor.allowance > 0.0 or sensor.is_patchy or (has_context and not each.is_context)
+        each.is_suspect = each.is_left_out or is_doubted
+        known += not math.isnan(each.value)
+    return known
 
 
 @kernel
-def judge(it: Watched, trends: Trend, work: Assessment, scratch: Scratch, gain: float) -> tuple[float, float]:
-    """Return the novelty that has held, and that with this reading's own. Only `trends` change."""
-    if it.machine.next_promotion == 0:  # it has no baseline yet
-        return 0.0, 0.0
-    assess(it.machine, it.baselines[IN_FORCE], it.correlations[PRECISION], it.stats, trends, work, scratch)
-    return novelty_of(it.stats, work, gain)
+def nearest_fault(baseline: Record, work: Record, faults: Floats, distance: float) -> tuple[int, float]:
+    """Return the nearest example of a known fault, and how many times nearer it is than the nearest prototype."""
+    best, best_cost, least = -1, math.inf, FAULT_DISTANCE * len(baseline)
+    if distance > least:
+        for index in range(len(faults)):
+            cost = 0.0
+            for j in range(len(baseline)):
+                gap = (work[j].value - faults[index, j]) * baseline[j].metric
+                cost += 0.0 if math.isnan(gap) else gap * gap
+            if cost < best_cost:
+                best, best_cost = index, cost
+    return best, min(distance / (FAULT_RATIO * best_cost + least), SLIGHT)
 
 
 @kernel
-def review(it: Watched, work: Assessment, scratch: Scratch, gain: float) -> None:
-    """Judge the reading without the sensors that the open incident names, so that they hide no other fault."""
-    for j in range(len(work) - 1):
-        work[j].is_left_out = it.stats[j].named == NAMED or it.stats[j].named == NEWLY_NAMED
-    judge(it, it.unnamed_trends, work, scratch, gain)
-    look_for_news(it.machine, it.stats, it.unnamed_trends, work, gain)
-    let_go(it.machine, it.baselines, it.stats, work, gain)
-    for j in range(len(work) - 1):
-        work[j].is_left_out, work[j].expected = False, work[j].usual
+def judge_alone(it: State, scratch: Scratch, gain: float) -> float:
+    """Return the novelty of the reading by itself, as if the machine had no recent past."""
+    novelty = 0.0
+    for j in range(len(it.sensors)):
+        sensor, each = it.sensors[j], scratch.work[j]
+        if each.takes_part and not each.is_context:
+            own = SINGLE * strangeness_of(sensor, DEVIATION, each.deviation)
+            own = max(own, strangeness_of(sensor, LEVEL, each.value))
+            novelty = max(novelty, own / (1.0 + sensor.allowance))
+    return min(gain * novelty, LARGEST)
 
 
 @kernel
-def are_scores_healthy(machine: Machine, lasting: float) -> bool:
-    """Early in a grace period, a healthy machine's scores tell only of what the baseline has yet to learn."""
-    if machine.next_promotion == 0 or machine.status == ALARM:
-        return False
-    has_settled = machine.status == WARMING or machine.seen - machine.grace_began > 2 * SHORTEST_INTERVAL
-    return bool(machine.grace == 0 or (has_settled and lasting < 1.0))
+def start_sensor(sensor: Record) -> None:
+    """Begin a new sensor's records from the median of its first three values."""
+    if sensor.readings == 1.0:
+        sensor.before_last = sensor.statistics[LEVEL] = sensor.last
+    sensor.smoothed = sensor.statistics[LEVEL]
+    sensor.statistics[JUMP] = sensor.statistics[ROUGHNESS] = 0.0
+    restart(sensor, LEVEL, sensor.smoothed)
+    restart(sensor, AVERAGE, sensor.smoothed)
 
 
 @kernel
-def clear_trends(trends: Trend) -> None:
-    for j in range(len(trends)):
-        trends[j].shift = trends[j].scatter = trends[j].residual = 0.0
-        trends[j].has_level = False
+def warm_up_unseen(machine: Record, sensors: Record, work: Record) -> None:
+    """A sensor that the nearest prototype has never seen warms up alone. It is new, or new to this mode."""
+    for j in range(len(sensors)):
+        if math.isnan(work[j].usual) and not math.isnan(work[j].value) and sensors[j].allowance < LARGEST:
+            sensors[j].allowance, sensors[j].warms_until = LARGEST, machine.seen + WARM_UP_READINGS
+            machine.changed_at, machine.changed_ms = machine.seen, machine.age_ms
+            machine.block_ends_at = min(machine.block_ends_at, machine.seen + int(SHORTEST_BLOCK))
 
 
 @kernel
-def admit_in_warm_up(machine: Machine, trends: Trend) -> None:
-    """What would open an incident is a new mode. Bring it into force soon, and forget that it was strange."""
-    machine.evidence, machine.calm, machine.grace, machine.grace_began = 0.0, 0, SHORTEST_INTERVAL, machine.seen
-    machine.next_promotion = min(machine.next_promotion, machine.seen + SHORTEST_INTERVAL // 4)
-    clear_trends(trends)
+def judge(machine: Record, sensors: Record, work: Record, step_ms: float, gain: float) -> tuple[float, float]:
+    """Move the statistics on. Return the largest strangeness of any, and the largest of this reading by itself."""
+    averaging = max(step_ms / (step_ms + AVERAGING_MS), 1.0 / (machine.seen + 1.0))
+    is_after_pause, novelty, momentary = step_ms * machine.seen > PAUSE * machine.age_ms, 0.0, 0.0
+    for j in range(len(sensors)):
+        sensor, each = sensors[j], work[j]
+        sensor.is_known = not math.isnan(each.value)
+        if sensor.is_known:
+            sensor.readings += 1.0
+            if is_after_pause:  # It may have moved by any amount meanwhile.
+                sensor.last = sensor.before_last = sensor.smoothed = sensor.statistics[LEVEL] = each.value
+            follow_value(sensor, each.value, averaging)
+            follow_deviation(sensor, 0.0 if math.isnan(each.deviation) else each.deviation)
+        if sensor.is_known and sensor.readings > 3.0 and sensor.allowance < LARGEST and not each.is_context:
+            factor = gain / (1.0 + sensor.allowance) if sensor.allowance > 0.0 else gain
+            novelty = max(novelty, factor * strangest(sensor, STATISTICS))
+            momentary = max(momentary, factor * SINGLE * sensor.last_deviation * sensor.scales[DEVIATION])
+    return novelty, min(momentary, LARGEST)
 
 
 @kernel
-def keep_up(it: Watched, pace: float, scratch: Scratch) -> None:
-    """Do the upkeep that is due. None is done during an incident."""
-    machine = it.machine
-    if machine.seen % CALIBRATE_EVERY == 0 and machine.evidence == 0.0:
-        calibrate(it.stats, pace)
-        if machine.status == WARMING:
-            stage_norms(it.stats)
-            set_limits(it.stats)
-    if machine.seen >= max(machine.next_promotion, 2 * PROTOTYPES):
-        promote(machine, it.baselines, it.correlations, it.stats, pace, scratch)
-    machine.grace = max(machine.grace - 1, 0)
+def teach(it: State, scratch: Scratch) -> None:
+    """Teach the draft. In an incident the residuals are from a baseline that the machine has left."""
+    machine, work, pace = it.machine, scratch.work, pace_of(it.machine)
+    for j in range(len(work)):
+        work[j].is_suspect = False
+        if machine.incident != CLOSED and is_sentinel(it.sensors[j], work[j].value):
+            return
+    if machine.incident == CLOSED:
+        learn_relations(it.correlations[DRAFT], it.baselines[DRAFT], work, pace, scratch.vectors)
+    absorb(it.prototypes[DRAFT], it.baselines[DRAFT], work, machine.seen, pace, scratch.costs)
+    if machine.seen == PROTOTYPES or (machine.incident != CLOSED and machine.seen % LEARNS_AFTER == 0):
+        refit(it.prototypes[DRAFT], it.baselines[DRAFT], scratch.costs)
 
 
 @kernel
-def step(it: Watched, work: Assessment, scratch: Scratch, gain: float, step_ms: float, sets_limits: bool) -> int:
-    """Judge the reading in `work`, learn from it, and return the decision that it calls for."""
-    machine, stats, pace = it.machine, it.stats, pace_of(it.machine)
-    if machine.status == ALARM:
-        review(it, work, scratch, gain)
-    lasting, momentary = judge(it, it.trends, work, scratch, gain)
-    for j in range(len(work) - 1 if machine.status == OK else 0):
-        work[j].expected = work[j].usual
-    machine.novelty = max(momentary, AFTERGLOW * machine.afterglow)
-    machine.afterglow = min(max(lasting, AFTERGLOW * machine.afterglow), 1.0)
-    machine.seen += 1
+def step(it: State, scratch: Scratch, config: Record, faults: Floats, step_ms: float) -> int:
+    """Judge the reading in the working space, learn from it, and return the decision that it calls for."""
+    machine, sensors, work = it.machine, it.sensors, scratch.work
+    distance = assess(it, scratch) if machine.block_ends_at > 0 else 0.0
+    likeness = nearest_fault(it.baselines[IN_FORCE], work, faults, distance)[1]
+    if machine.block_ends_at > 0 and machine.status != WARMING:
+        warm_up_unseen(machine, sensors, work)
+    if machine.status == WARMING and distance > NEW_MODE * len(sensors):
+        machine.block_ends_at = min(machine.block_ends_at, machine.block_began_at + int(SHORTEST_BLOCK))
+        for each in work:  # These tell only of what the baseline has yet to learn.
+            each.deviation = each.residual = math.nan
+    novelty, momentary = judge(machine, sensors, work, step_ms, config.gain)
+    novelty, is_fault = max(novelty, likeness), config.is_fault or likeness >= 1.0
+    machine.seen, machine.was_fault = machine.seen + 1, config.is_fault
+    machine.novelty = max(novelty, momentary)
+    is_sampled = machine.seen < machine.changed_at + MATURE or machine.seen * GOLDEN_RATIO % 1.0 < SAMPLED
+    for sensor in sensors:
+        is_sampled |= sensor.is_known and sensor.readings < MATURE
+        if sensor.is_known and sensor.readings <= 3.0:
+            start_sensor(sensor)
+        elif sensor.is_known and not is_fault:
+            note_in_block(sensor)
+            if machine.age_ms < 2.0 * AVERAGING_MS:  # It has yet to settle.
+                restart(sensor, AVERAGE, sensor.statistics[AVERAGE])
 
-    for j in range(len(stats) if sets_limits and are_scores_healthy(machine, lasting) else 0):
-        if work[j].takes_part or (j < len(stats) - 1 and not math.isnan(work[j].residual)):
-            note_scores(stats[j], work[j])
-    if machine.status != WARMING and momentary >= 1.0:
-        follow_departure(machine, it.baselines[IN_FORCE], stats, work, machine.status == OK and machine.evidence == 0.0)
-    if machine.status != OK or momentary < TEACHES:
-        teach(machine, it.baselines[DRAFT], it.correlations[DRAFT], stats, work, pace, scratch)
-    remember(machine, stats, work, gain)
-
-    call = weigh(machine, stats, lasting, step_ms)
-    if call == SUSPECTED:
-        for j in range(len(stats)):
-            drop_pending(stats[j])
-        if machine.status == OK:
-            machine.incident_peak = lasting
-            return call
-        admit_in_warm_up(machine, it.trends)
-        call = DONE
-    if machine.status != ALARM:
-        keep_up(it, pace, scratch)
-    return call
+    if machine.incident != CLOSED:
+        note_worst(machine, sensors, work, novelty)
+        machine.is_known_fault |= config.is_fault
+        call = weigh(machine, sensors, novelty, review(it, scratch, config.gain), step_ms)
+        if not is_fault and (machine.incident == EXCUSED or machine.seen > machine.opened_at + LEARNS_AFTER):
+            teach(it, scratch)
+        return call
+    is_warming = machine.status == WARMING
+    if not is_fault and (is_warming or machine.novelty < 1.0) and (is_sampled or distance > FAR * len(sensors)):
+        teach(it, scratch)
+    if is_suspected(machine, sensors, work, novelty):
+        if not is_warming:
+            return SUSPECTED
+        machine.block_ends_at = min(machine.block_ends_at, machine.block_began_at + int(SHORTEST_BLOCK))
+    if machine.seen >= max(machine.block_ends_at, 2 * PROTOTYPES) and (is_warming or machine.evidence == 0.0):
+        end_block(it, scratch, MOST_TAUGHT_WHEN_NORMAL if is_warming else MOST_TAUGHT, is_warming)
+    return DONE

@@ -113,7 +113,7 @@ def _choose_labels(every: list[Column], settings: ReadingSettings, carry: str | 
     chosen = Columns(every)
     chosen.key = _named(every, settings.key, "--key") if settings.key else None
     chosen.id = _named(every, settings.id, "--id") if settings.id else None
-    chosen.carried = _named(every, carry, "--color or --failures") if carry else None
+    chosen.carried = _named(every, carry, "--color, --teach or --failures") if carry else None
     named = [*settings.ignore, *settings.feature, settings.key, settings.id, settings.time, settings.sensor]
     taken = {column.index for name in named if name for column in _matching(every, name)}
     free = [column for column in every if column.index not in taken]

@@ -18,7 +18,12 @@ class Messages:
         self._settings, self._carry, self._observe = settings, carry, observe
         carried = (carry,) if carry else ()
         self._mapping = FieldMapping(settings.model_copy(update={"ignore": settings.ignore + carried}))
-        named = {"--key": settings.key, "--time": settings.time, "--id": settings.id, "--color or --failures": carry}
+        named = {
+            "--key": settings.key,
+            "--time": settings.time,
+            "--id": settings.id,
+            "--color, --teach or --failures": carry,
+        }
         self._unseen = {name: option for option, name in named.items() if name}
         self._unseen |= dict.fromkeys(settings.feature, "--feature") | dict.fromkeys(settings.ignore, "--ignore")
         self._layouts: set[Layout] = set()

@@ -17,7 +17,7 @@ const RESOLUTIONS = {
 const LEAST_BEFORE = 40; // points
 
 export const isOpen = ({ event }) => event !== "closed";
-export const kindOf = ({ kind }) => KINDS[kind];
+export const kindOf = ({ kind, label }) => label ?? KINDS[kind];
 export const endingOf = (alert) => (isOpen(alert) ? "Open" : (RESOLUTIONS[alert.resolution] ?? "Closed"));
 
 export function whenOf(alert) {

@@ -1,0 +1,41 @@
+"""This module counts how often the like of an incident has been seen, on any of a map's machines."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from argand.machines.alerts import Alert
+from argand.model.novelty.signatures import ALIKE
+
+MOST_RECURRENCES = 64  # The one that has gone longest without coming back makes room.
+
+
+class Recurrence(Struct, frozen=True):
+    signs: tuple[str, ...]  # These are what its first incident opened with.
+    count: int
+
+
+def count_opening(recurrences: list[Recurrence], alert: Alert) -> int:
+    """Count an incident that has just opened, and return how many like it came before."""
+    signs = tuple(_signs(alert))
+    known = max(recurrences, key=lambda each: _likeness(each.signs, signs), default=None)
+    if known is not None and _likeness(known.signs, signs) >= ALIKE:
+        recurrences.remove(known)
+    else:
+        known = Recurrence(signs, 0)
+    recurrences.append(Recurrence(known.signs, known.count + 1))
+    del recurrences[:-MOST_RECURRENCES]
+    return known.count
+
+
+def _signs(alert: Alert) -> list[str]:
+    signs = []
+    for reason in alert.reasons:
+        side = "high" if reason.peak > reason.usual else "low"
+        signs.append(f"{side if reason.symptom == 'value' else reason.symptom} {reason.sensor}")
+    return signs or [alert.kind]
+
+
+def _likeness(first: Sequence[str], second: Sequence[str]) -> float:
+    """Return the cosine of two sets."""
+    return float(len({*first} & {*second}) / (len({*first}) * len({*second})) ** 0.5)

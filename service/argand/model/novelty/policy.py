@@ -1,0 +1,259 @@
+"""This module decides who is told of an incident, and what is learned from it.
+
+An incident is learned only if it was slight, keeps a schedule, has persisted, or a person says so. One that is like
+such an incident, or like a mode of the machine's peers, is excused: it is followed and learned, and nobody is told
+unless it goes further. A known fault is never learned. Nothing else teaches anything, so it pages when it comes back.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.model.novelty import peers
+from argand.model.novelty.evidence import CALMED, CHANGED, MAY_BORROW, PERSISTED, SUSPECTED
+from argand.model.novelty.explaining import (
+    blame,
+    examine,
+    example_of,
+    findings,
+    latest_values,
+    other_end,
+)
+from argand.model.novelty.learning import is_sentinel
+from argand.model.novelty.limits import SINGLE
+from argand.model.novelty.signatures import ALIKE, SLIGHT, WORSE, Example, covers, likeness
+from argand.model.novelty.state import (
+    ANNOUNCED,
+    AVERAGE,
+    CLOSED,
+    DEVIATION,
+    DRAFT,
+    EXCUSED,
+    IN_FORCE,
+    LEVEL,
+    RECORDS,
+    RUN,
+    Record,
+    State,
+)
+from argand.model.novelty.step import LEARNS_AFTER, MOST_TAUGHT, MOST_TAUGHT_WHEN_NORMAL
+from argand.model.novelty.teaching import forget_relations
+from argand.model.novelty.tracker import Tracker
+from argand.model.novelty.verdicts import Ending, Event, Turn
+from argand.model.settings import WARM_UP_READINGS
+from argand.model.ticks import DAY_MS, HOUR_MS
+
+RELAPSE, MOST_RELAPSES = 100, 3  # An incident that opens within so many readings of the last is a relapse.
+ROUTINE_VISITS = 4  # What has come so many times on schedule is routine.
+
+
+class Policy:
+    def __init__(self, tracker: Tracker) -> None:
+        self.tracker = tracker
+        self.faults: Sequence[Example] = ()
+        self.marked_normal: Callable[[int], Sequence[Example]] = lambda row: ()
+
+    def decide(self, row: int, call: int) -> Turn | None:
+        it = self.tracker[row]
+        if call == MAY_BORROW:
+            peers.borrow(self.tracker, row)
+        elif call == SUSPECTED:
+            self.begin(row, EXCUSED)
+        if call in (SUSPECTED, CHANGED):
+            return self._announce(row)
+        if call == CALMED:
+            is_first_day = it.machine["age_ms"] - it.machine["duration_ms"] < DAY_MS and not it.machine["is_abrupt"]
+            is_routine = it.machine["incident"] == EXCUSED or self._note_visit(row) or is_first_day
+            return self.close(row, "new_mode" if is_routine else "recovered")
+        return self.close(row, "persisted") if call == PERSISTED else None
+
+    def begin(self, row: int, incident: int) -> None:
+        it = self.tracker[row]
+        machine, sensors, values = it.machine, it.sensors, it.sensors["worst"].copy()
+        named, strangeness, assessed = blame(self.tracker, row, values)
+        is_soon = machine["closed_at"] > 0 and machine["seen"] - machine["closed_at"] < RELAPSE << machine["relapses"]
+        is_relapse = is_soon and machine["leading_sensor"] in named
+        machine["relapses"] = min(machine["relapses"] + 1, MOST_RELAPSES) if is_relapse else 0
+        machine["incident"], machine["leading_sensor"], machine["opened_ms"] = incident, named[0], machine["time_ms"]
+        machine["opened_at"] = machine["worsened_at"] = machine["announced_at"] = machine["seen"]
+        machine["severity"] = 0
+        usual = np.where(np.isnan(assessed["usual"]), values, assessed["usual"])
+        sensors["peak"], sensors["usual_at_peak"] = values, usual
+        sensors["is_named"][named] = sensors["is_news"][named] = True
+        sensors["announced"][named] = strangeness[named] / SINGLE
+        sensors["own_strangeness"] = examine(self.tracker, row, values, named)[0]
+        sensors["signature"][named, (values < usual)[named].astype(int)] = strangeness[named]
+
+    def dismiss(self, row: int) -> Turn | None:
+        """End the incident and learn nothing from it. Its readings do not count against the next ones."""
+        it = self.tracker[row]
+        it.machine["severity"], named = SLIGHT, it.sensors["is_named"].copy()
+        closing = self.close(row, "recovered")
+        forget_latest(it.sensors, named)
+        return closing
+
+    def close(self, row: int, ending: Ending) -> Turn | None:
+        """End the incident, and learn from it if it has earned that."""
+        it, closing = self.tracker[row], self._turn(row, "closed", ending)
+        machine, sensors = it.machine, it.sensors
+        is_slight, was_announced = machine["severity"] < SLIGHT, machine["incident"] == ANNOUNCED
+        machine["incident"], machine["closed_at"] = CLOSED, 0
+        if ending != "recovered":
+            machine["changed_ms"] = machine["age_ms"]
+        if ending in ("persisted", "accepted"):
+            self._settle(row, MOST_TAUGHT_WHEN_NORMAL if ending == "persisted" else MOST_TAUGHT)
+        elif machine["is_known_fault"] or not (is_slight or ending == "new_mode"):
+            self._take_back(it)
+        else:
+            self.tracker.end_block(
+                row, MOST_TAUGHT_WHEN_NORMAL if ending == "recovered" else MOST_TAUGHT, is_trusted=ending == "new_mode"
+            )
+        machine["has_learned_fault"] |= was_announced and ending != "recovered" and not is_slight
+        for name in (
+            "evidence",
+            "duration_ms",
+            "trend",
+            "peak_trend",
+            "calm_readings",
+            "updates",
+            "is_known_fault",
+            "is_abrupt",
+        ):
+            machine[name] = 0
+        for name in (
+            "is_named",
+            "is_news",
+            "symptom",
+            "own_shift",
+            "own_strangeness",
+            "announced",
+            "quiet_readings",
+            "signature",
+        ):
+            sensors[name] = 0
+        machine["worst_novelty"] = sensors["statistics"][:, DEVIATION:] = sensors["last_deviation"] = sensors[
+            "recent_spike"
+        ] = 0
+        return closing if was_announced else None
+
+    def _announce(self, row: int) -> Turn | None:
+        it, turn = self.tracker[row], None
+        machine = it.machine
+        if machine["incident"] == ANNOUNCED:
+            machine["updates"] += 1
+            turn = self._turn(row, "updated")
+        elif not self._is_excused(row, opening := self._turn(row, "opened")):
+            if machine["seen"] > machine["opened_at"]:
+                it.prototypes[DRAFT], it.baselines[DRAFT] = it.prototypes[IN_FORCE], it.baselines[IN_FORCE]
+            machine["incident"], turn = ANNOUNCED, opening
+        machine["announced_at"], it.sensors["is_news"] = machine["seen"], False
+        return turn
+
+    def _turn(self, row: int, event: Event, ending: Ending | None = None) -> Turn:
+        example = example_of(self.tracker, row)
+        fault = self._known_fault(row, example)
+        found = findings(self.tracker, row, is_last=ending is not None)
+        if event == "opened" and len(found) == 1:
+            found += other_end(self.tracker, row, found[0].sensor, example.values)
+        return Turn(event, found, example, fault, ending)
+
+    def _known_fault(self, row: int, example: Example) -> int | None:
+        """Return the known fault whose values it has, or else whose signature. Note that it must not be learned.
+
+        The signature of a single reading is enough to suggest a name, but not to keep a machine in alarm for good.
+        """
+        if not self.faults:
+            return None
+        self.tracker.probe(row, example.values)
+        fault = int(self.tracker.config["call"][0])
+        if fault >= 0:
+            self.tracker[row].machine["is_known_fault"] = True
+            return fault
+        alike = likeness(np.array([each.signature for each in self.faults]), example.signature)
+        if alike[fault := int(alike.argmax())] < ALIKE:
+            return None
+        self.tracker[row].machine["is_known_fault"] |= self.faults[fault].readings > 1
+        return fault
+
+    def _is_excused(self, row: int, opening: Turn) -> bool:
+        """A person's word that it is normal outweighs its likeness to a known fault, and nothing else does."""
+        it, example = self.tracker[row], opening.example
+        if any(covers(each, example) for each in self.marked_normal(row)):
+            it.machine["is_known_fault"] = False
+            return True
+        if it.machine["is_known_fault"]:
+            return False
+        routines = [slot for slot in self._due_habits(it) if it.machine["habit_visits"][slot] >= ROUTINE_VISITS]
+        if any(covers(self._habit(it, slot), example) for slot in routines):
+            return True
+        return peers.is_mode_of_peers(self.tracker, row, [example.values, latest_values(it.sensors)])
+
+    def _due_habits(self, it: State) -> list[int]:
+        """Return the habits that last came at this time of day, up to three days or just a week before."""
+        gaps_ms = it.machine["opened_ms"] - it.machine["habit_times_ms"]
+        days = np.round(gaps_ms / DAY_MS)
+        is_due = np.isin(days, (1, 2, 3, 7)) | (it.machine["habit_visits"] >= ROUTINE_VISITS)
+        return np.flatnonzero(is_due & (abs(gaps_ms - days * DAY_MS) <= HOUR_MS)).tolist()
+
+    def _habit(self, it: State, slot: int) -> Example:
+        return Example(it.sensors["habit_signatures"][:, slot], int(it.machine["habit_readings"][slot]))
+
+    def _note_visit(self, row: int) -> bool:
+        """Count an incident that has passed towards a schedule, and say whether it is routine."""
+        it, example = self.tracker[row], example_of(self.tracker, row)
+        machine, signatures = it.machine, it.sensors["habit_signatures"]
+        if machine["is_known_fault"] or machine["opened_ms"] == 0:
+            return False
+        alike = [slot for slot in self._due_habits(it) if (signatures[:, slot] * example.signature).any()]
+        slot = alike[0] if alike else int(np.argmin(machine["habit_times_ms"] + 7 * DAY_MS * machine["habit_visits"]))
+        if not alike:
+            signatures[:, slot] = machine["habit_visits"][slot] = machine["habit_readings"][slot] = 0
+        machine["habit_times_ms"][slot] = machine["opened_ms"]
+        machine["habit_visits"][slot] += 1
+        if machine["habit_visits"][slot] >= ROUTINE_VISITS:
+            return covers(self._habit(it, slot), example)
+        signatures[:, slot] = np.maximum(signatures[:, slot], example.signature.max(axis=1, keepdims=True))
+        machine["habit_readings"][slot] = max(machine["habit_readings"][slot], example.readings)
+        return False
+
+    def _take_back(self, it: State) -> None:
+        if it.machine["seen"] > it.machine["opened_at"] + LEARNS_AFTER:
+            it.prototypes[DRAFT], it.baselines[DRAFT] = it.prototypes[IN_FORCE], it.baselines[IN_FORCE]
+        forget_block(it.sensors, slice(None))
+        it.machine["closed_at"] = it.machine["seen"]
+
+    def _settle(self, row: int, most_taught: float) -> None:
+        """Take what the machine is doing as normal. The named sensors warm up again, and learn their relations anew."""
+        it = self.tracker[row]
+        machine, sensors = it.machine, it.sensors
+        named = np.flatnonzero(sensors["is_named"])
+        for j in named.tolist():
+            sensors["ignores_sentinels"][j] |= is_sentinel(sensors.view(np.recarray)[j], sensors["last"][j])
+        forget_relations(it, named.tolist())
+        is_absent = sensors["is_named"] & (sensors["ignores_sentinels"] | ~sensors["is_known"])
+        forget_block(sensors, is_absent)  # Nothing shows that what it last read has lasted.
+        sensors["signature"][is_absent] = 0
+        forget_latest(sensors, is_absent)
+        sensors["block_highs"][:, RUN] = 0
+        sensors["run"][named] = -1e18  # A stuck sensor is left alone until it has moved.
+        sensors["statistics"][named, RUN:] = sensors["hours"][named] = 0
+        sensors["smoothed"][named] = sensors["statistics"][named, LEVEL]
+        sensors["statistics"][named, AVERAGE] = sensors["statistics"][named, LEVEL]
+        sensors["statistics"][is_absent, AVERAGE] = sensors["centres"][is_absent, AVERAGE]
+        sensors["allowance"][named] = WORSE * sensors["signature"][named].max(axis=1)
+        sensors["warms_until"][named] = machine["seen"] + WARM_UP_READINGS
+        machine["changed_at"] = machine["opened_at"]
+        machine["novelty"] = 0
+        self.tracker.end_block(row, most_taught, is_trusted=False)
+
+
+def forget_block(sensors: Record, chosen: slice | NDArray[np.bool_]) -> None:
+    sensors["block_lows"][chosen] = sensors["block_highs"][chosen] = sensors["centres"][chosen, :RECORDS]
+    sensors["block_powers"][chosen] = sensors["block_readings"][chosen] = sensors["block_jump"][chosen] = 0
+
+
+def forget_latest(sensors: Record, chosen: NDArray[np.bool_]) -> None:
+    for latest in (sensors["last"], sensors["before_last"], sensors["smoothed"], sensors["statistics"][:, LEVEL]):
+        latest[chosen] = sensors["usual_at_peak"][chosen]
+    sensors["statistics"][chosen, RUN:] = sensors["run"][chosen] = 0
