@@ -38,7 +38,7 @@ NEW_MODE = 80.0  # In warm-up, a reading with this mean squared distance from it
 LEARNS_AFTER = 60  # The draft learns from an incident that has lasted for so many readings, in case it persists.
 FAULT_DISTANCE = 1.3  # A reading is a known fault only if its mean squared distance from the prototypes is above this.
 FAULT_RATIO = 2.5  # It must also exceed this multiple of its squared distance from an example of the fault.
-PAUSE = 10.0  # A step in time that is so many times the mean one is a pause.
+PAUSE = 10.0  # A step that outlasts the average, and is so many times the mean one, is a pause.
 MATURE = 1000  # After so many readings, a baseline learns from a sample of them, which saves a third of the time.
 SAMPLED = 0.25
 FAR = 3.0  # A reading with this mean squared distance from its prototype is always in the sample.
@@ -113,7 +113,8 @@ def warm_up_unseen(machine: Record, sensors: Record, work: Record) -> None:
 def judge(machine: Record, sensors: Record, work: Record, step_ms: float, gain: float) -> tuple[float, float]:
     """Move the statistics on. Return the largest strangeness of any, and the largest of this reading by itself."""
     averaging = max(step_ms / (step_ms + AVERAGING_MS), 1.0 / (machine.seen + 1.0))
-    is_after_pause, novelty, momentary = step_ms * machine.seen > PAUSE * machine.age_ms, 0.0, 0.0
+    is_after_pause = step_ms > AVERAGING_MS and step_ms * machine.seen > PAUSE * machine.age_ms
+    novelty = momentary = 0.0
     for j in range(len(sensors)):
         sensor, each = sensors[j], work[j]
         sensor.is_known = not math.isnan(each.value)
