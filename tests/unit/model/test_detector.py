@@ -55,6 +55,10 @@ def test_units_do_not_matter():
     assert scaled.status.tolist() == plain.status.tolist()
 
 
+def comparable(turn):
+    return turn._replace(example=[np.asarray(part).tobytes() for part in turn.example])
+
+
 @settings(max_examples=10)
 @given(cuts=st.lists(st.integers(0, 12_000), max_size=30), count=st.sampled_from([1, 4, 14]))
 def test_batches_restores_and_questions_change_nothing(cuts, count):
@@ -72,7 +76,11 @@ def test_batches_restores_and_questions_change_nothing(cuts, count):
         pieces.describe(0), pieces.score(rows[:3], 0)
         parts.append(pieces.step(rows[part], machines[part], ticks[part]))
     assert np.concatenate([part.novelty for part in parts]).tolist() == expected.novelty.tolist()
-    assert [turn[:2] for part in parts for _, turn in part.events] == [turn[:2] for _, turn in expected.events] != []
+    assert (
+        [comparable(turn) for part in parts for _, turn in part.events]
+        == [comparable(turn) for _, turn in expected.events]
+        != []
+    )
     assert same_state(pieces.state(), whole.state())
 
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from argand.model.jit.records import Floats
 from argand.model.novelty.limits import SINGLE
 from argand.model.novelty.signatures import Example
-from argand.model.novelty.state import DEVIATION, LARGEST, LEVEL, RUN, SHIFT, Record
+from argand.model.novelty.state import DEVIATION, IN_FORCE, LARGEST, LEVEL, RUN, SHIFT, Record
 from argand.model.novelty.tracker import Tracker
 from argand.model.novelty.verdicts import Finding, Symptom
 
@@ -17,6 +17,11 @@ MOVED = 3.0  # A sensor has just moved if it has jumped by so many spreads.
 
 def latest_values(sensors: Record) -> NDArray[np.float64]:
     return np.where(sensors["is_known"], sensors["last"], np.nan)
+
+
+def noise_of(baseline: Record) -> Floats:
+    """Return each sensor's standard deviation about its prototypes."""
+    return np.asarray(np.sqrt(baseline["pooled_variance"] + baseline["added_variance"]))
 
 
 def strangenesses(sensors: Record) -> Floats:
@@ -57,7 +62,7 @@ def blame(tracker: Tracker, row: int, values: Floats) -> tuple[list[int], Floats
     alone = np.maximum(by_statistic[:, :DEVIATION].max(axis=1), are_stuck(sensors) * weight)
     named = [j for j in np.argsort(-alone)[:MOST_NAMED_AT_ONCE].tolist() if alone[j] >= 1]
     strangeness, assessed = examine(tracker, row, values, named)
-    noise = np.sqrt(tracker[row].baselines[0]["pooled_variance"] + tracker[row].baselines[0]["added_variance"])
+    noise = noise_of(tracker[row].baselines[IN_FORCE])
     moves = np.nan_to_num(abs(values - sensors["smoothed"]) / noise) * (weight > 0)
     while len(named) < MOST_NAMED_AT_ONCE and np.delete(strangeness, named).max(initial=0) >= 1:
         moves[named] = strangeness[named] = 0
@@ -107,14 +112,10 @@ def example_of(tracker: Tracker, row: int) -> Example:
 
 def note_symptoms(sensors: Record) -> None:
     """Note why each sensor that is news was named. A value that is strange says more than how it moves."""
-    by_statistic, own = strangenesses(sensors), sensors
-    is_by_value = (
-        (by_statistic[:, LEVEL] >= 1) | (by_statistic[:, :DEVIATION].max(axis=1) < 1) | (own["own_strangeness"] >= 1)
-    )
-    own["symptom"][own["is_news"]] = np.where(is_by_value, LEVEL, by_statistic[:, :DEVIATION].argmax(axis=1))[
-        own["is_news"]
-    ]
-    own["symptom"][are_stuck(sensors)] = RUN
+    by_statistic, is_news = strangenesses(sensors)[:, :DEVIATION], sensors["is_news"]
+    is_by_value = (by_statistic[:, LEVEL] >= 1) | (by_statistic.max(axis=1) < 1) | (sensors["own_strangeness"] >= 1)
+    sensors["symptom"][is_news] = np.where(is_by_value, LEVEL, by_statistic.argmax(axis=1))[is_news]
+    sensors["symptom"][are_stuck(sensors)] = RUN
 
 
 def findings(tracker: Tracker, row: int, is_last: bool) -> list[Finding]:

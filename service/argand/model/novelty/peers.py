@@ -6,6 +6,7 @@ Only a machine that has never learned a severe incident is asked, so one's fault
 import numpy as np
 
 from argand.model.jit.records import Floats
+from argand.model.novelty.explaining import noise_of
 from argand.model.novelty.learning import GLITCH_SIZE
 from argand.model.novelty.signatures import SLIGHT, WORSE
 from argand.model.novelty.state import DEVIATION, DRAFT, IN_FORCE, LEVEL, PROTOTYPES, RUN, SHIFT, State
@@ -68,7 +69,7 @@ def _suits(lender: State, it: State, readings: Floats) -> bool:
     if (lent["taught"][own] == 0).any():
         return False
     spread = np.maximum(np.nanmax(readings[:, own], 0) - np.nanmin(readings[:, own], 0), lent["resolution"][own]) / 2
-    return bool((np.sqrt(lent["pooled_variance"] + lent["added_variance"])[own] <= MOST_COARSER * spread).all())
+    return bool((noise_of(lent)[own] <= MOST_COARSER * spread).all())
 
 
 def _copy(lender: State, it: State, weight: float) -> None:

@@ -132,9 +132,8 @@ class Policy:
             "signature",
         ):
             sensors[name] = 0
-        machine["worst_novelty"] = sensors["statistics"][:, DEVIATION:] = sensors["last_deviation"] = sensors[
-            "recent_spike"
-        ] = 0
+        machine["worst_novelty"] = 0
+        sensors["statistics"][:, DEVIATION:] = sensors["last_deviation"] = sensors["recent_spike"] = 0
         return closing if was_announced else None
 
     def _announce(self, row: int) -> Turn | None:
@@ -145,7 +144,7 @@ class Policy:
             turn = self._turn(row, "updated")
         elif not self._is_excused(row, opening := self._turn(row, "opened")):
             if machine["seen"] > machine["opened_at"]:
-                it.prototypes[DRAFT], it.baselines[DRAFT] = it.prototypes[IN_FORCE], it.baselines[IN_FORCE]
+                forget_draft(it)
             machine["incident"], turn = ANNOUNCED, opening
         machine["announced_at"], it.sensors["is_news"] = machine["seen"], False
         return turn
@@ -219,7 +218,7 @@ class Policy:
 
     def _take_back(self, it: State) -> None:
         if it.machine["seen"] > it.machine["opened_at"] + LEARNS_AFTER:
-            it.prototypes[DRAFT], it.baselines[DRAFT] = it.prototypes[IN_FORCE], it.baselines[IN_FORCE]
+            forget_draft(it)
         forget_block(it.sensors, slice(None))
         it.machine["closed_at"] = it.machine["seen"]
 
@@ -246,6 +245,10 @@ class Policy:
         machine["changed_at"] = machine["opened_at"]
         machine["novelty"] = 0
         self.tracker.end_block(row, most_taught, is_trusted=False)
+
+
+def forget_draft(it: State) -> None:
+    it.prototypes[DRAFT], it.baselines[DRAFT] = it.prototypes[IN_FORCE], it.baselines[IN_FORCE]
 
 
 def forget_block(sensors: Record, chosen: slice | NDArray[np.bool_]) -> None:
