@@ -31,7 +31,8 @@ SELECT * REPLACE (epoch_ms(ts) AS ts, epoch_ms(since) AS since) FROM (
         "key": "TEXT", "ts": "BIGINT", "map": "TEXT", "incident": "TEXT", "event": "TEXT", "kind": "TEXT",
         "since": "BIGINT", "novelty": "DOUBLE", "summary": "TEXT", "resolution": "TEXT",
         "label": "TEXT", "seen_before": "INT",
-        "reasons": [{"sensor": "TEXT", "value": "DOUBLE", "usual": "DOUBLE", "peak": "DOUBLE"}],
+        "reasons": [{"sensor": "TEXT", "value": "DOUBLE", "usual": "DOUBLE", "peak": "DOUBLE",
+                     "expected": "DOUBLE", "symptom": "TEXT"}],
         "source": {"partition": "INT", "offset": "BIGINT", "item": "INT"}
     }')) FROM fresh WHERE suffix = '.alerts'
 );

@@ -23,6 +23,9 @@ CREATE TABLE IF NOT EXISTS alerts (
     reasons STRUCT(sensor TEXT, value DOUBLE, usual DOUBLE, peak DOUBLE)[],
     source STRUCT(partition INT, "offset" BIGINT, item INT), published TIMESTAMP
 );
+-- Files from 0.2.0 lack these.
+ALTER TABLE alerts ADD COLUMN IF NOT EXISTS reasons.element.expected DOUBLE;
+ALTER TABLE alerts ADD COLUMN IF NOT EXISTS reasons.element.symptom TEXT;
 ALTER TABLE alerts ADD COLUMN IF NOT EXISTS label TEXT;
 ALTER TABLE alerts ADD COLUMN IF NOT EXISTS seen_before INT;
 

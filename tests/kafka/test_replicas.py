@@ -1,7 +1,8 @@
 from collections import defaultdict
+from operator import itemgetter
 
 from tests.kafka.harness import as_messages, wait_for
-from tests.kafka.test_serve import mapped_offline
+from tests.kafka.test_serve import assert_mapped_as_offline, assert_same, mapped_offline, timed_as
 from tests.support import blobs, run_argand, without_origin
 
 
@@ -40,7 +41,8 @@ def test_a_standby_takes_over_and_its_export_is_the_same_map(pipeline, tmp_path)
     names = [f"--brokers={pipeline.address}", f"--output-topic={pipeline.output}", f"--group={pipeline.group}"]
     assert run_argand("ctl", "export", exported, *names).returncode == 0
     continued = mapped_offline(messages[1000:], "--checkpoint", exported)
-    assert without_origin(pipeline.wait_results(1000)) + continued == mapped_offline(messages)
+    served = pipeline.wait_results(1000)
+    assert_same(without_origin(served) + continued, mapped_offline(timed_as(served, messages[:1000]) + messages[1000:]))
 
 
 def test_every_key_keeps_its_map_from_two_replicas_to_three_to_one(pipeline):
@@ -58,8 +60,9 @@ def test_every_key_keeps_its_map_from_two_replicas_to_three_to_one(pipeline):
     produce(messages[2000:4000])
     assert [replica.stop() for replica in replicas[:2]] == [0, 0]
     produce(messages[4000:])
-    served = without_origin(pipeline.wait_results(6000))
-    assert by_key(served) == by_key(mapped_offline(messages, "--map-per=key"))
+    served = pipeline.wait_results(6000)
+    assert all(own == sorted(own, key=itemgetter("id")) for own in by_key(served).values())
+    assert_mapped_as_offline(sorted(served, key=itemgetter("id")), messages, "--map-per=key")
 
 
 def test_a_key_on_several_partitions_has_one_map(pipeline):
@@ -97,6 +100,7 @@ def test_a_file_seeds_a_map_once_and_it_goes_on_learning(pipeline, tmp_path):
         replica = pipeline.serve("--checkpoint", checkpoint)
         replica.wait_mapped(500)
         replica.stop()
-    served, offline = without_origin(pipeline.wait_results(1000)), mapped_offline(messages)[500:]
-    assert [each | {"mode": None} for each in served] == [each | {"mode": None} for each in offline]
-    assert served[100:] == offline[100:]  # a mode is entered anew at the start
+    results = pipeline.wait_results(1000)
+    served, offline = without_origin(results), mapped_offline(messages[:500] + timed_as(results, messages[500:]))[500:]
+    assert_same([each | {"mode": None} for each in served], [each | {"mode": None} for each in offline])
+    assert_same(served[100:], offline[100:])  # a mode is entered anew at the start

@@ -18,6 +18,21 @@ def mapped_offline(messages, *options):
     )
 
 
+def timed_as(results, messages):
+    """A message with no time takes its record's. Novelty depends on time, so a file must be given the same."""
+    return [message | {"ts": result["ts"]} for message, result in zip(messages, results, strict=True)]
+
+
+def assert_same(ours, theirs):
+    """Compare one pair at a time, because pytest takes many minutes to show how two long lists differ."""
+    for row, (one, other) in enumerate(zip(ours, theirs, strict=True)):
+        assert one == other, f"row {row}"
+
+
+def assert_mapped_as_offline(results, messages, *options):
+    assert_same(without_origin(results), mapped_offline(timed_as(results, messages), *options))
+
+
 def test_a_fed_file_equals_map_through_kill_and_sigterm(pipeline, tmp_path):
     rows = write_csv(tmp_path / "rows.csv", blobs(20_000))
     pipeline.create()
@@ -35,7 +50,9 @@ def test_a_fed_file_equals_map_through_kill_and_sigterm(pipeline, tmp_path):
     tail = run_argand("tail", f"--brokers={pipeline.address}", f"--topic={pipeline.output}", "--no-follow")
     results = json_lines(tail.stdout)
     assert [result["source"]["offset"] for result in results] == list(range(20_000))
-    assert without_origin(results) == without_origin(json_lines(run_argand("map", rows).stdout))
+    header, *lines = rows.read_text().splitlines()
+    rows.write_text("\n".join([f"ts,{header}", *(f"{r['ts']},{line}" for r, line in zip(results, lines, strict=True))]))
+    assert_same(without_origin(results), without_origin(json_lines(run_argand("map", rows).stdout)))
     assert pipeline.committed() == 20_000
 
 
@@ -52,7 +69,7 @@ def test_bad_records_are_rejected_whole_and_touch_nothing(pipeline):
     replica = pipeline.serve()
     replica.wait_mapped(600)
 
-    assert without_origin(pipeline.wait_results(600)) == mapped_offline(good)
+    assert_mapped_as_offline(pipeline.wait_results(600), good)
     *rejections, huge = pipeline.wait_results(5, pipeline.rejected)
     assert [rejection["kind"] for rejection in rejections] == ["malformed", "wrong_layout", "no_features", "too_large"]
     assert [base64.b64decode(rejection["original"]) for rejection in rejections] == bad
@@ -89,7 +106,7 @@ def test_unusable_state_stops_the_service_and_is_kept(pipeline):
 
     pipeline.produce(messages[100:])
     replica = pipeline.serve()
-    assert without_origin(pipeline.wait_results(200)) == mapped_offline(messages)
+    assert_mapped_as_offline(pipeline.wait_results(200), messages)
     replica.stop()
 
     producer = pipeline.producer()
@@ -108,7 +125,7 @@ def test_the_widest_map_is_restored(pipeline):
         replica = pipeline.serve()
         replica.wait_mapped(len(part))
         replica.stop()
-    assert without_origin(pipeline.wait_results(500)) == mapped_offline(messages)
+    assert_mapped_as_offline(pipeline.wait_results(500), messages)
 
 
 def test_it_waits_for_the_broker_and_then_the_topic(tmp_path):
@@ -149,7 +166,7 @@ def test_other_methods_serve_what_they_map(pipeline, method):
     pipeline.create()
     pipeline.produce(messages)
     pipeline.serve(method)
-    assert without_origin(pipeline.wait_results(600)) == mapped_offline(messages, method)
+    assert_mapped_as_offline(pipeline.wait_results(600), messages, method)
 
 
 def test_a_machine_alone_in_its_partition_is_silent_once_through_a_kill(pipeline):

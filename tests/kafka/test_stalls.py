@@ -11,8 +11,8 @@ from argand.kafka.settings import ClusterSettings
 from tests.kafka import harness
 from tests.kafka.harness import PATIENCE_S, as_messages, wait_for
 from tests.kafka.test_ctl import ctl, pump
-from tests.kafka.test_serve import mapped_offline
-from tests.support import blobs, without_origin
+from tests.kafka.test_serve import assert_mapped_as_offline
+from tests.support import blobs
 
 FAILING = """
 from argand.engine.mapper import Mapper
@@ -76,7 +76,7 @@ def test_small_topics_get_everything(pipeline):
     first.stop()
     pipeline.produce(messages[4000:])
     replica = pipeline.serve()
-    assert without_origin(pipeline.wait_results(5000)) == mapped_offline(messages)
+    assert_mapped_as_offline(pipeline.wait_results(5000), messages)
     assert (rejection["truncated"], rejection["size"]) == (True, 900_000)
     command_id = ctl(pipeline, "reset", "--all").split("--replaced ")[1].partition("`")[0]
     ctl(pipeline, "export", pipeline.folder / "old", "--replaced", command_id)
@@ -124,7 +124,7 @@ def test_a_record_that_the_code_fails_on_is_found_and_rejected(pipeline, monkeyp
     pipeline.create()
     pipeline.produce([*good[:500], good[0] | {"id": "bad"}, *good[500:]])
     replica = pipeline.serve()
-    assert without_origin(pipeline.wait_results(900)) == mapped_offline(good)
+    assert_mapped_as_offline(pipeline.wait_results(900), good)
     (rejection,) = pipeline.results(pipeline.rejected)
     assert (rejection["kind"], rejection["source"]["offset"]) == ("unprocessable", 500)
     assert all(
@@ -164,7 +164,7 @@ def test_a_large_fleet_stores_only_the_machines_that_changed(pipeline):
     assert state_bytes() - whole < whole / 20
     pipeline.produce(messages[11_802:])
     pipeline.serve()
-    assert without_origin(pipeline.wait_results(12_000)) == mapped_offline(messages)
+    assert_mapped_as_offline(pipeline.wait_results(12_000), messages)
     ctl(pipeline, "reset", "--key=m7")
     assert sum(len(record.value()) for record in pipeline.records(pipeline.replies)) < whole / 20
 

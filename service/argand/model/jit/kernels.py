@@ -88,8 +88,12 @@ def _interpreted(function: Callable[..., object]) -> Callable[..., object]:
 
     def run(*arguments: Any) -> object:
         with np.errstate(all="ignore"):
-            return function(
-                *(a.view(np.recarray) if isinstance(a, np.ndarray) and a.dtype.names else a for a in arguments)
-            )
+            return function(*map(_with_attributes, arguments))
 
     return run
+
+
+def _with_attributes(argument: Any) -> Any:
+    if hasattr(argument, "_make"):  # It is a named tuple of arrays.
+        return argument._make(map(_with_attributes, argument))
+    return argument.view(np.recarray) if isinstance(argument, np.ndarray) and argument.dtype.names else argument
