@@ -16,6 +16,7 @@ from tests.unit.model.machines import (
     noise,
     openings,
     pumps,
+    two_modes,
     watching,
 )
 
@@ -107,6 +108,25 @@ def test_the_first_reason_is_the_output_that_fell_and_not_the_weather(seed):
     rows[20 * 96 + 46 : 20 * 96 + 56, :2] = 0
     row, opening = judge(rows, times).events[0]
     assert (row, set(blamed(opening))) == (pytest.approx(20 * 96 + 47, abs=2), {0, 1})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_one_sensor_that_is_left_behind_by_a_change_of_mode_is_blamed_before_all_the_rest(seed):
+    rows = two_modes(seed, 3120)
+    rows[3100:, 3] -= 30
+    row, opening = judge(rows).events[0]
+    assert (row, blamed(opening)[0]) == (3101, 3)
+
+
+@every_seed
+def test_a_known_fault_that_has_passed_does_not_keep_a_lasting_change_from_persisting(seed):
+    rows = noise(seed, 7000)
+    rows[2000:2100, 0] += 50
+    rows[2050:, 1] += 30
+    feed(detector := watching(6), rows[:2020])
+    detector.set_labels([detector.open_example(0)], lambda machine: [])
+    detector.set_known_fault(0, True)
+    assert endings(feed(detector, rows[2020:])) == ["persisted"]
 
 
 @every_seed

@@ -1,7 +1,7 @@
 """This module carries the detector's arrays from format 2 to format 3. No machine warms up again.
 
-The baselines, the ranges and the norms of deviations go over as they are. The statistics
-that format 2 lacked are learned from the next readings, and are not judged until then.
+The baselines, the ranges and the norms of deviations go over as they are. Format 2 kept nothing of how a sensor
+moves. So it may jump across all of its range, and the limit of its roughness starts wide and narrows.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from argand.engine.state.plain import Arrays
 
 IN_FORCE, DRAFT, ALARM = 0, 2, 2  # These are format 2's.
 NAMED = (1, 2)
-LEVEL, AVERAGE, RUN, RECORDS, DEVIATION, STATISTICS = 0, 1, 2, 5, 7, 9
+LEVEL, AVERAGE, RUN, RECORDS, ROUGHNESS, DEVIATION, STATISTICS = 0, 1, 2, 5, 6, 7, 9
 
 
 def with_new_detector(old: Arrays) -> Arrays:
@@ -39,7 +39,7 @@ def _machines(old: Arrays) -> Arrays:
         "opened_at": opened_at,
         "opened_ms": optional("incident_opened_ms", "f8"),
         "duration_ms": optional("incident_duration_ms", "f8"),
-        "severity": old["incident_peak_novelty"] * is_in_alarm,
+        "worst_novelty": old["incident_peak_novelty"] * is_in_alarm,
         "is_abrupt": is_in_alarm,
         "worsened_at": opened_at,
         "calm_readings": optional("calm_readings", "i8") * is_in_alarm,
@@ -87,6 +87,8 @@ def _sensors(old: Arrays) -> Arrays:
     lows[..., LEVEL] = lows[..., AVERAGE] = old["lowest_values"][:, IN_FORCE]
     highs[..., LEVEL] = highs[..., AVERAGE] = old["highest_values"][:, IN_FORCE]
     highs[..., RUN] = old["longest_runs"][:, IN_FORCE]
+    extents = highs[..., LEVEL] - lows[..., LEVEL]
+    highs[..., ROUGHNESS] = extents / 5
     if "next_score_norms" in old:
         highs[..., DEVIATION:] = own("next_score_norms")[..., :2]
     middles, peaks = (lows[..., LEVEL] + highs[..., LEVEL]) / 2, own("peak_values")
@@ -100,6 +102,7 @@ def _sensors(old: Arrays) -> Arrays:
         "highs": highs,
         "block_lows": lows[..., :RECORDS],
         "block_highs": highs[..., :RECORDS],
+        "trusted_jump": extents,
         "run": own("runs"),
         "readings": np.minimum(old["sensor_readings"][:, IN_FORCE], 4.0),  # With fewer, its records would begin again.
         "norm_readings": np.minimum(own("calibrated_readings"), 400.0),

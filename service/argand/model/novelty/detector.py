@@ -160,7 +160,7 @@ class NoveltyDetector:
         if it.machine["incident"] == CLOSED:
             it.sensors["worst"] = it.sensors["last"]
             self._policy.begin(row, ANNOUNCED)
-            it.machine["severity"], it.machine["is_abrupt"], it.sensors["is_news"] = SLIGHT, True, False
+            it.machine["worst_novelty"], it.machine["is_abrupt"], it.sensors["is_news"] = SLIGHT, True, False
         it.machine["incident"] = ANNOUNCED
 
     def reset(self, machine: int) -> None:

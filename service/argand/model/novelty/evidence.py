@@ -3,29 +3,27 @@
 import math
 
 from argand.model.jit.kernels import kernel
-from argand.model.jit.linalg import clamp, fill
+from argand.model.jit.linalg import fill
 from argand.model.novelty.learning import copy_baseline
 from argand.model.novelty.limits import strangeness_of, strangest
 from argand.model.novelty.relations import assess
 from argand.model.novelty.signatures import SLIGHT, WORSE
 from argand.model.novelty.state import (
-    AVERAGE,
     DEVIATION,
     DRAFT,
     EXCUSED,
     IN_FORCE,
     LARGEST,
     LEVEL,
-    ROUGHNESS,
     SHIFT,
     Record,
     Scratch,
     State,
 )
-from argand.model.novelty.statistics import FAST, SUSPICIOUS, reach
+from argand.model.novelty.statistics import FAST, shifted
 from argand.model.ticks import DAY_MS, HOUR_MS
 
-TO_OPEN = 1.5  # This is the summed excess of the novelty over 1.
+TO_OPEN = 1.7  # This is the summed excess of the novelty over 1.
 TO_CLOSE = 20  # So many calm readings in a row close an incident. Each quick relapse doubles them.
 SHORTEST_PERSISTENCE = 120  # No change has persisted after fewer readings, however far apart they are.
 GROWTH = 1.25  # An incident has got worse when its smoothed strangeness has grown by this factor.
@@ -104,7 +102,7 @@ def review(it: State, scratch: Scratch, gain: float) -> bool:
         if math.isnan(each.deviation) or each.is_context or sensor.allowance >= LARGEST:
             continue
         factor = gain / (1.0 + sensor.allowance)
-        sensor.own_shift += FAST * (clamp(each.deviation, reach(sensor, DEVIATION)) - sensor.own_shift)
+        sensor.own_shift = shifted(sensor, sensor.own_shift, each.deviation)
         lasting = factor * max(strangest(sensor, DEVIATION), strangeness_of(sensor, SHIFT, sensor.own_shift))
         now = factor * strangeness_of(sensor, DEVIATION, each.deviation)
         held, sensor.own_strangeness = min(max(lasting, min(now, sensor.own_strangeness)), LARGEST), now
@@ -131,28 +129,35 @@ def review(it: State, scratch: Scratch, gain: float) -> bool:
 
 
 @kernel
+def has_persisted(machine: Record, sensors: Record) -> bool:
+    """A severe incident must last for a day, and a slight one the longer the worse it is. Neither may be growing.
+
+    A known fault holds its incident open only until the sensor that began it is back.
+    """
+    readings, worst = machine.seen - machine.opened_at, machine.worst_novelty
+    is_old = machine.duration_ms >= DAY_MS or (worst < SLIGHT and readings >= SHORTEST_PERSISTENCE * worst**2)
+    is_steady = readings >= WORSE * (machine.worsened_at - machine.opened_at)  # A failing bearing can ease for a while.
+    is_held = machine.is_known_fault and sensors[machine.leading_sensor].quiet_readings < TO_CLOSE << machine.relapses
+    return bool(is_old and is_steady and readings >= SHORTEST_PERSISTENCE and not is_held)
+
+
+@kernel
 def weigh(machine: Record, sensors: Record, novelty: float, are_back: bool, step_ms: float) -> int:
     """Add a reading to an open incident, and return the decision that it calls for."""
-    readings = machine.seen - machine.opened_at
+    readings, is_slight = machine.seen - machine.opened_at, machine.worst_novelty < SLIGHT
     machine.duration_ms += min(step_ms, HOUR_MS)  # Nobody could act on a machine that was off.
-    size, is_onset = 0.0, readings <= UPDATE_GAP
+    machine.is_abrupt |= readings <= UPDATE_GAP and not is_slight
+    size = 0.0
     for sensor in sensors:
         if sensor.is_named:  # A shift is clipped, so it says nothing of how bad a fault is.
             size = max(size, strangest(sensor, SHIFT), strangeness_of(sensor, LEVEL, sensor.statistics[LEVEL]))
-            for statistic in range(AVERAGE, DEVIATION):
-                strangeness = strangeness_of(sensor, statistic, sensor.statistics[statistic])
-                machine.is_abrupt |= strangeness >= SUSPICIOUS and (is_onset or statistic == ROUGHNESS)
-    machine.is_abrupt |= is_onset and machine.worst_novelty >= SLIGHT
     machine.trend += 2.0 * FAST * (size - machine.trend)
-    machine.severity = max(machine.severity, machine.trend)
     if machine.trend > GROWTH * machine.peak_trend:
         machine.peak_trend, machine.worsened_at = machine.trend, machine.seen
-    machine.calm_readings = machine.calm_readings + 1 if novelty < 1.0 and are_back else 0
+    machine.calm_readings = machine.calm_readings + 1 if novelty < 1.0 and (are_back or is_slight) else 0
     if machine.calm_readings >= TO_CLOSE << machine.relapses:
         return CALMED
-    is_old = machine.duration_ms >= DAY_MS or (machine.worst_novelty < SLIGHT and not machine.is_abrupt)
-    is_steady = readings >= WORSE * (machine.worsened_at - machine.opened_at)  # A failing bearing can ease for a while.
-    if is_old and is_steady and readings >= SHORTEST_PERSISTENCE and not machine.is_known_fault:
+    if has_persisted(machine, sensors):
         return PERSISTED
     has_news = False
     for sensor in sensors:

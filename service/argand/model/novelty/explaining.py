@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.jit.records import Floats
-from argand.model.novelty.limits import SINGLE
-from argand.model.novelty.signatures import Example
+from argand.model.novelty.signatures import WORSE, Example
 from argand.model.novelty.state import DEVIATION, IN_FORCE, LARGEST, LEVEL, RUN, SHIFT, Record
 from argand.model.novelty.tracker import Tracker
 from argand.model.novelty.verdicts import Finding, Symptom
@@ -38,10 +37,8 @@ def are_stuck(sensors: Record) -> Floats:
 def examine(tracker: Tracker, row: int, values: Floats, left_out: list[int]) -> tuple[Floats, Record]:
     """Set each value against the sensors that are not left out. Return its strangeness, and its assessment."""
     tracker.probe(row, values, left_out)
-    sensors, assessed = tracker[row].sensors, tracker.scratch.work.copy()
-    offsets = np.column_stack([values, SINGLE * assessed["deviation"]]) - sensors["centres"][:, [LEVEL, DEVIATION]]
-    strangeness = np.nan_to_num(abs(offsets) * sensors["scales"][:, [LEVEL, DEVIATION]]).max(axis=1)
-    return np.minimum(strangeness * weights(tracker, row), LARGEST), assessed
+    assessed = tracker.scratch.work.copy()
+    return np.minimum(np.nan_to_num(assessed["strangeness"]) * weights(tracker, row), LARGEST), assessed
 
 
 def weights(tracker: Tracker, row: int) -> Floats:
@@ -51,31 +48,45 @@ def weights(tracker: Tracker, row: int) -> Floats:
     return np.asarray(tracker.config["gain"] * is_judged / (1 + sensors["allowance"]))
 
 
-def blame(tracker: Tracker, row: int, values: Floats) -> tuple[list[int], Floats, Record]:
-    """Return the sensors without which the values would be normal, and then what `examine` says without them.
+def blame(tracker: Tracker, row: int, values: Floats) -> tuple[list[int], Floats]:
+    """Return the sensors without which the values would be normal, and each sensor's strangeness without them.
 
-    Either end of a broken relation would do. So a sensor that is strange by itself is named first, then one that has
-    just moved, and only then the one that is furthest from what the others imply.
+    Either end of a broken relation would do. So a sensor that is strange by itself is named first, and then those that
+    have just moved, unless far fewer of the others would explain the values.
     """
     sensors, weight = tracker[row].sensors, weights(tracker, row)
     by_statistic = strangenesses(sensors) * weight[:, None]
     alone = np.maximum(by_statistic[:, :DEVIATION].max(axis=1), are_stuck(sensors) * weight)
-    named = [j for j in np.argsort(-alone)[:MOST_NAMED_AT_ONCE].tolist() if alone[j] >= 1]
-    strangeness, assessed = examine(tracker, row, values, named)
+    certain = [j for j in np.argsort(-alone)[:MOST_NAMED_AT_ONCE].tolist() if alone[j] >= 1]
     noise = noise_of(tracker[row].baselines[IN_FORCE])
     moves = np.nan_to_num(abs(values - sensors["smoothed"]) / noise) * (weight > 0)
-    while len(named) < MOST_NAMED_AT_ONCE and np.delete(strangeness, named).max(initial=0) >= 1:
-        moves[named] = strangeness[named] = 0
-        named.append(int(moves.argmax() if moves.max() >= MOVED else strangeness.argmax()))
-        strangeness, assessed = examine(tracker, row, values, named)
-    for j in [j for j in named if alone[j] < 1]:  # At a change of mode, sound sensors have just moved too.
-        others = [each for each in named if each != j]
-        if others and np.delete(fewer := examine(tracker, row, values, others)[0], others).max() < 1:
-            named, strangeness = others, fewer
+    named = _isolate(tracker, row, values, certain, moves)
+    if len(named) > WORSE and WORSE * len(fewest := _isolate(tracker, row, values, certain, 0 * moves)) < len(named):
+        named = fewest
+    strangeness, assessed = examine(tracker, row, values, named)
     strangeness = np.maximum(strangeness, alone)
     named = [j for j in named if strangeness[j] >= 1] or [_most_shifted(sensors, by_statistic)]
-    named = list(dict.fromkeys([*named, *(j + int(assessed["partner"][j]) for j in named)]))
-    return named, strangeness.clip(1, LARGEST), examine(tracker, row, values, named)[1]
+    partners = (j + int(assessed["partner"][j]) for j in named)
+    return list(dict.fromkeys([*named, *partners])), strangeness.clip(1, LARGEST)
+
+
+def _isolate(tracker: Tracker, row: int, values: Floats, certain: list[int], moves: Floats) -> list[int]:
+    """Leave sensors out until the rest are normal, and then put back each one that need not have gone."""
+
+    def rest(left_out: list[int]) -> Floats:
+        strangeness = examine(tracker, row, values, left_out)[0]
+        strangeness[left_out] = 0
+        return strangeness
+
+    named, moves = list(certain), moves.copy()
+    while len(named) < MOST_NAMED_AT_ONCE and (strangeness := rest(named)).max() >= 1:
+        moves[named] = 0
+        named.append(int(moves.argmax() if moves.max() >= MOVED else strangeness.argmax()))
+    for j in named[len(certain) :]:  # At a change of mode, sound sensors have just moved too.
+        others = [each for each in named if each != j]
+        if others and rest(others).max() < 1:
+            named = others
+    return named
 
 
 def _most_shifted(sensors: Record, by_statistic: Floats) -> int:

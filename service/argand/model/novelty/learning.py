@@ -18,7 +18,7 @@ from argand.model.settings import WARM_UP_READINGS
 from argand.model.ticks import HOUR_MS, MINUTE_MS
 
 SHORTEST_BLOCK, LONGEST_BLOCK = 16.0, 400.0  # These are in readings.
-AGE_IN_BLOCKS = 1.5  # Between those, a block's length grows with the age of what is normal.
+AGE_IN_BLOCKS = 1.2  # Between those, a block's length grows with the age of what is normal.
 FASTEST_PACE = 100.0
 GLITCH_SIZE = 3.0  # A prototype of fewer readings is forgotten if a longest block passes without another.
 # Loggers write these for "no value", with either sign. The second list is taken so only as it stands.

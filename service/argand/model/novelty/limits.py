@@ -28,16 +28,14 @@ from argand.model.novelty.statistics import SLOW, reach
 from argand.model.ticks import DAY_MS
 
 # A margin is a multiple of the range between the records, or of the norm, plus a floor. `floor_unit` has its unit.
-MARGINS = (0.8, 0.6, 4.0, 1.0, 1.0, 1.8, 2.0, 1.4, 2.2)
-FLOORS = (2.0, 0.1, 6.0, 0.05, 0.05, 1.0, 3.0, 0.25, 0.2)
+MARGINS = (0.8, 0.6, 4.0, 1.0, 1.0, 1.7, 2.0, 1.4, 2.9)
+FLOORS = (2.0, 0.1, 6.0, 0.05, 0.05, 1.0, 3.0, 0.25, 0.0)
 TRUSTED_JUMPS = 1.2  # The limit of a jump is at least this multiple of one that was normal.
 SINGLE = 0.6  # A deviation that no other bears out counts for this share of one that is.
-RECENT = 0.2  # A norm rests mainly on this share of its sensor's life, so it forgets what a young baseline got wrong.
-LEAST_NORMS = (
-    1.4,
-    0.41,
-)  # A quiet spell takes those of a deviation and a shift no lower. Gaussian noise has about these.
-YOUTH = 400.0  # A margin that rests on n readings is wider by YOUTH / n.
+RECENT = 0.15  # A norm rests mainly on this share of its sensor's life, so it forgets a young baseline's errors.
+# A quiet spell takes the norms of a deviation and a shift no lower than these, which are about Gaussian noise's.
+LEAST_NORMS = (1.4, 0.41)
+YOUTH = 300.0  # A margin that rests on n readings is wider by YOUTH / n.
 LIMIT_MEMORY = 50000.0  # This is in readings.
 FEWEST_READINGS = 200.0  # A sensor's movements are not judged before it has had so many.
 FEWEST_TAUGHT = 30.0  # Its values are not judged before the baseline has had so many.
@@ -124,9 +122,8 @@ def is_judged(machine: Record, sensor: Record, baseline: Record, statistic: int)
         return bool(sensor.hours >= 24 * (9 if statistic == DAILY else 15) and has_routine(sensor, statistic))
     if statistic == RUN:
         return bool(baseline.taught >= FEWEST_READINGS and baseline.steps >= LIVELY * baseline.taught)
-    if statistic == AVERAGE:  # It tells something only where it is far steadier than the level.
-        is_steady = 3.0 * (sensor.highs[AVERAGE] - sensor.lows[AVERAGE]) < sensor.highs[LEVEL] - sensor.lows[LEVEL]
-        return bool(is_steady and machine.age_ms >= machine.changed_ms + DAY_MS and sensor.readings >= FEWEST_READINGS)
+    if statistic == AVERAGE:
+        return bool(machine.age_ms >= machine.changed_ms + DAY_MS and sensor.readings >= FEWEST_READINGS)
     return bool(sensor.readings >= FEWEST_READINGS)
 
 

@@ -37,7 +37,7 @@ from argand.model.novelty.state import (
     Record,
     State,
 )
-from argand.model.novelty.step import LEARNS_AFTER, MOST_TAUGHT, MOST_TAUGHT_WHEN_NORMAL
+from argand.model.novelty.step import MOST_TAUGHT, MOST_TAUGHT_WHEN_NORMAL
 from argand.model.novelty.teaching import forget_relations
 from argand.model.novelty.tracker import Tracker
 from argand.model.novelty.verdicts import Ending, Event, Turn
@@ -71,24 +71,23 @@ class Policy:
     def begin(self, row: int, incident: int) -> None:
         it = self.tracker[row]
         machine, sensors, values = it.machine, it.sensors, it.sensors["worst"].copy()
-        named, strangeness, assessed = blame(self.tracker, row, values)
-        is_soon = machine["closed_at"] > 0 and machine["seen"] - machine["closed_at"] < RELAPSE << machine["relapses"]
+        named, strangeness = blame(self.tracker, row, values)
+        sensors["own_strangeness"], assessed = examine(self.tracker, row, values, named)
+        is_soon = machine["closed_at"] > 0 and machine["seen"] - machine["closed_at"] < RELAPSE
         is_relapse = is_soon and machine["leading_sensor"] in named
         machine["relapses"] = min(machine["relapses"] + 1, MOST_RELAPSES) if is_relapse else 0
         machine["incident"], machine["leading_sensor"], machine["opened_ms"] = incident, named[0], machine["time_ms"]
         machine["opened_at"] = machine["worsened_at"] = machine["announced_at"] = machine["seen"]
-        machine["severity"] = 0
         usual = np.where(np.isnan(assessed["usual"]), values, assessed["usual"])
         sensors["peak"], sensors["usual_at_peak"] = values, usual
         sensors["is_named"][named] = sensors["is_news"][named] = True
         sensors["announced"][named] = strangeness[named] / SINGLE
-        sensors["own_strangeness"] = examine(self.tracker, row, values, named)[0]
         sensors["signature"][named, (values < usual)[named].astype(int)] = strangeness[named]
 
     def dismiss(self, row: int) -> Turn | None:
         """End the incident and learn nothing from it. Its readings do not count against the next ones."""
         it = self.tracker[row]
-        it.machine["severity"], named = SLIGHT, it.sensors["is_named"].copy()
+        it.machine["worst_novelty"], named = SLIGHT, it.sensors["is_named"].copy()
         closing = self.close(row, "recovered")
         forget_latest(it.sensors, named)
         return closing
@@ -97,7 +96,7 @@ class Policy:
         """End the incident, and learn from it if it has earned that."""
         it, closing = self.tracker[row], self._turn(row, "closed", ending)
         machine, sensors = it.machine, it.sensors
-        is_slight, was_announced = machine["severity"] < SLIGHT, machine["incident"] == ANNOUNCED
+        is_slight, was_announced = machine["worst_novelty"] < SLIGHT, machine["incident"] == ANNOUNCED
         machine["incident"], machine["closed_at"] = CLOSED, 0
         if ending != "recovered":
             machine["changed_ms"] = machine["age_ms"]
@@ -106,9 +105,7 @@ class Policy:
         elif machine["is_known_fault"] or not (is_slight or ending == "new_mode"):
             self._take_back(it)
         else:
-            self.tracker.end_block(
-                row, MOST_TAUGHT_WHEN_NORMAL if ending == "recovered" else MOST_TAUGHT, is_trusted=ending == "new_mode"
-            )
+            self.tracker.end_block(row, MOST_TAUGHT_WHEN_NORMAL, is_trusted=ending == "new_mode")
         machine["has_learned_fault"] |= was_announced and ending != "recovered" and not is_slight
         for name in (
             "evidence",
@@ -217,8 +214,7 @@ class Policy:
         return False
 
     def _take_back(self, it: State) -> None:
-        if it.machine["seen"] > it.machine["opened_at"] + LEARNS_AFTER:
-            forget_draft(it)
+        forget_draft(it)
         forget_block(it.sensors, slice(None))
         it.machine["closed_at"] = it.machine["seen"]
 

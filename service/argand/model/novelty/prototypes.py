@@ -11,13 +11,13 @@ from argand.model.jit.linalg import fill, least
 from argand.model.jit.records import Floats
 from argand.model.novelty.state import LARGEST, PROTOTYPES, Record
 
-PROTOTYPE_MEMORY = 500.0  # This is in readings. More make a prototype no harder to move or merge.
+PROTOTYPE_MEMORY = 750.0  # This is in readings. More make a prototype no harder to move or merge.
 SUSPECT_COST = 9.0  # A suspect sensor adds hardly more than this to a squared distance.
 LEFT_OUT_SAY = 0.1  # One that is left out adds this share of that, which only settles what the others leave open.
 COMMON = 30.0  # A prototype of so many readings is as good a guess as any.
 PRIOR_READINGS = 5.0  # A prototype's variance leans on the pooled one as on so many readings.
-POOLED_SHARE = 1.0  # This multiple of the pooled variance is added to every prototype's.
-SPREAD_SHARE = 0.008  # So is this share of the sensor's whole variance, or a smooth sensor would take every prototype.
+POOLED_SHARE = 1.4  # This multiple of the pooled variance is added to every prototype's.
+SPREAD_SHARE = 0.005  # So is this share of the sensor's whole variance, or a smooth sensor would take every prototype.
 LIVELY = 0.03  # A sensor that moves in a smaller share of its readings is coarse, or a set point.
 STEADY_TOLERANCE = 0.01  # A sensor that has never moved is given this share of its value as its spread.
 

@@ -13,8 +13,7 @@ from argand.model.novelty.prototypes import nearest, rounding_variance, spread_i
 from argand.model.novelty.state import GROUP, IN_FORCE, LARGEST, PRECISION, Record, Scratch, State
 
 RELATION_MEMORY = 8000.0  # This is in readings.
-RIDGE = 0.01  # No sensor is trusted to follow the others more closely than this share of its variance.
-YOUNG_RIDGE = 0.05  # So much is added to that for each sensor of the group, divided by the readings so far.
+RIDGE = 0.03  # No sensor is trusted to follow the others more closely than this share of its variance.
 LARGEST_RESIDUAL = 3.0  # A reading with a larger root mean square teaches no more than one with this.
 UNHEARD_OF = 5.0  # Context that is so many spreads from every prototype implies nothing about the others.
 
@@ -68,9 +67,8 @@ def invert(correlations: Floats, baseline: Record, precision: Floats, matrix: Fl
             for i in range(size):
                 matrix[j, i] = correlations[start + j, i]
             sensor = baseline[start + j]
-            ridge = RIDGE + YOUNG_RIDGE * size / (sensor.related + 1.0)
             rounding = rounding_variance(sensor) / (sensor.pooled_variance + sensor.added_variance)
-            matrix[j, j] = max(max(matrix[j, j] + 1.0, 0.0) * (1.0 + ridge) + ridge, rounding)
+            matrix[j, j] = max(max(matrix[j, j] + 1.0, 0.0) * (1.0 + RIDGE) + RIDGE, rounding)
         for j in range(size):
             pivot, matrix[j, j] = matrix[j, j], 1.0
             for i in range(size):

@@ -7,7 +7,7 @@ import numpy as np
 from argand.model.jit.records import Floats
 
 ALIKE = 0.7  # This is the least likeness of two incidents that count as the same thing.
-SLIGHT = 2.5  # An incident of a lower severity shows only the edge of what is normal.
+SLIGHT = 2.4  # An incident whose novelty stays lower shows only the edge of what is normal.
 WORSE = 3.0  # A strangeness that has grown by this factor is news, and so is a length.
 
 

@@ -50,12 +50,11 @@ MACHINE = _record(
     ("habit_readings", "i8", HABITS),
     # The rest describes the open incident.
     ("incident", "i1"),
-    ("is_abrupt", "?"),  # It is more than a drift in its sensors' values.
+    ("is_abrupt", "?"),  # It was severe from the start.
     ("is_known_fault", "?"),
     ("opened_at", "i8"),
     ("opened_ms", "f8"),
     ("duration_ms", "f8"),
-    ("severity", "f8"),  # This is the peak of the trend.
     ("trend", "f8"),  # This is the smoothed strangeness of its named sensors.
     ("peak_trend", "f8"),  # The trend was this when it last counted as worse.
     ("worsened_at", "i8"),
@@ -137,6 +136,7 @@ ASSESSMENT = _record(
     ("spread", "f8"),
     ("residual", "f8"),  # This is measured from the nearest prototype in spreads, and is NaN if it has none.
     ("deviation", "f8"),  # This is measured from `usual`, in standard deviations.
+    ("strangeness", "f8"),  # Only a probe sets this. It is what the value has by itself.
     ("takes_part", "?"),  # It helps to say what the others should read.
     ("is_left_out", "?"),
     ("is_suspect", "?"),  # It has only a bounded say in which prototype is nearest.

@@ -22,6 +22,7 @@ from argand.model.ticks import HOUR_MS
 
 FAST, SLOW = 0.1, 0.02  # These are the rates of the exponentially weighted moving averages (EWMA).
 AVERAGING_MS = 3.0 * HOUR_MS
+SHIFT_CLIP = 2.7  # One deviation moves the shift as if it had no more than this strangeness.
 CLIPPED = 10.0  # A spike is remembered as no stranger than this.
 SUSPICIOUS = 0.85  # A healthy statistic seldom has this strangeness.
 ECHO = 0.85  # A spike is remembered with this decay, and counts if another follows.
@@ -53,11 +54,20 @@ def follow_value(sensor: Record, value: float, averaging: float) -> None:
 
 
 @inlined_kernel
+def shifted(sensor: Record, shift: float, deviation: float) -> float:
+    """Return the moving average of a sensor's deviations after one more."""
+    return shift + FAST * (clamp(deviation, SHIFT_CLIP * reach(sensor, SHIFT)) - shift)
+
+
+@inlined_kernel
 def follow_deviation(sensor: Record, deviation: float) -> None:
-    """A deviation counts only as far as the last one, or a recent spike, bears it out."""
+    """A deviation counts only as far as the last one, or a recent spike, bears it out.
+
+    What has built up slowly is left to the shift, whose limit allows for a sensor that wanders.
+    """
     now, size, limit = sensor.statistics, abs(deviation), reach(sensor, DEVIATION)
-    now[DEVIATION], sensor.last_deviation = min(size, max(sensor.last_deviation, sensor.recent_spike)), size
-    now[SHIFT] += FAST * (clamp(deviation, limit) - now[SHIFT])
+    now[DEVIATION] = min(size, abs(deviation - now[SHIFT]), max(sensor.last_deviation, sensor.recent_spike))
+    now[SHIFT], sensor.last_deviation = shifted(sensor, now[SHIFT], deviation), size
     spike = max(sensor.recent_spike, min(size, CLIPPED * limit))
     sensor.recent_spike = ECHO * spike if spike > limit else 0.0
 

@@ -16,7 +16,6 @@ from argand.model.novelty.state import (
     CLOSED,
     DEVIATION,
     DRAFT,
-    EXCUSED,
     IN_FORCE,
     JUMP,
     LARGEST,
@@ -34,8 +33,8 @@ from argand.model.settings import WARM_UP_READINGS
 
 MOST_TAUGHT = 0.3  # One block moves a limit outwards by at most this share of its margin.
 MOST_TAUGHT_WHEN_NORMAL = 1.0  # This holds in warm-up, and for an incident that is learned.
-NEW_MODE = 80.0  # In warm-up, a reading with this mean squared distance from its prototype begins a new mode.
-LEARNS_AFTER = 60  # The draft learns from an incident that has lasted for so many readings, in case it persists.
+NEW_MODE = 110.0  # In warm-up, a reading with this mean squared distance from its prototype begins a new mode.
+REFIT_GAP = 60  # No block ends in an incident, so the draft's scales are fitted again after so many readings.
 FAULT_DISTANCE = 1.3  # A reading is a known fault only if its mean squared distance from the prototypes is above this.
 FAULT_RATIO = 2.5  # It must also exceed this multiple of its squared distance from an example of the fault.
 PAUSE = 10.0  # A step that outlasts the average, and is so many times the mean one, is a pause.
@@ -53,7 +52,7 @@ def take_in(it: State, work: Record, row: Floats, has_context: bool) -> int:
         sensor, each, value = it.sensors[j], work[j], clamp(row[j], 1e100)
         is_trusted = it.machine.status == WARMING or sensor.allowance > 0.0 or sensor.readings == 0.0
         each.value = math.nan if (is_trusted or sensor.ignores_sentinels) and is_sentinel(sensor, value) else value
-        each.usual = each.residual = each.deviation = math.nan
+        each.usual = each.residual = each.deviation = each.strangeness = math.nan
         is_doubted = sensor.allowance > 0.0 or sensor.is_patchy or (has_context and not each.is_context)
         each.is_suspect = each.is_left_out or is_doubted
         known += not math.isnan(each.value)
@@ -81,10 +80,11 @@ def judge_alone(it: State, scratch: Scratch, gain: float) -> float:
     novelty = 0.0
     for j in range(len(it.sensors)):
         sensor, each = it.sensors[j], scratch.work[j]
+        each.strangeness = strangeness_of(sensor, LEVEL, each.value)
+        if not math.isnan(each.deviation):
+            each.strangeness = max(each.strangeness, SINGLE * strangeness_of(sensor, DEVIATION, each.deviation))
         if each.takes_part and not each.is_context:
-            own = SINGLE * strangeness_of(sensor, DEVIATION, each.deviation)
-            own = max(own, strangeness_of(sensor, LEVEL, each.value))
-            novelty = max(novelty, own / (1.0 + sensor.allowance))
+            novelty = max(novelty, each.strangeness / (1.0 + sensor.allowance))
     return min(gain * novelty, LARGEST)
 
 
@@ -142,7 +142,7 @@ def teach(it: State, scratch: Scratch) -> None:
     if machine.incident == CLOSED:
         learn_relations(it.correlations[DRAFT], it.baselines[DRAFT], work, pace, scratch.vectors)
     absorb(it.prototypes[DRAFT], it.baselines[DRAFT], work, machine.seen, pace, scratch.costs)
-    if machine.seen == PROTOTYPES or (machine.incident != CLOSED and machine.seen % LEARNS_AFTER == 0):
+    if machine.seen == PROTOTYPES or (machine.incident != CLOSED and machine.seen % REFIT_GAP == 0):
         refit(it.prototypes[DRAFT], it.baselines[DRAFT], scratch.costs)
 
 
@@ -176,7 +176,7 @@ def step(it: State, scratch: Scratch, config: Record, faults: Floats, step_ms: f
         note_worst(machine, sensors, work, novelty)
         machine.is_known_fault |= config.is_fault
         call = weigh(machine, sensors, novelty, review(it, scratch, config.gain), step_ms)
-        if not is_fault and (machine.incident == EXCUSED or machine.seen > machine.opened_at + LEARNS_AFTER):
+        if not is_fault:
             teach(it, scratch)
         return call
     is_warming = machine.status == WARMING

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argand.model.jit.records import Floats
-from argand.model.novelty.explaining import blame, latest_values, records_of
+from argand.model.novelty.explaining import blame, examine, latest_values, records_of
 from argand.model.novelty.prototypes import vacate
 from argand.model.novelty.signatures import Example
 from argand.model.novelty.state import GROUP, IN_FORCE, LEVEL, State
@@ -30,8 +30,8 @@ def example_from(tracker: Tracker, row: int, values: Floats) -> Example | None:
     if tracker.config["call"][0] >= 0:
         return None
     if tracker.scratch.costs.min() > DISTINCT * FAULT_DISTANCE * len(values):
-        named, strangeness, assessed = blame(tracker, row, values)
-        usual = np.where(np.isin(range(len(values)), named), assessed["usual"], values)
+        named, strangeness = blame(tracker, row, values)
+        usual = np.where(np.isin(range(len(values)), named), examine(tracker, row, values, named)[1]["usual"], values)
     elif before is not None and np.nansum(
         (moves := (values - before) * it.baselines["metric"][IN_FORCE]) ** 2
     ) > ABRUPT * FAULT_DISTANCE * len(values):
