@@ -130,6 +130,25 @@ def test_a_known_fault_that_has_passed_does_not_keep_a_lasting_change_from_persi
 
 
 @every_seed
+def test_a_known_fault_does_not_persist_though_another_sensor_began_its_incident(seed):
+    rows = noise(seed, 7000, 3)
+    rows[1000:1050, 0] += 30
+    rows[2000:2004, 1] -= 30
+    rows[2010:, 0] += 30
+    feed(detector := watching(3), rows[:1020])
+    detector.set_labels([detector.open_example(0)], lambda machine: [])
+    assert (feed(detector, rows[1020:]).status[1000:] == ALARM).all()
+
+
+@every_seed
+def test_a_severe_fault_that_ramps_up_on_the_first_day_is_no_daily_cycle(seed):
+    rows, starts = noise(seed, 3000, 3), [600, 900, 1310, 1750, 2600]
+    for start in starts:
+        rows[start : start + 50, 0] += np.linspace(0, 30, 50)
+    assert openings(judge(rows, minutes(3000))) == pytest.approx(np.add(starts, 15), abs=15)
+
+
+@every_seed
 def test_context_is_never_blamed_and_never_alarms_but_explains_the_rest(seed):
     """The output does not move here, because the inverter fails to start at dawn."""
     rows, times = inverter(seed, 21)

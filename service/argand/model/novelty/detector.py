@@ -82,7 +82,8 @@ class NoveltyDetector:
 
     def set_known_fault(self, machine: int, is_known: bool) -> None:
         """Say whether the machine's open incident is a known fault, which is never learned."""
-        self._tracker[self._row(machine)].machine["is_known_fault"] = is_known
+        it = self._tracker[self._row(machine)]
+        it.machine["is_known_fault"], it.sensors["shows_fault"] = is_known, it.sensors["is_named"] & is_known
 
     def add(self, count: int = 1) -> int:
         """Add machines, and return the index of the first."""

@@ -9,18 +9,20 @@ from argand.model.novelty.limits import strangeness_of, strangest
 from argand.model.novelty.relations import assess
 from argand.model.novelty.signatures import SLIGHT, WORSE
 from argand.model.novelty.state import (
+    AVERAGE,
     DEVIATION,
     DRAFT,
     EXCUSED,
     IN_FORCE,
     LARGEST,
     LEVEL,
+    ROUGHNESS,
     SHIFT,
     Record,
     Scratch,
     State,
 )
-from argand.model.novelty.statistics import FAST, shifted
+from argand.model.novelty.statistics import FAST, SUSPICIOUS, shifted
 from argand.model.ticks import DAY_MS, HOUR_MS
 
 TO_OPEN = 1.7  # This is the summed excess of the novelty over 1.
@@ -132,12 +134,14 @@ def review(it: State, scratch: Scratch, gain: float) -> bool:
 def has_persisted(machine: Record, sensors: Record) -> bool:
     """A severe incident must last for a day, and a slight one the longer the worse it is. Neither may be growing.
 
-    A known fault holds its incident open only until the sensor that began it is back.
+    A known fault holds its incident open only while readings are like it, or one of its own sensors is away.
     """
     readings, worst = machine.seen - machine.opened_at, machine.worst_novelty
     is_old = machine.duration_ms >= DAY_MS or (worst < SLIGHT and readings >= SHORTEST_PERSISTENCE * worst**2)
     is_steady = readings >= WORSE * (machine.worsened_at - machine.opened_at)  # A failing bearing can ease for a while.
-    is_held = machine.is_known_fault and sensors[machine.leading_sensor].quiet_readings < TO_CLOSE << machine.relapses
+    is_held = False
+    for sensor in sensors:
+        is_held |= sensor.shows_fault and sensor.is_named and sensor.quiet_readings < TO_CLOSE << machine.relapses
     return bool(is_old and is_steady and readings >= SHORTEST_PERSISTENCE and not is_held)
 
 
@@ -146,11 +150,14 @@ def weigh(machine: Record, sensors: Record, novelty: float, are_back: bool, step
     """Add a reading to an open incident, and return the decision that it calls for."""
     readings, is_slight = machine.seen - machine.opened_at, machine.worst_novelty < SLIGHT
     machine.duration_ms += min(step_ms, HOUR_MS)  # Nobody could act on a machine that was off.
-    machine.is_abrupt |= readings <= UPDATE_GAP and not is_slight
-    size = 0.0
+    size, is_onset = 0.0, readings <= UPDATE_GAP
+    machine.is_abrupt |= is_onset and not is_slight
     for sensor in sensors:
         if sensor.is_named:  # A shift is clipped, so it says nothing of how bad a fault is.
             size = max(size, strangest(sensor, SHIFT), strangeness_of(sensor, LEVEL, sensor.statistics[LEVEL]))
+            for statistic in range(AVERAGE, DEVIATION):
+                strangeness = strangeness_of(sensor, statistic, sensor.statistics[statistic])
+                machine.is_abrupt |= strangeness >= SUSPICIOUS and (is_onset or statistic == ROUGHNESS)
     machine.trend += 2.0 * FAST * (size - machine.trend)
     if machine.trend > GROWTH * machine.peak_trend:
         machine.peak_trend, machine.worsened_at = machine.trend, machine.seen

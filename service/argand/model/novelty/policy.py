@@ -121,6 +121,7 @@ class Policy:
         for name in (
             "is_named",
             "is_news",
+            "shows_fault",
             "symptom",
             "own_shift",
             "own_strangeness",
@@ -162,21 +163,22 @@ class Policy:
         if not self.faults:
             return None
         self.tracker.probe(row, example.values)
-        fault = int(self.tracker.config["call"][0])
-        if fault >= 0:
-            self.tracker[row].machine["is_known_fault"] = True
-            return fault
-        alike = likeness(np.array([each.signature for each in self.faults]), example.signature)
-        if alike[fault := int(alike.argmax())] < ALIKE:
-            return None
-        self.tracker[row].machine["is_known_fault"] |= self.faults[fault].readings > 1
+        has_values = (fault := int(self.tracker.config["call"][0])) >= 0
+        if not has_values:
+            alike = likeness(np.array([each.signature for each in self.faults]), example.signature)
+            if alike[fault := int(alike.argmax())] < ALIKE:
+                return None
+        if has_values or self.faults[fault].readings > 1:
+            it = self.tracker[row]
+            it.machine["is_known_fault"] = True
+            it.sensors["shows_fault"] |= self.faults[fault].signature.any(axis=1)
         return fault
 
     def _is_excused(self, row: int, opening: Turn) -> bool:
         """A person's word that it is normal outweighs its likeness to a known fault, and nothing else does."""
         it, example = self.tracker[row], opening.example
         if any(covers(each, example) for each in self.marked_normal(row)):
-            it.machine["is_known_fault"] = False
+            it.machine["is_known_fault"] = it.sensors["shows_fault"] = False
             return True
         if it.machine["is_known_fault"]:
             return False

@@ -50,7 +50,7 @@ MACHINE = _record(
     ("habit_readings", "i8", HABITS),
     # The rest describes the open incident.
     ("incident", "i1"),
-    ("is_abrupt", "?"),  # It was severe from the start.
+    ("is_abrupt", "?"),  # It is more than a drift in its sensors' values.
     ("is_known_fault", "?"),
     ("opened_at", "i8"),
     ("opened_ms", "f8"),
@@ -114,9 +114,10 @@ SENSOR = _record(
     ("trusted_jump", "f8"),  # This is its largest jump that is known to have been normal.
     ("norm_readings", "f8"),
     ("worst", "f8"),  # This is its value in the strangest reading since the evidence began.
-    # The next ten describe its part in the open incident.
+    # The next eleven describe its part in the open incident.
     ("is_named", "?"),
     ("is_news", "?"),
+    ("shows_fault", "?"),  # It belongs to the known fault that the incident is like.
     ("symptom", "i1"),  # This is the statistic that it was named for.
     ("own_shift", "f8"),  # This is its shift, given only the sensors that are not named.
     ("own_strangeness", "f8"),

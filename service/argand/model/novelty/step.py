@@ -175,7 +175,10 @@ def step(it: State, scratch: Scratch, config: Record, faults: Floats, step_ms: f
     if machine.incident != CLOSED:
         note_worst(machine, sensors, work, novelty)
         machine.is_known_fault |= config.is_fault
-        call = weigh(machine, sensors, novelty, review(it, scratch, config.gain), step_ms)
+        are_back = review(it, scratch, config.gain)
+        if is_fault:  # The reading does not say which sensors are the fault's, so the first stands for them.
+            sensors[machine.leading_sensor].shows_fault, sensors[machine.leading_sensor].quiet_readings = True, 0.0
+        call = weigh(machine, sensors, novelty, are_back, step_ms)
         if not is_fault:
             teach(it, scratch)
         return call
