@@ -114,11 +114,14 @@ def test_a_mute_survives_a_kill_and_is_lifted(pipeline):
 def test_a_label_reaches_every_shard_survives_a_kill_and_can_be_taken_back(pipeline, tmp_path):
     keys, alerts = [f"p{n}" for n in range(8)], f"{pipeline.output}.alerts"
 
+    def produce(messages):  # A machine that is spread over partitions has readings that overtake each other.
+        pipeline.produce(messages, [message["key"] for message in messages])
+
     def trip(chosen):
-        pipeline.produce([message for key in chosen for message in pump(30, 7.1, key) + pump(200, 2.3, key)])
+        produce([message for key in chosen for message in pump(30, 7.1, key) + pump(200, 2.3, key)])
 
     pipeline.create(partitions=2)
-    pipeline.produce([message for key in keys for message in pump(800, 2.3, key)])
+    produce([message for key in keys for message in pump(800, 2.3, key)])
     replica = pipeline.serve("--map-per=key")
     trip(keys[:1])
     incident = pipeline.wait_results(2, alerts)[0]["incident"]
