@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from argand.readings.mapping import FieldMapping
-from argand.readings.reading import Layout, Line, Reading
+from argand.readings.reading import Layout, Line, Reading, Rejected
 from argand.readings.settings import ReadingSettings
 
 ARGAND = [sys.executable, "-m", "argand"]
@@ -42,8 +42,15 @@ def blobs(count, features=4, seed=0):
     return (centres[random.integers(3, size=count)] + random.normal(size=(count, features))).round(4)
 
 
+def reading_in(message, line=1):
+    (entry,) = MAPPING.entries(message, Line(line))
+    if isinstance(entry, Rejected):
+        raise entry
+    return entry
+
+
 def reading(features, line=1, **fields):
-    return MAPPING.reading({"features": features, **fields}, Line(line))
+    return reading_in({"features": features, **fields}, line)
 
 
 def readings_of(rows, key=None):

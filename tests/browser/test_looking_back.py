@@ -10,7 +10,7 @@ import pytest
 from playwright.async_api import expect
 
 from argand.engine.commands import Command
-from argand.readings.messages import encode_reading
+from argand.readings.formats.standard import encode_reading
 from tests.browser.service import FAULT_FROM, MARKUP, PIXELS_OF_COLOUR, SIDEWAYS_OVERFLOW, START_MS, steady_pumps
 from tests.kafka.broker import LocalKafka
 from tests.kafka.harness import Pipeline

@@ -79,7 +79,7 @@ async def test_confluents_framing(apicurio):
     (avro,) = serialize(url, record_of(x="Axis"), [{"x": {"rms": 2.4}}], [SchemaReference("Axis", "shared/axis", 1)])
     assert await outcome(url, avro) == {"x.rms": 2.4}
     assert await outcome(url, prefix("j", json.dumps(JSON_SCHEMA), "JSON") + b'{"rpm":7}') == {"rpm": 7}
-    assert "is Protobuf" in await outcome(url, prefix("p", PROTOBUF, "PROTOBUF") + b"\0\x08\x07")
+    assert await outcome(url, prefix("p", PROTOBUF, "PROTOBUF") + b"\0\x08\x07") == {"rpm": 7}
 
 
 @pytest.mark.parametrize("kind", ["globalId", "contentId"])
@@ -94,7 +94,7 @@ async def test_apicurios_headers(apicurio, kind):
     in_json = apicurio.add(f"json-{kind}", JSON_SCHEMA, "JSON")
     assert await outcome(apicurio.url, b'{"rpm":7}', header(in_json, kind)) == {"rpm": 7}
     protobuf = apicurio.add(f"protobuf-{kind}", PROTOBUF, "PROTOBUF")
-    assert "is Protobuf" in await outcome(apicurio.url, b"\x08\x07", header(protobuf, kind))
+    assert await outcome(apicurio.url, b"\x08\x07", header(protobuf, kind)) == {"rpm": 7}
 
 
 async def test_only_the_right_url_can_say_that_an_id_is_unknown(apicurio):

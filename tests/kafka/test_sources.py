@@ -4,10 +4,9 @@ import os
 from argand.engine.engine import Engine
 from argand.engine.settings import EngineSettings
 from argand.model.settings import ModelSettings
-from argand.readings.reading import Line
 from tests.kafka.harness import PATIENCE_S, wait_for
 from tests.registry import MockRegistry, record_of
-from tests.support import MAPPING, blobs
+from tests.support import blobs, reading_in
 
 SENSORS = ("vib", "temp", "rpm")
 BATCHED, PIECEMEAL = ["b0", "b1", "b2"], ["s0", "s1", "s2"]
@@ -54,7 +53,7 @@ def test_batches_and_single_sensors_across_a_crash(pipeline):
     results = pipeline.wait_results(6 * ROUNDS)
 
     for asset, rows in ROWS.items():
-        wide = [MAPPING.reading({"key": asset, "ts": second, **row}, Line(1)) for second, row in enumerate(rows)]
+        wide = [reading_in({"key": asset, "ts": second, **row}) for second, row in enumerate(rows)]
         expected = Engine(ModelSettings(), EngineSettings(map_per="key")).process(wide).outcomes
         found = [result for result in results if result["key"] == asset]
         assert [(r["ts"], r["re"], r["im"], r["error"]) for r in found] == [

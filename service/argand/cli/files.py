@@ -12,8 +12,8 @@ from typing import IO, Any, BinaryIO
 
 import click
 
+from argand.readings.applying import Observer
 from argand.readings.files.errors import FileError
-from argand.readings.files.fields import Observer
 from argand.readings.files.opening import PARQUET_START, FileReadings, open_readings
 from argand.readings.files.order import Ordering
 from argand.readings.files.settings import FileSettings

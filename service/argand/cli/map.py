@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
@@ -126,6 +126,8 @@ def command(
                 account.add(rows, output)
             unknown.update(output.unknown_values)
             notices.extend(each for each in output.notices if each.kind not in EVENTS or len(notices) < MAX_WARNINGS)
+            if stats.late_readings:
+                notices[:] = _without_filled_outages(notices, output.outcomes)
             for (line, entry), outcome in zip(rows, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
@@ -207,6 +209,12 @@ def command(
                 model.grid_limit,
                 max(engine.view.maps(), key=lambda each: each.readings_learned),
             )
+
+
+def _without_filled_outages(notices: list[Notice], outcomes: Sequence[object]) -> list[Notice]:
+    """A gap that late rows fill was no outage. Its rows were only further down in the file."""
+    late = [each.ts for each in outcomes if isinstance(each, Result) and each.late and each.ts is not None]
+    return [notice for notice in notices if not (notice.span_ms and any(ts in notice.span_ms for ts in late))]
 
 
 def _entries(rows: list[Row], settings: MapSettings) -> list[Entry]:

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -21,18 +20,19 @@ from argand.kafka.ports import OutOfRange, Refused
 from argand.kafka.settings import ClusterSettings, KafkaName, RegistrySettings
 from argand.kafka.tools.sampling import newest_records
 from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
-from argand.readings.files.fields import fields_of, items_of
+from argand.readings.checks import ENOUGH_RECORDS, MAX_RECORDS, Sample
 from argand.readings.files.message_lines import is_influx
 from argand.readings.files.settings import FileSettings
-from argand.readings.framing import body_of, is_framed, message_of
+from argand.readings.formats.framing import body_of, is_framed, message_of
 from argand.readings.messages import Decode, MessageReader
-from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Reading, Record, Rejected
+from argand.readings.plan import Plan
+from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Reading, Record, quoted
 from argand.readings.settings import ReadingSettings
 
 RECORDS_TO_TELL_FORMAT = 40
 MAX_TOPIC_ENTRIES = 100_000  # a record may be a batch of thousands
 # The notes of a file that its table of fields repeats.
-IN_THE_TABLE = re.compile(r"Features \(|\w+: '|Left out(?! \(a second)")
+IN_THE_TABLE = re.compile(r"Features \(|\w+: '|Left out")
 
 
 class PeekSettings(BaseModel):
@@ -91,18 +91,31 @@ async def _peek_topic(
     if not is_whole:
         heading.append("The sample stops short: time (--seconds) or room ran out, or a transaction is still open.")
     values = [message_of(record) for record in records[-RECORDS_TO_TELL_FORMAT:] if record.value]
+    is_framed_guess = False
     if fields.format == "json" and _is_confluent(values):
         if not registry.schema_registry:
-            raise Refused("the records have Confluent's framing; for Avro, add --format avro --schema-registry URL")
-        fields = fields.model_copy(update={"format": "avro"})
-        heading.append("The records have Confluent's framing, so they were read with --format avro.")
+            raise Refused(
+                "the records have Confluent's framing; add --format avro or protobuf, and --schema-registry URL"
+            )
+        fields, is_framed_guess = fields.model_copy(update={"format": "avro"}), True
+    elif fields.format == "json" and _is_sparkplug(values):
+        fields = fields.model_copy(update={"format": "sparkplug"})
+        heading.append("The records are binary Sparkplug B, so they were read with --format sparkplug.")
     elif fields.format == "json" and is_influx(value for value in values if len(value) <= MAX_MESSAGE_BYTES):
         fields = fields.model_copy(update={"format": "influx"})
         heading.append("The records are Influx line protocol, so they were read with --format influx.")
     decoding = Decoding(fields, registry, settings.topic)
     await decoding.prepare(records)
-    if (profiled := _profile_records(records, fields, decoding.decode, sample)) < len(records):
-        heading.append(f"They are large batches, so only {profiled:,} of them were read.")
+    if is_framed_guess:
+        fields = fields.model_copy(update={"format": "protobuf" if decoding.has_met_protobuf else "avro"})
+        heading.append(f"The records have Confluent's framing, so they were read with --format {fields.format}.")
+    if _has_one_off_keys(records, fields, decoding.decode):
+        fields = fields.model_copy(update={"ignore_kafka_key": True})
+        heading.append(
+            "Warning: no two records have the same Kafka key, so they were read with --ignore-kafka-key. If those keys "
+            "do name machines, a larger --count will show some of them twice."
+        )
+    heading += _profile_records(records, fields, decoding.decode, sample)
     return heading, ["serve", "--input-topic", settings.topic, *_arguments(cluster, fields, registry)]
 
 
@@ -111,27 +124,47 @@ def _is_confluent(values: list[bytes]) -> bool:
     return sum(is_framed(value) and not body_of(value).startswith(b'{"') for value in values) * 2 > len(values)
 
 
-def _profile_records(records: Sequence[Record], fields: ReadingSettings, decode: Decode, sample: SampleProfile) -> int:
-    """Read them as the service does. Return how many were read."""
-    decoded: list[Any] = []
+def _is_sparkplug(values: list[bytes]) -> bool:
+    """Its first field is a time in milliseconds, which takes six bytes, and its second is a metric."""
+    return sum(value[:1] == b"\x08" and value[7:8] == b"\x12" for value in values) * 2 > len(values)
 
-    def decode_and_keep(value: bytes) -> Any:
-        decoded.append(decode(value))
-        return decoded[0]
 
-    reader, room = MessageReader(fields, decode_and_keep), MAX_TOPIC_ENTRIES
+def _profile_records(
+    records: Sequence[Record], fields: ReadingSettings, decode: Decode, sample: SampleProfile
+) -> list[str]:
+    """Read them as the service does, and return what the heading should add."""
+    checked, room, notes = Sample(fields), MAX_TOPIC_ENTRIES, []
+
+    def observe(plan: Plan, values: Sequence[Any]) -> bool:
+        if len(checked.records) < MAX_RECORDS:
+            checked.add_fields(plan, values)
+        sample.add_fields(plan, values)
+        return True
+
+    reader = MessageReader(fields, decode, observe)
     for taken, record in enumerate(records):
         if room <= 0:
-            return taken
-        _, entries = reader.read([record])
-        if not decoded and record.value and isinstance(entries[0], Reading):  # a plain message has its own decoder
-            with suppress(Rejected):
-                decode_and_keep(record.value)
-        for item, entry in items_of(decoded.pop() if decoded else None, entries):
-            sample.add_fields(fields_of(item, entry, fields))
+            notes.append(f"They are large batches, so only {taken:,} of them were read.")
+            break
+        for entry in reader.read([record])[1]:
             sample.add_entry(Offset(record.partition, record.offset), entry)
-        room -= len(entries)
-    return len(records)
+            room -= 1
+    if unread := next((plan.unread_time[0] for plan, _ in checked.records if plan.unread_time and not plan.time), None):
+        notes.append(f"Warning: {quoted(unread.name)} cannot be read as a time without guessing; give --time-format.")
+    return [*notes, *(f"Warning: {doubt}." for doubt in filter(None, [checked.doubt()]))]
+
+
+def _has_one_off_keys(records: Sequence[Record], fields: ReadingSettings, decode: Decode) -> bool:
+    """Say whether the Kafka keys would name the machines, though no two records have the same."""
+    keys = [record.key for record in records if record.value]
+    if len(keys) < ENOUGH_RECORDS or len(set(keys)) < len(keys):
+        return False
+    some = records[-ENOUGH_RECORDS:]
+    with_keys, without = (
+        [entry.key for entry in MessageReader(each, decode).read(some)[1] if isinstance(entry, Reading)]
+        for each in (fields, fields.model_copy(update={"ignore_kafka_key": True}))
+    )
+    return with_keys != without and len(set(without)) < len(set(with_keys))
 
 
 def _arguments(*models: BaseModel) -> list[str]:

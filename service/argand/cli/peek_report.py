@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 from argand.preview.advice import advice
 from argand.preview.sample_profile import MAX_TEXTS, FieldSummary, SampleProfile
-from argand.readings.files.fields import listed
-from argand.readings.reading import Source, quoted
+from argand.readings.reading import Source, listed, quoted
 from argand.readings.times import iso_time
 
 MAX_FIELDS_SHOWN = 100

@@ -12,8 +12,7 @@ from argand.engine.layout import describe
 from argand.engine.profiles import Distinction, Profile
 from argand.machines.alerts import Alert
 from argand.machines.labels import Label
-from argand.readings.files.fields import listed
-from argand.readings.reading import quoted
+from argand.readings.reading import listed, quoted
 from argand.readings.times import iso_time
 
 if TYPE_CHECKING:  # `ctl` has no need to load the model

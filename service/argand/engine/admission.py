@@ -21,7 +21,8 @@ FEWEST_READINGS = 3  # of a newcomer
 REST_AFTER_FINDING, REST_AFTER_FAILING = 0.01, 0.2
 FULL = Notice(
     "keys_full",
-    "--max-keys is reached, so a new key gets a place only from one that is seldom seen, or by `argand ctl forget`",
+    "--max-keys is reached, so a new key gets a place only from one that is seldom seen, or by `argand ctl forget`. "
+    "If each record has a Kafka key of its own, give --key or --ignore-kafka-key",
 )
 
 

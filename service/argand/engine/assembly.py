@@ -6,12 +6,15 @@ when one of them repeats. Sending one for each message would teach the map the h
 
 import math
 from array import array
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from argand.model.settings import MAX_FEATURES
-from argand.readings.reading import Entry, Layout, Reading, Rejected, quoted
+from argand.readings.fields import MAX_FIELDS
+from argand.readings.formats.sparkplug import LEFT_OUT, as_type, is_alias
+from argand.readings.reading import Entry, Layout, Reading, Rejected, Report, quoted
 
 
 class Held(Struct, array_like=True, frozen=True, gc=False):
@@ -36,6 +39,7 @@ class PartialVector(Struct):
     ts: int | None = None  # the latest in its last round
     has_gone_round: bool = False  # until then there is no telling how many sensors it has
     last_vector_ts: int | None = None
+    birth: Report | None = None  # A device that has one reports by exception. It is replaced and never changed.
 
     def copy(self) -> "PartialVector":
         return replace(self, sensors=dict(self.sensors), fresh=dict(self.fresh))
@@ -49,6 +53,9 @@ class PartialVector(Struct):
 
 def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_s: float, max_machines: int) -> Entry:
     """Take in one sensor's value. Return the vector that it completes, if any."""
+    if piece.report and piece.report.kind == "death":
+        _bury(machines, piece.key, piece.report.session)
+        return None
     if piece.key not in machines and len(machines) >= max_machines and not _drop_stale(machines, piece, max_age_s):
         return Rejected("too_many_keys", f"{quoted(piece.key)} is a new key, and --max-keys allows {max_machines}")
     machine = machines.get(piece.key) or machines.setdefault(piece.key, PartialVector())
@@ -69,14 +76,65 @@ def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_
 
 def _update(machine: PartialVector, update: Reading, max_age_s: float) -> Entry:
     """Take in all that has changed, and return the vector as it is now."""
-    pairs = zip(update.layout.names or (), update.values, strict=True)
-    news = {name: value for name, value in pairs if name in machine.sensors or not math.isnan(value)}
+    values = dict(zip(update.layout.names or (), update.values, strict=True))
+    if update.report:
+        try:
+            values = _as_born(machine, update.report, values)
+        except Rejected as rejected:
+            return rejected.detached()
+    news = {name: value for name, value in values.items() if name in machine.sensors or not math.isnan(value)}
     if len(machine.sensors.keys() | news.keys()) > MAX_FEATURES:
         return Rejected("too_large", f"{quoted(update.key)} would have more than {MAX_FEATURES} sensors")
+    if update.report and not news:
+        return None
     machine.ts = update.ts
     for name, value in news.items():
         machine.hold(name, value, update.ts)
     return _close_round(machine, update, max_age_s)
+
+
+def _as_born(machine: PartialVector, report: Report, values: dict[str, float]) -> dict[str, float]:
+    """Take in what a report says of aliases and types, and return its values under their names and with their signs."""
+    if report.kind == "birth":
+        machine.birth, machine.sensors = report, {}
+    birth = machine.birth = machine.birth or Report()
+    if not (report.aliases.items() <= birth.aliases.items() and report.types.items() <= birth.types.items()):
+        birth = replace(birth, aliases=birth.aliases | report.aliases, types=birth.types | report.types)
+        if len(birth.aliases) + len(birth.types) > 2 * MAX_FIELDS:
+            raise Rejected("too_large", f"the device has more than {MAX_FIELDS} metrics")
+        machine.birth = birth
+    found = {}
+    for given, value in values.items():
+        if is_alias(name := birth.aliases.get(given, given)):
+            cause = "no birth of this device has named it; send its node the command Node Control/Rebirth"
+            raise Rejected("bad_field", f"a metric has only the {name}, and {cause}")
+        if (datatype := birth.types.get(name)) != LEFT_OUT:
+            found[name] = math.nan if datatype is None and given in report.in_doubt else as_type(value, datatype)
+    return found
+
+
+def _bury(machines: dict[str | None, PartialVector], key: str | None, session: int | None) -> None:
+    """Drop the values of a dead device, or of a node and its devices. An old session's end may be told late."""
+    birth = machines[key].birth if key in machines else None
+    if birth is None or None in (birth.session, session) or birth.session == session:
+        for own, machine in machines.items():
+            if machine.birth and (own == key or (own or "").startswith(f"{key}/")):
+                machine.sensors = {}
+
+
+def forget_values(machines: dict[str | None, PartialVector], keys: list[str | None]) -> None:
+    """A device that reports by exception will not say again what it has said, so that is kept."""
+    for key in keys:
+        if key in machines and not machines[key].birth:
+            del machines[key]
+
+
+def leave_out(machine: PartialVector, is_chosen: Callable[[str], bool]) -> None:
+    """The values of a device that reports by exception never expire, so new options have to remove them."""
+    if birth := machine.birth:
+        left_out = [name for name in (*machine.sensors, *birth.aliases.values()) if not is_chosen(name)]
+        machine.sensors = {name: held for name, held in machine.sensors.items() if is_chosen(name)}
+        machine.birth = replace(birth, types=birth.types | dict.fromkeys(left_out, LEFT_OUT))
 
 
 def _drop_stale(machines: dict[str | None, PartialVector], newcomer: Reading, max_age_s: float) -> bool:
@@ -97,7 +155,7 @@ def _close_round(machine: PartialVector, piece: Reading, max_age_s: float) -> Re
     ts, values, repeated = machine.ts, {}, []
     for name, latest in list(machine.sensors.items()):
         held = latest.at(ts)
-        if held.ts is None or not _is_before(expiry := held.ts + max_age_s * 1000, ts):
+        if machine.birth or held.ts is None or not _is_before(expiry := held.ts + max_age_s * 1000, ts):
             values[name] = held.value
             if held is not latest or name not in machine.fresh:
                 repeated.append(name)

@@ -11,7 +11,6 @@ Its rules:
 """
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +31,7 @@ from argand.engine.state.compatibility import check_settings
 from argand.engine.state.shares import IsHome
 from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot, StoredAtlas, StoredBlock
 from argand.engine.stored_fleet import restore_block, save_block, take_changed_blocks
+from argand.engine.units import in_first_units
 from argand.engine.view import EngineView
 from argand.machines.alerts import Alert
 from argand.model.settings import WARM_UP_READINGS, ModelSettings
@@ -64,8 +64,8 @@ class Engine:
         This is the edge of the engine. The readers' objects become a batch here, and its columns become results.
         """
         output, readings = Output(), [entry for entry in entries if type(entry) is Reading]
-        if any(map(attrgetter("is_piecemeal"), readings)):
-            entries = [self._assemble(entry) for entry in entries]
+        if any(reading.is_piecemeal or reading.units for reading in readings):
+            entries = [self._assemble(in_first_units(self._maps.units, entry)) for entry in entries]
             readings = [entry for entry in entries if type(entry) is Reading]
         if sent_ms is not None and len(readings) < len(entries):
             sent_ms = [time for time, entry in zip(sent_ms, entries, strict=True) if type(entry) is Reading]
@@ -159,7 +159,7 @@ class Engine:
         maps.partial_vectors = {key: vector.copy() for key, vector in snapshot.partial_vectors.items()}
         maps.logbook.restore(snapshot.incidents)
         maps.paused, maps.salt = set(snapshot.paused), snapshot.salt
-        maps.labels = snapshot.labels.copy()
+        maps.labels, maps.units = snapshot.labels.copy(), dict(snapshot.units)
         maps.waiting, maps.search_rest = dict(snapshot.waiting), snapshot.search_rest
         vars(self._maps).update(vars(maps))  # the view holds the old object
 

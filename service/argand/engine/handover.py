@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from argand.engine.assembly import leave_out
 from argand.engine.atlas import Atlas
 from argand.engine.interventions import Intervention
 from argand.engine.layout import describe
@@ -15,7 +16,7 @@ from argand.engine.state.compatibility import check_settings
 from argand.engine.state.shares import IsHome, share_of
 from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot
 from argand.machines.alerts import Alert
-from argand.readings.paths import is_chosen
+from argand.readings.mapping import is_chosen
 from argand.readings.settings import ReadingSettings
 
 
@@ -39,6 +40,7 @@ def deploy(maps: Maps, seed: Snapshot, is_home: IsHome, output: Output) -> None:
             mapper.fleet.watched.note_changes()
             maps.clocks.await_first_readings(mapper)
     maps.take_labels(seed.labels, seed.maps)
+    maps.units |= seed.units
     output.changed_maps.update(seed.maps)
 
 
@@ -68,11 +70,13 @@ def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], out
 
 def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output: Output) -> None:
     """Drop the sensors that are now left out, and stop waiting for machines that may now have other names."""
-    is_renamed = (old.key, old.key_header) != (new.key, new.key_header)
+    is_renamed = (old.key, old.key_header, old.ignore_kafka_key) != (new.key, new.key_header, new.ignore_kafka_key)
     if is_renamed and len(maps.residents()) >= maps.settings.max_keys and maps.takes_new_keys():
         raise CheckpointError("its machines were named by another --key or --key-header, and they fill --max-keys")
     if not is_renamed and (old.feature, old.ignore, old.sensor) == (new.feature, new.ignore, new.sensor):
         return
+    for vector in maps.partial_vectors.values():
+        leave_out(vector, lambda name: is_chosen(name, new))
     for name, atlas in maps.atlases.items():
         left_out = {mapper: _left_out(mapper, new) for mapper in atlas}
         unused = [mapper for mapper, names in left_out.items() if len(names) == len(mapper.fleet.sensors.names)]

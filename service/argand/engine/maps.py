@@ -28,6 +28,7 @@ class Maps:
     most_kinds: int
     atlases: dict[str, Atlas] = field(default_factory=dict)
     partial_vectors: dict[str | None, PartialVector] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)  # Each sensor's first is here, if it was written.
     paused: set[str] = field(default_factory=set)
     waiting: dict[int, int] = field(default_factory=dict)  # see `admission`
     search_rest: int = 0
@@ -115,7 +116,9 @@ class Maps:
     def snapshot(self, names: Iterable[str]) -> Snapshot:
         """Of these atlases alone."""
         atlases = {name: self.save(name) for name in sorted(names)}
-        return Snapshot(settings_to_store(self.model, self.settings), atlases, labels=self.labels.copy())
+        return Snapshot(
+            settings_to_store(self.model, self.settings), atlases, labels=self.labels.copy(), units=dict(self.units)
+        )
 
     def retire(self, names: Iterable[str], ts: int | None, output: Output) -> None:
         """Remove atlases, and end their incidents and modes."""

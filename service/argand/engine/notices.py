@@ -13,3 +13,4 @@ EVENTS = ("key_evicted", "feed_outage")  # each of these is told, and any other 
 class Notice(Struct, frozen=True):
     kind: NoticeKind
     text: str
+    span_ms: range = range(0)  # An outage has the times in which nothing came.

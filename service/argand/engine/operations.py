@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 
 from argand.engine import labelling
+from argand.engine.assembly import forget_values
 from argand.engine.atlas import Atlas
 from argand.engine.commands import Command, Reply, StatusReport
 from argand.engine.fleet import Fleet
@@ -136,7 +137,7 @@ class Operation:
     def _forget(self) -> Reply:
         if self._key is None:
             return Reply("refused", "name the machine to forget")
-        self._maps.partial_vectors.pop(self._key, None)
+        forget_values(self._maps.partial_vectors, [self._key])
         replaced = None if self._is_on_one_machine else self._maps.snapshot(self._names)
         self._maps.forget(self._key, self._ts, self._output)
         return Reply("applied", f"{self._whose} is forgotten, and its place is free", replaced=replaced)
@@ -162,8 +163,7 @@ class Operation:
         maps.retire(self._names, self._ts, self._output)
         maps.paused.difference_update(self._names)
         maps.salt = self._command.id
-        for key in list(maps.partial_vectors) if self._key is None else [self._key]:
-            maps.partial_vectors.pop(key, None)
+        forget_values(maps.partial_vectors, list(maps.partial_vectors) if self._key is None else [self._key])
         return Reply("applied", f"{len(self._chosen):,} map(s) start again", replaced=replaced)
 
     def _import(self, upload: Snapshot | None) -> Reply:
@@ -192,6 +192,7 @@ class Operation:
                 mapper.adopt(salt=self._command.id)
                 maps.clocks.await_first_readings(mapper)
         maps.take_labels(upload.labels, upload.maps)
+        maps.units |= upload.units
         self._output.changed_maps.update(upload.maps)
         return Reply(
             "applied", f"imported {sum(len(each.maps) for each in upload.maps.values()):,} map(s)", replaced=replaced

@@ -52,7 +52,8 @@ def _report_news(clocks: Clocks, now_ms: float, source: Source | None, output: O
     feed, owners = clocks.feed, clocks.owners
     if outage := feed.take_outage():
         length, began = span_text(outage.ended_ms - outage.began_ms), iso_time(outage.began_ms)
-        output.notices.append(Notice("feed_outage", f"no machine reported for {length}, from {began}"))
+        span_ms = range(int(outage.began_ms) + 1, int(outage.ended_ms))
+        output.notices.append(Notice("feed_outage", f"no machine reported for {length}, from {began}", span_ms))
     # A restore may change the order of the rows.
     for row in sorted(feed.news(), key=lambda row: (owners[row][0].id, repr(owners[row][1]))):
         output.changed_maps.add(owners[row][0].name)

@@ -1,11 +1,15 @@
 """The decoder for a message format, with whatever it must fetch before it can decode."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 
+from argand.kafka.ports import Refused
 from argand.kafka.settings import RegistrySettings
-from argand.readings.framing import ID_HEADERS, KEY_ID_HEADERS
-from argand.readings.messages import Decode, decode_json
-from argand.readings.reading import Record
+from argand.readings.formats.framing import APICURIO_TYPE_HEADER, ID_HEADERS, KEY_ID_HEADERS
+from argand.readings.formats.json_text import decode_json
+from argand.readings.messages import Decode
+from argand.readings.reading import Record, Rejected
 from argand.readings.settings import ReadingSettings
 
 
@@ -20,15 +24,29 @@ class Decoding:
         self.decode: Decode = decode_json
         self._registry = None
         if fields.format == "influx":
-            from argand.readings.influx import decode_influx
+            from argand.readings.formats.influx import decode_influx
 
             self.decode = decode_influx
-        elif fields.format == "avro":
+        elif fields.format == "sparkplug":
+            from argand.readings.formats.sparkplug_binary import decode_sparkplug
+
+            self.decode = decode_sparkplug
+        elif fields.format == "protobuf" and registry.descriptor_set:
+            self.decode = _decoder_from(registry.descriptor_set, registry.message_type)
+        elif fields.format in ("avro", "protobuf"):
+            if not registry.schema_registry:
+                other = " or --descriptor-set FILE" if fields.format == "protobuf" else ""
+                raise Refused(f"--format {fields.format} needs --schema-registry URL{other}")
             from argand.kafka.registry import Registry
 
             self._registry = Registry(registry, topic, is_replay)
-            self.headers.update(ID_HEADERS, KEY_ID_HEADERS)
             self.decode = self._registry.decode
+        if fields.format in ("avro", "protobuf"):
+            self.headers.update(ID_HEADERS, KEY_ID_HEADERS, [APICURIO_TYPE_HEADER])
+
+    @property
+    def has_met_protobuf(self) -> bool:
+        return bool(self._registry and self._registry.has_protobuf())
 
     async def prepare(self, records: Sequence[Record]) -> list[Record]:
         """Call this before decoding the records. A `ConnectionError` means that it is worth trying again.
@@ -37,3 +55,15 @@ class Decoding:
         later, so a replay of those records could have another outcome.
         """
         return await self._registry.fetch_for(records) if self._registry else []
+
+
+def _decoder_from(path: Path, message_type: str | None) -> Decode:
+    from argand.readings.formats.protobuf import Types
+
+    try:
+        types = Types.of_set(path.read_bytes())
+        return partial(types.decode, descriptor=types.named(message_type))
+    except OSError as error:
+        raise Refused(f"cannot read --descriptor-set {path}: {error.strerror}") from None
+    except Rejected as rejected:
+        raise Refused(f"--descriptor-set {path} {rejected.reason}") from None

@@ -16,8 +16,8 @@ import aiohttp
 
 from argand.kafka.registry_api import NotFound, RegistryApi, RegistryError
 from argand.kafka.settings import RegistrySettings
-from argand.readings.avro import Schema, decode_avro
-from argand.readings.framing import ApicurioId, SchemaId, message_of, schema_id
+from argand.readings.formats.avro import Schema, decode_avro
+from argand.readings.formats.framing import ApicurioId, SchemaId, message_of, schema_id
 from argand.readings.reading import Record, Rejected
 
 DEADLINE_S = 5
@@ -44,6 +44,9 @@ class Registry:
 
     def decode(self, message: bytes) -> Any:
         return decode_avro(self._schemas, message)
+
+    def has_protobuf(self) -> bool:
+        return any(map(callable, self._schemas.values()))
 
     async def fetch_for(self, records: Sequence[Record]) -> list[Record]:
         """Fetch the records' schemas, and return the records that have one that the registry did not give.

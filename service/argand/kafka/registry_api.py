@@ -3,6 +3,7 @@
 Apicurio's API is only for the ids that its serializers put in headers. Version 2 of it is served by Apicurio 2 and 3.
 """
 
+import asyncio
 import json
 import re
 from typing import NamedTuple, TypeVar
@@ -13,11 +14,11 @@ import aiohttp
 import msgspec
 from msgspec import Struct
 
-from argand.kafka.ports import Refused, describe
+from argand.kafka.ports import describe
 from argand.kafka.settings import RegistrySettings
 from argand.kafka.tls import basic_authorization, proxy_arguments, tls_context
-from argand.readings.avro import JSON, Schema, read_schema
-from argand.readings.framing import ApicurioId, SchemaId
+from argand.readings.formats.avro import JSON, Schema, read_schema
+from argand.readings.formats.framing import ApicurioId, SchemaId
 from argand.readings.reading import Rejected, quoted
 
 MAX_ANSWER_BYTES = 8 * 1024 * 1024
@@ -55,6 +56,7 @@ class Failure(Struct):
 class Reference(Struct):
     subject: str
     version: int
+    name: str = ""
 
 
 class Answer(Struct, rename="camel"):
@@ -68,19 +70,18 @@ class ApicurioReference(Struct, rename="camel"):
     artifact_id: str
     version: str
     group_id: str | None = None
+    name: str = ""
 
 
 class Found(NamedTuple):
     text: str
     kind: str  # AVRO, JSON or PROTOBUF
-    references: list[str]  # their URLs
+    references: list[tuple[str, str]]  # Each has the name by which it is imported, and its URL.
 
 
 class RegistryApi:
     def __init__(self, settings: RegistrySettings, topic: str | None) -> None:
-        if settings.schema_registry is None:
-            raise Refused("--format avro needs --schema-registry URL")
-        self._url = settings.schema_registry
+        self._url = settings.schema_registry or ""
         # Each context has its own ids, and the registry finds the context by the subject.
         self._subject_query = f"?subject={_escaped(topic)}-value" if topic else ""
         apicurio = re.match(r"(.*/apis)/ccompat/v[0-9]+$", self._url)
@@ -109,14 +110,15 @@ class RegistryApi:
         ask = self._ask_apicurio if isinstance(number, ApicurioId) else self._ask_confluent
         if found.kind == "JSON":
             return JSON
-        if found.kind != "AVRO":
-            kind = "Protobuf" if found.kind == "PROTOBUF" else quoted(found.kind)
-            return Rejected("malformed", f"is {kind}, which is not supported; send Avro or JSON")
-        texts: list[str] = []
+        if found.kind not in ("AVRO", "PROTOBUF"):
+            return Rejected(
+                "malformed", f"is {quoted(found.kind)}, which is not supported; send Avro, Protobuf or JSON"
+            )
+        texts: list[tuple[str, str]] = []
         seen: set[str] = set()
 
         async def follow(user: Found) -> None:
-            for reference in user.references:
+            for name, reference in user.references:
                 if reference not in seen and len(seen) <= MAX_REFERENCES:
                     seen.add(reference)
                     try:
@@ -124,18 +126,28 @@ class RegistryApi:
                     except NotFound as error:
                         raise RegistryError(reference, 404, f"a reference is missing: {error.detail}") from None
                     await follow(used)
-                    texts.append(used.text)
+                    texts.append((name, used.text))
 
         await follow(found)
         if len(seen) > MAX_REFERENCES:
             return Rejected("too_large", f"refers to more than {MAX_REFERENCES} others")
-        return read_schema(found.text, texts)
+        if found.kind == "AVRO":
+            return read_schema(found.text, [text for _, text in texts])
+        from argand.kafka.protoc import compile_schema
+
+        try:
+            return (await asyncio.to_thread(compile_schema, found.text, dict(texts))).decode
+        except Rejected as rejected:
+            return rejected.detached()
 
     async def _ask_confluent(self, client: aiohttp.ClientSession, url: str) -> Found:
         answer = _parsed(await self._get(client, url), Answer, url)
         references = [
-            f"{self._url}/subjects/{_escaped(_in_context(each.subject, answer.subject))}"
-            f"/versions/{each.version}?deleted=true"
+            (
+                each.name,
+                f"{self._url}/subjects/{_escaped(_in_context(each.subject, answer.subject))}"
+                f"/versions/{each.version}?deleted=true",
+            )
             for each in answer.references or ()
         ]
         return Found(answer.schema, answer.schema_type or "AVRO", references)
@@ -144,8 +156,11 @@ class RegistryApi:
         text = (await self._get(client, url)).decode(errors="replace")
         listed = _parsed(await self._get(client, f"{url}/references"), list[ApicurioReference], url)
         references = [
-            f"{self._apicurio_url}/groups/{_escaped(each.group_id or 'default')}"
-            f"/artifacts/{_escaped(each.artifact_id)}/versions/{_escaped(each.version)}"
+            (
+                each.name,
+                f"{self._apicurio_url}/groups/{_escaped(each.group_id or 'default')}"
+                f"/artifacts/{_escaped(each.artifact_id)}/versions/{_escaped(each.version)}",
+            )
             for each in listed
         ]
         return Found(text, _kind_of(text, url), references)
@@ -193,7 +208,7 @@ def _kind_of(text: str, url: str) -> str:
     try:
         schema = json.loads(text)
     except (ValueError, RecursionError):
-        if re.search(r"\bmessage\s+\w+\s*\{", text):
+        if re.search(r"\b(message|enum)\s+\w+\s*\{|^[A-Za-z0-9+/]{16,}=*$", text):
             return "PROTOBUF"
         raise RegistryError(url, 200, "its body is not a schema") from None
     is_json = isinstance(schema, dict) and (schema.get("type", "object") == "object" or "$schema" in schema)

@@ -142,7 +142,9 @@ class RegistrySettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
-    schema_registry: str | None = Field(default=None, description="The Schema Registry's URL, for --format avro.")
+    schema_registry: str | None = Field(
+        default=None, description="The Schema Registry's URL, for --format avro or protobuf."
+    )
     schema_registry_username: str | None = Field(
         default=None, description="The user to log in there as. Set ARGAND_SCHEMA_REGISTRY_PASSWORD too."
     )
@@ -150,6 +152,10 @@ class RegistrySettings(BaseModel):
     schema_registry_ca_file: Path | None = Field(
         default=None, description="For the registry, trust the authorities in this PEM file, not the system's."
     )
+    descriptor_set: Path | None = Field(
+        default=None, description="For --format protobuf with no registry: the file that protoc -o has made."
+    )
+    message_type: str | None = Field(default=None, description="The message's type in that file, if it has several.")
 
     @field_validator("schema_registry")
     @classmethod

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,11 +14,11 @@ from argand.engine.layout import sensor_names
 from argand.preview.dry_run import DryRun
 from argand.preview.feature_warnings import MIN_ROWS_TO_JUDGE, feature_warning
 from argand.preview.rhythm import period_of
-from argand.readings.debezium import may_be_decimal
-from argand.readings.files.fields import Field, Role
-from argand.readings.paths import MAX_FIELDS
+from argand.readings.fields import MAX_FIELDS
+from argand.readings.formats.debezium import may_be_decimal
+from argand.readings.names import COMPANIONS, bare
+from argand.readings.plan import Plan, Role
 from argand.readings.reading import Entry, Offset, Reading, Rejected, Source
-from argand.readings.shapes import COMPANIONS, bare
 from argand.readings.values import number_in
 
 SAMPLE_ROWS = 1000
@@ -26,7 +26,7 @@ MAX_TEXTS = 1000
 MAX_RUN_LENGTH = 1000
 MAX_DECIMAL_LENGTH = 12
 LIST_PREFIX = "features["
-TYPES = {bool: "boolean", int: "number", float: "number", Decimal: "number", str: "text", datetime: "time"}
+TYPES = {bool: "boolean", int: "number", float: "number", str: "text", datetime: "time"}
 
 
 @dataclass
@@ -69,11 +69,14 @@ class SampleProfile:
         # A counter rises only within one machine, and order holds only within one partition.
         self._runs: defaultdict[str, defaultdict[object, list[float]]] = defaultdict(lambda: defaultdict(list))
 
-    def add_fields(self, fields: dict[str, Field]) -> bool:
+    def add_fields(self, plan: Plan, values: Sequence[Any]) -> bool:
         """Return whether more are wanted."""
-        for name, (value, role) in fields.items():
-            if name in self.fields or len(self.fields) < MAX_FIELDS:
-                self.fields[name].add(value, role)
+        for slot in plan.slots:
+            value = values[slot.place]
+            is_list = slot.kind == "vector" and type(value) is list
+            for name, each in [(str(at), each) for at, each in enumerate(value)] if is_list else [(slot.name, value)]:
+                if slot.kind != "list" and (name in self.fields or len(self.fields) < MAX_FIELDS):
+                    self.fields[name].add(each, slot.role)
         self._described += 1
         return self._described < self._rows
 

@@ -2,11 +2,12 @@
 
 import math
 from array import array
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import Layout, Rejected, layout_of, quoted
-from argand.readings.values import number_in
+from argand.readings.values import number_in, unit_of
 
 
 def read_features(features: Any) -> "tuple[Layout, array[float]]":
@@ -24,10 +25,10 @@ def read_features(features: Any) -> "tuple[Layout, array[float]]":
             return layout_of(count, names, False), values
     except (TypeError, OverflowError):
         pass
-    return _read_one_by_one(features, names)
+    return read_one_by_one(features, names)
 
 
-def _read_one_by_one(features: list[Any], names: tuple[str, ...] | None) -> "tuple[Layout, array[float]]":
+def read_one_by_one(features: Sequence[Any], names: tuple[str, ...] | None) -> "tuple[Layout, array[float]]":
     """The slow path: unknown, bad and complex values."""
     is_complex = any(isinstance(value, list | complex) for value in features)
     values = array("d")
@@ -44,6 +45,11 @@ def value_of(name: str, value: Any) -> float:
     if type(value) is list:
         raise Rejected("bad_field", f"the sensor {quoted(name)} has a list, where one number belongs")
     return number if math.isfinite(number := _number(name, value)) else math.nan
+
+
+def units_in(names: Iterable[str], values: Iterable[Any]) -> dict[str, str] | None:
+    pairs = zip(names, values, strict=True)
+    return {name: unit for name, value in pairs if type(value) is str and (unit := unit_of(value))} or None
 
 
 def _parts(name: object, value: Any) -> list[Any]:

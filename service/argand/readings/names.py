@@ -1,50 +1,107 @@
-"""What the name of a field or a column says about it."""
+"""This module knows what the name of a field or a column says about it."""
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
-TIME_FIELDS = ("ts", "timestamp", "time", "@timestamp", "datetime", "date", "event_time", "created_at", "ts_ms")
-TIME_PATHS = ("header.timestamp", "meta.timestamp", "metadata.timestamp", "payload.timestamp", "Value.SourceTimestamp")
-MACHINE_FIELDS = (
-    *("asset", "machine", "device", "asset_id", "machine_id", "device_id", "deviceId"),
-    *("assetId", "machineId", "AssetId", "MachineId", "DeviceId", "ASSET_ID", "MACHINE_ID", "DEVICE_ID"),
-    *("Asset ID", "Machine ID", "Device ID"),
+# These lists are spelled as `bare` spells a name, with the likeliest first.
+MACHINE_NAMES = ("asset", "machine", "device", "assetid", "machineid", "deviceid")
+TIME_NAMES = ("ts", "timestamp", "time", "@timestamp", "_time", "datetime", "date", "eventtime", "createdat", "tsms")
+SENSOR_NAMES = ("tag", "sensor", "tagname", "tagpath", "sensorname", "sensortype", "metric", "metricname")
+# Ignition's tables have a column for each type of value.
+TYPED_VALUES = ("floatvalue", "doublevalue", "intvalue", "longvalue", "booleanvalue")
+VALUES = ("value", "val", "v", "reading", "_value", *TYPED_VALUES)
+QUALITIES = ("quality", "q", "validity", "good", "dataintegrity", "statuscode", "status")
+GOOD_CODES = {
+    "validity": ("1",),
+    "dataintegrity": ("192",),
+    "good": ("1", "true"),
+}  # WinCC, Ignition and PI have these.
+# These go with a sensor's name and value, and are not other measurements.
+COMPANIONS = frozenset(
+    {*QUALITIES, *TYPED_VALUES, "t", "s", "unit", "units", "table", "millitm", "type", "uatype"}
+    | {"alias", "datatype", "isnull", "ishistorical", "istransient", "properties", "metadata"}  # Sparkplug
+    | {"questionable", "substituted", "annotated", "vvalue", "qualitydetail", "opcquality"}  # PI and Wonderware
 )
-# Of ChirpStack 4 and 3, The Things Stack and Zigbee2MQTT.
+
+# ChirpStack 4 and 3, The Things Stack and Zigbee2MQTT name the device at these paths.
 MACHINE_PATHS = ("deviceInfo.devEui", "devEUI", "end_device_ids.device_id", "device.friendlyName")
+TIME_PATHS = ("header.timestamp", "meta.timestamp", "metadata.timestamp", "payload.timestamp", "Value.SourceTimestamp")
 METADATA_PATHS = ("uplink_message.settings", "uplink_message.locations", "update.progress", "update.remaining")
-SENSOR_FIELDS = ("tag", "sensor")
-# A number outside 1990 to 2100 is elapsed time, a spreadsheet's day count or a date in digits: not an epoch.
-EPOCH_MS_RANGE = range(631_152_000_000, 4_102_444_800_000)
+
+
+class Pair(NamedTuple):
+    """This is a known way of putting a sensor's name beside its value."""
+
+    names: tuple[str, ...]
+    values: tuple[str, ...] = VALUES
+    is_certain: bool = False  # It holds even if there are other numbers beside it.
+    may_name_machine: bool = False
+    may_be_numbered: bool = False
+    needs_list: bool = False
+    needs_quality: bool = False
+
+
+PAIRS = (
+    Pair(("entityid",), ("state",), is_certain=True),  # Home Assistant
+    Pair(("varname",), ("varvalue",), is_certain=True),  # WinCC
+    Pair(("_field",), ("_value",), is_certain=True),  # InfluxDB
+    Pair(SENSOR_NAMES),
+    Pair(("variable", "parameter", "attribute", "property", "resourcename", "signal", "measurement")),
+    Pair(("nodeid", "point", "pointname", "datapoint", "channel", "quantity")),
+    Pair(("tagid",), may_be_numbered=True),  # Ignition
+    Pair(("name", "label", "type", "topic", "path"), may_name_machine=True),
+    Pair(("sensorid",), may_name_machine=True, may_be_numbered=True),
+    Pair(("id", "key"), needs_list=True),
+    Pair(("id",), ("v",), needs_quality=True),  # Kepware
+    Pair(("n",), ("v", "vb")),
+)
+ANY_VALUES = {value for pair in PAIRS for value in pair.values}
 
 TIME_NAME = re.compile(
     r"(?i:_time|@?(ts|time|time[ _]?stamp|date[ _/]?time|date|epoch|unix[ _]?time|event_?time)"
     r"([ _](s|ms|us|ns|utc)| ?[(\[].*)?)"
     r"|(?i:.*(timestamp|_ts|_ts_ms|ed_at))|.*edAt"
 )
-ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[Dd]")
-# It is a time if its value is one. `cycle_time` is a sensor.
+# A field of such a name is a time only if its value is one, so `cycle_time` is a sensor.
 PERHAPS_TIME_NAME = re.compile(
     r"(?i:b?t|origin|.*(time|date|epoch|stamp|_at|updated|changed|seen)([ _]?(s|ms|us|ns|utc|string))?)"
 )
-# Of a table's times, those that say when a row was true, which `installed_at` does not.
-ROW_TIME_NAME = re.compile(r"(?i:@?time|ts|date|event|measur|record|observ|sampl|read|collect|creat|updat)")
+# Among several times, one of these says when the reading was true, which `installed_at` does not.
+READING_TIME_WORD = re.compile(r"(?i:^(time|date)|event|measur|record|observ|sampl|read|collect|creat|updat|seen)")
+ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[Dd]")
 METADATA_NAME = re.compile(
     r"(?i:__.*|(seq|sequence|rec|record|msg|message|packet|frame)[ _-]?(no|nr|num|number|count|counter)"
     r"|seq|sequence|record|bdseq|lsn|f_?cnt(up|down)?|f_?port"
     r"|(.*[ _])?(dev_?)?addr(ess)?|dev_?eui|mac|(?-i:ip|dr)|serial([ _]?(no|number))?|imei|iccid"
-    r"|#|n[or]\.|.*_ndx|qos|retain|frm_payload|update_available|quality_?code"
+    r"|#|n[or]\.|.*_ndx|qos|retain|dup|frm_payload|update_available|quality_?code"
     r"|(.*[ _.-]|fw|sw|hw|.*ware|api|app|schema)?version|.*(?-i:[a-z]Version)"
     r"|(fw|sw|hw)([ _]?(ver|rev))?|firmware|revision"
     r"|(.*[ _])?(rssi|rsrp|rsrq|lqi|link_?quality)|(lora_?)?snr|spreading_?factor|adr|confirmed(uplink)?"
     r"|(rx|tx|device)_?info|rx_metadata|consumed_airtime|wifi)"
 )
+SYSTEM_TAG = re.compile(r"\$RT_|bdSeq|(Node|Device) Control/|Properties/|(.*\.)?_(System|Statistics)\.")
 
 
 @lru_cache(maxsize=4096)
-def is_no_sensor(name: str) -> bool:
-    """Whether it names a time, an id, or something about the message and its way here."""
-    return bool(name == "key" or TIME_NAME.fullmatch(name) or ID_NAME.fullmatch(name) or METADATA_NAME.fullmatch(name))
+def bare(name: str) -> str:
+    """Return a spelling in which `Tag Name`, `tag_name` and `tagName` are the same."""
+    return (name[:1] + re.sub(r"[\s_]", "", name[1:])).lower()
+
+
+@lru_cache(maxsize=4096)
+def why_no_sensor(name: str) -> str | None:
+    if TIME_NAME.fullmatch(name):
+        return "another time"
+    if ID_NAME.fullmatch(name) or name.lower() == "key":
+        return "an identifier"
+    return "metadata" if METADATA_NAME.fullmatch(name) else None
+
+
+@lru_cache(maxsize=4096)
+def is_metadata(sensor: str) -> bool:
+    """Say whether the name beside a value is that of something about the device or the message."""
+    return bool(SYSTEM_TAG.match(sensor) or METADATA_NAME.fullmatch(re.split("[./]", sensor)[-1]))
 
 
 @lru_cache(maxsize=4096)
@@ -54,5 +111,5 @@ def may_be_time(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def natural_order(name: str) -> tuple[list[str], str]:
-    """So that `s2` comes before `s10`."""
+    """Return a sort key by which `s2` comes before `s10`."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", name)], name

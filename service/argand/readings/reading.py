@@ -1,7 +1,7 @@
 """A reading, and the ways in which a record can fail to be one."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, Protocol
 from weakref import WeakValueDictionary
@@ -9,7 +9,9 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 
 MAX_MESSAGE_BYTES = 1024 * 1024
+MAX_BATCH_ITEMS = 20_000
 MAX_TEXT_LENGTH = 1024
+MAX_NAMES_LISTED = 40
 
 RejectionKind = Literal[
     "malformed",
@@ -108,6 +110,16 @@ class Marked(NamedTuple):
     by: str
 
 
+class Report(Struct, omit_defaults=True):
+    """A device that reports by exception says this of its sensors. Their values last until it dies."""
+
+    kind: Literal["birth", "data", "death"] = "data"
+    aliases: dict[str, str] = {}  # These lead to the sensors' names.
+    types: dict[str, int] = {}  # These are Sparkplug's data types, by sensor.
+    in_doubt: list[str] = []  # The values of these sensors mean nothing without their types.
+    session: int | None = None  # A death counts only if it has the number of the last birth.
+
+
 class Reading(Struct, gc=False):
     """`values` holds a float for each feature, or two for complex ones. NaN is unknown."""
 
@@ -122,6 +134,8 @@ class Reading(Struct, gc=False):
     held: frozenset[str] = frozenset()  # if so, the sensors whose values are from earlier rounds
     ends_round: bool = False  # or else it is all that has changed, and the other sensors are to be held
     fault: Marked | None = None
+    units: dict[str, str] | None = None  # These were written beside the values, and the engine converts them.
+    report: Report | None = None
 
 
 Entry = Reading | Rejected | None  # None is a record that is skipped
@@ -134,3 +148,9 @@ def quoted(value: object) -> str:
     except RecursionError:
         return "a deeply nested value"
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def listed(names: Iterable[str]) -> str:
+    every = list(names)
+    shown = ", ".join(map(quoted, every[:MAX_NAMES_LISTED]))
+    return shown if len(every) <= MAX_NAMES_LISTED else f"{shown} and {len(every) - MAX_NAMES_LISTED} more"

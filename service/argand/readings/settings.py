@@ -8,7 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 class ReadingSettings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    format: Literal["json", "influx", "avro"] = Field(default="json", description="How messages are encoded.")
+    format: Literal["json", "influx", "avro", "protobuf", "sparkplug"] = Field(
+        default="json", description="How messages are encoded."
+    )
     feature: tuple[str, ...] = Field(
         default=(), description="A field to learn from, or an object of them. Repeatable. Default: every number."
     )
@@ -17,11 +19,12 @@ class ReadingSettings(BaseModel):
         default=None, description="The field that names the machine. Default: 'key', else the Kafka key."
     )
     key_header: str | None = Field(default=None, description="The Kafka header that names the machine.")
+    ignore_kafka_key: bool = Field(default=False, description="The Kafka key does not name the machine.")
     time: str | None = Field(
         default=None, description="The field with the time. Default: 'ts' or the like, else the record's."
     )
     time_format: str | None = Field(
-        default=None, description="How times are written, such as %d/%m/%y %H:%M, or 'spreadsheet' for day counts."
+        default=None, description="How times are written: dmy, mdy, ymd, epoch, spreadsheet, or like %d/%m/%y %H:%M."
     )
     id: str | None = Field(default=None, description="The field to copy to each result. Default: 'id'.")
     sensor: str | None = Field(

@@ -10,7 +10,7 @@ UNIT = re.compile(
     re.IGNORECASE,
 )
 PREFIXES = {"": 1.0, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "k": 1e3, "M": 1e6}
-_QUANTITY = re.compile(r"([-+]?[0-9.,]*[0-9])( ?)(\D.{0,11})")
+_QUANTITY = re.compile(r"([-+]?[0-9.,]*[0-9](?:e[-+][0-9]+)?)(\s?)(\D.{0,11})")
 
 
 def without_unit(text: str) -> str:
@@ -22,7 +22,7 @@ def without_unit(text: str) -> str:
 
 
 def unit_of(text: str) -> str:
-    return text.removeprefix(without_unit(text)).strip()
+    return "" if NUMBER.fullmatch(text) else text.strip().removeprefix(without_unit(text.strip())).strip()
 
 
 def conversion(unit: str, to: str) -> float:
@@ -35,6 +35,8 @@ def conversion(unit: str, to: str) -> float:
 
 
 def number_in(text: str) -> float | None:
+    if NUMBER.fullmatch(text):
+        return float(text.strip())
     if NUMBER.fullmatch(number := without_unit(text := text.strip())):
         return float(number)
     return SWITCHES.get(text.lower())

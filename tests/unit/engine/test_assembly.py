@@ -9,14 +9,13 @@ from argand.engine.settings import EngineSettings
 from argand.engine.state.codec import seal, unseal
 from argand.engine.state.snapshot import Snapshot
 from argand.model.settings import MAX_FEATURES, ModelSettings
-from argand.readings.reading import Line
-from tests.support import MAPPING, blobs
+from tests.support import blobs, reading_in
 
 SENSORS = ("vib", "temp", "rpm")
 
 
 def piece(tag, value, second=0, asset="p7", **fields):
-    return MAPPING.reading({"asset": asset, "tag": tag, "value": value, "ts": second, **fields}, Line(1))
+    return reading_in({"asset": asset, "tag": tag, "value": value, "ts": second, **fields})
 
 
 def vectors(pieces, max_age_s=300):
@@ -32,7 +31,7 @@ def plant(assets, rounds):
     wide, pieces = [], []
     for second, scan in enumerate(blobs(rounds * len(assets), 3).reshape(rounds, -1, 3).tolist()):
         rows = {asset: dict(zip(SENSORS, row, strict=True)) for asset, row in zip(assets, scan, strict=True)}
-        wide += [MAPPING.reading({"asset": asset, "ts": second, **row}, Line(1)) for asset, row in rows.items()]
+        wide += [reading_in({"asset": asset, "ts": second, **row}) for asset, row in rows.items()]
         pieces += [piece(tag, row[tag], second, asset) for tag in SENSORS for asset, row in rows.items()]
     return wide, pieces
 

@@ -14,8 +14,8 @@ from argand.engine.state.migrations import VERSION
 from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.kafka.runtime.state_topic import Head, Progress
 from argand.model.settings import ModelSettings
-from argand.readings.reading import Line, Rejected
-from tests.support import MAPPING, blobs, reading, readings_of
+from argand.readings.reading import Rejected
+from tests.support import blobs, reading, reading_in, readings_of
 
 STREAM = [reading([1.0]), *readings_of(blobs(1)), reading({"odd": 1}), *readings_of(blobs(1200))]
 
@@ -85,7 +85,7 @@ def test_a_setting_from_a_newer_release_is_named(sealed, setting):
 
 
 def test_a_snapshot_shares_nothing_with_an_engine():
-    pieces = [MAPPING.reading({"tag": tag, "value": n}, Line(n)) for n in range(9) for tag in "abc"]
+    pieces = [reading_in({"tag": tag, "value": n}, n) for n in range(9) for tag in "abc"]
     first, second = Engine(ModelSettings()), Engine(ModelSettings())
     first.process(pieces[:10])
     before = seal(snapshot := first.snapshot())

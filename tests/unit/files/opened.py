@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from tempfile import TemporaryFile
 
 from argand.readings.files.opening import open_readings
 from argand.readings.files.settings import FileSettings
@@ -59,6 +60,17 @@ def start(pipe: Pipe, carry=None, **options):
 
 def read(*pieces: str | bytes, **options) -> Opened:
     file = start(Pipe(piece.encode() if isinstance(piece, str) else piece for piece in pieces), **options)
+    return _opened(file)
+
+
+def read_file(content: str | bytes, **options) -> Opened:
+    with TemporaryFile() as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)
+        stream.seek(0)
+        return _opened(open_readings(stream, FileSettings(**options), spool, can_wait=True))
+
+
+def _opened(file) -> Opened:
     rows = list(file.rows)
     return Opened(
         [row for _, row in rows if isinstance(row, Reading)],

@@ -1,7 +1,7 @@
 import pytest
 
 from argand.readings.files.errors import FileError
-from tests.unit.files.opened import read
+from tests.unit.files.opened import read, read_file
 
 MARCH_13_AT_14 = 1773410400000  # 2026-03-13T14:00:00Z
 
@@ -80,7 +80,20 @@ def test_one_date_shows_the_order_for_the_others():
     assert times == [MARCH_13_AT_14 - 86_400_000, MARCH_13_AT_14]
 
 
-@pytest.mark.parametrize("time", ["01/02/2026", "01/01/2026", "13/03/26", "46094.5", "20260313", "14:00:00"])
+@pytest.mark.parametrize(("time", "orders"), [("01/02/2026", "dmy or mdy"), ("13/03/26", "dmy or ymd")])
+def test_a_date_that_can_be_read_in_two_ways_stops_the_file(time, orders):
+    with pytest.raises(FileError, match=f"'time' has '{time}'.* --time-format {orders}, or --ignore time"):
+        read(f"time,a\n{time},1\n")
+
+
+def test_a_date_that_reads_the_same_in_either_order_stops_only_a_pipe_that_may_bring_others():
+    table = "time,a\n01/01/2026,1\n"
+    assert read_file(table).readings[0].ts == 1_767_225_600_000
+    with pytest.raises(FileError, match="--time-format dmy or mdy"):
+        read(table)
+
+
+@pytest.mark.parametrize("time", ["46094.5", "20260313", "14:00:00"])
 def test_a_time_that_takes_guessing_is_left_out(time):
     opened = read(f"time,a\n{time},1\n")
     assert (opened.readings[0].ts, opened.names) == (None, ("a",))

@@ -85,11 +85,15 @@ def test_another_encoding_is_read_when_named_and_refused_when_not(encoding):
         read(content)
 
 
-@pytest.mark.parametrize(("cell", "time_format"), [("14/03/26", "%d/%m/%y"), ("46095", "spreadsheet")])
-def test_a_time_in_doubt_names_the_option_that_settles_it(cell, time_format):
-    table = f"Date,a\n{cell},1\n"
+def test_a_day_count_names_the_option_that_settles_it():
+    table = "Date,a\n46095,1\n"
     assert read(table).readings[0].ts is None and "--time-format" in read(table).notes
-    assert read(table, time_format=time_format).readings[0].ts == START_MS
+    assert read(table, time_format="spreadsheet").readings[0].ts == START_MS
+
+
+@pytest.mark.parametrize("time_format", ["%d/%m/%y", "dmy"])
+def test_a_date_in_doubt_is_settled_by_the_option(time_format):
+    assert read("Date,a\n14/03/26,1\n", time_format=time_format).readings[0].ts == START_MS
 
 
 @pytest.mark.parametrize("content", ["what,value\n" + "a,1\nb,2\n" * 3, '{"name": "a", "value": 1}\n'])
@@ -138,8 +142,17 @@ def test_numbered_sensors_are_not_pooled():
         read("Sensor ID,value\n" + "1,2.4\n2,1480\n" * 2)
 
 
-def test_a_sensor_keeps_its_first_unit():
-    assert read("power,gap\n950 W,2 m\n1.5 kW,500 mm\n").values == [[950, 2], [1500, 0.5]]
+@pytest.mark.parametrize(
+    "content",
+    [
+        "power,gap\n950 W,2 m\n1.5 kW,500 mm\n",
+        '{"power": "950 W", "gap": "2 m"}\n{"power": "1.5 kW", "gap": "500 mm"}\n',
+    ],
+)
+def test_a_sensor_keeps_its_first_unit(content):
+    done = run_argand("map", "-", "--with-values", input=content)
+    values = [json.loads(line)["values"] for line in done.stdout.splitlines()]
+    assert values == [{"power": 950, "gap": 2}, {"power": 1500, "gap": 0.5}]
 
 
 def test_nan_in_a_json_array_costs_only_itself():
@@ -147,6 +160,6 @@ def test_nan_in_a_json_array_costs_only_itself():
 
 
 def test_peek_and_map_warn_of_a_lost_time_and_a_lost_decimal(tmp_path):
-    (path := tmp_path / "file").write_text('{"timestamp": "03/22/2026", "temp": "CeQ=", "a": 1}\n')
+    (path := tmp_path / "file").write_text('{"timestamp": "22 of March", "temp": "CeQ=", "a": 1}\n')
     peeked, told = run_argand("peek", path).stdout, run_argand("map", path).stderr
     assert all(remedy in text for remedy in ("--time-format", "decimal.handling.mode") for text in (peeked, told))

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from argand.readings.files.errors import FileError
-from argand.readings.messages import MessageReader, encode_reading
+from argand.readings.formats.standard import encode_reading
+from argand.readings.messages import MessageReader
 from argand.readings.settings import ReadingSettings
 from tests.support import FakeRecord
 from tests.unit.files.opened import read
@@ -61,9 +62,9 @@ def test_options_that_cannot_apply(options, cause):
 
 def test_day_counts_are_not_taken_for_epoch_seconds():
     table = "ts,a\n46095.333,1\n46095.334,2\n"
-    assert [reading.ts for reading in read(table).readings] == [None, None]
-    with pytest.raises(FileError, match="without guessing"):
-        read(table, time="ts")
+    for options in ({}, {"time": "ts"}):
+        with pytest.raises(FileError, match="without guessing; give --time-format spreadsheet or epoch"):
+            read(table, **options)
 
 
 def test_one_sensor_a_row():

@@ -180,18 +180,16 @@ async def test_a_bad_header_is_named(registry, headers, reason):
 
 
 @pytest.mark.parametrize("message_format", ["json", "avro"])
-async def test_json_schema_is_read_and_protobuf_is_named(registry, message_format):
-    def each_framing(schema_type, body, indexes=b""):
-        number = registry.add({"schema": "{}", "schemaType": schema_type})
-        guid = b"\1" + UUID(int=number).bytes + indexes
-        return [framed(number, indexes + body), guid + body, FakeRecord(body, headers=[("__value_schema_id", guid)])]
+async def test_json_schema_is_read(registry, message_format):
+    def each_framing(body):
+        number = registry.add({"schema": "{}", "schemaType": "JSON"})
+        guid = b"\1" + UUID(int=number).bytes
+        return [framed(number, body), guid + body, FakeRecord(body, headers=[("__value_schema_id", guid)])]
 
     decoding = Decoding(ReadingSettings(format=message_format), RegistrySettings(schema_registry=registry.url))
-    readings = await read(decoding, each_framing("JSON", json.dumps(P7).encode()))
+    readings = await read(decoding, each_framing(json.dumps(P7).encode()))
     assert [(each.key, features(each)) for each in readings] == [("p7", {"vib": 2.4, "rpm": 1480})] * 3
-    assert ["not JSON" in each.reason for each in await read(decoding, each_framing("JSON", b'{"vib":'))] == [True] * 3
-    rejections = await read(decoding, each_framing("PROTOBUF", b"\x08\x96\x01", indexes=b"\0"))
-    assert ["Protobuf" in each.reason for each in rejections] == [True] * 3
+    assert ["not JSON" in each.reason for each in await read(decoding, each_framing(b'{"vib":'))] == [True] * 3
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from argand.engine import wire
-from argand.readings.messages import MessageReader, encode_reading
-from argand.readings.plain import read_plain
+from argand.readings.formats.plain import read_plain
+from argand.readings.formats.standard import encode_reading
+from argand.readings.messages import MessageReader
 from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Reading, Rejected
 from argand.readings.settings import ReadingSettings
 from tests.support import FakeRecord
@@ -116,7 +117,7 @@ def test_the_fast_reader_agrees_with_the_wire_model(message):
     known = [complex(*value) if isinstance(value, tuple) else value for value in features if value is not None]
     parts = [value for value in entry.values if not math.isnan(value)]
     assert known == (list(map(complex, parts[::2], parts[1::2])) if entry.layout.is_complex else parts)
-    assert (entry.id, entry.key) == (defined.id, defined.key)
+    assert (entry.id, entry.key) == (defined.id, defined.key and defined.key.strip())
 
 
 @given(messages)

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from argand.engine.assembly import assemble
-from argand.readings.debezium import DECIMAL
-from argand.readings.influx import decode_influx
-from argand.readings.messages import encode_reading
+from argand.readings.formats.debezium import DECIMAL
+from argand.readings.formats.influx import decode_influx
+from argand.readings.formats.standard import encode_reading
 from argand.readings.reading import Line
 from tests.support import MAPPING
 from tests.unit.readings.test_sources import EIGHT, features, one, read

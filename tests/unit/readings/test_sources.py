@@ -14,8 +14,8 @@ from argand.engine.results import Result, encode, encode_rejection
 from argand.engine.settings import EngineSettings
 from argand.engine.state.codec import seal
 from argand.model.settings import ModelSettings
-from argand.readings.avro import decode_avro, read_schema
-from argand.readings.influx import decode_influx
+from argand.readings.formats.avro import decode_avro, read_schema
+from argand.readings.formats.influx import decode_influx
 from argand.readings.messages import MessageReader, decode_json
 from argand.readings.reading import Offset, Rejected
 from argand.readings.settings import ReadingSettings

@@ -132,6 +132,7 @@ class Snapshot(Storable):
     is_one_machine: bool = False  # of a shared map, so an import puts that back and leaves the rest
     incidents: list[IncidentRecord] = []
     labels: Labels = field(default_factory=Labels)
+    units: dict[str, str] = {}  # by sensor
 
 
 def pack_arrays(arrays: dict[str, np.ndarray]) -> dict[str, StoredArray]:

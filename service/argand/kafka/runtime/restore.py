@@ -100,7 +100,7 @@ class Restore:
         old = (
             ReadingSettings(**head.config.fields)
             if head
-            else ReadingSettings(key=fields.key, key_header=fields.key_header)
+            else ReadingSettings(key=fields.key, key_header=fields.key_header, ignore_kafka_key=fields.ignore_kafka_key)
         )
         self.output.add_effects(self.engine.follow_fields(old, fields))
 

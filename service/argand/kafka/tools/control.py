@@ -67,7 +67,8 @@ async def export_checkpoint(cluster: Cluster, names: ServiceNames) -> Snapshot:
         maps[WHOLE_TOPIC] = join(shares, lambda key: partition_for(key, len(shards)))
     vectors, labels = {key: each for shard in shards for key, each in shard.partial_vectors.items()}, shards[0].labels
     labels.add(label for shard in shards[1:] for label in shard.labels.numbered.values())
-    return Snapshot(settings, maps, vectors, labels=labels)
+    units = {name: unit for shard in reversed(shards) for name, unit in shard.units.items()}
+    return Snapshot(settings, maps, vectors, labels=labels, units=units)
 
 
 async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition) -> Snapshot:

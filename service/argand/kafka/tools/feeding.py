@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import KeyAndValue, Topic, Writer
-from argand.readings.messages import encode_reading
+from argand.readings.formats.standard import encode_reading
 from argand.readings.reading import Reading
 
 

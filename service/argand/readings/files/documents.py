@@ -1,18 +1,34 @@
 """This module reads JSON that runs over several lines."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
+from argand.readings.fields import kind_of_text
 from argand.readings.files.errors import FileError
+from argand.readings.files.lines import MAX_LINE_LENGTH
+from argand.readings.names import MACHINE_NAMES, bare
+from argand.readings.plan import MANY_READINGS
+from argand.readings.reading import quoted
 
+MAX_VALUE_LENGTH = 4 * 1024 * 1024  # A longer value is not held whole.
+MAX_OTHER_ITEMS = 100  # Another list in such a value may describe the rows, if it is no longer than this.
 _NOT_FINITE = re.compile(r'(?<![\w"-])-?(NaN|Infinity)(?![\w"])')
 
 
 def opens_document(text: str) -> bool:
     """Whether text begins with a JSON value that its first line does not close."""
     line = text.lstrip().partition("\n")[0].strip()
-    return line in ("[", "{") or ("".join(line[:100].split()).startswith(("[{", "[[")) and not line.endswith("]"))
+    if len(line) > MAX_LINE_LENGTH:
+        return line.startswith(("{", "["))
+    start = "".join(line[:100].split())
+    return (
+        line in ("[", "{")
+        or (line.endswith(("[", "{")) and start.startswith('{"'))
+        or (start.startswith(("[{", "[[")) and not line.endswith("]"))
+    )
 
 
 def _with_nulls(texts: Iterator[str]) -> Iterator[str]:
@@ -30,17 +46,73 @@ def document_items(texts: Iterator[str], is_array: bool) -> Iterator[tuple[int, 
     """The items of an array, or else each whole value, numbered from 1."""
     import ijson
 
-    items, number = ijson.sendable_list(), 0
+    items, number, unfinished = ijson.sendable_list(), 0, list[bytes]()
     parser = ijson.items_coro(items, "item" if is_array else "", use_float=True, multiple_values=True)
+    chunks = (text.encode() for text in _with_nulls(texts) if text)
     try:
-        for text in _with_nulls(texts):
-            if text:
-                parser.send(text.encode())
+        for chunk in chunks:
+            parser.send(chunk)
+            unfinished = [] if items else [*unfinished, chunk]
             yield from enumerate(items, number + 1)
             number += len(items)
             items.clear()
+            if sum(map(len, unfinished)) > MAX_VALUE_LENGTH:
+                if number or is_array:
+                    raise FileError(f"item {number + 1} is longer than the limit of {MAX_VALUE_LENGTH} bytes")
+                del parser
+                for number, row in enumerate(_rows_of_long_object(unfinished, chunks), 1):
+                    yield number, row
+                return
         parser.close()
     except (ijson.JSONError, ValueError) as error:
         yield from enumerate(items, number + 1)
         cause = ascii(str(error).partition("\n")[0][:100])
         raise FileError(f"cannot read the JSON after item {number + len(items)}: {cause}") from None
+
+
+def _events(chunks: Iterator[bytes]) -> Iterator[tuple[str, str, Any]]:
+    """Yield each event's path, kind and value. The path of a list's items ends in `item`."""
+    import ijson
+
+    events = ijson.sendable_list()
+    parser = ijson.parse_coro(events, use_float=True)
+    for chunk in chunks:
+        if not chunk:
+            parser.close()
+        else:
+            parser.send(chunk)
+        yield from events
+        events.clear()
+
+
+def _rows_of_long_object(start: list[bytes], rest: Iterator[bytes]) -> Iterator[dict[str, Any]]:
+    """Yield the objects in its one long list, each with the text fields that came before that list."""
+    import ijson
+
+    lengths = Counter(
+        path for path, event, _ in _events(iter(start[:4])) if event == "start_map" and path.endswith(".item")
+    )
+    rows_path = next((path for path, length in lengths.most_common(1) if length >= MANY_READINGS), "")
+    remedy = "save its readings as one list of objects, as JSON Lines or as a table"
+    if not rows_path or ".item." in rows_path:
+        raise FileError(f"the JSON is one object of over {MAX_VALUE_LENGTH} bytes, and not a list of rows; {remedy}")
+    words, row, others = dict[str, str](), None, Counter[str]()
+    for path, event, value in _events(chain(start, rest, [b""])):
+        if row is None and path == rows_path and event == "start_map":
+            row = ijson.ObjectBuilder()
+        if row is not None:
+            row.event(event, value)
+            if event == "end_map" and path == rows_path:
+                yield words | row.value
+                row = None
+        elif event == "string" and rows_path.startswith(path[: path.rfind(".") + 1]) and not _is_value(path, value):
+            words[path.rpartition(".")[2]] = value
+        elif event == "start_map" and path.endswith(".item"):
+            others[path] += 1
+            if others[path] > MAX_OTHER_ITEMS:
+                raise FileError(f"the JSON has a second long list, {quoted(path.removesuffix('.item'))}; {remedy}")
+
+
+def _is_value(path: str, text: str) -> bool:
+    """A time or a number beside the rows is about them all, and belongs to none. A machine may have a number."""
+    return bare(path.rpartition(".")[2]) not in MACHINE_NAMES and kind_of_text(text, None) != "text"

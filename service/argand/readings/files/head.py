@@ -3,17 +3,17 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median_high
 
 from argand.model.settings import MAX_FEATURES
-from argand.readings.files.dates import is_date
 from argand.readings.files.errors import FileError
 from argand.readings.files.lines import NumberedLine
 from argand.readings.files.numbers import is_number, is_text, meanings
 from argand.readings.files.records import SPACES, NumberedRow, split_line, split_records
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import quoted
+from argand.readings.times import DATE
 from argand.readings.values import UNIT
 
 # Commas and spaces come last because they also occur inside the numbers and dates of other tables.
@@ -48,8 +48,9 @@ def find_head(lines: list[NumberedLine], settings: FileSettings) -> Head:
     records = [record for record in split_records(lines, separator) if not is_blank(record[1])]
     if records and (width := median_high(len(cells) for _, cells in records)) > MAX_COLUMNS:
         raise FileError(f"{width} columns are more than the limit of {MAX_COLUMNS}, or {MAX_FEATURES} features")
-    start = _first_full_row(records[:HEAD_LINES])
-    header = None if settings.header == "no" else _header(records, start, settings.header == "yes")
+    above = _start_of_longest_table(records)
+    start = above + _first_full_row(records[above : above + HEAD_LINES])
+    header = None if settings.header == "no" else _header(records, above, start, settings.header == "yes")
     notes = []
     if header is None:
         while start and _starts_with_value(records[start - 1][1]):
@@ -58,10 +59,10 @@ def find_head(lines: list[NumberedLine], settings: FileSettings) -> Head:
         notes.append("No header, so the columns are numbered; use --header yes if the first row names them.")
     else:
         names, titles, rows = _names(records[header][1], separator), records[:header], records[header + 1 :]
-        if header + 1 < start and _is_units(rows[0][1]):
-            notes.append(f"Skipped line {rows.pop(0)[0]}: a row of units.")
-            while rows[0][0] < records[start][0] and not any(is_number(c) or is_date(c) for c in rows[0][1]):
-                notes.append(f"Skipped line {rows.pop(0)[0]}: more about the columns.")
+        about = list(takewhile(lambda row: not has_values(row[1]), records[header + 1 : start]))
+        for line, cells in about if any(_is_units(cells) for _, cells in about) else ():
+            notes.append(f"Skipped line {line}: {'a row of units' if _is_units(cells) else 'more about the columns'}.")
+            del rows[0]
     if titles:
         notes.insert(0, f"Skipped {len(titles)} line(s) above the table, starting with {quoted(lines[0][1])}.")
     if not rows:
@@ -78,6 +79,19 @@ def _mismatch(row: NumberedRow, width: int) -> str:
     if width == 1 and is_number(",".join(cells)):
         return f"line {line}: {quoted(','.join(cells))} is one number with --decimal comma and two with --header no"
     return f"line {line} has {len(cells)} cells, but the header has {width}; use --header no if that is a title"
+
+
+def is_date(cell: str) -> bool:
+    return bool(DATE.fullmatch(cell.strip()))
+
+
+def has_values(cells: list[str]) -> bool:
+    return any(is_number(cell) or is_date(cell) for cell in cells)
+
+
+def is_header(cells: list[str]) -> bool:
+    """Say whether a row among others has only names, which all differ."""
+    return len(set(cells)) == len(cells) > 1 and all(map(is_text, cells)) and not has_values(cells)
 
 
 def is_blank(cells: list[str]) -> bool:
@@ -106,6 +120,17 @@ def _splits_into_numbers(line: str, separator: str) -> bool:
     return sum(map(is_number, cells)) * 2 > len(cells) if separator == SPACES else any(map(is_number, cells))
 
 
+def _start_of_longest_table(records: list[NumberedRow]) -> int:
+    """Another table begins with a header below a blank line. A summary above the readings is shorter than they are."""
+    starts = [
+        at for at in range(1, len(records)) if records[at][0] > records[at - 1][0] + 1 and is_header(records[at][1])
+    ]
+    starts = [at for at in starts if any(has_values(cells) for _, cells in records[:at])]
+    if not starts or any(records[starts[0]][1] == cells for _, cells in records[: starts[0]]):
+        return 0
+    return max(pairwise([0, *starts, len(records)]), key=lambda table: table[1] - table[0])[0]
+
+
 def _first_full_row(records: list[NumberedRow]) -> int:
     """The first record with most of a usual row's numbers, which a title such as `Rate,100` has not."""
     counts = [sum(map(is_number, cells)) for _, cells in records]
@@ -122,20 +147,21 @@ def _first_full_row(records: list[NumberedRow]) -> int:
     return next(index for index in full if not is_preamble(records[index][1]))
 
 
-def _header(records: list[NumberedRow], start: int, is_certain: bool) -> int | None:
+def _header(records: list[NumberedRow], top: int, start: int, is_certain: bool) -> int | None:
     """The record that best puts names above the first full row's numbers."""
     row = records[start][1]
     numeric = [index for index, cell in enumerate(row) if is_number(cell)]
 
-    def merit(index: int) -> tuple[int, bool]:
+    def merit(index: int) -> tuple[int, bool, bool, bool]:
         line, cells = records[index]
         named = _names_above(numeric, cells)
         if _filled_width(cells) == _filled_width(row) - 1:  # perhaps R's, which starts at the second column
             named = max(named, _names_above([column - 1 for column in numeric], cells))
         is_next_to_table = records[index + 1][0] == line + 1
-        return named, is_next_to_table
+        names = [cell for cell in cells if cell.strip()]
+        return named, 2 * len(set(names)) > len(names), len(cells) >= _filled_width(row), is_next_to_table
 
-    candidates = [index for index in range(start) if not any(map(is_date, records[index][1][:1]))]
+    candidates = [index for index in range(top, start) if not any(map(is_date, records[index][1][:1]))]
     # Of equals the first is the header and the others are units or bad rows, but one cell may as well be a title.
     best = max(reversed(candidates) if len(row) == 1 else candidates, key=merit, default=None)
     if best is not None and merit(best)[0] * 2 > len(numeric):
@@ -172,8 +198,7 @@ def _is_numbered_header(cells: list[str], following: list[NumberedRow]) -> bool:
 def _is_units(cells: list[str]) -> bool:
     if cells and not "".join(cells).strip("- "):
         return True
-    has_values = any(is_number(cell) or is_date(cell) for cell in cells)
-    return not has_values and any(_UNIT.fullmatch(cell.strip()) for cell in cells if is_text(cell))
+    return not has_values(cells) and any(_UNIT.fullmatch(cell.strip()) for cell in cells if is_text(cell))
 
 
 def _names(cells: list[str], separator: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from argand.readings.files.lines import NumberedLine
-from argand.readings.influx import decode_influx
+from argand.readings.formats.influx import decode_influx
 from argand.readings.messages import Decode
 from argand.readings.reading import Rejected
 

@@ -5,33 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from argand.model.settings import MAX_FEATURES
 from argand.readings.files.errors import FileError
 from argand.readings.reading import Rejected, quoted
-from argand.readings.values import SWITCHES, conversion, unit_of, without_unit
+from argand.readings.values import SWITCHES, unit_of, without_unit
 
 UNKNOWN = frozenset(
-    {
-        "",
-        "na",
-        "n/a",
-        "#n/a",
-        "<na>",
-        "null",
-        "none",
-        "\\n",
-        "?",
-        "-",
-        "--",
-        "–",
-        "—",
-        "unavailable",
-        "unknown",
-        "#value!",
-        "#div/0!",
-        "#ref!",
-        "#num!",
-    }
+    {"", "na", "n/a", "<na>", "null", "none", "\\n", "?", "-", "--", "–", "—", "unavailable", "unknown"}
+    | {"#n/a", "#value!", "#div/0!", "#ref!", "#num!"}
 )
 _WORDS = SWITCHES | {sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
 _LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
@@ -88,7 +68,6 @@ class NumberReader:
     def __init__(self, decimal: str | None, separator: str) -> None:
         self.decimal = decimal
         self._points_may_group = separator == ";"  # the separator of the places that write 1.234,5
-        self._units: dict[str, str] = {}  # each sensor's first
 
     def settle(self, sample: Iterable[tuple[int, str]]) -> None:
         """Take the mark that most of these cells show; each comes with its line."""
@@ -118,7 +97,8 @@ class NumberReader:
             return None
         return values if len(values) == len(cells) and math.isfinite(sum(values)) else None
 
-    def read(self, name: str, cell: str) -> float | None:
+    def read(self, name: str, cell: str) -> float | str | None:
+        """A number with a unit is returned as a message would have it."""
         if plain := self.read_plain([cell]):
             return plain[0]
         if not (values := meanings(cell)):  # a bad value costs only itself
@@ -134,11 +114,8 @@ class NumberReader:
         if value is None:
             cause = f"but the file is read with a decimal {self.decimal} (see --decimal)"
             raise Rejected("bad_field", f"column {quoted(name)} is {quoted(cell)}, {cause}")
-        if (unit := unit_of(cell.translate(_TYPOGRAPHY).strip())) and (
-            name in self._units or len(self._units) < MAX_FEATURES
-        ):
-            value *= conversion(unit, self._units.setdefault(name, unit))  # dashboards go from 950 W to 1.1 kW
-        return value if math.isfinite(value) else None
+        unit = unit_of(cell.translate(_TYPOGRAPHY))
+        return f"{value!r} {unit}" if unit and math.isfinite(value) else value
 
     def _in_doubt(self, cell: str, values: dict[str, float]) -> bool:
         return len(values) == 2 and ("," in cell or ("." in cell and self._points_may_group))

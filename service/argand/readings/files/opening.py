@@ -1,24 +1,28 @@
 """The way in: a stream of bytes to its readings."""
 
 import io
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import IO
 
+from argand.readings.applying import Observer
+from argand.readings.files.checking import Rows, checked
 from argand.readings.files.documents import document_items, opens_document
 from argand.readings.files.errors import FileError
-from argand.readings.files.fields import Observer
 from argand.readings.files.head import NoRows, find_head
-from argand.readings.files.lines import Lines, as_text, plain_chunks
+from argand.readings.files.lines import MAX_LINE_LENGTH, Lines, as_text, plain_chunks
 from argand.readings.files.message_lines import decoded, is_influx, is_json_lines
-from argand.readings.files.messages import Messages
+from argand.readings.files.notes import notes_on
 from argand.readings.files.order import Ordering, in_time_order, sampled, watched
 from argand.readings.files.settings import FileSettings
-from argand.readings.files.table import Table
+from argand.readings.files.table import Table, table_rows
 from argand.readings.files.workbook import WORKBOOK_STARTS, sheet_as_text
-from argand.readings.influx import decode_influx
-from argand.readings.messages import decode_json
+from argand.readings.formats.influx import decode_influx
+from argand.readings.formats.json_text import decode_json
+from argand.readings.mapping import FieldMapping
 from argand.readings.reading import Entry, Line
 
 PARQUET_START = b"PAR1\x15"  # the magic, and the byte that opens any page: a table's first column may be PAR1
@@ -33,13 +37,13 @@ class FileReadings:
     """`rows` has an item for each data row or item of a batch. `notes` tells of those that have been taken."""
 
     rows: Iterator[tuple[Line, Entry]]
-    reader: Table | Messages
-    remarks: list[str] = field(default_factory=list)
+    describe: Callable[[], list[str]]
+    remarks: list[str]
     ordering: Ordering = field(default_factory=Ordering)
 
     @property
     def notes(self) -> list[str]:
-        return self.reader.notes + self.remarks
+        return self.describe() + self.remarks
 
 
 def open_readings(
@@ -57,22 +61,26 @@ def open_readings(
     as far as it takes to put it in time order, unless only a sample is wanted. On any other, this waits for a header
     and one row, and no more.
     """
-    if settings.format == "avro":
-        raise FileError("--format avro is for topics; a file is a table, JSON Lines, Influx lines or Parquet")
+    if settings.format not in ("json", "influx"):
+        raise FileError(f"--format {settings.format} is for topics; a file is a table, JSON, Influx lines or Parquet")
     if settings.key_header:
         raise FileError("--key-header is for topics, as a file has no Kafka headers; --key names a field")
-    opened = _open(plain_chunks(stream), settings, spool, carry, observe)
+    remarks: list[str] = []
+    found = _open(plain_chunks(stream), settings, spool, carry)
+    mapping, rows = checked(found, settings, observe, can_wait, remarks if is_sample else None)
+
+    def describe() -> list[str]:
+        return found.notes + notes_on(mapping.applier, mapping.settings, carry)
+
     if not can_wait:
-        return replace(opened, rows=watched(opened.rows, opened.remarks))
+        return FileReadings(watched(rows, remarks), describe, remarks)
     if is_sample:
-        return replace(opened, rows=sampled(opened.rows, opened.remarks))
-    rows, ordering = in_time_order(opened.rows, opened.remarks)
-    return replace(opened, rows=rows, ordering=ordering)
+        return FileReadings(sampled(rows, remarks), describe, remarks)
+    rows, ordering = in_time_order(rows, remarks)
+    return FileReadings(rows, describe, remarks, ordering)
 
 
-def _open(
-    rest: Iterator[bytes], settings: FileSettings, spool: Spool, carry: str | None, observe: Observer | None
-) -> FileReadings:
+def _open(rest: Iterator[bytes], settings: FileSettings, spool: Spool, carry: str | None) -> Rows:
     start = b""
     for chunk in rest:
         start += chunk
@@ -83,34 +91,39 @@ def _open(
         from argand.readings.files.parquet import Parquet
 
         parquet = Parquet(spool(chunks))
-        messages = Messages("Parquet", parquet.completed(settings), carry, observe)
-        return FileReadings(messages.rows(parquet.messages()), messages)
+        reader = partial(FieldMapping, carry=carry, unused=parquet.unused)
+        return Rows(parquet.messages(), reader, None, ["Read as Parquet."])
     if start.startswith(WORKBOOK_STARTS):
         sheet, note = sheet_as_text(b"".join(chunks))
-        return replace(_open_text(Lines(iter([sheet])), settings, carry, observe), remarks=[note])
-    texts = as_text(chunks, settings.encoding)
-    first = next(texts, "")
+        found = _open_text(Lines(iter([sheet])), settings, carry)
+        return found._replace(arrived=None, notes=[note, *found.notes])
+    texts, first = as_text(chunks, settings.encoding), ""
+    for text in texts:  # JSON may be all on one line, however long it is.
+        first += text
+        if "\n" in first or len(first) > MAX_LINE_LENGTH or not first.lstrip().startswith(("{", "[")):
+            break
     if opens_document(first):
-        messages = Messages("one JSON document", settings, carry, observe)
         items = document_items(chain([first], texts), is_array=first.lstrip().startswith("["))
-        return FileReadings(messages.rows(items), messages)
-    return _open_text(Lines(chain([first], texts)), settings, carry, observe)
+        return Rows(items, partial(FieldMapping, carry=carry, max_items=math.inf), 1, ["Read as one JSON document."])
+    return _open_text(Lines(chain([first], texts)), settings, carry)
 
 
-def _open_text(lines: Lines, settings: FileSettings, carry: str | None, observe: Observer | None) -> FileReadings:
-    problem = FileError("the file is empty")
+def _open_text(lines: Lines, settings: FileSettings, carry: str | None) -> Rows:
+    problem, reader = FileError("the file is empty"), partial(FieldMapping, carry=carry)
     while lines.extend_sample():
         if settings.format != "influx" and is_json_lines(lines.sample):
-            messages = Messages("JSON Lines", settings, carry, observe)
-            return FileReadings(messages.rows(decoded(lines, decode_json)), messages)
+            return Rows(decoded(lines, decode_json), reader, len(lines.sample), ["Read as JSON Lines."])
         if settings.format == "influx" or is_influx(line.encode() for _, line in lines.sample[:INFLUX_SAMPLE_LINES]):
-            messages = Messages("Influx line protocol", settings, carry, observe)
-            points = (line for line in lines if not line[1].lstrip().startswith("#"))
-            return FileReadings(messages.rows(decoded(points, decode_influx)), messages)
+            points, arrived = (line for line in lines if _is_point(line)), sum(map(_is_point, lines.sample))
+            return Rows(decoded(points, decode_influx), reader, arrived, ["Read as Influx line protocol."])
         try:
-            table = Table(find_head(lines.sample, settings), settings, carry, observe)
+            head = find_head(lines.sample, settings)
         except NoRows as error:
             problem = error
         else:
-            return FileReadings(table.rows(lines), table)
+            return Rows(table_rows(head, lines), partial(Table, head, carry, head.notes), len(head.sample), head.notes)
     raise problem
+
+
+def _is_point(line: tuple[int, str]) -> bool:
+    return not line[1].lstrip().startswith("#")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from argand.readings.files.errors import FileError
+from argand.readings.files.errors import FileError, raising
 from argand.readings.files.held_rows import HeldRows, Row
 from argand.readings.files.survey import Arrangement, MachineSurvey, SensorSurvey
 from argand.readings.reading import Reading
@@ -41,7 +41,7 @@ def in_time_order(rows: Iterator[Row], notes: list[str]) -> tuple[Iterator[Row],
     if arrangement := survey.finish() if survey else None:
         notes.append(f"Sorted by time, as its rows were {arrangement}.")
     ordered = held.by_time() if arrangement else held.as_they_came()
-    return chain(ordered, _raising(failure)), Ordering(held.count, arrangement)
+    return chain(ordered, raising(failure)), Ordering(held.count, arrangement)
 
 
 def sampled(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
@@ -80,10 +80,3 @@ def _survey_for(row: Row) -> MachineSurvey | None:
     if not isinstance(entry := row[1], Reading):
         return None
     return SensorSurvey() if entry.is_piecemeal and not entry.ends_round else MachineSurvey()
-
-
-def _raising(failure: FileError | None) -> Iterator[Row]:
-    """The rows before the damage in a file still count, so it is told after them."""
-    if failure:
-        raise failure
-    yield from ()

@@ -11,9 +11,7 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from argand.readings.files.errors import FileError
-from argand.readings.files.fields import listed
-from argand.readings.names import TIME_FIELDS
-from argand.readings.settings import ReadingSettings
+from argand.readings.reading import listed
 from argand.readings.times import EPOCH, FIRST_MS, LAST_MS
 
 BUFFER_BYTES = 64 * 1024  # for each column; with none, a whole row group is read at once
@@ -34,16 +32,9 @@ class Parquet:
             indexes = (schema.pandas_metadata or {}).get("index_columns", ())
             self._schema = pa.schema([field.with_type(_plain_type(field.type)) for field in schema])
             self._counts = pa.schema([field.with_type(_plain_type(field.type, pa.int64())) for field in self._schema])
-        self._indexes = tuple(name for name in indexes if name in schema.names)
+        self.unused = {name: "row names" for name in indexes if name in schema.names}  # pandas keeps its index so.
         if len(set(schema.names)) < len(schema.names):
             raise FileError(f"two columns have the same name: {listed(schema.names)}")
-
-    def completed(self, settings: ReadingSettings) -> ReadingSettings:
-        """With what the schema tells: pandas' index is no feature, and a timestamp is the time whatever its name."""
-        names = [name for name in self._schema.names if name not in settings.ignore]
-        times = [name for name in names if types.is_timestamp(self._schema.field(name).type)]
-        time = settings.time or (times[0] if times and set(TIME_FIELDS).isdisjoint(names) else None)
-        return settings.model_copy(update={"time": time, "ignore": settings.ignore + self._indexes})
 
     def messages(self) -> Iterator[tuple[int, Any]]:
         convert, number = _struct_converter(list(self._schema)), 1

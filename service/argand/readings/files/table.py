@@ -1,152 +1,177 @@
-"""The rows of a table, as readings."""
+"""This module reads a table's rows by the plan that a message with its columns would get."""
 
-import math
-from array import array
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from argand.readings.features import read_features
-from argand.readings.files.columns import Column, choose_columns
-from argand.readings.files.dates import zone_ms
-from argand.readings.files.fields import Field, Observer, Role
-from argand.readings.files.head import ANNOTATIONS, Head, fit, is_blank
+from argand.readings.applying import Labels, Observer
+from argand.readings.fields import Field, Kind, judge_for, kind_of_text
+from argand.readings.files.errors import FileError
+from argand.readings.files.head import ANNOTATIONS, Head, fit, is_blank, is_header
 from argand.readings.files.lines import NumberedLine
-from argand.readings.files.numbers import UNKNOWN, NumberReader, is_number, is_text, is_unknown, meanings
+from argand.readings.files.notes import notes_on, options_given
+from argand.readings.files.numbers import NumberReader, is_number, is_text, is_unknown, meanings
 from argand.readings.files.records import split_records
 from argand.readings.files.settings import FileSettings
+from argand.readings.formats.envelopes import FLAT
 from argand.readings.mapping import FieldMapping
-from argand.readings.reading import MAX_TEXT_LENGTH, Entry, Layout, Line, Reading, Rejected, quoted
-from argand.readings.settings import ReadingSettings
-from argand.readings.shapes import is_good
-from argand.readings.times import epoch_ms
+from argand.readings.plan import Plan, decide
+from argand.readings.reading import Entry, Rejected, Source, listed, quoted
 
 TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Average", "Mean"})
-MAX_QUALITIES_NOTED = 5
 SURE_AFTER_ROWS = 10
-QUALITIES = dict.fromkeys(UNKNOWN, None) | {"true": True, "false": False}
 
 
-class Table:
-    def __init__(self, head: Head, settings: FileSettings, carry: str | None, observe: Observer | None) -> None:
-        self._head, self._observe = head, observe
-        self._width = len(head.names)
-        self._columns = columns = choose_columns(head, settings, carry)
-        self._names = [column.name for column in columns.features]
-        self._layout = Layout.shared(len(self._names), tuple(self._names), False)
-        self._indexes = [column.index for column in columns.features]
-        self._all_are_features = self._indexes == list(range(self._width))
-        self._roles: dict[int, Role] = {column.index: role for role, used in columns.roles().items() for column in used}
-        self._usual_first_cells = {cells[0] for _, cells in head.sample[:-1]}
-        self._sensors = FieldMapping(ReadingSettings(sensor="name", feature=settings.feature, ignore=settings.ignore))
-        self._noted_qualities: set[str] = set()
-        self._numbers = NumberReader(settings.decimal, head.separator)
-        self._numbers.settle((line, cells[index]) for line, cells in head.sample for index in self._indexes)
-        self._never_numeric = {column.name for column in columns.features if not column.values}
-        self._perhaps_numeric = columns.texts if len(head.sample) < SURE_AFTER_ROWS else []
-        self._zone_ms = zone_ms(columns.time[-1].name, columns.time[-1].values) if columns.time else 0
-        self.notes = head.notes + columns.notes
-
-    def rows(self, lines: Iterable[NumberedLine]) -> Iterator[tuple[Line, Entry]]:
-        body = (line for line in lines if line[0] >= self._head.first_line and not line[1].startswith(ANNOTATIONS))
-        for number, cells in split_records(body, self._head.separator):
-            line = Line(number)
-            try:
-                fitted = cells if len(cells) == self._width else self._fitted(cells)
-                reading = self._reading(fitted, line)
-                if reading and (carried := self._columns.carried):
-                    reading.carried = fitted[carried.index].strip() or None
-                if self._observe and not self._observe({c.name: self._field(c, fitted) for c in self._columns.every}):
-                    self._observe = None
-                yield line, reading
-            except Rejected as rejected:
-                if not is_blank(cells) and not self._repeats_header(cells):
-                    yield line, rejected
-
-    def _reading(self, cells: list[str], line: Line) -> Reading | None:
-        if cells[0] in TOTALS and not any(map(is_text, cells[1:])) and cells[0] not in self._usual_first_cells:
-            raise Rejected("bad_field", f"{quoted(cells[0])} sums up other rows and is not a reading")
-        columns = self._columns
-        own_id = _label(columns.id, cells) if columns.id else None
-        key = _label(columns.key, cells) if columns.key else None
-        if columns.tags:
-            key = ",".join(_label(column, cells) or "" for column in columns.tags)[:MAX_TEXT_LENGTH]
-        if columns.sensor:
-            return self._piece(columns.sensor, cells, line, own_id, key)
-        features = cells if self._all_are_features else [cells[index] for index in self._indexes]
-        plain = self._numbers.read_plain(features)
-        if plain is None or self._never_numeric:
-            layout, values = read_features(self._read_one_by_one(features))
+def table_rows(head: Head, lines: Iterable[NumberedLine]) -> Iterator[tuple[int, list[str] | Rejected]]:
+    """Yield each row's line with a cell for each column, or with the reason why it is no row of this table."""
+    width, own_names = len(head.names), [name for name in head.names if name]
+    first_cells, last_line, other_table = {cells[0] for _, cells in head.sample[:-1]}, head.first_line, 0
+    names, odd_cells = set(own_names), {"", *TOTALS, *own_names}
+    body = (line for line in lines if line[0] >= head.first_line and not line[1].startswith(ANNOTATIONS))
+    for line, cells in split_records(body, head.separator):
+        follows_gap, last_line = line > last_line + 1, line
+        is_usual = len(cells) == width and cells[0].strip() not in odd_cells and cells[-1].strip() not in names
+        if is_usual and not (follows_gap or other_table):
+            yield line, cells
+        elif is_blank(cells):
+            last_line = 0
+        elif own_names and _names_in(cells) == own_names:  # Files have been joined end to end.
+            other_table = 0
+        elif other_table := other_table or line * ((follows_gap or not names.isdisjoint(cells)) and is_header(cells)):
+            yield line, Rejected("malformed", f"it belongs to another table, which begins on line {other_table}")
+        elif not cells:
+            yield line, Rejected("malformed", "a quoted cell is not closed, or is too long")
+        elif not (fitted := fit(cells, width)):
+            yield line, Rejected("malformed", f"the row has {len(cells)} cell(s), but the table has {width} column(s)")
+        elif cells[0] in TOTALS and cells[0] not in first_cells and not any(map(is_text, cells[1:])):
+            yield line, Rejected("bad_field", f"{quoted(cells[0])} sums up other rows and is not a reading")
         else:
-            layout, values = self._layout, array("d", plain)
+            yield line, fitted
+
+
+def _names_in(cells: list[str]) -> list[str]:
+    return [name for cell in cells if (name := cell.strip().strip('\ufeff"'))]
+
+
+class Table(FieldMapping):
+    """Its messages are rows of cells. Their kinds are judged once, by the first rows."""
+
+    def __init__(
+        self, head: Head, carry: str | None, notes: list[str], settings: FileSettings, observe: Observer | None = None
+    ) -> None:
+        self._names, self._notes = _distinct(head.names), notes
+        columns = [
+            [row[at].strip() for _, row in head.sample if not is_unknown(row[at])] for at in range(len(head.names))
+        ]
+        unused = {
+            name: "empty"
+            for name, own, cells in zip(self._names, head.names, columns, strict=True)
+            if not (own or cells)
+        }
+        if head.names[0].startswith("Unnamed: ") or not head.names[0]:
+            unused[self._names[0]] = "row names"
+        super().__init__(settings, carry, unused if any(head.names) else {}, observe and self._as_numbers(observe))
+        fields = [Field((name,), _kind(name, columns[at], settings), at) for at, name in enumerate(self._names)]
+        self._plan = plan = decide(fields, FLAT, settings, carry, unused if any(head.names) else {})
+        self._check(carry)
+        self._numbers = NumberReader(settings.decimal, head.separator)
+        self._numbers.settle((line, row[slot.place]) for line, row in head.sample for slot in plan.features)
+        self._labels_at = [
+            slot.place for slot in plan.slots if slot.role in ("key", "id", "sensor") or slot is plan.carried
+        ]
+        self._words_at = [slot.place for slot in plan.slots if slot.role in ("time", "quality")]
+        self._perhaps_numeric = [
+            slot for slot in plan.slots if slot.reason == "text" and len(head.sample) < SURE_AFTER_ROWS
+        ]
+
+    def entries(self, message: Any, source: Source, key: str | None = None, ts: int | None = None) -> list[Entry]:
+        plan, cells = self._plan, message
+        if plan.packed or type(cells) is not list:
+            return super().entries(dict(zip(self._names, cells, strict=True)) if type(cells) is list else cells, source)
+        values = cells.copy() if self._labels_at or self._words_at else cells
+        for place in self._labels_at:
+            values[place] = cells[place].strip() or None
+        for place in self._words_at:
+            values[place] = None if is_unknown(cells[place]) else cells[place].strip()
         if self._perhaps_numeric:
-            self._warn_of_numbers(cells, line)
-        return Reading(layout, values, own_id, key, self._time(cells) if columns.time else None, line)
+            self._warn_of_numbers(cells, source)
+        try:
+            own = plan.pick(cells)
+            features: Sequence[Any] = self._numbers.read_plain(own) or [
+                self._numbers.read(s.name, cells[s.place]) for s in plan.features
+            ]
+            return [self.applier.reading(plan, values, Labels(source), features)]
+        except Rejected as rejected:
+            return [rejected.detached()]
 
-    def _piece(
-        self, sensor: Column, cells: list[str], line: Line, own_id: str | None, key: str | None
-    ) -> Reading | None:
-        """The mapping says whether the value counts, and only then is it read: a bad one is often not a number."""
-        if (name := _label(sensor, cells)) is None:
-            raise Rejected("bad_field", f"column {quoted(sensor.name)} names no sensor")
-        quality = cells[self._columns.quality.index].strip().lower() if self._columns.quality else ""
-        is_known = is_good(
-            QUALITIES.get(quality, quality), self._columns.quality.name if self._columns.quality else None
+    def _check(self, carry: str | None) -> None:
+        plan, settings, columns = self._plan, self.settings, f"the columns are {listed(self._names)}"
+        given = options_given(settings, carry) | (
+            {settings.value: "--value"} if plan.sensor and not plan.features else {}
         )
-        message = {"name": name, "value": 0, "quality": is_known, "id": own_id}
-        piece = self._sensors.reading(message, line, key, self._time(cells) if self._columns.time else None)
-        if piece and not math.isnan(piece.values[0]):
-            value = self._numbers.read(name, next(filter(None, (cells[i].strip() for i in self._indexes)), ""))
-            piece.values[0] = math.nan if value is None else value
-        elif piece and quality not in self._noted_qualities and len(self._noted_qualities) < MAX_QUALITIES_NOTED:
-            self._noted_qualities.add(quality)
-            self.notes.append(f"Values of the quality {quoted(quality)} are unknown, first on {line}.")
-        return piece
+        for name, option in given.items():
+            may_name_sensor = (plan.sensor or plan.packed) and option in ("--feature", "--ignore")
+            if name not in plan.matched and not may_name_sensor and not (plan.packed and option != "--sensor"):
+                raise FileError(f"{option} {quoted(name)} matches no column; {columns}")
+        if plan.problem:
+            raise FileError(plan.problem.reason)
+        if not (plan.features or plan.packed):
+            self.applier.note(plan)
+            raise FileError(
+                " ".join(
+                    [
+                        f"none of the columns is a feature: {listed(self._names)}.",
+                        *notes_on(self.applier, settings, carry),
+                    ]
+                )
+            )
 
-    def _time(self, cells: list[str]) -> int | None:
-        time = self._columns.time
-        if is_unknown(text := cells[time[0].index].strip()):
-            return None
-        text = f"{text} {cells[time[1].index]}".strip() if time[1:] else text
-        return epoch_ms(self._columns.spell_time(text)) - self._zone_ms
+    def _as_numbers(self, observe: Observer) -> Observer:
+        def typed(cell: Any, is_label: bool) -> Any:
+            if cell is None or type(cell) is not str or is_label:
+                return cell
+            return None if is_unknown(cell) else meanings(cell).get(self._numbers.decimal or "point", cell.strip())
 
-    def _field(self, column: Column, cells: list[str]) -> Field:
-        cell, role = cells[column.index].strip(), self._roles.get(column.index, "left out")
-        if is_unknown(cell):
-            return Field(None, role)
-        return Field(
-            cell if role in ("key", "id") else meanings(cell).get(self._numbers.decimal or "point", cell), role
-        )
+        def show(plan: Plan, cells: Sequence[Any]) -> bool:
+            is_label = [
+                slot.role in ("key", "id") or slot.kind not in ("number", "empty", "part") or slot in plan.unread_time
+                for slot in plan.slots
+            ]
+            return observe(plan, [typed(cell, own and bool(cell)) for cell, own in zip(cells, is_label, strict=False)])
 
-    def _fitted(self, cells: list[str]) -> list[str]:
-        if not cells:
-            raise Rejected("malformed", "a quoted cell is not closed, or is too long")
-        if fitted := fit(cells, self._width):
-            return fitted
-        raise Rejected("malformed", f"the row has {len(cells)} cell(s), but the table has {self._width} column(s)")
+        return show
 
-    def _read_one_by_one(self, cells: list[str]) -> dict[str, float | None]:
-        features: dict[str, float | None] = {}
-        for name, cell in zip(self._names, cells, strict=True):
-            if name in self._never_numeric and not is_number(cell):
-                features[name] = None  # so far it may as well be a column of occasional remarks
-            else:
-                self._never_numeric.discard(name)
-                features[name] = self._numbers.read(name, cell)
-        return features
-
-    def _warn_of_numbers(self, cells: list[str], line: Line) -> None:
+    def _warn_of_numbers(self, cells: list[str], source: Source) -> None:
         """A live stream's columns are judged by very few rows, and the features cannot change afterwards."""
-        for column in self._perhaps_numeric:
-            if is_number(cells[column.index]):
-                self._perhaps_numeric = [other for other in self._perhaps_numeric if other is not column]
-                self.notes.append(f"Warning: {quoted(column.name)} was left out as text, but has a number on {line}.")
-
-    def _repeats_header(self, cells: list[str]) -> bool:
-        """As it does where files were joined end to end."""
-        names = [name for cell in cells if (name := cell.strip().strip('\ufeff"'))]
-        return bool(names) and names == [name for name in self._head.names if name]
+        for slot in [slot for slot in self._perhaps_numeric if is_number(cells[slot.place])]:
+            self._perhaps_numeric.remove(slot)
+            if not any(quoted(slot.name) in note for note in self._notes):
+                self._notes.append(f"Warning: {quoted(slot.name)} was left out as text, but has a number on {source}.")
 
 
-def _label(column: Column, cells: list[str]) -> str | None:
-    if len(text := cells[column.index].strip()) > MAX_TEXT_LENGTH:
-        raise Rejected("too_large", f"column {quoted(column.name)} is longer than {MAX_TEXT_LENGTH} characters")
-    return text or None
+def _distinct(given: list[str]) -> list[str]:
+    names: dict[str, None] = {}
+    copies: Counter[str] = Counter()
+    for place, own in enumerate(given, 1):
+        name = stem = own or f"column_{place}"
+        while name in names:
+            copies[stem] += 1
+            name = f"{stem}_{copies[stem] + 1}"
+        names[name] = None
+    return list(names)
+
+
+def _kind(name: str, cells: list[str], settings: FileSettings) -> Kind:
+    """The cells vote, so that no odd row decides. A repeated fault code does not outvote varied numbers either."""
+    if not cells:
+        return "empty"
+    numbers, texts = [cell for cell in cells if is_number(cell)], [cell for cell in cells if not is_number(cell)]
+    if len(numbers) >= len(texts) or len(set(numbers)) > len(set(texts)):
+        if not (judge := judge_for((name,), "number", settings.time_format)):
+            return "number"
+        votes = Counter(map(judge, numbers))
+    else:
+        votes = Counter(kind_of_text(cell, settings.time_format) for cell in texts)
+        if votes["time"]:  # Some programs write midnight as a date alone.
+            votes["time"] += votes.pop("day", 0)
+    return votes.most_common(1)[0][0]

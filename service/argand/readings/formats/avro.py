@@ -1,4 +1,4 @@
-"""Messages whose schemas are in a registry: Avro, and JSON under a JSON Schema.
+"""Messages whose schemas are in a registry: Avro, Protobuf, and JSON under a JSON Schema.
 
 fastavro trusts what it reads, so each schema is vetted first. Under one that passes, no message can
 recurse, and none can repeat a value without spending a byte on it. Beyond that, whatever can be read is read:
@@ -16,9 +16,9 @@ from uuid import UUID
 from fastavro import parse_schema, schemaless_reader
 from fastavro.read import LOGICAL_READERS
 
-from argand.readings.framing import SchemaId, WithHeaders, body_of, schema_id
-from argand.readings.messages import decode_json
-from argand.readings.paths import MAX_DEPTH, MAX_FIELDS
+from argand.readings.fields import MAX_DEPTH, MAX_FIELDS
+from argand.readings.formats.framing import SchemaId, WithHeaders, body_of, schema_id
+from argand.readings.formats.json_text import decode_json
 from argand.readings.reading import Rejected, quoted
 from argand.readings.times import EPOCH
 
@@ -39,13 +39,15 @@ NANOSECONDS_IN = {
 }
 
 JSON: Final = "JSON"  # any JSON Schema, since its messages can be read without it
-Schema = dict[str, Any] | Literal["JSON"] | Rejected  # or why its messages cannot be read
+Schema = dict[str, Any] | Literal["JSON"] | Callable[[bytes], Any] | Rejected  # A Protobuf schema is its decoder.
 
 
 def decode_avro(schemas: Mapping[SchemaId, Schema], message: bytes) -> Any:
     """`schemas` must have the message's id."""
     if isinstance(schema := schemas[number := schema_id(message)], Rejected):
         raise Rejected(schema.kind, f"schema {number} {schema.reason}")
+    if callable(schema):
+        return schema(message)
     if isinstance(schema, str):
         return decode_json(bytes(body_of(message)))
     if isinstance(message, WithHeaders) and message.headers.get("apicurio.value.encoding") == b"JSON":

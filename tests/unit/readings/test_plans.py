@@ -3,7 +3,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from argand.readings.mapping import FieldMapping
-from argand.readings.precedents import Precedents
 from argand.readings.reading import Line, Rejected
 from argand.readings.settings import ReadingSettings
 
@@ -49,19 +48,8 @@ def test_what_came_before_never_changes_a_reading(messages, options, keys):
         assert shown(seasoned.entries(message, Line(n), key, n)) == shown(fresh.entries(message, Line(n), key, n))
 
 
-def test_telegraf_flat_and_one_sensor_messages_take_the_short_cut():
-    for message in (
-        {"name": "pump", "tags": {"asset": "p7"}, "fields": {"vib": 2.4, "rpm": 1480}, "timestamp": 1772438400},
-        {"id": 4, "asset": "p7", "time": "2026-03-02T08:00:00Z", "vib": 2.4, "rpm": 1480},
-        {"asset": "p7", "tag": "vib", "value": 2.4, "quality": "Good", "ts": 1772438400123},
-    ):
-        precedents, reading = Precedents(ReadingSettings()), FieldMapping(ReadingSettings()).reading(message, Line(1))
-        precedents.note(message, None, None, reading)
-        assert precedents.recall(message, Line(1), None, None) == reading
-
-
 @pytest.mark.parametrize("name", ["tagid", "sensorid"])
-def test_a_field_that_names_the_sensor_when_it_is_whole_sets_no_precedent(name):
+def test_a_field_that_names_the_sensor_when_it_is_whole_is_judged_each_time(name):
     seasoned, message = FieldMapping(ReadingSettings()), {"asset": "p7", name: 5, "value": 2.4}
     seasoned.entries(message | {name: 5.0}, Line(1))
     assert shown(seasoned.entries(message, Line(2))) == shown(FieldMapping(ReadingSettings()).entries(message, Line(2)))

@@ -45,9 +45,7 @@ def read_plain(record: Record) -> Reading | None:
         ts = record.timestamp if plain.ts is None else epoch_ms(plain.ts)
     except (MsgspecError, ValueError):
         return None
-    return Reading(
-        layout, values, plain.id, own_key and own_key.strip(" "), ts, Offset(record.partition, record.offset)
-    )
+    return Reading(layout, values, plain.id, own_key and own_key.strip(), ts, Offset(record.partition, record.offset))
 
 
 @lru_cache(maxsize=256)

@@ -6,9 +6,8 @@ from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
 
-from argand.readings.mapping import MAX_BATCH_ITEMS
-from argand.readings.paths import MAX_FIELDS
-from argand.readings.reading import Rejected, quoted
+from argand.readings.fields import MAX_FIELDS
+from argand.readings.reading import MAX_BATCH_ITEMS, Rejected, quoted
 
 # A comment, or a line. Only a whole string value may run over a line break.
 _LINE = re.compile(rb'#[^\n]*|(?=\S)(?:[^\n=]++|="(?:[^"\\]++|\\.)*+"(?![^,\s])|=)++', re.DOTALL)

@@ -11,6 +11,7 @@ from argand.readings.reading import Record, Rejected, quoted
 
 CONFLUENT_HEADER = "__value_schema_id"
 ID_HEADERS = (CONFLUENT_HEADER, "apicurio.value.contentId", "apicurio.value.globalId")
+APICURIO_TYPE_HEADER = "apicurio.protobuf.type"
 KEY_ID_HEADERS = ("__key_schema_id", "apicurio.key.contentId", "apicurio.key.globalId")
 PREFIX_BYTES = {b"\0": 5, b"\1": 17}  # by the first of them
 

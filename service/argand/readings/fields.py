@@ -1,0 +1,160 @@
+"""This module takes a decoded message apart into its shape, which is all that a plan may depend on, and its values."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from argand.readings.formats import debezium
+from argand.readings.names import TIME_NAMES, bare, may_be_time
+from argand.readings.reading import MAX_TEXT_LENGTH, Rejected, quoted
+from argand.readings.times import CLOCK, DATE, ORDERS, PARTS, is_recent, time_or_none
+from argand.readings.values import number_in
+
+MAX_DEPTH = 32
+MAX_FIELDS = 8192
+SHORT_TEXT = 64  # A longer text is no number and no time.
+
+Kind = Literal[
+    "number",
+    "quoted",  # It is a number in text.
+    "quoted or encoded",  # It is a number such as +200, which is also base64.
+    "part",  # It is a number that could be part of a time, such as 3 in a field named `month`.
+    "empty",  # It is null, where that matters. Elsewhere a null is a number that is unknown.
+    "time",
+    "day",  # It is a date with no time of day.
+    "clock",  # It is a time of day with no date.
+    "unread date",  # It could be read if the order of its day, month and year were known.
+    "packed",  # It is text that holds JSON, perhaps in base64.
+    "encoded",  # It is other base64.
+    "text",
+    "list",  # It is a list of objects, which may be readings or sensors.
+    "vector",  # It is the list of features of a standard message.
+]
+# An outline has an object's names or a list's length, the place of its first value, and then the place and the kind
+# or the outline of each member that is not a number.
+Outline = tuple[Any, ...]
+
+_NUMBERS = frozenset({float, int, bool, type(None)})
+_PACKED = re.compile(r'\s*(\[\s*)?\{\s*"|eyJ[A-Za-z0-9+/]{5,}={0,2}$')
+
+
+class Field(NamedTuple):
+    parts: tuple[str, ...]
+    kind: Kind
+    place: int  # This is where its value is among the record's.
+
+
+class Walk:
+    """It visits one message, and collects the members of each object and list as it comes to that."""
+
+    __slots__ = ("_opens_lists", "_time_format", "values")
+
+    def __init__(self, time_format: str | None, opens_lists: bool) -> None:
+        self.values: list[Any] = []
+        self._time_format, self._opens_lists = time_format, opens_lists
+
+    def outline(self, node: Any, depth: int = 1, whole: str | None = None) -> Outline:
+        """The member named `whole` holds features, and a list among those is one complex value."""
+        names: Any
+        names, members = (tuple(node), node.values()) if type(node) is dict else (len(node), node)
+        values, start = self.values, len(self.values)
+        values += members
+        if depth > MAX_DEPTH or len(values) > MAX_FIELDS:
+            raise Rejected("too_large", f"the message has over {MAX_FIELDS} fields, or is nested over {MAX_DEPTH} deep")
+        outline: list[Any] = [names, start]
+        for place, member in enumerate(members, start):
+            if type(member) is float and not whole:
+                continue
+            if whole and whole == names[place - start]:
+                kind: Any = (tuple(member), len(values)) if type(member) is dict else "vector"
+                values += member.values() if type(member) is dict else ()
+            elif type(member) is str:
+                kind = kind_of_text(member, self._time_format)
+            elif type(member) in _NUMBERS:
+                continue
+            else:
+                kind = self._kind_of_other(member, place, depth)
+            outline += place, kind
+        return tuple(outline)
+
+    def _kind_of_other(self, member: Any, place: int, depth: int) -> Kind | Outline:
+        if type(member) is dict and len(member) <= 3:
+            member = self.values[place] = _as_scalar(member)
+        if type(member) is list and not self._opens_lists and (not member or type(member[0]) is dict):
+            return "list"
+        if type(member) in (dict, list):
+            return self.outline(member, depth + 1)
+        if type(member) is str:
+            return kind_of_text(member, self._time_format)
+        return "number" if type(member) in _NUMBERS else "time" if type(member) is datetime else "text"
+
+
+def fields_in(outline: Outline, above: tuple[str, ...] = ()) -> Iterator[Field]:
+    names, start, *others = outline
+    kinds, room = dict(zip(others[::2], others[1::2], strict=True)), MAX_TEXT_LENGTH - sum(map(len, above)) - len(above)
+    for place, name in enumerate(map(str, range(names)) if type(names) is int else names, start):
+        parts, kind = (*above, name), kinds.get(place, "number")
+        if len(name) > room:
+            path = quoted(".".join(parts))
+            raise Rejected("too_large", f"the field {path} has a path of over {MAX_TEXT_LENGTH} characters")
+        if type(kind) is tuple:
+            yield from fields_in(kind, parts)
+        else:
+            yield Field(parts, kind, place)
+
+
+def kind_of_text(text: str, time_format: str | None) -> Kind:
+    return _kind_of_short_text(text, time_format) if len(text) <= SHORT_TEXT else _kind_of_code(text)
+
+
+@lru_cache(maxsize=4096)
+def _kind_of_short_text(text: str, time_format: str | None) -> Kind:
+    if ":" not in text and number_in(text) is not None:
+        return "quoted or encoded" if text[0] == "+" and debezium.may_be_decimal(text) else "quoted"
+    if (time_format or text[:1].isdigit() or DATE.fullmatch(text)) and time_or_none(text, time_format) is not None:
+        return "day" if len(text) <= 18 and ":" not in text and "%H" not in (time_format or "") else "time"
+    if DATE.fullmatch(text) and any(time_or_none(text, order) is not None for order in ORDERS):
+        return "unread date"
+    return "clock" if CLOCK.fullmatch(text) else _kind_of_code(text)
+
+
+def _kind_of_code(text: str) -> Kind:
+    return "packed" if _PACKED.match(text) else "encoded" if debezium.may_be_decimal(text) else "text"
+
+
+@lru_cache(maxsize=4096)
+def judge_for(parts: tuple[str, ...], kind: Kind, time_format: str | None) -> Callable[[Any], Kind] | None:
+    """If a field's name suggests a time or a part of one, return what tells its kind from its value."""
+    name, is_timely = parts[-1], any(map(may_be_time, parts[-2:]))
+    if kind in ("time", "day") and is_timely and bare(name) not in TIME_NAMES:
+        return lambda value: kind if is_recent(value, time_format) else "text"  # "Never" is written as long ago.
+    if kind in ("number", "quoted") and is_timely:
+        return lambda value: "empty" if value is None else "time" if is_recent(value, time_format) else kind
+    if kind in ("number", "quoted") and (spans := [span for names, span in PARTS.values() if names.fullmatch(name)]):
+        return lambda value: "part" if any(_as_number(value) in span for span in spans) else kind
+    return None
+
+
+def _as_number(value: Any) -> int | None:
+    number = number_in(value) if type(value) is str else value
+    return int(number) if number is not None and abs(number) < 10**4 else None
+
+
+def unpacked(text: str) -> bytes:
+    """Return the JSON in a packed field."""
+    try:
+        return base64.b64decode(text + "==") if text.startswith("eyJ") else text.encode()
+    except ValueError:
+        raise Rejected("malformed", f"{quoted(text)} is neither JSON nor base64") from None
+
+
+def _as_scalar(node: dict[str, Any]) -> Any:
+    """Return the one value for which an object stands in Debezium's JSON or MongoDB's, or else the object."""
+    if debezium.is_scaled(node):
+        return debezium.decimal(node["value"], node["scale"])
+    while type(node) is dict and len(node) == 1 and str(next(iter(node))).startswith("$"):
+        (node,) = node.values()
+    return node

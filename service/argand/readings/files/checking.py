@@ -1,0 +1,118 @@
+"""This module reads the start of a file twice: once to settle and check its plan, and then for its readings."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from argand.readings.applying import Observer
+from argand.readings.checks import Sample
+from argand.readings.files.dates import DateOrder, are_day_counts, may_be_day_counts
+from argand.readings.files.errors import FileError, raising
+from argand.readings.files.held_rows import Row
+from argand.readings.files.lines import SAMPLE_LINES
+from argand.readings.files.settings import FileSettings
+from argand.readings.files.sorting import ExternalSort
+from argand.readings.mapping import FieldMapping
+from argand.readings.plan import Plan, argument
+from argand.readings.reading import Line, Rejected, quoted
+
+Records = Iterator[tuple[int, Any]]  # Each message or row of cells comes with its line.
+HELD_RECORD_BYTES = 1000
+
+
+class Rows(NamedTuple):
+    records: Records
+    reader: Callable[..., FieldMapping]  # It takes the settings, and perhaps an observer.
+    arrived: int | None  # So many records can be taken from a pipe without waiting, or else all.
+    notes: list[str]
+
+
+def checked(
+    found: Rows, settings: FileSettings, observe: Observer | None, can_wait: bool, warnings: list[str] | None
+) -> tuple[FieldMapping, Iterator[Row]]:
+    """Return the reader and its rows, or raise `FileError`. A doubt goes into the `warnings` instead, if given."""
+    can_wait |= found.arrived is None
+    first, rest = _take(found.records, SAMPLE_LINES if can_wait else found.arrived or 0)
+    sample = _try_out(found.reader, settings, first)
+    if constant := sample.constant_time():
+        settings = settings.model_copy(update={"ignore": (*settings.ignore, constant)})
+        sample = _try_out(found.reader, settings, first)
+    if not settings.time_format and (unread := sample.unread_times()):
+        time_format, rest = _time_format(sample, unread, found.reader, settings, rest, can_wait)
+        settings = settings.model_copy(update={"time_format": time_format})
+        sample = _try_out(found.reader, settings, first) if time_format else sample
+    if doubt := sample.doubt():
+        if warnings is None:
+            raise FileError(doubt)
+        warnings.append(f"Warning: the file would be refused, because {doubt}.")
+    mapping = found.reader(settings, observe=observe)
+    return mapping, _rows(mapping, chain(first, rest))
+
+
+def _rows(mapping: FieldMapping, records: Records) -> Iterator[Row]:
+    for number, record in records:
+        line = Line(number)
+        for entry in mapping.entries(record, line):
+            yield line, entry
+
+
+def _take(records: Records, count: int) -> tuple[list[tuple[int, Any]], Records]:
+    taken: list[tuple[int, Any]] = []
+    try:
+        taken.extend(islice(records, count))
+    except FileError as error:
+        return taken, raising(error)
+    return taken, records
+
+
+def _try_out(reader: Callable[..., FieldMapping], settings: FileSettings, records: list[tuple[int, Any]]) -> Sample:
+    sample = Sample(settings)
+    for line, entry in _rows(reader(settings, observe=sample.add_fields), iter(records)):
+        sample.add_entry(line, entry)
+    return sample
+
+
+def _time_format(
+    sample: Sample,
+    unread: list[str],
+    reader: Callable[..., FieldMapping],
+    settings: FileSettings,
+    rest: Records,
+    can_wait: bool,
+) -> tuple[str | None, Records]:
+    """Return the format that the times settle, if they need one. In a file, read on for as long as they do not."""
+    plan, order = next(plan for plan, _ in sample.records if plan.unread_time), DateOrder()
+    name = plan.unread_time[0].name
+    if plan.unread_time[0].kind != "unread date":
+        if may_be_day_counts(unread) and are_day_counts(unread):
+            return "spreadsheet", rest
+        if plan.time and may_be_day_counts(unread) and not all(text.removesuffix(".0").isdigit() for text in unread):
+            raise FileError(_in_doubt(name, unread[0], ["spreadsheet", "epoch"]))
+        return None, rest
+
+    def weigh(plan: Plan, values: Sequence[Any]) -> bool:
+        if text := Sample.unread_time(plan, values):
+            order.add(text)
+        return True
+
+    for text in unread:
+        order.add(text)
+    held, scout, count, is_whole = ExternalSort(), reader(settings, observe=weigh), 0, False
+    while can_wait and len(order.likeliest()) > 1 and not is_whole:
+        more, rest = _take(rest, SAMPLE_LINES)
+        for number, record in more:
+            scout.entries(record, Line(number))
+        kept = [
+            (place, number, each.detached() if isinstance(each, Rejected) else each)
+            for place, (number, each) in enumerate(more, count)
+        ]
+        held.add(kept, HELD_RECORD_BYTES * len(more))
+        count, is_whole = count + len(more), len(more) < SAMPLE_LINES
+    if len(orders := order.likeliest(is_whole)) > 1:
+        raise FileError(_in_doubt(name, order.example, orders))
+    return orders[0], chain((item[1:] for run in held.runs() for item in run), rest)
+
+
+def _in_doubt(name: str, example: str, formats: list[str]) -> str:
+    remedy = f"give --time-format {' or '.join(formats)}, or --ignore {argument(name)}"
+    return f"{quoted(name)} has {quoted(example)}, which cannot be read without guessing; {remedy}"

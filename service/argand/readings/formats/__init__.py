@@ -1,0 +1,1 @@
+"""Each module here knows one wire format, or the envelope of one vendor."""

@@ -1,0 +1,54 @@
+"""An envelope says which part of a message holds the measurements, and where else its labels may be."""
+
+from typing import Any, NamedTuple
+
+from argand.readings.formats import debezium
+
+
+class Envelope(NamedTuple):
+    body: str = ""  # Only fields whose paths begin with this are features by default.
+    scopes: tuple[str, ...] = ("",)  # A field directly below one of these may be the key, the time and so on.
+    times: tuple[str, ...] = ()  # These paths give the time if the body does not.
+    tags: str | None = None  # The measurement's name and the fields below this path name the machine, if nothing does.
+    is_row: bool = False  # It is a database's row, so its Kafka key names the row and not the machine.
+    lacks_scales: bool = False  # It has no schema that would give the scales of its decimals.
+    is_listed: bool = False  # It is an item of a list, beside other sensors of one machine.
+
+
+FLAT, LISTED = Envelope(), Envelope(is_listed=True)
+LABELS_ONLY = Envelope("\0")  # No path begins with this.
+STANDARD = Envelope("features.")
+TELEGRAF = Envelope("fields.", ("", "tags.", "fields."), tags="tags.")
+CONNECT = Envelope("payload.", ("", "payload."))
+CONNECT_DEBEZIUM = Envelope(
+    "payload.after.", ("payload.after.",), ("payload.source.ts_ms", "payload.ts_ms"), None, True
+)
+DEBEZIUM = Envelope("after.", ("after.",), ("source.ts_ms", "ts_ms"), is_row=True, lacks_scales=True)
+UNWRAPPED_DEBEZIUM = Envelope(times=("__source_ts_ms",), lacks_scales=True)
+BODIES = [each.body for each in (FLAT, STANDARD, TELEGRAF, CONNECT, CONNECT_DEBEZIUM, DEBEZIUM)]
+_SIGNS = frozenset({"features", "fields", "schema", "op", *debezium.UNWRAPPED_FIELDS})
+
+
+def open_envelope(message: dict[str, Any]) -> tuple[dict[str, Any] | None, Envelope]:
+    """Return the message without its schema, or None if it only says that a row was deleted."""
+    if _SIGNS.isdisjoint(message):
+        return message, FLAT
+    if "features" in message:
+        return message, STANDARD
+    if type(message.get("fields")) is dict and type(message.get("tags", {})) is dict:
+        return message, TELEGRAF
+    if "schema" in message and "payload" in message:
+        if debezium.is_deletion(payload := debezium.with_decimals(message["payload"], message["schema"])):
+            return None, CONNECT
+        rest = {name: value for name, value in message.items() if name != "schema"}
+        if type(payload) is list and payload and type(payload[0]) is not dict:
+            return rest | {"features": payload}, STANDARD
+        is_opened = type(payload) is dict
+        return rest | {"payload": payload}, CONNECT_DEBEZIUM if debezium.is_change(
+            payload
+        ) else CONNECT if is_opened else FLAT
+    if debezium.is_deletion(message):
+        return None, DEBEZIUM
+    if debezium.is_change(message):
+        return message, DEBEZIUM
+    return message, FLAT if message.keys().isdisjoint(debezium.UNWRAPPED_FIELDS) else UNWRAPPED_DEBEZIUM

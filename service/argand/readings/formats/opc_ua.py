@@ -1,0 +1,89 @@
+"""This module reads the JSON messages of OPC UA PubSub (OPC 10000-14, section 7.2.5).
+
+A network message holds data set messages, each from one writer. Either header may be absent. A field is a bare value,
+a Variant or a DataValue. Publishers differ in the letter case of the headers, so that is ignored.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from argand.readings.applying import is_good
+from argand.readings.fields import MAX_DEPTH
+from argand.readings.reading import Report
+from argand.readings.settings import ReadingSettings
+from argand.readings.times import time_or_none
+from argand.readings.updates import Sample, Update
+
+SIGNS = ("MessageType", "messageType", "DataSetWriterId", "dataSetWriterId", "DataSetWriterName", "body", "payload")
+_DATA = (None, "ua-data", "ua-keyframe", "ua-deltaframe")
+_AROUND_A_VALUE = frozenset(
+    {"value", "body", "type", "uatype", "dimensions", "status", "statuscode"}
+    | {"sourcetimestamp", "sourcepicoseconds", "servertimestamp", "serverpicoseconds"}
+)
+
+
+def updates(message: dict[str, Any], settings: ReadingSettings) -> list[Update] | None:
+    """Return None if it is not such a message. Keep-alives, events and metadata give no update."""
+    wrapped = (each for each in (message, message.get("body"), message.get("payload")) if type(each) is dict)
+    if not (network := next(filter(_is_pubsub, wrapped), None)):
+        return None
+    header = _lowered(network)
+    data_sets = header.get("messages", network) if header.get("messagetype") in _DATA else []
+    outer = _scalars(message) | _scalars(network)
+    found = []
+    for data_set in data_sets if type(data_sets) is list else [data_sets]:
+        own = _lowered(data_set)
+        if own.get("messagetype") not in _DATA or type(own.get("payload")) is not dict:
+            continue
+        writer = own.get("datasetwriterid", own.get("datasetwritername"))
+        parts = [own.get("publisherid", header.get("publisherid")), writer]
+        # Under --key, several writers may belong to one machine, and their fields may have the same names.
+        shares_machine = writer is not None and not (settings.key or "datasetwriter").lower().startswith(
+            "datasetwriter"
+        )
+        samples = [
+            each if _has_good_status(own) else each._replace(value=None)
+            for name, value in own["payload"].items()
+            for each in _samples(f"{writer}/{name}" if shares_machine else name, value, None, 0)
+        ]
+        report = Report("birth" if own.get("messagetype") == "ua-keyframe" and not shares_machine else "data")
+        if "timestamp" in own:  # A field's own time is that of its last change, which may be long ago.
+            samples = [each._replace(ts=None) for each in samples]
+        machine = "/".join(str(part) for part in parts if part is not None) or None
+        found.append(Update(samples, outer | _scalars(data_set), machine, report))
+    return found
+
+
+def _is_pubsub(message: dict[str, Any]) -> bool:
+    header = _lowered(message)
+    has_writer = "payload" in header and ("datasetwriterid" in header or "datasetwritername" in header)
+    return has_writer or (type(kind := header.get("messagetype")) is str and kind.startswith("ua-"))
+
+
+def _samples(name: str, value: Any, ts: int | None, depth: int) -> Iterator[Sample]:
+    if type(value) not in (dict, list):
+        yield Sample(name, value, ts)
+    elif depth > MAX_DEPTH:
+        return
+    elif type(value) is dict and (around := _lowered(value)).keys() <= _AROUND_A_VALUE:
+        ts = time_or_none(around.get("sourcetimestamp") or around.get("servertimestamp")) or ts
+        for sample in _samples(name, around.get("value", around.get("body")), ts, depth + 1):
+            yield sample if _has_good_status(around) else sample._replace(value=None)
+    else:
+        for member, inner in value.items() if type(value) is dict else enumerate(value):
+            yield from _samples(f"{name}.{member}", inner, ts, depth + 1)
+
+
+def _has_good_status(fields: dict[str, Any]) -> bool:
+    status = fields.get("statuscode", fields.get("status"))
+    if type(status) is dict:
+        status = _lowered(status).get("code", _lowered(status).get("symbol"))
+    return is_good(status)
+
+
+def _lowered(node: Any) -> dict[str, Any]:
+    return {name.lower(): value for name, value in node.items()} if type(node) is dict else {}
+
+
+def _scalars(node: Any) -> dict[str, Any]:
+    return {name: value for name, value in node.items() if type(value) not in (dict, list)}

@@ -1,0 +1,420 @@
+"""This module decides which field is the key, the time, a sensor's name, a value, a quality or nothing.
+
+The decision is made once for each shape of input, from the fields' names and kinds and from the options. A table's
+columns and a message's fields get the same one. It never depends on what came before, so a replay reads the same.
+"""
+
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any, Literal
+
+from argand.model.settings import MAX_FEATURES
+from argand.readings import names
+from argand.readings.fields import Field, Kind
+from argand.readings.formats import debezium
+from argand.readings.formats.envelopes import STANDARD, Envelope
+from argand.readings.names import bare
+from argand.readings.reading import Layout, Rejected, layout_of, quoted
+from argand.readings.settings import ReadingSettings
+from argand.readings.times import PARTS, heading_zone_ms, is_recent
+
+Role = Literal["feature", "key", "time", "id", "sensor", "value", "quality", "left out"]
+
+MANY_READINGS = 10  # A message with so many times or rows in it is a history, and not one reading.
+WEAKEST_RANK = 5  # A time of this rank has nothing but its value to recommend it.
+NUMERIC, TIMES = ("number", "quoted", "quoted or encoded", "part", "empty"), ("time", "day", "unread date")
+FLUX_COLUMNS = ("result", "table")  # InfluxDB begins each row of a CSV file with these.
+REASONS: dict[Kind, str] = dict.fromkeys(("time", "day", "unread date", "clock"), "another time")
+REASONS |= {"packed": "JSON in text, which --feature would read", "encoded": "base64", "list": "a list"}
+_IN_DATA_VALUE = re.compile(r"(?i:(\.(value|body))+$)")  # OPC UA puts a value inside one or two objects.
+_IN_OPC_UA_OBJECT = re.compile(r"(?i:value(\.(value|body))+|status_?(code)?\.(code|symbol))")
+_QUALITY_BESIDE = re.compile(r"(?i:(.+\.)(quality|status_?code)(\.code|\.symbol)?)")
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """This is a field with its place among a record's values, and the use that is made of it."""
+
+    place: int
+    kind: Kind
+    path: str
+    name: str  # This is its path from inside the envelope.
+    parts: tuple[str, ...]  # These are the parts of the name.
+    is_direct: bool  # It is not inside an object, apart from the envelope.
+    is_in_body: bool
+    role: Role = "left out"
+    reason: str | None = None  # This says why it is left out.
+
+
+@dataclass(slots=True, eq=False)
+class Plan:
+    slots: list[Slot]
+    features: list[Slot] = field(
+        default_factory=list
+    )  # With one sensor a record, the first that is known is its value.
+    layout: Layout | None = None
+    pick: Callable[[Sequence[Any]], Sequence[Any]] = itemgetter(slice(0))  # It returns the features' values.
+    qualities: list[tuple[Slot, Slot]] = field(
+        default_factory=list
+    )  # Each feature comes with the field that judges it.
+    sensor: Slot | None = None
+    is_piecemeal: bool = False
+    key: list[tuple[str, Slot]] = field(default_factory=list)  # Each part of the key comes with the text before it.
+    is_key_a_guess: bool = True
+    outranks_kafka_key: bool = False
+    time: dict[str, Slot] = field(default_factory=dict)  # This has a `date`, or the parts that `from_parts` joins.
+    zone_ms: int = 0
+    is_time_a_guess: bool = False  # Only its value suggests it, so a Kafka record's own time is preferred.
+    unread_time: list[Slot] = field(default_factory=list)  # This would be the time, given the right --time-format.
+    id: Slot | None = None
+    carried: Slot | None = None
+    packed: Slot | None = None  # The measurements are in this field's text.
+    lists: list[Slot] = field(default_factory=list)
+    matched: set[str] = field(default_factory=set)  # These are the options' names that were found.
+    problem: Rejected | None = None  # No record of this shape can be read without guessing.
+    is_noted: bool = False  # The summary knows of it.
+
+
+def either_or(name: str) -> str:
+    return f"{name!r} could name the machine or the sensor: give --key {argument(name)} or --sensor {argument(name)}"
+
+
+def argument(name: str) -> str:
+    return shlex.quote(name) if name.isprintable() else repr(name)
+
+
+def decide(
+    fields: Iterable[Field], envelope: Envelope, settings: ReadingSettings, carry: str | None, unused: Mapping[str, str]
+) -> Plan:
+    """The field `carry` comes with each reading as text. Like those that are `unused`, it is no feature."""
+    planner = _Planner(
+        [Slot(place, kind, *_located(parts, envelope)) for parts, kind, place in fields], envelope, settings
+    )
+    try:
+        planner.leave_out(carry, unused)
+        planner.choose_time()
+        planner.choose_labels()
+        planner.choose_sensor()
+        planner.choose_series()
+        planner.choose_features()
+    except Rejected as problem:
+        planner.plan.problem = problem.detached()
+    return planner.plan
+
+
+@lru_cache(maxsize=4096)
+def _located(parts: tuple[str, ...], envelope: Envelope) -> tuple[str, str, tuple[str, ...], bool, bool]:
+    """Return the fields of a `Slot` that say where it is."""
+    path = ".".join(parts)
+    is_in_body = f"{path}.".startswith(envelope.body)
+    scope = envelope.body if is_in_body else max(filter(path.startswith, envelope.scopes), key=len, default=None)
+    inner = parts[(scope or "").count(".") :] or parts
+    return path, ".".join(inner), inner, len(inner) == 1 and scope in envelope.scopes, is_in_body
+
+
+@lru_cache(maxsize=4096)
+def _why_not_by_name(parts: tuple[str, ...], is_direct: bool) -> str | None:
+    if reason := next(filter(None, map(names.why_no_sensor, parts)), None):
+        return reason
+    if bare(parts[0]) in names.MACHINE_NAMES and (is_direct or parts[0].islower()):
+        return "an identifier"
+    return "metadata" if f"{'.'.join(parts)}.".startswith(tuple(f"{path}." for path in names.METADATA_PATHS)) else None
+
+
+class _Planner:
+    def __init__(self, slots: list[Slot], envelope: Envelope, settings: ReadingSettings) -> None:
+        self.plan, self._envelope, self._settings = Plan(slots), envelope, settings
+        self._chosen = {name: self._within(name) for name in settings.feature}
+        self._named = {name: self._find(name) for name in (settings.key, settings.time, settings.id, settings.sensor)}
+        self._ignored = {slot for name in settings.ignore for slot in self._within(name)}
+        taken = {*self._named.values(), *self._ignored, *map(self._find, settings.feature)}
+        self._free = [slot for slot in slots if slot not in taken]  # No option has a use for these.
+
+    def leave_out(self, carry: str | None, unused: Mapping[str, str]) -> None:
+        self.plan.carried = self._find(carry)
+        for slot in self.plan.slots:
+            if slot in self._ignored:
+                slot.reason = "ignored"
+            elif slot is self.plan.carried or slot.name in unused:
+                slot.reason = "labels" if slot is self.plan.carried else unused[slot.name]
+            elif not slot.is_in_body:
+                slot.reason = "the envelope"
+            elif self._envelope is not STANDARD:
+                slot.reason = self._why_no_feature(slot)
+            elif slot.name == "key":
+                slot.reason = "an identifier"
+        self.plan.lists = [slot for slot in self.plan.slots if slot.reason == REASONS["list"]]
+
+    def choose_time(self) -> None:
+        plan, given = self.plan, self._settings.time
+        candidates = [slot for slot in self._free if slot.kind in TIMES or self._is_named_as_time(slot)]
+        candidates = list(filter(None, [self._named[given]])) if given else sorted(candidates, key=self._time_rank)
+        is_certain = [
+            slot for slot in candidates if given or (slot.name == "ts" and slot.kind not in ("clock", "empty"))
+        ]
+        time = next(iter(is_certain or [slot for slot in candidates if slot.kind in ("time", "day")]), None)
+        parts = self._time_parts()
+        has_date = {"year", "month", "day"} <= parts.keys() or {"year", "day of the year"} <= parts.keys()
+        if time and (given or not has_date or self._time_rank(time) < WEAKEST_RANK):
+            plan.time, plan.is_time_a_guess = (
+                self._with_clock(time),
+                not given and self._time_rank(time) == WEAKEST_RANK,
+            )
+            plan.zone_ms = heading_zone_ms([*plan.time.values()][-1].name)
+        elif has_date and not given:
+            plan.time = {part: slot for part, slot in parts.items() if part != "day of the year" or "day" not in parts}
+        for slot in parts.values() if has_date else ():
+            slot.reason = "another time"
+        better = candidates[: candidates.index(time)] if time else candidates
+        unread = is_certain or [slot for slot in better if slot.kind == "unread date"] or ([] if plan.time else better)
+        if unread and unread[0].kind not in ("time", "day", "empty"):
+            plan.unread_time = [*self._with_clock(unread[0]).values()]
+            plan.is_time_a_guess |= not (given or plan.time) and self._time_rank(unread[0]) == WEAKEST_RANK
+        self._give("time", *plan.time.values())
+
+    def choose_labels(self) -> None:
+        plan, settings = self.plan, self._settings
+        plan.id = self._named[settings.id] if settings.id else self._first(["id"])
+        key = self._named[settings.key] if settings.key else self._first(["key"])
+        plan.is_key_a_guess = key is None or (key.kind == "empty" and not settings.key)
+        if plan.is_key_a_guess and not settings.key:
+            at_paths = (slot for path in names.MACHINE_PATHS for slot in self._free if slot.path == path)
+            key = self._first(names.MACHINE_NAMES) or next(at_paths, key)
+        plan.key = [("", key)] if key else []
+        plan.outranks_kafka_key = not plan.is_key_a_guess or self._envelope.is_row
+        self._give("key", key)
+        self._give("id", plan.id)
+        for name in (settings.key or "key", *(["id", "ts"] if self._envelope is STANDARD else [])):
+            if any(slot.path.startswith(f"{name}.") and len(slot.parts) > 1 for slot in self._free):
+                raise Rejected("bad_field", f"the {name} must be text or a number, not an object or a list")
+
+    def choose_sensor(self) -> None:
+        """Find out whether this is a record of one sensor, with its name in one field and its value in another."""
+        plan, settings = self.plan, self._settings
+        spelled = {bare(slot.parts[0]): slot for slot in reversed(self._scoped())}
+        quality = next((spelled[name] for name in names.QUALITIES if name in spelled), None)
+        own_values = [bare(settings.value)] if settings.value != "value" else None
+        sensor = value = None
+        if settings.sensor:
+            value = self._find(settings.value) or next(filter(None, map(spelled.get, own_values or names.VALUES)), None)
+            if not (sensor := self._named[settings.sensor]):
+                raise Rejected("bad_field", f"there is no field {quoted(settings.sensor)} to name the sensor")
+        elif not spelled.keys().isdisjoint(own_values or names.ANY_VALUES):
+            sensor, value = next(self._pairs(spelled, own_values, bool(quality)), (None, None))
+        if not (value or settings.feature) and (sensor or not spelled.keys().isdisjoint(names.SENSOR_NAMES)):
+            for slot in self._free:
+                if slot.parts[1:] == ("0",) and bare(slot.parts[0]) in (own_values or names.VALUES):
+                    raise Rejected("bad_field", f"the sensor has a list in {quoted(slot.parts[0])}, and not one number")
+        if sensor:
+            typed = [spelled[name] for name in names.TYPED_VALUES if name in spelled]
+            plan.features = typed if value in typed else list(filter(None, [value]))
+            plan.outranks_kafka_key |= bool(plan.key)
+        elif self._envelope.tags and quality and quality.name == "Quality":  # Telegraf's OPC UA input writes this.
+            own = [slot for slot in plan.slots if slot.is_in_body and slot.name not in ("Quality", "DataType")]
+            plan.features, plan.is_piecemeal = (own, True) if len(own) <= 1 else ([], False)
+        if sensor or plan.is_piecemeal:
+            plan.sensor, plan.is_piecemeal, plan.lists = sensor, True, []
+            plan.qualities = [(slot, quality) for slot in plan.features if quality]
+            self._give("sensor", sensor)
+            self._give("value", *plan.features)
+            self._give("quality", quality)
+
+    def choose_series(self) -> None:
+        """With no other key, InfluxDB's measurement and tags name the machine."""
+        plan, tags = self.plan, self._envelope.tags
+        if plan.key or self._settings.key:
+            return
+        if tags:
+            about_sensor = {"tag", "sensor", "quality", *(["id"] if plan.is_piecemeal and not plan.sensor else [])}
+            own = [s for s in self._free if s.path.startswith(tags) and s.is_direct and s is not plan.sensor]
+            own = sorted((slot for slot in own if slot.name not in about_sensor), key=lambda slot: slot.name)
+            plan.key = [("", slot) for slot in self._free if slot.path == "name"]
+            plan.key += [(f",{slot.name}=", slot) for slot in own]
+        elif self._is_flux() or (plan.sensor and plan.sensor.name == "_field"):
+            own = [slot for slot in self._free if slot.role in ("left out", "id") and slot.name not in FLUX_COLUMNS]
+            own = [slot for slot in own if slot.kind not in (*TIMES, "empty") and (plan.sensor or slot.kind == "text")]
+            plan.key = [("," * bool(number), slot) for number, slot in enumerate(own)]
+        self._give("key", *(slot for _, slot in plan.key))
+
+    def choose_features(self) -> None:
+        plan, settings = self.plan, self._settings
+        if not plan.is_piecemeal:
+            plan.features = self._chosen_features() if settings.feature else self._usual_features()
+            self._give("feature", *plan.features)
+            self._choose_contents()
+        self._choose_qualities()
+        for slot in plan.slots:
+            slot.reason = (slot.reason or "not chosen") if slot.role == "left out" else None
+        if (count := len(plan.features)) > MAX_FEATURES:
+            raise Rejected("too_large", f"{count} features are more than the limit of {MAX_FEATURES}")
+        places = [slot.place for slot in plan.features]
+        if places:
+            plan.pick = itemgetter(*places) if count > 1 else itemgetter(slice(places[0], places[0] + 1 or None))
+        if places and plan.features[0].kind != "vector":
+            plan.layout = layout_of(count, tuple(slot.name for slot in plan.features), False)
+        if self._envelope.lacks_scales and not plan.packed:
+            candidates = plan.features if plan.is_piecemeal or settings.feature else plan.slots
+            for slot in candidates:
+                if slot.kind.endswith("encoded") and slot.reason in (None, "base64"):
+                    raise Rejected("bad_field", f"{quoted(slot.name)} {debezium.NO_SCALE}")
+
+    def _usual_features(self) -> list[Slot]:
+        return [slot for slot in self.plan.slots if slot.role == "left out" and not slot.reason]
+
+    def _chosen_features(self) -> list[Slot]:
+        """A name that the record lacks is an unknown feature. Its place is that of a None after the other values."""
+        features: dict[str, Slot] = {}
+        for name, slots in self._chosen.items():
+            short = name.removeprefix(self._envelope.body)
+            if (exact := self._find(name)) or not slots:
+                slots = (
+                    [] if exact in self._ignored else [exact or Slot(-1, "empty", name, short, (short,), True, True)]
+                )
+            else:
+                slots = [s for s in slots if s.role == "left out" and s not in self._ignored]
+                slots = [s for s in slots if self._envelope is STANDARD or not self._why_no_feature(s, name)]
+            features |= {slot.name: slot for slot in slots}
+        return list(features.values())
+
+    def _choose_contents(self) -> None:
+        """Find out whether the measurements are packed in a field's text."""
+        plan = self.plan
+        is_alone = all(slot.place < 0 or slot.kind == "empty" for slot in plan.features)
+        for slot in plan.slots:
+            is_body = slot.role == "feature" or bare(slot.name) in ("payload", "body") or is_alone
+            if slot.kind == "packed" and is_body and slot.reason != "ignored" and slot.role in ("feature", "left out"):
+                plan.packed = plan.packed or slot
+        if plan.packed:
+            self._give("left out", *plan.features)
+            self._give("value", plan.packed)
+            plan.features = []
+        elif not self._settings.feature:
+            self._refuse_history()
+
+    def _refuse_history(self) -> None:
+        """A message with many times in it, as values or as names, would make one reading of a long stretch of time."""
+        slots = [slot for slot in self.plan.slots if slot.role != "left out" or slot.reason == "another time"]
+        in_lists = [slot for slot in slots if slot.kind in TIMES and any(map(str.isdigit, slot.parts))]
+        as_names = {part: slot for slot in slots for part in slot.parts if len(part) >= 10 and is_recent(part)}
+        for times in (in_lists, list(as_names.values())):
+            if len(times) >= MANY_READINGS:
+                remedy = "send a list of rows with a time each, or choose the features of one reading with --feature"
+                raise Rejected("bad_field", f"{quoted(times[0].parts[0])} holds {len(times)} times: {remedy}")
+
+    def _choose_qualities(self) -> None:
+        """A quality beside a `value`, in an object of their own, judges that value and is no sensor."""
+        plan = self.plan
+        nested = (slot for slot in plan.features if len(slot.parts) > 1 and _IN_DATA_VALUE.search(slot.name))
+        values = {_IN_DATA_VALUE.sub("", slot.name): slot for slot in nested}
+        for slot in plan.slots if values and self._envelope is not STANDARD else ():
+            if (quality := _QUALITY_BESIDE.fullmatch(slot.name)) and (value := values.get(quality[1][:-1])):
+                plan.qualities.append((value, slot))
+                slot.role = "quality"
+        plan.features = [slot for slot in plan.features if slot.role != "quality"]
+
+    def _pairs(
+        self, spelled: dict[str, Slot], own_values: list[str] | None, has_quality: bool
+    ) -> Iterator[tuple[Slot, Slot]]:
+        """Yield the fields that are a name and a value, if that value is the record's one measurement."""
+        envelope, others = self._envelope, [slot for slot in self._usual_features() if slot.kind != "empty"]
+        others = [slot for slot in others if names.COMPANIONS.isdisjoint(map(bare, slot.parts[:2]))]
+        for pair in names.PAIRS:
+            value = next(filter(None, map(spelled.get, own_values or pair.values)), None)
+            is_possible = (envelope.is_listed or not pair.needs_list) and (has_quality or not pair.needs_quality)
+            if not (value and value.is_in_body and is_possible) or envelope is STANDARD:
+                continue
+            for sensor in filter(None, map(spelled.get, pair.names)):
+                is_name = sensor.kind != "empty" and (pair.may_be_numbered or sensor.kind not in ("number", "part"))
+                if not is_name or not (pair.is_certain or {sensor, value}.issuperset(others)):
+                    continue
+                if pair.may_name_machine and envelope.tags:  # Its tags tell the series apart already.
+                    continue
+                if pair.may_name_machine and not (self.plan.key or self._settings.key or envelope.is_listed):
+                    raise Rejected("bad_field", either_or(sensor.name))
+                if sensor.role == "key":
+                    self.plan.key = []
+                if sensor.role == "id" and envelope.is_listed:
+                    self.plan.id = None
+                yield sensor, value
+
+    def _why_no_feature(self, slot: Slot, chosen: str | None = None) -> str | None:
+        """Only the parts of its name below the `chosen` object count."""
+        parts = slot.parts[(chosen.removeprefix(self._envelope.body).count(".") + 1) if chosen else 0 :]
+        if reason := parts and _why_not_by_name(parts, slot.is_direct):
+            return reason
+        if slot.name in FLUX_COLUMNS and self._is_flux():
+            return "metadata"
+        return None if slot.kind in NUMERIC else REASONS.get(slot.kind, "text")
+
+    def _is_flux(self) -> bool:
+        return {slot.name for slot in self.plan.slots[:3]}.issuperset(FLUX_COLUMNS)
+
+    def _is_named_as_time(self, slot: Slot) -> bool:
+        return slot.is_direct and names.why_no_sensor(slot.name) == "another time"
+
+    def _time_rank(self, slot: Slot) -> float:
+        is_near = slot.is_direct or (
+            len(slot.parts) == 2 and slot.is_in_body and bare(slot.parts[0]) in names.TIME_NAMES
+        )
+        if is_near and bare(slot.parts[0]) in names.TIME_NAMES:
+            return names.TIME_NAMES.index(bare(slot.parts[0])) / len(names.TIME_NAMES)
+        if is_near and names.may_be_time(slot.name) and names.READING_TIME_WORD.search(slot.name):
+            return 1
+        if slot.path in self._envelope.times:
+            return 2 + self._envelope.times.index(slot.path) / 2
+        if is_near and names.may_be_time(slot.name):
+            return 3
+        return 4 if slot.path in names.TIME_PATHS else WEAKEST_RANK
+
+    def _with_clock(self, date: Slot) -> dict[str, Slot]:
+        clocks = [slot for slot in self._free if slot.kind == "clock" and date.kind in ("day", "unread date")]
+        clocks = [slot for slot in clocks if abs(slot.place - date.place) == 1 or bare(slot.name) == "time"]
+        return {"date": date} | dict(zip(["clock"], clocks, strict=False))
+
+    def _time_parts(self) -> dict[str, Slot]:
+        parts: dict[str, Slot] = {}
+        candidates = [slot for slot in self._free if slot.kind == "part" and slot.is_direct]
+        for part, (pattern, _) in PARTS.items() if candidates else ():
+            above = {"minute": "hour", "second": "minute"}.get(part)
+            own = [slot for slot in candidates if pattern.fullmatch(slot.name.removesuffix("_2"))]
+            if (own := [slot for slot in own if slot not in parts.values()]) and (not above or above in parts):
+                parts[part] = own[0]
+        return parts
+
+    def _scoped(self) -> list[Slot]:
+        """Return the free fields that may have a role. A value or its status may lie inside OPC UA's objects."""
+        is_outside = self._envelope.tags is not None  # Telegraf's own `name` is the measurement's.
+        free = [slot for slot in self._free if not (is_outside and "." not in slot.path)]
+        return [slot for slot in free if slot.is_direct or (slot.is_in_body and _IN_OPC_UA_OBJECT.fullmatch(slot.name))]
+
+    def _first(self, spellings: Sequence[str]) -> Slot | None:
+        """Return the free field with the likeliest of these names, and an empty one only if there is no other."""
+        found = [slot for slot in self._free if slot.is_direct and bare(slot.name) in spellings]
+        return min(found, key=lambda slot: (slot.kind == "empty", spellings.index(bare(slot.name))), default=None)
+
+    def _find(self, name: str | None) -> Slot | None:
+        """Return the field that an option names, by its path from the top or from inside the envelope."""
+        if name is None:
+            return None
+        slots = [slot for slot in self.plan.slots if name in (slot.path, slot.name)]
+        slots = slots or [slot for slot in self.plan.slots if slot.name.lower() == name.strip().lower()]
+        self.plan.matched.update([name] if slots else [])
+        return min(slots, key=lambda slot: slot.kind == "empty", default=None)
+
+    def _within(self, name: str) -> list[Slot]:
+        """Return the field that an option names, or else all those below it."""
+        if exact := self._find(name):
+            return [exact]
+        slots = [
+            slot for slot in self.plan.slots if slot.path.startswith(f"{name}.") or slot.name.startswith(f"{name}.")
+        ]
+        self.plan.matched.update([name] if slots else [])
+        return slots
+
+    def _give(self, role: Role, *slots: Slot | None) -> None:
+        for slot in filter(None, slots):
+            slot.role = role

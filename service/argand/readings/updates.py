@@ -1,0 +1,48 @@
+"""An update is a list of sensors by name, which may have changed at different times and on different machines."""
+
+from array import array
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from argand.readings.applying import Labels
+from argand.readings.features import units_in, value_of
+from argand.readings.reading import Entry, Reading, Report, layout_of
+
+
+class Sample(NamedTuple):
+    name: str
+    value: Any
+    ts: int | None = None
+    machine: str | None = None
+
+
+class Update(NamedTuple):
+    """This is what the module of a format makes of a message."""
+
+    samples: list[Sample]
+    beside: dict[str, Any]  # These fields may have the key, the time or the id.
+    machine: str | None = None
+    report: Report | None = None
+
+
+def rounds_of(samples: Sequence[Sample], beside: dict[str, Any], outer: Labels, report: Report | None) -> list[Entry]:
+    """Return one reading for each machine, or several where a sensor comes more than once."""
+    if len({(each.machine, each.name) for each in samples}) < len(samples):  # A history may be grouped by sensor.
+        samples = sorted(samples, key=lambda each: each.ts or 0)
+    rounds: list[tuple[str | None, dict[str, Any], list[int]]] = []
+    latest: dict[str | None, tuple[dict[str, Any], list[int]]] = {}
+    for name, value, ts, machine in samples:
+        if machine not in latest or (name in latest[machine][0] and name not in beside):
+            latest[machine] = (dict(beside), [])
+            rounds.append((machine, *latest[machine]))
+        latest[machine][0][name] = value
+        latest[machine][1].extend(filter(None, [ts]))
+    entries: list[Entry] = []
+    for machine, values, times in rounds or [(None, beside, [])]:
+        layout, cells = layout_of(len(values), tuple(values), False), array("d", map(value_of, values, values.values()))
+        key, ts = outer.key if machine is None else machine, max(times, default=outer.ts)
+        reading = Reading(layout, cells, outer.id, key, ts, outer.source, outer.carried, True, ends_round=True)
+        reading.units, reading.report = units_in(values, values.values()), report
+        entries.append(reading if values or report else None)
+        report = report and Report(in_doubt=report.in_doubt)  # Only the first round can be a birth.
+    return entries
