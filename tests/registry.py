@@ -30,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         if "/associations" in self.path:
             return self.answer(404, {"error_code": 404, "message": "HTTP 404 Not Found"})
         number = self.server.add(schema, unquote(self.path.split("/")[2]))
-        return self.answer(200, {"id": number, "guid": str(UUID(int=number))})
+        return self.answer(200, schema | {"id": number, "guid": str(UUID(int=number)), "version": 1})
 
     def do_GET(self):
         registry = self.server

@@ -1,4 +1,8 @@
+import json
 import shlex
+from uuid import UUID
+
+import pytest
 
 from tests.support import json_lines, run_argand, without_origin
 
@@ -29,6 +33,19 @@ def test_the_suggested_command_serves_the_topic(pipeline):
     assert (program, command) == ("argand", "serve")
     pipeline.serve(*arguments)
     assert {result["key"] for result in pipeline.wait_results(60)} == {"p0", "p1"}
+
+
+@pytest.mark.parametrize(("fields", "key"), [({"asset": "p7"}, "p7"), ({}, None)])
+def test_a_kafka_key_that_differs_on_every_record_is_no_machine(pipeline, fields, key):
+    pipeline.create()
+    producer = pipeline.producer()
+    for n in range(40):
+        producer.produce(pipeline.input, json.dumps(fields | {"vib": n * 7 % 11, "rpm": n % 5}), str(UUID(int=n)))
+    assert producer.flush(60) == 0
+    output = peek(pipeline).stdout
+    assert ("no two records have the same Kafka key" in output) == (key is None)
+    pipeline.serve(*shlex.split(output.splitlines()[-1])[2:])
+    assert {result["key"] for result in pipeline.wait_results(40)} == {key}
 
 
 def test_a_missing_topic_is_not_created_and_avro_is_recognised(pipeline):

@@ -1,4 +1,5 @@
 import json
+import shlex
 from io import BytesIO
 from uuid import UUID
 
@@ -11,10 +12,11 @@ from argand.kafka.settings import RegistrySettings
 from argand.readings.messages import MessageReader
 from argand.readings.reading import Rejected
 from argand.readings.settings import ReadingSettings
+from tests import protobuf
 from tests.kafka.apicurio import APICURIO_2, APICURIO_3, running_apicurio
 from tests.kafka.harness import PATIENCE_S, wait_for
 from tests.registry import record_of, serialize
-from tests.support import FakeRecord
+from tests.support import FakeRecord, run_argand
 
 AXIS = record_of("Axis", rms="double")
 JSON_SCHEMA = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}
@@ -95,6 +97,30 @@ async def test_apicurios_headers(apicurio, kind):
     assert await outcome(apicurio.url, b'{"rpm":7}', header(in_json, kind)) == {"rpm": 7}
     protobuf = apicurio.add(f"protobuf-{kind}", PROTOBUF, "PROTOBUF")
     assert await outcome(apicurio.url, b"\x08\x07", header(protobuf, kind)) == {"rpm": 7}
+
+
+async def test_apicurios_protobuf_names_its_type_and_has_references(apicurio):
+    apicurio.add("axis.proto", protobuf.AXIS, "PROTOBUF")
+    axis = {"name": "axis.proto", "groupId": "plant", "artifactId": "axis.proto", "version": "1"}
+    pump = apicurio.add("pump.proto", protobuf.PUMP, "PROTOBUF", references=[axis])
+    body = protobuf.plant_class("Pump")(vib={"rms": 2.4}, rpm=7, temp=60).SerializeToString()
+    expected = {"vib.rms": 2.4, "rpm": 7, "temp": 60}
+    assert await outcome(apicurio.url, body, [*header(pump), ("apicurio.protobuf.type", b"Pump")]) == expected
+    assert await outcome(apicurio.url, b"\x06\x0a\x04Pump" + body, header(pump)) == expected
+
+
+def test_protobuf_from_confluents_serializer_is_peeked_at_and_served(apicurio_3, pipeline):
+    pump = protobuf.plant_class("Pump")
+    sent = [pump(asset=f"p{n % 2}", vib={"rms": n / 4}, rpm=n % 3, temp=60 - n) for n in range(30)]
+    pipeline.create()
+    pipeline.produce(protobuf.serialize(apicurio_3.url, sent, pipeline.input))
+    options = ["--brokers", pipeline.address, "--topic", pipeline.input, "--schema-registry", apicurio_3.url]
+    command = run_argand("peek", *options).stdout.splitlines()[-1]
+    assert "--format protobuf" in command
+    pipeline.serve(*shlex.split(command)[2:], "--with-values")
+    assert [(result["key"], result["values"]) for result in pipeline.wait_results(30)] == [
+        (each.asset, {"vib.rms": each.vib.rms, "rpm": each.rpm, "temp": each.temp}) for each in sent
+    ]
 
 
 async def test_only_the_right_url_can_say_that_an_id_is_unknown(apicurio):

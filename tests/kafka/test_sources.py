@@ -6,7 +6,8 @@ from argand.engine.settings import EngineSettings
 from argand.model.settings import ModelSettings
 from tests.kafka.harness import PATIENCE_S, wait_for
 from tests.registry import MockRegistry, record_of
-from tests.support import blobs, reading_in
+from tests.sparkplug import DOUBLE, INT_32, metric, payload
+from tests.support import blobs, reading_in, run_argand
 
 SENSORS = ("vib", "temp", "rpm")
 BATCHED, PIECEMEAL = ["b0", "b1", "b2"], ["s0", "s1", "s2"]
@@ -61,6 +62,31 @@ def test_batches_and_single_sensors_across_a_crash(pipeline):
         ]
         assert {r["source"].get("item") for r in found} == {BATCHED.index(asset) if asset in BATCHED else None}
     assert [r["source"]["item"] for r in pipeline.wait_results(ROUNDS, pipeline.rejected)] == [3] * ROUNDS
+
+
+def test_sparkplug_births_reach_each_devices_shard_and_survive_a_crash(pipeline):
+    def from_each_device(kind, second, *metrics):
+        value = payload(*metrics, second=second)
+        return [{"key": f"spBv1.0/plant/{kind}/edge/p{n}", "value": value, "partition": 0} for n in range(6)]
+
+    vib = metric(name="vib", alias=1, datatype=DOUBLE, double_value=2.5)
+    temp = metric(name="temp", alias=2, datatype=INT_32, int_value=0)
+    changes = [from_each_device("DDATA", n, metric(alias=2, int_value=2**32 - n)) for n in range(1, 5)]
+    pipeline.create(partitions=2)
+    send(pipeline, [*from_each_device("DBIRTH", 0, vib, temp), *changes[0], *changes[1]])
+    assert "--format sparkplug" in run_argand("peek", "--brokers", pipeline.address, "--topic", pipeline.input).stdout
+    options = ["--format=sparkplug", "--map-per=key", "--with-values"]
+    replica = pipeline.serve(*options)
+    pipeline.wait_results(18)
+    wait_for(lambda: replica.metric("argand_forwarded_records_total") > 0, "a forwarded record")
+    replica.kill()
+    send(pipeline, [*changes[2], *changes[3]])
+    pipeline.serve(*options)
+    results = pipeline.wait_results(30)
+    for device in range(6):
+        found = [result["values"] for result in results if result["key"] == f"plant/edge/p{device}"]
+        assert found == [{"vib": 2.5, "temp": -n} for n in range(5)]
+    assert pipeline.results(pipeline.rejected) == []
 
 
 def test_avro_waits_out_a_registry_outage(pipeline):

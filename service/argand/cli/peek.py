@@ -94,9 +94,8 @@ async def _peek_topic(
     is_framed_guess = False
     if fields.format == "json" and _is_confluent(values):
         if not registry.schema_registry:
-            raise Refused(
-                "the records have Confluent's framing; add --format avro or protobuf, and --schema-registry URL"
-            )
+            remedy = "add --format avro --schema-registry URL, or the same with protobuf"
+            raise Refused(f"the records have Confluent's framing; {remedy}")
         fields, is_framed_guess = fields.model_copy(update={"format": "avro"}), True
     elif fields.format == "json" and _is_sparkplug(values):
         fields = fields.model_copy(update={"format": "sparkplug"})

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import re
 import subprocess
 import sys
 import tempfile
@@ -64,7 +65,8 @@ def compile_schema(text: str, imports: Mapping[str, str]) -> Types:
         except subprocess.TimeoutExpired:
             raise ConnectionError(f"protoc did not compile a schema within {DEADLINE_S} s") from None
         if done.returncode:
-            errors = [line for line in done.stderr.decode(errors="replace").splitlines() if "warning" not in line]
+            lines = done.stderr.decode(errors="replace").replace(f"{sources}/", "").splitlines()
+            errors = [line for line in lines if not re.match(r"WARNING|W\d{4} |.*: warning: ", line)]
             raise Rejected("malformed", f"cannot be compiled: {' '.join(errors)[:200]!r}")
         return Types.of_set(made.read_bytes())
 

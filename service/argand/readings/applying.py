@@ -35,10 +35,8 @@ class Labels(NamedTuple):
 class Applier:
     def __init__(self, settings: ReadingSettings, observe: Observer | None = None) -> None:
         self._settings, self.observe = settings, observe
-        self._strict = {
-            settings.key or "key",
-            settings.id or "id",
-        }  # A bad value in a field that was guessed is skipped.
+        # A bad value in one of these rejects its record. In a field that was only guessed, it is skipped.
+        self._strict = {settings.key or "key", settings.id or "id"}
         # These say what has been met so far, for the summary of a file. No reading depends on them.
         self.uses: dict[str, Slot] = {}
         self.matched: set[str] = set()
@@ -110,9 +108,12 @@ class Applier:
             name, named_by = plan.features[0].name, ""
         else:
             return None
-        return (
-            (name, next((each for each in raw if each is not None), None)) if self.is_wanted(name, named_by) else None
-        )
+        if not self.is_wanted(name, named_by):
+            return None
+        for value in raw:
+            if value is not None:
+                return name, value
+        return name, None
 
     def _key(self, plan: Plan, values: Sequence[Any], outer: str | None) -> str | None:
         if len(plan.key) == 1:

@@ -20,11 +20,8 @@ class MessageReader:
     def __init__(
         self, settings: ReadingSettings, decode: Decode = decode_json, observe: Observer | None = None
     ) -> None:
-        self._mapping, self._decode, self._key_header = (
-            FieldMapping(settings, observe=observe),
-            decode,
-            settings.key_header,
-        )
+        self._mapping = FieldMapping(settings, observe=observe)
+        self._decode, self._key_header = decode, settings.key_header
         self._has_key_field, self._ignores_key = bool(settings.key), settings.ignore_kafka_key
         self._may_be_plain = settings == ReadingSettings() and not observe
         self._has_schemas = settings.format in ("avro", "protobuf")
@@ -60,9 +57,8 @@ class MessageReader:
         if len(message) > MAX_MESSAGE_BYTES:
             raise Rejected("too_large", f"the message is larger than the limit of {MAX_MESSAGE_BYTES} bytes")
         header = dict(record.headers).get(self._key_header) if self._key_header else None
-        key = _key_text(
-            key_of(record) if self._has_schemas else record.key
-        )  # results carry it, whatever names the machine
+        # Results carry the Kafka key, whatever names the machine, so its length is always checked.
+        key = _key_text(key_of(record) if self._has_schemas else record.key)
         key = _key_text(header) if header is not None or self._ignores_key else key
         message = message_of(record) if record.headers else message
         fields, source = self._decode(message), Offset(record.partition, record.offset)

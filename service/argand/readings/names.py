@@ -12,11 +12,8 @@ SENSOR_NAMES = ("tag", "sensor", "tagname", "tagpath", "sensorname", "sensortype
 TYPED_VALUES = ("floatvalue", "doublevalue", "intvalue", "longvalue", "booleanvalue")
 VALUES = ("value", "val", "v", "reading", "_value", *TYPED_VALUES)
 QUALITIES = ("quality", "q", "validity", "good", "dataintegrity", "statuscode", "status")
-GOOD_CODES = {
-    "validity": ("1",),
-    "dataintegrity": ("192",),
-    "good": ("1", "true"),
-}  # WinCC, Ignition and PI have these.
+# WinCC, Ignition and PI have these fields, and these values are good in them.
+GOOD_CODES = {"validity": ("1",), "dataintegrity": ("192",), "good": ("1", "true")}
 # These go with a sensor's name and value, and are not other measurements.
 COMPANIONS = frozenset(
     {*QUALITIES, *TYPED_VALUES, "t", "s", "unit", "units", "table", "millitm", "type", "uatype"}

@@ -53,14 +53,11 @@ class Slot:
 @dataclass(slots=True, eq=False)
 class Plan:
     slots: list[Slot]
-    features: list[Slot] = field(
-        default_factory=list
-    )  # With one sensor a record, the first that is known is its value.
+    # With one sensor a record, the first feature that is known is its value.
+    features: list[Slot] = field(default_factory=list)
     layout: Layout | None = None
     pick: Callable[[Sequence[Any]], Sequence[Any]] = itemgetter(slice(0))  # It returns the features' values.
-    qualities: list[tuple[Slot, Slot]] = field(
-        default_factory=list
-    )  # Each feature comes with the field that judges it.
+    qualities: list[tuple[Slot, Slot]] = field(default_factory=list)  # Each has a feature and what judges it.
     sensor: Slot | None = None
     is_piecemeal: bool = False
     key: list[tuple[str, Slot]] = field(default_factory=list)  # Each part of the key comes with the text before it.
@@ -153,17 +150,14 @@ class _Planner:
         plan, given = self.plan, self._settings.time
         candidates = [slot for slot in self._free if slot.kind in TIMES or self._is_named_as_time(slot)]
         candidates = list(filter(None, [self._named[given]])) if given else sorted(candidates, key=self._time_rank)
-        is_certain = [
-            slot for slot in candidates if given or (slot.name == "ts" and slot.kind not in ("clock", "empty"))
-        ]
+        declared = [slot for slot in candidates if slot.name == "ts" or slot.path == self._envelope.declared_time]
+        is_certain = candidates if given else [slot for slot in declared if slot.kind not in ("clock", "empty")]
         time = next(iter(is_certain or [slot for slot in candidates if slot.kind in ("time", "day")]), None)
         parts = self._time_parts()
         has_date = {"year", "month", "day"} <= parts.keys() or {"year", "day of the year"} <= parts.keys()
         if time and (given or not has_date or self._time_rank(time) < WEAKEST_RANK):
-            plan.time, plan.is_time_a_guess = (
-                self._with_clock(time),
-                not given and self._time_rank(time) == WEAKEST_RANK,
-            )
+            plan.time = self._with_clock(time)
+            plan.is_time_a_guess = not given and self._time_rank(time) == WEAKEST_RANK
             plan.zone_ms = heading_zone_ms([*plan.time.values()][-1].name)
         elif has_date and not given:
             plan.time = {part: slot for part, slot in parts.items() if part != "day of the year" or "day" not in parts}

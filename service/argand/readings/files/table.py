@@ -117,14 +117,8 @@ class Table(FieldMapping):
             raise FileError(plan.problem.reason)
         if not (plan.features or plan.packed):
             self.applier.note(plan)
-            raise FileError(
-                " ".join(
-                    [
-                        f"none of the columns is a feature: {listed(self._names)}.",
-                        *notes_on(self.applier, settings, carry),
-                    ]
-                )
-            )
+            notes = notes_on(self.applier, settings, carry)
+            raise FileError(" ".join([f"none of the columns is a feature: {listed(self._names)}.", *notes]))
 
     def _as_numbers(self, observe: Observer) -> Observer:
         def typed(cell: Any, is_label: bool) -> Any:

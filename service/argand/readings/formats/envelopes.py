@@ -13,12 +13,13 @@ class Envelope(NamedTuple):
     is_row: bool = False  # It is a database's row, so its Kafka key names the row and not the machine.
     lacks_scales: bool = False  # It has no schema that would give the scales of its decimals.
     is_listed: bool = False  # It is an item of a list, beside other sensors of one machine.
+    declared_time: str | None = None  # The format says that this is the time, so it is even if it is before 1990.
 
 
 FLAT, LISTED = Envelope(), Envelope(is_listed=True)
 LABELS_ONLY = Envelope("\0")  # No path begins with this.
 STANDARD = Envelope("features.")
-TELEGRAF = Envelope("fields.", ("", "tags.", "fields."), tags="tags.")
+TELEGRAF = Envelope("fields.", ("", "tags.", "fields."), tags="tags.", declared_time="timestamp")
 CONNECT = Envelope("payload.", ("", "payload."))
 CONNECT_DEBEZIUM = Envelope(
     "payload.after.", ("payload.after.",), ("payload.source.ts_ms", "payload.ts_ms"), None, True
@@ -43,10 +44,8 @@ def open_envelope(message: dict[str, Any]) -> tuple[dict[str, Any] | None, Envel
         rest = {name: value for name, value in message.items() if name != "schema"}
         if type(payload) is list and payload and type(payload[0]) is not dict:
             return rest | {"features": payload}, STANDARD
-        is_opened = type(payload) is dict
-        return rest | {"payload": payload}, CONNECT_DEBEZIUM if debezium.is_change(
-            payload
-        ) else CONNECT if is_opened else FLAT
+        envelope = CONNECT_DEBEZIUM if debezium.is_change(payload) else CONNECT if type(payload) is dict else FLAT
+        return rest | {"payload": payload}, envelope
     if debezium.is_deletion(message):
         return None, DEBEZIUM
     if debezium.is_change(message):

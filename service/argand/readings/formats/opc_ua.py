@@ -15,6 +15,7 @@ from argand.readings.times import time_or_none
 from argand.readings.updates import Sample, Update
 
 SIGNS = ("MessageType", "messageType", "DataSetWriterId", "dataSetWriterId", "DataSetWriterName", "body", "payload")
+STATUS_CODE_TYPE = 19
 _DATA = (None, "ua-data", "ua-keyframe", "ua-deltaframe")
 _AROUND_A_VALUE = frozenset(
     {"value", "body", "type", "uatype", "dimensions", "status", "statuscode"}
@@ -63,8 +64,8 @@ def _is_pubsub(message: dict[str, Any]) -> bool:
 def _samples(name: str, value: Any, ts: int | None, depth: int) -> Iterator[Sample]:
     if type(value) not in (dict, list):
         yield Sample(name, value, ts)
-    elif depth > MAX_DEPTH:
-        return
+    elif depth > MAX_DEPTH or _is_status(_lowered(value)):
+        yield Sample(name, None, ts)
     elif type(value) is dict and (around := _lowered(value)).keys() <= _AROUND_A_VALUE:
         ts = time_or_none(around.get("sourcetimestamp") or around.get("servertimestamp")) or ts
         for sample in _samples(name, around.get("value", around.get("body")), ts, depth + 1):
@@ -72,6 +73,12 @@ def _samples(name: str, value: Any, ts: int | None, depth: int) -> Iterator[Samp
     else:
         for member, inner in value.items() if type(value) is dict else enumerate(value):
             yield from _samples(f"{name}.{member}", inner, ts, depth + 1)
+
+
+def _is_status(fields: dict[str, Any]) -> bool:
+    """Where fields are sent as Variants, one that is bad has its status code in place of its value."""
+    is_bare = bool(fields) and fields.keys() <= {"code", "symbol"}
+    return is_bare or fields.get("uatype", fields.get("type")) == STATUS_CODE_TYPE
 
 
 def _has_good_status(fields: dict[str, Any]) -> bool:
