@@ -4,11 +4,14 @@ import math
 import re
 from array import array
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
 
 from argand.readings import names
 from argand.readings.features import read_features, read_one_by_one, units_in, value_of
-from argand.readings.fields import MAX_FIELDS
+from argand.readings.fields import MAX_FIELDS, SHORT_TEXT
 from argand.readings.plan import Plan, Slot
 from argand.readings.reading import MAX_TEXT_LENGTH, Layout, Reading, Rejected, Source, quoted
 from argand.readings.settings import ReadingSettings
@@ -22,7 +25,7 @@ _IS_OPAQUE = re.compile(r"\{|Struct\{|\0|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9
 Observer = Callable[[Plan, Sequence[Any]], bool]  # It is shown each record's plan and values, until it returns False.
 
 
-class Labels(NamedTuple):
+class Labels(Struct, gc=False):
     """These are what a reading has beside its values. A record begins with those of whatever it came in."""
 
     source: Source
@@ -48,39 +51,41 @@ class Applier:
         self, plan: Plan, values: Sequence[Any], outer: Labels, features: Sequence[Any] | None = None
     ) -> Reading | None:
         """Return None for a sensor that is left out. A table has read its `features` from their cells already."""
-        source, key, ts, own_id, carried = self.labels(plan, values, outer)
+        own = self.labels(plan, values, outer)
+        labels = own.id, own.key, own.ts, own.source, own.carried
         if plan.problem:
             raise plan.problem.detached()
         raw = plan.pick(values) if features is None else features
         if plan.qualities:
-            raw = self._without_bad(plan, values, raw, source)
+            raw = self._without_bad(plan, values, raw, own.source)
         if plan.is_piecemeal:
             if not (piece := self._piece(plan, values, raw)):
                 return None
             sensor, value = piece
             layout, cells = Layout.shared(1, (sensor,), False), array("d", [value_of(sensor, value)])
-            return Reading(layout, cells, own_id, key, ts, source, carried, True, units=units_in([sensor], [value]))
+            units = units_in([sensor], [value]) if type(value) is str else None
+            return Reading(layout, cells, *labels, True, units=units)
         if plan.layout is None:
-            return Reading(*read_features(raw[0] if raw else []), own_id, key, ts, source, carried)
+            layout, cells = read_features(raw[0] if raw else [])
+            return Reading(layout, cells, *labels)
         try:
             if math.isfinite(sum(raw)):
-                return Reading(plan.layout, array("d", raw), own_id, key, ts, source, carried)
+                return Reading(plan.layout, array("d", raw), *labels)
         except (TypeError, OverflowError):
             pass
         layout, cells = read_one_by_one(raw, plan.layout.names)
-        return Reading(layout, cells, own_id, key, ts, source, carried, units=units_in(layout.names or (), raw))
+        return Reading(layout, cells, *labels, units=units_in(layout.names or (), raw))
 
     def piece(self, plan: Plan, values: Sequence[Any], source: Source) -> tuple[str, Any] | None:
         """Return the name and the value in a record of one sensor, if that sensor is wanted."""
         return self._piece(plan, values, self._without_bad(plan, values, plan.pick(values), source))
 
-    def labels(self, plan: Plan, values: Sequence[Any], outer: Labels) -> tuple[Any, ...]:
-        """Return the fields of the record's `Labels`."""
+    def labels(self, plan: Plan, values: Sequence[Any], outer: Labels) -> Labels:
         if not plan.is_noted:
             self.note(plan)
         if self.observe and not self.observe(plan, values):
             self.observe = None
-        source, key, ts, own_id, carried = outer
+        key, ts, own_id, carried = outer.key, outer.ts, outer.id, outer.carried
         if plan.id and (own := self._label("id", plan.id, values)) is not None:
             own_id = own
         if plan.key and (key is None or plan.outranks_kafka_key or _IS_OPAQUE(key)):
@@ -89,7 +94,7 @@ class Applier:
             ts = self._time(plan, values, ts)
         if plan.carried and (own := values[plan.carried.place]) is not None:
             carried = str(own)
-        return source, key, ts, own_id, carried
+        return Labels(outer.source, key, ts, own_id, carried)
 
     def is_wanted(self, sensor: str, named_by: str = "") -> bool:
         settings = self._settings
@@ -125,6 +130,9 @@ class Applier:
         return str(label("key", "".join(parts).strip()))
 
     def _time(self, plan: Plan, values: Sequence[Any], outer: int | None) -> int | None:
+        if len(plan.time) == 1 and not plan.zone_ms:
+            time = values[plan.time["date"].place]
+            return outer if time is None else epoch_ms(time, self._settings.time_format)
         parts, time_format = [values[slot.place] for slot in plan.time.values()], self._settings.time_format
         if parts[0] is None:
             return outer
@@ -132,10 +140,11 @@ class Applier:
         return ms - plan.zone_ms if plan.zone_ms and lacks_zone(parts[-1]) else ms
 
     def _label(self, role: str, slot: Slot, values: Sequence[Any]) -> str | int | None:
-        value = values[slot.place]
+        if type(value := values[slot.place]) is str:
+            return label(role, value)
         if type(value) is float and value.is_integer():  # pandas makes floats of whole numbers that have gaps.
             value = int(value)
-        if value is None or (type(value) not in (str, int) and self._strict.isdisjoint((slot.name, slot.path))):
+        if value is None or (type(value) is not int and self._strict.isdisjoint((slot.name, slot.path))):
             return None
         return label(role, value)
 
@@ -159,16 +168,21 @@ class Applier:
 
 def is_good(quality: Any, field: str = "") -> bool:
     """A small number says nothing, since 0 is good in OPC UA and bad in OPC DA, unless the field tells whose it is."""
-    if quality is None or quality == "":
+    return quality is None or _is_good(str(quality)[:SHORT_TEXT], type(quality) in (int, float), field)
+
+
+@lru_cache(maxsize=256)
+def _is_good(quality: str, is_number: bool, field: str) -> bool:
+    if not quality:
         return True
-    text, field = str(quality).lower(), names.bare(field)
+    text, field = quality.lower(), names.bare(field)
     if field in names.GOOD_CODES:
         return text in names.GOOD_CODES[field]
     if text.isdecimal():
         return len(text) <= 10 and int(text) < 2**30  # OPC UA's two highest bits mean "uncertain" and "bad".
     if field == "status":  # This may as well be the machine's own state.
         return not text.startswith(("bad", "uncertain"))
-    return type(quality) in (int, float) or text.startswith(("good", "ok", "true", "the operation succeeded"))
+    return is_number or text.startswith(("good", "ok", "true", "the operation succeeded"))
 
 
 def label(role: str, value: Any) -> str | int:

@@ -109,7 +109,8 @@ class Sample:
         applier, found = Applier(self._settings), list[tuple[Any, ...]]()
         for plan, values in self.records:
             try:
-                _, key, time, _, _ = applier.labels(plan, values, Labels(Line(0)))
+                own = applier.labels(plan, values, Labels(Line(0)))
+                key, time = own.key, own.ts
             except Rejected:
                 key, time = None, len(found)
             found.append((key, str(values[plan.sensor.place]) if plan.sensor else plan.layout, time))

@@ -30,17 +30,18 @@ def read_features(features: Any) -> "tuple[Layout, array[float]]":
 
 def read_one_by_one(features: Sequence[Any], names: tuple[str, ...] | None) -> "tuple[Layout, array[float]]":
     """The slow path: unknown, bad and complex values."""
-    is_complex = any(isinstance(value, list | complex) for value in features)
-    values = array("d")
-    for name, value in zip(names or range(len(features)), features, strict=True):
-        parts = [_number(name, part) for part in (_parts(name, value) if is_complex else [value])]
-        values.extend(parts if all(map(math.isfinite, parts)) else [math.nan] * len(parts))
+    is_complex = any(issubclass(kind, (list, complex)) for kind in set(map(type, features)))
+    labels = names or range(len(features))
+    values = array("d", () if is_complex else map(value_of, labels, features))
+    for name, value in zip(labels, features, strict=True) if is_complex else ():
+        parts = [_number(name, part) for part in _parts(name, value)]
+        values.extend(parts if all(map(math.isfinite, parts)) else [math.nan] * 2)
     if all(map(math.isnan, values)):
         raise Rejected("no_features", "the reading has no feature values; `argand peek` shows its fields")
     return layout_of(len(features), names, is_complex), values
 
 
-def value_of(name: str, value: Any) -> float:
+def value_of(name: object, value: Any) -> float:
     """One sensor's, or NaN."""
     if type(value) is list:
         raise Rejected("bad_field", f"the sensor {quoted(name)} has a list, where one number belongs")

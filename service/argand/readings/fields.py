@@ -38,6 +38,7 @@ Kind = Literal[
 Outline = tuple[Any, ...]
 
 _NUMBERS = frozenset({float, int, bool, type(None)})
+_ISO_START = re.compile(r"\d{4}-[\dW]|\d{8}T\d")
 _PACKED = re.compile(r'\s*(\[\s*)?\{\s*"|eyJ[A-Za-z0-9+/]{5,}={0,2}$')
 
 
@@ -81,8 +82,10 @@ class Walk:
         return tuple(outline)
 
     def _kind_of_other(self, member: Any, place: int, depth: int) -> Kind | Outline:
-        if type(member) is dict and len(member) <= 3:
-            member = self.values[place] = _as_scalar(member)
+        if type(member) is dict:
+            if len(member) > 3 or (scalar := _as_scalar(member)) is member:
+                return self.outline(member, depth + 1)
+            member = self.values[place] = scalar
         if type(member) is list and not self._opens_lists and (not member or type(member[0]) is dict):
             return "list"
         if type(member) in (dict, list):
@@ -114,9 +117,10 @@ def kind_of_text(text: str, time_format: str | None) -> Kind:
 def _kind_of_short_text(text: str, time_format: str | None) -> Kind:
     if ":" not in text and number_in(text) is not None:
         return "quoted or encoded" if text[0] == "+" and debezium.may_be_decimal(text) else "quoted"
-    if (time_format or text[:1].isdigit() or DATE.fullmatch(text)) and time_or_none(text, time_format) is not None:
+    is_date = DATE.fullmatch(text)
+    if (time_format or is_date or _ISO_START.match(text)) and time_or_none(text, time_format) is not None:
         return "day" if len(text) <= 18 and ":" not in text and "%H" not in (time_format or "") else "time"
-    if DATE.fullmatch(text) and any(time_or_none(text, order) is not None for order in ORDERS):
+    if is_date and any(time_or_none(text, order) is not None for order in ORDERS):
         return "unread date"
     return "clock" if CLOCK.fullmatch(text) else _kind_of_code(text)
 
@@ -153,7 +157,7 @@ def unpacked(text: str) -> bytes:
 
 def _as_scalar(node: dict[str, Any]) -> Any:
     """Return the one value for which an object stands in Debezium's JSON or MongoDB's, or else the object."""
-    if debezium.is_scaled(node):
+    if "scale" in node and debezium.is_scaled(node):
         return debezium.decimal(node["value"], node["scale"])
     while type(node) is dict and len(node) == 1 and str(next(iter(node))).startswith("$"):
         (node,) = node.values()

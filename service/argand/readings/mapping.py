@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from argand.readings.applying import Applier, Labels, Observer, label
 from argand.readings.fields import unpacked
 from argand.readings.formats import collectd, opc_ua, senml, sparkplug, standard
-from argand.readings.formats.envelopes import BODIES, FLAT, LABELS_ONLY, LISTED, Envelope, open_envelope
+from argand.readings.formats.envelopes import BODIES, FLAT, LABELS_ONLY, LISTED, Envelope, open_envelope, packed_in
 from argand.readings.formats.json_text import decode_json
 from argand.readings.names import VALUES, bare
 from argand.readings.plan import MANY_READINGS, TIMES, Plan, Slot, argument
@@ -73,7 +73,7 @@ class FieldMapping:
                 return self._read_updates(updates, outer)
         opened, envelope = open_envelope(message)
         if inside and envelope is FLAT:
-            opened, envelope = {inside: opened}, Envelope(f"{inside}.", (f"{inside}.",))
+            opened, envelope = {inside: opened}, packed_in(inside)
         return [None] if opened is None else self._read_record(opened, envelope, outer)
 
     def _read_record(self, record: dict[str, Any], envelope: Envelope, outer: Labels) -> list[Entry]:
@@ -137,7 +137,7 @@ class FieldMapping:
             plan, values = self._plans.find(beside, LABELS_ONLY)
             own = self._labels(plan, values, outer)
             if machine is not None and plan.is_key_a_guess:
-                own = own._replace(key=str(label("key", machine)))
+                own = replace(own, key=str(label("key", machine)))
             wanted = [each for each in samples if sparkplug.is_alias(each.name) or self.applier.is_wanted(each.name)]
             entries += rounds_of(wanted, {}, own, report)
         return entries
@@ -145,17 +145,17 @@ class FieldMapping:
     def _pairs(self, items: list[Any], first: Plan, outer: Labels) -> Iterator[Sample]:
         """Yield the wanted sensors of a list in which each item has a name and a value."""
         self._check_length(items)
-        named_by, untimed = first.sensor.name if first.sensor else "", outer._replace(ts=None)
+        named_by, untimed = first.sensor.name if first.sensor else "", replace(outer, ts=None)
         for item in items:
             if type(item) is not dict or item.get(named_by) is None:
                 raise Rejected("bad_field", f"an item of the list has no {quoted(named_by)}")
             plan, values = self._plans.find(item, LISTED)
-            _, machine, ts, _, _ = self.applier.labels(plan, values, untimed)
+            own = self.applier.labels(plan, values, untimed)
             if not plan.sensor:  # It has no value, or no single one.
                 if self.applier.is_wanted(name := str(label("sensor", item[named_by])), named_by):
-                    yield Sample(name, None, ts, machine)
+                    yield Sample(name, None, own.ts, own.key)
             elif piece := self.applier.piece(plan, values, outer.source):
-                yield Sample(*piece, ts, machine)
+                yield Sample(*piece, own.ts, own.key)
 
     def _series(self, holder: Slot, rows: list[Any], outer: Labels) -> Iterator[Sample]:
         """Yield the values in one of several lists of timed rows, each named after its list."""
@@ -168,12 +168,12 @@ class FieldMapping:
 
     def _labels(self, plan: Plan, values: list[Any], outer: Labels, holders: list[Slot] | None = None) -> Labels:
         """The labels may also be in the objects that hold some lists."""
-        own = Labels(*self.applier.labels(plan, values, outer))
+        own = self.applier.labels(plan, values, outer)
         for slot in holders or ():
             self.applier.uses.pop(slot.name, None)  # It is not left out after all.
         if nested := [slot for slot in holders or () if len(slot.parts) > 1]:
             inner = _fields_beside(nested, plan, values, with_times=True)
-            return Labels(*self.applier.labels(*self._plans.find(inner, LABELS_ONLY), own))
+            return self.applier.labels(*self._plans.find(inner, LABELS_ONLY), own)
         return own
 
     def _first_plan(self, items: list[Any], envelope: Envelope) -> Plan | None:

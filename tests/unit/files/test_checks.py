@@ -57,6 +57,10 @@ def test_the_order_of_a_date_may_show_only_after_the_first_rows(written, time_fo
     assert [each.ts for each in readings] == [int(each.timestamp()) // 60 * 60_000 for each in times]
 
 
+def test_a_number_with_a_decimal_comma_in_a_message_is_no_time():
+    assert read_file('{"temp": "12,5", "rpm": 1480}').readings[0].ts is None
+
+
 @in_both_forms
 def test_a_no_break_space_is_no_part_of_a_key(written):
     rows = [{"asset": key, "vib": 1} for key in ("p7", "p7\u00a0", "\u00a0p7")]

@@ -118,7 +118,9 @@ def test_an_absent_field_is_zero_unless_it_is_optional(by_set):
 
 def test_lists_maps_wrappers_and_batches(tmp_path):
     text = """syntax = "proto3"; import "google/protobuf/wrappers.proto";
-        message Row { int64 ts = 1; repeated float bands = 2; map<string, double> by = 3; google.protobuf.DoubleValue t = 4; }
+        message Row {
+            int64 ts = 1; repeated float bands = 2; map<string, double> by = 3; google.protobuf.DoubleValue t = 4;
+        }
         message Upload { string device = 1; repeated Row rows = 2; }"""
     (path := tmp_path / "set").write_bytes(descriptor_set(upload=text))
     rows = [{"ts": 1_772_438_400 + n, "bands": [n, 2], "by": {"a": 3}, "t": {"value": 0}} for n in range(2)]

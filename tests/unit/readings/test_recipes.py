@@ -17,6 +17,7 @@ from argand.kafka.settings import RegistrySettings
 from argand.model.settings import ModelSettings
 from argand.readings.messages import MessageReader
 from argand.readings.settings import ReadingSettings
+from tests import protobuf
 from tests.registry import MockRegistry, record_of
 from tests.support import FakeRecord
 
@@ -40,6 +41,10 @@ async def test_recipe(title):
         fields, registry = settings_from(re.sub(r"http://\S+", mock.url, arguments))
         if fields.format == "avro":
             messages = mock.serialize(record_of(pump="string", vib="double", rpm="int"), map(json.loads, messages))
+        if fields.format == "protobuf":
+            text = 'syntax = "proto3"; message Pump { string pump = 1; double vib = 2; int32 rpm = 3; }'
+            pump = protobuf.classes(recipe=text)["Pump"]
+            messages = protobuf.serialize(mock.url, [pump(**json.loads(each)) for each in messages])
         records, decoding = [FakeRecord(message) for message in messages], Decoding(fields, registry)
         await decoding.prepare(records)
     entries = MessageReader(fields, decoding.decode).read(records)[1]

@@ -56,6 +56,8 @@ def meanings(cell: str) -> dict[str, float]:
 
 
 def _plain(cell: str) -> str:
+    if not cell.strip("-.0123456789") and not cell.endswith("-"):
+        return cell
     text = without_unit((cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip()).lower()
     if text.endswith(("-", ")")) and (negative := _LEDGER_NEGATIVE.fullmatch(text)):
         return "-" + (negative[1] or negative[2])

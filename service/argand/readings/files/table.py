@@ -159,7 +159,9 @@ def _kind(name: str, cells: list[str], settings: FileSettings) -> Kind:
     """The cells vote, so that no odd row decides. A repeated fault code does not outvote varied numbers either."""
     if not cells:
         return "empty"
-    numbers, texts = [cell for cell in cells if is_number(cell)], [cell for cell in cells if not is_number(cell)]
+    numbers, texts = list[str](), list[str]()
+    for cell in cells:
+        (numbers if is_number(cell) else texts).append(cell)
     if len(numbers) >= len(texts) or len(set(numbers)) > len(set(texts)):
         if not (judge := judge_for((name,), "number", settings.time_format)):
             return "number"

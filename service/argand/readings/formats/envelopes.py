@@ -1,11 +1,14 @@
 """An envelope says which part of a message holds the measurements, and where else its labels may be."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 from argand.readings.formats import debezium
 
 
-class Envelope(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Envelope:
     body: str = ""  # Only fields whose paths begin with this are features by default.
     scopes: tuple[str, ...] = ("",)  # A field directly below one of these may be the key, the time and so on.
     times: tuple[str, ...] = ()  # These paths give the time if the body does not.
@@ -28,6 +31,12 @@ DEBEZIUM = Envelope("after.", ("after.",), ("source.ts_ms", "ts_ms"), is_row=Tru
 UNWRAPPED_DEBEZIUM = Envelope(times=("__source_ts_ms",), lacks_scales=True)
 BODIES = [each.body for each in (FLAT, STANDARD, TELEGRAF, CONNECT, CONNECT_DEBEZIUM, DEBEZIUM)]
 _SIGNS = frozenset({"features", "fields", "schema", "op", *debezium.UNWRAPPED_FIELDS})
+
+
+@lru_cache(maxsize=64)
+def packed_in(field: str) -> Envelope:
+    """Return the envelope of JSON that came as the text of this field."""
+    return Envelope(f"{field}.", (f"{field}.",))
 
 
 def open_envelope(message: dict[str, Any]) -> tuple[dict[str, Any] | None, Envelope]:
