@@ -50,7 +50,8 @@ def as_csv(rows):
 
 
 def as_parquet(rows):
-    pq.write_table(pa.Table.from_pylist(rows), file := io.BytesIO())
+    schema = pa.Table.from_pylist([rows[0] | {"temp": 0.0}]).schema
+    pq.write_table(pa.Table.from_pylist(rows, schema), file := io.BytesIO())
     return file.getvalue()
 
 

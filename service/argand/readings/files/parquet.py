@@ -118,8 +118,4 @@ def _is_list(kind: Any) -> bool:
 
 
 def _is_number(kind: Any) -> bool:
-    """A column with nothing but nulls has no type, and is a number that is unknown, as it is in JSON."""
-    return any(
-        is_of(kind)
-        for is_of in (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean, types.is_null)
-    )
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind) or types.is_boolean(kind))
