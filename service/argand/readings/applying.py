@@ -13,7 +13,7 @@ from argand.readings import names
 from argand.readings.features import read_features, read_one_by_one, units_in, value_of
 from argand.readings.fields import MAX_FIELDS, SHORT_TEXT
 from argand.readings.plan import Plan, Slot
-from argand.readings.reading import MAX_TEXT_LENGTH, Layout, Reading, Rejected, Source, quoted
+from argand.readings.reading import MAX_TEXT_LENGTH, Layout, Reading, Rejected, Source, clean_key, quoted
 from argand.readings.settings import ReadingSettings
 from argand.readings.times import epoch_ms, from_parts, lacks_zone
 
@@ -123,11 +123,11 @@ class Applier:
     def _key(self, plan: Plan, values: Sequence[Any], outer: str | None) -> str | None:
         if len(plan.key) == 1:
             own = self._label("key", plan.key[0][1], values)
-            return outer if own is None else str(own).strip()
+            return outer if own is None else clean_key(str(own))
         parts = [
             before + str(values[slot.place] if values[slot.place] is not None else "") for before, slot in plan.key
         ]
-        return str(label("key", "".join(parts).strip()))
+        return str(label("key", clean_key("".join(parts))))
 
     def _time(self, plan: Plan, values: Sequence[Any], outer: int | None) -> int | None:
         if len(plan.time) == 1 and not plan.zone_ms:

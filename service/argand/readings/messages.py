@@ -9,7 +9,16 @@ from argand.readings.formats.framing import key_of, message_of
 from argand.readings.formats.json_text import decode_json
 from argand.readings.formats.plain import read_plain
 from argand.readings.mapping import FieldMapping
-from argand.readings.reading import MAX_MESSAGE_BYTES, MAX_TEXT_LENGTH, Entry, Offset, Reading, Record, Rejected
+from argand.readings.reading import (
+    MAX_MESSAGE_BYTES,
+    MAX_TEXT_LENGTH,
+    Entry,
+    Offset,
+    Reading,
+    Record,
+    Rejected,
+    clean_key,
+)
 from argand.readings.settings import ReadingSettings
 
 # Bytes to one message's fields, or to a list of them for a batch. It raises only `Rejected`.
@@ -75,4 +84,4 @@ def _key_text(key: bytes | None) -> str | None:
         return None
     if len(key) > MAX_TEXT_LENGTH:
         raise Rejected("too_large", f"the Kafka key is longer than {MAX_TEXT_LENGTH} bytes")
-    return key.decode(errors="backslashreplace").strip()
+    return clean_key(key.decode(errors="backslashreplace"))

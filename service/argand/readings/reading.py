@@ -141,6 +141,11 @@ class Reading(Struct, gc=False):
 Entry = Reading | Rejected | None  # None is a record that is skipped
 
 
+def clean_key(text: str) -> str:
+    """Drop the spaces round a machine's name. A no-break space inside it looks like a plain one, so it becomes one."""
+    return text.strip().replace("\u00a0", " ")
+
+
 def quoted(value: object) -> str:
     """A sender's value, made safe and short enough for a log line."""
     try:

@@ -63,8 +63,12 @@ def test_a_number_with_a_decimal_comma_in_a_message_is_no_time():
 
 @in_both_forms
 def test_a_no_break_space_is_no_part_of_a_key(written):
-    rows = [{"asset": key, "vib": 1} for key in ("p7", "p7\u00a0", "\u00a0p7")]
-    assert {reading.key for reading in read_file(written(rows)).readings} == {"p7"}
+    rows = [{"asset": key, "vib": 1} for key in ("p 7", "p 7\u00a0", "\u00a0p\u00a07")]
+    assert {reading.key for reading in read_file(written(rows)).readings} == {"p 7"}
+
+
+def test_a_column_named_like_a_switch_does_not_cost_the_header():
+    assert read_file("vib,rpm,on\nNA,1480,True\n2,1480,False\n3,1480,True\n").names == ("vib", "rpm", "on")
 
 
 @pytest.mark.parametrize("options", [{}, {"feature": ("vib",)}])

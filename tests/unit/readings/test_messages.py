@@ -117,7 +117,7 @@ def test_the_fast_reader_agrees_with_the_wire_model(message):
     known = [complex(*value) if isinstance(value, tuple) else value for value in features if value is not None]
     parts = [value for value in entry.values if not math.isnan(value)]
     assert known == (list(map(complex, parts[::2], parts[1::2])) if entry.layout.is_complex else parts)
-    assert (entry.id, entry.key) == (defined.id, defined.key and defined.key.strip())
+    assert (entry.id, entry.key) == (defined.id, defined.key and defined.key.strip().replace("\u00a0", " "))
 
 
 @given(messages)

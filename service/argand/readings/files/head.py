@@ -14,7 +14,7 @@ from argand.readings.files.records import SPACES, NumberedRow, split_line, split
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import quoted
 from argand.readings.times import DATE
-from argand.readings.values import UNIT
+from argand.readings.values import SWITCHES, UNIT
 
 # Commas and spaces come last because they also occur inside the numbers and dates of other tables.
 SEPARATORS = ("\t", ";", "|", ",", SPACES)
@@ -181,7 +181,9 @@ def _starts_with_value(cells: list[str]) -> bool:
 
 
 def _names_above(numeric: list[int], cells: list[str]) -> int:
-    named = {index for index, cell in enumerate(cells) if is_text(cell) and not is_date(cell)}
+    """A word such as `on` or `open` is a value among the rows, but above them it is a name."""
+    words = [is_text(cell) or cell.strip().lower() in SWITCHES for cell in cells]
+    named = {index for index, cell in enumerate(cells) if words[index] and not is_date(cell)}
     if len(cells) > 1 and 1 in named and not cells[0].strip():
         named.add(0)  # an index column has no name
     return len(named.intersection(numeric))

@@ -13,7 +13,16 @@ from typing import Annotated
 from msgspec import Meta, MsgspecError, Struct, json
 
 from argand.model.settings import MAX_FEATURES
-from argand.readings.reading import MAX_MESSAGE_BYTES, MAX_TEXT_LENGTH, Layout, Offset, Reading, Record, layout_of
+from argand.readings.reading import (
+    MAX_MESSAGE_BYTES,
+    MAX_TEXT_LENGTH,
+    Layout,
+    Offset,
+    Reading,
+    Record,
+    clean_key,
+    layout_of,
+)
 from argand.readings.times import epoch_ms
 
 Text = Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)]
@@ -45,7 +54,8 @@ def read_plain(record: Record) -> Reading | None:
         ts = record.timestamp if plain.ts is None else epoch_ms(plain.ts)
     except (MsgspecError, ValueError):
         return None
-    return Reading(layout, values, plain.id, own_key and own_key.strip(), ts, Offset(record.partition, record.offset))
+    source = Offset(record.partition, record.offset)
+    return Reading(layout, values, plain.id, own_key and clean_key(own_key), ts, source)
 
 
 @lru_cache(maxsize=256)
