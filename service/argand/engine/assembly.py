@@ -89,6 +89,8 @@ def _update(machine: PartialVector, update: Reading, max_age_s: float) -> Entry:
         return None
     machine.ts = update.ts
     for name, value in news.items():
+        if update.report and update.report.kind == "change":
+            machine.sensors[name] = Held(value, None)
         machine.hold(name, value, update.ts)
     return _close_round(machine, update, max_age_s)
 

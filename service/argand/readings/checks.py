@@ -1,8 +1,9 @@
 """This module checks a plan against a sample of the data, for the faults that no single record can show."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, combinations, pairwise
 from typing import Any
 
 from argand.readings.applying import Applier, Labels
@@ -14,7 +15,10 @@ from argand.readings.settings import ReadingSettings
 MAX_RECORDS = 2000
 ENOUGH_RECORDS = 20
 REPEATED_SHARE = 0.3  # Two series that are pooled repeat half of their times. Rows that were sent twice repeat fewer.
+REPEATING_NAMES = 0.9  # A column with more distinct values than this share names each row, and not its machine.
+MAX_PAIRED = 6  # So many columns are also tried in pairs.
 UNREAD_PER_READ = 4  # With more fields of changing figures than this for each feature, nearly everything is lost.
+_NUMBER_IN_JSON = re.compile(r'":\s*-?\d')
 _NAMING = ("text", "an identifier", "metadata")
 _UNREAD = ("text", "base64", "JSON in text, which --feature would read")
 
@@ -67,26 +71,47 @@ class Sample:
             yield f"{self._rejections[0][0]}: {self._rejections[0][1].reason}"
 
     def _pooled(self) -> Iterator[str]:
-        """Look for several machines or sensors that would be read as one, and a field that tells them apart."""
+        """Look for several machines or sensors that would be read as one, and fields that tell them apart."""
         if not self.records:
             return
         series, plan = self._series_and_times(), self.records[0][0]
+        named = {
+            name: column
+            for name, column in self._left_out(_NAMING).items()
+            if 1 < len(set(column)) < REPEATING_NAMES * len(column) and not (plan.sensor and bare(name) in COMPANIONS)
+        }
+        if len(plan.features) == 1 and not (plan.sensor or self._settings.feature):
+            yield from self._one_value_for_many(plan, named)
         repeats = len(series) - len(set(series))
         is_timed = all(time is not None for *_, time in series)
-        is_one_value = len(plan.features) == 1 and bare(plan.features[0].name) in VALUES
-        is_unnamed = is_one_value and not (plan.key or plan.sensor or self._settings.feature)
-        for name, column in self._left_out(_NAMING).items():
-            if bare(name) in COMPANIONS or not 1 < len(set(column)) <= len(column) / 2:
-                continue
-            if is_unnamed:
-                yield either_or(name)
-            is_repeating = is_timed and len(series) >= ENOUGH_RECORDS and repeats > REPEATED_SHARE * len(series)
-            if is_repeating and len(column) - len(set(zip(series, column, strict=True))) < repeats / 10:
-                own = argument(name)
+        if not (is_timed and len(series) >= ENOUGH_RECORDS and repeats > REPEATED_SHARE * len(series)):
+            return
+        columns = named | self._numbered(max(Counter(series).values()))
+        for names in chain(combinations(columns, 1), combinations(list(columns)[:MAX_PAIRED], 2)):
+            if len(series) - len(set(zip(series, *map(columns.__getitem__, names), strict=True))) < repeats / 10:
+                own, cause = argument(names[0]), f"rows share their times, and {listed(names)}"
+                if len(names) > 1:
+                    yield f"{cause} together tell them apart: join those in one column and give it as --key"
                 remedies = [f"--key {own} if it names the machine"]
                 remedies += [] if plan.sensor else [f"--sensor {own} and --value if it names the sensor"]
-                cause = f"rows share their times, and {quoted(name)} tells them apart"
-                yield f"{cause}: give {', '.join(remedies)}, or --ignore {own} to pool them"
+                yield f"{cause} tells them apart: give {', '.join(remedies)}, or --ignore {own} to pool them"
+
+    def _one_value_for_many(self, plan: Plan, named: dict[str, list[str]]) -> Iterator[str]:
+        """Beside a lone number, a text that changes on most rows says whose number it is. A state changes seldom."""
+        value = plan.features[0].name
+        for name, column in named.items():
+            changes = sum(before != after for before, after in pairwise(column))
+            takes_turns = len(column) >= ENOUGH_RECORDS and changes > len(column) / 2
+            is_unnamed = bare(value) in VALUES and not plan.key and bare(name) not in COMPANIONS
+            if (takes_turns or is_unnamed) and len(set(column)) <= len(column) / 2:
+                yield f"{either_or(name)} with --value {argument(value)}, or else --ignore {argument(name)}"
+
+    def _numbered(self, most: int) -> dict[str, list[str]]:
+        """Return the values of each feature that could number so many machines."""
+        columns = self._columns(lambda slot: slot.role == "feature" and slot.kind == "number")
+        distinct = {name: set(column) for name, column in columns.items()}
+        is_whole = {name: all(each.removesuffix(".0").isdigit() for each in own) for name, own in distinct.items()}
+        return {name: columns[name] for name, own in distinct.items() if 1 < len(own) <= most and is_whole[name]}
 
     def _mostly_unread(self) -> Iterator[str]:
         """Look for measurements in a form that is not read, beside a few flags or constants that are."""
@@ -97,9 +122,11 @@ class Sample:
             for slot in plan.features:
                 if len(features[slot.name]) <= 2:
                     features[slot.name].add(str(values[slot.place]))
-        unread = [name for name, column in self._left_out(_UNREAD).items() if _are_figures(column)]
-        if len(unread) > UNREAD_PER_READ * sum(len(values) > 2 for values in features.values()):
-            example = quoted(self._left_out(_UNREAD)[unread[0]][0])
+        texts = self._left_out(_UNREAD)
+        unread = [name for name, column in texts.items() if _are_figures(column)]
+        count = sum(max(len(_NUMBER_IN_JSON.findall(texts[name][0])), 1) for name in unread)
+        if count > UNREAD_PER_READ * sum(len(values) > 2 for values in features.values()):
+            example = quoted(texts[unread[0]][0])
             yield (
                 f"only {listed(features)} can be read, and not the changing values in {listed(unread)}, such as "
                 f"{example}: write those as numbers, or give --feature to go on without them"
@@ -110,7 +137,7 @@ class Sample:
         for plan, values in self.records:
             try:
                 own = applier.labels(plan, values, Labels(Line(0)))
-                key, time = own.key, own.ts
+                key, time = own.key, own.ts if own.ts is not None else (self.unread_time(plan, values) or None)
             except Rejected:
                 key, time = None, len(found)
             found.append((key, str(values[plan.sensor.place]) if plan.sensor else plan.layout, time))
@@ -118,10 +145,13 @@ class Sample:
 
     def _left_out(self, reasons: tuple[str, ...]) -> dict[str, list[str]]:
         """Return the values, in every record, of each field that is left out for one of these reasons or is the id."""
+        return self._columns(lambda slot: slot.reason in reasons or (slot.role == "id" and reasons is _NAMING))
+
+    def _columns(self, is_wanted: Callable[[Slot], bool]) -> dict[str, list[str]]:
         columns: defaultdict[str, list[str]] = defaultdict(lambda: [""] * len(self.records))
         for row, (plan, values) in enumerate(self.records):
             for slot in plan.slots:
-                if slot.reason in reasons or (slot.role == "id" and reasons is _NAMING):
+                if is_wanted(slot):
                     columns[slot.name][row] = _text(slot, values)
         return columns
 

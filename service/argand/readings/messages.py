@@ -8,7 +8,9 @@ from argand.readings.applying import Observer
 from argand.readings.formats.framing import key_of, message_of
 from argand.readings.formats.json_text import decode_json
 from argand.readings.formats.plain import read_plain
+from argand.readings.formats.sparkplug import topic_in
 from argand.readings.mapping import FieldMapping
+from argand.readings.plan import argument
 from argand.readings.reading import (
     MAX_MESSAGE_BYTES,
     MAX_TEXT_LENGTH,
@@ -34,6 +36,7 @@ class MessageReader:
         self._has_key_field, self._ignores_key = bool(settings.key), settings.ignore_kafka_key
         self._may_be_plain = settings == ReadingSettings() and not observe
         self._has_schemas = settings.format in ("avro", "protobuf")
+        self._is_sparkplug = settings.format == "sparkplug"
 
     def read(self, records: Iterable[Record], enough: float = math.inf) -> tuple[list[Record], list[Entry]]:
         """At least one entry for each record, beside the record that each entry came from.
@@ -69,14 +72,23 @@ class MessageReader:
         # Results carry the Kafka key, whatever names the machine, so its length is always checked.
         key = _key_text(key_of(record) if self._has_schemas else record.key)
         key = _key_text(header) if header is not None or self._ignores_key else key
+        if self._is_sparkplug and not topic_in(key or ""):
+            _refuse_unread_topic(record)
         message = message_of(record) if record.headers else message
         fields, source = self._decode(message), Offset(record.partition, record.offset)
         entries = self._mapping.entries(fields, source, key, record.timestamp)
         if header is not None and not self._has_key_field:  # an option outranks a field that was only guessed
             for entry in entries:
-                if isinstance(entry, Reading) and not (entry.report and key and key.startswith("spBv1.0/")):
+                if isinstance(entry, Reading) and not (entry.report and topic_in(key or "")):
                     entry.key = key
         return entries
+
+
+def _refuse_unread_topic(record: Record) -> None:
+    """Only its MQTT topic tells a birth or a command from data."""
+    for name, value in record.headers:
+        if value and topic_in(value.decode(errors="replace")):
+            raise Rejected("bad_field", f"the MQTT topic is in a header; give --key-header {argument(name)}")
 
 
 def _key_text(key: bytes | None) -> str | None:

@@ -9,7 +9,7 @@ MACHINE_NAMES = ("asset", "machine", "device", "assetid", "machineid", "deviceid
 TIME_NAMES = ("ts", "timestamp", "time", "@timestamp", "_time", "datetime", "date", "eventtime", "createdat", "tsms")
 SENSOR_NAMES = ("tag", "sensor", "tagname", "tagpath", "sensorname", "sensortype", "metric", "metricname")
 # Ignition's tables have a column for each type of value.
-TYPED_VALUES = ("floatvalue", "doublevalue", "intvalue", "longvalue", "booleanvalue")
+TYPED_VALUES = ("floatvalue", "doublevalue", "intvalue", "longvalue", "booleanvalue", "boolvalue")
 VALUES = ("value", "val", "v", "reading", "_value", *TYPED_VALUES)
 QUALITIES = ("quality", "q", "validity", "good", "dataintegrity", "statuscode", "status")
 # WinCC, Ignition and PI have these fields, and these values are good in them.
@@ -71,7 +71,7 @@ METADATA_NAME = re.compile(
     r"(?i:__.*|(seq|sequence|rec|record|msg|message|packet|frame)[ _-]?(no|nr|num|number|count|counter)"
     r"|seq|sequence|record|bdseq|lsn|f_?cnt(up|down)?|f_?port"
     r"|(.*[ _])?(dev_?)?addr(ess)?|dev_?eui|mac|(?-i:ip|dr)|serial([ _]?(no|number))?|imei|iccid"
-    r"|#|n[or]\.|.*_ndx|qos|retain|dup|frm_payload|update_available|quality_?code"
+    r"|#|n[or]\.|.*_ndx|qos|uatype|retain|dup|frm_payload|update_available|quality_?code"
     r"|(.*[ _.-]|fw|sw|hw|.*ware|api|app|schema)?version|.*(?-i:[a-z]Version)"
     r"|(fw|sw|hw)([ _]?(ver|rev))?|firmware|revision"
     r"|(.*[ _])?(rssi|rsrp|rsrq|lqi|link_?quality)|(lora_?)?snr|spreading_?factor|adr|confirmed(uplink)?"

@@ -32,7 +32,7 @@ REASONS: dict[Kind, str] = dict.fromkeys(("time", "day", "unread date", "clock")
 REASONS |= {"packed": "JSON in text, which --feature would read", "encoded": "base64", "list": "a list"}
 _IN_DATA_VALUE = re.compile(r"(?i:(\.(value|body))+$)")  # OPC UA puts a value inside one or two objects.
 _IN_OPC_UA_OBJECT = re.compile(r"(?i:value(\.(value|body))+|status_?(code)?\.(code|symbol))")
-_QUALITY_BESIDE = re.compile(r"(?i:(.+\.)(quality|status_?code)(\.code|\.symbol)?)")
+_QUALITY_BESIDE = re.compile(r"(?i:(.+\.)(quality|status(?:_?code)?)(\.code|\.symbol)?)")
 
 
 @dataclass(slots=True, eq=False)
@@ -157,10 +157,14 @@ class _Planner:
         has_date = {"year", "month", "day"} <= parts.keys() or {"year", "day of the year"} <= parts.keys()
         if time and (given or not has_date or self._time_rank(time) < WEAKEST_RANK):
             plan.time = self._with_clock(time)
+            if time.kind == "day" and len(plan.time) == 1:
+                plan.time |= {part: parts[part] for part in ("hour", "minute", "second") if part in parts}
             plan.is_time_a_guess = not given and self._time_rank(time) == WEAKEST_RANK
             plan.zone_ms = heading_zone_ms([*plan.time.values()][-1].name)
         elif has_date and not given:
             plan.time = {part: slot for part, slot in parts.items() if part != "day of the year" or "day" not in parts}
+            clocks = [slot for slot in self._free if slot.kind == "clock" and "hour" not in parts]
+            plan.time |= dict(zip(["clock"], clocks, strict=False))
         for slot in parts.values() if has_date else ():
             slot.reason = "another time"
         better = candidates[: candidates.index(time)] if time else candidates
@@ -278,10 +282,10 @@ class _Planner:
         """Find out whether the measurements are packed in a field's text."""
         plan = self.plan
         is_alone = all(slot.place < 0 or slot.kind == "empty" for slot in plan.features)
-        for slot in plan.slots:
-            is_body = slot.role == "feature" or bare(slot.name) in ("payload", "body") or is_alone
-            if slot.kind == "packed" and is_body and slot.reason != "ignored" and slot.role in ("feature", "left out"):
-                plan.packed = plan.packed or slot
+        packed = [slot for slot in plan.slots if slot.kind == "packed" and slot.role in ("feature", "left out")]
+        packed = [slot for slot in packed if slot.reason != "ignored"]
+        bodies = [slot for slot in packed if slot.role == "feature" or bare(slot.name) in ("payload", "body")]
+        plan.packed = next(iter(bodies or (packed if is_alone else [])), None)
         if plan.packed:
             self._give("left out", *plan.features)
             self._give("value", plan.packed)
@@ -308,7 +312,9 @@ class _Planner:
             if (quality := _QUALITY_BESIDE.fullmatch(slot.name)) and (value := values.get(quality[1][:-1])):
                 plan.qualities.append((value, slot))
                 slot.role = "quality"
-        plan.features = [slot for slot in plan.features if slot.role != "quality"]
+            elif slot.name.endswith(".Type") and _IN_DATA_VALUE.sub("", slot.name.removesuffix(".Type")) in values:
+                slot.role, slot.reason = "left out", "metadata"
+        plan.features = [slot for slot in plan.features if slot.role in ("feature", "value")]
 
     def _pairs(
         self, spelled: dict[str, Slot], own_values: list[str] | None, has_quality: bool

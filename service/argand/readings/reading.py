@@ -113,7 +113,8 @@ class Marked(NamedTuple):
 class Report(Struct, omit_defaults=True):
     """A device that reports by exception says this of its sensors. Their values last until it dies."""
 
-    kind: Literal["birth", "data", "death"] = "data"
+    # A "change" is how things are now, whatever its time. Other "data" may tell of the past.
+    kind: Literal["birth", "change", "data", "death"] = "data"
     aliases: dict[str, str] = {}  # These lead to the sensors' names.
     types: dict[str, int] = {}  # These are Sparkplug's data types, by sensor.
     in_doubt: list[str] = []  # The values of these sensors mean nothing without their types.

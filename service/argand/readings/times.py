@@ -19,7 +19,8 @@ ORDERS = ("dmy", "mdy", "ymd")  # As a time format, one of these gives only the 
 UNITS_MS = {"days": 86_400_000, "hours": 3_600_000, "minutes": 60_000, "seconds": 1000, "ms": 1}
 
 CLOCK = re.compile(
-    r"(\d{1,2}):(\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(?:z|utc|gmt|[a-z]{0,5}([+-][\d:]+))?", re.IGNORECASE
+    r"(\d{1,2})[:.]((?<=:)\d\d(?::\d\d(?:[.,]\d+)?)?|\d\d\.\d\d) ?([ap]m)? ?(?:z|utc|gmt|[a-z]{0,5}([+-][\d:]+))?",
+    re.IGNORECASE,
 )
 DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})([-/. ])(\d{1,2}|[A-Za-z]{3,9}),?\2(\d{1,4})(?:[ T,]+(.+))?")
 # A time may be given in fields with these names and values. A day of the year stands for the month and the day.
@@ -146,6 +147,7 @@ def _as_iso(text: str, order: str | None) -> str:
     if len(year) == 2:
         year = ("19" if year >= "69" else "20") + year  # POSIX has this rule.
     hour, rest, half, zone = clock.groups("")
+    rest = rest if ":" in rest else rest.replace(".", ":")
     if half:
         hour = str(int(hour) % 12 + 12 * (half.lower() == "pm"))
     return f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{rest}{zone}"

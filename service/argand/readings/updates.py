@@ -1,5 +1,6 @@
 """An update is a list of sensors by name, which may have changed at different times and on different machines."""
 
+import math
 from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -27,12 +28,16 @@ class Update(NamedTuple):
 
 def rounds_of(samples: Sequence[Sample], beside: dict[str, Any], outer: Labels, report: Report | None) -> list[Entry]:
     """Return one reading for each machine, or several where a sensor comes more than once."""
+    longest_round_ms = math.inf
     if len({(each.machine, each.name) for each in samples}) < len(samples):  # A history may be grouped by sensor.
         samples = sorted(samples, key=lambda each: each.ts or 0)
+        longest_round_ms = _shortest_repeat_ms(samples) / 2
     rounds: list[tuple[str | None, dict[str, Any], list[int]]] = []
     latest: dict[str | None, tuple[dict[str, Any], list[int]]] = {}
     for name, value, ts, machine in samples:
-        if machine not in latest or (name in latest[machine][0] and name not in beside):
+        values, times = latest.get(machine, ({}, []))
+        is_later = bool(ts and times and ts - times[0] > longest_round_ms)
+        if machine not in latest or is_later or (name in values and name not in beside):
             latest[machine] = (dict(beside), [])
             rounds.append((machine, *latest[machine]))
         latest[machine][0][name] = value
@@ -44,5 +49,16 @@ def rounds_of(samples: Sequence[Sample], beside: dict[str, Any], outer: Labels, 
         reading = Reading(layout, cells, outer.id, key, ts, outer.source, outer.carried, True, ends_round=True)
         reading.units, reading.report = units_in(values, values.values()), report
         entries.append(reading if values or report else None)
-        report = report and Report(in_doubt=report.in_doubt)  # Only the first round can be a birth.
+        if report and report.kind == "birth":  # Only the first round can be one.
+            report = Report("change", in_doubt=report.in_doubt)
     return entries
+
+
+def _shortest_repeat_ms(samples: Sequence[Sample]) -> float:
+    """Return the least time between two values of one sensor. The samples are in the order of their times."""
+    shortest_ms, last_ms = math.inf, dict[tuple[str | None, str], int]()
+    for name, _, ts, machine in samples:
+        if ts is not None:
+            shortest_ms = min(shortest_ms, ts - last_ms.get((machine, name), -math.inf) or math.inf)
+            last_ms[machine, name] = ts
+    return shortest_ms

@@ -96,3 +96,73 @@ def test_rows_out_of_order_get_a_warning_on_a_plain_run(tmp_path):
     minutes = [*range(1500, 3000), *range(1500)]
     (path := tmp_path / "rows.csv").write_text(as_csv([{"time": START_S + 60 * n, "a": n % 7} for n in minutes]))
     assert "Sort the file by time" in run_argand("map", path).stderr
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        (lambda n: {"time": START_S + n // 3, "unit": f"GT{n % 3}"}, "'unit' tells them apart"),
+        (lambda n: {"time": START_S + n // 3, "Store": n % 3}, "'Store' tells them apart"),
+        (lambda n: {"time": START_S + n // 600, "meter": f"m{n % 600}"}, "'meter' tells them apart"),
+        (lambda n: {"time": START_S + n // 4, "line": "ab"[n % 2], "cell": "xy"[n // 2 % 2]}, "'cell' together"),
+    ],
+)
+def test_whatever_tells_rows_of_one_time_apart_is_named(fields, cause):
+    with pytest.raises(FileError, match=cause):
+        read_file(as_csv([fields(n) | {"level": n / 7, "flow": n / 3} for n in range(1200)]))
+
+
+@in_both_forms
+def test_a_text_that_takes_turns_beside_a_lone_number_is_not_pooled(written):
+    content = written([{"time": START_S + n, "device": "p7", "Item": "abc"[n % 3], "Result": n} for n in range(60)])
+    with pytest.raises(FileError, match="--sensor Item with --value Result"):
+        read_file(content)
+    assert read_file(content, sensor="Item", value="Result").names == ("a",)
+
+
+@pytest.mark.parametrize("cells", ["22,46", "23.53,OK"])
+def test_an_extra_cell_does_not_shift_the_columns(cells):
+    with pytest.raises(FileError, match="3 cells, but the header has 2"):
+        read_file("time,temp\n" + "".join(f"2026-03-02 08:0{n}:00,{cells}\n" for n in range(5)))
+
+
+@pytest.mark.parametrize(
+    ("header", "time_format"),
+    [
+        ("Date,Time", "%Y-%m-%d,%H.%M.%S"),
+        ("Date,Hour", "%Y-%m-%d,%H"),
+        ("Year,Month,Day,Time", "%Y,%m,%d,%H:%M"),
+        ("TIMESTAMP_START", "%Y%m%d%H%M"),
+        ("ts", "%Y%m%d%H%M%S"),
+    ],
+)
+def test_the_time_of_day_is_read_however_it_is_written(header, time_format):
+    times = [START + timedelta(hours=n) for n in range(48)]
+    found = read_file(f"{header},a\n" + "".join(f"{each.strftime(time_format)},1.5\n" for each in times))
+    assert ([each.ts for each in found.readings], found.names) == ([1000 * each.timestamp() for each in times], ("a",))
+
+
+def test_ten_digits_may_be_an_hour_or_an_epoch():
+    with pytest.raises(FileError, match="--time-format %Y%m%d%H or epoch"):
+        read_file("timestamp,a\n2026030208,1\n2026030209,2\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'ts,device,data\n2026-03-02T08:00:00Z,p7,"{""a"": 1, ""b"": 2}"\n',
+        "date time a b\n2026-03-02 08:00:00 1 2\n",
+        '{"SystemProperties": {"auth": "{\\"scope\\": \\"hub\\"}"}, "Body": "eyJhIjogMSwgImIiOiAyfQ=="}',
+    ],
+)
+def test_measurements_are_found_beside_much_text(content):
+    assert read_file(content).values == [[1, 2]]
+
+
+def test_a_senml_pack_over_several_lines_keeps_its_bases():
+    pack = [{"bn": "p7/", "bt": START_S, "n": "a", "v": 1}, {"n": "b", "v": 2}, {"bn": "p8/", "n": "a", "v": 3}]
+    found = read_file(json.dumps(pack, indent=1))
+    assert [(each.key, each.ts, *each.values) for each in found.readings] == [
+        ("p7", 1000 * START_S, 1, 2),
+        ("p8", 1000 * START_S, 3),
+    ]

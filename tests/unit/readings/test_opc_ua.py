@@ -69,3 +69,14 @@ def test_a_delta_frame_keeps_the_other_fields_and_other_messages_are_no_readings
 
 def test_the_network_header_may_be_absent():
     assert mapped([data_set(1, {"vib": 2.5}), [data_set(2, {"vib": 3})]]) == [("1", {"vib": 2.5}), ("2", {"vib": 3})]
+
+
+def test_with_no_headers_types_and_statuses_are_still_no_sensors():
+    message = {"a": {"UaType": 11, "Value": 1}, "b": {"Value": 2, "Status": {"Code": BAD}}, "c": {"Type": 6, "Body": 3}}
+    assert mapped([message | {"key": "p7"}]) == [("p7", {"a.Value": 1, "c.Body": 3})]
+
+
+def test_a_null_time_gives_way_to_a_real_one():
+    field = {"Value": 1, "SourceTimestamp": "1601-01-01T00:00:00Z", "ServerTimestamp": "2026-03-02T08:01:00Z"}
+    (result,) = outcomes_of([network(data_set(1, {"vib": field}, Timestamp="0001-01-01T00:00:00Z"))])
+    assert result.ts == 1_772_438_460_000

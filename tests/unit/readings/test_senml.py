@@ -43,3 +43,16 @@ def test_a_base_name_that_is_a_path_names_no_machine():
 def test_a_pack_that_cannot_be_understood_is_rejected(fields, cause):
     (reason,) = mapped([[{"bn": "p7/", "n": "amps", "v": 1} | fields]])
     assert cause in reason
+
+
+def test_a_value_is_not_moved_to_the_time_of_another_sensor():
+    pack = [{"bn": "p7/", "bt": START_S, "n": "volts", "v": 120}, *({"n": "amps", "t": t, "v": t} for t in (-2, -1, 0))]
+    assert [(each.ts // 1000 - START_S, values_of(each)["amps"]) for each in outcomes_of([pack])] == [
+        (t, t) for t in (-2, -1, 0)
+    ]
+
+
+def test_an_address_with_colons_is_one_machine():
+    assert mapped([[{"n": "urn:dev:mac:00:24:be:80:4f:f1:temp", "v": 1}]]) == [
+        ("urn:dev:mac:00:24:be:80:4f:f1", {"temp": 1})
+    ]

@@ -180,3 +180,20 @@ def test_damage_gives_a_reading_or_a_rejection(place, damage, key):
     entries = entries_of([FakeRecord(whole[:place] + damage + whole[place + 1 :], key)], format="sparkplug")
     assert all(isinstance(entry, Reading | Rejected | None) for entry in entries)
     assert len(new_engine().process(entries).outcomes) == len(entries)
+
+
+def test_a_change_holds_even_if_its_own_time_is_before_the_birth():
+    change = data(alias=2, int_value=30, timestamp=START_MS - 200)
+    assert read(birth(), change, data(600, alias=1, double_value=3.0))[-1] == (PUMP, {"vib": 3, "temp": 30})
+
+
+def test_the_topic_may_be_written_with_dots():
+    records = [FakeRecord(each.value, each.key.replace(b"/", b".")) for each in (birth(), data(alias=2, int_value=7))]
+    assert read(*records)[1] == (PUMP, {"vib": 2.5, "temp": 7})
+
+
+def test_what_would_be_misread_is_rejected_with_the_remedy():
+    in_header = FakeRecord(birth().value, headers=[("mqtt.topic", birth().key)])
+    compressed = FakeRecord(payload() + b"\x22\x12SPBV1.0_COMPRESSED", birth().key)
+    reasons = read(in_header, compressed)
+    assert "--key-header mqtt.topic" in reasons[0] and "turn compression off" in reasons[1]

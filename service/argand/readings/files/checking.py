@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from argand.readings.applying import Observer
 from argand.readings.checks import Sample
-from argand.readings.files.dates import DateOrder, are_day_counts, may_be_day_counts
+from argand.readings.files.dates import DateOrder, are_day_counts, compact_format, may_be_day_counts
 from argand.readings.files.errors import FileError, raising
 from argand.readings.files.held_rows import Row
 from argand.readings.files.lines import SAMPLE_LINES
@@ -15,6 +15,7 @@ from argand.readings.files.sorting import ExternalSort
 from argand.readings.mapping import FieldMapping
 from argand.readings.plan import Plan, argument
 from argand.readings.reading import Line, Rejected, quoted
+from argand.readings.times import is_recent
 
 Records = Iterator[tuple[int, Any]]  # Each message or row of cells comes with its line.
 HELD_RECORD_BYTES = 1000
@@ -83,6 +84,10 @@ def _time_format(
     """Return the format that the times settle, if they need one. In a file, read on for as long as they do not."""
     plan, order = next(plan for plan, _ in sample.records if plan.unread_time), DateOrder()
     name = plan.unread_time[0].name
+    if compact := compact_format([text.split()[0] for text in unread]):
+        if is_recent(unread[0]):
+            raise FileError(_in_doubt(name, unread[0], [compact, "epoch"]))
+        return compact, rest
     if plan.unread_time[0].kind != "unread date":
         if may_be_day_counts(unread) and are_day_counts(unread):
             return "spreadsheet", rest

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from argand.readings.files.numbers import meanings
-from argand.readings.times import ORDERS, UNITS_MS, time_or_none
+from argand.readings.times import ORDERS, UNITS_MS, is_recent, time_or_none
 
 SPREADSHEET_DAYS = 32_874, 73_051  # These are the years 1990 to 2100.
+COMPACT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 NEXT_READING_MS = 6 * UNITS_MS["hours"]
 
 
@@ -42,6 +43,13 @@ class DateOrder:
         fewest = min(self._against.values())
         orders = [order for order in ORDERS if self._against[order] == fewest]
         return orders[:1] if is_whole and not any(pair.issubset(orders) for pair in self._differing) else orders
+
+
+def compact_format(cells: Sequence[str]) -> str | None:
+    """Return the format of dates that are written in digits alone, such as 202603131400, if all the cells are so."""
+    time_format = COMPACT_FORMATS.get(len(cells[0])) if len(set(cells)) > 1 else None
+    fits = (cell.isdigit() and len(cell) == len(cells[0]) and is_recent(cell, time_format) for cell in cells)
+    return time_format if time_format and all(fits) else None
 
 
 def may_be_day_counts(cells: Iterable[str]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from argand.readings.fields import kind_of_text
 from argand.readings.files.errors import FileError
 from argand.readings.files.lines import MAX_LINE_LENGTH
+from argand.readings.formats import senml
 from argand.readings.names import MACHINE_NAMES, bare
 from argand.readings.plan import MANY_READINGS
 from argand.readings.reading import quoted
@@ -42,7 +43,17 @@ def _with_nulls(texts: Iterator[str]) -> Iterator[str]:
     yield rest
 
 
-def document_items(texts: Iterator[str], is_array: bool) -> Iterator[tuple[int, Any]]:
+def document_messages(texts: Iterator[str], is_array: bool) -> Iterator[tuple[int, Any]]:
+    """Yield a document's items, unless they are the records of a SenML pack, which depend on each other."""
+    items = _items(texts, is_array)
+    for number, first in items:
+        if is_array and senml.is_pack([first]):
+            yield number, [first, *(item for _, item in items)]
+        else:
+            yield from chain([(number, first)], items)
+
+
+def _items(texts: Iterator[str], is_array: bool) -> Iterator[tuple[int, Any]]:
     """The items of an array, or else each whole value, numbered from 1."""
     import ijson
 

@@ -7,13 +7,15 @@ from itertools import pairwise, takewhile
 from statistics import median_high
 
 from argand.model.settings import MAX_FEATURES
+from argand.readings.fields import kind_of_text
 from argand.readings.files.errors import FileError
 from argand.readings.files.lines import NumberedLine
 from argand.readings.files.numbers import is_number, is_text, meanings
 from argand.readings.files.records import SPACES, NumberedRow, split_line, split_records
 from argand.readings.files.settings import FileSettings
+from argand.readings.names import MACHINE_NAMES, bare, why_no_sensor
 from argand.readings.reading import quoted
-from argand.readings.times import DATE
+from argand.readings.times import CLOCK, DATE
 from argand.readings.values import SWITCHES, UNIT
 
 # Commas and spaces come last because they also occur inside the numbers and dates of other tables.
@@ -69,7 +71,7 @@ def find_head(lines: list[NumberedLine], settings: FileSettings) -> Head:
         raise NoRows(f"there are no rows below the header on line {records[-1][0]}")
     names = _name_every_column(names, rows, dict(lines)[rows[0][0]].startswith('"'))
     sample = [(line, fitted) for line, cells in rows if (fitted := fit(cells, len(names)))]
-    if not any(is_number(cell) for _, cells in sample for cell in cells):
+    if not any(_is_measured(cell) for _, cells in sample for cell in cells):
         raise NoRows(_mismatch(records[start], len(names)))
     return Head(separator, names, rows[0][0], sample, notes)
 
@@ -117,7 +119,14 @@ def _splits_into_numbers(line: str, separator: str) -> bool:
     cells = split_line(line, separator)[:MAX_FEATURES]
     if len(cells) < 2 or cells[0].endswith((",", ";")):  # this is only padding after the real separator
         return False
-    return sum(map(is_number, cells)) * 2 > len(cells) if separator == SPACES else any(map(is_number, cells))
+    if separator != SPACES:
+        return any(map(_is_measured, cells))
+    return sum(map(is_number, cells)) * 2 > sum(not (is_date(cell) or CLOCK.fullmatch(cell)) for cell in cells)
+
+
+def _is_measured(cell: str) -> bool:
+    """Say whether a cell is a number, or JSON that may hold some."""
+    return is_number(cell) or (cell.endswith("}") and kind_of_text(cell, None) == "packed")
 
 
 def _start_of_longest_table(records: list[NumberedRow]) -> int:
@@ -133,7 +142,7 @@ def _start_of_longest_table(records: list[NumberedRow]) -> int:
 
 def _first_full_row(records: list[NumberedRow]) -> int:
     """The first record with most of a usual row's numbers, which a title such as `Rate,100` has not."""
-    counts = [sum(map(is_number, cells)) for _, cells in records]
+    counts = [sum(map(_is_measured, cells)) for _, cells in records]
     if not any(counts):
         raise NoRows("found no row with a number in it; expected a table of numbers or JSON Lines")
     usual = median_high(count for count in counts if count)
@@ -150,7 +159,7 @@ def _first_full_row(records: list[NumberedRow]) -> int:
 def _header(records: list[NumberedRow], top: int, start: int, is_certain: bool) -> int | None:
     """The record that best puts names above the first full row's numbers."""
     row = records[start][1]
-    numeric = [index for index, cell in enumerate(row) if is_number(cell)]
+    numeric = [index for index, cell in enumerate(row) if _is_measured(cell)]
 
     def merit(index: int) -> tuple[int, bool, bool, bool]:
         line, cells = records[index]
@@ -222,7 +231,11 @@ def _name_every_column(names: list[str], rows: list[NumberedRow], starts_with_qu
         width = Counter(len(cells) for _, cells in rows if cells).most_common(1)[0][0]
         return [""] * max(_filled_width(cells) for _, cells in rows if len(cells) == width)
     row_names = [cells[0] for _, cells in rows if _filled_width(cells) == len(names) + 1]
-    if len(row_names) * 2 > len(rows) and (starts_with_quote or _are_row_names(row_names)):
+    # If the first name is that of a time or a label, and the second cell is a number, then it names the first cell.
+    is_in_place = bool(why_no_sensor(names[0]) or bare(names[0]) in MACHINE_NAMES) and all(
+        is_number(cells[1]) and not is_number(cells[0]) for _, cells in rows if len(cells) > 1
+    )
+    if len(row_names) * 2 > len(rows) and not is_in_place and (starts_with_quote or _are_row_names(row_names)):
         return ["", *names]  # R writes no header cell above its row names
     return names
 

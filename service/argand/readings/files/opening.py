@@ -10,7 +10,7 @@ from typing import IO
 
 from argand.readings.applying import Observer
 from argand.readings.files.checking import Rows, checked
-from argand.readings.files.documents import document_items, opens_document
+from argand.readings.files.documents import document_messages, opens_document
 from argand.readings.files.errors import FileError
 from argand.readings.files.head import NoRows, find_head
 from argand.readings.files.lines import MAX_LINE_LENGTH, Lines, as_text, plain_chunks
@@ -103,7 +103,7 @@ def _open(rest: Iterator[bytes], settings: FileSettings, spool: Spool, carry: st
         if "\n" in first or len(first) > MAX_LINE_LENGTH or not first.lstrip().startswith(("{", "[")):
             break
     if opens_document(first):
-        items = document_items(chain([first], texts), is_array=first.lstrip().startswith("["))
+        items = document_messages(chain([first], texts), is_array=first.lstrip().startswith("["))
         return Rows(items, partial(FieldMapping, carry=carry, max_items=math.inf), 1, ["Read as one JSON document."])
     return _open_text(Lines(chain([first], texts)), settings, carry)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from argand.readings.applying import Labels, Observer
 from argand.readings.fields import Field, Kind, judge_for, kind_of_text
+from argand.readings.files.dates import compact_format
 from argand.readings.files.errors import FileError
 from argand.readings.files.head import ANNOTATIONS, Head, fit, is_blank, is_header
 from argand.readings.files.lines import NumberedLine
@@ -163,6 +164,8 @@ def _kind(name: str, cells: list[str], settings: FileSettings) -> Kind:
     for cell in cells:
         (numbers if is_number(cell) else texts).append(cell)
     if len(numbers) >= len(texts) or len(set(numbers)) > len(set(texts)):
+        if settings.time_format != "epoch" and (compact := compact_format(cells)):
+            return "unread date" if settings.time_format != compact else "day" if "%H" not in compact else "time"
         if not (judge := judge_for((name,), "number", settings.time_format)):
             return "number"
         votes = Counter(map(judge, numbers))

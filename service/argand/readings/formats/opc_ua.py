@@ -11,12 +11,13 @@ from argand.readings.applying import is_good
 from argand.readings.fields import MAX_DEPTH
 from argand.readings.reading import Report
 from argand.readings.settings import ReadingSettings
-from argand.readings.times import time_or_none
+from argand.readings.times import epoch_ms, is_recent
 from argand.readings.updates import Sample, Update
 
 SIGNS = ("MessageType", "messageType", "DataSetWriterId", "dataSetWriterId", "DataSetWriterName", "body", "payload")
 STATUS_CODE_TYPE = 19
 _DATA = (None, "ua-data", "ua-keyframe", "ua-deltaframe")
+_TYPE_OF_STRUCTURE = ("TypeId", "Encoding", "UaTypeId", "UaEncoding")
 _AROUND_A_VALUE = frozenset(
     {"value", "body", "type", "uatype", "dimensions", "status", "statuscode"}
     | {"sourcetimestamp", "sourcepicoseconds", "servertimestamp", "serverpicoseconds"}
@@ -48,7 +49,7 @@ def updates(message: dict[str, Any], settings: ReadingSettings) -> list[Update] 
             for each in _samples(f"{writer}/{name}" if shares_machine else name, value, None, 0)
         ]
         report = Report("birth" if own.get("messagetype") == "ua-keyframe" and not shares_machine else "data")
-        if "timestamp" in own:  # A field's own time is that of its last change, which may be long ago.
+        if is_recent(own.get("timestamp")):  # A field's own time is that of its last change, which may be long ago.
             samples = [each._replace(ts=None) for each in samples]
         machine = "/".join(str(part) for part in parts if part is not None) or None
         found.append(Update(samples, outer | _scalars(data_set), machine, report))
@@ -67,12 +68,14 @@ def _samples(name: str, value: Any, ts: int | None, depth: int) -> Iterator[Samp
     elif depth > MAX_DEPTH or _is_status(_lowered(value)):
         yield Sample(name, None, ts)
     elif type(value) is dict and (around := _lowered(value)).keys() <= _AROUND_A_VALUE:
-        ts = time_or_none(around.get("sourcetimestamp") or around.get("servertimestamp")) or ts
+        times = [around.get("sourcetimestamp"), around.get("servertimestamp")]
+        ts = next((epoch_ms(each) for each in times if each and is_recent(each)), ts)  # A null time is in the year 1.
         for sample in _samples(name, around.get("value", around.get("body")), ts, depth + 1):
             yield sample if _has_good_status(around) else sample._replace(value=None)
     else:
         for member, inner in value.items() if type(value) is dict else enumerate(value):
-            yield from _samples(f"{name}.{member}", inner, ts, depth + 1)
+            if member not in _TYPE_OF_STRUCTURE:
+                yield from _samples(f"{name}.{member}", inner, ts, depth + 1)
 
 
 def _is_status(fields: dict[str, Any]) -> bool:

@@ -30,13 +30,15 @@ is_alias = re.compile(r"alias \d+(/|$)").match  # A metric has such a name until
 def updates(message: dict[str, Any], record_key: str | None, is_wanted: Callable[[str], bool]) -> list[Update] | None:
     """Return None if it is not such a message. Commands and the states of host applications give no update."""
     payload = message["payload"] if type(message.get("payload")) is dict else message
-    topic = _TOPIC.fullmatch(_topic_in(message)) or _TOPIC.fullmatch(record_key or "")
+    topic = topic_in(_topic_text(message)) or topic_in(record_key or "")
     if type(metrics := payload.get("metrics", [])) is not list or not (topic or _looks_like_one(payload, metrics)):
         return None
     kind = (topic[2] or "") if topic else "DDATA"
     if not kind.endswith(("BIRTH", "DATA", "DEATH")):
         return []
-    report = Report("birth" if kind.endswith("BIRTH") else "death" if kind.endswith("DEATH") else "data")
+    report = Report("birth" if kind.endswith("BIRTH") else "death" if kind.endswith("DEATH") else "change")
+    if payload.get("uuid") == "SPBV1.0_COMPRESSED":
+        raise Rejected("malformed", "the Sparkplug payload is compressed; turn compression off in the edge node")
     live: list[Sample] = []
     past: list[Sample] = []
     for name, alias, metric in _flattened(metrics, None, None, 0):
@@ -68,7 +70,14 @@ def as_type(value: float, datatype: int | None) -> float:
     return value % 2**64 if datatype == UINT_64 else value
 
 
-def _topic_in(message: dict[str, Any]) -> str:
+def topic_in(text: str) -> re.Match[str] | None:
+    """Some bridges write an MQTT topic with dots, as a Kafka topic's name has them."""
+    if text.startswith("spBv1.0."):
+        text = "spBv1.0/" + text.removeprefix("spBv1.0.").replace(".", "/")
+    return _TOPIC.fullmatch(text)
+
+
+def _topic_text(message: dict[str, Any]) -> str:
     """Node-RED puts the topic beside the payload as text, and Cirrus Link puts its parts there."""
     topic = message.get("topic")
     if type(topic) is dict and "edgeNodeId" in topic:
@@ -92,7 +101,7 @@ def _flattened(
             {bare(field): value for field, value in given.items() if value is not None} if type(given) is dict else {}
         )
         name = str(label("sensor", metric.get("name", "")))
-        alias = f"alias {number}" if type(number := metric.get("alias")) is int and 0 <= number < 2**64 else ""
+        alias = f"alias {number}" if re.fullmatch("[0-9]{1,20}", number := str(metric.get("alias"))) else ""
         if not (name or alias):
             raise Rejected("bad_field", f"the metric {quoted(given)} has neither a name nor an alias")
         if depth and name:

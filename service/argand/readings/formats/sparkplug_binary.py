@@ -9,7 +9,7 @@ from argand.readings.formats.protobuf import Types
 
 # These are the numbers, names and types of the fields in section 6.4.1 of the specification. A list is repeated.
 _MESSAGES: dict[str, dict[int, tuple[str, str | list[str]]]] = {
-    "Payload": {1: ("timestamp", "uint64"), 2: ("metrics", ["Metric"]), 3: ("seq", "uint64")},
+    "Payload": {1: ("timestamp", "uint64"), 2: ("metrics", ["Metric"]), 3: ("seq", "uint64"), 4: ("uuid", "string")},
     "Metric": {
         1: ("name", "string"),
         2: ("alias", "uint64"),
