@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, combinations, pairwise
+from itertools import chain, combinations
+from statistics import median
 from typing import Any
 
 from argand.readings.applying import Applier, Labels
@@ -16,6 +17,7 @@ MAX_RECORDS = 2000
 ENOUGH_RECORDS = 20
 REPEATED_SHARE = 0.3  # Two series that are pooled repeat half of their times. Rows that were sent twice repeat fewer.
 REPEATING_NAMES = 0.9  # A column with more distinct values than this share names each row, and not its machine.
+JUMPING_STEPS = 5  # Sensors that take turns make steps so many times longer than their own.
 MAX_PAIRED = 6  # So many columns are also tried in pairs.
 UNREAD_PER_READ = 4  # With more fields of changing figures than this for each feature, nearly everything is lost.
 _NUMBER_IN_JSON = re.compile(r'":\s*-?\d')
@@ -80,7 +82,8 @@ class Sample:
             for name, column in self._left_out(_NAMING).items()
             if 1 < len(set(column)) < REPEATING_NAMES * len(column) and not (plan.sensor and bare(name) in COMPANIONS)
         }
-        if len(plan.features) == 1 and not (plan.sensor or self._settings.feature):
+        has_one_layout = all(each.layout == plan.layout for each, _ in self.records)
+        if len(plan.features) == 1 and has_one_layout and not (plan.is_piecemeal or self._settings.feature):
             yield from self._one_value_for_many(plan, named)
         repeats = len(series) - len(set(series))
         is_timed = all(time is not None for *_, time in series)
@@ -97,11 +100,12 @@ class Sample:
                 yield f"{cause} tells them apart: give {', '.join(remedies)}, or --ignore {own} to pool them"
 
     def _one_value_for_many(self, plan: Plan, named: dict[str, list[str]]) -> Iterator[str]:
-        """Beside a lone number, a text that changes on most rows says whose number it is. A state changes seldom."""
+        """Look for a text that says whose value a lone number is."""
         value = plan.features[0].name
+        numbers = [values[each.features[0].place] for each, values in self.records]
         for name, column in named.items():
-            changes = sum(before != after for before, after in pairwise(column))
-            takes_turns = len(column) >= ENOUGH_RECORDS and changes > len(column) / 2
+            own_steps, steps = _median_step(column, numbers), _median_step([""] * len(column), numbers)
+            takes_turns = len(column) >= ENOUGH_RECORDS and steps > JUMPING_STEPS * own_steps
             is_unnamed = bare(value) in VALUES and not plan.key and bare(name) not in COMPANIONS
             if (takes_turns or is_unnamed) and len(set(column)) <= len(column) / 2:
                 yield f"{either_or(name)} with --value {argument(value)}, or else --ignore {argument(name)}"
@@ -154,6 +158,16 @@ class Sample:
                 if is_wanted(slot):
                     columns[slot.name][row] = _text(slot, values)
         return columns
+
+
+def _median_step(series: list[str], numbers: list[Any]) -> float:
+    """Return how far a number usually is from the one before it in its series."""
+    last, steps = dict[str, float](), []
+    for name, number in zip(series, numbers, strict=True):
+        if type(number) in (int, float) and abs(number) < 1e300:
+            steps += [abs(number - last[name])] if name in last else []
+            last[name] = number
+    return median(steps or [0.0])
 
 
 def _text(slot: Slot, values: Sequence[Any]) -> str:

@@ -114,7 +114,9 @@ def test_whatever_tells_rows_of_one_time_apart_is_named(fields, cause):
 
 @in_both_forms
 def test_a_text_that_takes_turns_beside_a_lone_number_is_not_pooled(written):
-    content = written([{"time": START_S + n, "device": "p7", "Item": "abc"[n % 3], "Result": n} for n in range(60)])
+    rows = [{"time": START_S + n, "device": "p7", "Item": "abc"[n % 3], "Result": n % 7} for n in range(60)]
+    assert len(read_file(written(rows)).readings) == 60  # The text says nothing about this number.
+    content = written([row | {"Result": row["Result"] + 100 * ord(row["Item"])} for row in rows])
     with pytest.raises(FileError, match="--sensor Item with --value Result"):
         read_file(content)
     assert read_file(content, sensor="Item", value="Result").names == ("a",)

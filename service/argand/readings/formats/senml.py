@@ -11,9 +11,8 @@ from argand.readings.updates import Sample, Update
 RELATIVE_BELOW_S = 2**28  # A smaller time counts from now.
 _BASES = ("bn", "bt", "bu", "bv", "bs")
 _LABELS = frozenset({*_BASES, "bver", "n", "u", "v", "vs", "vb", "vd", "s", "t", "ut", "l"})
-_DEVICE_URN = re.compile(
-    r"(urn:dev:\w+:(?:\w\w(?::\w\w){5,7}\b|[^:_;/]+))[:_;/]?(.*)", re.DOTALL
-)  # RFC 9039 defines these names.
+# RFC 9039 defines these names. Some devices write their address with colons.
+_DEVICE_URN = re.compile(r"(urn:dev:\w+:(?:\w\w(?::\w\w){5,7}\b|[^:_;/]+))[:_;/]?(.*)", re.DOTALL)
 
 
 def is_pack(items: list[Any]) -> bool:
