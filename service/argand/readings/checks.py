@@ -167,7 +167,7 @@ def _median_step(series: list[str], numbers: list[Any]) -> float:
         if type(number) in (int, float) and abs(number) < 1e300:
             steps += [abs(number - last[name])] if name in last else []
             last[name] = number
-    return median(steps or [0.0])
+    return float(median(steps or [0.0]))
 
 
 def _text(slot: Slot, values: Sequence[Any]) -> str:
