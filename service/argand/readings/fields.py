@@ -102,7 +102,7 @@ def fields_in(outline: Outline, above: tuple[str, ...] = ()) -> Iterator[Field]:
         parts, kind = (*above, name), kinds.get(place, "number")
         if len(name) > room:
             path = quoted(".".join(parts))
-            raise Rejected("too_large", f"the field {path} has a path of over {MAX_TEXT_LENGTH} characters")
+            raise Rejected("too_large", f"the field {path} has a name of over {MAX_TEXT_LENGTH} characters")
         if type(kind) is tuple:
             yield from fields_in(kind, parts)
         else:
