@@ -83,6 +83,9 @@ services:
       # Set these in .env. An empty variable leaves the option at its default.
       ARGAND_ALLOWED_HOST: ${ARGAND_ALLOWED_HOST:-}
       ARGAND_COMMIT_INTERVAL: ${ARGAND_COMMIT_INTERVAL:-}
+      ARGAND_PAGE_TOKEN: ${ARGAND_PAGE_TOKEN:-}
+      ARGAND_PAGE_DISK_MB: ${ARGAND_PAGE_DISK_MB:-}
+    volumes: ["page-data:/var/lib/argand"] # Each replica has its own file there.
     # Replicas need a port each, so SERVICE_PORT may be a range such as 8000-8003.
     ports: ["127.0.0.1:${SERVICE_PORT:-8000}:8000"]
     healthcheck: *healthz
@@ -187,6 +190,7 @@ services:
 
 volumes:
   kafka-data:
+  page-data:
   alertmanager-data:
   prometheus-data:
   grafana-data:

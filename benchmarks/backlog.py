@@ -49,7 +49,7 @@ def clear_backlog(source: Pipeline, messages: int, replicas: int, options: list[
     """A new service reads the source's input. The rates begin once every replica is mapping."""
     with Pipeline(source.address, source.folder, prints_logs=False) as pipeline:
         pipeline.input = source.input
-        running = [pipeline.serve(*options) for _ in range(replicas)]
+        running = [pipeline.serve(*options, has_page=True) for _ in range(replicas)]
         wait_for(lambda: all(replica.count() for replica in running), "every replica to map")
 
         def totals() -> np.ndarray:

@@ -67,7 +67,7 @@ def _run(source: Pipeline, messages: int, peer: list | None, arguments: list, wi
         pipeline.input = source.input
         pipeline.create(pipeline.output)
         if peer is None:
-            process = pipeline.serve().process
+            process = pipeline.serve(has_page=True).process
         else:
             command = [*peer, pipeline.address, pipeline.group, pipeline.input, pipeline.output, *arguments]
             process = subprocess.Popen(list(map(str, command)), cwd=ROOT, stdout=sys.stderr)

@@ -19,9 +19,14 @@ def load_features(path: Path | None) -> np.ndarray:
     return np.column_stack([table[name] for name in table.dtype.names if name != "label"])
 
 
+def children_of(pid: int) -> list[int]:
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
 def cpu_seconds(pid: int) -> float:
+    """This includes its living children, such as a replica's page."""
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children_of(pid)))
 
 
 def peak_megabytes(pid: int) -> float:

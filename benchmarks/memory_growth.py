@@ -35,7 +35,7 @@ def report_memory(rows: np.ndarray, messages: int) -> None:
 
 def _sample(pipeline: Pipeline, rows: np.ndarray, messages: int) -> list[list[str]]:
     values = cycle([json.dumps(message).encode() for message in as_messages(rows)])
-    producer, replica = pipeline.producer(**{"linger.ms": 50}), pipeline.serve().wait_ready()
+    producer, replica = pipeline.producer(**{"linger.ms": 50}), pipeline.serve(has_page=True).wait_ready()
     pid, table, sent, mapped = replica.process.pid, [], 0, 0
     began_s = progressed_s = time.monotonic()
     while mapped < messages:

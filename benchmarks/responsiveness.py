@@ -46,7 +46,7 @@ def report_idle(address: str, folder: Path, rows: np.ndarray, window_s: float, r
 def _primed(pipeline: Pipeline, rows: np.ndarray) -> Replica:
     pipeline.create()
     pipeline.produce(as_messages(np.resize(rows, (PRIMING_MESSAGES, rows.shape[1]))), ["machine"] * PRIMING_MESSAGES)
-    replica = pipeline.serve()
+    replica = pipeline.serve(has_page=True)
     replica.wait_mapped(PRIMING_MESSAGES)
     return replica
 

@@ -24,13 +24,13 @@ def main() -> None:
         Pipeline(broker.address, Path(folder), prints_logs=False) as pipeline,
     ):
         pipeline.create()
-        active = pipeline.serve().wait_ready()
+        active = pipeline.serve(has_page=True).wait_ready()
         arguments = [f"--brokers={broker.address}", f"--topic={pipeline.input}", "--rate=10000", "--count=3000000"]
         with subprocess.Popen([*ARGAND, "feed", *arguments], stderr=subprocess.DEVNULL) as feed:
             for ending in (signal.SIGKILL, signal.SIGTERM):
                 delays_s = []
                 for _ in range(RUNS):
-                    standby = pipeline.serve().wait_ready()
+                    standby = pipeline.serve(has_page=True).wait_ready()
                     time.sleep(SERVING_S)  # so that there is something to replay
                     active.process.send_signal(ending)
                     ended_s = time.monotonic()

@@ -28,6 +28,8 @@ SHARED_TITLES = {
     "ModelSettings": "Model",
     "EngineSettings": "Maps",
     "HttpSettings": "HTTP",
+    "AccessSettings": "Acting on the page",
+    "PageSettings": "History",
     "CtlSettings": "Waiting for an answer",
 }
 

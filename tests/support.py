@@ -58,6 +58,12 @@ def readings_of(rows, key=None):
     return [Reading(layout, array("d", row), None, key, None, Line(n)) for n, row in enumerate(rows.tolist())]
 
 
+def closed_incidents(view):
+    """Those that an engine remembers, with the newest first."""
+    closed = [record.alert for record in view.incident_records().values() if record.alert.event == "closed"]
+    return sorted(closed, key=lambda alert: alert.ts or 0, reverse=True)
+
+
 def write_csv(path, rows):
     header = ",".join(f"s{column}" for column in range(rows.shape[1]))
     path.write_text("\n".join([header, *(",".join(map(repr, row)) for row in rows.tolist())]) + "\n")

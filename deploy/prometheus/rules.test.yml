@@ -221,7 +221,7 @@ tests:
           - exp_labels: {job: argand, severity: warning}
             exp_annotations:
               summary: "Open alarms: 2."
-              description: The live map and the alerts topic say which, and why.
+              description: The page and the alerts topic say which, and why.
       - {alertname: ArgandAlarmsOpen, eval_time: 21m, exp_alerts: *two_alarms}
       - {alertname: ArgandAlarmsOpen, eval_time: 22m, exp_alerts: *two_alarms}
       - {alertname: ArgandAlarmsOpen, eval_time: 34m, exp_alerts: []}

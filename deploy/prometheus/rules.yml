@@ -78,7 +78,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Open alarms: {{ $value }}."
-          description: The live map and the alerts topic say which, and why.
+          description: The page and the alerts topic say which, and why.
 
       # A stopped container's `up` series ends, so the last case looks for a notifier that was there and has gone.
       - alert: ArgandNotifierDown

@@ -3,13 +3,13 @@ import shutil
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
-from tests.browser.service import Service
 from tests.kafka.broker import require
+from tests.page import local_page
 
 expect.set_options(timeout=30_000)
 
-OWN = ("http://127.0.0.1:", "file:", "data:")
-HURRY_POLLS = "{ const later = setTimeout; setTimeout = (call, ms) => later(call, Math.min(ms, 300)); }"
+OWN = ("http://127.0.0.1:", "file:", "data:", "blob:")
+HURRY_POLLS = "{ const later = setTimeout; setTimeout = (call, ms) => later(call, ms === 1000 ? 300 : ms); }"
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -23,17 +23,14 @@ async def browser():
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def service():
-    service = Service()
-    await service.listen()
-    yield service
-    await service.stop()
+    async with local_page() as service:
+        yield service
 
 
 @pytest_asyncio.fixture(loop_scope="module")
-async def page(browser, monkeypatch):
+async def page(browser):
     """Every test also fails on a script error, a breach of the page's policy, or a request to another host."""
-    page = await browser.new_page(viewport={"width": 1400, "height": 900}, locale="en-GB", timezone_id="UTC")
-    monkeypatch.setattr("argand.web.response_cache.FRESH_S", 0)
+    page = await browser.new_page(viewport={"width": 1400, "height": 900}, locale="en-GB", timezone_id="Europe/Berlin")
     await page.add_init_script(HURRY_POLLS)
     faults = []
     page.on("pageerror", faults.append)

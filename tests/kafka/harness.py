@@ -25,11 +25,11 @@ def wait_for(condition, what):
 
 
 class Replica:
-    def __init__(self, arguments, log, env=None):
+    def __init__(self, arguments, log, env=None, command="serve"):
         self.port, self.log = free_port(), log
         with log.open("wb") as output:
-            command = [*ARGAND, "serve", *map(str, arguments), f"--http-port={self.port}"]
-            self.process = subprocess.Popen(command, stdout=output, stderr=output, env=env)
+            words = [*ARGAND, command, *map(str, arguments), f"--http-port={self.port}"]
+            self.process = subprocess.Popen(words, stdout=output, stderr=output, env=env)
 
     def get(self, path):
         """The body, or None for a failure."""
@@ -38,6 +38,13 @@ class Replica:
                 return reply.read().decode()
         except OSError:
             return None
+
+    def api(self, path):
+        return json.loads(self.get(f"/api/{path}") or "null")
+
+    def wait_shown(self, count):
+        """Wait until its page has heard of so many results."""
+        wait_for(lambda: (found := self.api("overview")) and found["messages"]["mapped"] >= count, "the page")
 
     def metric(self, name):
         assert self.process.poll() is None, f"it ended with {self.process.returncode}:\n{self.log.read_text()}"
@@ -114,8 +121,9 @@ class Pipeline:
         described = self.admin.list_topics(timeout=PATIENCE_S).topics.get(topic)
         return sorted(described.partitions) if described else []
 
-    def serve(self, *arguments, env=None):
+    def serve(self, *arguments, env=None, has_page=False):
         own = [f"--brokers={self.address}", f"--group={self.group}"]
+        own += [f"--page-dir={self.folder / 'page'}" if has_page else "--no-page"]
         own += [f"--input-topic={self.input}", f"--output-topic={self.output}"]
         self.replicas.append(Replica([*own, *arguments], self.folder / f"{self.group}-{len(self.replicas)}.log", env))
         return self.replicas[-1]

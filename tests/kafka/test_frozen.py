@@ -1,6 +1,5 @@
 """A frozen map on four shards, as its operator sees it."""
 
-import json
 import re
 
 import numpy as np
@@ -26,14 +25,11 @@ def test_each_machine_exists_once(pipeline, tmp_path):
     checkpoint, exported = tmp_path / "history.argand", tmp_path / "exported.argand"
     cluster = mapped_offline(pumps(0, 500), "--checkpoint", checkpoint)[-1]["cluster"]
     pipeline.create(partitions=4)
-    replica = pipeline.serve("--checkpoint", checkpoint, "--frozen")
+    replica = pipeline.serve("--checkpoint", checkpoint, "--frozen", has_page=True)
     live = pumps(500, 520, FAULTY)
     pipeline.produce(live, [message["key"] for message in live])
-    replica.wait_mapped(len(live))
-
-    def api(path):
-        return json.loads(replica.get(f"/api/{path}"))
-
+    replica.wait_shown(len(live))
+    api = replica.api
     wait_for(lambda: replica.metric("argand_open_alarms") == 3, "the alarms")
     assert [replica.metric(f"argand_{name}") for name in ("shards", "maps", "machines")] == [4, 1, 22]
     assert api("overview")["machines"] == {"total": 22, "warming": 0, "ok": 19, "alarm": 3}

@@ -24,7 +24,7 @@ from tests.released.pinned import (
     turns,
     warming,
 )
-from tests.support import FakeRecord, blobs, json_lines, run_argand
+from tests.support import FakeRecord, blobs, closed_incidents, json_lines, run_argand
 
 every_file = pytest.mark.parametrize("name", names("file"))
 WINDOW = "format-2/file-window"
@@ -78,7 +78,7 @@ def test_it_holds_the_same_clusters_names_and_incidents(name):
 
 def test_it_holds_the_same_closed_incidents_and_sensor_types():
     view = opened(case := pinned("format-2/file-plant")).view
-    assert plain(list(view.closed_incidents())) == [*map(with_new_fields, case["closed_incidents"])] != []
+    assert plain(closed_incidents(view)) == [*map(with_new_fields, case["closed_incidents"])] != []
     assert {each.id: each.sensor_types() for each in view.maps()} == case["sensor_types"]
 
 

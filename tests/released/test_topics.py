@@ -12,7 +12,11 @@ from argand.engine.state.migrations import VERSION
 from argand.engine.state.snapshot import IncidentRecord, Snapshot
 from argand.kafka.ports import Partition
 from argand.kafka.tools.control import export_checkpoint, export_replaced
+from argand.page.answers.fleet import fleet
+from argand.page.answers.incidents import incident
+from argand.page.local import temporary_database
 from tests.released.pinned import assert_goes_on, every_format, names, pinned, turns, warming
+from tests.simulation.checker import told_to_page
 from tests.simulation.modes import NAMES, Mode
 from tests.simulation.virtual_time import RUNNING_IN, Process, VirtualLoop
 from tests.simulation.world import World
@@ -84,6 +88,19 @@ def test_an_upgrade_keeps_the_record_of_each_incident_and_rewrites_every_piece()
     records = [unseal(value, IncidentRecord) for key, value in pieces.items() if b"incident/" in key]
     assert {record.alert.incident for record in records} == announced == {each["incident"] for each in case["alerts"]}
     assert all(record.sensors[0].before for record in records)
+
+
+def test_the_page_shows_the_incidents_that_were_stored_with_their_charts():
+    world = world_of(case := pinned("format-2/topics-plant"))
+    run(serve(world, []))
+    with temporary_database() as database:
+        database.add(told_to_page(world.log))
+        with database.transaction() as db:
+            shown = [incident(db, name) for name in {each["incident"] for each in case["alerts"]}]
+            assert sum(each["status"] == "alarm" for each in fleet(db)["machines"]) == len(
+                {each["key"] for each in shown if each["end_ms"] is None}
+            )
+    assert shown and all(len(each["charts"][0]["points"]) > 40 for each in shown)
 
 
 @every_format

@@ -11,9 +11,11 @@ from argand.engine.results import encode
 from argand.engine.state.codec import unseal
 from argand.engine.state.snapshot import StoredAtlas
 from argand.kafka.client.partitioning import partition_for
+from argand.page.follower import Assembly
 from argand.readings.messages import MessageReader
 from argand.readings.reading import Rejected
 from argand.readings.settings import ReadingSettings
+from argand.summaries.rows import Rows
 from tests.simulation.modes import MODEL, NAMES
 
 
@@ -37,6 +39,7 @@ def check(log, mode):
         _one_map_each(by_map, stored)
         _learned_once(by_map, stored)
     _as_if_uninterrupted(log, mode, inputs, results, dict(stored))
+    _each_result_summarised_once(results, log)
 
 
 def _name(result, mode):
@@ -69,6 +72,27 @@ def _each_mode_change_once(results, changes, mode):
         expected = [(a["mode"], b["mode"], b["source"]) for a, b in steps if a["mode"] != b["mode"]]
         if len({entry.partition for entry in entries}) == 1 and told[key] != expected:
             raise Violation(f"{key!r} changed mode {len(expected)} times, and {len(told[key])} changes were published")
+
+
+def told_to_page(log):
+    """The summaries and the events, each with the time when it was sent."""
+    assembly = Assembly()
+    for partition in log.topics[NAMES.summaries_topic].every_partition():
+        assembly.add(entry for entry in log.committed(NAMES.summaries_topic) if entry.partition == partition.number)
+    return assembly.take()
+
+
+def _each_result_summarised_once(results, log):
+    published, summarised, alerts = Counter(json.loads(each.value)["key"] for each in results), Counter(), []
+    for record, _ in told_to_page(log):
+        alerts += map(encode, getattr(record, "alerts", ()))
+        for block in getattr(record, "blocks", ()):
+            for row in Rows.from_bytes(block.rows, len(block.sensors.names)).head:
+                summarised[block.series[row["series"]][1]] += int(row["readings"])
+    if summarised != published:
+        raise Violation(f"the summaries have {dict(summarised)} readings, and the results {dict(published)}")
+    if sorted(alerts) != sorted(each.value for each in log.committed(NAMES.alerts_topic)):
+        raise Violation("the page was not told of each alert once")
 
 
 def _stored_maps(log):

@@ -106,7 +106,7 @@ def test_the_commit_interval_sets_how_often_a_shard_commits(interval_s, fewest, 
     World(SINGLE, seed=0).run(script)
 
 
-def test_a_command_a_question_and_a_stop_do_not_wait_out_a_long_interval():
+def test_a_command_and_a_stop_do_not_wait_out_a_long_interval():
     async def script(world):
         async def hold_a_reading():
             world.log.append(Partition(NAMES.input_topic, 0), [(None, b'{"features": [1]}')])
@@ -120,8 +120,6 @@ def test_a_command_a_question_and_a_stop_do_not_wait_out_a_long_interval():
         world.log.append(Partition(NAMES.control_topic, 0), [(b"command", encode(Command("1", "status")))])
         await asyncio.sleep(1)
         assert world.log.committed(NAMES.replies_topic)
-        await hold_a_reading()
-        assert await asyncio.wait_for(node.service.stats.ask(lambda view: view.map_count), 1) == [1]
         await hold_a_reading()
         node.stop()
         await asyncio.wait_for(node.task, 1)

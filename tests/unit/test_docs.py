@@ -8,12 +8,13 @@ from pathlib import Path
 
 import click
 import pytest
+from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from argand.cli.main import main
 from argand.engine import wire
 from argand.telemetry.stats import ServiceStats
-from argand.web.server import build_app
+from argand.web.server import monitoring_routes
 from docs import generate_options
 
 ROOT = Path(__file__).parents[2]
@@ -108,7 +109,8 @@ def test_example_messages_fit_the_wire_models():
 
 
 async def test_the_table_of_metrics_is_what_is_served():
-    async with TestClient(TestServer(build_app(ServiceStats()))) as client:
+    (app := web.Application()).add_routes(monitoring_routes(ServiceStats()))
+    async with TestClient(TestServer(app)) as client:
         served = await (await client.get("/metrics")).text()
     first_cells = " ".join(re.findall(r"^\| (`argand_[^|]*)", PAGES["docs/operating.md"], re.MULTILINE))
     assert sorted(re.findall(r"argand_\w+", first_cells)) == sorted(re.findall(r"# TYPE (argand_\w+)", served))

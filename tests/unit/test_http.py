@@ -3,7 +3,6 @@ import time
 
 import pytest
 from aiohttp import ClientSession
-from aiohttp.test_utils import TestClient, TestServer
 from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
@@ -12,9 +11,10 @@ from argand.engine.engine import Engine
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Rejected
 from argand.telemetry.stats import ServiceStats, ShardStats
-from argand.web.server import STALL_S, build_app, serving_http
-from argand.web.settings import HttpSettings
+from argand.web.server import STALL_S
+from tests.page import local_page
 from tests.support import blobs, reading, readings_of, run_argand
+from tests.unit.engine.test_shares import SHARDS, file, pump, serving
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def stats():
 
 @pytest.fixture
 async def client(stats):
-    async with TestClient(TestServer(build_app(stats))) as client:
+    async with local_page(stats=stats) as page, ClientSession(page.address) as client:
         yield client
 
 
@@ -56,21 +56,7 @@ async def test_metrics_count_what_happened(client, stats):
     } <= set((await (await client.get("/metrics")).text()).splitlines())
 
 
-async def test_clusters_are_served_with_their_history(client, stats):
-    engine = Engine(ModelSettings())
-    stats.shards[0] = ShardStats(engine.view)
-    readings = readings_of(blobs(1500))
-    readings[-1].ts = 77
-    last = engine.process(readings).outcomes[-1]
-    served = await (await client.get("/api/clusters")).json()
-    by_id = {cluster["id"]: cluster for cluster in served["clusters"]}
-    assert len(by_id) == 3
-    assert by_id[last.cluster]["last_seen_ts"] == 77
-    assert by_id.keys() <= {change["cluster"] for change in served["changes"]}
-
-
-async def test_while_a_commit_hangs_metrics_are_those_of_the_last_and_the_api_gives_up(client, stats, monkeypatch):
-    monkeypatch.setattr("argand.web.api.DEADLINE_S", 0.05)
+async def test_while_a_commit_hangs_metrics_are_those_of_the_last(client, stats):
     engine = Engine(ModelSettings())
     stats.shards[0] = ShardStats(engine.view)
     for key, commits in (("committed", True), ("not yet", False)):
@@ -79,9 +65,6 @@ async def test_while_a_commit_hangs_metrics_are_those_of_the_last_and_the_api_gi
         if commits:
             stats.shards[0].committed.release()
     assert "argand_machines 1.0" in (await (await client.get("/metrics")).text()).splitlines()
-    assert (await client.get("/api/machines")).status == 503
-    stats.shards[0].committed.release()
-    assert (await (await client.get("/api/machines")).json())["matches"] == 2
 
 
 @pytest.mark.parametrize(
@@ -93,8 +76,11 @@ async def test_while_a_commit_hangs_metrics_are_those_of_the_last_and_the_api_gi
     ],
 )
 async def test_the_page_and_the_api_answer_only_to_allowed_hosts(stats, host, status):
-    stats.ready, settings = True, HttpSettings(http_port=0, allowed_host=["PLANT.example"])
-    async with serving_http(settings, stats) as address, ClientSession(address, headers={"Host": host}) as client:
+    stats.ready = True
+    async with (
+        local_page(stats=stats, allowed_host=["PLANT.example"]) as page,
+        ClientSession(page.address, headers={"Host": host}) as client,
+    ):
         for path in ("/", "/static/main.js", "/api/overview", "/api/machines"):
             reply = await client.get(path)
             assert (reply.status, "--allowed-host" in await reply.text()) == (status, status == 403)
@@ -131,19 +117,6 @@ async def test_a_search_longer_than_any_key_is_refused(client):
     assert reply.status == 400 and "1024 characters" in await reply.text()
 
 
-async def test_the_stream_runs_during_a_search(client, stats, monkeypatch):
-    monkeypatch.setattr("argand.web.response_cache.SLICE_S", 0)
-    engine = Engine(ModelSettings())
-    engine.process([reading([n], key=f"pump-{n}") for n in range(300)])
-    stats.shards[0] = ShardStats(engine.view)
-    search, turns = asyncio.ensure_future(client.get("/api/machines?q=pump+29")), 0
-    while not search.done():
-        turns += 1
-        await asyncio.sleep(0)
-    assert turns > 300
-    assert (await search.result().json())["machines"][0]["key"] == "pump-29"
-
-
 async def test_scrapes_share_one_count_of_the_maps(client, stats, monkeypatch):
     monkeypatch.setattr("argand.telemetry.committed.TOTALS_REUSE_S_A_MAP", 60)
     engine, counted = Engine(ModelSettings()), []
@@ -157,7 +130,7 @@ async def test_scrapes_share_one_count_of_the_maps(client, stats, monkeypatch):
 
 
 async def test_half_sent_requests_neither_pile_up_nor_keep_a_probe_out(stats):
-    async with serving_http(HttpSettings(http_port=0), stats) as address, ClientSession(address) as client:
+    async with local_page(stats=stats) as page, ClientSession(address := page.address) as client:
         held = [await asyncio.open_connection("127.0.0.1", URL(address).port) for _ in range(300)]
         for _, writer in held:
             writer.write(b"GET /healthz HTTP/1.1\r\n")
@@ -166,3 +139,11 @@ async def test_half_sent_requests_neither_pile_up_nor_keep_a_probe_out(stats):
         for _, writer in held:
             writer.close()
     assert still_open <= 256
+
+
+async def test_a_shared_map_and_the_keyless_stream_count_once_however_many_shards_have_them(client, stats):
+    engines = [serving(file(count=3, keyless=True), shard) for shard in SHARDS]
+    engines[1].process(pump(None, 600, 650))
+    stats.shards = {shard: ShardStats(engine.view) for shard, engine in enumerate(engines)}
+    metrics, clusters = (await (await client.get("/metrics")).text()).splitlines(), engines[0].view.totals().clusters
+    assert {"argand_machines 6.0", "argand_maps 2.0", f"argand_clusters {clusters}.0"} <= set(metrics)

@@ -112,3 +112,18 @@ async def test_a_malformed_request_is_refused_without_a_traceback_in_the_log(sen
 def test_the_listener_does_not_load_the_engine():
     code = "import sys, argand.web.listener; print({'numba', 'numpy', 'argand.engine'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+async def test_a_connection_is_offered_for_diversion_only_once_it_has_sent_something(monkeypatch):
+    def divert(client, start):
+        client.sendall(b"diverted " + client.recv(len(start)))
+        return True
+
+    monkeypatch.setattr(listener, "MAX_CONNECTIONS", 4)
+    async with listening(web.Application(), "127.0.0.1", 0, divert) as address:
+        idle = [await asyncio.open_connection("127.0.0.1", URL(address).port) for _ in range(6)]
+        assert [await until_closed(reader) for reader, _ in idle[:2]] == [b""] * 2
+        idle[-1][1].write(b"GET /")
+        assert await until_closed(idle[-1][0]) == b"diverted GET /"
+        for _, writer in idle:
+            writer.close()

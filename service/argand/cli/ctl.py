@@ -20,9 +20,10 @@ from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, ServiceNames
-from argand.kafka.tools.control import export_checkpoint, export_replaced, send_command
+from argand.kafka.tools.control import export_checkpoint, export_replaced, send_commands
 from argand.model.settings import duration_ms
 from argand.readings.reading import MAX_TEXT_LENGTH
+from argand.readings.times import epoch_ms, is_recent
 from argand.storage import descriptor_of, read_checkpoint, write_checkpoint
 
 BRIEF_WAIT_S = 5  # This is for a command that only prepares another step.
@@ -50,7 +51,7 @@ class Connection:
         texts = request.key, request.name, request.sensor, request.incident, request.note, request.by
         if (text := "".join(filter(None, texts))).encode(errors="ignore").decode() != text:
             raise click.UsageError("names and keys must be UTF-8")
-        return asyncio.run(send_command(self.cluster, self.settings, request, wait_s, upload))
+        return asyncio.run(send_commands(self.cluster, self.settings, [request], wait_s, upload))[0]
 
     def order(self, action: Action, upload: Snapshot | None = None, **arguments: Any) -> list[Reply | None]:
         """Report whether the command was applied, and fail unless it was. Return each shard's reply."""
@@ -95,11 +96,14 @@ def _action(name: str) -> Callable[[Callable[..., None]], click.Command]:
 
 
 def _new(action: Action, **arguments: Any) -> Command:
+    arguments.setdefault("by", user_name()[:MAX_NAME_LENGTH])
     return Command(secrets.token_hex(6), action, **arguments)
 
 
 # It has no variable, since ARGAND_KEY is the name of a field.
 _key = click.option("--key", help="Only this machine's map.")
+_note = click.option("--note", default="", help="Why you do it. The page shows this.")
+_by = click.option("--by", default=user_name, show_default="your login", help="Who says so.")
 
 
 @_action("status")
@@ -122,7 +126,7 @@ def _status(service: Connection, key: str | None) -> None:
 @click.argument("name")
 @_key
 def _name(service: Connection, cluster_id: int, name: str, key: str | None) -> None:
-    """Give a cluster a name, for the live map and the API."""
+    """Give a cluster a name, for the page and the API."""
     map_id = None if key is None else _shared_map(service, key, cluster_id)
     service.order("name", cluster=cluster_id, name=name, key=key, map=map_id)
 
@@ -137,17 +141,28 @@ def _shared_map(service: Connection, key: str, cluster_id: int) -> str | None:
 
 @_action("accept")
 @click.argument("key", required=False)
-def _accept(service: Connection, key: str | None) -> None:
+@_note
+@_by
+def _accept(service: Connection, key: str | None, note: str, by: str) -> None:
     """Close a machine's alarm, and count what it is doing as normal from now on."""
-    service.order("accept", key=key)
+    service.order("accept", key=key, note=note, by=by)
+
+
+@_action("acknowledge")
+@click.argument("incident")
+@_note
+@_by
+def _acknowledge(service: Connection, incident: str, note: str, by: str) -> None:
+    """Show on the page that someone has seen an INCIDENT. It stays as it is."""
+    service.order("acknowledge", incident=incident, note=note, by=by)
 
 
 @_action("label")
 @click.argument("incident")
 @click.argument("name", required=False)
 @click.option("--normal", is_flag=True, help="It was no fault, so its like stops paging on that machine.")
-@click.option("--note", default="", help="Text to keep with the label.")
-@click.option("--by", default=user_name, show_default="your login", help="Who says so.")
+@_note
+@_by
 def _label(service: Connection, incident: str, name: str | None, normal: bool, note: str, by: str) -> None:
     """Say what an INCIDENT was, open or closed: the known fault NAME, or --normal."""
     if bool(name and name.strip()) == normal:
@@ -187,8 +202,13 @@ _sensor = click.option("--sensor", help="Only this sensor of the machine.")
 @_action("mute")
 @click.argument("key", required=False)
 @click.option("--for", "duration", required=True, metavar="TIME", help="How long, such as 90m, 12h or 2d.")
+@click.option("--from", "start", metavar="TIME", help="When it begins, such as 2026-03-02T06:00+01:00. Default: now.")
 @_sensor
-def _mute(service: Connection, key: str | None, duration: str, sensor: str | None) -> None:
+@_note
+@_by
+def _mute(
+    service: Connection, key: str | None, duration: str, start: str | None, sensor: str | None, note: str, by: str
+) -> None:
     """Stop watching a machine, or one of its sensors, for a time. It then raises nothing and teaches nothing."""
     try:
         length_ms = round(duration_ms(duration))
@@ -196,7 +216,10 @@ def _mute(service: Connection, key: str | None, duration: str, sensor: str | Non
         raise click.UsageError(f"--for: {error}") from None
     if not 0 < length_ms <= LONGEST_MUTE_MS:
         raise click.UsageError("--for: a mute lasts from a moment to a year")
-    service.order("mute", key=key, sensor=sensor, duration_ms=length_ms)
+    if start and not is_recent(start):
+        raise click.UsageError("--from: give a time such as 2026-03-02T06:00+01:00; with no zone it is UTC")
+    start_ms = epoch_ms(start) if start else None
+    service.order("mute", key=key, sensor=sensor, duration_ms=length_ms, start_ms=start_ms, note=note, by=by)
 
 
 @_action("unmute")

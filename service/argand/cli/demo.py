@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import click
@@ -15,10 +16,17 @@ from argand.engine.engine import Engine
 from argand.engine.results import Result
 from argand.machines.alerts import Alert
 from argand.model.settings import ModelSettings
+from argand.page.actions import Actions
+from argand.page.answers.fleet import Link
+from argand.page.app import page_app
+from argand.page.local import LocalHistory, execute_locally, temporary_database
+from argand.page.settings import AccessSettings
 from argand.readings.pumps import FAULTY_PUMP, MODES, SILENT_PUMP, WORN_PUMP, simulate_pumps
 from argand.readings.reading import Reading
+from argand.summaries.rows import SECOND_MS
 from argand.telemetry.stats import ServiceStats, ShardStats
-from argand.web.server import serving_http
+from argand.web.listener import listening
+from argand.web.server import monitoring_routes
 from argand.web.settings import HttpSettings
 
 REPORT_INTERVAL_S = 2
@@ -44,23 +52,29 @@ class DemoSettings(BaseModel):
 
 
 @click.command("demo")
-@options(settings=DemoSettings, model=ModelSettings, http=HttpSettings)
-def command(settings: DemoSettings, model: ModelSettings, http: HttpSettings) -> None:
-    """Map simulated pumps, with the live map, metrics and no broker, until Ctrl-C."""
+@options(settings=DemoSettings, model=ModelSettings, access=AccessSettings, http=HttpSettings)
+def command(settings: DemoSettings, model: ModelSettings, access: AccessSettings, http: HttpSettings) -> None:
+    """Map simulated pumps, with the page, metrics and no broker, until Ctrl-C.
+
+    Anyone may act on its page, unless --page-token or --auth-header says who.
+    """
 
     async def demo(stopping: asyncio.Event) -> None:
-        stats = ServiceStats()
-        async with serving_http(http, stats, simulated=True) as address:
-            click.echo(f"{settings.pumps} simulated pumps, each moving between these modes: {', '.join(MODES)}.")
-            for line in _announcements(settings):
-                click.echo(line)
-            click.echo(f"The live map is at {address}/ and metrics are at {address}/metrics. Ctrl-C stops.")
-            click.echo("Loading the model. The first start compiles it, which takes about 20 s.")
-            await load_kernels(model, stopping)
-            stats.ready = True
-            engine = Engine(model)
-            stats.shards[0] = ShardStats(engine.view)
-            await _map_pumps(settings, engine, stats, stopping)
+        stats, link, engine = ServiceStats(), Link("starting"), Engine(model)
+        with temporary_database() as database:
+            history = LocalHistory(database, engine.view, SECOND_MS)
+            actions = Actions(access, partial(execute_locally, engine, history), is_open=True)
+            monitoring = monitoring_routes(stats, http.allowed_names)
+            app = page_app(database, link, actions, http.allowed_names, monitoring, is_simulated=True)
+            async with listening(app, http.http_host, http.http_port) as address:
+                click.echo(f"{settings.pumps} simulated pumps, each moving between these modes: {', '.join(MODES)}.")
+                for line in _announcements(settings):
+                    click.echo(line)
+                click.echo(f"The page is at {address}/ and metrics are at {address}/metrics. Ctrl-C stops.")
+                click.echo("Loading the model. The first start compiles it, which takes about 20 s.")
+                await load_kernels(model, stopping)
+                stats.ready, stats.shards[0], link.trouble = True, ShardStats(engine.view), None
+                await _map_pumps(settings, engine, stats, history, stopping)
         click.echo(f"Mapped {stats.messages['mapped']:,} simulated readings.")
 
     run(demo)
@@ -78,7 +92,9 @@ def _announcements(settings: DemoSettings) -> Iterator[str]:
             yield f"After {after:,} of its readings{when}, pump {pump} {fault}."
 
 
-async def _map_pumps(settings: DemoSettings, engine: Engine, stats: ServiceStats, stopping: asyncio.Event) -> None:
+async def _map_pumps(
+    settings: DemoSettings, engine: Engine, stats: ServiceStats, history: LocalHistory, stopping: asyncio.Event
+) -> None:
     pumps, pace = settings.readings(), Pace(settings.rate)
     report_time_s = 0.0
     while not stopping.is_set() and (readings := list(islice(pumps, pace.batch_size))):
@@ -88,6 +104,9 @@ async def _map_pumps(settings: DemoSettings, engine: Engine, stats: ServiceStats
             reading.ts = time.time_ns() // 1_000_000
         output = engine.process(readings)
         stats.count(output)
+        history.add(output)
+        if history.summariser.is_due(now_s):
+            history.write(now_s)
         stats.latency_s.observe([time.monotonic() - now_s] * len(readings))
         for alert in output.alerts:
             click.echo(_describe(alert))

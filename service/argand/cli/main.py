@@ -8,6 +8,7 @@ import click
 
 COMMANDS = {
     "serve": "Map a Kafka topic of readings to a topic of coordinates.",
+    "page": "Serve the page of a service's whole fleet.",
     "map": "Map a file of readings, with no broker.",
     "peek": "Show how a topic or a file would be read.",
     "demo": "Map simulated pumps, with no broker.",

@@ -28,11 +28,13 @@ from argand.engine.results import Result
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
 from argand.model.settings import ModelSettings, duration_ms
+from argand.page.store.database import Database
 from argand.preview.advice import advice
 from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
 from argand.readings.files.errors import FileError
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Entry, Marked, Reading, Rejected
+from argand.report.contents import contents
 from argand.report.failures import is_failure
 from argand.report.history import HistoryAccount
 from argand.report.page import report_page
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from argand.cli.plot import MapPlot
 
 MAX_WARNINGS = 20
+MOST_REPORT_BYTES = 200e6  # The history for a report is kept in memory, and gets coarser beyond this.
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
@@ -105,7 +108,8 @@ def command(
         writes = {"--checkpoint": settings.checkpoint} | writes
     check_paths(reads, writes)
     plot = _new_plot(settings.plot, settings.color) if settings.plot else None
-    account = _new_account(settings, engine) if settings.report or settings.failures else None
+    database = _database_for(settings.report) if settings.report else None
+    account = HistoryAccount(engine.view, database, bool(settings.failures)) if database or settings.failures else None
     notices: list[Notice] = []
     unknown: Counter[str] = Counter()
     sample = SampleProfile(fields.max_age, SAMPLE_ROWS)
@@ -185,9 +189,10 @@ def command(
             f"{skipped:,} rows gave no reading of their own: they were part of a vector, or had nothing to map."
         )
     mapped, rejected = stats.messages["mapped"], stats.messages["rejected"]
+    remarks = list(notes)
     if account and mapped:
         account.finish(duration_ms(settings.horizon) if settings.horizon else None)
-        notes += account.notes()
+        notes += account.score.lines() if account.score else ()
     click.echo(
         "\n".join(
             [*describe_maps(engine.view, mode_times), *notes, f"Mapped {mapped:,} readings and rejected {rejected:,}."]
@@ -196,11 +201,11 @@ def command(
     )
     if not mapped:
         raise click.ClickException(f"{file.name} has no readings that could be mapped")
-    if account and settings.report:
-        with one_line_errors():
-            warnings = [note for note in notes if note.startswith("Warning: ")][:MAX_WARNINGS]
-            about = {"file": click.format_filename(file.name, shorten=True), "rejected": rejected, "warnings": warnings}
-            write_file(settings.report, report_page(account.as_data() | about))
+    if account and database and settings.report:
+        with one_line_errors(), database.transaction() as db:
+            about = {"file": click.format_filename(file.name, shorten=True), "is_timed": account.is_timed}
+            about |= {"rejected": rejected, "sensitivity": model.sensitivity, "notes": remarks}
+            write_file(settings.report, report_page(contents(db, engine.view, account.score) | {"about": about}))
     if plot and settings.plot:
         with one_line_errors():
             plot.save(
@@ -252,11 +257,11 @@ def _learn_early_passes(
             return
 
 
-def _new_account(settings: MapSettings, engine: Engine) -> HistoryAccount:
+def _database_for(report: Path) -> Database:
     """Find what would stop the report now, not after a long file."""
-    if (path := settings.report) and path.suffix.lower() not in (".html", ".htm") and not is_stream(path):
-        raise click.UsageError(f"--report: {path} is not a .html file")
-    return HistoryAccount(engine.view, has_failures=bool(settings.failures))
+    if report.suffix.lower() not in (".html", ".htm") and not is_stream(report):
+        raise click.UsageError(f"--report: {report} is not a .html file")
+    return Database(None, MOST_REPORT_BYTES)
 
 
 def _new_plot(path: Path, colour_column: str | None) -> "MapPlot":

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
+from aiohttp import web
 from pydantic import BaseModel, Field
 
 from argand.cli.checkpoints import open_checkpoint
@@ -20,9 +22,12 @@ from argand.kafka.runtime.replica import Replica
 from argand.kafka.runtime.service import Service
 from argand.kafka.settings import ClusterSettings, RegistrySettings, ServiceSettings
 from argand.model.settings import ModelSettings
+from argand.page.child import page_in_child
+from argand.page.settings import PageSettings
 from argand.readings.settings import ReadingSettings
 from argand.telemetry.stats import ServiceStats
-from argand.web.server import serving_http
+from argand.web.listener import listening
+from argand.web.server import monitoring_routes
 from argand.web.settings import HttpSettings
 
 log = logging.getLogger(__name__)
@@ -30,6 +35,10 @@ log = logging.getLogger(__name__)
 
 class SeedSettings(BaseModel):
     checkpoint: Path | None = Field(None, description="Begin with this file's maps, unless the service has its own.")
+
+
+class OwnPageSettings(PageSettings):
+    no_page: bool = Field(default=False, description="Start no page. `argand page` can serve it elsewhere.")
 
 
 @click.command("serve")
@@ -41,6 +50,7 @@ class SeedSettings(BaseModel):
     model=ModelSettings,
     engine=EngineSettings,
     start=SeedSettings,
+    page=OwnPageSettings,
     http=HttpSettings,
     logs=LogSettings,
 )
@@ -52,6 +62,7 @@ def command(
     model: ModelSettings,
     engine: EngineSettings,
     start: SeedSettings,
+    page: OwnPageSettings,
     http: HttpSettings,
     logs: LogSettings,
 ) -> None:
@@ -66,10 +77,19 @@ def command(
     start_logging(logs)
     seed = open_checkpoint(start.checkpoint, model, engine, must_exist=True)
 
+    async def no_page(_: web.Request) -> web.Response:
+        if page.no_page:
+            return web.Response(status=404, text="This replica runs with --no-page. `argand page` serves the page.\n")
+        return web.Response(status=503, text="The page is busy or not running. The service's log has any cause.\n")
+
     async def serve(stopping: asyncio.Event) -> None:
-        stats = ServiceStats()
-        ctl_options = ["--brokers", cluster.brokers, "--output-topic", settings.output_topic, "--group", settings.group]
-        async with serving_http(http, stats, ctl_options=ctl_options) as address:
+        stats, app = ServiceStats(), web.Application()
+        app.add_routes([*monitoring_routes(stats, http.allowed_names), web.get("/{path:.*}", no_page)])
+        arguments = cluster, settings, PageSettings(**dict(page)), http.allowed_names, settings.input_topic
+        async with (
+            nullcontext() if page.no_page else page_in_child(*arguments) as divert,
+            listening(app, http.http_host, http.http_port, divert) as address,
+        ):
             log.info("listening on %s; loading the model, which the first start has to compile", address)
             await load_kernels(model, stopping)
             service = Service(KafkaCluster(cluster), settings, model, engine, fields, seed, stats, stopping, registry)

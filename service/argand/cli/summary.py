@@ -118,7 +118,8 @@ def describe_status(shard: int, status: StatusReport) -> Iterator[str]:
     yield from (f"  {describe_alert(alert)}" for alert in status.open_alarms)
     for mute in status.mutes:
         what = [printable(name) for name in (mute.sensor, mute.key) if name is not None]
-        yield f"  muted until {iso_time(mute.until_ms)}: {' of '.join(what) or 'the keyless stream'}"
+        start = "" if mute.from_ms is None else f"from {iso_time(mute.from_ms)} "
+        yield f"  muted {start}until {iso_time(mute.until_ms)}: {' of '.join(what) or 'the keyless stream'}"
     for name, clusters in status.clusters.items():
         for map_id, own in groupby(clusters, key=lambda profile: profile.map):
             yield f"  Map {map_id}" + (f", of {printable(name)}" if name else "")

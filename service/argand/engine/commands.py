@@ -10,6 +10,7 @@ from argand.machines.alerts import Alert
 from argand.machines.labels import Label
 from argand.machines.mutes import Mute
 from argand.readings.reading import MAX_TEXT_LENGTH
+from argand.readings.times import FIRST_MS, LAST_MS
 
 MAX_NAME_LENGTH = 80
 LONGEST_MUTE_MS = 366 * 86_400_000
@@ -29,7 +30,9 @@ Action = Literal[
     "label",
     "unlabel",
     "labels",
+    "acknowledge",
 ]
+QUESTIONS: tuple[Action, ...] = ("status", "labels", "checkpoint")  # Nobody needs a record of who gave these.
 
 
 class Command(Struct, omit_defaults=True):
@@ -46,6 +49,7 @@ class Command(Struct, omit_defaults=True):
     note: Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)] = ""
     by: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] = ""
     label: Label | None = None  # The shard that had the incident made this, and the others take it as it is.
+    start_ms: Annotated[int, Meta(ge=FIRST_MS, le=LAST_MS)] | None = None  # A mute begins at this time of its machine.
 
 
 class StatusReport(Struct):

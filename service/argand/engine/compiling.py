@@ -5,7 +5,6 @@ import os
 import sys
 
 from argand.machines.feed import feed_loop
-from argand.machines.history import condensing_loop, history_loop
 from argand.machines.modes import mode_loop
 from argand.machines.monitors.missing import presence_loop
 from argand.machines.scans import scan_loop
@@ -19,7 +18,7 @@ from argand.model.novelty.loop import detector_loop
 # One for each of two processes, about as long as each other to compile.
 SHARES = (
     (map_loop, feed_loop),
-    (detector_loop, presence_loop, scan_loop, conversion_loop, mode_loop, history_loop, condensing_loop),
+    (detector_loop, presence_loop, scan_loop, conversion_loop, mode_loop),
 )
 
 

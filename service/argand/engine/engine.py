@@ -139,7 +139,7 @@ class Engine:
         snapshot.paused, snapshot.salt = sorted(maps.paused), maps.salt
         snapshot.waiting, snapshot.search_rest = dict(maps.waiting), maps.search_rest
         snapshot.partitions, snapshot.outage = maps.clocks.save_feed()
-        snapshot.incidents = [record for _, record in sorted(maps.logbook.records.items())] if with_maps else []
+        snapshot.incidents = [record for _, record in sorted(maps.recent.records.items())] if with_maps else []
         return snapshot
 
     def snapshot_atlas(self, name: str, with_blocks: bool = True) -> StoredAtlas | None:
@@ -157,7 +157,7 @@ class Engine:
         for name, stored in snapshot.maps.items():
             maps.load(name, stored)
         maps.partial_vectors = {key: vector.copy() for key, vector in snapshot.partial_vectors.items()}
-        maps.logbook.restore(snapshot.incidents)
+        maps.recent.restore(snapshot.incidents)
         maps.paused, maps.salt = set(snapshot.paused), snapshot.salt
         maps.labels, maps.units = snapshot.labels.copy(), dict(snapshot.units)
         maps.waiting, maps.search_rest = dict(snapshot.waiting), snapshot.search_rest
@@ -174,7 +174,7 @@ class Engine:
             raise CheckpointError(f"it does not hold a map's machines: {error}") from None
 
     def restore_incident(self, record: IncidentRecord) -> None:
-        self._maps.logbook.restore([record])
+        self._maps.recent.restore([record])
 
     def _assemble(self, entry: Entry) -> Entry:
         if not (isinstance(entry, Reading) and entry.is_piecemeal):
@@ -205,7 +205,7 @@ class Engine:
                 results.reject(part, target)
 
     def _finish(self, output: Output) -> Output:
-        """Add what the maps have noted of their own changes, and hand the alerts to the logbook."""
+        """Add what the maps have noted of their own changes, and remember the incidents."""
         for name in output.changed_maps:
             for mapper in self._maps.atlases.get(name, ()):
                 for block in take_changed_blocks(mapper.fleet):
@@ -214,7 +214,7 @@ class Engine:
             output.notices += [Notice("sensor_hint", f"--context {quoted(name)} is no sensor") for name in unknown]
         if output.notices:
             output.notices = self._not_yet_given(output.notices)
-        return self._maps.logbook.follow(output)
+        return self._maps.recent.follow(output)
 
     def _unknown_context(self, atlases: set[str]) -> list[str]:
         """Return the names of context that none of these atlases has, once they have had time to see every sensor."""

@@ -10,10 +10,7 @@ from numpy.typing import NDArray
 
 from argand.engine.layout import sensor_names
 from argand.engine.output import Output
-from argand.engine.recorder import Recorder
-from argand.machines.alerts import Alert
 from argand.machines.frame import NO_ROW, Frame, Sensors
-from argand.machines.history import History, Recording
 from argand.machines.incidents import Evidence, Incidents, Moment, Signal
 from argand.machines.modes import ModeFilter
 from argand.machines.monitors.missing import MissingSensors
@@ -56,8 +53,6 @@ class Fleet:
         self.missing = MissingSensors(self.watched)
         self.monitors: list[Monitor] = [self.novelty, self.missing]
         self.incidents, self.mutes = Incidents(map_id, self.sensors), Mutes(self.sensors)
-        self.history = History(self.watched)
-        self.recorder = Recorder(self.history, self.incidents, self.sensors, self.watched)
         self.reconfigure(settings)
 
     def reconfigure(self, settings: ModelSettings) -> None:
@@ -86,7 +81,7 @@ class Fleet:
         reports = self._first_reports(frame) if current else []
         for monitor in self.monitors:
             reports += monitor.observe(frame)
-        is_in_alarm, events = np.zeros(len(frame.machines), np.bool_), list[tuple[int, Alert]]()
+        is_in_alarm = np.zeros(len(frame.machines), np.bool_)
         if current:
             faulty = {key for key, kind in current if kind != "silent"}
             is_in_alarm[:] = [key in faulty for key in batch.keys.tolist()]
@@ -94,11 +89,8 @@ class Fleet:
             key, novelty = batch.keys[row], round(float(frame.novelty[row]), 3)
             moment = Moment(batch.timestamp(row), to_builtins(batch.sources[row]), novelty)
             for alert in self.incidents.apply(key, evidence, moment):
-                events.append((row, alert))
                 output.add_alert(alert, evidence.sample)
             is_in_alarm[row:][frame.senders[row:] == frame.senders[row]] = self.incidents.has_faulty_readings(key)
-        tables = self.types.columns.tables(frame.values, frame.columns, frame.usual)
-        self.recorder.follow(Recording(batch.times_ms.copy(), *tables), frame, events, output)
         return is_in_alarm
 
     def report(self, key: Key, evidence: Evidence, moment: Moment, output: Output) -> bool:
@@ -106,8 +98,6 @@ class Fleet:
         alerts = self.incidents.apply(key, evidence, moment)
         for alert in alerts:
             output.add_alert(alert, evidence.sample)
-        if alerts and alerts[0].event != "closed":
-            self.recorder.lead_up(alerts[0], output)
         return bool(alerts)
 
     def row_to_change(self, key: Key) -> int:

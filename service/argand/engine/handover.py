@@ -8,10 +8,10 @@ from argand.engine.assembly import leave_out
 from argand.engine.atlas import Atlas
 from argand.engine.interventions import Intervention
 from argand.engine.layout import describe
-from argand.engine.logbook import Logbook
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.output import Output
+from argand.engine.recent_incidents import RecentIncidents
 from argand.engine.state.compatibility import check_settings
 from argand.engine.state.shares import IsHome, share_of
 from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot
@@ -52,11 +52,11 @@ def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], out
         announcers = [mapper for mapper in holding if mapper.id == alert.map]
         for mapper in (announcers or (holding if alert.incident in known_incidents else []))[:1]:
             by_mapper[mapper].append(alert)
-    records = {incident: record for incident, record in maps.logbook.records.items() if incident in known_incidents}
+    records = {incident: record for incident, record in maps.recent.records.items() if incident in known_incidents}
     for alert in published:
         records[alert.incident] = replace(records.get(alert.incident, IncidentRecord(alert)), alert=alert)
-    maps.logbook = Logbook()  # The replay's other incidents were never announced.
-    maps.logbook.restore(records.values())
+    maps.recent = RecentIncidents()  # The replay's other incidents were never announced.
+    maps.recent.restore(records.values())
     for mapper in maps.mappers():
         if by_mapper[mapper] or mapper.fleet.incidents.count:
             fleet = mapper.fleet
@@ -106,8 +106,8 @@ def _drop_copies(maps: Maps, is_home: IsHome, output: Output) -> None:
             for mapper in maps.load(name, share):
                 mapper.fleet.watched.note_changes()
             output.changed_maps.add(name)
-    records, maps.logbook = maps.logbook.records.values(), Logbook()
-    maps.logbook.restore(record for record in records if is_home(record.alert.key))
+    records, maps.recent = maps.recent.records.values(), RecentIncidents()
+    maps.recent.restore(record for record in records if is_home(record.alert.key))
 
 
 def _left_out(mapper: Mapper, fields: ReadingSettings) -> list[str]:

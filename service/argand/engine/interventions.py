@@ -84,7 +84,6 @@ class Intervention:
             if j in declined:
                 self._output.notices.append(Notice("sensor_hint", f"{name} {MAY_BE_TOTAL}"))
             else:
-                fleet.history.forget(j)
                 text = IS_IN_RADIANS if new == old.types[j] else TYPE_TEXTS[new]
                 self._output.notices.append(Notice("sensor_type", f"{name} {text}"))
         origins = fleet.follow_columns(old, np.arange(len(fleet.sensors.names)))

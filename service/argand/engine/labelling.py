@@ -27,7 +27,7 @@ def _label(maps: Maps, command: Command, ts: int | None, output: Output) -> Repl
     if command.label:
         maps.labels.add([command.label])
         return Reply("applied", "its machines know the label")
-    if (record := maps.logbook.records.get(command.incident or "")) is None:
+    if (record := maps.recent.records.get(command.incident or "")) is None:
         return Reply("elsewhere", f"there is no record of the incident {quoted(command.incident)}")
     alert, name, others = record.alert, command.name or None, [each.incident for each in maps.labels.numbered.values()]
     if alert.subject.kind != "unusual":
@@ -51,7 +51,7 @@ def _take_back(maps: Maps, name: str, output: Output) -> Reply:
     if not chosen:
         return Reply("elsewhere", f"no label has the incident or the name {quoted(name)}")
     maps.labels.remove(chosen)
-    for incident, record in list(maps.logbook.records.items()):
+    for incident, record in list(maps.recent.records.items()):
         if incident in chosen or record.alert.label == name:
             _rename(maps, incident, None, output)
     return Reply("applied", f"{len(chosen):,} label(s) were taken back")
@@ -59,8 +59,8 @@ def _take_back(maps: Maps, name: str, output: Output) -> Reply:
 
 def _rename(maps: Maps, incident: str, name: str | None, output: Output) -> None:
     """Put the name in the incident's record, and in its later events if it is open."""
-    record = maps.logbook.records[incident]
-    maps.logbook.records[incident] = replace(record, alert=replace(record.alert, label=name))
+    record = maps.recent.records[incident]
+    maps.recent.records[incident] = replace(record, alert=replace(record.alert, label=name))
     output.changed_incidents.add(incident)
     if fleet := _fleet_in_alarm(maps, record.alert):
         fleet.incidents.label(record.alert.subject, name)

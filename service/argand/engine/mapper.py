@@ -13,7 +13,7 @@ from argand.engine.fleet import Fleet
 from argand.engine.interventions import Intervention
 from argand.engine.layout import in_order, origins, sensor_names, table_of
 from argand.engine.modes import ModeChange, ModeReporter
-from argand.engine.output import Output
+from argand.engine.output import Output, Trace
 from argand.engine.profiles import Profile, profile_of
 from argand.engine.result_columns import MapColumns, ResultColumns
 from argand.engine.results import ClusterChange
@@ -95,6 +95,9 @@ class Mapper:
                 verdicts = frame.novelty, placed.warming | frame.is_warming, is_in_alarm, is_late
                 found = MapColumns(placed.re, placed.im, placed.error, placed.cluster, modes, *verdicts)
                 results.add(part, found, self.id, self.cluster_names)
+                tables = fleet.types.columns.tables(frame.values, columns, frame.usual)
+                names, totals = fleet.sensors.names, fleet.sensors.totals
+                output.traces.append(Trace(self.id, names, totals, part, own_ticks, known[rows], *tables, found))
                 for row, change in placed.changes:
                     results.add_cluster_change(int(part.positions[row]), ClusterChange(*change))
                 if len(stays):

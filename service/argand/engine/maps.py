@@ -9,9 +9,9 @@ from argand.engine.assembly import PartialVector
 from argand.engine.atlas import Atlas
 from argand.engine.clocks import Clocks
 from argand.engine.interventions import Intervention
-from argand.engine.logbook import Logbook
 from argand.engine.mapper import Mapper
 from argand.engine.output import Output
+from argand.engine.recent_incidents import RecentIncidents
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.state.compatibility import settings_to_store
 from argand.engine.state.shares import gather
@@ -32,7 +32,7 @@ class Maps:
     paused: set[str] = field(default_factory=set)
     waiting: dict[int, int] = field(default_factory=dict)  # see `admission`
     search_rest: int = 0
-    logbook: Logbook = field(default_factory=Logbook)
+    recent: RecentIncidents = field(default_factory=RecentIncidents)
     labels: Labels = field(default_factory=Labels)
     salt: str = ""  # goes into the ids of new maps; each reset changes it
 
@@ -110,7 +110,7 @@ class Maps:
         atlas = Atlas.restore(name, self.most_kinds, self.model, stored)
         for mapper, each in zip(atlas, stored.maps, strict=True):
             self.clocks.restore_map(mapper, each.clocks)
-            self.logbook.restore(map(IncidentRecord, each.fleet.closed))
+            self.recent.restore(map(IncidentRecord, each.fleet.closed))
         return self.atlases.setdefault(name, atlas)
 
     def snapshot(self, names: Iterable[str]) -> Snapshot:

@@ -42,6 +42,8 @@ class Operation:
             return self._import(upload)
         if action in ("label", "unlabel", "labels"):
             return labelling.apply(self._maps, self._command, self._ts, self._output)
+        if action == "acknowledge":
+            return self._acknowledge()
         changes_a_map = action in ("freeze", "resume") or (
             action in ("reset", "forget") and not self._is_on_one_machine
         )
@@ -70,6 +72,12 @@ class Operation:
             self._output.changed_maps.update(self._names)
         return reply
 
+    def _acknowledge(self) -> Reply:
+        """This changes nothing here. The page shows who has said it."""
+        if self._command.incident not in self._maps.recent.records:
+            return Reply("elsewhere", f"there is no record of the incident {quoted(self._command.incident)}")
+        return Reply("applied", f"{self._command.incident} is acknowledged")
+
     def _status(self) -> StatusReport:
         chosen, clusters = self._chosen, defaultdict[str, list[Profile]](list)
         for mapper in chosen[:MAX_MAPS_PROFILED]:
@@ -87,7 +95,7 @@ class Operation:
     def _name(self) -> Reply:
         cluster = self._command.cluster
         having = [mapper for mapper in self._chosen if cluster in mapper.model.cluster_ids()]
-        if self._key is None and self._maps.settings.map_per == "key":
+        if self._key is None and self._command.map is None and self._maps.settings.map_per == "key":
             return Reply("refused", "each key has its own clusters, so give --key")
         if cluster is None or not having:
             living = sorted({each for mapper in self._chosen for each in mapper.model.cluster_ids()})
@@ -118,14 +126,21 @@ class Operation:
         if not (mappers := [mapper for mapper in holding if sensor is None or sensor in mapper.fleet.sensors.names]):
             sensors = [name for mapper in holding for name in mapper.fleet.sensors.names]
             return Reply("refused", f"there is no sensor {quoted(sensor)}; the sensors are {quoted(sensors)}")
-        start_ms = self._maps.clocks.time_at(mappers[0], self._key, self._ts or 0)
-        mute = Mute(self._key, sensor, start_ms + self._command.duration_ms)
+        now_ms = self._maps.clocks.time_at(mappers[0], self._key, self._ts or 0)
+        start_ms = now_ms if self._command.start_ms is None else self._command.start_ms
+        mute = Mute(self._key, sensor, start_ms + self._command.duration_ms, start_ms if start_ms > now_ms else None)
+        if mute.until_ms < now_ms:
+            return Reply("refused", f"that mute would be over already: {self._whose} has reached {iso_time(now_ms)}")
         for mapper in mappers:
+            if mute.from_ms is not None:
+                mapper.fleet.mutes.add(mute)
+                continue
             Intervention(mapper.fleet, self._ts, self._output).mute(mute)
             if sensor is None:
                 mute_silence(self._maps.clocks, mapper, self._key, mute.until_ms)
         what = self._whose if sensor is None else f"{quoted(sensor)} of {self._whose}"
-        return Reply("applied", f"{what} is muted until {iso_time(mute.until_ms)}")
+        start = "" if mute.from_ms is None else f"from {iso_time(mute.from_ms)} "
+        return Reply("applied", f"{what} is muted {start}until {iso_time(mute.until_ms)}")
 
     def _unmute(self) -> Reply:
         if not (muted := [each for each in self._chosen if each.fleet.mutes.lift(self._key, self._command.sensor)]):

@@ -11,20 +11,26 @@ from numpy.typing import NDArray
 from argand.engine.commands import Reply
 from argand.engine.modes import ModeChange
 from argand.engine.notices import Notice
+from argand.engine.result_columns import MapColumns
 from argand.engine.results import Outcome
 from argand.machines.alerts import Alert
-from argand.machines.history import Recording
 from argand.machines.labels import Sample
+from argand.model.ticks import Ticks
+from argand.readings.batch import Batch
 
 
-class Excerpt(NamedTuple):
-    """Readings for an incident's record."""
+class Trace(NamedTuple):
+    """This is what one map saw and made of some readings, for summaries. Each array has a row for each reading."""
 
-    incident: str
+    map: str
     sensors: list[str]
-    readings: Recording
-    # The rows that came during it. Or, where all came before an event, the sensors to record and if each is a rate.
-    part: NDArray[np.int64] | dict[str, bool]
+    totals: set[str]  # The values of these sensors are their rates.
+    batch: Batch
+    ticks: Ticks
+    machines: NDArray[np.int64]  # This is NO_ROW for a key that has no place.
+    values: NDArray[np.float64]
+    expected: NDArray[np.float64]
+    columns: MapColumns
 
 
 class Output(Struct):
@@ -36,8 +42,8 @@ class Output(Struct):
     changed_maps: set[str] = set()  # by atlas: a stored copy of any other is still right
     changed_blocks: set[tuple[str, int]] = set()  # of their machines, by map id and number
     changed_incidents: set[str] = set()  # whose records have
-    excerpts: list[Excerpt] = []  # on their way to the logbook, and gone when the output leaves the engine
-    samples: dict[str, Sample] = {}  # These are on that way too, by incident.
+    samples: dict[str, Sample] = {}  # These are by incident, and are gone when the output leaves the engine.
+    traces: list[Trace] = []
     unknown_values: Counter[str] = field(default_factory=Counter)  # by sensor: bad, null or absent
     unwatched_readings: int = 0  # of machines beyond --max-keys
     late_readings: int = 0
@@ -52,6 +58,7 @@ class Output(Struct):
         self.alerts += other.alerts
         self.mode_changes += other.mode_changes
         self.notices += other.notices
+        self.traces += other.traces
         self.changed_maps |= other.changed_maps
         self.changed_blocks |= other.changed_blocks
         self.changed_incidents |= other.changed_incidents

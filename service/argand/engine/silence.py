@@ -80,6 +80,10 @@ def _report_overdue(clocks: Clocks, row: int, moment: Moment, output: Output) ->
     if machines["stage"][row] == GIVEN_UP:
         Intervention(fleet, moment.ts, output).give_up(key, "persisted")
         return RESTING
+    planned = [mute for mute in fleet.mutes.of(key) if mute.sensor is None and mute.covers(clocks.feed.now_ms(row))]
+    if planned and machines["muted_until_ms"][row] < planned[0].until_ms:
+        machines["muted_until_ms"][row] = planned[0].until_ms
+        return HEARD
     is_warming = fleet.describe(key).status == WARMING
     others = {each: other for each, other in clocks.rows_of_machine(mapper, key).items() if other != row}
     halfway_ms = (last_ms + clocks.feed.now_ms(row)) / 2

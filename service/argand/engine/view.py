@@ -15,10 +15,10 @@ from argand.engine.profiles import Profile
 from argand.engine.results import ClusterChange
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import IncidentRecord
-from argand.machines.alerts import Alert
+from argand.machines.alerts import Alert, subjects_of
 from argand.machines.feed import FeedTime
-from argand.machines.history import Recording
 from argand.machines.labels import Label
+from argand.machines.mutes import Mute
 from argand.machines.reasons import as_now
 from argand.machines.transforms.columns import LEVEL, TYPE_NAMES
 from argand.model.map.online_map import Placements
@@ -97,14 +97,17 @@ class MapView:
         """The time of a machine's latest reading, if its readings have times."""
         return None if math.isnan(time_ms := self._clocks.time_ms(self._mapper, key)) else time_ms
 
-    def history(self, key: str | None) -> Recording:
-        return self._mapper.fleet.history.recording(self._mapper.fleet.watched.rows.get(key))
+    def open_as_now(self, key: str | None) -> list[Alert]:
+        """Return a machine's open incidents with their sensors' latest values."""
+        fleet = self._mapper.fleet
+        alerts = filter(None, map(fleet.incidents.open_alert, subjects_of(key)))
+        return [as_now(alert, fleet.describe(key), fleet.sensors) for alert in alerts]
+
+    def mutes(self) -> list[Mute]:
+        return self._mapper.fleet.mutes.all()
 
     def mode(self, key: str | None) -> int:
         return self._mapper.fleet.modes.stay(self._mapper.fleet.known.rows[key]).mode
-
-    def recent_modes(self, key: str | None) -> list[tuple[int, float]]:
-        return self._mapper.fleet.history.recent_modes(self._mapper.fleet.watched.rows.get(key))
 
     def locate(self, rows: NDArray[np.float64], key: str | None) -> Placements:
         return self._mapper.locate(rows, key)
@@ -157,31 +160,13 @@ class EngineView:
         return MapView(self._maps, mapper) if mapper else None
 
     def incident_records(self) -> dict[str, IncidentRecord]:
-        return dict(self._maps.logbook.records)
-
-    def incident_record(self, incident: str) -> IncidentRecord | None:
-        """One that opened under an older release has only its alert."""
-        return self._maps.logbook.records.get(incident) or next(
-            (IncidentRecord(alert) for alert in self.open_incidents() if alert.incident == incident), None
-        )
-
-    def closed_incidents(self) -> Iterator[Alert]:
-        """Newest first."""
-        return self._maps.logbook.closed()
+        return dict(self._maps.recent.records)
 
     def open_incidents(self) -> list[Alert]:
         return [alert for mapper in self._maps.mappers() for alert in mapper.fleet.incidents.open_alerts()]
 
     def labels(self) -> list[Label]:
         return list(self._maps.labels.numbered.values())
-
-    def as_now(self, alert: Alert) -> Alert | None:
-        """With its sensors' latest values, if it is open here."""
-        for fleet in (mapper.fleet for mapper in self._maps.holding(alert.key)):
-            latest = fleet.incidents.current.get(alert.subject)
-            if latest and latest.state == "open" and latest.alert.incident == alert.incident:
-                return as_now(latest.alert, fleet.describe(alert.key), fleet.sensors)
-        return None
 
     def feed_patience_ms(self) -> float:
         """How long the whole feed may now be quiet before that is an outage."""

@@ -104,6 +104,10 @@ class ServiceNames(BaseModel):
     def replies_topic(self) -> str:
         return f"{self.output_topic}.{self.group}.replies"
 
+    @property
+    def summaries_topic(self) -> str:
+        return f"{self.output_topic}.{self.group}.summaries"
+
     def transactional_id(self, shard: int) -> str:
         return f"{self.state_topic}-{shard}"
 
@@ -126,13 +130,8 @@ class ServiceSettings(ServiceNames):
 
     @model_validator(mode="after")
     def _reads_no_topic_of_its_own(self) -> Self:
-        is_internal = self.input_topic in (self.state_topic, self.inbox_topic, self.control_topic, self.replies_topic)
-        if is_internal or self.input_topic in (
-            self.output_topic,
-            self.rejected_topic,
-            self.alerts_topic,
-            self.modes_topic,
-        ):
+        internal = self.state_topic, self.inbox_topic, self.control_topic, self.replies_topic, self.summaries_topic
+        if self.input_topic in (self.output_topic, self.rejected_topic, self.alerts_topic, self.modes_topic, *internal):
             raise ValueError("the input topic must differ from the topics that the service writes")
         return self
 

@@ -13,10 +13,22 @@ from argand.model.ticks import Ticks
 from argand.readings.batch import Batch
 
 
-class Mute(Struct, frozen=True):
+class Mute(Struct, frozen=True, omit_defaults=True):
     key: str | None
     sensor: str | None  # None is the whole machine
     until_ms: int  # by the machine's clock, so that a replay ends it at the same reading
+    from_ms: int | None = None  # It is None for a mute that began when it was given.
+
+    def covers(self, time_ms: float) -> bool:
+        return (self.from_ms is None or self.from_ms <= time_ms) and time_ms < self.until_ms
+
+    def overlaps(self, other: "Mute") -> bool:
+        starts = [each for each in (self.from_ms, other.from_ms) if each is not None]
+        return self.sensor == other.sensor and all(start < min(self.until_ms, other.until_ms) for start in starts)
+
+    def moved(self, by_ms: int) -> "Mute":
+        from_ms = None if self.from_ms is None else self.from_ms + by_ms
+        return replace(self, from_ms=from_ms, until_ms=self.until_ms + by_ms)
 
 
 class Mutes:
@@ -34,7 +46,10 @@ class Mutes:
     def add(self, mute: Mute) -> None:
         if mute.sensor is not None and mute.sensor not in self._sensors.names:
             raise ValueError(f"the muted sensor {mute.sensor!r} is not among the map's")
-        self._by_key[mute.key] = [*(old for old in self._by_key.get(mute.key, ()) if old.sensor != mute.sensor), mute]
+        self._by_key[mute.key] = [*(old for old in self._by_key.get(mute.key, ()) if not old.overlaps(mute)), mute]
+
+    def of(self, key: str | None) -> list[Mute]:
+        return self._by_key.get(key, [])
 
     def lift(self, key: str | None, sensor: str | None) -> bool:
         """End the mute of one sensor, or with None all of a machine's. Say whether there was any."""
@@ -53,9 +68,9 @@ class Mutes:
             if key in self._by_key:
                 mutes, tick = self._by_key[key], ticks[row]
                 if jump_ms := int(tick["jump_ms"]):  # A mute keeps its length when the machine's clock is set.
-                    mutes = [replace(mute, until_ms=mute.until_ms + jump_ms) for mute in mutes]
+                    mutes = [mute.moved(jump_ms) for mute in mutes]
                 self._keep(key, mutes := [mute for mute in mutes if tick["time_ms"] < mute.until_ms])
-                for mute in mutes:
+                for mute in (each for each in mutes if each.covers(tick["time_ms"])):
                     muted[row, slice(None) if mute.sensor is None else names.index(mute.sensor)] = True
         return muted
 

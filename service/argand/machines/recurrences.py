@@ -17,9 +17,9 @@ class Recurrence(Struct, frozen=True):
 
 def count_opening(recurrences: list[Recurrence], alert: Alert) -> int:
     """Count an incident that has just opened, and return how many like it came before."""
-    signs = tuple(_signs(alert))
-    known = max(recurrences, key=lambda each: _likeness(each.signs, signs), default=None)
-    if known is not None and _likeness(known.signs, signs) >= ALIKE:
+    signs = signs_of(alert)
+    known = max(recurrences, key=lambda each: likeness(each.signs, signs), default=None)
+    if known is not None and likeness(known.signs, signs) >= ALIKE:
         recurrences.remove(known)
     else:
         known = Recurrence(signs, 0)
@@ -28,14 +28,14 @@ def count_opening(recurrences: list[Recurrence], alert: Alert) -> int:
     return known.count
 
 
-def _signs(alert: Alert) -> list[str]:
+def signs_of(alert: Alert) -> tuple[str, ...]:
     signs = []
     for reason in alert.reasons:
         side = "high" if reason.peak > reason.usual else "low"
         signs.append(f"{side if reason.symptom == 'value' else reason.symptom} {reason.sensor}")
-    return signs or [alert.kind]
+    return tuple(signs or [alert.kind])
 
 
-def _likeness(first: Sequence[str], second: Sequence[str]) -> float:
+def likeness(first: Sequence[str], second: Sequence[str]) -> float:
     """Return the cosine of two sets."""
     return float(len({*first} & {*second}) / (len({*first}) * len({*second})) ** 0.5)

@@ -1,11 +1,11 @@
 """Sets a history's incidents against a column of known failures."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median
+from statistics import fmean, median
 
 from argand.readings.files.numbers import is_unknown
 from argand.readings.times import span_text
@@ -40,11 +40,18 @@ class Score:
     length: int
     is_timed: bool
     excused: float  # the share of the failing machines' time that is within the horizon of a failure
+    in_alarm: float  # This is the share of the failing machines' time that they spent in alarm.
+    by_chance: float  # So many failures would be caught, on average, if they had come at random times.
 
     def lines(self) -> Iterator[str]:
         leads = [failure.lead for failure in self.failures if failure.lead is not None]
         typical = f", typically {self.lead_text(median(leads))}" if leads else ""
         yield f"Caught {len(leads):,} of {len(self.failures):,} known failure(s){typical}."
+        if self.failures:
+            yield (
+                f"Their machines were in alarm for {self.in_alarm:.1%} of the time, so {self.by_chance:,.1f} "
+                "would have been caught by chance."
+            )
         unit, size = ("a week", WEEK_MS) if self.is_timed else (f"in {LINES_FOR_RATE:,} lines", LINES_FOR_RATE)
         rate = len(self.false_pages) * size / max(self.length, 1)
         yield f"{len(self.false_pages):,} page(s) were false: {rate:,.2f} {unit}, from all machines together."
@@ -77,7 +84,10 @@ class KnownFailures:
             self._going_on[key] = Failure(key, mark, place, place)
             self._failures.append(self._going_on[key])
 
-    def score(self, spans: Mapping[str, Span], length: int, horizon: float | None, is_timed: bool) -> Score:
+    def score(
+        self, spans: Mapping[str, Span], first: int, last: int, length: int, horizon: float | None, is_timed: bool
+    ) -> Score:
+        """The history runs from `first` to `last`. Its `length` leaves out the jumps of a wrong clock."""
         horizon = HORIZON_SHARE * length if horizon is None else horizon
         by_key, false_pages = defaultdict(list), []
         for failure in sorted(self._failures, key=lambda each: each.start):
@@ -96,4 +106,23 @@ class KnownFailures:
                 if failure.incident is None:
                     failure.incident, failure.lead = incident, failure.start - span.paged
             false_pages += [incident] * (not near and not span.is_inherited)
-        return Score(self._failures, false_pages, horizon, length, is_timed, excused)
+        alarms = defaultdict[str | None, list[tuple[float, float]]](list)
+        for span in spans.values():
+            alarms[span.key].append((span.paged, last if span.end is None else span.end))
+
+        def share(key: str | None, before: float = 0, after: float = 0) -> float:
+            stretches = [(max(start - before, first), min(end + after, last)) for start, end in alarms[key]]
+            return min(_covered(stretches) / max(length, 1), 1)
+
+        in_alarm = fmean([share(key) for key in {each.key for each in self._failures}] or [0])
+        lengths = Counter((each.key, float(f"{each.end - each.start:.2g}")) for each in self._failures)
+        by_chance = sum(count * share(key, own, horizon) for (key, own), count in lengths.items())
+        return Score(self._failures, false_pages, horizon, length, is_timed, excused, in_alarm, by_chance)
+
+
+def _covered(stretches: list[tuple[float, float]]) -> float:
+    """Return the length of their union."""
+    total, reached = 0.0, -math.inf
+    for start, end in sorted(stretches):
+        total, reached = total + max(end - max(start, reached), 0), max(reached, end)
+    return total

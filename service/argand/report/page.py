@@ -1,41 +1,43 @@
-"""Packs a report's data and the live map's own scripts into one file, which asks for nothing else."""
+"""This module packs a report's contents and the page's own files into one file, which asks for nothing else."""
 
 import base64
+import gzip
 import hashlib
 import re
 from importlib.resources import files
-from string import Template
 
 from argand.engine.results import encode
-from argand.web.drawings import Json
+from argand.page.store.facts import Json
 
 _IMPORT = re.compile(r'from "\./([\w.]+)"')
+_START = b'import "main.js";'
+_OWN_FILES = re.compile(r"<!-- files -->.*<!-- end of files -->", re.DOTALL)
+_POLICY = "default-src 'none'; script-src data: 'sha256-{}'; style-src data:; img-src data:; base-uri 'none'; "
+_POLICY += "form-action 'none'; require-trusted-types-for 'script'"
 
 
-def report_page(data: Json) -> bytes:
-    shared, own = files("argand.web") / "static", files("argand.report") / "static"
-    scripts: dict[str, str] = {}
-
-    def pack(name: str) -> None:
-        """A module in a data URL has no folder, so the import map gives each a bare name."""
-        text = (own / name if (own / name).is_file() else shared / name).read_text("utf-8")
-        scripts[name] = _data_url("text/javascript", _IMPORT.sub(r'from "\1"', text).encode())
-        for needed in _IMPORT.findall(text):
-            if needed not in scripts:
-                pack(needed)
-
-    pack("report.js")
-    imports = encode({"imports": scripts})
-    page = Template((own / "report.html").read_text("utf-8")).substitute(
-        imports=imports.decode(),
-        imports_hash=base64.b64encode(hashlib.sha256(imports).digest()).decode(),
-        start=_data_url("text/javascript", b'import "report.js";'),
-        style=_data_url("text/css", (shared / "style.css").read_bytes() + (own / "report.css").read_bytes()),
-        icon=_data_url("image/svg+xml", (shared / "icon.svg").read_bytes()),
-        data=encode(data).decode().replace("<", r"\u003c"),  # so that no name can end the element
-    )
-    return page.encode()
+def report_page(contents: Json) -> bytes:
+    """A module in a data URL has no folder, so an import map gives each a bare name."""
+    static = files("argand.page") / "static"
+    scripts = {each.name: each.read_text("utf-8") for each in static.iterdir() if each.name.endswith(".js")}
+    scripts["source.js"] = scripts.pop("report_source.js")
+    urls = {
+        name: _data_url("text/javascript", _IMPORT.sub(r'from "\1"', text).encode()) for name, text in scripts.items()
+    }
+    imports = encode({"imports": dict(sorted(urls.items()))})
+    policy = _POLICY.format(_base64(hashlib.sha256(imports).digest()))
+    head = f"""<meta http-equiv="Content-Security-Policy" content="{policy}">
+    <link rel="icon" href="{_data_url("image/svg+xml", (static / "icon.svg").read_bytes())}">
+    <link rel="stylesheet" href="{_data_url("text/css", (static / "style.css").read_bytes())}">
+    <script id="contents" type="application/gzip">{_base64(gzip.compress(encode(contents), 6, mtime=0))}</script>
+    <script type="importmap">{imports.decode()}</script>
+    <script type="module" src="{_data_url("text/javascript", _START)}"></script>"""
+    return _OWN_FILES.sub(lambda _: head, (static / "index.html").read_text("utf-8")).encode()
 
 
 def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};charset=utf-8;base64,{base64.b64encode(content).decode()}"
+    return f"data:{kind};charset=utf-8;base64,{_base64(content)}"
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

@@ -1,1 +1,1 @@
-"""Counters, samples and views of what has been committed, for the HTTP endpoints."""
+"""These are the counters behind the metrics and the health probes."""

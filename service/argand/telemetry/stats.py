@@ -1,11 +1,7 @@
 """What the process has done so far. The loop writes it, and the HTTP endpoints read it."""
 
-import asyncio
-import time
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +9,8 @@ from numpy.typing import ArrayLike
 from argand.engine.output import Output
 from argand.engine.results import Result
 from argand.engine.view import EngineView
-from argand.machines.alerts import Alert
 from argand.readings.reading import Rejected
-from argand.telemetry.committed import Answer, CommittedView, Question
-from argand.telemetry.sampler import Sampler
+from argand.telemetry.committed import CommittedTotals
 
 MAP_ERROR_WINDOW = 1000  # readings
 
@@ -38,23 +32,10 @@ class ShardStats:
     """Made when the shard's engine is at a commit."""
 
     def __init__(self, view: EngineView) -> None:
-        self.committed = CommittedView(view)
+        self.committed = CommittedTotals(view)
         self.lag: int | None = None
         self.is_feed_out = False
         self.checkpoint_due_time_s: float | None = None  # while it has unsaved progress
-        # A shard is often lost in mid-transaction, when its engine can no longer tell what was committed.
-        self.open_alerts = {alert.incident: alert for alert in view.open_incidents()}
-
-    def follow(self, committed: Iterable[Alert]) -> None:
-        for alert in committed:
-            self.open_alerts[alert.incident] = alert
-            if alert.event == "closed":
-                del self.open_alerts[alert.incident]
-
-
-class LostShard(NamedTuple):
-    time_s: float
-    open_alerts: list[Alert]
 
 
 @dataclass
@@ -74,11 +55,7 @@ class ServiceStats:
     late_readings: int = 0
     unknown_values: int = 0
     shards: dict[int, ShardStats] = field(default_factory=dict)  # those that are being served
-    lost_shards: dict[int, LostShard] = field(default_factory=dict)  # until they are served again, here or elsewhere
-    waits_for: Literal["broker", "input"] | None = None
-    shard_count: int = 1  # of the whole service
     incidents: int = 0
-    sampler: Sampler = field(default_factory=Sampler)
     ready: bool = False
     stuck: dict[str, str] = field(default_factory=dict)  # what keeps failing at one place, and why
     # For each loop that should be turning, when it last did, on the monotonic clock.
@@ -89,15 +66,6 @@ class ServiceStats:
         lags = [shard.lag for shard in self.shards.values() if shard.lag is not None]
         return sum(lags) if lags else None
 
-    async def ask(self, question: Question[Answer]) -> list[Answer]:
-        """Each shard's answer as of a commit. A shard that is dropped meanwhile raises TimeoutError."""
-        return await asyncio.gather(*(shard.committed.ask(question) for shard in self.shards.values()))
-
-    def lose_shard(self, number: int) -> None:
-        if shard := self.shards.pop(number, None):
-            shard.committed.abandon()
-            self.lost_shards[number] = LostShard(time.time(), list(shard.open_alerts.values()))
-
     def count(self, output: Output) -> None:
         """Count what has been committed."""
         outcomes = output.outcomes
@@ -106,7 +74,6 @@ class ServiceStats:
         self.late_readings += output.late_readings
         self.unknown_values += output.unknown_values.total()
         self.errors.update(notice.kind for notice in output.notices)
-        self.sampler.observe(outcomes)
         errors = [outcome.error for outcome in outcomes if type(outcome) is Result]
         self.messages["mapped"] += len(errors)
         if len(errors) < len(outcomes):

@@ -8,6 +8,9 @@ import ipaddress
 import re
 from collections.abc import Collection
 
+from aiohttp import web
+
+HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _HOST_AND_PORT = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d*)?", re.ASCII)
 
 
@@ -25,3 +28,13 @@ def is_allowed(host: str, allowed_names: Collection[str]) -> bool:
     except ValueError:
         return name == "localhost" or name in allowed_names
     return True
+
+
+def is_from_allowed_host(request: web.Request, allowed_names: Collection[str]) -> bool:
+    return is_allowed(request.headers.get("Host", "localhost"), allowed_names)  # A browser always sends one.
+
+
+def refusal_of_host(request: web.Request) -> web.Response:
+    name = host_name(request.host) or "NAME"
+    advice = f"To open the page under this name, start Argand with --allowed-host {name} (ARGAND_ALLOWED_HOST).\n"
+    return web.Response(status=403, text=f"This host name is not allowed. {advice}", headers=HEADERS)

@@ -26,14 +26,36 @@ MAX_PATH_LENGTH = 1024  # The time that aiohttp's router takes grows with the sq
 MAX_REQUEST_BYTES = 131_072
 MAX_UNSENT_BYTES = 64 << 20  # This is for the replies of all connections together.
 
+# It is shown a connection and how its request starts, and says whether it has passed that on to another process.
+Divert = Callable[[socket.socket, bytes], bool]
+
 log = logging.getLogger(__name__)
 # A malformed request is explained to its sender. Logging its traceback too would let any client fill the log.
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 
 @asynccontextmanager
-async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+async def listening(app: web.Application, host: str, port: int, divert: Divert | None = None) -> AsyncIterator[str]:
     """Serve `app` while the block runs, and yield its address, such as `http://127.0.0.1:8000`."""
+    async with serving(app, divert) as acceptor, AsyncExitStack() as stack:
+        loop = asyncio.get_running_loop()
+        try:
+            bound = await loop.create_server(asyncio.Protocol, host, port, start_serving=False)
+        except OSError as error:
+            raise OSError(f"cannot listen on this --http-host and --http-port: {error.strerror}") from None
+        stack.callback(bound.close)
+        for each in bound.sockets:
+            port_socket = stack.enter_context(each.dup())
+            port_socket.listen(socket.SOMAXCONN)
+            loop.add_reader(port_socket, acceptor.accept, port_socket)
+            stack.callback(loop.remove_reader, port_socket)
+        url_host = f"[{host}]" if ":" in host else host
+        yield f"http://{url_host}:{bound.sockets[0].getsockname()[1]}"
+
+
+@asynccontextmanager
+async def serving(app: web.Application, divert: Divert | None = None) -> AsyncIterator["Acceptor"]:
+    """Serve `app` on the connections that are given to the acceptor."""
     app.on_response_prepare.append(_end_keep_alive)
     runner = web.AppRunner(
         app,
@@ -44,24 +66,15 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
         auto_decompress=False,
         max_line_size=MAX_URL_BYTES,
     )
-    async with AsyncExitStack() as stack:
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        server, loop = cast(web.Server, runner.server), asyncio.get_running_loop()
-        server.request_handler = partial(_refuse_long_path, server.request_handler)
-        try:
-            bound = await loop.create_server(server, host, port, start_serving=False)
-        except OSError as error:
-            raise OSError(f"cannot listen on this --http-host and --http-port: {error.strerror}") from None
-        stack.callback(bound.close)
-        acceptor = _Acceptor(server)
-        for each in bound.sockets:
-            port_socket = stack.enter_context(each.dup())
-            port_socket.listen(socket.SOMAXCONN)
-            loop.add_reader(port_socket, acceptor.accept, port_socket)
-            stack.callback(loop.remove_reader, port_socket)
-        url_host = f"[{host}]" if ":" in host else host
-        yield f"http://{url_host}:{bound.sockets[0].getsockname()[1]}"
+    await runner.setup()
+    server = cast(web.Server, runner.server)
+    server.request_handler = partial(_refuse_long_path, server.request_handler)
+    acceptor = Acceptor(server, divert)
+    try:
+        yield acceptor
+    finally:
+        acceptor.close()
+        await runner.cleanup()
 
 
 async def _refuse_long_path(
@@ -80,13 +93,15 @@ async def _end_keep_alive(_: web.Request, response: web.StreamResponse) -> None:
     response.headers["Connection"] = "close"
 
 
-class _Acceptor:
+class Acceptor:
     """The acceptor takes connections from the kernel's queue, and skips past stalled ones to reach whole requests.
 
     If they all took their turn, a probe would wait behind them for seconds whenever the event loop is busy.
     """
 
-    def __init__(self, new_handler: web.Server) -> None:
+    def __init__(self, new_handler: web.Server, divert: Divert | None) -> None:
+        self._divert = divert
+        self._unread: dict[socket.socket, asyncio.TimerHandle] = {}  # These have yet to show what they ask for.
         self._oldest_first: list[asyncio.Transport] = []
         self._new_connection = lambda: _Connection(new_handler(), self._oldest_first)
         self._starting: set[asyncio.Task[object]] = set()
@@ -97,22 +112,57 @@ class _Acceptor:
         with suppress(OSError):  # The queue is empty.
             for _ in range(MAX_ACCEPTS_PER_TURN):
                 client = port_socket.accept()[0]
-                (whole if _has_whole_request(client) else unfinished).append(client)
+                (whole if b"\r\n\r\n" in (_peek(client) or b"") else unfinished).append(client)
                 if len(unfinished) > room:
                     unfinished.popleft().close()
                 if len(whole) == REQUESTS_PER_TURN:
                     break
         for client in (*unfinished, *whole):
-            task = asyncio.create_task(asyncio.get_running_loop().connect_accepted_socket(self._new_connection, client))
-            self._starting.add(task)
-            task.add_done_callback(self._starting.discard)
+            self._sort(client)
+
+    def adopt(self, client: socket.socket) -> None:
+        task = asyncio.create_task(asyncio.get_running_loop().connect_accepted_socket(self._new_connection, client))
+        self._starting.add(task)
+        task.add_done_callback(self._starting.discard)
+
+    def close(self) -> None:
+        for client in list(self._unread):
+            self._drop(client)
+
+    def _sort(self, client: socket.socket) -> None:
+        """Offer a connection to `divert` as soon as it has sent something. Browsers open theirs ahead of time."""
+        self._stop_waiting(client)
+        if self._divert is None:
+            self.adopt(client)
+        elif (start := _peek(client)) is None:
+            loop = asyncio.get_running_loop()
+            loop.add_reader(client, self._sort, client)
+            self._unread[client] = loop.call_later(CONNECTION_DEADLINE_S, self._drop, client)
+            if len(self._unread) > MAX_CONNECTIONS:
+                self._drop(next(iter(self._unread)))
+        elif not start or self._divert(client, start):
+            client.close()
+        else:
+            self.adopt(client)
+
+    def _stop_waiting(self, client: socket.socket) -> None:
+        if deadline := self._unread.pop(client, None):
+            deadline.cancel()
+            asyncio.get_running_loop().remove_reader(client)
+
+    def _drop(self, client: socket.socket) -> None:
+        self._stop_waiting(client)
+        client.close()
 
 
-def _has_whole_request(client: socket.socket) -> bool:
+def _peek(client: socket.socket) -> bytes | None:
+    """Return what has come so far, which is empty if the client has gone, and None if it has sent nothing yet."""
     try:
-        return b"\r\n\r\n" in client.recv(MAX_URL_BYTES, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        return client.recv(MAX_URL_BYTES, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except BlockingIOError:
+        return None
     except OSError:
-        return False
+        return b""
 
 
 class _Connection(asyncio.Protocol):

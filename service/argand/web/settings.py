@@ -21,3 +21,8 @@ class HttpSettings(BaseModel):
     allowed_host: tuple[Annotated[str, AfterValidator(_as_browsers_send_it)], ...] = Field(
         (), description="A host name under which the page and its API answer, besides localhost and IP addresses."
     )
+
+    @property
+    def allowed_names(self) -> set[str]:
+        """The name that it listens on is always allowed."""
+        return {*self.allowed_host, host_name(self.http_host) or "localhost"}

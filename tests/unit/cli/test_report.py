@@ -1,7 +1,9 @@
+import base64
+import csv
+import gzip
 import json
 import re
 
-import numpy as np
 import pytest
 
 from argand.engine.engine import Engine
@@ -10,12 +12,11 @@ from argand.readings.reading import Line
 from argand.report.failures import KnownFailures
 from argand.report.history import HistoryAccount
 from argand.report.spans import Span
-from argand.report.timeline import MOST_BINS, Timeline
-from tests.support import faulty_history, readings_of, run_argand
+from tests.support import blobs, faulty_history, readings_of, run_argand
 
 
 def data_in(path):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text())[1])
+    return json.loads(gzip.decompress(base64.b64decode(re.search(r'gzip">(.*?)</script>', path.read_text())[1])))
 
 
 @pytest.mark.parametrize("has_times", [True, False])
@@ -29,8 +30,8 @@ def test_known_failures_are_scored_and_are_no_feature(tmp_path, has_times):
     assert f"1 page(s) were false: {'2.52 a week' if has_times else '1.25 in 10,000 lines'}" in done.stderr
     data = data_in(report)
     assert [(each["label"], each["verdict"] is None) for each in data["failures"]] == [("worn", False), ("leak", True)]
-    assert [span["is_false"] for span in data["spans"]] == [False, True]
-    assert (data["readings"], len(data["machines"]), len(data["incidents"])) == (8000, 2, 2)
+    assert [each["incident"] in data["score"]["false_pages"] for each in data["timeline"]["incidents"]] == [True, False]
+    assert (data["overview"]["messages"]["mapped"], len(data["machines"]), len(data["histories"])) == (8000, 2, 2)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,9 @@ def scored(marks, *spans, horizon=10):
     failures = KnownFailures()
     for place in range(1000):
         failures.add("a", place, "1" if place in marks else ["0", "", "No", "OK", None][place % 5] or None)
-    score = failures.score({str(n): Span(*span) for n, span in enumerate(spans)}, 1000, horizon, is_timed=False)
+    score = failures.score(
+        {str(n): Span(*span) for n, span in enumerate(spans)}, 0, 1000, 1000, horizon, is_timed=False
+    )
     return [failure.lead for failure in score.failures], score.false_pages
 
 
@@ -71,19 +74,8 @@ def test_a_horizon_that_excuses_much_of_the_history_is_pointed_out(horizon, is_t
     failures = KnownFailures()
     for place in range(1000):
         failures.add("a", place, "1" if place % 100 == 99 else None)
-    *_, last = failures.score({}, 1000, horizon, is_timed=True).lines()
+    *_, last = failures.score({}, 0, 1000, 1000, horizon, is_timed=True).lines()
     assert ("covers 60%" in last and "shorter --horizon" in last) == is_told
-
-
-def test_a_timeline_is_bounded_counts_every_reading_and_survives_a_wrong_clock():
-    timeline, start = Timeline(), 1_772_438_400_000
-    for batch in np.split(np.arange(20_000), 10):
-        timeline.add([("a", "m", start + 1000 * n, 1 + n % 2) for n in batch.tolist()])
-    timeline.add([("a", "m", 0, 1)])
-    assert timeline.finish({("m", 2): 1}) == 1
-    assert {cell[3] for cell in timeline.counts} == {1}
-    assert MOST_BINS / 4 < len(timeline.counts) <= MOST_BINS + 1 and timeline.counts.total() == 20_000
-    assert start - timeline.width < timeline.first <= start and timeline.last == start + 19_999_000
 
 
 def parts_of(history, cut):
@@ -104,25 +96,35 @@ def test_an_incident_that_an_earlier_pass_left_open_is_no_false_page(tmp_path):
     early, _ = parts_of(faulty_history(tmp_path / "history.csv"), 3900)
     run_argand("map", early, "--failures", "failure", "--passes", "2", "--report", report := tmp_path / "report.html")
     data = data_in(report)
-    (span,) = [span for span in data["spans"] if span["is_inherited"]]
-    assert data["first"] == span["start"] <= span["end"] and not span["is_false"]
-    assert span["incident"] not in [each["incident"] for each in data["incidents"]]
+    (inherited,) = [each for each in data["timeline"]["incidents"] if each["start_ms"] == data["overview"]["first_ts"]]
+    assert inherited["start_ms"] <= inherited["end_ms"] and inherited["incident"] not in data["score"]["false_pages"]
 
 
 def test_a_pipe_with_its_newest_row_first_is_warned_of(tmp_path):
     history, report = faulty_history(tmp_path / "history.csv"), tmp_path / "report.html"
     header, *rows = history.read_text().splitlines(keepends=True)
     done = run_argand("map", "-", "--failures", "failure", "--report", report, input="".join([header, *rows[::-1]]))
-    order, lateness = data_in(report)["warnings"]
+    order, lateness = [note for note in data_in(report)["about"]["notes"] if note.startswith("Warning")]
     assert "the rows are newest first" in order and order in done.stderr
     assert "were late" in lateness and lateness in done.stderr
 
 
 def test_a_clock_that_was_unset_for_long_adds_nothing_to_the_length_of_a_history():
-    timeline, start, minute = Timeline(), 1_772_438_400_000, 60_000
-    timeline.add([("a", "m", minute * n + start * (n >= 1000), 1) for n in range(4000)])
-    assert timeline.finish({}) == 1000
-    assert timeline.length == pytest.approx(4000 * minute, rel=0.01) and timeline.first > start
+    engine, start, minute = Engine(ModelSettings()), 1_772_438_400_000, 60_000
+    account, readings = HistoryAccount(engine.view, None, has_failures=True), readings_of(blobs(4000))
+    for n, each in enumerate(readings):
+        each.ts = minute * n + start * (n >= 1000)
+    account.add([(Line(n), each) for n, each in enumerate(readings)], engine.process(readings))
+    account.finish(None)
+    assert account.score.length == pytest.approx(4000 * minute, rel=0.01)
+
+
+def test_a_machine_that_is_mostly_in_alarm_catches_its_failures_by_chance():
+    failures = KnownFailures()
+    failures.add("a", 900, "1")
+    spans = {"long": Span("a", 100, 100, 895), "other": Span("b", 0, 0, 1000)}
+    lines = list(failures.score(spans, 0, 1000, 1000, 10, is_timed=False).lines())
+    assert lines[1] == "Their machines were in alarm for 79.5% of the time, so 0.8 would have been caught by chance."
 
 
 def test_a_wrong_clock_in_a_failure_does_not_excuse_the_pages_before_it():
@@ -130,15 +132,21 @@ def test_a_wrong_clock_in_a_failure_does_not_excuse_the_pages_before_it():
     for place in (start, 0, start + 2):
         failures.add("a", place, "1")
     early = Span("a", start - 500, start - 500, start - 400)
-    assert failures.score({"early": early}, 1000, 10, is_timed=True).false_pages == ["early"]
+    assert failures.score({"early": early}, start - 1000, start, 1000, 10, is_timed=True).false_pages == ["early"]
 
 
-def test_incidents_share_a_bounded_number_of_charts(monkeypatch):
-    monkeypatch.setattr("argand.report.history.MAX_CHARTS", 2)
-    rows = np.random.default_rng(0).normal(size=(1000, 4))
-    rows[900:950] += 50
-    engine = Engine(ModelSettings())
-    account, readings = HistoryAccount(engine.view, has_failures=False), readings_of(rows)
-    account.add([(Line(n), each) for n, each in enumerate(readings)], engine.process(readings))
-    account.finish(None)
-    assert [len(each["charts"]) for each in account.as_data()["incidents"]] == [2]
+def test_a_report_has_all_that_the_terminal_says_of_the_file(tmp_path):
+    done = run_argand("map", "-", "--report", report := tmp_path / "report.html", input="time,a\n3,1\n4,2\n5,3\n")
+    notes = data_in(report)["about"]["notes"]
+    assert any("without guessing" in note for note in notes) and all(note in done.stderr for note in notes)
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+def test_a_report_keeps_the_peaks_of_its_file(tmp_path, has_times):
+    history = faulty_history(tmp_path / "history.csv", has_times=has_times)
+    run_argand("map", history, "--failures", "failure", "--report", report := tmp_path / "report.html")
+    rows = list(csv.DictReader(history.open()))
+    for machine in data_in(report)["machines"]:
+        for chart in machine["history"]["charts"]:
+            values = [float(row[chart["sensor"]]) for row in rows if row["asset"] == machine["key"]]
+            assert (min(chart["low"]), max(chart["high"])) == (min(values), max(values))

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support import ARGAND, json_lines, run_argand
+from tests.unit.cli.test_report import data_in
 
 START = 1_772_409_600
 
@@ -65,7 +66,8 @@ def score(folder, rows, kind="csv", *options):
     results = json_lines(without_lines(done.stdout))
     assert [result["id"] for result in results] == [row["id"] for row in rows]
     later = run_argand("map", write(folder / "later", plant(2100)[len(ROWS) :]), "--checkpoint", checkpoint, check=True)
-    texts = [without_lines(path.read_text()) for path in (alerts, report)]
+    shown = {name: part for name, part in data_in(report).items() if name != "about"}  # That says how it was read.
+    texts = [without_lines(text) for text in (alerts.read_text(), json.dumps(shown))]
     return [{result["id"]: result for result in results}, *texts, later.stdout], done.stderr
 
 

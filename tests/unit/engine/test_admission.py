@@ -13,9 +13,9 @@ from argand.engine.results import Result
 from argand.engine.settings import EngineSettings
 from argand.engine.state.codec import seal, unseal
 from argand.engine.state.snapshot import Snapshot
+from argand.model.novelty.verdicts import WARMING
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Line, Reading
-from argand.web.machine import describe_machine
 from tests.unit.engine.plant import healthy, in_time_order, new_engine, sent, told
 from tests.unit.model.machines import noise
 
@@ -117,7 +117,7 @@ def test_a_one_off_key_gets_no_large_state_and_one_that_goes_on_does(monkeypatch
     assert (told(output), output.unwatched_readings) == ([("late", "unusual", "opened", "a")], 0)
 
     on_trial = engine.view.map_holding("once7")
-    assert describe_machine(on_trial, "once7", None, [])["status"] == "warming"
+    assert on_trial.machine("once7").status == WARMING
     for action in ("mute", "reset", "forget"):
         assert engine.execute(Command("1", action, "once7"), 0).reply.outcome == "applied"
     assert engine.execute(Command("1", "forget", "once8"), 0).reply.outcome == "applied"

@@ -15,6 +15,7 @@ from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.kafka.runtime.state_topic import Head, Progress
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Rejected
+from argand.summaries.messages import Events, Summary
 from tests.support import blobs, reading, reading_in, readings_of
 
 STREAM = [reading([1.0]), *readings_of(blobs(1)), reading({"odd": 1}), *readings_of(blobs(1200))]
@@ -96,7 +97,7 @@ def test_a_snapshot_shares_nothing_with_an_engine():
 
 def test_the_stored_names_are_those_of_the_format():
     """If this fails, users' state no longer opens. Add a migration, and only then renew the list."""
-    _, types = msgspec.json.schema_components([Snapshot, Head, Progress, Reply])
+    _, types = msgspec.json.schema_components([Snapshot, Head, Progress, Reply, Summary, Events])
     names = [f"{name}: {' '.join(kind.get('properties', ()))}".strip() for name, kind in sorted(types.items())]
     engine = Engine(ModelSettings())
     engine.process(readings_of(blobs(20, 3)))

@@ -13,6 +13,7 @@ from argand.engine.state.codec import seal, unseal
 from argand.engine.state.shares import join
 from argand.engine.state.snapshot import CheckpointError, Snapshot
 from argand.model.settings import ModelSettings
+from tests.support import closed_incidents
 from tests.unit.engine.plant import MINUTE_MS, START_MS, healthy, in_time_order, new_engine, sent, told
 
 SHARDS, EMPTY = range(4), 3  # The last is home to none of the file's machines.
@@ -225,4 +226,4 @@ def test_a_closed_incident_that_came_in_a_file_of_format_1_is_on_its_machines_ho
     for shard in SHARDS:
         engine = serving(seed) if has_copies else frozen()
         engine.deploy(seed, at_home(shard))
-        assert list(engine.view.closed_incidents()) == [closed] * (shard == 1)
+        assert closed_incidents(engine.view) == [closed] * (shard == 1)

@@ -24,8 +24,11 @@ def _presence(stored: Plain) -> Plain:
 
 
 def _block(old: Plain) -> Plain:
-    """A block that has come from format 1 has only the detector's arrays, and only some of those."""
-    parts = {name: arrays for name, arrays in old.items() if arrays and name != "arrays"}
+    """A block that has come from format 1 has only the detector's arrays, and only some of those.
+
+    Format 2 also had each machine's last few readings, for its charts. The page keeps its own history now.
+    """
+    parts = {name: arrays for name, arrays in _without(old, "arrays", "timelines", "history").items() if arrays}
     parts["novelty"] = packed(with_new_detector(unpacked(old["arrays"])))
     if "presence" in parts:
         parts["presence"] = _presence(parts["presence"])

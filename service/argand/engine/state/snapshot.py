@@ -68,7 +68,7 @@ class StoredFleet(Struct):
     incidents: list[Incident]
     mutes: list[Mute]
     sensor_types: dict[str, StoredArray]
-    closed: list[Alert] = []  # Only format 1, which had no logbook, kept closed incidents here.
+    closed: list[Alert] = []  # Only format 1, which had no records of incidents, kept closed incidents here.
     recurrences: list[Recurrence] = []
     unlearned: int = 0  # The labels up to this number have been taken out of what is normal.
 
@@ -97,7 +97,7 @@ class StoredAtlas(Storable):
 
 
 class SensorRecord(Struct):
-    """Its points are each a place, a value and the usual value, as 64-bit floats."""
+    """Only format 2 made these. Its points are each a time, a value and the usual value, as 64-bit floats."""
 
     sensor: str
     is_rate: bool

@@ -22,6 +22,7 @@ from argand.kafka.runtime.reading_back import read_range
 from argand.kafka.runtime.topics import COMMAND_KEY, Topics
 from argand.kafka.runtime.transaction import Transaction
 from argand.readings.reading import Record, quoted
+from argand.summaries.messages import action_of
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +44,11 @@ class CommandHandler:
             reply = output.reply
             assert reply is not None
             transaction.add_output(output)
-            if reply.outcome == "applied" and command.action != "status":
+            if reply.outcome == "applied" and command.action not in ("status", "acknowledge"):
                 log.info("shard %d applied command %s: %s", self._shard, command.id, reply.message or command.action)
                 transaction.needs_checkpoint = True
+            if action := action_of(command, reply, record.timestamp):
+                transaction.actions.append(action)
             transaction.add_reply(
                 cut(f"{command.id}/{self._shard}", reply, self._topics.limits[self._topics.replies.name])
             )

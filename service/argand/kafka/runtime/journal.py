@@ -59,10 +59,13 @@ class Journal:
     def checkpoint_is_due(self, now_s: float) -> bool:
         return self.has_progress and (now_s >= self.due_time_s or self._records >= MAX_REPLAY_RECORDS * self._stretch())
 
-    def progress(self, steps: Sequence[Step], without_schema: list[Place], readings: int) -> list[KeyAndValue]:
+    def progress(
+        self, steps: Sequence[Step], without_schema: list[Place], readings: int, is_summarised: bool
+    ) -> list[KeyAndValue]:
         self._commits += 1
         self._records += readings
-        return cut(f"progress/{self._commits - 1}", Progress(self._number, list(steps), without_schema), self._limits)
+        progress = Progress(self._number, list(steps), without_schema, is_summarised)
+        return cut(f"progress/{self._commits - 1}", progress, self._limits)
 
     def pieces(self, last_offset: int) -> Iterator[KeyAndValue]:
         """What has changed or fallen behind, encoded as it is sent. The engine must rest until the `head` is taken."""

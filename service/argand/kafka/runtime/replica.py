@@ -67,7 +67,6 @@ class Replica:
                 log.warning(text, self._backoff_s, describe(error), exc_info=error if is_ours else None)
                 log.debug("the failure in full", exc_info=error)
                 self._stats.errors["internal" if is_ours else "kafka"] += 1
-                self._stats.waits_for = None if is_ours else "broker"
                 await self._pause(self._backoff_s)
                 self._backoff_s = min(2 * self._backoff_s, MAX_BACKOFF_S)
 
@@ -79,7 +78,6 @@ class Replica:
             self._topics = topics = await prepare_topics(
                 admin, await self._await_input(admin), settings, self._service.engine
             )
-            self._stats.shard_count = topics.shards
             await reach_leaders(admin, topics)
             # The state topic has one partition for each shard, so the group's assignment of it shares them out.
             read = [topic.name for topic in topics.sources() if topic is not topics.control]
@@ -98,9 +96,7 @@ class Replica:
         if not await admin.topic(name):
             log.info("waiting for the input topic %s to be created", name)
         while not (topic := await admin.topic(name)):
-            self._stats.waits_for = "input"
             await self._pause(2 * TICK_S)
-        self._stats.waits_for = None
         return topic
 
     async def _supervise(
@@ -142,7 +138,6 @@ class Replica:
         await cancel(*self._take_shards(*(self._shards.keys() - assigned)))
         for number in set(range(topics.shards)) - assigned:
             self._service.faults_of(number).forget_failures()
-            self._stats.lost_shards.pop(number, None)
         self._has_joined = True
         self._faults.forget_failures()
         if assigned:

@@ -16,11 +16,12 @@ from argand.kafka.runtime.published_alerts import PublishedAlerts
 from argand.kafka.runtime.reading_back import Rereader, read_range
 from argand.kafka.runtime.router import RecordRouter
 from argand.kafka.runtime.service import Service
-from argand.kafka.runtime.state_topic import Head, ShardConfig, StateIndex, Step
+from argand.kafka.runtime.state_topic import Head, Progress, ShardConfig, StateIndex
 from argand.kafka.runtime.stored_state import read_incidents, read_index, read_maps
 from argand.kafka.runtime.topics import Topics
 from argand.machines.alerts import Alert
 from argand.readings.settings import ReadingSettings
+from argand.summaries.summariser import Origin, Summariser
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class Restore:
     """Run it after fencing the last owner. It leaves `engine`, `offsets`, `index` and `checkpoint_number`.
 
     `output` is for the first transaction: the maps that differ from their stored copies, and any alerts that are new.
+    The `summariser` holds the replayed readings that the last owner had yet to summarise.
     """
 
     def __init__(self, service: Service, admin: Admin, topics: Topics, shard: int) -> None:
@@ -37,6 +39,9 @@ class Restore:
         self.offsets: dict[Partition, int] = {}
         self.index, self.checkpoint_number = StateIndex(), 0
         self.output = Output()
+        origin = Origin(shard, topics.shards, topics.input.name, service.settings.commit_interval)
+        self.summariser = Summariser(self.engine.view, origin)
+        self.is_upgrade = False
         self.config = ShardConfig(
             frozen=service.engine.frozen,
             shards=topics.shards,
@@ -71,18 +76,18 @@ class Restore:
                 raise ConnectionAbortedError(
                     f"the last owner read {min(unknown)}, which this replica has yet to hear of"
                 )
-            self.checkpoint_number = head.number
+            self.checkpoint_number, self.is_upgrade = head.number, head.format < VERSION
             self.engine.restore(head.snapshot)
             await read_maps(
                 self._service.cluster, state, self.index, head, self.engine.restore_atlas, self.engine.restore_block
             )
             await read_incidents(self._service.cluster, state, self.index, self.engine.restore_incident)
-            steps = [step for progress in self.index.progress(head) for step in progress.steps]
-            slices = [piece for step in steps for piece in step.slices]
+            progress = list(self.index.progress(head))
+            slices = [piece for each in progress for step in each.steps for piece in step.slices]
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
             already_open = self.engine.view.open_incidents() if head.format < VERSION else []
             known = {alert.incident for alert in already_open} | self.engine.view.incident_records().keys()
-            await self._replay(head, steps, surviving)
+            await self._replay(head, progress, surviving)
             if head.format < VERSION and slices:
                 await self._reconcile(head, already_open, known)
             self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
@@ -140,10 +145,13 @@ class Restore:
         self._service.stats.errors["input_recreated"] += 1
         return False
 
-    async def _replay(self, head: Head, steps: list[Step], extents: dict[Partition, Extent]) -> None:
+    async def _replay(self, head: Head, progress: list[Progress], extents: dict[Partition, Extent]) -> None:
         control = self._topics.control.partition(0)
-        steps = [step for step in steps if all(piece.partition != control for piece in step.slices)]
-        slices = [piece for step in steps for piece in step.slices]
+        # Each step comes with whether a summary has been published since.
+        last_summary = max((number for number, each in enumerate(progress) if each.is_summarised), default=-1)
+        steps = [(step, number <= last_summary) for number, each in enumerate(progress) for step in each.steps]
+        steps = [(step, told) for step, told in steps if all(piece.partition != control for piece in step.slices)]
+        slices = [piece for step, _ in steps for piece in step.slices]
         missing = sum(piece.records for piece in slices)
         left = [piece.partition for piece in slices if piece.partition in extents]
         starts = {partition: max(head.offsets[partition], extents[partition].start) for partition in left}
@@ -159,11 +167,11 @@ class Restore:
                 Decoding(fields, service.registry, self._topics.input.name, is_replay=True),
                 service.faults_of(self._shard),
             )
-            skipped = {place for progress in self.index.progress(head) for place in progress.without_schema}
+            skipped = {place for each in progress for place in each.without_schema}
             # With nothing left to read, a reader still needs a partition.
             async with service.cluster.reader(starts or {control: self.offsets[control]}) as reader:
                 rereader = Rereader(reader)
-                for step in steps:
+                for step, is_summarised in steps:
                     parts = [Decoded() for _ in step.slices]
                     for (partition, _, end, _), part in zip(step.slices, parts, strict=True):
                         if partition in extents:
@@ -173,6 +181,8 @@ class Restore:
                             missing -= len(records)
                     replayed = await router.process(parts, step.order)
                     self._note_changes(replayed.output)
+                    if not is_summarised:
+                        self.summariser.add(replayed.output)
                     missing += len(replayed.without_schema)
                     if step.passed:
                         self._note_changes(self.engine.pass_time(*step.passed))

@@ -1,7 +1,8 @@
 """A shard: some input partitions, the engine that maps them, and the one writer allowed to commit for them.
 
-Each transaction holds results, rejections, alerts, changes of mode, the group's offsets, and either the end of a
-checkpoint or the progress since the last one. So the state topic always tells exactly what has been published.
+Each transaction holds results, rejections, alerts, changes of mode, any news for the page, the group's offsets, and
+either the end of a checkpoint or the progress since the last one. So the state topic always tells exactly what has been
+published.
 """
 
 import asyncio
@@ -10,6 +11,7 @@ import time
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
 from argand.engine.results import Result
 from argand.kafka.decoding import Decoding
@@ -24,10 +26,11 @@ from argand.kafka.runtime.restore import Restore
 from argand.kafka.runtime.router import RecordRouter, step_records
 from argand.kafka.runtime.service import Service
 from argand.kafka.runtime.state_topic import Step
-from argand.kafka.runtime.topics import Topics
+from argand.kafka.runtime.topics import EVENTS_PARTITION, READINGS_PARTITION, Topics
 from argand.kafka.runtime.transaction import MAX_BYTES, Transaction, begin, send
 from argand.machines.feed import SHORTEST_SILENCE_MS
 from argand.readings.times import span_text
+from argand.summaries.messages import Events
 from argand.telemetry.stats import ShardStats
 
 IDLE_POLL_S = 0.5
@@ -55,7 +58,7 @@ async def run_shard(service: Service, admin: Admin, topics: Topics, feed: FeedCl
         raise
     finally:
         stats.heartbeats_s.pop(f"shard {number}", None)
-        stats.lose_shard(number)
+        stats.shards.pop(number, None)
 
 
 class Shard:
@@ -84,6 +87,7 @@ class Shard:
         self._feed_ms = 0.0  # the feed's time when it was last looked at
         self._last_read_s = self._last_waited_s = self._now()
         self._restore_output, self._own_stats = restored.output, ShardStats(self._engine.view)
+        self._summariser, self._is_upgrade = restored.summariser, restored.is_upgrade
 
     @property
     def place(self) -> str:
@@ -95,15 +99,16 @@ class Shard:
         # Replay may have come up short, and the next one must start from what this one reached.
         first = Transaction(self._topics, self._number)
         first.add_output(self._restore_output)
+        await self._tell_page_of_incidents(first)
         await self._commit(first, checkpoint=True)
         async with self._service.cluster.reader(self._offsets) as reader:
             control, source = self._topics.control.partition(0), self._topics.input.name
             intake = Intake(reader, self._router, self._offsets, control, source, self._service.clock_s)
             stats.shards[self._number], began_s = self._own_stats, self._now()
-            stats.lost_shards.pop(self._number, None)
             log.info("shard %d is serving %s", self._number, self.place)
             while not self._service.stopping.is_set():
-                if (transaction := await self._gather(intake)).steps:
+                transaction = await self._gather(intake)
+                if transaction.steps or self._summariser.is_due(self._now()):
                     await self._commit(transaction, checkpoint=transaction.needs_checkpoint)
                 if self._journal.checkpoint_is_due(self._now()):
                     await self._commit(Transaction(self._topics, self._number), checkpoint=True)
@@ -113,6 +118,15 @@ class Shard:
                 await self._watch_feed()
         if self._journal.has_progress:
             await self._commit(Transaction(self._topics, self._number), checkpoint=True)
+
+    async def _tell_page_of_incidents(self, first: Transaction) -> None:
+        """Say which incidents are open. If the page cannot have heard of the closed ones, tell it of those too."""
+        view, partition = self._engine.view, self._topics.summaries.partition(EVENTS_PARTITION)
+        start, end = (await self._admin.extents([partition]))[partition]
+        # Another shard may have begun a new topic already, so an upgrade counts whatever is there.
+        stored = list(view.incident_records().values()) if self._is_upgrade or start == end else []
+        stored = [replace(record, sample=None) for record in stored]
+        first.add_for_page(EVENTS_PARTITION, Events(self._number, stored=stored, still_open=view.open_incidents()))
 
     async def _gather(self, intake: Intake) -> Transaction:
         """Process input for one commit interval. After a lull commit at once, and in a backlog, later."""
@@ -133,8 +147,8 @@ class Shard:
         return transaction
 
     def _is_awaited(self, transaction: Transaction) -> bool:
-        """An operator's command, a question from the page and a stop do not wait out a long commit interval."""
-        return transaction.has_reply or self._own_stats.committed.is_awaited or self._service.stopping.is_set()
+        """An operator's command and a stop do not wait out a long commit interval."""
+        return transaction.has_reply or self._service.stopping.is_set()
 
     async def _step(self, intake: Intake, transaction: Transaction, timeout_s: float) -> bool:
         """Process a step's records, and any commands. Return whether more input is likely to be waiting."""
@@ -206,6 +220,12 @@ class Shard:
     async def _commit(self, transaction: Transaction, checkpoint: bool) -> None:
         started_s, records, journal, topics = self._now(), transaction.record_count, self._journal, self._topics
         journal.note(transaction.output)
+        self._summariser.add(transaction.output, transaction.actions)
+        if is_summarised := checkpoint or self._summariser.is_due(self._now()):
+            transaction.add_for_page(READINGS_PARTITION, self._summariser.take(self._now()))
+        if transaction.output.alerts or transaction.actions:
+            events = Events(self._number, transaction.output.alerts, transaction.actions)
+            transaction.add_for_page(EVENTS_PARTITION, events)
         await begin(self._writer)
         if transaction.ahead:
             await self._send_ahead(topics.replies.partition(0), transaction.ahead)
@@ -214,7 +234,7 @@ class Shard:
             await self._send_ahead(partition, journal.pieces(self._writer.last_offset(partition)))
             state = journal.head(self._offsets, self._now())
         else:
-            state = journal.progress(transaction.steps, transaction.without_schema, records)
+            state = journal.progress(transaction.steps, transaction.without_schema, records, is_summarised)
         await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._bookmarks())
         self._committed = dict(self._offsets)
         if transaction.steps:
@@ -222,7 +242,6 @@ class Shard:
 
         stats = self._service.stats
         stats.count(transaction.output)
-        self._own_stats.follow(transaction.output.alerts)
         self._own_stats.committed.release()
         for notice in transaction.output.notices:
             log.warning("%s", notice.text)

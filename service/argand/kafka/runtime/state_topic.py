@@ -83,6 +83,7 @@ class Progress(Storable):
     steps: list[Step]
     # These records were rejected, and a replay must not learn them even if their schema has come since.
     without_schema: list[Place] = field(default_factory=list)
+    is_summarised: bool = False  # Its transaction published a summary of all readings so far, as a checkpoint's does.
 
 
 def map_piece(name: str) -> str:

@@ -23,8 +23,11 @@ STATE_WISHES = {
 }
 # Records are wrapped there, so the largest must fit with room to spare.
 INBOX_WISHES = {"max.message.bytes": str(2 * 1024 * 1024)}
-# Replies hold what a reset or an import replaced, so this is how far back one can be undone.
 ALERTS_WISHES = {"retention.ms": "-1"}  # they are few, and `notify` finds the open incidents among them
+# The limit is for each partition, so the few events in one outlast the many summaries in the other.
+SUMMARIES_WISHES = {"retention.ms": "-1", "retention.bytes": str(2 * 1024**3), "segment.bytes": str(128 * 1024**2)}
+READINGS_PARTITION, EVENTS_PARTITION = 0, 1
+# Replies hold what a reset or an import replaced, so this is how far back one can be undone.
 CONTROL_WISHES = {"retention.ms": str(90 * 24 * 3600 * 1000), "retention.bytes": "-1"}
 GONE_AFTER_S = 3  # a node may not yet have heard of a new topic
 
@@ -38,6 +41,7 @@ class Topics(NamedTuple):
     state: Topic
     control: Topic
     replies: Topic
+    summaries: Topic
     inbox: Topic | None  # only where there are several shards
     limits: Mapping[str, Limits]  # of each that the service writes, by name
 
@@ -50,7 +54,7 @@ class Topics(NamedTuple):
         return [self.input, self.control, *([self.inbox] if self.inbox else [])]
 
     def written(self) -> list[Topic]:
-        own = [self.state, self.output, self.rejected, self.alerts, self.modes, self.replies]
+        own = [self.state, self.output, self.rejected, self.alerts, self.modes, self.replies, self.summaries]
         return own + ([self.inbox] if self.inbox else [])
 
     def read_by(self, shard: int) -> list[Partition]:
@@ -98,9 +102,10 @@ async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings,
     alerts = await admin.ensure(settings.alerts_topic, 1, {}, ALERTS_WISHES)
     replies = await admin.ensure(settings.replies_topic, 1, DELETE, CONTROL_WISHES)
     control = await admin.ensure(settings.control_topic, 1, DELETE, CONTROL_WISHES)
-    topics = Topics(source, output, rejected, alerts, modes, state, control, replies, inbox, {})
+    summaries = await admin.ensure(settings.summaries_topic, 2, DELETE, SUMMARIES_WISHES)
+    topics = Topics(source, output, rejected, alerts, modes, state, control, replies, summaries, inbox, {})
     limits = {topic.name: await admin.limits(topic.name) for topic in [*topics.written(), control]}
-    for topic in filter(None, (inbox, control)):
+    for topic in filter(None, (inbox, control, summaries)):
         if limits[topic.name].needs_keys:
             raise Refused(f"{topic.name} is compacted, which would lose its records; use cleanup.policy=delete")
     return topics._replace(limits=limits)

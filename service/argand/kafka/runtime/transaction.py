@@ -19,10 +19,12 @@ from argand.engine.results import (
     encode_within,
 )
 from argand.kafka.ports import BATCH_BYTES, Admin, Bookmark, KeyAndValue, Partition, Writer, may_be_same_id
+from argand.kafka.runtime.chunks import cut
 from argand.kafka.runtime.router import Forwarded, Processed, RecordRouter
 from argand.kafka.runtime.state_topic import Place, Step
 from argand.kafka.runtime.topics import Topics
 from argand.readings.reading import MAX_TEXT_LENGTH, Offset, Record, Rejected
+from argand.summaries.messages import Action, Events, Summary
 
 MAX_RECORDS = 20_000
 MAX_BYTES = 8 * 1024 * 1024  # a few seconds' worth under a tight quota
@@ -49,6 +51,7 @@ class Transaction:
         self.forwarded = self._bytes = 0
         # Parts of long replies, which mean nothing without the rest and so can be committed ahead.
         self.ahead: list[KeyAndValue] = []
+        self.actions: list[Action] = []
 
     @property
     def record_count(self) -> int:
@@ -95,6 +98,11 @@ class Transaction:
         self._send(self._topics.replies.partition(0), [chunks[0][0]], [chunks[0][1] or b""])
         self.ahead += chunks[1:]
         self.has_reply = True
+
+    def add_for_page(self, partition: int, content: Summary | Events) -> None:
+        topic = self._topics.summaries
+        keys, values = zip(*cut(f"{content.KIND}/{self._shard}", content, self._topics.limits[topic.name]), strict=True)
+        self._send(topic.partition(partition), keys, [value or b"" for value in values])
 
     async def commit(
         self,

@@ -22,27 +22,33 @@ from argand.kafka.settings import ServiceNames
 
 POLL_S = 0.2
 EXPORT_TRIES = 5
+ID_LENGTH = 12  # The ids of commands that are sent together agree in so many characters.
 
 
-async def send_command(
-    cluster: KafkaCluster, names: ServiceNames, command: Command, wait_s: float, upload: Snapshot | None = None
-) -> list[Reply | None]:
-    """Each shard's reply, or None where there was none in time. Such a shard applies the command when it next runs."""
+async def send_commands(
+    cluster: KafkaCluster, names: ServiceNames, commands: list[Command], wait_s: float, upload: Snapshot | None = None
+) -> list[list[Reply | None]]:
+    """Return each shard's reply to each command. The `upload` is for the first.
+
+    A reply is None if there was none in time. Such a shard applies the command when it next runs.
+    """
     control, replies = Partition(names.control_topic, 0), Partition(names.replies_topic, 0)
     async with cluster.admin() as admin:
         shards = (await _existing(admin, names.state_topic)).partitions
         await _existing(admin, control.topic)
         extents, limits = await admin.extents([control, replies]), await admin.limits(control.topic)
-    command.upload_offset = extents[control].end
-    records = [*(cut(command.id, upload, limits) if upload else ()), (COMMAND_KEY, msgspec.json.encode(command))]
-    awaited, received = [f"{command.id}/{shard}" for shard in range(shards)], Chunks(command.id)
+    commands[0].upload_offset = extents[control].end
+    records = cut(commands[0].id, upload, limits) if upload else []
+    records += [(COMMAND_KEY, msgspec.json.encode(command)) for command in commands]
+    awaited = [[f"{command.id}/{shard}" for shard in range(shards)] for command in commands]
+    received = Chunks(commands[0].id[:ID_LENGTH])
     async with cluster.reader({replies: extents[replies].end}) as reader, cluster.writer(None) as writer:
         await writer.send(control, records, min(limits.record_bytes, BATCH_BYTES))
         with suppress(TimeoutError):
             async with asyncio.timeout(wait_s):
-                while not all(map(received.is_whole, awaited)):
+                while not all(received.is_whole(name) for own in awaited for name in own):
                     received.add((await reader.poll(POLL_S)).get(replies, ()))
-    return [received.take(name, Reply) if received.is_whole(name) else None for name in awaited]
+    return [[received.take(name, Reply) if received.is_whole(name) else None for name in own] for own in awaited]
 
 
 async def export_checkpoint(cluster: Cluster, names: ServiceNames) -> Snapshot:

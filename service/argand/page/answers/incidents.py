@@ -1,0 +1,67 @@
+"""These answers tell of incidents."""
+
+from sqlite3 import Connection
+
+from argand.machines.table import Key
+from argand.page.store import incidents
+from argand.page.store.facts import Json
+from argand.page.store.histories import as_points
+from argand.page.store.pyramid import Range
+
+INCIDENTS_A_PAGE = 20
+MOST_IN_RANGE = 20_000
+MOST_ALIKE = 20
+TOGETHER_READINGS = 5  # Incidents began together if they did so within so many of a machine's readings.
+
+
+def closed(db: Connection, key: Key, page: int) -> Json:
+    """Return the closed incidents of one machine or of all, with the newest first."""
+    where, parameters = "end_ms IS NOT NULL" + " AND key = ?" * (key is not None), [key] * (key is not None)
+    count = incidents.count(db, where, parameters)
+    found = incidents.listed(
+        db, where, parameters, "end_ms DESC, rowid DESC", INCIDENTS_A_PAGE, page * INCIDENTS_A_PAGE
+    )
+    return {"count": count, "pages": -(-count // INCIDENTS_A_PAGE), "closed": found}
+
+
+def in_range(db: Connection, keys: list[Key] | None, span: Range) -> Json:
+    """Return every open incident, and the closed ones that touch the range. Each has the id of its `group`."""
+    where, parameters = "(end_ms IS NULL OR (end_ms >= ? AND start_ms <= ?))", [*span, *(keys or ())]
+    if keys is not None:
+        where += f" AND ({' OR '.join(['key IS ?'] * len(keys) or ['0'])})"
+    found = incidents.listed(db, where, parameters, "end_ms IS NULL DESC, start_ms DESC", MOST_IN_RANGE)
+    return {"count": incidents.count(db, where, parameters), "incidents": _grouped(found)}
+
+
+def incident(db: Connection, name: str | None) -> Json | None:
+    if not (found := incidents.listed(db, "id = ?", [name], "id", 1)):
+        return None
+    (own,) = found
+    histories = incidents.histories_of(db, own)
+    alike, parameters = "family = ? AND start_ms < ?", [own["family"], own["start_ms"]]
+    return own | {
+        "histories": histories,
+        "charts": [as_points(history, chart) for history in histories for chart in history["charts"]],
+        "alike_count": incidents.count(db, alike, parameters),
+        "alike": [each["incident"] for each in incidents.listed(db, alike, parameters, "start_ms DESC", MOST_ALIKE)],
+        "actions": incidents.actions(db, "incident = ?", name),
+    }
+
+
+def by_id(db: Connection, names: list[str]) -> Json:
+    return {
+        "incidents": incidents.listed(db, f"id IN ({', '.join('?' * len(names))})", names, "start_ms DESC", len(names))
+    }
+
+
+def _grouped(found: list[Json]) -> list[Json]:
+    """A group is named after its first incident, and has at most one of each machine."""
+    first: Json | None = None
+    keys: set[Key] = set()
+    for each in sorted(found, key=lambda each: each["start_ms"]):
+        gap_ms = max((first or each)["gap_ms"] or 0, each["gap_ms"] or 0)
+        if first is None or each["start_ms"] - first["start_ms"] > TOGETHER_READINGS * gap_ms:
+            first, keys = each, set()
+        each["group"] = each["incident"] if each["key"] in keys else first["incident"]
+        keys.add(each["key"])
+    return found

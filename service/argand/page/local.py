@@ -1,0 +1,55 @@
+"""This module keeps the page's database for an engine in the same process, as the demo and a report have one."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from argand.engine.commands import Command, Reply
+from argand.engine.engine import Engine
+from argand.engine.output import Output
+from argand.engine.view import EngineView
+from argand.page.store.database import Database, Dated, opened
+from argand.summaries.messages import Action, Events, action_of
+from argand.summaries.summariser import Origin, Summariser
+
+MOST_BYTES = 1e9
+
+
+class LocalHistory:
+    def __init__(self, database: Database, view: EngineView, finest_ms: int) -> None:
+        self.database, self.summariser = database, Summariser(view, Origin(), finest_ms)
+        self._events: list[Dated] = []
+
+    def add(self, output: Output, actions: Sequence[Action] = ()) -> None:
+        self.summariser.add(output, actions)
+        if output.alerts or actions:
+            self._events.append((Events(0, output.alerts, list(actions)), _now_ms()))
+
+    def write(self, now_s: float) -> None:
+        """Put all that has been added into the database."""
+        events, self._events = self._events, []
+        self.database.add([(self.summariser.take(now_s), _now_ms()), *events])
+
+
+async def execute_locally(engine: Engine, history: LocalHistory, commands: list[Command]) -> list[list[Reply | None]]:
+    """Do with commands what the control topic and a service's only shard would."""
+    replies = []
+    for command in commands:
+        output = engine.execute(command, now_ms := _now_ms())
+        assert output.reply is not None
+        history.add(output, list(filter(None, [action_of(command, output.reply, now_ms)])))
+        replies.append(list[Reply | None]([output.reply]))
+    history.write(time.monotonic())
+    return replies
+
+
+@contextmanager
+def temporary_database() -> Iterator[Database]:
+    with TemporaryDirectory(prefix="argand-") as folder, opened(Path(folder), "history", MOST_BYTES) as database:
+        yield database
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000

@@ -1,0 +1,125 @@
+// This is the first view: what is in alarm, every machine, and the map.
+
+import { mayAct, mute } from "./actions.js";
+import { html } from "./dom.js";
+import { count, machineName, plural, time } from "./format.js";
+import { incidentList, isOpen } from "./incidents.js";
+import { found, machineList, searchField } from "./machines.js";
+import { clusterLink, mapCard } from "./map_card.js";
+import { label } from "./marks.js";
+import { linkTo } from "./choice.js";
+import { card, linkList, note, paged, table } from "./parts.js";
+import { ask, report } from "./source.js";
+import { isWatching } from "./status.js";
+
+const ALARMS_A_PAGE = 8;
+const FAILURES_A_PAGE = 20;
+const AFTER_ALL = 1e15; // A range from this time on has only the open incidents.
+
+export async function load({ choice, range }) {
+  const [timeline, plane] = await Promise.all([
+    ask("timeline", { from: AFTER_ALL }),
+    ask("plane", { map: choice.map, ...range.asked }),
+  ]);
+  return { open: timeline.incidents.filter(isOpen), plane };
+}
+
+export function render({ open, plane }, context) {
+  const { overview, fleet } = context;
+  const machines = found(fleet.machines);
+  const clusters = plane?.clusters.map((cluster) => clusterLink(cluster, fleet.machines)) ?? [];
+  const muting =
+    mayAct() &&
+    machines.length > 0 &&
+    mute(
+      machines.map(({ key }) => key),
+      overview.last_ts,
+    );
+  return html(
+    "div",
+    { id: "fleet", class: "columns" },
+    html(
+      "div",
+      { class: "stack" },
+      report && reportCard(overview),
+      report?.score && failuresCard(),
+      alarmsCard(open, overview),
+      card(
+        "machines-card",
+        ["Machines ", html("small", {}, count(fleet.machines.length))],
+        muting,
+        searchField(),
+        machineList(machines, overview),
+      ),
+    ),
+    html(
+      "div",
+      { class: "stack" },
+      mapCard(plane, context, { canSwitch: true }),
+      clusters.length > 0 &&
+        card(
+          "clusters-card",
+          "Clusters",
+          html("small", {}, "and the sensors that set them apart"),
+          linkList("clusters", clusters),
+        ),
+    ),
+  );
+}
+
+function alarmsCard(open, overview) {
+  const isWarming = !report && overview.state === "warming";
+  const calm = isWarming ? "Every machine is still learning what is usual, so no alarm opens yet." : "No open alarms.";
+  const text = isWatching(overview) ? calm : "Whether anything is wrong now is not known.";
+  const all = html("a", { href: linkTo({ view: "incidents" }), class: "more" }, "All incidents");
+  const title = [
+    report ? "Open at the end " : "Open alarms ",
+    open.length > 0 && html("small", {}, count(open.length)),
+  ];
+  return card("alarms-card", title, all, open.length ? incidentList("alarms", open, ALARMS_A_PAGE, true) : note(text));
+}
+
+/** It has all that the terminal said of the file. The warnings come first. */
+function reportCard({ strays }) {
+  const notes = [
+    ...report.notes,
+    strays > 0 && `Warning: ${plural(strays, "reading")} had times far from the rest, outside “All history”.`,
+  ].filter(Boolean);
+  const isWarning = (text) => /^Warning|cannot be read|without guessing/.test(text);
+  const items = (texts, kind) => texts.map((text) => html("li", { class: `name ${kind}` }, text));
+  return card(
+    "report-card",
+    "How the file was read",
+    [],
+    html(
+      "ul",
+      { class: "notes" },
+      items(notes.filter(isWarning), "alarm"),
+      items(
+        notes.filter((text) => !isWarning(text)),
+        "",
+      ),
+    ),
+  );
+}
+
+function failuresCard() {
+  const [shown, pager] = paged("failures", report.failures, FAILURES_A_PAGE);
+  const outcome = ({ incident, verdict }) =>
+    incident === null
+      ? html("b", { class: "alarm" }, "Missed")
+      : html("a", { href: linkTo({ incident }) }, `Caught ${verdict}`);
+  const rows = shown.map((each) => [
+    [label(each.label, "b"), " on ", label(machineName(each.key))],
+    time(each.start),
+    outcome(each),
+  ]);
+  return card(
+    "failures-card",
+    "Known failures",
+    [],
+    report.score.lines.map((line) => note(line)),
+    table(["Failure", "Began", "Outcome"], rows),
+    pager,
+  );
+}

@@ -1,0 +1,120 @@
+// This module picks the view that the address names, and keeps it up to date.
+// A view has `load`, which asks for what it needs, and `render`, which turns that into elements.
+
+import { learnAccess } from "./actions.js";
+import { chartWidth } from "./chart.js";
+import { chosen } from "./choice.js";
+import * as cluster from "./cluster_view.js";
+import * as compare from "./compare_view.js";
+import { byId, show } from "./dom.js";
+import * as fleetView from "./fleet_view.js";
+import { count } from "./format.js";
+import * as hours from "./hours_view.js";
+import * as incident from "./incident_view.js";
+import * as incidents from "./incidents_view.js";
+import * as machine from "./machine_view.js";
+import { learnMaps } from "./modes.js";
+import { local, note } from "./parts.js";
+import { controls, rangeOf } from "./range.js";
+import { ask, report } from "./source.js";
+import { header, isWatching, stateTitle, warningOf } from "./status.js";
+
+const POLL_MS = 1000;
+const WAIT_FACTOR = 5; // What is slow to load is loaded again only after so many times as long.
+const TABS = new Map(Object.entries({ incidents, hours, compare }));
+const NO_NEWS = { state: "disconnected", alarms: { open_count: 0 }, messages: {}, machines: {} };
+
+let overview = null;
+let shown = null; // This is the view's data, with the context in which it was loaded.
+let problem = "";
+let subject;
+let turn = 0;
+let viewDueAt = 0;
+
+function viewOf(choice) {
+  if (choice.incident !== undefined) return [incident, "incidents"];
+  if (choice.key !== undefined) return [machine, "fleet"];
+  if (choice.cluster !== undefined) return [cluster, "fleet"];
+  return TABS.has(choice.view) ? [TABS.get(choice.view), choice.view] : [fleetView, "fleet"];
+}
+
+function draw() {
+  if (!overview) return;
+  const [choice, width] = [chosen(), chartWidth()];
+  const [view, tab] = viewOf(choice);
+  const [warning, alarms] = [warningOf(overview) || problem, overview.alarms.open_count];
+  show(byId("header"), header(overview));
+  if (byId("warning").textContent !== warning) byId("warning").textContent = warning;
+  byId("warning").hidden = !warning;
+  document.title = `${isWatching(overview) ? "" : `${stateTitle(overview)} · `}${alarms ? `(${count(alarms)}) ` : ""}Argand`;
+  show(byId("controls"), controls(choice, tab, rangeOf(choice, overview), overview.last_ts != null));
+  show(
+    byId("view"),
+    shown
+      ? view.render(shown.data, { ...shown.context, overview })
+      : note(problem ? "This cannot be loaded now." : "Loading…"),
+  );
+  if (chartWidth() !== width && document.querySelector(".charts")) draw();
+}
+
+async function loadView() {
+  const [own, choice, beganAt] = [++turn, chosen(), Date.now()];
+  const [view] = viewOf(choice);
+  viewDueAt = Infinity;
+  try {
+    const [fleet, access] = await Promise.all([ask("fleet"), ask("access")]);
+    const context = { choice, fleet, range: rangeOf(choice, overview) };
+    const data = await view.load(context);
+    if (own !== turn) return;
+    learnMaps(fleet.maps);
+    learnAccess(access);
+    [shown, problem] = [{ data, context }, ""];
+  } catch (error) {
+    if (own !== turn) return;
+    problem = `This view could not be brought up to date. ${error.message}`;
+  }
+  viewDueAt = Date.now() + Math.max(view.refreshMs ?? 0, WAIT_FACTOR * (Date.now() - beganAt) - POLL_MS);
+  draw();
+}
+
+async function poll() {
+  if (!document.hidden || !overview) {
+    const before = overview;
+    overview = await ask("overview").catch(() => null);
+    overview ??= { ...(before ?? NO_NEWS), state: "disconnected" };
+    draw();
+    const hasNewAlarms = overview.alarms.open_count !== before?.alarms.open_count && viewDueAt < Infinity;
+    if (Date.now() >= viewDueAt || hasNewAlarms) loadView();
+  }
+  if (!report) setTimeout(poll, POLL_MS);
+}
+
+/** Nothing of one machine stays on show, or is acted on, once another has been chosen. */
+function follow() {
+  const { from, to, last, ...choice } = chosen();
+  const [before, isFirst] = [subject, subject === undefined];
+  subject = JSON.stringify(choice);
+  if (isFirst) return;
+  if (subject !== before) {
+    shown = null;
+    local.clear();
+    byId("action").close();
+    byId("view").focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  draw();
+  if (overview) loadView();
+}
+
+let frame;
+function drawSoon() {
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(draw);
+}
+
+addEventListener("hashchange", follow);
+addEventListener("reload", loadView);
+for (const event of ["redraw", "resize"]) addEventListener(event, drawSoon);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawSoon);
+follow();
+poll();

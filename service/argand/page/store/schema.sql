@@ -1,0 +1,38 @@
+-- Times are epoch milliseconds. A null key is the stream of readings that have none.
+CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB);
+CREATE TABLE layouts (id INTEGER PRIMARY KEY, sensors BLOB UNIQUE);
+CREATE TABLE maps (
+    id TEXT PRIMARY KEY, name TEXT DEFAULT '', news BLOB, names BLOB, heirs BLOB, points BLOB DEFAULT x''
+);
+CREATE TABLE machines (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, shard INTEGER, map TEXT, is_gone INTEGER DEFAULT 0,
+    is_warming INTEGER DEFAULT 1, mode INTEGER DEFAULT -1, cluster INTEGER DEFAULT -1, novelty REAL DEFAULT 0,
+    last_ms INTEGER, readings INTEGER DEFAULT 0, active_ms REAL DEFAULT 0,
+    layout INTEGER, latest BLOB, strangeness BLOB, mutes BLOB
+);
+CREATE TABLE series (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, machine INTEGER, map TEXT, layout INTEGER, UNIQUE (machine, map, layout)
+);
+CREATE INDEX series_by_map ON series (map);
+
+-- Each level has every reading once, back to that level's horizon. The columns repeat parts of the data.
+CREATE TABLE rows (
+    level INTEGER, series INTEGER, bucket INTEGER, mode INTEGER,
+    first_ms INTEGER, last_ms INTEGER, active_ms REAL, novelty REAL, data BLOB
+);
+CREATE UNIQUE INDEX rows_by_series ON rows (level, series, bucket, mode);
+CREATE INDEX rows_by_time ON rows (level, bucket);
+CREATE TABLE days (day INTEGER PRIMARY KEY, first_ms INTEGER, last_ms INTEGER, readings INTEGER);
+
+CREATE TABLE incidents (
+    id TEXT PRIMARY KEY, key TEXT, shard INTEGER, start_ms INTEGER, end_ms INTEGER, severity REAL, family INTEGER,
+    alert BLOB, label TEXT, acknowledged_by TEXT, histories BLOB,
+    from_format_2 BLOB
+);
+CREATE INDEX incidents_by_end ON incidents (end_ms);
+CREATE INDEX incidents_by_key ON incidents (key, end_ms);
+CREATE INDEX incidents_by_family ON incidents (family, start_ms);
+CREATE TABLE families (id INTEGER PRIMARY KEY, signs BLOB);
+CREATE TABLE actions (id TEXT PRIMARY KEY, ts INTEGER, key TEXT, incident TEXT, map TEXT, command BLOB);
+CREATE INDEX actions_by_key ON actions (key, ts);
+CREATE INDEX actions_by_incident ON actions (incident);

@@ -1,0 +1,151 @@
+"""This module holds the readings that have yet to be summarised, and merges them as far as it takes to stay small."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argand.engine.output import Trace
+from argand.engine.result_columns import MapColumns
+from argand.machines.frame import NO_ROW
+from argand.machines.table import Key
+from argand.model.novelty.verdicts import ALARM, OK, WARMING
+from argand.readings.times import FIRST_MS, LAST_MS
+from argand.summaries.messages import POINT, Block, Sensors, latest_reading
+from argand.summaries.rows import HEAD, HOUR_MS, MINUTE_MS, NO_MODE, SECOND_MS, Rows, grouped
+
+WIDTHS_MS = (1, 10, 100, SECOND_MS, 10 * SECOND_MS, MINUTE_MS, 5 * MINUTE_MS, 15 * MINUTE_MS, HOUR_MS)
+MOST_CELLS = 128 * 1024  # A summary has about so many rows times sensors, unless it has more machines than that.
+HEAD_CELLS = 4  # A row's head takes as much room as so many sensors.
+MOST_RAW_CELLS = 512 * 1024
+SAMPLED_POINTS = 512
+
+
+class Pending:
+    """These are the readings of all the maps that have the same sensors."""
+
+    def __init__(self, sensors: Sensors, finest_ms: int) -> None:
+        self.sensors, self._width_ms = sensors, finest_ms
+        numbers = count()
+        self._series: defaultdict[str, defaultdict[Key, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
+        self._traces: list[Trace] = []
+        self._raw_cells = 0
+        self._rows: list[Rows] = []
+        self._latest = np.empty(0, latest_reading(len(sensors.names)))
+        self._points, self._point_series = np.empty(0, POINT), np.empty(0, np.int64)
+        self._random = np.random.default_rng(0)
+
+    def add(self, trace: Trace) -> None:
+        self._traces.append(trace)
+        self._raw_cells += len(trace.values) * (len(self.sensors.names) + HEAD_CELLS)
+        if self._raw_cells > MOST_RAW_CELLS:
+            self._condense()
+
+    def block(self) -> Block:
+        self._condense()
+        named = {number: (map_id, key) for map_id, own in self._series.items() for key, number in own.items()}
+        rows = self._rows[0].records().tobytes() if self._rows else b""
+        return Block(self.sensors, [named[number] for number in range(len(named))], rows, self._latest.tobytes())
+
+    def points(self, block: Block) -> Iterator[tuple[str, NDArray[np.void]]]:
+        """Yield a sample of the latest readings on each map."""
+        by_map = defaultdict[str, list[int]](list)
+        for place, series in enumerate(self._point_series.tolist()):
+            by_map[block.series[series][0]].append(place)
+        return ((map_id, self._points[places]) for map_id, places in by_map.items())
+
+    def oddest(self, block: Block, most: int) -> list[tuple[bool, float, Key]]:
+        """Return whether each of the oddest machines is in alarm, and its novelty and key."""
+        points = self._latest["point"]
+        chosen = self._latest[np.lexsort([-points["novelty"], -points["status"]])[:most]]
+        return [
+            (each["point"]["status"] == ALARM, each["point"]["novelty"], block.series[each["series"]][1])
+            for each in chosen
+        ]
+
+    def _condense(self) -> None:
+        traces, self._traces, self._raw_cells = [_placed(each) for each in self._traces], [], 0
+        if not (traces := [each for each in traces if len(each.values)]):
+            return
+        columns = MapColumns._make(map(_joined, zip(*(each.columns for each in traces), strict=True)))
+        head = self._head(traces, columns)
+        with np.errstate(over="ignore"):
+            values, expected = (_joined([getattr(each, name) for each in traces], np.float32) for name in _TABLES)
+        self._rows.append(self._fitted(Rows(head, values, values, values, expected)))
+        if len(self._rows) > 1:
+            self._rows = [self._fitted(Rows.joined(self._rows))]
+        self._note_latest(head, columns, values, expected)
+
+    def _head(self, traces: list[Trace], columns: MapColumns) -> NDArray[np.void]:
+        head, series = np.empty(len(columns.re), HEAD), list[int]()
+        for trace in traces:
+            series += map(self._series[trace.map].__getitem__, trace.batch.keys.tolist())
+        times_ms = _joined([each.batch.times_ms for each in traces]).clip(FIRST_MS, LAST_MS)  # Kafka takes any time.
+        active_ms = _joined([each.ticks["active_ms"] for each in traces])
+        head["series"], head["readings"], head["first_ms"], head["last_ms"] = series, 1, times_ms, times_ms
+        # A late reading has its machine's present mode, and not that of its own time.
+        head["mode"] = np.where(columns.is_late, NO_MODE, np.maximum(columns.mode, NO_MODE))
+        head["active_ms"] = np.where(columns.is_late, 0, np.nan_to_num(active_ms))
+        head["novelty"] = np.where(columns.is_warming, 0, np.minimum(columns.novelty, np.finfo(np.float32).max))
+        head["re"], head["im"] = columns.re, columns.im
+        return head
+
+    def _fitted(self, rows: Rows) -> Rows:
+        """Merge rows at the finest width that leaves few enough of them."""
+        most = max(MOST_CELLS // (len(self.sensors.names) + HEAD_CELLS), 2 * sum(map(len, self._series.values())))
+        while rows.size > most and self._width_ms < WIDTHS_MS[-1] and len(grouped(rows.head, self._width_ms)[1]) > most:
+            self._width_ms = WIDTHS_MS[WIDTHS_MS.index(self._width_ms) + 1]
+        return rows.merged(self._width_ms)
+
+    def _note_latest(self, head: NDArray[np.void], columns: MapColumns, *tables: NDArray[np.float32]) -> None:
+        def points(rows: NDArray[np.intp]) -> NDArray[np.void]:
+            found = np.empty(len(rows), POINT)
+            found["ts"], found["cluster"] = head["first_ms"][rows], columns.cluster[rows]
+            for name in ("re", "im", "novelty"):
+                found[name] = head[name][rows]
+            found["status"] = np.where(
+                columns.is_in_alarm[rows], ALARM, np.where(columns.is_warming[rows], WARMING, OK)
+            )
+            return found
+
+        on_time = np.flatnonzero(~columns.is_late)
+        rows = on_time[_last_of_each(head["series"][on_time])]
+        latest = np.empty(len(rows), self._latest.dtype)
+        latest["series"], latest["point"], latest["mode"] = head["series"][rows], points(rows), head["mode"][rows]
+        latest["is_warming"] = columns.is_warming[rows]
+        latest["values"], latest["expected"] = (table[rows] for table in tables)
+        latest = np.concatenate([self._latest, latest])
+        self._latest = latest[_last_of_each(latest["series"])]
+        # The choice is random, since any fixed stride misses some of the machines that report in turn.
+        rows = np.sort(self._random.choice(len(head), min(len(head), SAMPLED_POINTS), replace=False))
+        self._points = np.concatenate([self._points, points(rows)])[-SAMPLED_POINTS:]
+        self._point_series = np.concatenate([self._point_series, head["series"][rows]])[-SAMPLED_POINTS:]
+
+
+_TABLES = ("values", "expected")
+
+
+def _placed(trace: Trace) -> Trace:
+    """Leave out the readings of keys that have no place, which may be countless."""
+    if trace.machines.min() != NO_ROW:
+        return trace
+    rows = np.flatnonzero(trace.machines != NO_ROW)
+    arrays = {name: getattr(trace, name)[rows] for name in ("ticks", *_TABLES)}
+    return trace._replace(
+        batch=trace.batch.take(rows), columns=MapColumns._make(c[rows] for c in trace.columns), **arrays
+    )
+
+
+def _joined(arrays: Sequence[NDArray[Any]], dtype: type | None = None) -> NDArray[Any]:
+    joined: NDArray[Any] = np.concatenate(arrays, dtype=dtype)
+    return joined
+
+
+def _last_of_each(series: NDArray[np.int64]) -> NDArray[np.intp]:
+    """Return the last row of each series, in the order of the rows."""
+    last = np.full(series.max(initial=0) + 1, -1)
+    np.maximum.at(last, series, np.arange(len(series)))
+    return np.sort(last[last >= 0])
