@@ -25,7 +25,7 @@ from argand.page.app import page_app
 from argand.page.settings import AccessSettings, PageSettings
 from argand.page.store.database import Database
 from argand.readings.reading import Layout, Line, Reading
-from argand.summaries.messages import Events
+from argand.summaries.messages import Events, Told
 from argand.summaries.rows import DAY_MS
 from argand.summaries.summariser import Origin, Summariser
 from argand.web.listener import listening
@@ -63,12 +63,11 @@ def fill(database: Database, machines: int, sensors: int, steps: int, step_ms: i
         summariser.add(output)
         sent_bytes += len(seal(summary := summariser.take(first)))
         summarising_s += (between_s := time.process_time()) - began_s
-        database.add([(Events(0, output.alerts), now_ms), (summary, time.time_ns() // 1_000_000)])
+        database.add([Told(Events(0, output.alerts), now_ms), Told(summary, now_ms)])
         storing_s += time.process_time() - between_s
     count = machines * steps
-    print(
-        f"A reading costs the replica {summarising_s / count * 1e6:.2f} µs and the page {storing_s / count * 1e6:.1f} µs."
-    )
+    print(f"A reading costs the replica {summarising_s / count * 1e6:.2f} µs.")
+    print(f"It costs the page {storing_s / count * 1e6:.1f} µs.")
     print(f"It takes {sent_bytes / count:.1f} bytes in the topic.")
 
 
@@ -88,9 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"machines": 10_000, "sensors": 8, "days": 365, "readings-a-day": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument(
-        "--keep", type=Path, help="Keep the database in this file, or only time its views if it exists."
-    )
+    parser.add_argument("--keep", type=Path, help="Keep the database in this file. If it exists, only time its views.")
     given = parser.parse_args()
     with TemporaryDirectory() as folder:
         is_new = not (path := given.keep or Path(folder, "page.sqlite")).exists()

@@ -84,7 +84,7 @@ def told_to_page(log):
 
 def _each_result_summarised_once(results, log):
     published, summarised, alerts = Counter(json.loads(each.value)["key"] for each in results), Counter(), []
-    for record, _ in told_to_page(log):
+    for record, *_ in told_to_page(log):
         alerts += map(encode, getattr(record, "alerts", ()))
         for block in getattr(record, "blocks", ()):
             for row in Rows.from_bytes(block.rows, len(block.sensors.names)).head:

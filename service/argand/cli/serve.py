@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from argand.cli.checkpoints import open_checkpoint
 from argand.cli.kernels import load_kernels
 from argand.cli.options import options
+from argand.cli.page_child import page_in_child
 from argand.cli.running import LogSettings, run, start_logging
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
@@ -22,7 +23,6 @@ from argand.kafka.runtime.replica import Replica
 from argand.kafka.runtime.service import Service
 from argand.kafka.settings import ClusterSettings, RegistrySettings, ServiceSettings
 from argand.model.settings import ModelSettings
-from argand.page.child import page_in_child
 from argand.page.settings import PageSettings
 from argand.readings.settings import ReadingSettings
 from argand.telemetry.stats import ServiceStats

@@ -2,20 +2,27 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from argand.engine.state.snapshot import CheckpointError
-from argand.kafka.ports import Admin, Cluster, Partition, Reader, Refused, Topic, describe
+from argand.kafka.ports import Admin, Cluster, Extent, Partition, Reader, Refused, Topic, describe
 from argand.kafka.runtime.chunks import Chunks
+from argand.kafka.runtime.faults import first_cause
+from argand.kafka.runtime.topics import READINGS_PARTITION
 from argand.kafka.settings import ServiceNames
 from argand.page.answers.fleet import Link
-from argand.page.store.database import Database, Dated
+from argand.page.store.database import Database
 from argand.page.store.facts import fact
+from argand.page.store.fleet import forget_offsets
 from argand.readings.reading import Record
-from argand.summaries.messages import Events, Summary
+from argand.summaries.messages import Events, Summary, Told
 
 POLL_S, PROBE_S, RETRY_S = 0.25, 2, 2
+RECENT_OFFSETS = 300
 STALLED_S = 90  # This is longer than the longest commit interval, or a takeover.
 
 log = logging.getLogger(__name__)
@@ -24,9 +31,13 @@ log = logging.getLogger(__name__)
 class Follower:
     def __init__(self, cluster: Cluster, names: ServiceNames, database: Database, input_topic: str | None) -> None:
         self._cluster, self._names, self._database, self._input_topic = cluster, names, database, input_topic
-        self.link = Link("starting")
+        self.link, self._writer = Link("starting"), ThreadPoolExecutor(1)
         self._answered_ms: int | None = None
         self._waiting_since: dict[Partition, tuple[int, float]] = {}  # Each has the offset that it is stuck at.
+
+    def close(self) -> None:
+        """Wait for any write that is still under way."""
+        self._writer.shutdown()
 
     async def run(self) -> None:
         last_cause = None
@@ -35,7 +46,7 @@ class Follower:
                 async with self._cluster.admin() as admin:
                     await self._follow(admin)
             except Exception as error:
-                if (cause := describe(error)) != last_cause:
+                if (cause := describe(first_cause(error))) != last_cause:
                     log.warning("the page cannot follow %s for now: %s", self._names.summaries_topic, cause)
                 log.debug("the failure in full", exc_info=error)
                 last_cause, self.link.trouble, self.link.lost_ts = cause, "no_broker", self._answered_ms
@@ -43,48 +54,80 @@ class Follower:
 
     async def _follow(self, admin: Admin) -> None:
         """Return when the topic is no longer the same."""
-        while not (
-            (topic := await admin.topic(self._names.summaries_topic))
-            and (state := await admin.topic(self._names.state_topic))
-        ):
-            is_waiting = self._input_topic is not None and not await admin.topic(self._input_topic)
-            self.link.trouble, self.link.lost_ts = "no_input" if is_waiting else "starting", None
-            await asyncio.sleep(POLL_S)
+        topic, state = await self._await_topics(admin)
         extents = await admin.extents(topic.every_partition())
-        stored = await asyncio.to_thread(self._stored_offsets, state, topic)
-        offsets = {
-            p: own if start <= (own := stored.get(str(p.number), start)) <= end else start
-            for p, (start, end) in extents.items()
-        }
-        assembly, probe_s = Assembly(), 0.0
-        is_loading = True
-        async with self._cluster.reader(offsets) as reader:
+        offsets, unread = await asyncio.get_running_loop().run_in_executor(
+            self._writer, self._starting_places, state, topic, extents
+        )
+        async with self._cluster.reader(offsets) as reader, asyncio.TaskGroup() as tasks:
+            catching_up = tasks.create_task(self._read_older(topic.partition(READINGS_PARTITION), unread))
+            assembly, is_loading, probe_s = Assembly(), True, 0.0
             while True:
                 for records in (await reader.poll(POLL_S)).values():
                     assembly.add(records)
                 if whole := assembly.take():
-                    positions = {p.number: await reader.position(p) for p in offsets}
-                    await asyncio.to_thread(
-                        self._database.add, whole, offsets=positions, topic=topic.id, state=state.id
-                    )
-                was_loading, is_loading = (
-                    is_loading,
-                    is_loading and not await _has_caught_up(reader, {p: e.end for p, e in extents.items()}),
-                )
-                if time.monotonic() >= probe_s or was_loading != is_loading:
+                    await self._write(whole, offsets={p.number: await reader.position(p) for p in offsets})
+                if is_loading and await _has_caught_up(reader, extents):
+                    is_loading, probe_s = False, 0.0
+                if asyncio.get_running_loop().time() >= probe_s:
                     if await admin.topic(topic.name) != topic:
+                        catching_up.cancel()
                         return
                     await self._probe(admin, is_loading)
-                    probe_s = time.monotonic() + PROBE_S
+                    probe_s = asyncio.get_running_loop().time() + PROBE_S
 
-    def _stored_offsets(self, state: Topic, summaries: Topic) -> Mapping[str, int]:
-        """Another state topic is another service, whose history this is not."""
+    async def _await_topics(self, admin: Admin) -> tuple[Topic, Topic]:
+        while True:
+            summaries, state = [
+                await admin.topic(name) for name in (self._names.summaries_topic, self._names.state_topic)
+            ]
+            if summaries and state:
+                return summaries, state
+            is_waiting = self._input_topic is not None and not await admin.topic(self._input_topic)
+            self.link.trouble, self.link.lost_ts = "no_input" if is_waiting else "starting", None
+            await asyncio.sleep(POLL_S)
+
+    def _starting_places(
+        self, state: Topic, topic: Topic, extents: Mapping[Partition, Extent]
+    ) -> tuple[dict[Partition, int], list[Extent]]:
+        """Return where to follow from, and the stretches of older summaries that are still to be read.
+
+        A page that is far behind skips to the present, so that it is of use while it reads the rest.
+        """
         with self._database.transaction() as db:
-            state_id, topic_id, offsets = fact(db, "state", state.id), fact(db, "topic"), fact(db, "offsets", {})
-        if state_id != state.id and topic_id != summaries.id:
+            is_same_topic, is_same_service = fact(db, "topic") == topic.id, fact(db, "state", state.id) == state.id
+            stored, unread = (fact(db, "offsets", {}), fact(db, "unread", [])) if is_same_topic else ({}, [])
+            if not is_same_topic:
+                forget_offsets(db)
+        if not (is_same_topic or is_same_service):
             log.info("the page's history is of another service under the same names, so it starts again")
             self._database.clear()
-        return dict(offsets) if topic_id == summaries.id else {}
+        offsets = {p: stored.get(str(p.number), start) for p, (start, _) in extents.items()}
+        offsets = {
+            p: own if extents[p].start <= own <= extents[p].end else extents[p].start for p, own in offsets.items()
+        }
+        first, end = extents[readings := topic.partition(READINGS_PARTITION)]
+        if topic.partitions > 1 and offsets[readings] < end - RECENT_OFFSETS:
+            unread, offsets[readings] = [*unread, (offsets[readings], end - RECENT_OFFSETS)], end - RECENT_OFFSETS
+        unread = [Extent(max(start, first), stop) for start, stop in unread if first < stop <= end]
+        self._database.add(
+            [], topic=topic.id, state=state.id, unread=unread, offsets={p.number: at for p, at in offsets.items()}
+        )
+        return offsets, unread
+
+    async def _read_older(self, partition: Partition, unread: list[Extent]) -> None:
+        while unread:
+            start, end = unread.pop()
+            async with self._cluster.reader({partition: start}) as reader:
+                assembly = Assembly(end)
+                while start < end:
+                    assembly.add((await reader.poll(POLL_S)).get(partition, ()))
+                    if assembly.is_between_summaries:
+                        start = await reader.position(partition)
+                        await self._write(assembly.take(), unread=[*unread, *[(start, end)] * (start < end)])
+
+    async def _write(self, records: list[Told], **facts: object) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._writer, partial(self._database.add, records, **facts))
 
     async def _probe(self, admin: Admin, is_loading: bool) -> None:
         """A partition that has input waiting and does not move is not being served."""
@@ -95,7 +138,7 @@ class Follower:
             lags = await self._lags(admin, source) if source else {}
         except Refused:  # A page that runs alone may have no rights to the input.
             name, source, lags = None, None, {}
-        now_s, old = time.monotonic(), self._waiting_since
+        now_s, old = asyncio.get_running_loop().time(), self._waiting_since
         # The last offset may be a transaction's marker, which is not input.
         waiting = {partition: offset for partition, (offset, lag) in lags.items() if lag > 1}
         self._waiting_since = {p: old[p] if p in old and old[p][0] == at else (at, now_s) for p, at in waiting.items()}
@@ -114,32 +157,36 @@ class Follower:
         return {partition: (offset, max(extents[partition].end - offset, 0)) for partition, offset in offsets.items()}
 
 
-async def _has_caught_up(reader: Reader, ends: Mapping[Partition, int]) -> bool:
+async def _has_caught_up(reader: Reader, extents: Mapping[Partition, Extent]) -> bool:
     """An open transaction may hold the reader back from where the log ended."""
-    stable = reader.ends()
-    return all(
-        [await reader.position(p) >= (end if (own := stable[p]) is None else min(own, end)) for p, end in ends.items()]
-    )
+    ends = {p: end if (stable := reader.ends()[p]) is None else min(stable, end) for p, (_, end) in extents.items()}
+    return all([await reader.position(partition) >= end for partition, end in ends.items()])
 
 
 class Assembly:
     """It joins the chunks of each summary. Those of several shards may be interleaved."""
 
-    def __init__(self) -> None:
+    def __init__(self, end: float = math.inf) -> None:
+        """A summary that begins at the offset `end` or later is left to another."""
+        self._end = end
         self._unfinished: dict[str, Chunks] = {}
-        self._whole: list[Dated] = []
+        self._whole: list[Told] = []
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
             name, _, index = (record.key or b"").decode(errors="replace").rpartition("#")
-            if index == "0":
+            if index == "0" and record.offset < self._end:
                 self._unfinished[name] = Chunks()
             if chunks := self._unfinished.get(name):  # The first chunks of the oldest summary may have expired.
                 chunks.add([record])
                 if index == str(int.from_bytes((record.value or b"")[:4]) - 1):
                     self._finish(name, record)
 
-    def take(self) -> list[Dated]:
+    @property
+    def is_between_summaries(self) -> bool:
+        return not self._unfinished
+
+    def take(self) -> list[Told]:
         """Nothing is handed over while a summary is unfinished, so the reader's position is a place to go on from."""
         if self._unfinished:
             return []
@@ -150,6 +197,6 @@ class Assembly:
         try:
             chunks = self._unfinished.pop(name)
             whole = chunks.take(name, Events) if name.startswith(Events.KIND) else chunks.take(name, Summary)
-            self._whole.append((whole, last.timestamp))
+            self._whole.append(Told(whole, last.timestamp, last.offset))
         except CheckpointError as error:
             log.warning("the page skips offset %d of its topic: %s", last.offset, error)

@@ -10,8 +10,8 @@ from argand.engine.commands import Command, Reply
 from argand.engine.engine import Engine
 from argand.engine.output import Output
 from argand.engine.view import EngineView
-from argand.page.store.database import Database, Dated, opened
-from argand.summaries.messages import Action, Events, action_of
+from argand.page.store.database import Database, opened
+from argand.summaries.messages import Action, Events, Told, action_of
 from argand.summaries.summariser import Origin, Summariser
 
 MOST_BYTES = 1e9
@@ -20,17 +20,17 @@ MOST_BYTES = 1e9
 class LocalHistory:
     def __init__(self, database: Database, view: EngineView, finest_ms: int) -> None:
         self.database, self.summariser = database, Summariser(view, Origin(), finest_ms)
-        self._events: list[Dated] = []
+        self._events: list[Told] = []
 
     def add(self, output: Output, actions: Sequence[Action] = ()) -> None:
         self.summariser.add(output, actions)
         if output.alerts or actions:
-            self._events.append((Events(0, output.alerts, list(actions)), _now_ms()))
+            self._events.append(Told(Events(0, output.alerts, list(actions)), _now_ms()))
 
     def write(self, now_s: float) -> None:
         """Put all that has been added into the database."""
         events, self._events = self._events, []
-        self.database.add([(self.summariser.take(now_s), _now_ms()), *events])
+        self.database.add([Told(self.summariser.take(now_s), _now_ms()), *events])
 
 
 async def execute_locally(engine: Engine, history: LocalHistory, commands: list[Command]) -> list[list[Reply | None]]:

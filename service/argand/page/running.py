@@ -60,7 +60,7 @@ async def service_page(
             )
         finally:
             await cancel(following)
-            await asyncio.get_running_loop().shutdown_default_executor()  # A write may still be under way.
+            await asyncio.to_thread(follower.close)
 
 
 def _open_database(stack: ExitStack, settings: PageSettings, name: str) -> Database:

@@ -1,6 +1,7 @@
 """These are the records of the summaries topic. Their field names are part of the stored format."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -106,6 +107,14 @@ class Events(Storable):
     actions: list[Action] = field(default_factory=list)
     stored: list[IncidentRecord] = field(default_factory=list)  # These are from before the topic began.
     still_open: list[Alert] | None = None  # A shard that starts lists these, and has no other open incident.
+
+
+class Told(NamedTuple):
+    """This is a record as the page gets it."""
+
+    record: Summary | Events
+    sent_ms: int
+    offset: int = 0  # Of two summaries, the one with the higher offset says how things are now.
 
 
 def action_of(command: Command, reply: Reply, ts: int) -> Action | None:

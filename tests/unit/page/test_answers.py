@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from argand.engine.commands import Command
-from argand.summaries.messages import Events
+from argand.summaries.messages import Events, Told
 from tests.page import DAY_MS, MINUTE_MS, START_MS, inverters, local_page, pumps, readings_from
 from tests.support import blobs, reading
 
@@ -70,7 +70,7 @@ async def test_incidents_are_grouped_by_their_starts_rated_by_their_peaks_and_li
 
 async def test_a_shard_that_has_lost_its_state_leaves_no_alarm_open(page):
     page.feed(pumps(1000, vib=range(900, 1000)))
-    page.database.add([(Events(0, still_open=[]), START_MS + DAY_MS)])
+    page.database.add([Told(Events(0, still_open=[]), START_MS + DAY_MS)])
     alarms = (await page.get("overview"))["alarms"]
     assert (alarms["open_count"], alarms["closed"][0]["resolution"]) == (0, "reset")
 

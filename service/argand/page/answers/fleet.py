@@ -49,7 +49,8 @@ def overview(db: Connection, link: Link) -> Json:
         "shards": sorted(map(int, service.get("shards", ()))),
         "shard_count": service.get("shard_count", 1),
         "lost_ts": link.lost_ts,
-        "heard_ts": service.get("heard_ms"),
+        "heard_ts": service.get("heard_ms") or None,
+        "is_rebuilding": bool(fact(db, "unread")),
         "now_ts": time.time_ns() // 1_000_000,
         "first_ts": extent and extent.first_ms,
         "last_ts": extent and extent.last_ms,
@@ -163,7 +164,7 @@ def _state(service: Json, counts: dict[str, int]) -> str:
     if not any(counts.values()):
         return "empty"
     patience_ms = min(filter(None, service["shards"].values()), default=0)
-    if time.time() * 1000 - service["heard_ms"] - service.get("next_within_ms", 0) > max(
+    if time.time() * 1000 - (service["heard_ms"] or service["started_ms"]) - service.get("next_within_ms", 0) > max(
         patience_ms, SHORTEST_SILENCE_MS
     ):
         return "no_readings"

@@ -22,6 +22,7 @@ import { header, isWatching, stateTitle, warningOf } from "./status.js";
 const POLL_MS = 1000;
 const WAIT_FACTOR = 5; // What is slow to load is loaded again only after so many times as long.
 const TABS = new Map(Object.entries({ incidents, hours, compare }));
+const REBUILDING = "The page is still reading its older history from Kafka, so parts of that are missing.";
 const NO_NEWS = { state: "disconnected", alarms: { open_count: 0 }, messages: {}, machines: {} };
 
 let overview = null;
@@ -42,7 +43,10 @@ function draw() {
   if (!overview) return;
   const [choice, width] = [chosen(), chartWidth()];
   const [view, tab] = viewOf(choice);
-  const [warning, alarms] = [warningOf(overview) || problem, overview.alarms.open_count];
+  const [warning, alarms] = [
+    warningOf(overview) || problem || (overview.is_rebuilding ? REBUILDING : ""),
+    overview.alarms.open_count,
+  ];
   show(byId("header"), header(overview));
   if (byId("warning").textContent !== warning) byId("warning").textContent = warning;
   byId("warning").hidden = !warning;

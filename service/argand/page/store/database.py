@@ -3,7 +3,8 @@
 import fcntl
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib.resources import files
 from itertools import count
@@ -11,14 +12,13 @@ from pathlib import Path
 
 from argand.page.store import fleet, incidents, pyramid
 from argand.page.store.facts import set_fact
-from argand.summaries.messages import Events, Summary
+from argand.summaries.messages import Events, Summary, Told
 
 SCHEMA_VERSION = 1  # A file with another is made again.
 BYTES_FOR_INCIDENT, BYTES_FOR_CHARTS = 20_000, 1_000_000  # One more of each is kept for so much disk.
+FULL_SHARE = 0.9  # The rest is for what comes before room is next made.
 MOST_CUTS_AT_ONCE = 50
 LOG_BYTES = 16 * 1024 * 1024  # The write-ahead log is cut back to this.
-
-Dated = tuple[Summary | Events, int]  # Each comes with the time when it was sent.
 
 
 class Database:
@@ -50,20 +50,20 @@ class Database:
             db.execute("BEGIN")
             yield db
 
-    def add(self, records: Iterable[Dated], **facts: object) -> None:
+    def add(self, records: Sequence[Told], **facts: object) -> None:
+        """Incidents go in first, since a summary may have their latest values."""
+        summaries = [(record, ms, offset) for record, ms, offset in records if isinstance(record, Summary)]
         with self.transaction() as db:
-            sent_ms = 0
-            # Incidents come first, since a summary may have their latest values.
-            for record, sent_ms in sorted(records, key=lambda each: isinstance(each[0], Summary)):
+            for record, sent_ms, _ in records:
                 if isinstance(record, Events):
                     incidents.add_events(db, record, sent_ms)
-                else:
-                    incidents.add_peaks(db, fleet.add_summary(db, record, sent_ms))
-                    incidents.add_latest_values(db, (alert for each in record.close_ups for alert in each.open))
+            incidents.add_peaks(db, fleet.add_summaries(db, summaries))
+            for summary, _, offset in summaries:
+                incidents.add_latest_values(db, (alert for each in summary.close_ups for alert in each.open), offset)
             for name, value in facts.items():
                 set_fact(db, name, value)
-            if sent_ms and self._is_full(db):
-                self._make_room(db, sent_ms)
+            if self._is_full(db):
+                self._make_room(db, time.time_ns() // 1_000_000)
 
     def clear(self) -> None:
         with self.transaction() as db:
@@ -72,7 +72,7 @@ class Database:
 
     def _is_full(self, db: sqlite3.Connection) -> bool:
         pages, free, size = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in _PAGE_COUNTS)
-        return bool((pages - free) * size > self._most_bytes)
+        return bool((pages - free) * size > FULL_SHARE * self._most_bytes)
 
     def _make_room(self, db: sqlite3.Connection, now_ms: int) -> None:
         incidents.drop_oldest(db, int(self._most_bytes / BYTES_FOR_INCIDENT))

@@ -1,7 +1,9 @@
 """This module keeps the maps, and how each machine was at its last reading."""
 
 from collections import defaultdict
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache, partial
+from itertools import repeat
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -11,12 +13,15 @@ from msgspec import json, msgpack
 from argand.machines.mutes import Mute
 from argand.machines.table import Key
 from argand.page.store import pyramid
-from argand.page.store.facts import fact, set_fact
+from argand.page.store.facts import Json, fact, set_fact
 from argand.summaries.messages import POINT, Block, MapCensus, MapNews, Sensors, Summary, latest_reading
 from argand.summaries.rows import Rows
 
 MOST_POINTS, MOST_POINTS_OF_OWN_MAP = 1200, 200
 ERROR_READINGS = 1000  # The map error is the mean of about so many.
+
+
+Peak = tuple[Key, int, int, float]  # This is a row's machine, its first and last time, and its novelty.
 
 
 class Series(NamedTuple):
@@ -27,37 +32,53 @@ class Series(NamedTuple):
     sensors: Sensors
 
 
-def add_summary(db: Connection, summary: Summary, sent_ms: int) -> list[tuple[Key, int, int, float]]:
-    """Return the key, the first and last time and the novelty of each row that reached the alarm level."""
-    _add_figures(db, summary, sent_ms)
-    peaks = [peak for block in summary.blocks if block.rows for peak in _add_block(db, block, summary.shard)]
-    for news in summary.maps:
-        add_news(db, news)
-    for map_id, points in summary.points.items():
-        name, old = db.execute("SELECT name, points FROM maps WHERE id = ?", [map_id]).fetchone()
-        size = POINT.itemsize * (MOST_POINTS_OF_OWN_MAP if name else MOST_POINTS)
-        db.execute("UPDATE maps SET points = ? WHERE id = ?", [(old + points)[-size:], map_id])
-    close_ups = [(json.encode(each.strangeness), each.key) for each in summary.close_ups]
-    db.executemany("UPDATE machines SET strangeness = ? WHERE key IS ?", close_ups)
-    if summary.census is not None:
-        db.execute("UPDATE machines SET is_gone = 1, mutes = NULL WHERE shard = ?", [summary.shard])
-        for each in summary.census:
-            _add_census(db, each, summary.shard)
+def add_summaries(db: Connection, summaries: list[tuple[Summary, int, int]]) -> list[Peak]:
+    """Each comes with its time and its offset. Return the rows that reached the alarm level."""
+    service, peaks = fact(db, "service", {}), list[Peak]()
+    by_layout, ids = defaultdict[Sensors, list[Rows]](list), cache(partial(_id_of, db))
+    for summary, sent_ms, offset in summaries:
+        _add_figures(service, summary, sent_ms, offset)
+        for block in (each for each in summary.blocks if each.rows):
+            is_listed = offset >= service["censuses"].get(str(summary.shard), 0)
+            by_layout[block.sensors].append(_add_block(db, ids, block, summary.shard, offset, is_listed, peaks))
+        _add_maps(db, summary, offset)
+        close_ups = [(json.encode(each.strangeness), each.key, offset) for each in summary.close_ups]
+        db.executemany("UPDATE machines SET strangeness = ? WHERE key IS ? AND latest_at = ?", close_ups)
+        if summary.census is not None and offset >= service["censuses"].get(str(summary.shard), 0):
+            service["censuses"][str(summary.shard)] = offset
+            query = "UPDATE machines SET is_gone = 1, mutes = NULL WHERE shard = ? AND listed_at <= ?"
+            db.execute(query, [summary.shard, offset])
+            for each in summary.census:
+                _add_census(db, each, summary.shard, offset)
+    for rows in by_layout.values():
+        pyramid.add(db, Rows.joined(rows))
+    if summaries:
+        set_fact(db, "service", service)
     return peaks
 
 
-def add_news(db: Connection, news: MapNews) -> None:
+def add_news(db: Connection, news: MapNews, offset: int = 0) -> None:
     """A merged cluster's time in the past goes to its heir, and that of a retired one stays its own."""
     db.execute("INSERT OR IGNORE INTO maps (id) VALUES (?)", [news.id])
     (stored,) = db.execute("SELECT heirs FROM maps WHERE id = ?", [news.id]).fetchone()
     heirs = json.decode(stored or b"{}", type=dict[int, int])
     for change in news.changes:
         if change.event == "merged" and change.other is not None and change.cluster not in heirs:
-            heirs = {old: change.other if heir == change.cluster else heir for old, heir in heirs.items()}
-            heirs[change.cluster] = change.other
-    names = {cluster.id: cluster.name for cluster in news.clusters if cluster.name}
-    values = [news.name, msgpack.encode(news), json.encode(names), json.encode(heirs), news.id]
-    db.execute("UPDATE maps SET (name, news, names, heirs) = (?, ?, ?, ?) WHERE id = ?", values)
+            last = heirs.get(change.other, change.other)
+            heirs = {old: last if heir == change.cluster else heir for old, heir in heirs.items()}
+            heirs[change.cluster] = last
+    db.execute("UPDATE maps SET heirs = ? WHERE id = ?", [json.encode(heirs), news.id])
+    query = "UPDATE maps SET (news, news_at) = (?1, ?2) WHERE id = ?3 AND news_at <= ?2"
+    db.execute(query, [msgpack.encode(news), offset, news.id])
+    _name(db, news.id, news.name, {cluster.id: cluster.name for cluster in news.clusters if cluster.name}, offset)
+
+
+def forget_offsets(db: Connection) -> None:
+    """Call this when the topic has been made again, as its offsets then start from nothing."""
+    db.execute("UPDATE maps SET (news_at, names_at, points_at) = (0, 0, 0)")
+    db.execute("UPDATE machines SET (latest_at, listed_at) = (0, 0)")
+    if service := fact(db, "service"):
+        set_fact(db, "service", service | {"censuses": {}, "offset": 0})
 
 
 def series_of(db: Connection, where: str = "1", *parameters: object) -> list[Series]:
@@ -90,31 +111,52 @@ def drop_unused(db: Connection) -> None:
     db.execute("DELETE FROM maps WHERE id NOT IN (SELECT map FROM series UNION SELECT map FROM machines)")
 
 
-def _add_figures(db: Connection, summary: Summary, sent_ms: int) -> None:
-    service = fact(db, "service", {"messages": dict.fromkeys(["mapped", "rejected", "skipped"], 0), "shards": {}})
-    service |= {"shard_count": summary.shard_count, "input_topic": summary.input_topic}
+def _add_figures(service: Json, summary: Summary, sent_ms: int, offset: int) -> None:
+    if not service:
+        service |= {"messages": dict.fromkeys(["mapped", "rejected", "skipped"], 0), "shards": {}, "censuses": {}}
+        service |= {"heard_ms": 0, "map_error": 0.0, "offset": 0, "started_ms": sent_ms}
     for outcome, count in summary.messages.items():
         service["messages"][outcome] += count
+    if summary.error is not None:
+        service["heard_ms"] = max(service["heard_ms"], sent_ms)
+    service["shards"].setdefault(str(summary.shard), summary.patience_ms)
+    if offset < service["offset"]:
+        return
+    service |= {"shard_count": summary.shard_count, "input_topic": summary.input_topic, "offset": offset}
     service["shards"][str(summary.shard)] = summary.patience_ms
-    service["heard_ms"] = service.get("heard_ms") or sent_ms
     if summary.error is not None:
         weight = min(1.0, summary.messages["mapped"] / min(service["messages"]["mapped"], ERROR_READINGS))
-        service["map_error"] = (1 - weight) * service.get("map_error", 0) + weight * summary.error
-        service["heard_ms"] = max(service["heard_ms"], sent_ms)
+        service["map_error"] += weight * (summary.error - service["map_error"])
         service["next_within_ms"] = summary.next_within_ms
-    set_fact(db, "service", service)
 
 
-def _add_block(db: Connection, block: Block, shard: int) -> list[tuple[Key, int, int, float]]:
-    count, layout = len(block.sensors.names), _id_of(db, "layouts", sensors=json.encode(block.sensors))
-    db.executemany("INSERT OR IGNORE INTO maps (id) VALUES (?)", {(map_id,) for map_id, _ in block.series})
-    machines = [_id_of(db, "machines", key=key) for _, key in block.series]
+def _add_maps(db: Connection, summary: Summary, offset: int) -> None:
+    for news in summary.maps:
+        add_news(db, news, offset)
+    for map_id, points in summary.points.items():
+        for name, old in db.execute(
+            "SELECT name, points FROM maps WHERE id = ? AND points_at <= ?", [map_id, offset]
+        ).fetchall():
+            size = POINT.itemsize * (MOST_POINTS_OF_OWN_MAP if name else MOST_POINTS)
+            query = "UPDATE maps SET (points, points_at) = (?, ?) WHERE id = ?"
+            db.execute(query, [(old + points)[-size:], offset, map_id])
+
+
+def _add_block(
+    db: Connection, ids: Callable[..., int], block: Block, shard: int, offset: int, is_listed: bool, peaks: list[Peak]
+) -> Rows:
+    """Return its rows under the database's numbers for their series. Unless it `is_listed`, a later census stands."""
+    count, layout = len(block.sensors.names), ids("layouts", sensors=json.encode(block.sensors))
+    db.executemany("INSERT OR IGNORE INTO maps (id) VALUES (?)", [(map_id,) for map_id, _ in block.series])
+    machines = [ids("machines", key=key) for _, key in block.series]
     pairs = zip(machines, block.series, strict=True)
-    series = np.array([_id_of(db, "series", machine=machine, map=own[0], layout=layout) for machine, own in pairs])
+    series = np.array([ids("series", machine=machine, map=own[0], layout=layout) for machine, own in pairs])
     rows = Rows.from_bytes(block.rows, count)
     places = rows.head["series"].copy()
     rows.head["series"] = series[places]
-    pyramid.add(db, rows)
+    odd = rows.head["novelty"] >= 1
+    found = zip(places[odd].tolist(), rows.head[["first_ms", "last_ms", "novelty"]][odd].tolist(), strict=True)
+    peaks += [(block.series[place][1], *peak) for place, peak in found]
 
     sums = [np.bincount(places, rows.head[name], len(series)).tolist() for name in ("readings", "active_ms")]
     db.executemany(
@@ -122,39 +164,50 @@ def _add_block(db: Connection, block: Block, shard: int) -> list[tuple[Key, int,
         zip(*sums, (map_id for map_id, _ in block.series), machines, strict=True),
     )
     latest = np.frombuffer(block.latest, latest_reading(count))
-    columns = [latest["is_warming"], latest["mode"], *(latest["point"][name] for name in ("cluster", "novelty", "ts"))]
+    whole = latest.view(f"V{latest.itemsize}")
+    point, owners = latest["point"], [machines[place] for place in latest["series"].tolist()]
     db.executemany(
-        f"""UPDATE machines SET (is_warming, mode, cluster, novelty, last_ms, latest, map) = (?, ?, ?, ?, ?, ?, ?),
-            (shard, layout, is_gone, strangeness) = ({shard}, {layout}, 0, NULL) WHERE id = ?""",
-        [
-            (*own, block.series[place][0], machines[place])
-            for place, *own in zip(
-                *(column.tolist() for column in (latest["series"], *columns, latest.view(f"V{latest.itemsize}"))),
-                strict=True,
-            )
-        ],
+        """UPDATE machines SET (cluster, last_ms, latest, layout, strangeness, latest_at) = (?1, ?2, ?3, ?5, NULL, ?6)
+        WHERE id = ?4 AND latest_at <= ?6""",
+        zip(
+            *(each.tolist() for each in (point["cluster"], point["ts"], whole)), owners, repeat(layout), repeat(offset)
+        ),
     )
-    odd = rows.head["novelty"] >= 1
-    peaks = zip(places[odd].tolist(), rows.head[["first_ms", "last_ms", "novelty"]][odd].tolist(), strict=True)
-    return [(block.series[place][1], *peak) for place, peak in peaks]
+    if is_listed:
+        maps = [block.series[place][0] for place in latest["series"].tolist()]
+        columns = (each.tolist() for each in (latest["is_warming"], latest["mode"], point["novelty"]))
+        _list(db, zip(maps, *columns, owners, strict=True), shard, offset)
+    return rows
 
 
-def _add_census(db: Connection, census: MapCensus, shard: int) -> None:
+def _add_census(db: Connection, census: MapCensus, shard: int, offset: int) -> None:
     db.execute("INSERT OR IGNORE INTO maps (id) VALUES (?)", [census.id])
-    names = json.encode(census.cluster_names)
-    db.execute("UPDATE maps SET (name, names) = (?, ?) WHERE id = ?", [census.name, names, census.id])
-    mutes = defaultdict[Key, list[Mute]](list)
+    _name(db, census.id, census.name, census.cluster_names, offset)
+    mutes, machines = defaultdict[Key, list[Mute]](list), [_id_of(db, "machines", key=key) for key in census.keys]
     for mute in census.mutes:
         mutes[mute.key].append(mute)
-    columns = census.keys, census.are_warming, census.modes, census.novelties, census.times_ms
+    _list(db, zip(repeat(census.id), census.are_warming, census.modes, census.novelties, machines), shard, offset)
     db.executemany(
-        """UPDATE machines SET (is_gone, shard, map, is_warming, mode, novelty, last_ms, mutes)
-            = (0, ?, ?, ?, ?, ?, coalesce(last_ms, ?), ?) WHERE id = ?""",
-        [
-            (shard, census.id, *own, json.encode(mutes[key]) if key in mutes else None, _id_of(db, "machines", key=key))
-            for key, *own in zip(*columns, strict=True)
-        ],
+        "UPDATE machines SET (last_ms, mutes) = (coalesce(last_ms, ?), ?) WHERE id = ?",
+        zip(
+            census.times_ms,
+            (json.encode(mutes[key]) if key in mutes else None for key in census.keys),
+            machines,
+            strict=True,
+        ),
     )
+
+
+def _list(db: Connection, machines: Iterable[tuple[object, ...]], shard: int, offset: int) -> None:
+    """Each machine has its map, whether it is warming, its mode, its novelty and its id."""
+    query = """UPDATE machines SET (map, is_warming, mode, novelty, shard, is_gone, listed_at)
+        = (?1, ?2, ?3, ?4, ?6, 0, ?7) WHERE id = ?5 AND listed_at <= ?7"""
+    db.executemany(query, [(*each, shard, offset) for each in machines])
+
+
+def _name(db: Connection, map_id: str, name: str, clusters: dict[int, str], offset: int) -> None:
+    query = "UPDATE maps SET (name, names, names_at) = (?1, ?2, ?3) WHERE id = ?4 AND names_at <= ?3"
+    db.execute(query, [name, json.encode(clusters), offset, map_id])
 
 
 def _id_of(db: Connection, table: str, **values: object) -> int:

@@ -11,11 +11,10 @@ from argand.engine.commands import Command
 from argand.machines.alerts import Alert
 from argand.machines.reasons import MAX_REASONS
 from argand.machines.recurrences import likeness, signs_of
-from argand.machines.table import Key
 from argand.model.novelty.signatures import ALIKE
 from argand.page.store import pyramid
 from argand.page.store.facts import Json
-from argand.page.store.fleet import series_of_machine
+from argand.page.store.fleet import Peak, series_of_machine
 from argand.page.store.histories import history, history_from_format_2
 from argand.page.store.pyramid import FOR_EVER, Range
 from argand.summaries.messages import Action, Events
@@ -43,17 +42,18 @@ def add_events(db: Connection, events: Events, sent_ms: int) -> None:
         _add_action(db, action)
 
 
-def add_latest_values(db: Connection, alerts: Iterable[Alert]) -> None:
-    """Take newer reasons for open incidents, unless a later event has come meanwhile."""
+def add_latest_values(db: Connection, alerts: Iterable[Alert], offset: int) -> None:
+    """Take newer reasons for open incidents, unless a later event or reading has come meanwhile."""
     db.executemany(
         """UPDATE incidents SET alert = ?
-        WHERE id = ? AND end_ms IS NULL AND json_extract(CAST(alert AS TEXT), '$.ts') IS ?""",
-        [(json.encode(alert), alert.incident, alert.ts) for alert in alerts],
+        WHERE id = ? AND end_ms IS NULL AND json_extract(CAST(alert AS TEXT), '$.ts') IS ?
+            AND (SELECT latest_at FROM machines WHERE machines.key IS incidents.key) = ?""",
+        [(json.encode(alert), alert.incident, alert.ts, offset) for alert in alerts],
     )
 
 
-def add_peaks(db: Connection, peaks: list[tuple[Key, int, int, float]]) -> None:
-    """Raise the severity of incidents to the novelty of their rows. Each has a key, two times and its novelty."""
+def add_peaks(db: Connection, peaks: list[Peak]) -> None:
+    """Raise the severity of incidents to the novelty of their rows."""
     for is_on in ("end_ms IS NULL", "end_ms >= ?2"):
         query = f"UPDATE incidents SET severity = ?4 WHERE key IS ?1 AND {is_on} AND start_ms <= ?3 AND severity < ?4"
         db.executemany(query, peaks)

@@ -1,14 +1,17 @@
 -- Times are epoch milliseconds. A null key is the stream of readings that have none.
+-- A column that ends in _at has the offset of the summary that last said something, so an older one cannot undo it.
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB);
 CREATE TABLE layouts (id INTEGER PRIMARY KEY, sensors BLOB UNIQUE);
 CREATE TABLE maps (
-    id TEXT PRIMARY KEY, name TEXT DEFAULT '', news BLOB, names BLOB, heirs BLOB, points BLOB DEFAULT x''
+    id TEXT PRIMARY KEY, name TEXT DEFAULT '', news BLOB, names BLOB, heirs BLOB, points BLOB DEFAULT x'',
+    news_at INTEGER DEFAULT 0, names_at INTEGER DEFAULT 0, points_at INTEGER DEFAULT 0
 );
 CREATE TABLE machines (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, shard INTEGER, map TEXT, is_gone INTEGER DEFAULT 0,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, shard INTEGER, map TEXT, is_gone INTEGER DEFAULT 1,
     is_warming INTEGER DEFAULT 1, mode INTEGER DEFAULT -1, cluster INTEGER DEFAULT -1, novelty REAL DEFAULT 0,
     last_ms INTEGER, readings INTEGER DEFAULT 0, active_ms REAL DEFAULT 0,
-    layout INTEGER, latest BLOB, strangeness BLOB, mutes BLOB
+    layout INTEGER, latest BLOB, strangeness BLOB, mutes BLOB,
+    latest_at INTEGER DEFAULT -1, listed_at INTEGER DEFAULT 0
 );
 CREATE TABLE series (
     id INTEGER PRIMARY KEY AUTOINCREMENT, machine INTEGER, map TEXT, layout INTEGER, UNIQUE (machine, map, layout)

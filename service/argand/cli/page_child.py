@@ -15,6 +15,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from argand.cli.running import LogSettings, start_logging
 from argand.kafka.runtime.stopping import cancel
 from argand.web.listener import Divert, serving
 from argand.web.server import PATHS
@@ -94,8 +95,6 @@ async def _serve(channel: socket.socket, arguments: tuple[Any, ...]) -> None:
 
 
 def _main() -> None:
-    from argand.cli.running import LogSettings, start_logging
-
     for number in (signal.SIGINT, signal.SIGTERM):  # These reach a whole process group, and the parent acts on them.
         signal.signal(number, signal.SIG_IGN)
     os.nice(NICENESS)
