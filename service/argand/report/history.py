@@ -1,7 +1,7 @@
 """This module follows a run of `argand map`, to score its alarms and to keep its history for a report."""
 
 from collections.abc import Sequence
-from itertools import count, pairwise
+from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,7 +17,8 @@ from argand.report.failures import KnownFailures, Score
 from argand.summaries.rows import DAY_MS
 from argand.summaries.summariser import CENSUS_S
 
-CELLS_A_SUMMARY = 1_000_000
+# A small summary has a row for each reading, which is worth having for as long as a report might show them all.
+CELLS_A_SMALL_SUMMARY, SMALL_SUMMARIES, CELLS_A_SUMMARY = 24_000, 8, 1_000_000
 
 
 class HistoryAccount:
@@ -30,7 +31,7 @@ class HistoryAccount:
         self._spans: dict[str, spans.Span] = {}
         self._inherited: list[Alert] = []  # These wait for the first row to give them a place.
         self._days: dict[int, tuple[int, int]] = {}  # This has the first and last place of each day.
-        self._cells, self._seconds, self._last_place = 0, count(), 0
+        self._cells = self._summaries = self._last_place = 0
         self.score: Score | None = None
 
     @property
@@ -62,13 +63,13 @@ class HistoryAccount:
                 replace(output, alerts=alerts, traces=[self._placed(each, places) for each in output.traces])
             )
             self._cells += sum(each.values.size for each in output.traces)
-            if self._cells > CELLS_A_SUMMARY:
-                self._history.write(next(self._seconds))
-                self._cells = 0
+            if self._cells > (CELLS_A_SMALL_SUMMARY if self._summaries < SMALL_SUMMARIES else CELLS_A_SUMMARY):
+                self._history.write(self._summaries)
+                self._cells, self._summaries = 0, self._summaries + 1
 
     def finish(self, horizon_ms: float | None) -> None:
         if self._history:
-            self._history.write(next(self._seconds) + CENSUS_S * (1 + self._view.map_count))  # This has a census.
+            self._history.write(self._summaries + CENSUS_S * (1 + self._view.map_count))  # This has a census.
         if self._failures:
             days = sorted(self._days.values())
             gaps = [later[0] - earlier[1] for earlier, later in pairwise(days)]

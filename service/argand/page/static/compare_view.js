@@ -8,7 +8,7 @@ import { card, linkList, note, paged } from "./parts.js";
 import { ask, report } from "./source.js";
 
 const ROWS_A_PAGE = 12;
-const CLEAR_SCORE = 2;
+const CLEAR_SCORE = 1;
 const REFERENCES = {
   unlike: { same_times: "its peers at the same times", nearest: "the nearest readings of its peers" },
   changed: {
