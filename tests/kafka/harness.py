@@ -121,9 +121,10 @@ class Pipeline:
         described = self.admin.list_topics(timeout=PATIENCE_S).topics.get(topic)
         return sorted(described.partitions) if described else []
 
-    def serve(self, *arguments, env=None, has_page=False):
+    def serve(self, *arguments, env=None, has_page=False, is_release=False):
         own = [f"--brokers={self.address}", f"--group={self.group}"]
-        own += [f"--page-dir={self.folder / 'page'}" if has_page else "--no-page"]
+        if not is_release:  # which had no such options
+            own += [f"--page-dir={self.folder / 'page'}" if has_page else "--no-page"]
         own += [f"--input-topic={self.input}", f"--output-topic={self.output}"]
         self.replicas.append(Replica([*own, *arguments], self.folder / f"{self.group}-{len(self.replicas)}.log", env))
         return self.replicas[-1]

@@ -43,7 +43,7 @@ def test_a_killed_service_of_a_release_is_taken_over(pipeline, version, released
     names = [f"--brokers={pipeline.address}", f"--output-topic={pipeline.output}", f"--group={pipeline.group}"]
     pipeline.create()
     pipeline.produce(healthy)
-    old = pipeline.serve("--checkpoint-seconds=3600", env=released)
+    old = pipeline.serve("--checkpoint-seconds=3600", env=released, is_release=True)
     old.wait_mapped(800)
     cluster = pipeline.wait_results(800)[700]["cluster"]
     assert run_argand("ctl", "name", cluster, "steady", *names, env=released).returncode == 0
@@ -55,7 +55,7 @@ def test_a_killed_service_of_a_release_is_taken_over(pipeline, version, released
     }
 
     pipeline.produce(mended)
-    new = pipeline.serve()
+    new = pipeline.serve(has_page=True)
     results = pipeline.wait_results(1400)
     lines = "\n".join(map(json.dumps, healthy + faulty + mended))
     expected = json_lines(run_argand("map", "-", input=lines, env=released).stdout)
@@ -70,6 +70,6 @@ def test_a_killed_service_of_a_release_is_taken_over(pipeline, version, released
     assert "(steady)" in ctl(pipeline, "status")
 
     new.stop()
-    downgraded = pipeline.serve(env=released)
+    downgraded = pipeline.serve(env=released, is_release=True)
     assert downgraded.process.wait(120) == 1
     assert f"format version {VERSION}" in downgraded.log.read_text()
