@@ -7,7 +7,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.steps import MARKUP, PIXELS_OF_COLOUR, SIDEWAYS_OVERFLOW, act, downloaded, drawn_range
-from tests.page import MINUTE_MS, START_MS, TOKEN, inverters, pumps
+from tests.page import MINUTE_MS, START_MS, TOKEN, inverters, pump_tables, pumps, readings_from
 from tests.support import reading
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -59,6 +59,29 @@ async def test_a_muted_machine_says_so_and_its_values_go_on(page, service):
     await act(page, "Mute", **{"from": "2026-03-05T06:00", "until": "2026-03-05T14:00"})
     await expect(page.locator("#machine-card")).to_contain_text("from 5 Mar 2026, 06:00:00 until 5 Mar 2026, 14:00:00")
     await expect(page.locator("#deeds-card li").last).to_contain_text(re.compile("night shift muted it.*new seal"))
+
+
+async def test_a_clock_that_is_ahead_hides_no_other_machines_mute_or_last_hour(page, service):
+    readings = pumps(1000, "abc")
+    for each in readings[2::3]:
+        each.ts += 8 * 60 * MINUTE_MS
+    service.feed(readings)
+    await page.goto(f"{service.address}/#key=a&last={60 * MINUTE_MS}")
+    await act(page, "Mute")
+    await expect(page.locator("#status")).to_have_text("Muted")
+    for key in "ac":
+        await page.goto(f"{service.address}/#key={key}&last={10 * MINUTE_MS}")
+        await expect(page.locator("#machine-card h2")).to_have_text(key)
+        await expect(page.locator("figure[data-sensor=vib] .band")).to_be_visible()
+
+
+async def test_a_group_of_alarms_has_the_row_of_its_worst(page, service):
+    tables = pump_tables(1000, "ab")
+    tables["a"][950:, 0] += 30
+    tables["b"][953:, 1] += 1
+    service.feed(readings_from(tables, ("vib", "temp", "flow"), 1000))
+    await page.goto(service.address)
+    await expect(page.locator("#alarms-card .incident")).to_have_text(re.compile("^awith 1 other machine"))
 
 
 async def test_a_wrong_token_and_a_refusal_are_shown_in_the_form(page, service):

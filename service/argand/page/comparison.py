@@ -6,9 +6,11 @@ set against a reference for the same conditions, and the differences are average
 - Where machines move together, as inverters do under one sky, the reference is their median at the same time.
 - Otherwise it is the mean of the nearest rows, among the other machines' or among those of the machine's own baseline.
 
-A score is that average in *spreads*: the differences that are usual for such a machine.
+A score is that average in *spreads*: the differences that are usual for such a machine. An average of few
+rows is mostly noise, so its score is shrunk.
 """
 
+import math
 import warnings
 from typing import NamedTuple
 
@@ -23,6 +25,9 @@ NEIGHBOURS, MOST_CANDIDATES = 5, 300
 BASELINE_SHARE, LONGEST_BASELINE_MS = 0.25, 7 * DAY_MS
 RECENT_SHARE, LONGEST_RECENT_MS = 0.1, 2 * DAY_MS
 LEAST_SPREAD = 0.02  # This is a share of the sensor's own spread, so that rounding errors get no score.
+PRIOR_ROWS = (
+    16  # With this, the score of pure noise has a standard deviation of about 1/4 at most, however few the rows.
+)
 CELLS_AT_ONCE = 2_000_000
 
 Floats = NDArray[np.float64]
@@ -62,9 +67,11 @@ class Comparison:
             offsets, values = self._means(differences), self._means(self._table)
             offsets -= np.nanmedian(offsets, axis=0)
             spreads = np.fmax(np.sqrt(np.nanmedian(self._means(differences**2), axis=0))[:-2], self._least_spreads)
+            # The spreads come from the same rows as the offsets, which costs a degree of freedom.
+            scores = offsets[:, :-2] / spreads * [[_trust(rows.stop - rows.start - 1)] for rows in self._rows_of_each]
             return [
-                Difference(machine, own[:-2], (own - offset)[:-2], offset[:-2] / spreads, float(np.hypot(*offset[-2:])))
-                for machine, own, offset in zip(self._machines.tolist(), values, offsets, strict=True)
+                Difference(machine, own[:-2], (own - offset)[:-2], score, float(np.hypot(*offset[-2:])))
+                for machine, own, offset, score in zip(self._machines.tolist(), values, offsets, scores, strict=True)
             ]
 
     def changed(self) -> list[Difference]:
@@ -159,8 +166,12 @@ class Comparison:
             for each in (baseline, recent)
         ]
         spreads = np.sqrt(self._mean((before - start) ** 2, baseline))[:-2]
-        return Difference(machine, values, values - shift, shift, None, *spans), spreads
+        return Difference(machine, values, values - shift, shift * _trust(len(recent)), None, *spans), spreads
 
     def _mean(self, table: Floats, rows: Places) -> Floats:
         weights = np.isfinite(table) * self._weights[rows, None]
         return np.asarray(np.nansum(table * weights, axis=0) / weights.sum(axis=0))
+
+
+def _trust(row_count: int) -> float:
+    return math.sqrt(row_count / (row_count + PRIOR_ROWS))

@@ -13,6 +13,7 @@ from argand.engine.result_columns import MapColumns
 from argand.machines.frame import NO_ROW
 from argand.machines.table import Key
 from argand.model.novelty.verdicts import ALARM, OK, WARMING
+from argand.model.ticks import LATE
 from argand.readings.times import FIRST_MS, LAST_MS
 from argand.summaries.messages import POINT, Block, Sensors, latest_reading
 from argand.summaries.rows import HEAD, HOUR_MS, MINUTE_MS, NO_MODE, SECOND_MS, Rows, grouped
@@ -84,11 +85,12 @@ class Pending:
         for trace in traces:
             series += map(self._series[trace.map].__getitem__, trace.batch.keys.tolist())
         times_ms = _joined([each.batch.times_ms for each in traces]).clip(FIRST_MS, LAST_MS)  # Kafka takes any time.
-        active_ms = _joined([each.ticks["active_ms"] for each in traces])
+        active_ms, standings = (_joined([each.ticks[name] for each in traces]) for name in ("active_ms", "standing"))
         head["series"], head["readings"], head["first_ms"], head["last_ms"] = series, 1, times_ms, times_ms
         # A late reading has its machine's present mode, and not that of its own time.
         head["mode"] = np.where(columns.is_late, NO_MODE, np.maximum(columns.mode, NO_MODE))
-        head["active_ms"] = np.where(columns.is_late, 0, np.nan_to_num(active_ms))
+        # The time before a scan is given to its first message, and again to the one that is judged.
+        head["active_ms"] = np.where(standings < LATE, np.nan_to_num(active_ms), 0)
         head["novelty"] = np.where(columns.is_warming, 0, np.minimum(columns.novelty, np.finfo(np.float32).max))
         head["re"], head["im"] = columns.re, columns.im
         return head

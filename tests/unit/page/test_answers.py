@@ -5,8 +5,10 @@ import pytest
 
 from argand.engine.commands import Command
 from argand.summaries.messages import Events, Told
-from tests.page import DAY_MS, MINUTE_MS, START_MS, inverters, local_page, pumps, readings_from
+from tests.page import DAY_MS, MINUTE_MS, START_MS, inverters, local_page, pump_tables, pumps, readings_from
 from tests.support import blobs, reading
+
+SENSORS = ("vib", "temp", "flow")
 
 
 async def test_the_state_goes_from_empty_to_live_and_says_when_the_readings_have_stopped(page, monkeypatch):
@@ -75,6 +77,16 @@ async def test_a_shard_that_has_lost_its_state_leaves_no_alarm_open(page):
     assert (alarms["open_count"], alarms["closed"][0]["resolution"]) == (0, "reset")
 
 
+async def test_a_slow_machine_does_not_join_the_incidents_of_fast_ones(page):
+    slow, fast = pump_tables(1000, ["tank"], vib=range(979, 1000)), pump_tables(12_000, "ab")
+    fast["a"][11_762:, 0] += 3
+    fast["b"][11_790:, 0] += 3
+    readings = readings_from(slow, SENSORS, 60 * MINUTE_MS) + readings_from(fast, SENSORS, 5 * MINUTE_MS)
+    page.feed(sorted(readings, key=lambda each: each.ts))
+    groups = {each["key"]: each["group"] for each in (await page.get("timeline"))["incidents"]}
+    assert groups["tank"] == groups["a"] != groups["b"]
+
+
 async def test_clusters_are_served_with_their_changes_and_the_map_with_its_directions(page):
     rows = blobs(1500)
     page.feed(readings_from({"a": np.column_stack([rows, np.random.default_rng(1).normal(size=1500)])}, "vwxyz", 1000))
@@ -117,6 +129,20 @@ async def test_machines_that_work_at_their_own_times_are_compared_within_their_m
     early, whole = await page.get("comparison", to=START_MS + 900 * MINUTE_MS), await page.get("comparison")
     for ranked, expected in ((early["unlike"], ("p3", "flow")), (whole["changed"], ("p4", "temp"))):
         assert (ranked[0]["key"], ranked[0]["sensors"][0]["sensor"]) == expected and ranked[1]["score"] < 2
+
+
+@pytest.mark.parametrize("readings", [1, 4, 12, 100])
+async def test_alike_machines_get_low_scores_over_any_range(page, readings):
+    page.feed(pumps(600, [f"p{k}" for k in range(20)], 15 * MINUTE_MS))
+    found = await page.get("comparison", **{"from": START_MS + (600 - readings) * 15 * MINUTE_MS})
+    assert len(found["unlike"]) == 20 and found["unlike"][0]["score"] < 1
+
+
+async def test_a_machine_is_compared_by_the_sensors_that_it_has_now(page):
+    """Until the total is known for one, it rises."""
+    watts = np.random.default_rng(0).normal(500, 10, 4000)
+    page.feed(readings_from({"meter": np.column_stack([watts, watts.cumsum()])}, ("watts", "kwh"), MINUTE_MS))
+    assert (await page.get("comparison"))["changed"][0]["score"] < 1
 
 
 @pytest.mark.parametrize("route", ["plane", "clusters", "hours", "comparison", "timeline", "history", "fleet", "named"])

@@ -96,6 +96,17 @@ async def test_an_outage_is_no_time_in_a_mode_and_a_backfill_is_charted_at_its_o
     assert (await page.get("machine", key="a"))["last_ts"] == readings[-1].ts
 
 
+async def test_a_scan_that_comes_as_several_messages_has_its_time_once(page):
+    page.feed(
+        [
+            reading({name: value}, key="a", ts=START_MS + n * MINUTE_MS)
+            for n, row in enumerate(pump_tables(1000, "a")["a"].tolist())
+            for name, value in zip(SENSORS, row, strict=True)
+        ]
+    )
+    assert sum(each["ms"] for each in (await page.get("hours"))["modes"]) == pytest.approx(999 * MINUTE_MS, rel=0.01)
+
+
 @pytest.mark.parametrize("wrong_ms", [0, START_MS + 30 * DAY_MS, 2**62])
 async def test_one_wrong_time_does_not_stretch_the_history(page, wrong_ms):
     readings = pumps(1000, "a", MINUTE_MS)

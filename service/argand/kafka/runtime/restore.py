@@ -128,7 +128,8 @@ class Restore:
                 f"the group {settings.group} has already read {self._topics.input.name}, but {self._topics.state.name} "
                 "has no state: it was deleted, or the group served another --output-topic. Give --on-lost-state resume "
                 "to go on from the group's offsets with new maps (or those of --checkpoint), or --on-lost-state repeat "
-                "to publish everything again"
+                f"to publish everything again. Before a repeat, delete {settings.summaries_topic}, or the page counts "
+                "those readings twice"
             )
         log.warning("shard %d has lost its state, and will %s", self._shard, settings.on_lost_state)
         if settings.on_lost_state == "resume":

@@ -1,5 +1,6 @@
 """These answers tell how the service and its machines are now."""
 
+import math
 import time
 from dataclasses import dataclass
 from sqlite3 import Connection
@@ -22,6 +23,7 @@ from argand.summaries.messages import latest_reading
 MACHINES_A_PAGE = 100
 MOST_OPEN_ALARMS = 50
 MOST_SENSORS = 40
+SHARE_AHEAD = 0.05
 RECENT_MODES, RECENT_READINGS = 12, 1280
 
 _STATUS = """CASE WHEN EXISTS (SELECT 1 FROM incidents WHERE incidents.key IS machines.key AND end_ms IS NULL)
@@ -54,6 +56,7 @@ def overview(db: Connection, link: Link) -> Json:
         "now_ts": time.time_ns() // 1_000_000,
         "first_ts": extent and extent.first_ms,
         "last_ts": extent and extent.last_ms,
+        "present_ts": _present_ms(db, total) or (extent and extent.last_ms),
         "strays": extent.strays if extent else 0,
         "messages": service.get("messages", dict.fromkeys(["mapped", "rejected", "skipped"], 0)),
         "map_error": service.get("map_error", 0.0),
@@ -157,6 +160,14 @@ def machine(db: Connection, key: Key, sensor: str | None) -> Json | None:
             for point in zip(*(recent[name] for name in ("re", "im", "novelty", "last_ms")), strict=True)
         ],
     }
+
+
+def _present_ms(db: Connection, machine_count: int) -> int | None:
+    """Return the latest time that the fleet has reached, without the few machines whose clocks may be ahead."""
+    skipped = math.ceil(SHARE_AHEAD * machine_count) if machine_count > 2 else 0
+    query = "SELECT (SELECT last_ms FROM machines WHERE NOT is_gone ORDER BY last_ms DESC LIMIT 1 OFFSET ?)"
+    present_ms: int | None = db.execute(query, [skipped]).fetchone()[0]
+    return present_ms
 
 
 def _state(service: Json, counts: dict[str, int]) -> str:

@@ -11,7 +11,7 @@ from argand.page.store.pyramid import Range
 INCIDENTS_A_PAGE = 20
 MOST_IN_RANGE = 20_000
 MOST_ALIKE = 20
-TOGETHER_READINGS = 5  # Incidents began together if they did so within so many of a machine's readings.
+TOGETHER_READINGS = 5  # Incidents began together if the later did within so many of its own readings.
 
 
 def closed(db: Connection, key: Key, page: int) -> Json:
@@ -59,8 +59,7 @@ def _grouped(found: list[Json]) -> list[Json]:
     first: Json | None = None
     keys: set[Key] = set()
     for each in sorted(found, key=lambda each: each["start_ms"]):
-        gap_ms = max((first or each)["gap_ms"] or 0, each["gap_ms"] or 0)
-        if first is None or each["start_ms"] - first["start_ms"] > TOGETHER_READINGS * gap_ms:
+        if first is None or each["start_ms"] - first["start_ms"] > TOGETHER_READINGS * (each["gap_ms"] or 0):
             first, keys = each, set()
         each["group"] = each["incident"] if each["key"] in keys else first["incident"]
         keys.add(each["key"])

@@ -27,11 +27,14 @@ def hours(db: Connection, keys: list[Key] | None, span: Range) -> Json:
 
 
 def comparison(db: Connection, span: Range) -> Json:
-    """Rank the machines by how unlike their peers they were in the range, and by their change up to its end."""
+    """Rank the machines by how unlike their peers they were in the range, and by their change up to its end.
+
+    Each is judged by the sensors that it has now.
+    """
     whole = pyramid.extent(db) or Range()
     span = Range(max(span.from_ms, whole[0]), min(span.to_ms, whole[1]))
     kinds = defaultdict[Sensors, list[Series]](list)
-    for each in series_of(db, "NOT is_gone"):
+    for each in series_of(db, "NOT is_gone AND series.layout = machines.layout"):
         kinds[each.sensors].append(each)
     unlike, changed = list[Json](), list[Json]()
     for sensors, series in kinds.items():
@@ -78,8 +81,4 @@ def _told(compared: Comparison, found: list[Difference], series: list[Series], s
 
 
 def _ranked(found: list[Json]) -> list[Json]:
-    """A machine that has had several sets of sensors is listed with its highest score."""
-    best: dict[Key, Json] = {}
-    for each in sorted(found, key=lambda each: -each["score"]):
-        best.setdefault(each["key"], each)
-    return list(best.values())
+    return sorted(found, key=lambda each: -each["score"])

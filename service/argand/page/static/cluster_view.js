@@ -58,7 +58,7 @@ export function render(plane, context) {
             listed.length > 0 &&
             mute(
               listed.map(({ key }) => key),
-              overview.last_ts,
+              overview.present_ts,
             ),
           searchField(),
           machineList(listed, overview),

@@ -33,7 +33,7 @@ export function render({ open, plane }, context) {
     machines.length > 0 &&
     mute(
       machines.map(({ key }) => key),
-      overview.last_ts,
+      overview.present_ts,
     );
   return html(
     "div",
@@ -68,8 +68,11 @@ export function render({ open, plane }, context) {
 }
 
 function alarmsCard(open, overview) {
-  const isWarming = !report && overview.state === "warming";
-  const calm = isWarming ? "Every machine is still learning what is usual, so no alarm opens yet." : "No open alarms.";
+  const isWarming = overview.machines.warming === overview.machines.total;
+  const unjudged = report
+    ? "Every machine was still learning what is usual at the end, so this says nothing of their health."
+    : "Every machine is still learning what is usual, so no alarm opens yet.";
+  const calm = isWarming ? unjudged : "No open alarms.";
   const text = isWatching(overview) ? calm : "Whether anything is wrong now is not known.";
   const all = html("a", { href: linkTo({ view: "incidents" }), class: "more" }, "All incidents");
   const title = [

@@ -32,7 +32,7 @@ export function hoursTable({ modes, resolution_ms }, range, nameOf = modeNameInF
     table(["Mode", isTimed ? "Time" : "Readings", "Share"], rows),
     pager,
     note(
-      "The warm-up has no mode, and an outage is not counted.",
+      "The warm-up has no mode, and an outage is not counted: a gap of over 10 minutes and 100 times the usual one. A shorter gap counts for the reading that ends it.",
       isRough && ` The ends of this range are known to within ${duration(resolution_ms)}.`,
     ),
   ];

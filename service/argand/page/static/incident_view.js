@@ -45,10 +45,11 @@ export function render({ incident, together, alike }, { overview }) {
     .filter((ms) => ms !== undefined);
   const range = {
     from: Math.min(incident.start_ms, ...times),
-    to: Math.max(incident.end_ms ?? overview.last_ts, ...times),
+    to: Math.max(incident.end_ms ?? overview.present_ts, ...times),
   };
   local.set("zoom", (part) => (location.hash = linkTo({ key, ...part })));
-  const muting = mayAct() && together.length > 0 && mute([key, ...together.map((each) => each.key)], overview.last_ts);
+  const muting =
+    mayAct() && together.length > 0 && mute([key, ...together.map((each) => each.key)], overview.present_ts);
   return html(
     "div",
     { id: "incident", class: "detail" },
@@ -100,7 +101,9 @@ function summaryCard(incident, overview) {
     figures({
       Began: time(start_ms),
       Ended: !isOpen(incident) && time(end_ms),
-      [isOpen(incident) ? "So far" : "Lasted"]: duration((end_ms ?? Math.max(overview.last_ts, start_ms)) - start_ms),
+      [isOpen(incident) ? "So far" : "Lasted"]: duration(
+        (end_ms ?? Math.max(overview.present_ts, start_ms)) - start_ms,
+      ),
       Severity: hasSeverity(incident) && novelty(incident.severity),
       "Acknowledged by": incident.acknowledged_by !== null && label(incident.acknowledged_by),
       Id: html("code", {}, incident.incident),
@@ -110,7 +113,7 @@ function summaryCard(incident, overview) {
       hasSeverity(incident) && [labelAsFault(incident), markAsNormal(incident)],
       isLabelled && takeLabelBack(incident),
       isOpen(incident) && accept(key),
-      mute([key], overview.last_ts),
+      mute([key], overview.present_ts),
     ),
   );
 }

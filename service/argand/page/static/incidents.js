@@ -77,18 +77,23 @@ export const orderPicker = (name) =>
     },
   );
 
-/** Return a page of the incidents, with the open ones first. Those that began together are one row. */
+function inOrder(order) {
+  const [, rank] = ORDERS[order];
+  return (one, other) => isOpen(other) - isOpen(one) || rank(other) - rank(one);
+}
+
+/** Return a page of the incidents, with the open ones first. Those that began together have the row of the worst. */
 export function incidentList(name, incidents, size, isGrouped = false) {
-  const [, rank] = ORDERS[local.get(`${name} order`) ?? "newest"];
   const groups = new Map();
-  for (const each of [...incidents].sort((one, other) => isOpen(other) - isOpen(one) || rank(other) - rank(one))) {
+  for (const each of [...incidents].sort(inOrder(local.get(`${name} order`) ?? "newest"))) {
     const group = isGrouped ? each.group : each.incident;
     groups.set(group, groups.get(group) ?? []);
     groups.get(group).push(each);
   }
   const [shown, pager] = paged(name, [...groups.values()], size);
-  const links = shown.map(([first, ...others]) =>
-    incidentLink(first, others.length > 0 && `with ${plural(others.length, "other machine")}`),
-  );
+  const links = shown.map((group) => {
+    const [worst, ...others] = group.sort(inOrder("severity"));
+    return incidentLink(worst, others.length > 0 && `with ${plural(others.length, "other machine")}`);
+  });
   return [linkList(name, links), pager];
 }

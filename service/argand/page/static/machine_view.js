@@ -83,7 +83,7 @@ export function render({ key, machine, history, incidents, hours, plane }, conte
 
 function summaryCard(machine, overview) {
   const { key, mutes, open, status } = machine;
-  const active = activeMutes(machine, overview.last_ts);
+  const active = activeMutes(machine);
   const told = (each) => {
     const start = active.includes(each) ? "is muted" : `will be muted from ${time(each.from_ms)}`;
     return html(
@@ -93,12 +93,11 @@ function summaryCard(machine, overview) {
       ` ${start} until ${time(each.until_ms)}. Meanwhile a fault raises no alarm.`,
     );
   };
-  const planned = mutes.filter(({ until_ms }) => until_ms > overview.last_ts);
   return card(
     "machine-card",
     label(machineName(key)),
     html("span", { id: "status", class: "row" }, statusPill(machine, overview)),
-    planned.map(told),
+    mutes.map(told),
     figures({
       Mode: modeLink(machine.map, machine.mode),
       Novelty: status !== "warming" && !active.length && novelty(machine.novelty),
@@ -108,8 +107,8 @@ function summaryCard(machine, overview) {
     !machine.is_gone &&
       toolbar(
         open.length > 0 && accept(key),
-        mute([key], overview.last_ts, machine.sensor_names),
-        planned.length > 0 && unmute(key),
+        mute([key], Math.max(machine.last_ts, overview.present_ts), machine.sensor_names),
+        mutes.length > 0 && unmute(key),
       ),
   );
 }

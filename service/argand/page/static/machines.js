@@ -65,8 +65,7 @@ export function machineList(machines, overview) {
 }
 
 function row(machine, overview) {
-  const isJudged =
-    machine.status !== "warming" && isWatching(overview) && !activeMutes(machine, overview.last_ts).length;
+  const isJudged = machine.status !== "warming" && isWatching(overview) && !activeMutes(machine).length;
   return html(
     "a",
     { class: "machine", href: linkTo({ key: machine.key }) },

@@ -51,7 +51,8 @@ function draw() {
   if (byId("warning").textContent !== warning) byId("warning").textContent = warning;
   byId("warning").hidden = !warning;
   document.title = `${isWatching(overview) ? "" : `${stateTitle(overview)} · `}${alarms ? `(${count(alarms)}) ` : ""}Argand`;
-  show(byId("controls"), controls(choice, tab, rangeOf(choice, overview), overview.last_ts != null));
+  const range = rangeOf(choice, overview, shown?.context.fleet.machines);
+  show(byId("controls"), controls(choice, tab, range, overview.last_ts != null));
   show(
     byId("view"),
     shown
@@ -67,7 +68,7 @@ async function loadView() {
   viewDueAt = Infinity;
   try {
     const [fleet, access] = await Promise.all([ask("fleet"), ask("access")]);
-    const context = { choice, fleet, range: rangeOf(choice, overview) };
+    const context = { choice, fleet, range: rangeOf(choice, overview, fleet.machines) };
     const data = await view.load(context);
     if (own !== turn) return;
     learnMaps(fleet.maps);

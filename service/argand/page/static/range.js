@@ -16,15 +16,16 @@ const LATEST = [
 ];
 const TABS = { fleet: "Fleet", incidents: "Incidents", hours: "Modes", compare: "Compare" };
 
-/** Return the range to draw, and the one to ask about. "The last hour" ends with the latest reading. */
-export function rangeOf({ from, to, last }, { first_ts, last_ts }) {
+/** Return the range to draw, and the one to ask about. "The last hour" ends at the present, or at a machine's own. */
+export function rangeOf({ key, from, to, last }, { first_ts, last_ts, present_ts }, machines = []) {
+  const now = Math.max(present_ts, machines.find((each) => each.key === key)?.last_ts ?? -Infinity);
   const step = Math.ceil(last / 100); // A question that changed every second would never share its answer.
-  const asked = last ? { from: Math.floor((last_ts - last) / step) * step } : { from, to };
+  const asked = last ? { from: Math.floor((now - last) / step) * step } : { from, to };
   return {
     asked,
     isWhole: !last && from === undefined && to === undefined,
     from: asked.from ?? first_ts ?? 0,
-    to: asked.to ?? last_ts ?? 0,
+    to: asked.to ?? (last ? now : last_ts) ?? 0,
   };
 }
 

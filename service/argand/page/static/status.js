@@ -76,15 +76,12 @@ function rate({ heard_ts, now_ts, messages: { mapped }, state }) {
   return counts.length > 1 ? (1000 * (mapped - counts[0].mapped)) / (end - counts[0].heard_ts) : null;
 }
 
-export const activeMutes = ({ mutes, last_ts }, nowMs) =>
-  mutes.filter(
-    ({ from_ms, until_ms }) =>
-      (from_ms ?? -Infinity) <= Math.max(last_ts, nowMs) && Math.max(last_ts, nowMs) < until_ms,
-  );
+/** A mute runs on its own machine's clock. Those that have ended are not listed. */
+export const activeMutes = ({ mutes, last_ts }) => mutes.filter(({ from_ms }) => (from_ms ?? -Infinity) <= last_ts);
 
 /** An alarm stays an alarm. Any other status holds only while the machine is watched. */
 export function statusPill(machine, overview) {
-  const mutes = activeMutes(machine, overview.last_ts);
+  const mutes = activeMutes(machine);
   const pill = (kind, text) => html("span", { class: `pill ${kind}` }, text);
   const muted =
     mutes.length > 0 && pill("muted", mutes.some(({ sensor }) => sensor === null) ? "Muted" : "Partly muted");
