@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="one short run of each, to see that it works")
     options = parser.parse_args()
     parts, rows = set(options.only or PARTS), load_features(options.data)
-    runs, learned, backlog, window_s = (1, 3000, 600_000, 0.9) if options.quick else (5, 20_000, 1_500_000, 3.5)
+    runs, learned, backlog, window_s = (1, 3000, 1_000_000, 0.9) if options.quick else (5, 20_000, 3_000_000, 3.5)
     print(f"Median (range) of {runs} runs, on {rows.shape[1]} features.\n", flush=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

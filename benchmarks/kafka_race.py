@@ -1,6 +1,7 @@
 """Kafka to Kafka: Argand and its peers each work on the same backlog, in one partition.
 
-All are timed alike and from outside, between two commits of their group's offset, which leaves start-up out.
+All are timed alike and from outside, between two commits of their group's offset, which leaves start-up out. Each
+first works untimed for a while, so that a JVM has compiled its code.
 """
 
 import subprocess
@@ -17,13 +18,13 @@ from argand.kafka.settings import ServiceSettings
 from benchmarks.backlog import as_single_sensors, as_telegraf, fill
 from benchmarks.mappers import standardised
 from benchmarks.measuring import cpu_seconds
-from benchmarks.quix_environment import quix_python
+from benchmarks.peer_environments import quix_python, streams_command
 from benchmarks.tables import Cost, print_costs, print_ratio
 from tests.kafka.harness import PATIENCE_S, Pipeline
 
 ROOT = Path(__file__).parents[1]
 POLL_S = 0.02
-BARE_LOOP = "aiokafka with no model"
+BARE_LOOP, STREAMS = "aiokafka with no model", "Kafka Streams with a Kohonen map"
 WITH_MINISOM, WITH_TREES = "Quix Streams with MiniSom", "Quix Streams with MiniSom and HalfSpaceTrees"
 TELEGRAF, SINGLES = "Argand, on Telegraf's JSON", "Argand, on one sensor a message"
 
@@ -31,21 +32,22 @@ TELEGRAF, SINGLES = "Argand, on Telegraf's JSON", "Argand, on one sensor a messa
 def compare_pipelines(address: str, folder: Path, rows: np.ndarray, messages: int, window_s: float, runs: int) -> None:
     quix, width = [quix_python(), "-m", "benchmarks.quix_peer"], rows.shape[1]
     raw, scaled, telegraf, singles = (Pipeline(address, folder) for _ in range(4))
-    few = messages // 4
     for source, table, count, form in (
         (raw, rows, messages, None),
-        (scaled, standardised(rows).round(2), few, None),  # rounded, to be about as short as the raw ones
+        (scaled, standardised(rows).round(2), messages, None),  # rounded, to be about as short as the raw ones
         (telegraf, rows, messages // 2, as_telegraf),
         (singles, rows, messages, as_single_sensors),
     ):
         source.create()
         fill(source, table, count, 1, form)
     bare_loop = [sys.executable, "-m", "benchmarks.bare_loop"]
+    commit_s = ServiceSettings().commit_interval + BACKLOG_EXTRA_S
     contenders = {
         "Argand": (raw, messages, None, []),
-        BARE_LOOP: (raw, messages, bare_loop, [ServiceSettings().commit_interval + BACKLOG_EXTRA_S, MAX_RECORDS]),
-        WITH_MINISOM: (scaled, few, quix, ["minisom", width]),
-        WITH_TREES: (scaled, few, quix, ["minisom+trees", width]),
+        STREAMS: (scaled, messages, streams_command(), [width, round(1000 * commit_s), folder]),
+        BARE_LOOP: (raw, messages, bare_loop, [commit_s, MAX_RECORDS]),
+        WITH_MINISOM: (scaled, messages, quix, ["minisom", width]),
+        WITH_TREES: (scaled, messages, quix, ["minisom+trees", width]),
         TELEGRAF: (telegraf, messages // 2, None, []),
         SINGLES: (singles, messages, None, []),
     }
@@ -54,9 +56,10 @@ def compare_pipelines(address: str, folder: Path, rows: np.ndarray, messages: in
         for name, contender in contenders.items():
             costs[name].append(_run(*contender, window_s))
     print_costs("Kafka to Kafka", "Contender", costs)
-    print_ratio(f"Against {WITH_MINISOM}", costs["Argand"], costs[WITH_MINISOM], 5)
+    print_ratio(f"Against {STREAMS}", costs["Argand"], costs[STREAMS], 1.5)
+    print_ratio(f"Against {WITH_MINISOM}", costs["Argand"], costs[WITH_MINISOM], 8)
     print_ratio(f"Against {WITH_TREES}", costs["Argand"], costs[WITH_TREES], 8)
-    print_ratio("Telegraf's JSON against the plain form", costs[TELEGRAF], costs["Argand"], 0.5)
+    print_ratio("Telegraf's JSON against the plain form", costs[TELEGRAF], costs["Argand"], 0.7)
     print_ratio("One sensor a message against the plain form, by the message", costs[SINGLES], costs["Argand"], 0.5)
     by_value = [Cost(cost.cpu * width, cost.wall * width) for cost in costs[SINGLES]]
     print_ratio("The same, by the value", by_value, costs["Argand"], 0.5)
@@ -81,11 +84,11 @@ def _run(source: Pipeline, messages: int, peer: list | None, arguments: list, wi
 
 
 def _between_commits(pipeline: Pipeline, process: subprocess.Popen, messages: int, window_s: float) -> Cost:
-    """The commit that ends the backlog is left out, since it may have waited for more."""
+    """Time the second of two windows. The commit that ends the backlog is left out, since it may have waited for more."""
     commits, last_offset, deadline_s = [], 0, time.monotonic() + PATIENCE_S
     # A read_committed client would wait for as long as a transaction holds newer offsets.
     with pipeline.consumer(**{"isolation.level": "read_uncommitted"}) as consumer:
-        while not commits or commits[-1][2] - commits[0][2] < window_s:
+        while not commits or commits[-1][2] - commits[0][2] < 2 * window_s:
             if process.poll() is not None or time.monotonic() > deadline_s:
                 raise RuntimeError(f"this ended or stalled: {process.args}")
             time.sleep(POLL_S)
@@ -97,6 +100,7 @@ def _between_commits(pipeline: Pipeline, process: subprocess.Popen, messages: in
                 break
             if offset > last_offset:
                 commits.append((last_offset := offset, cpu_seconds(process.pid), time.monotonic()))
+    commits = [each for each in commits if each[2] >= commits[0][2] + window_s]
     if len(commits) < 2:
         raise RuntimeError(f"the backlog is too short to time this: {process.args}")
     return Cost.of(*np.subtract(commits[-1], commits[0]))

@@ -2,7 +2,7 @@
 
 python -m benchmarks.quix_peer BROKERS GROUP INPUT OUTPUT {minisom,minisom+trees} FEATURES
 
-It runs in the environment of `quix_environment`, where Argand is not installed.
+It runs in the environment that `peer_environments` makes, where Argand is not installed.
 """
 
 import itertools
