@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.file_race import compare_files
 from benchmarks.kafka_race import compare_pipelines
 from benchmarks.measuring import load_features
 from benchmarks.model_race import compare_models
@@ -17,7 +18,7 @@ from benchmarks.starting import report_first_starts, report_starts
 from tests.kafka.broker import LocalKafka
 
 BROKER_PARTS = ("kafka", "latency", "idle")
-PARTS = ("model", "start", "first-start", *BROKER_PARTS)
+PARTS = ("model", "files", "start", "first-start", *BROKER_PARTS)
 
 
 def main() -> None:
@@ -33,6 +34,8 @@ def main() -> None:
         folder = Path(name)
         if "model" in parts:
             compare_models(rows, learned, runs)
+        if "files" in parts:
+            compare_files(folder, rows, 15 * learned, min(runs, 3))
         if "start" in parts:
             report_starts(folder, rows, runs)
         if "first-start" in parts:

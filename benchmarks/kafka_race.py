@@ -84,7 +84,7 @@ def _run(source: Pipeline, messages: int, peer: list | None, arguments: list, wi
 
 
 def _between_commits(pipeline: Pipeline, process: subprocess.Popen, messages: int, window_s: float) -> Cost:
-    """Time the second of two windows. The commit that ends the backlog is left out, since it may have waited for more."""
+    """Time the second of two windows. The commit that ends the backlog may have waited, so it is left out."""
     commits, last_offset, deadline_s = [], 0, time.monotonic() + PATIENCE_S
     # A read_committed client would wait for as long as a transaction holds newer offsets.
     with pipeline.consumer(**{"isolation.level": "read_uncommitted"}) as consumer:

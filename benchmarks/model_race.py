@@ -37,10 +37,10 @@ def compare_models(rows: np.ndarray, count: int, runs: int) -> None:
             costs[name].append(_time(new_learner(), stream))
     print_costs("The model alone", "Contender", costs)
     print_ratio("Batched, against MiniSom", costs["Argand learn_many"], costs["MiniSom train"], 6)
-    print_ratio("Batched, against River's KMeans", costs["Argand learn_many"], costs["KMeans"], 2.5)
+    print_ratio("Batched, against River's KMeans", costs["Argand learn_many"], costs["KMeans"], 3.5)
     print_ratio("`learn_one`, against River's KMeans", costs["Argand learn_one"], costs["KMeans"])
     # A question empties the queue of `learn_one`, so this is its slowest use.
-    print_ratio("With `predict_one` first, against River's KMeans", costs["Argand asked"], costs["KMeans asked"])
+    print_ratio("With `predict_one` first, against River's KMeans", costs["Argand asked"], costs["KMeans asked"], 1)
 
 
 def _time(learn: Callable, stream) -> Cost:
