@@ -24,7 +24,7 @@ from argand.engine.state.snapshot import CheckpointError, StoredAtlas
 from argand.engine.view import MapView
 from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.settings import MAX_FEATURES, ModelSettings
-from argand.readings.features import read_features
+from argand.readings.features import finite_cells, read_features
 from argand.readings.reading import Layout, Line, Reading, Rejected
 from argand.readings.values import number_in
 from argand.storage import read_checkpoint, write_checkpoint
@@ -256,11 +256,8 @@ def _read(x: Any) -> "tuple[Layout, array[float]]":
         names, values = _names(tuple(x)), list(x.values())
     else:
         values = list(x)
-    try:
-        if 0 < len(values) <= MAX_FEATURES and isinstance(total := sum(values), float | int) and math.isfinite(total):
-            return Layout.shared(len(values), names, False), array("d", values)
-    except (TypeError, OverflowError):
-        pass
+    if len(values) <= MAX_FEATURES and (cells := finite_cells(values)):
+        return Layout.shared(len(values), names, False), cells
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
     values = [None if isinstance(value, float | complex) and value != value else value for value in values]
     if bad := [value for value in values if isinstance(value, str | float | complex) and not _is_finite(value)]:

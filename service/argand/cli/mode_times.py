@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import accumulate
 
 from argand.engine.modes import ModeChange
@@ -19,7 +20,7 @@ class Lengths:
 
     def add(self, length: float) -> None:
         self.total += length
-        self.counts[length if length < 100 else float(f"{length:.2g}")] += 1
+        self.counts[_to_two_figures(length)] += 1
 
     def absorb(self, other: "Lengths") -> None:
         self.total += other.total
@@ -63,6 +64,11 @@ class ModeTimes:
             + " at a stretch"
             for mode, lengths in by_mode.items()
         }
+
+
+@lru_cache(maxsize=1024)
+def _to_two_figures(length: float) -> float:
+    return length if length < 100 else float(f"{length:.2g}")
 
 
 def _count(modes: Iterable[Lengths]) -> int:

@@ -1,6 +1,5 @@
 """This module applies a plan to one record's values. A table's rows and messages both become readings here."""
 
-import math
 import re
 from array import array
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from argand.readings import names
-from argand.readings.features import read_features, read_one_by_one, units_in, value_of
+from argand.readings.features import finite_cells, read_features, read_one_by_one, units_in, value_of
 from argand.readings.fields import MAX_FIELDS, SHORT_TEXT
 from argand.readings.plan import Plan, Slot
 from argand.readings.reading import MAX_TEXT_LENGTH, Layout, Reading, Rejected, Source, clean_key, quoted
@@ -68,11 +67,8 @@ class Applier:
         if plan.layout is None:
             layout, cells = read_features(raw[0] if raw else [])
             return Reading(layout, cells, *labels)
-        try:
-            if math.isfinite(sum(raw)):
-                return Reading(plan.layout, array("d", raw), *labels)
-        except (TypeError, OverflowError):
-            pass
+        if (finite := finite_cells(raw)) is not None:
+            return Reading(plan.layout, finite, *labels)
         layout, cells = read_one_by_one(raw, plan.layout.names)
         return Reading(layout, cells, *labels, units=units_in(layout.names or (), raw))
 

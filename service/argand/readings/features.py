@@ -9,6 +9,8 @@ from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import Layout, Rejected, layout_of, quoted
 from argand.readings.values import number_in, unit_of
 
+_REAL = (float, int)
+
 
 def read_features(features: Any) -> "tuple[Layout, array[float]]":
     names: tuple[str, ...] | None = None
@@ -19,13 +21,20 @@ def read_features(features: Any) -> "tuple[Layout, array[float]]":
     count = len(features)
     if count > MAX_FEATURES:
         raise Rejected("too_large", f"{count} features are more than the limit of {MAX_FEATURES}")
+    if values := finite_cells(features):
+        return layout_of(count, names, False), values
+    return read_one_by_one(features, names)
+
+
+def finite_cells(values: Sequence[Any]) -> "array[float] | None":
+    """Return the values as floats, or None unless all are finite real numbers."""
     try:
-        values = array("d", features)
-        if count and math.isfinite(sum(features)):
-            return layout_of(count, names, False), values
+        total = sum(values)
+        if isinstance(total, _REAL) and math.isfinite(total):
+            return array("d", values)
     except (TypeError, OverflowError):
         pass
-    return read_one_by_one(features, names)
+    return None
 
 
 def read_one_by_one(features: Sequence[Any], names: tuple[str, ...] | None) -> "tuple[Layout, array[float]]":

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import compress
 from typing import IO, Any
 from uuid import UUID
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import types
@@ -37,15 +39,21 @@ class Parquet:
             raise FileError(f"two columns have the same name: {listed(schema.names)}")
 
     def messages(self) -> Iterator[tuple[int, Any]]:
-        convert, number = _struct_converter(list(self._schema)), 1
+        names, number = self._schema.names, 1
         rows_in_batch = max(1, min(MAX_BATCH_ROWS, BATCH_CELLS // max(1, self._file.metadata.num_columns)))
         batches = self._file.iter_batches(rows_in_batch, use_threads=False)
         while True:
             with _damage_told(number):
                 if (batch := next(batches, None)) is None:
                     return
-                rows = batch.cast(self._schema, safe=False).cast(self._counts).to_pylist()
-            yield from enumerate(map(convert, rows), number)
+                plain = batch.cast(self._schema, safe=False).cast(self._counts)
+                columns = list(map(_values_in, plain.columns, self._schema.types))
+            rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+            for field, column in zip(self._schema, columns, strict=True):
+                if not _is_number(field.type):  # It is as in `_struct_converter`.
+                    for row in compress(rows, [value is None for value in column]):
+                        del row[field.name]
+            yield from enumerate(rows, number)
             number += len(rows)
 
 
@@ -75,6 +83,15 @@ def _plain_type(kind: Any, moment: Any = MICROSECONDS) -> Any:
     if _is_list(kind) and (inner := _plain_type(kind.value_type, moment)) != kind.value_type:
         return pa.large_list(inner)
     return kind
+
+
+def _values_in(column: Any, kind: Any) -> list[Any]:
+    """Numbers that are all known need no conversion, and NumPy lists them far faster than Arrow does."""
+    is_plain = (types.is_integer(kind) or types.is_floating(kind)) and not column.null_count
+    if is_plain and not np.isnan(numbers := np.from_dlpack(column)).any():
+        return list(numbers.tolist())
+    convert = _converter(kind)
+    return [None if value is None else convert(value) for value in column.to_pylist()]
 
 
 def _converter(kind: Any) -> Convert:
