@@ -11,6 +11,12 @@ import pytest
 import argand
 from tests.support import blobs, json_lines, run_argand, write_csv
 
+WITHOUT_FILLING = """
+import runpy
+from argand.model.jit import filling
+filling.is_done.set()
+runpy.run_module("argand", run_name="__main__")
+"""
 LOOP = """
 from argand.model.callee import answer
 from argand.model.jit.kernels import batch_loop
@@ -88,3 +94,20 @@ def test_the_kernels_run_as_plain_python(tmp_path):
     assert len(plain) == 450
     for field, tolerance in (("re", 0.021), ("im", 0.021), ("novelty", 0.001), ("cluster", 0)):
         assert [result[field] for result in plain] == pytest.approx([r[field] for r in compiled], abs=tolerance)
+
+
+@pytest.mark.slow
+def test_optimising_each_loop_whole_gives_the_same_bits_as_plain_numba(tmp_path):
+    """The usual cache is filled by `whole_program.py`. A process that takes it for filled compiles for itself."""
+    rows = blobs(3000, features=9)
+    rows[2500:2550, 0] += 50
+    rows[::7, 3] = float("nan")
+    arguments = ["map", write_csv(tmp_path / "rows.csv", rows), "--checkpoint"]
+    plain = subprocess.check_output(
+        [sys.executable, "-c", WITHOUT_FILLING, *arguments, tmp_path / "plain"],
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")},
+        text=True,
+    )
+    assert list((tmp_path / "cache").rglob("*.nbc")) and '"alarm"' in plain
+    assert json_lines(run_argand(*arguments, tmp_path / "whole").stdout) == json_lines(plain)
+    assert (tmp_path / "whole").read_bytes() == (tmp_path / "plain").read_bytes()

@@ -7,7 +7,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaClient, errors
@@ -240,17 +240,6 @@ class KafkaAdmin:
                     f"the broker is too old: it lacks {type(request).__name__}. Use Kafka 2.7 or later"
                 ) from None
         raise errors.KafkaConnectionError("no broker answers")
-
-
-def connect_to_nodes_apart(client: AIOKafkaClient) -> None:
-    """aiokafka has one lock for all connecting, so a silent node would hold up the others. Give each node its own."""
-    connect, locks = client._get_conn, defaultdict[int, asyncio.Lock](asyncio.Lock)
-
-    async def connect_once(node: int, **options: Any) -> Any:
-        async with locks[node]:
-            return await connect(node, **options)
-
-    client._get_conn, client._get_conn_lock_value = connect_once, nullcontext()
 
 
 def _raise_for(code: int, topic: str, right: str = "Describe") -> None:

@@ -14,13 +14,11 @@ from aiokafka import (
     TopicPartition,
     errors,
 )
-from aiokafka.producer import sender
 
-from argand.kafka.client.admin import KafkaAdmin, connect_to_nodes_apart
+from argand.kafka.client import internals
+from argand.kafka.client.admin import KafkaAdmin
 from argand.kafka.client.assignor import assignor_for
 from argand.kafka.client.deadlines import DEADLINE_S, deadline, running
-from argand.kafka.client.fetching import bytes_left, mend_fetcher, schedule_fetches
-from argand.kafka.client.protocol import never_create_topics
 from argand.kafka.client.refusals import needing, raise_if_refused
 from argand.kafka.client.security import security_arguments
 from argand.kafka.client.writer import KafkaWriter
@@ -37,10 +35,7 @@ KafkaError: type[Exception] = errors.KafkaError
 
 class KafkaCluster:
     def __init__(self, settings: ClusterSettings) -> None:
-        mend_fetcher()
-        # A transaction that follows another at once is refused until the broker has written that one's markers.
-        sender.BACKOFF_OVERRIDE = 0.002
-        never_create_topics()
+        internals.patch_library()
         self._brokers = settings.brokers
         self._compression = None if settings.compression == "none" else settings.compression
         self._security = security_arguments(settings)
@@ -56,7 +51,7 @@ class KafkaCluster:
     async def admin(self) -> AsyncIterator[KafkaAdmin]:
         """Every command and every retry begins here, so this is where a refused connection is explained."""
         client = AIOKafkaClient(**self._connection)
-        connect_to_nodes_apart(client)
+        internals.connect_to_nodes_apart(client)
 
         async def connect() -> None:
             try:
@@ -76,14 +71,14 @@ class KafkaCluster:
 
     @asynccontextmanager
     async def member(self, group: str, topic: str, read: Sequence[str] = ()) -> AsyncIterator["KafkaMember"]:
-        async with _consuming(consumer := self._group_consumer(group, topic)):
+        async with internals.consuming(consumer := self._group_consumer(group, topic)):
             member = KafkaMember(consumer, topic)
             consumer.subscribe([topic, *read], listener=member)
             yield member
 
     @asynccontextmanager
     async def sole_member(self, group: str, topic: str) -> AsyncIterator["SoleMember"]:
-        async with _consuming(consumer := self._group_consumer(group, None)):
+        async with internals.consuming(consumer := self._group_consumer(group, None)):
             member = SoleMember(consumer, topic)
             consumer.subscribe([topic], listener=member)
             yield member
@@ -111,7 +106,7 @@ class KafkaCluster:
             fetch_max_bytes=FETCH_BYTES,
             max_partition_fetch_bytes=min(FETCH_BYTES, FETCHED_BYTES // max(len(offsets), 1)),
         )
-        async with _consuming(consumer):
+        async with internals.consuming(consumer):
             yield KafkaReader(consumer, offsets)
 
     @asynccontextmanager
@@ -131,21 +126,8 @@ class KafkaCluster:
             with needing("Write"), suppress(errors.ClusterAuthorizationFailedError):
                 await producer.start()
 
-        # Not `stop`, which flushes: whatever is unsent belongs to a transaction that is being abandoned.
-        async with running(start, producer._sender.close, producer.client.close):
-            producer._closed = True
+        async with internals.ProducerInsides(producer).running(start):
             yield KafkaWriter(producer)
-
-
-@asynccontextmanager
-async def _consuming(consumer: AIOKafkaConsumer) -> AsyncIterator[None]:
-    async def stop_fetching() -> None:
-        """`stop` does not get this far if leaving the group hangs or fails."""
-        if consumer._fetcher is not None:
-            await consumer._fetcher.close()
-
-    async with running(consumer.start, consumer.stop, stop_fetching, consumer._client.close):
-        yield
 
 
 class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -181,7 +163,7 @@ class SoleMember(KafkaMember):
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         super().on_partitions_assigned(assigned)
-        self._member_id = self._member_id or self._consumer._coordinator.member_id
+        self._member_id = self._member_id or internals.member_id(self._consumer)
 
     async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:  # type: ignore[override]
         async with self._committing:
@@ -194,7 +176,7 @@ class SoleMember(KafkaMember):
             while True:
                 async with self._committing:
                     if self._assigned:
-                        if self._consumer._coordinator.member_id != self._member_id:
+                        if internals.member_id(self._consumer) != self._member_id:
                             raise ConnectionError("the group had given up on this member")
                         with needing("Read"):
                             await self._consumer.commit(offsets)
@@ -206,7 +188,7 @@ class KafkaReader:
     def __init__(self, consumer: AIOKafkaConsumer, offsets: Mapping[Partition, int]) -> None:
         self._consumer = consumer
         self._partitions = {partition: TopicPartition(*partition) for partition in offsets}
-        schedule_fetches(consumer._fetcher)
+        internals.schedule_fetches(consumer)
         consumer.assign(list(self._partitions.values()))
         for partition, offset in offsets.items():
             consumer.seek(self._partitions[partition], offset)
@@ -215,7 +197,7 @@ class KafkaReader:
         self, timeout_s: float, only: Collection[Partition] = (), limit: int = POLL_RECORDS, max_bytes: int = POLL_BYTES
     ) -> Mapping[Partition, Sequence[Record]]:
         await asyncio.sleep(0)  # `getmany` does not yield while it has records, which starves heartbeats and HTTP
-        bytes_left.set(max_bytes)
+        internals.bytes_left.set(max_bytes)
         wanted = [self._partitions[partition] for partition in only]
         try:
             with needing("Read"):
@@ -225,8 +207,7 @@ class KafkaReader:
         return {Partition(*tp): records for tp, records in fetched.items()}
 
     def ends(self) -> Mapping[Partition, int | None]:
-        state_of = self._consumer._subscription.subscription.assignment.state_value
-        return {partition: state_of(tp).lso for partition, tp in self._partitions.items()}
+        return {partition: self._consumer.last_stable_offset(tp) for partition, tp in self._partitions.items()}
 
     async def position(self, partition: Partition) -> int:
         position: int = await self._consumer.position(self._partitions[partition])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from aiokafka.protocol.api import Request, RequestStruct, Response
-from aiokafka.protocol.metadata import MetadataRequest, MetadataRequest_v4
+from aiokafka.protocol.metadata import MetadataRequest_v4
 from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema
 
 METADATA, INIT_PRODUCER_ID = 3, 22
@@ -85,12 +85,3 @@ class BumpEpoch(Request[InitProducerIdRequestV3]):  # type: ignore[misc]
 
     def build(self, request_struct_class: Any) -> Any:
         return request_struct_class(*self._fields)
-
-
-def never_create_topics() -> None:
-    """aiokafka's clients ask for that with all metadata, so a deleted topic would return with a broker's defaults."""
-
-    def ask_only(request: Any, topics: list[str] | None = None, **_: object) -> None:
-        request._topics, request._allow_auto_topic_creation = topics, False
-
-    MetadataRequest.__init__ = ask_only

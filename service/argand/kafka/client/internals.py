@@ -1,17 +1,32 @@
-"""Mends aiokafka 0.15's fetcher, so that no record stops it, no poll outgrows its bytes and no partition starves."""
+"""This is the only module that patches aiokafka or uses its private names. It is written for version 0.15.
 
+Most of it mends the fetcher, so that no record stops it, no poll outgrows its bytes and no partition starves.
+"""
+
+import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.client import CoordinationType
 from aiokafka.consumer import fetcher
+from aiokafka.producer import sender
+from aiokafka.producer.transaction_manager import PidAndEpoch
+from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.record.control_record import ControlRecord
 from aiokafka.record.default_records import _DefaultRecordBatchPy, _DefaultRecordPy
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.record.util import decode_varint
 from msgspec import Struct
+
+from argand.kafka.client.deadlines import running
+from argand.kafka.client.protocol import BumpEpoch
+from argand.kafka.ports import KeyAndValue
 
 LENGTH_AT, LENGTH_END = 8, 12  # in a batch
 REFRESH_S = 0.25
@@ -79,7 +94,8 @@ class LenientBatch(_DefaultRecordBatchPy):  # type: ignore[misc]
 
 
 @cache
-def mend_fetcher() -> None:
+def patch_library() -> None:
+    """These changes hold for the whole process."""
     unpack = fetcher.PartitionRecords._unpack_records
 
     def unpack_any(records: Any) -> Iterator[Any]:
@@ -93,15 +109,24 @@ def mend_fetcher() -> None:
     fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
     fetcher.PartitionRecords._consumer_record = _light_record
     fetcher.FetchResult.getall = _take
+    MetadataRequest.__init__ = _ask_without_creating
+    # A transaction that follows another at once is refused until the broker has written that one's markers.
+    sender.BACKOFF_OVERRIDE = 0.002
 
 
-def schedule_fetches(own: Any) -> None:
+def _ask_without_creating(request: Any, topics: list[str] | None = None, **_: object) -> None:
+    """aiokafka asks for creation with all metadata, so a deleted topic would return with a broker's defaults."""
+    request._topics, request._allow_auto_topic_creation = topics, False
+
+
+def schedule_fetches(consumer: AIOKafkaConsumer) -> None:
     """Let a reader take its partitions at different rates.
 
     While one partition has fetched records left, aiokafka fetches nothing from that node for a fixed time. Then it
     fetches the others alone, and if they are quiet that holds the connection for half a second. Here a partition that
     is known to be behind is fetched at once, and quiet ones now and then, with a request that does not wait.
     """
+    own = consumer._fetcher
     plan, due_s = own._get_actions_per_node, 0.0
 
     def plan_again(assignment: Any) -> Any:
@@ -151,3 +176,99 @@ def _take(result: Any, max_records: int | None = None) -> list[Any]:
     if is_spent:
         result._partition_records = None
     return taken
+
+
+@asynccontextmanager
+async def consuming(consumer: AIOKafkaConsumer) -> AsyncIterator[None]:
+    async def stop_fetching() -> None:
+        """`stop` does not get this far if leaving the group hangs or fails."""
+        if consumer._fetcher is not None:
+            await consumer._fetcher.close()
+
+    async with running(consumer.start, consumer.stop, stop_fetching, consumer._client.close):
+        yield
+
+
+def member_id(consumer: AIOKafkaConsumer) -> str:
+    return str(consumer._coordinator.member_id)
+
+
+def connect_to_nodes_apart(client: AIOKafkaClient) -> None:
+    """aiokafka has one lock for all connecting, so a silent node would hold up the others. Give each node its own."""
+    connect, locks = client._get_conn, defaultdict[int, asyncio.Lock](asyncio.Lock)
+
+    async def connect_once(node: int, **options: Any) -> Any:
+        async with locks[node]:
+            return await connect(node, **options)
+
+    client._get_conn, client._get_conn_lock_value = connect_once, nullcontext()
+
+
+class EpochBump(sender.InitPIDHandler):  # type: ignore[misc]
+    """Asks the coordinator for the producer's next epoch (KIP-360). A producer that has been fenced is refused."""
+
+    def create_request(self) -> BumpEpoch:
+        manager = self._sender._txn_manager
+        return BumpEpoch(
+            manager.transactional_id, manager.transaction_timeout_ms, manager.producer_id, manager.producer_epoch
+        )
+
+    def handle_response(self, response: Any) -> Any:
+        if response.error_code:
+            return super().handle_response(response)
+        manager = self._sender._txn_manager
+        manager._pid_and_epoch = PidAndEpoch(response.producer_id, response.producer_epoch)
+        manager._sequence_numbers.clear()
+        return None
+
+
+class ProducerInsides:
+    def __init__(self, producer: AIOKafkaProducer) -> None:
+        self._producer, self._manager = producer, producer._txn_manager
+
+    @property
+    def has_id(self) -> bool:
+        return bool(self._manager.has_pid())
+
+    @property
+    def highest_sequence(self) -> int:
+        return int(max(self._manager._sequence_numbers.values(), default=0))
+
+    @property
+    def first_failure(self) -> BaseException | None:
+        """Return what made the open transaction fail, if anything has."""
+        outcome = self._manager._transaction_waiter
+        return outcome.exception() if outcome and outcome.done() and not outcome.cancelled() else None
+
+    @asynccontextmanager
+    async def running(self, start: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+        """It ends without the flush of `stop`, since whatever is unsent belongs to an abandoned transaction."""
+        async with running(start, self._producer._sender.close, self._producer.client.close):
+            self._producer._closed = True
+            yield
+
+    async def bump_epoch(self) -> None:
+        own, is_done = self._producer._sender, False
+        while not is_done:
+            node = await own._find_coordinator(CoordinationType.TRANSACTION, self._manager.transactional_id)
+            is_done = await EpochBump(own).do(node)
+
+    def batches(self, records: Iterable[KeyAndValue], batch_bytes: int) -> Iterator[Any]:
+        now_ms = time.time_ns() // 1_000_000
+        # Straight to the compiled builder, since the Python round it costs twice as much as it does.
+        batch, count, no_headers = self._new_batch(batch_bytes), 0, list[Any]()
+        append = batch._builder.append
+        for key, value in records:
+            if append(count, now_ms, key, value, no_headers) is None:
+                batch._relative_offset = count
+                yield batch
+                batch, count = self._new_batch(batch_bytes), 0
+                (append := batch._builder.append)(count, now_ms, key, value, no_headers)
+            count += 1
+        if count:
+            batch._relative_offset = count
+            yield batch
+
+    def _new_batch(self, size: int) -> Any:
+        self._producer._message_accumulator._batch_size = size
+        return self._producer.create_batch()
