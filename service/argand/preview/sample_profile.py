@@ -48,9 +48,10 @@ class FieldSummary:
         if kind == "text" and role in ("feature", "value") and (number := number_in(value)) is not None:
             kind, value = "number as text", number
         self.types[kind] += 1
-        if kind.startswith("number") or kind == "boolean":
-            with suppress(OverflowError):
-                self.low, self.high = min(self.low, float(value)), max(self.high, float(value))
+        if kind in ("number", "number as text", "boolean"):
+            if not self.low <= value <= self.high:
+                with suppress(OverflowError):
+                    self.low, self.high = min(self.low, float(value)), max(self.high, float(value))
         elif len(self.texts) < MAX_TEXTS or str(value) in self.texts:
             self.texts[str(value)] += 1
 

@@ -52,6 +52,8 @@ def read_one_by_one(features: Sequence[Any], names: tuple[str, ...] | None) -> "
 
 def value_of(name: object, value: Any) -> float:
     """One sensor's, or NaN."""
+    if type(value) is float and math.isfinite(value):
+        return value
     if type(value) is list:
         raise Rejected("bad_field", f"the sensor {quoted(name)} has a list, where one number belongs")
     return number if math.isfinite(number := _number(name, value)) else math.nan

@@ -33,6 +33,7 @@ PARTS = {
     "minute": (re.compile(r"(?i:minute|min|mn|mm)"), range(60)),
     "second": (re.compile(r"(?i:second|sec|ss)"), range(61)),
 }
+_NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 _MILLISECOND = timedelta(milliseconds=1)
 _HEADING_ZONE = re.compile(r"(?:GMT|UTC) ?([+-])(\d\d?)(?::?(\d\d))?")
 _NO_ZONE = re.compile(r"[^:]*(:[\d:.,]+ ?([AaPp][Mm])?)?")
@@ -154,7 +155,7 @@ def _as_iso(text: str, order: str | None) -> str:
 
 
 def _since_epoch(moment: datetime) -> int:
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // _MILLISECOND
+    return (moment - (EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MILLISECOND
 
 
 def _from_number(time: Any) -> int:

@@ -88,16 +88,17 @@ class NumberReader:
         elif doubt:
             raise FileError(doubt)
 
-    def read_plain(self, cells: Sequence[str]) -> list[float] | None:
-        """The fast path: None unless every cell is a finite number with no thousands marks."""
+    def read_plain(self, cells: Sequence[str]) -> list[float | None] | None:
+        """The fast path: None unless every cell is empty, or a finite number with no thousands marks."""
         joined = "\n".join(cells)
         if "_" in joined or (self.decimal != "point" and "." in joined):
             return None
+        texts = joined.replace(",", ".").split("\n") if self.decimal == "comma" else cells
         try:
-            values = list(map(float, joined.replace(",", ".").split("\n") if self.decimal == "comma" else cells))
+            values = [float(text) if text else None for text in texts]
         except ValueError:
             return None
-        return values if len(values) == len(cells) and math.isfinite(sum(values)) else None
+        return values if len(values) == len(cells) and math.isfinite(sum(filter(None, values))) else None
 
     def read(self, name: str, cell: str) -> float | str | None:
         """A number with a unit is returned as a message would have it."""

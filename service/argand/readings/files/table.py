@@ -128,11 +128,20 @@ class Table(FieldMapping):
             return None if is_unknown(cell) else meanings(cell).get(self._numbers.decimal or "point", cell.strip())
 
         def show(plan: Plan, cells: Sequence[Any]) -> bool:
+            # A wide table has millions of cells in its sample, and nearly all are plain numbers.
+            plain = plan is self._plan and self._numbers.read_plain(plan.pick(cells))
+            numbers = {slot.place: value for slot, value in zip(plan.features, plain or (), strict=False)}
             is_label = [
                 slot.role in ("key", "id") or slot.kind not in ("number", "empty", "part") or slot in plan.unread_time
                 for slot in plan.slots
             ]
-            return observe(plan, [typed(cell, own and bool(cell)) for cell, own in zip(cells, is_label, strict=False)])
+            return observe(
+                plan,
+                [
+                    numbers[place] if place in numbers and not own else typed(cell, own and bool(cell))
+                    for place, (cell, own) in enumerate(zip(cells, is_label, strict=False))
+                ],
+            )
 
         return show
 
