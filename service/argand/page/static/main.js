@@ -26,7 +26,7 @@ const REBUILDING = "The page is still reading its older history from Kafka, so p
 const NO_NEWS = { state: "disconnected", alarms: { open_count: 0 }, messages: {}, machines: {} };
 
 let overview = null;
-let shown = null; // This is the view's data, with the context in which it was loaded.
+let shown = null; // This is the view that was last loaded, with its data and the context in which it was loaded.
 let problem = "";
 let subject;
 let turn = 0;
@@ -42,7 +42,7 @@ function viewOf(choice) {
 function draw() {
   if (!overview) return;
   const [choice, width] = [chosen(), chartWidth()];
-  const [view, tab] = viewOf(choice);
+  const [, tab] = viewOf(choice);
   const [warning, alarms] = [
     warningOf(overview) || problem || (overview.is_rebuilding ? REBUILDING : ""),
     overview.alarms.open_count,
@@ -56,7 +56,7 @@ function draw() {
   show(
     byId("view"),
     shown
-      ? view.render(shown.data, { ...shown.context, overview })
+      ? shown.view.render(shown.data, { ...shown.context, overview })
       : note(problem ? "This cannot be loaded now." : "Loading…"),
   );
   if (chartWidth() !== width && document.querySelector(".charts")) draw();
@@ -73,7 +73,7 @@ async function loadView() {
     if (own !== turn) return;
     learnMaps(fleet.maps);
     learnAccess(access);
-    [shown, problem] = [{ data, context }, ""];
+    [shown, problem] = [{ view, data, context }, ""];
   } catch (error) {
     if (own !== turn) return;
     problem = `This view could not be brought up to date. ${error.message}`;
