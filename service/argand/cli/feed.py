@@ -9,7 +9,7 @@ from typing import BinaryIO
 import click
 from pydantic import BaseModel, Field
 
-from argand.cli.files import Row, read_in_batches, report_rejection
+from argand.cli.files import Rows, read_in_batches, report_rejection
 from argand.cli.options import options
 from argand.cli.paths import check_paths
 from argand.cli.running import Pace, interrupt_on_sigterm, one_line_errors, quiet_kafka_client
@@ -53,7 +53,7 @@ def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSetti
             clients.enter_async_context(feeding(KafkaCluster(cluster), settings.topic, settings.partitions))
         )
 
-        def send_rows(rows: list[Row]) -> None:
+        def send_rows(rows: Rows) -> None:
             for line, entry in rows:
                 if isinstance(entry, Rejected):
                     report_rejection(line, entry)

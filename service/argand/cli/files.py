@@ -13,6 +13,7 @@ from typing import IO, Any, BinaryIO
 import click
 
 from argand.readings.applying import Observer
+from argand.readings.files.blocks import Block
 from argand.readings.files.errors import FileError
 from argand.readings.files.opening import PARQUET_START, FileReadings, open_readings
 from argand.readings.files.order import Ordering
@@ -24,12 +25,13 @@ LONG_FILE_BYTES = 1024 * 1024
 MAX_BATCH_ROWS = 5000
 
 Row = tuple[Line, Entry]
+Rows = Block[Line, Entry]
 
 
 def read_in_batches(
     file: BinaryIO,
     settings: FileSettings,
-    handle: Callable[[list[Row]], None],
+    handle: Callable[[Rows], None],
     show_progress: bool = True,
     carry: str | None = None,
     observe: Observer | None = None,
@@ -45,7 +47,7 @@ def read_in_batches(
         rows = batch.copy()
         batch.clear()
         if rows:
-            handle(rows)
+            handle(Block([line for line, _ in rows], [entry for _, entry in rows]))
 
     status = os.fstat(file.fileno())
     is_long = stat.S_ISREG(status.st_mode) and status.st_size > LONG_FILE_BYTES
@@ -56,14 +58,18 @@ def read_in_batches(
         try:
             with opened_file(file, settings, carry, observe, source) as opened:
                 on_open(opened.ordering)
-                rows: Iterable[Row] = opened.rows
+                parts: Iterable[Row | Rows] = opened.parts
                 if count := opened.ordering.count:  # The bytes have all been read, so a second bar follows the rows.
                     bars.close()
-                    rows = bars.enter_context(progress(rows, length=count, update_min_steps=count // 100))
-                for row in rows:
-                    batch.append(row)
-                    if len(batch) == MAX_BATCH_ROWS:
+                    parts = bars.enter_context(progress(opened.rows, length=count, update_min_steps=count // 100))
+                for part in parts:
+                    if isinstance(part, tuple):
+                        batch.append(part)
+                        if len(batch) == MAX_BATCH_ROWS:
+                            flush()
+                    else:
                         flush()
+                        handle(part)
         finally:
             flush()
     return opened.notes
@@ -120,7 +126,7 @@ class _Watched(io.RawIOBase):
         return size
 
 
-def write_output(lines: Iterable[bytes]) -> None:
+def write_output(data: bytes) -> None:
     """Through a buffer of our own, which writes all of it. Under PYTHONUNBUFFERED, Python's can stop short."""
     with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-        output.write(b"\n".join([*lines, b""]))
+        output.write(data)

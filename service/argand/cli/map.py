@@ -5,6 +5,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
@@ -13,8 +14,8 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from argand.cli.alerts_file import alerts_file
 from argand.cli.checkpoints import checkpointed
-from argand.cli.files import Row, read_in_batches, report_rejection
-from argand.cli.mode_times import ModeTimes
+from argand.cli.files import Rows, read_in_batches, report_rejection
+from argand.cli.mode_times import ModeTimes, stay_of
 from argand.cli.options import options
 from argand.cli.paths import check_paths
 from argand.cli.printing import ResultPrinter
@@ -31,6 +32,7 @@ from argand.model.settings import ModelSettings, duration_ms
 from argand.page.store.database import Database
 from argand.preview.advice import advice
 from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
+from argand.readings.columns import Readings
 from argand.readings.files.errors import FileError
 from argand.readings.files.settings import FileSettings
 from argand.readings.reading import Entry, Marked, Reading, Rejected
@@ -116,15 +118,14 @@ def command(
     mode_times: defaultdict[str, ModeTimes] = defaultdict(ModeTimes)  # by map
     printer = ResultPrinter()
 
-    def map_rows(rows: list[Row]) -> None:
-        if any(isinstance(entry, Reading) for _, entry in rows):
+    def map_rows(rows: Rows) -> None:
+        if isinstance(rows.contents, Readings) or any(isinstance(entry, Reading) for entry in rows.contents):
             write_alerts([])  # This opens the file, which for a named pipe can wait, here where Ctrl-C can stop it.
-        for row in rows[: SAMPLE_ROWS - sample.taken]:
+        for row in islice(rows, room) if (room := SAMPLE_ROWS - sample.taken) > 0 else ():
             sample.add_entry(*row)
         compile_kernels(has_window=bool(model.window))  # here, where Ctrl-C can stop it
         with _uninterrupted():
             output = engine.process(_entries(rows, settings))
-            outcomes = output.outcomes
             stats.count(output)
             if account:
                 account.add(rows, output)
@@ -132,22 +133,23 @@ def command(
             notices.extend(each for each in output.notices if each.kind not in EVENTS or len(notices) < MAX_WARNINGS)
             if stats.late_readings:
                 notices[:] = _without_filled_outages(notices, output.outcomes)
-            for (line, entry), outcome in zip(rows, outcomes, strict=True):
+            for line, outcome in zip(rows.lines, output.outcomes, strict=True) if output.tally.rejected else ():
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
-                elif outcome:
-                    if outcome.cluster_changes:
-                        mode_times[outcome.map].follow(outcome.cluster_changes)
-                    if plot and isinstance(entry, Reading):
-                        plot.add(outcome, entry.carried)
-            for change in output.mode_changes:
-                mode_times[change.map].add(change)
+            for entry, outcome in zip(rows.contents, output.outcomes, strict=True) if plot else ():
+                if plot and isinstance(entry, Reading) and isinstance(outcome, Result):
+                    plot.add(outcome, entry.carried)
+            results = output.results()
+            for result in [each for each in results if each.cluster_changes]:
+                mode_times[result.map].follow(result.cluster_changes)
+            for stay, count in Counter(map(stay_of, output.mode_changes)).items():
+                mode_times[stay[0]].add(*stay[1:], count)
             for alert in output.alerts:
                 line_number = (alert.source or {}).get("line")  # An incident that a reset closes has no source.
                 click.echo(f"line {line_number}: " * bool(line_number) + describe_alert(alert), err=True)
             if output.alerts:
                 write_alerts(output.alerts)
-            printer.add([outcome for outcome in outcomes if isinstance(outcome, Result)])
+            printer.add(results)
 
     def print_held() -> None:
         with _uninterrupted():
@@ -222,11 +224,11 @@ def _without_filled_outages(notices: list[Notice], outcomes: Sequence[object]) -
     return [notice for notice in notices if not (notice.span_ms and any(ts in notice.span_ms for ts in late))]
 
 
-def _entries(rows: list[Row], settings: MapSettings) -> list[Entry]:
+def _entries(rows: Rows, settings: MapSettings) -> Sequence[Entry]:
     """Return the rows' entries. With `--teach`, mark those that name a fault."""
-    entries = [entry for _, entry in rows]
+    entries = rows.contents
     if settings.teach:
-        user = user_name()
+        entries, user = list(entries), user_name()
         for entry in entries:
             if isinstance(entry, Reading) and entry.carried and is_failure(entry.carried):
                 entry.fault = Marked(entry.carried[:MAX_NAME_LENGTH], user)
@@ -241,7 +243,7 @@ def _learn_early_passes(
         raise click.UsageError("--passes needs a file that can be read again, not a pipe")
     start, errors = file.tell(), []
 
-    def learn(rows: list[Row]) -> None:
+    def learn(rows: Rows) -> None:
         with _uninterrupted():
             output = engine.process(_entries(rows, settings))
         notices.extend(output.notices)

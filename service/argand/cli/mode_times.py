@@ -5,10 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
+from operator import attrgetter
 
 from argand.engine.modes import ModeChange
 from argand.engine.results import ClusterChange
 from argand.readings.times import span_text
+
+stay_of = attrgetter("map", "left", "lasted_readings", "lasted_ms")  # It takes the change that ends a stay.
 
 
 @dataclass
@@ -18,9 +21,9 @@ class Lengths:
     total: float = 0
     counts: Counter[float] = field(default_factory=Counter)
 
-    def add(self, length: float) -> None:
-        self.total += length
-        self.counts[_to_two_figures(length)] += 1
+    def add(self, length: float, count: int) -> None:
+        self.total += length * count
+        self.counts[_to_two_figures(length)] += count
 
     def absorb(self, other: "Lengths") -> None:
         self.total += other.total
@@ -40,10 +43,11 @@ class ModeTimes:
         self._readings: defaultdict[int | None, Lengths] = defaultdict(Lengths)
         self._heirs: dict[int | None, int | None] = {}
 
-    def add(self, change: ModeChange) -> None:
-        self._readings[change.left].add(change.lasted_readings)
-        if change.lasted_ms is not None:
-            self._ms[change.left].add(change.lasted_ms)
+    def add(self, mode: int | None, readings: int, ms: int | None, count: int = 1) -> None:
+        """Take in `count` stays of this length."""
+        self._readings[mode].add(readings, count)
+        if ms is not None:
+            self._ms[mode].add(ms, count)
 
     def follow(self, changes: Iterable[ClusterChange]) -> None:
         self._heirs |= {change.cluster: change.other for change in changes if change.event in ("merged", "retired")}
@@ -51,7 +55,7 @@ class ModeTimes:
     def finish(self, going_on: Iterable[ModeChange]) -> dict[int | None, str]:
         """Count the stays that have not ended too, and describe each mode."""
         for change in going_on:
-            self.add(change)
+            self.add(*stay_of(change)[1:])
         is_timed = _count(self._ms.values()) == _count(self._readings.values()) and _total(self._ms.values()) > 0
         by_mode = self._ms if is_timed else self._readings
         for gone, heir in self._heirs.items():

@@ -5,7 +5,7 @@ from itertools import count, islice
 from typing import cast
 
 from argand.cli.files import write_output
-from argand.engine.results import Result, encode_each
+from argand.engine.results import Result, encode_lines
 from argand.readings.files.order import Ordering
 from argand.readings.files.sorting import ExternalSort
 from argand.readings.reading import Line
@@ -26,10 +26,10 @@ class ResultPrinter:
             self._held = ExternalSort()
 
     def add(self, results: Sequence[Result]) -> None:
-        texts = encode_each(results)
         if self._held is None:
-            write_output(texts)
+            write_output(encode_lines(results))
             return
+        texts = encode_lines(results).splitlines(keepends=True)
         sources = cast(list[Line], [result.source for result in results])
         items = [(at.line, at.item or 0, next(self._numbers), text) for at, text in zip(sources, texts, strict=True)]
         self._held.add(items, sum(map(len, texts)))
@@ -39,4 +39,4 @@ class ResultPrinter:
         held, self._held = self._held, None
         items = iter(held.merged() if held else ())
         while texts := [item[-1] for item in islice(items, LINES_AT_ONCE)]:
-            write_output(texts)
+            write_output(b"".join(texts))

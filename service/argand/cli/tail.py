@@ -51,5 +51,5 @@ async def _tail(cluster: KafkaCluster, settings: TailSettings, stopping: asyncio
                 if not (polled := await reader.poll(POLL_S)):
                     await admin.topic(name)  # fails if the silence is a lost broker
                 values = [record.value for records in polled.values() for record in records if record.value]
-                write_output(values[:remaining])
+                write_output(b"".join(value + b"\n" for value in values[:remaining]))
                 remaining -= len(values[:remaining])

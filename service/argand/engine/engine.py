@@ -22,7 +22,7 @@ from argand.engine.commands import Command
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.notices import EVENTS, Notice
-from argand.engine.output import Output
+from argand.engine.output import Output, Tally
 from argand.engine.result_columns import ResultColumns
 from argand.engine.roster import MOST_KINDS
 from argand.engine.routing import route
@@ -37,6 +37,7 @@ from argand.machines.alerts import Alert
 from argand.model.settings import WARM_UP_READINGS, ModelSettings
 from argand.model.ticks import Ticks, timeless_ticks
 from argand.readings.batch import Batch
+from argand.readings.columns import Readings
 from argand.readings.reading import Entry, Layout, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
 
@@ -61,12 +62,12 @@ class Engine:
         """Give one outcome for each entry, in order. What is already rejected or skipped passes through.
 
         `sent_ms` has the time of each entry's Kafka record, which helps to tell a backfill from live readings.
-        This is the edge of the engine. The readers' objects become a batch here, and its columns become results.
+        This is the edge of the engine. The readers' entries become a batch here, and its columns become results.
         """
-        output, readings = Output(), [entry for entry in entries if type(entry) is Reading]
-        if any(reading.is_piecemeal or reading.units for reading in readings):
+        output, readings = Output(), _readings_among(entries)
+        if not isinstance(readings, Readings) and any(reading.is_piecemeal or reading.units for reading in readings):
             entries = [self._assemble(in_first_units(self._maps.units, entry)) for entry in entries]
-            readings = [entry for entry in entries if type(entry) is Reading]
+            readings = _readings_among(entries)
         if sent_ms is not None and len(readings) < len(entries):
             sent_ms = [time for time, entry in zip(sent_ms, entries, strict=True) if type(entry) is Reading]
         outcomes = self._map_batch(Batch.of(readings, sent_ms), output).outcomes(self._maps.settings.with_values)
@@ -74,6 +75,7 @@ class Engine:
             mapped = iter(outcomes)
             outcomes = [next(mapped) if isinstance(entry, Reading) else entry for entry in entries]
         output.outcomes = outcomes
+        output.tally = Tally.of(outcomes, output.traces)
         return self._finish(output)
 
     def learn_rows(self, layout: Layout, rows: NDArray[np.float64], key: str | None) -> Output:
@@ -230,3 +232,7 @@ class Engine:
         del new[MAX_NOTICES - len(self._notices_given) :]
         self._notices_given.update(new)
         return new + [notice for notice in notices if notice.kind in EVENTS]
+
+
+def _readings_among(entries: Sequence[Entry]) -> Sequence[Reading]:
+    return entries if isinstance(entries, Readings) else [entry for entry in entries if type(entry) is Reading]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from msgspec import Struct, field
@@ -12,11 +12,12 @@ from argand.engine.commands import Reply
 from argand.engine.modes import ModeChange
 from argand.engine.notices import Notice
 from argand.engine.result_columns import MapColumns
-from argand.engine.results import Outcome
+from argand.engine.results import Outcome, Result
 from argand.machines.alerts import Alert
 from argand.machines.labels import Sample
 from argand.model.ticks import Ticks
 from argand.readings.batch import Batch
+from argand.readings.reading import Rejected
 
 
 class Trace(NamedTuple):
@@ -33,8 +34,36 @@ class Trace(NamedTuple):
     columns: MapColumns
 
 
+class Tally(Struct):
+    """This counts outcomes, so that they need not be kept until they have been committed."""
+
+    mapped: int = 0
+    skipped: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)  # These are by kind.
+    error_sum: float = 0.0
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome], traces: list[Trace]) -> "Tally":
+        errors = [trace.columns.error for trace in traces]
+        tally = cls(sum(map(len, errors)), error_sum=float(np.concatenate(errors).sum()) if errors else 0.0)
+        if tally.mapped < len(outcomes):
+            tally.rejected.update(outcome.kind for outcome in outcomes if isinstance(outcome, Rejected))
+            tally.skipped = len(outcomes) - tally.mapped - tally.rejected.total()
+        return tally
+
+    def add(self, other: "Tally") -> None:
+        self.mapped += other.mapped
+        self.skipped += other.skipped
+        self.rejected.update(other.rejected)
+        self.error_sum += other.error_sum
+
+    def by_outcome(self) -> dict[str, int]:
+        return {"mapped": self.mapped, "rejected": self.rejected.total(), "skipped": self.skipped}
+
+
 class Output(Struct):
     outcomes: Sequence[Outcome] = ()  # one for each entry, in order
+    tally: Tally = field(default_factory=Tally)
     alerts: list[Alert] = []  # each machine's are in order
     mode_changes: list[ModeChange] = []  # and so are these
     notices: list[Notice] = []
@@ -48,13 +77,20 @@ class Output(Struct):
     unwatched_readings: int = 0  # of machines beyond --max-keys
     late_readings: int = 0
 
+    def results(self) -> Sequence[Result]:
+        """Return the outcomes that are results."""
+        if self.tally.mapped == len(self.outcomes):
+            return cast(Sequence[Result], self.outcomes)
+        return [outcome for outcome in self.outcomes if type(outcome) is Result]
+
     def add_alert(self, alert: Alert, sample: Sample | None) -> None:
         self.alerts.append(alert)
         if sample:
             self.samples[alert.incident] = sample
 
     def add_effects(self, other: "Output") -> None:
-        """All but the outcomes and the reply."""
+        """Add all but the outcomes and the reply."""
+        self.tally.add(other.tally)
         self.alerts += other.alerts
         self.mode_changes += other.mode_changes
         self.notices += other.notices

@@ -18,7 +18,7 @@ STATUSES: tuple[Status, ...] = ("warming", "ok", "alarm")  # as a detector numbe
 ClusterEvent = Literal["appeared", "split", "merged", "retired"]
 
 _encoder = msgspec.json.Encoder()
-encode = _encoder.encode
+encode, encode_lines = _encoder.encode, _encoder.encode_lines
 
 
 class ClusterChange(Struct, frozen=True):
@@ -51,7 +51,7 @@ Outcome = Result | Rejected | None  # None is a skip
 
 def encode_each(messages: Sequence[Struct]) -> list[bytes]:
     """One call for all is far quicker. JSON has no line feed inside a value."""
-    return _encoder.encode_lines(messages).split(b"\n")[:-1]
+    return encode_lines(messages).split(b"\n")[:-1]
 
 
 def encode_within(result: Result, room: int) -> bytes:

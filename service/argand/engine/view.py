@@ -24,6 +24,7 @@ from argand.machines.transforms.columns import LEVEL, TYPE_NAMES
 from argand.model.map.online_map import Placements
 from argand.model.novelty.verdicts import MachineSnapshot
 from argand.model.settings import ModelSettings
+from argand.readings.columns import Readings
 from argand.readings.reading import Entry, Layout, Reading
 
 
@@ -142,7 +143,8 @@ class EngineView:
 
     def new_atlases(self, entries: Iterable[Entry]) -> int:
         """How many these readings would found."""
-        names = {self._maps.name_for(key) for key in {entry.key for entry in entries if type(entry) is Reading}}
+        keys = entries.labels.key if isinstance(entries, Readings) else [e.key for e in entries if type(e) is Reading]
+        names = set(map(self._maps.name_for, set(keys)))
         return min(len(names - self._maps.atlases.keys()), self.settings.max_keys - self.atlas_count)
 
     def maps(self) -> Iterator[MapView]:

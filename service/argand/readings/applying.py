@@ -1,44 +1,37 @@
 """This module applies a plan to one record's values. A table's rows and messages both become readings here."""
 
-import re
 from array import array
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from argand.readings import names
-from argand.readings.features import finite_cells, read_features, read_one_by_one, units_in, value_of
+from argand.readings.columns import Column, LabelColumns, Readings, apply_distinct, apply_each, as_objects
+from argand.readings.features import (
+    finite_cells,
+    read_feature_columns,
+    read_features,
+    read_one_by_one,
+    units_in,
+    value_of,
+)
 from argand.readings.fields import MAX_FIELDS, SHORT_TEXT
+from argand.readings.labels import LabelReader, Labels, label, label_readers
 from argand.readings.plan import Plan, Slot
-from argand.readings.reading import MAX_TEXT_LENGTH, Layout, Reading, Rejected, Source, clean_key, quoted
+from argand.readings.reading import Layout, Reading, Source, layout_of
 from argand.readings.settings import ReadingSettings
-from argand.readings.times import epoch_ms, from_parts, lacks_zone
 
 MAX_QUALITIES_NOTED = 5
 FED_SENSOR_FIELDS = ("sensor", "tagname")  # `feed` writes these, and has chosen its sensors already.
-# Kafka Connect's converters write a row's primary key in one of the first three ways. A UUID often names the record.
-_IS_OPAQUE = re.compile(r"\{|Struct\{|\0|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$").match
 
 Observer = Callable[[Plan, Sequence[Any]], bool]  # It is shown each record's plan and values, until it returns False.
-
-
-class Labels(Struct, gc=False):
-    """These are what a reading has beside its values. A record begins with those of whatever it came in."""
-
-    source: Source
-    key: str | None = None
-    ts: int | None = None
-    id: str | int | None = None
-    carried: str | None = None
 
 
 class Applier:
     def __init__(self, settings: ReadingSettings, observe: Observer | None = None) -> None:
         self._settings, self.observe = settings, observe
-        # A bad value in one of these rejects its record. In a field that was only guessed, it is skipped.
-        self._strict = {settings.key or "key", settings.id or "id"}
         # These say what has been met so far, for the summary of a file. No reading depends on them.
         self.uses: dict[str, Slot] = {}
         self.matched: set[str] = set()
@@ -76,21 +69,33 @@ class Applier:
         """Return the name and the value in a record of one sensor, if that sensor is wanted."""
         return self._piece(plan, values, self._without_bad(plan, values, plan.pick(values), source))
 
+    def readings(
+        self, plan: Plan, columns: Sequence[Column], features: Sequence[Column], outer: LabelColumns, odd: set[int]
+    ) -> Readings:
+        """Read many records of a plan that `suits_columns`. The rows of those that need `reading` join the `odd`."""
+        own = outer._asdict()
+        for name, places, read in self._label_readers(plan):
+            apply = apply_distinct if name == "key" else apply_each
+            own[name] = apply(read, odd, own[name], *[as_objects(columns[place]) for place in places])
+        for by in {by for _, by in plan.qualities}:
+            verdicts = apply_distinct(partial(is_good, field=by.parts[-1]), odd, as_objects(columns[by.place]))
+            odd.update(row for row, is_usable in enumerate(verdicts) if not is_usable)
+        layout = plan.layout or layout_of(len(features), None, False)
+        return Readings(layout, read_feature_columns(features, odd), LabelColumns(**own))
+
+    def suits_columns(self, plan: Plan) -> bool:
+        """Say whether each record of a plan is one whole reading, and nothing is waiting to be shown it."""
+        return bool(plan.features) and not (
+            self.observe or plan.problem or plan.packed or plan.lists or plan.is_piecemeal
+        )
+
     def labels(self, plan: Plan, values: Sequence[Any], outer: Labels) -> Labels:
-        if not plan.is_noted:
-            self.note(plan)
+        readers, own = self._label_readers(plan), replace(outer)
         if self.observe and not self.observe(plan, values):
             self.observe = None
-        key, ts, own_id, carried = outer.key, outer.ts, outer.id, outer.carried
-        if plan.id and (own := self._label("id", plan.id, values)) is not None:
-            own_id = own
-        if plan.key and (key is None or plan.outranks_kafka_key or _IS_OPAQUE(key)):
-            key = self._key(plan, values, key)
-        if plan.time and (ts is None or not plan.is_time_a_guess):
-            ts = self._time(plan, values, ts)
-        if plan.carried and (own := values[plan.carried.place]) is not None:
-            carried = str(own)
-        return Labels(outer.source, key, ts, own_id, carried)
+        for name, places, read in readers:
+            setattr(own, name, read(getattr(own, name), *map(values.__getitem__, places)))
+        return own
 
     def is_wanted(self, sensor: str, named_by: str = "") -> bool:
         settings = self._settings
@@ -116,34 +121,6 @@ class Applier:
                 return name, value
         return name, None
 
-    def _key(self, plan: Plan, values: Sequence[Any], outer: str | None) -> str | None:
-        if len(plan.key) == 1:
-            own = self._label("key", plan.key[0][1], values)
-            return outer if own is None else clean_key(str(own))
-        parts = [
-            before + str(values[slot.place] if values[slot.place] is not None else "") for before, slot in plan.key
-        ]
-        return str(label("key", clean_key("".join(parts))))
-
-    def _time(self, plan: Plan, values: Sequence[Any], outer: int | None) -> int | None:
-        if len(plan.time) == 1 and not plan.zone_ms:
-            time = values[plan.time["date"].place]
-            return outer if time is None else epoch_ms(time, self._settings.time_format)
-        parts, time_format = [values[slot.place] for slot in plan.time.values()], self._settings.time_format
-        if parts[0] is None:
-            return outer
-        ms = epoch_ms(parts[0], time_format) if len(parts) == 1 else from_parts(list(plan.time), parts, time_format)
-        return ms - plan.zone_ms if plan.zone_ms and lacks_zone(parts[-1]) else ms
-
-    def _label(self, role: str, slot: Slot, values: Sequence[Any]) -> str | int | None:
-        if type(value := values[slot.place]) is str:
-            return label(role, value)
-        if type(value) is float and value.is_integer():  # pandas makes floats of whole numbers that have gaps.
-            value = int(value)
-        if value is None or (type(value) is not int and self._strict.isdisjoint((slot.name, slot.path))):
-            return None
-        return label(role, value)
-
     def _without_bad(self, plan: Plan, values: Sequence[Any], raw: Sequence[Any], source: Source) -> Sequence[Any]:
         bad = {slot: values[by.place] for slot, by in plan.qualities if not is_good(values[by.place], by.parts[-1])}
         if not bad:
@@ -152,8 +129,13 @@ class Applier:
             self.bad_qualities.setdefault(str(next(iter(bad.values()))).lower(), source)
         return [None if slot in bad else value for slot, value in zip(plan.features, raw, strict=True)]
 
+    def _label_readers(self, plan: Plan) -> list[LabelReader]:
+        if plan.label_readers is None:
+            plan.label_readers = label_readers(plan, self._settings)
+            self.note(plan)
+        return plan.label_readers
+
     def note(self, plan: Plan) -> None:
-        plan.is_noted = True
         self.matched |= plan.matched
         if plan.unread_time and not plan.time:
             self.unread_time = plan.unread_time[0].name
@@ -179,13 +161,3 @@ def _is_good(quality: str, is_number: bool, field: str) -> bool:
     if field == "status":  # This may as well be the machine's own state.
         return not text.startswith(("bad", "uncertain"))
     return is_number or text.startswith(("good", "ok", "true", "the operation succeeded"))
-
-
-def label(role: str, value: Any) -> str | int:
-    if type(value) is str:
-        if len(value) > MAX_TEXT_LENGTH:
-            raise Rejected("too_large", f"the {role} is longer than {MAX_TEXT_LENGTH} characters")
-        return value
-    if type(value) is int and abs(value) < 2**63:
-        return value
-    raise Rejected("bad_field", f"the {role} must be text or a 64-bit whole number, not {quoted(value)}")

@@ -13,7 +13,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from argand.readings.reading import Layout, Line, Offset, Reading
+from argand.readings.columns import Readings
+from argand.readings.reading import Layout, Line, Offset, Reading, Source
 
 Group = TypeVar("Group", bound=Hashable)
 Objects = NDArray[np.object_]
@@ -38,13 +39,14 @@ class Batch(Struct, gc=False):
 
     @classmethod
     def of(cls, readings: Sequence[Reading], sent_ms: Sequence[int] | None = None) -> "Batch":
+        if isinstance(readings, Readings):
+            return cls._of_columns(readings, sent_ms)
+
         def column(name: str) -> Objects:
             return np.fromiter(map(attrgetter(name), readings), object, len(readings))
 
         values = [reading.values for reading in readings]
         widths = np.fromiter(map(len, values), np.int64, len(values))
-        sources = [reading.source for reading in readings]
-        partitions = [source.partition if type(source) is Offset else 0 for source in sources]
         return cls(
             np.frombuffer(bytearray().join(values)),
             widths.cumsum() - widths,
@@ -53,12 +55,19 @@ class Batch(Struct, gc=False):
             column("id"),
             column("held"),
             np.array([reading.ts for reading in readings], np.float64),
-            np.full(len(readings), np.nan) if sent_ms is None else np.array(sent_ms, np.float64),
-            np.fromiter(sources, object, len(sources)),
-            np.fromiter(partitions, np.int64, len(partitions)),
+            *_origin_columns([reading.source for reading in readings], sent_ms),
             np.arange(len(readings)),
             column("fault"),
         )
+
+    @classmethod
+    def _of_columns(cls, readings: Readings, sent_ms: Sequence[int] | None) -> "Batch":
+        labels, count = readings.labels, len(readings)
+        batch = cls(readings.table.ravel(), *_plain_columns(readings.layout, None, count))
+        batch.keys, batch.ids = np.fromiter(labels.key, object, count), np.fromiter(labels.id, object, count)
+        batch.times_ms = np.array(labels.ts, np.float64)
+        batch.sent_ms, batch.sources, batch.partitions = _origin_columns(labels.source, sent_ms)
+        return batch
 
     @classmethod
     def of_table(cls, layout: Layout, table: NDArray[np.float64], key: str | None) -> "Batch":
@@ -118,6 +127,17 @@ def rows_by_group(column: Sequence[Group]) -> dict[Group, list[int]]:
     for row, value in enumerate(column):
         groups[value].append(row)
     return groups
+
+
+def _origin_columns(
+    sources: list[Source], sent_ms: Sequence[int] | None
+) -> tuple[NDArray[np.float64], Objects, NDArray[np.int64]]:
+    partitions = [source.partition if type(source) is Offset else 0 for source in sources]
+    return (
+        np.full(len(sources), np.nan) if sent_ms is None else np.array(sent_ms, np.float64),
+        np.fromiter(sources, object, len(sources)),
+        np.fromiter(partitions, np.int64, len(partitions)),
+    )
 
 
 def _plain_columns(layout: Layout, key: str | None, count: int) -> tuple[Any, ...]:

@@ -7,7 +7,8 @@ from itertools import chain, combinations
 from statistics import median
 from typing import Any
 
-from argand.readings.applying import Applier, Labels
+from argand.readings.applying import Applier
+from argand.readings.labels import Labels
 from argand.readings.names import COMPANIONS, VALUES, bare
 from argand.readings.plan import Plan, Slot, argument, either_or
 from argand.readings.reading import Entry, Line, Reading, Rejected, Source, listed, quoted

@@ -1,11 +1,16 @@
 """A list or an object of feature values, as floats."""
 
 import math
+import struct
 from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from argand.model.settings import MAX_FEATURES
+from argand.readings.columns import Column
 from argand.readings.reading import Layout, Rejected, layout_of, quoted
 from argand.readings.values import number_in, unit_of
 
@@ -24,6 +29,31 @@ def read_features(features: Any) -> "tuple[Layout, array[float]]":
     if values := finite_cells(features):
         return layout_of(count, names, False), values
     return read_one_by_one(features, names)
+
+
+def read_feature_columns(columns: Sequence[Column], odd: set[int]) -> NDArray[np.float64]:
+    """Return a row of floats for each record. A record joins the `odd` unless it has a number, and else only nulls."""
+    count = len(columns[0])
+    table, pack = np.empty((len(columns), count)), struct.Struct(f"{count}d").pack  # NumPy converts far more slowly.
+    for place, column in enumerate(columns):
+        try:
+            table[place] = column if isinstance(column, np.ndarray) else np.frombuffer(pack(*column))
+        except struct.error:
+            table[place] = [
+                value if type(value) is float else _plain_number(value, row, odd) for row, value in enumerate(column)
+            ]
+    if not (is_known := np.isfinite(table)).all():
+        table[~is_known] = math.nan
+        odd.update(np.flatnonzero(~is_known.any(axis=0)).tolist())
+    return np.ascontiguousarray(table.T)
+
+
+def _plain_number(value: Any, row: int, odd: set[int]) -> float:
+    if type(value) in (int, bool):
+        return _number(row, value)
+    if value is not None:
+        odd.add(row)
+    return math.nan
 
 
 def finite_cells(values: Sequence[Any]) -> "array[float] | None":

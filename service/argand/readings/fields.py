@@ -37,7 +37,7 @@ Kind = Literal[
 # or the outline of each member that is not a number.
 Outline = tuple[Any, ...]
 
-_NUMBERS = frozenset({float, int, bool, type(None)})
+NUMBERS = frozenset({float, int, bool, type(None)})
 _ISO_START = re.compile(r"\d{4}-[\dW]|\d{8}T\d")
 _PACKED = re.compile(r'\s*(\[\s*)?\{\s*"|eyJ[A-Za-z0-9+/]{5,}={0,2}$')
 
@@ -74,7 +74,7 @@ class Walk:
                 values += member.values() if type(member) is dict else ()
             elif type(member) is str:
                 kind = kind_of_text(member, self._time_format)
-            elif type(member) in _NUMBERS:
+            elif type(member) in NUMBERS:
                 continue
             else:
                 kind = self._kind_of_other(member, place, depth)
@@ -83,16 +83,11 @@ class Walk:
 
     def _kind_of_other(self, member: Any, place: int, depth: int) -> Kind | Outline:
         if type(member) is dict:
-            if len(member) > 3 or (scalar := _as_scalar(member)) is member:
+            if len(member) > 3 or (scalar := as_scalar(member)) is member:
                 return self.outline(member, depth + 1)
             member = self.values[place] = scalar
-        if type(member) is list and not self._opens_lists and (not member or type(member[0]) is dict):
-            return "list"
-        if type(member) in (dict, list):
-            return self.outline(member, depth + 1)
-        if type(member) is str:
-            return kind_of_text(member, self._time_format)
-        return "number" if type(member) in _NUMBERS else "time" if type(member) is datetime else "text"
+        kind = kind_of_member(member, self._time_format)
+        return self.outline(member, depth + 1) if kind is None or (kind == "list" and self._opens_lists) else kind
 
 
 def fields_in(outline: Outline, above: tuple[str, ...] = ()) -> Iterator[Field]:
@@ -107,6 +102,17 @@ def fields_in(outline: Outline, above: tuple[str, ...] = ()) -> Iterator[Field]:
             yield from fields_in(kind, parts)
         else:
             yield Field(parts, kind, place)
+
+
+def kind_of_member(member: Any, time_format: str | None) -> Kind | None:
+    """Return None for an object or a list that has to be taken apart."""
+    if type(member) is str:
+        return kind_of_text(member, time_format)
+    if type(member) is list and (not member or type(member[0]) is dict):
+        return "list"
+    if type(member) in (dict, list):
+        return None
+    return "number" if type(member) in NUMBERS else "time" if type(member) is datetime else "text"
 
 
 def kind_of_text(text: str, time_format: str | None) -> Kind:
@@ -155,7 +161,7 @@ def unpacked(text: str) -> bytes:
         raise Rejected("malformed", f"{quoted(text)} is neither JSON nor base64") from None
 
 
-def _as_scalar(node: dict[str, Any]) -> Any:
+def as_scalar(node: dict[str, Any]) -> Any:
     """Return the one value for which an object stands in Debezium's JSON or MongoDB's, or else the object."""
     if "scale" in node and debezium.is_scaled(node):
         return debezium.decimal(node["value"], node["scale"])

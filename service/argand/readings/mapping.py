@@ -1,15 +1,27 @@
 """This module finds the records in a decoded message, wherever they are, and has each read by its plan."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from argand.readings.applying import Applier, Labels, Observer, label
+from argand.model.settings import MAX_FEATURES
+from argand.readings.applying import Applier, Observer
+from argand.readings.columns import LabelColumns, Readings, taken
 from argand.readings.fields import unpacked
 from argand.readings.formats import collectd, opc_ua, senml, sparkplug, standard
-from argand.readings.formats.envelopes import BODIES, FLAT, LABELS_ONLY, LISTED, Envelope, open_envelope, packed_in
+from argand.readings.formats.envelopes import (
+    BODIES,
+    FLAT,
+    LABELS_ONLY,
+    LISTED,
+    Envelope,
+    is_told_by_shape,
+    open_envelope,
+    packed_in,
+)
 from argand.readings.formats.json_text import decode_json
+from argand.readings.labels import Labels, label
 from argand.readings.names import VALUES, bare
 from argand.readings.plan import MANY_READINGS, TIMES, Plan, Slot, argument
 from argand.readings.plans import Plans
@@ -18,6 +30,8 @@ from argand.readings.settings import ReadingSettings
 from argand.readings.updates import Sample, Update, rounds_of
 
 _SIGNS_OF_A_FORMAT = frozenset({*sparkplug.SIGNS, *opc_ua.SIGNS, collectd.SIGN, standard.REPORT})
+FEWEST_FOR_COLUMNS = 16  # Fewer messages are quicker to read one by one.
+POOR_SHARE, MOST_POOR_TRIES = 0.2, 2  # A try at columns is poor if it reads no more than this share of the messages.
 
 
 class FieldMapping:
@@ -47,6 +61,61 @@ class FieldMapping:
                 entry.item = place
         return entries
 
+    def entries_of_many(self, messages: Sequence[Any], outer: LabelColumns) -> Readings | list[list[Entry]]:
+        """Return what `entries` would for each message, or just the readings if all of them could be read together."""
+        found: list[Any] = [None] * len(messages)
+        rows, own_messages, own_outer, poor_tries = list(range(len(messages))), messages, outer, 0
+        while len(rows) >= FEWEST_FOR_COLUMNS and poor_tries < MOST_POOR_TRIES:
+            odd = set[int]()
+            readings = self._read_together(own_messages, own_outer, len(rows) // (2 + poor_tries), odd)
+            if readings and not odd and len(rows) == len(messages):
+                return readings
+            poor_tries += not readings or len(odd) >= (1 - POOR_SHARE) * len(rows)
+            if readings:
+                for place, reading in enumerate(readings):
+                    found[rows[place]] = [reading]
+                left = sorted(odd)
+                rows, own_messages, own_outer = taken(rows, left), taken(own_messages, left), own_outer.take(left)
+        for row, message, (_, key, ts, source, _) in zip(rows, own_messages, zip(*own_outer, strict=True), strict=True):
+            found[row] = self.entries(message, source, key, ts)
+        return found
+
+    def _read_together(
+        self, messages: Sequence[Any], outer: LabelColumns, example: int, odd: set[int]
+    ) -> Readings | None:
+        """Read the messages that have the plan of the one in the row `example`. The other rows join the `odd`."""
+        try:
+            opened, envelope = self._opened(first := messages[example], outer.key[example])
+            if opened is None or not self.applier.suits_columns(plan := self._plans.find(opened, envelope)[0]):
+                return None
+            if _may_have_own_format(first) or not is_told_by_shape(first, envelope):
+                every = map(self._opened, messages, outer.key)
+                messages = [record if own is envelope else None for record, own in every]
+            if (walk := self._plans.take_apart(messages, example, envelope)) is None:
+                return None
+        except (Rejected, RecursionError):
+            return None
+        features = plan.pick(walk.columns)
+        if plan.layout is None:
+            if type(vector := features[0][example]) is not list or not 0 < len(vector) <= MAX_FEATURES:
+                return None
+            features = walk.lists_in(features[0])
+        odd |= walk.odd
+        return self.applier.readings(plan, walk.columns, features, outer, odd)
+
+    def _opened(self, message: Any, key: str | None) -> tuple[dict[str, Any] | None, Envelope]:
+        """Open a message's envelope, or return None in the place of anything but one ordinary record."""
+        if type(message) is not dict:
+            return None, FLAT
+        is_listed = _may_have_own_format(message) and (
+            collectd.is_item(message) or standard.REPORT in message or self._updates(message, key) is not None
+        )
+        return (None, FLAT) if is_listed else open_envelope(message)
+
+    def _updates(self, message: dict[str, Any], key: str | None) -> list[Update] | None:
+        updates = sparkplug.updates(message, key, self.applier.is_wanted)
+        return opc_ua.updates(message, self.settings) if updates is None else updates
+
     def _entries(self, message: Any, outer: Labels) -> list[Entry]:
         try:
             return self._read(message, outer)
@@ -63,13 +132,12 @@ class FieldMapping:
             raise message
         if type(message) is not dict:
             raise Rejected("bad_field", f"a reading is an object or a list, not {quoted(message)}")
-        if not _SIGNS_OF_A_FORMAT.isdisjoint(message) and "features" not in message:
+        if _may_have_own_format(message):
             if collectd.is_item(message):
                 return self._read_batch(collectd.pieces(message), outer)
             if standard.REPORT in message:
                 return [standard.decode_report(message, outer)]
-            updates = sparkplug.updates(message, outer.key, self.applier.is_wanted)
-            if (updates := opc_ua.updates(message, self.settings) if updates is None else updates) is not None:
+            if (updates := self._updates(message, outer.key)) is not None:
                 return self._read_updates(updates, outer)
         opened, envelope = open_envelope(message)
         if inside and envelope is FLAT:
@@ -202,6 +270,10 @@ def is_chosen(name: str, settings: ReadingSettings) -> bool:
         return any(f"{body}{name}.".lower().startswith(f"{path}.".lower()) for path in paths for body in BODIES)
 
     return not is_within(settings.ignore) and (not settings.feature or is_within(settings.feature))
+
+
+def _may_have_own_format(message: dict[str, Any]) -> bool:
+    return not _SIGNS_OF_A_FORMAT.isdisjoint(message) and "features" not in message
 
 
 def _has_own_time(row: Plan) -> bool:

@@ -73,7 +73,7 @@ class Plan:
     lists: list[Slot] = field(default_factory=list)
     matched: set[str] = field(default_factory=set)  # These are the options' names that were found.
     problem: Rejected | None = None  # No record of this shape can be read without guessing.
-    is_noted: bool = False  # The summary knows of it.
+    label_readers: list[Any] | None = None  # These are made when the plan is first applied.
 
 
 def either_or(name: str) -> str:

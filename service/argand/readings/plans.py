@@ -1,9 +1,10 @@
 """This module finds the plan for a message, and keeps it for the next message of the same shape."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from argand.readings import names
+from argand.readings.alike import ColumnWalk
 from argand.readings.fields import Field, Kind, Outline, Walk, fields_in, judge_for
 from argand.readings.formats.envelopes import STANDARD, Envelope
 from argand.readings.plan import Plan, decide
@@ -13,6 +14,7 @@ MAX_KEPT_FIELDS = 100_000
 
 
 class _Shape(NamedTuple):
+    outline: Outline
     fields: list[Field]
     probes: dict[int, Callable[[Any], Kind]]  # These tell the kinds that depend on the values at their places.
     plans: dict[tuple[Kind, ...], Plan]
@@ -26,12 +28,34 @@ class Plans:
 
     def find(self, message: dict[str, Any], envelope: Envelope, opens_lists: bool = False) -> tuple[Plan, list[Any]]:
         """Return the plan, and the message's values with a None after them."""
+        shape, kinds, values = self._shape_of(message, envelope, opens_lists)
+        return shape.plans.get(kinds) or self._add_plan(shape, kinds, envelope), values
+
+    def take_apart(self, messages: Sequence[Any], example: int, envelope: Envelope) -> ColumnWalk | None:
+        """Return the values of the messages as `find` does, but in columns. Those with another plan are odd."""
+        shape, kinds, _ = self._shape_of(messages[example], envelope, False)
+        walk = ColumnWalk(example, self._settings.time_format)
+        walk.follow(messages, shape.outline, self._whole(envelope))
+        if example in walk.odd:  # One of its objects stands for a single value.
+            return None
+        walk.mask_odd_rows()
+        for (place, judge), kind in zip(shape.probes.items(), kinds, strict=True):
+            walk.expect(walk.columns[place], judge, kind)
+        walk.columns.append([None] * len(messages))
+        return walk
+
+    def _shape_of(
+        self, message: dict[str, Any], envelope: Envelope, opens_lists: bool
+    ) -> tuple[_Shape, tuple[Kind, ...], list[Any]]:
         walk = Walk(self._settings.time_format, opens_lists)
-        outline = walk.outline(message, 1, "features" if envelope is STANDARD and not self._settings.feature else None)
+        outline = walk.outline(message, 1, self._whole(envelope))
         shape, values = self._shapes.get((envelope, outline)) or self._add_shape(envelope, outline), walk.values
         kinds = tuple([judge(values[place]) for place, judge in shape.probes.items()])
         values.append(None)
-        return shape.plans.get(kinds) or self._add_plan(shape, kinds, envelope), values
+        return shape, kinds, values
+
+    def _whole(self, envelope: Envelope) -> str | None:
+        return "features" if envelope is STANDARD and not self._settings.feature else None
 
     def _add_shape(self, envelope: Envelope, outline: Outline) -> _Shape:
         """A sensor that is null now and then must not multiply the plans, so only nulls that may matter are noticed."""
@@ -47,7 +71,7 @@ class Plans:
             if judge and not (envelope is STANDARD and parts[0] == "features"):
                 probes[place] = judge
         self._make_room(len(fields))
-        return self._shapes.setdefault((envelope, outline), _Shape(fields, probes, {}))
+        return self._shapes.setdefault((envelope, outline), _Shape(outline, fields, probes, {}))
 
     def _add_plan(self, shape: _Shape, kinds: tuple[Kind, ...], envelope: Envelope) -> Plan:
         judged = dict(zip(shape.probes, kinds, strict=True))

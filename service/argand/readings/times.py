@@ -129,7 +129,7 @@ def _read(time: Any, time_format: str | None) -> int:
 
 
 # A text is read once for its kind and once for its value, and many machines report at the same time.
-_read_text = lru_cache(maxsize=64)(_read)
+_read_text = lru_cache(maxsize=4096)(_read)
 
 
 def _as_iso(text: str, order: str | None) -> str:

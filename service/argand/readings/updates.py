@@ -5,8 +5,8 @@ from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from argand.readings.applying import Labels
 from argand.readings.features import units_in, value_of
+from argand.readings.labels import Labels
 from argand.readings.reading import Entry, Reading, Report, layout_of
 
 

@@ -1,6 +1,6 @@
 """This module follows a run of `argand map`, to score its alarms and to keep its history for a report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -42,7 +42,7 @@ class HistoryAccount:
         """A checkpoint or an earlier pass may have left incidents open."""
         self._inherited = self._view.open_incidents()
 
-    def add(self, rows: Sequence[tuple[Line, Entry]], output: Output) -> None:
+    def add(self, rows: Iterable[tuple[Line, Entry]], output: Output) -> None:
         places, alerts = dict[int, int](), list[Alert]()  # The places are by line.
         for line, entry in rows:
             if isinstance(entry, Reading):

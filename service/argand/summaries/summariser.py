@@ -12,7 +12,6 @@ from argand.engine.output import Output
 from argand.engine.view import EngineView, MapView
 from argand.model.novelty.verdicts import WARMING
 from argand.model.settings import ModelSettings
-from argand.readings.reading import Rejected
 from argand.summaries.messages import Action, Block, CloseUp, MapCensus, MapNews, Sensors, Summary
 from argand.summaries.pending import Pending
 from argand.summaries.rows import SECOND_MS
@@ -46,17 +45,14 @@ class Summariser:
         self._urgent: set[str] = set()
 
     def add(self, output: Output, actions: Sequence[Action] = ()) -> None:
-        mapped = 0
         for trace in output.traces:
             names = tuple(trace.sensors), frozenset(trace.totals)
             if names not in self._pending:
                 self._pending[names] = Pending(Sensors(names[0], tuple(sorted(names[1]))), self._finest_ms)
             self._pending[names].add(trace)
-            mapped += len(trace.values)
-            self._error_sum += trace.columns.error.sum()
-        if outcomes := output.outcomes:
-            rejected = sum(isinstance(each, Rejected) for each in outcomes) if mapped < len(outcomes) else 0
-            self._messages.update(mapped=mapped, rejected=rejected, skipped=len(outcomes) - mapped - rejected)
+        self._error_sum += output.tally.error_sum
+        if any((counts := output.tally.by_outcome()).values()):
+            self._messages.update(counts)
         for command in (each.command for each in actions if each.command.action != "acknowledge"):
             self._census_due_s = -math.inf
             self._urgent |= {command.map or "", *(each.id for each in filter(None, [self._view.map_for(command.key)]))}

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from argand.engine.output import Output
-from argand.engine.results import Result
 from argand.engine.view import EngineView
-from argand.readings.reading import Rejected
 from argand.telemetry.committed import CommittedTotals
 
 MAP_ERROR_WINDOW = 1000  # readings
@@ -68,18 +66,14 @@ class ServiceStats:
 
     def count(self, output: Output) -> None:
         """Count what has been committed."""
-        outcomes = output.outcomes
+        tally = output.tally
         self.incidents += sum(alert.event == "opened" for alert in output.alerts)
         self.unwatched_readings += output.unwatched_readings
         self.late_readings += output.late_readings
         self.unknown_values += output.unknown_values.total()
         self.errors.update(notice.kind for notice in output.notices)
-        errors = [outcome.error for outcome in outcomes if type(outcome) is Result]
-        self.messages["mapped"] += len(errors)
-        if len(errors) < len(outcomes):
-            kinds = [outcome.kind for outcome in outcomes if isinstance(outcome, Rejected)]
-            self.errors.update(kinds)
-            self.messages.update(rejected=len(kinds), skipped=len(outcomes) - len(errors) - len(kinds))
-        if errors:
-            weight = min(1.0, len(errors) / min(self.messages["mapped"], MAP_ERROR_WINDOW))
-            self.map_error += weight * (sum(errors) / len(errors) - self.map_error)
+        self.errors.update(tally.rejected)
+        self.messages.update(tally.by_outcome())
+        if tally.mapped:
+            weight = min(1.0, tally.mapped / min(self.messages["mapped"], MAP_ERROR_WINDOW))
+            self.map_error += weight * (tally.error_sum / tally.mapped - self.map_error)

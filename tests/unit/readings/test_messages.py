@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from argand.engine import wire
-from argand.readings.formats.plain import read_plain
 from argand.readings.formats.standard import encode_reading
 from argand.readings.messages import MessageReader
 from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Reading, Rejected
@@ -126,19 +125,6 @@ def test_an_encoded_reading_reads_back_the_same(message):
     second = read(encode_reading(first))
     assert second.values.tobytes() == first.values.tobytes()
     assert (second.layout, second.id, second.key, second.ts) == (first.layout, first.id, first.key, first.ts)
-
-
-@given(messages | any_json, st.none() | st.binary(max_size=3))
-def test_the_short_cut_gives_what_the_long_way_gives(message, key):
-    record = FakeRecord(json.dumps(message).encode(), key)
-    if (quick := read_plain(record)) is not None:
-        assert quick == read(message, ReadingSettings(ignore=("no such field",)), key=key)
-
-
-def test_the_short_cut_is_taken():
-    for features in ([1, 2.5], {"a": 1, "b": 2.5}):
-        message = {"id": 3, "key": "p", "ts": "2026-03-02T08:00:00Z", "features": features}
-        assert read_plain(FakeRecord(json.dumps(message).encode())) == read(message, ReadingSettings(ignore=("z",)))
 
 
 @pytest.mark.parametrize("message", [b"junk", b'{"features": ["a"]}', b'[{"ts": "x", "a": 1}, {"features": [[]]}]'])

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+import numpy as np
+
+from argand.readings.columns import Readings, flattened, joined, taken
 from argand.readings.reading import Entry, Reading, Record
 
 ITEM_BYTES = 100  # An item of a batch counts as at least this much, which bounds the items in a step.
@@ -15,20 +18,21 @@ class Decoded:
 
     records: list[Record] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)  # how many entries each record has
-    entries: list[Entry] = field(default_factory=list)
+    entries: Sequence[Entry] = ()
     origins: list[Record] = field(default_factory=list)  # the input record that each entry came from
 
     def extend(self, more: "Decoded") -> None:
         self.records += more.records
         self.counts += more.counts
-        self.entries += more.entries
+        self.entries = joined([self.entries, more.entries])
         self.origins += more.origins
 
     def take(self, count: int) -> "Decoded":
         """Remove the first records, and return them."""
         end = sum(counts := self.counts[:count])
         first = Decoded(self.records[:count], counts, self.entries[:end], self.origins[:end])
-        del self.records[:count], self.counts[:count], self.entries[:end], self.origins[:end]
+        del self.records[:count], self.counts[:count], self.origins[:end]
+        self.entries = self.entries[end:]
         return first
 
     def has_one_entry_each(self) -> bool:
@@ -40,20 +44,24 @@ class Decoded:
         By its first reading, a parcel that spans a long time would go ahead of all the other readings of that time.
         """
         entries, origins = self.entries, self.origins
+        times_ms = (
+            entries.labels.ts
+            if isinstance(entries, Readings)
+            else [entry.ts if type(entry) is Reading else None for entry in entries]
+        )
         sizes = [len(record.value or b"") for record in self.records]
         if not self.has_one_entry_each():
             sizes = [max(size, ITEM_BYTES * count) for size, count in zip(sizes, self.counts, strict=True)]
             lasts = [
-                next((at for at in reversed(range(end - count, end)) if type(entries[at]) is Reading), None)
+                next((at for at in reversed(range(end - count, end)) if times_ms[at] is not None), None)
                 for end, count in zip(accumulate(self.counts), self.counts, strict=True)
             ]
-            entries = [None if at is None else entries[at] for at in lasts]
+            times_ms = [None if at is None else times_ms[at] for at in lasts]
             origins = [record if at is None else origins[at] for at, record in zip(lasts, self.records, strict=True)]
-        times_ms = [entry.ts if type(entry) is Reading else None for entry in entries]
         return times_ms, [origin.timestamp for origin in origins], sizes
 
 
-def interleave(parts: Sequence[Decoded], order: Sequence[int]) -> tuple[list[Record], list[Entry]]:
+def interleave(parts: Sequence[Decoded], order: Sequence[int]) -> tuple[list[Record], Sequence[Entry]]:
     """Return the origins and the entries. The `order` has the number of a part for each record, if there are several.
 
     In a replay a part may have lost records since, and then its last turns are passed over.
@@ -63,5 +71,7 @@ def interleave(parts: Sequence[Decoded], order: Sequence[int]) -> tuple[list[Rec
     if sum(len(part.records) for part in parts) != len(order) or not all(map(Decoded.has_one_entry_each, parts)):
         counts = [iter(part.counts) for part in parts]
         order = [number for number in order for _ in range(next(counts[number], 0))]
-    origins, entries = [iter(part.origins) for part in parts], [iter(part.entries) for part in parts]
-    return [next(origins[number]) for number in order], [next(entries[number]) for number in order]
+    # These are the places, among all the parts' entries laid end to end, of the entries in their order.
+    places = np.argsort(np.argsort(order, kind="stable")).tolist()
+    origins, entries = flattened(part.origins for part in parts), joined(part.entries for part in parts)
+    return taken(origins, places), taken(entries, places)

@@ -22,6 +22,7 @@ from argand.kafka.runtime.decoded import Decoded, interleave
 from argand.kafka.runtime.faults import Faults
 from argand.kafka.runtime.state_topic import Place
 from argand.kafka.runtime.topics import Topics
+from argand.readings.columns import Readings, joined
 from argand.readings.messages import MessageReader
 from argand.readings.reading import Entry, Reading, Record, Rejected
 
@@ -119,11 +120,11 @@ class RecordRouter:
 
     async def _read(
         self, records: Sequence[Record], skipped: Set[Place], enough: float
-    ) -> tuple[list[Record], list[Entry]]:
+    ) -> tuple[list[Record], Sequence[Entry]]:
         if skipped:
             records = [_forwarded(each, None) if _place(each) in skipped else each for each in records]
         without_schema, is_careful = await self._decoding.prepare(records), self._faults.is_careful
-        origins, entries = list[Record](), list[Entry]()
+        origins, parts = list[Record](), list[Sequence[Entry]]()
         for group in ([record] for record in records) if is_careful else [records]:
             rejected = self._faults.culprits.get(_place(group[0])) if is_careful else None
             try:
@@ -131,10 +132,10 @@ class RecordRouter:
             except Exception as error:
                 raise self._faults.blame(group, error) from error
             origins += read[0]
-            entries += read[1]
+            parts.append(read[1])
         if without_schema:
             self._without_schema |= set(map(_place, without_schema)).intersection(map(_place, origins))
-        return origins, entries
+        return origins, joined(parts)
 
     async def _map(self, origins: Sequence[Record], entries: Sequence[Entry], done: Processed) -> None:
         """A few new maps at a time, with a turn for the group's heartbeat between."""
@@ -153,10 +154,10 @@ class RecordRouter:
         done.output.outcomes = outcomes
 
     def _share_out(
-        self, origins: list[Record], entries: list[Entry], strays: defaultdict[int, list[Record]]
-    ) -> tuple[list[Record], list[Entry]]:
+        self, origins: list[Record], entries: Sequence[Entry], strays: defaultdict[int, list[Record]]
+    ) -> tuple[list[Record], Sequence[Entry]]:
         """Return this shard's. What has no home is settled by the shard that first reads it."""
-        if self._topics.inbox is None:
+        if self._topics.inbox is None or (isinstance(entries, Readings) and self._are_at_home(entries.labels.key)):
             return origins, entries
         own_origins, own_entries, room = [], [], self._inbox_room()
         for record, entry in zip(origins, entries, strict=True):
@@ -175,6 +176,9 @@ class RecordRouter:
                 own_origins.append(record)
                 own_entries.append(Rejected("too_large", reason, entry.source.item))
         return own_origins, own_entries
+
+    def _are_at_home(self, keys: list[str | None]) -> bool:
+        return all(key is not None and partition_for(key, self._topics.shards) == self._shard for key in set(keys))
 
     def _home(self, entry: Entry) -> int | None:
         if type(entry) is not Reading or entry.key is None:

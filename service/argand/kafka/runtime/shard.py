@@ -13,7 +13,6 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from argand.engine.results import Result
 from argand.kafka.decoding import Decoding
 from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, Admin, Bookmark, KeyAndValue, Partition, Writer
 from argand.kafka.runtime.command_handler import CommandHandler
@@ -238,7 +237,7 @@ class Shard:
         await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._bookmarks())
         self._committed = dict(self._offsets)
         if transaction.steps:
-            self._faults.note_progress(records, any(type(each) is Result for each in transaction.output.outcomes))
+            self._faults.note_progress(records, transaction.output.tally.mapped > 0)
 
         stats = self._service.stats
         stats.count(transaction.output)

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from argand.engine.output import Output
 from argand.engine.results import (
     MAX_ORIGINAL_BYTES,
-    Outcome,
     Result,
     encode,
     encode_each,
@@ -45,8 +45,7 @@ class Transaction:
         self.without_schema: list[Place] = []
         self.is_unproven = False  # it rejects a record that the code failed on, and has no result after that
         self.steps: list[Step] = []
-        self._outcomes: list[Outcome] = []
-        self.output = Output(self._outcomes)  # all that the engine gave out for this transaction
+        self.output = Output()  # This has the effects of all that the engine gave out for the transaction.
         self.record_times_ms = array("q")
         self.forwarded = self._bytes = 0
         # Parts of long replies, which mean nothing without the rest and so can be committed ahead.
@@ -55,7 +54,7 @@ class Transaction:
 
     @property
     def record_count(self) -> int:
-        return len(self._outcomes) + self.forwarded
+        return sum(self.output.tally.by_outcome().values()) + self.forwarded
 
     @property
     def is_full(self) -> bool:
@@ -67,8 +66,7 @@ class Transaction:
 
     def add(self, processed: Processed, router: RecordRouter) -> None:
         records, outcomes, last_rejected = processed.records, processed.output.outcomes, None
-        results = [outcome for outcome in outcomes if type(outcome) is Result]
-        if len(results) < len(outcomes):
+        if len(results := processed.output.results()) < len(outcomes):
             for record, outcome in zip(records, outcomes, strict=True):
                 if isinstance(outcome, Rejected):
                     self._reject(record, outcome, with_original=record is not last_rejected)
@@ -91,8 +89,7 @@ class Transaction:
         for topic, events in ((self._topics.alerts, output.alerts), (self._topics.modes, output.mode_changes)):
             keys = [None if event.key is None else event.key.encode() for event in events]
             self._send(topic.partition(self._shard), keys, encode_each(events))
-        self._outcomes += output.outcomes
-        self.output.add_effects(output)
+        self.output.add_effects(replace(output, mode_changes=[]))  # They are many, and nothing counts them.
 
     def add_reply(self, chunks: list[KeyAndValue]) -> None:
         self._send(self._topics.replies.partition(0), [chunks[0][0]], [chunks[0][1] or b""])

@@ -1,23 +1,24 @@
 """This module reads the start of a file twice: once to settle and check its plan, and then for its readings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from argand.readings.applying import Observer
 from argand.readings.checks import Sample
+from argand.readings.columns import LabelColumns, Readings
+from argand.readings.files.blocks import Block, Parts, Unpacker
 from argand.readings.files.dates import DateOrder, are_day_counts, compact_format, may_be_day_counts
 from argand.readings.files.errors import FileError, raising
-from argand.readings.files.held_rows import Row
 from argand.readings.files.lines import SAMPLE_LINES
 from argand.readings.files.settings import FileSettings
 from argand.readings.files.sorting import ExternalSort
 from argand.readings.mapping import FieldMapping
 from argand.readings.plan import Plan, argument
-from argand.readings.reading import Line, Rejected, quoted
+from argand.readings.reading import Entry, Line, Rejected, quoted
 from argand.readings.times import is_recent
 
-Records = Iterator[tuple[int, Any]]  # Each message or row of cells comes with its line.
+Records = Parts[int, Any]  # Each message or row of cells comes with its line.
 HELD_RECORD_BYTES = 1000
 
 
@@ -30,7 +31,7 @@ class Rows(NamedTuple):
 
 def checked(
     found: Rows, settings: FileSettings, observe: Observer | None, can_wait: bool, warnings: list[str] | None
-) -> tuple[FieldMapping, Iterator[Row]]:
+) -> tuple[FieldMapping, Parts[Line, Entry]]:
     """Return the reader and its rows, or raise `FileError`. A doubt goes into the `warnings` instead, if given."""
     can_wait |= found.arrived is None
     first, rest = _take(found.records, SAMPLE_LINES if can_wait else found.arrived or 0)
@@ -50,25 +51,33 @@ def checked(
     return mapping, _rows(mapping, chain(first, rest))
 
 
-def _rows(mapping: FieldMapping, records: Records) -> Iterator[Row]:
-    for number, record in records:
-        line = Line(number)
-        for entry in mapping.entries(record, line):
-            yield line, entry
+def _rows(mapping: FieldMapping, records: Records) -> Parts[Line, Entry]:
+    for part in records:
+        if isinstance(part, tuple):
+            line = Line(part[0])
+            for entry in mapping.entries(part[1], line):
+                yield line, entry
+            continue
+        lines = list(map(Line, part.lines))
+        found = mapping.entries_of_many(part.contents, LabelColumns.of(list(lines)))
+        if isinstance(found, Readings):
+            yield Block(lines, found)
+        else:
+            yield from ((line, entry) for line, entries in zip(lines, found, strict=True) for entry in entries)
 
 
 def _take(records: Records, count: int) -> tuple[list[tuple[int, Any]], Records]:
-    taken: list[tuple[int, Any]] = []
+    taken, singles = list[tuple[int, Any]](), Unpacker(records)
     try:
-        taken.extend(islice(records, count))
+        taken.extend(islice(singles, count))
     except FileError as error:
         return taken, raising(error)
-    return taken, records
+    return taken, singles.rest()
 
 
 def _try_out(reader: Callable[..., FieldMapping], settings: FileSettings, records: list[tuple[int, Any]]) -> Sample:
     sample = Sample(settings)
-    for line, entry in _rows(reader(settings, observe=sample.add_fields), iter(records)):
+    for line, entry in Unpacker(_rows(reader(settings, observe=sample.add_fields), iter(records))):
         sample.add_entry(line, entry)
     return sample
 

@@ -13,6 +13,7 @@ NumberedLine = tuple[int, str]
 CHUNK_BYTES = 256 * 1024
 MAX_LINE_LENGTH = 1024 * 1024
 SAMPLE_LINES = 1000
+BATCH_LINES = 2000
 SAMPLE_LENGTH = 1024 * 1024
 GZIP_MAGIC = b"\x1f\x8b"
 GZIP_FRAMING = 16 + zlib.MAX_WBITS
@@ -43,7 +44,13 @@ class Lines:
         return len(self.sample) > size
 
     def __iter__(self) -> Iterator[NumberedLine]:
-        return chain(self.sample, self._past_sample, chain.from_iterable(self._batches))
+        return chain.from_iterable(self.batches())
+
+    def batches(self) -> Iterator[list[NumberedLine]]:
+        """Yield the lines from the top, in batches that have each arrived as a whole."""
+        for batch in chain([self.sample, self._past_sample], self._batches):
+            for start in range(0, len(batch), BATCH_LINES):
+                yield batch[start : start + BATCH_LINES]
 
 
 def as_text(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:

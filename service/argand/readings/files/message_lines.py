@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from argand.readings.columns import apply_each
+from argand.readings.files.blocks import Block
 from argand.readings.files.lines import NumberedLine
 from argand.readings.formats.influx import decode_influx
 from argand.readings.messages import Decode
@@ -23,13 +25,11 @@ def is_influx(messages: Iterable[bytes]) -> bool:
     return sum(votes) * 2 > len(votes)
 
 
-def decoded(lines: Iterable[NumberedLine], decode: Decode) -> Iterator[tuple[int, Any]]:
-    """Each line's message, or its rejection."""
-    for number, text in lines:
-        try:
-            yield number, decode(text.removeprefix("\ufeff").encode())
-        except Rejected as rejected:
-            yield number, rejected
+def decoded(batches: Iterable[list[NumberedLine]], decode: Decode) -> Iterator[Block[int, Any]]:
+    """Yield each line's message, or its rejection."""
+    for batch in batches:
+        messages = apply_each(decode, set(), [text.removeprefix("\ufeff").encode() for _, text in batch])
+        yield Block([number for number, _ in batch], messages)
 
 
 def _is_point(message: bytes) -> bool:

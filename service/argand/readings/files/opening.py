@@ -4,11 +4,12 @@ import io
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import IO
 
 from argand.readings.applying import Observer
+from argand.readings.files.blocks import Parts, Unpacker
 from argand.readings.files.checking import Rows, checked
 from argand.readings.files.documents import document_messages, opens_document
 from argand.readings.files.errors import FileError
@@ -18,7 +19,8 @@ from argand.readings.files.message_lines import decoded, is_influx, is_json_line
 from argand.readings.files.notes import notes_on
 from argand.readings.files.order import Ordering, in_time_order, sampled, watched
 from argand.readings.files.settings import FileSettings
-from argand.readings.files.table import Table, table_rows
+from argand.readings.files.table import Table
+from argand.readings.files.table_rows import TableRows
 from argand.readings.files.workbook import WORKBOOK_STARTS, sheet_as_text
 from argand.readings.formats.influx import decode_influx
 from argand.readings.formats.json_text import decode_json
@@ -34,12 +36,17 @@ Spool = Callable[[Iterator[bytes]], IO[bytes]]
 
 @dataclass(frozen=True)
 class FileReadings:
-    """`rows` has an item for each data row or item of a batch. `notes` tells of those that have been taken."""
+    """There is a row for each data row or item of a batch. `notes` tells of those that have been taken."""
 
-    rows: Iterator[tuple[Line, Entry]]
+    parts: Parts[Line, Entry]
     describe: Callable[[], list[str]]
     remarks: list[str]
     ordering: Ordering = field(default_factory=Ordering)
+
+    @cached_property
+    def rows(self) -> Iterator[tuple[Line, Entry]]:
+        """These are the `parts` one row at a time."""
+        return Unpacker(self.parts)
 
     @property
     def notes(self) -> list[str]:
@@ -112,16 +119,18 @@ def _open_text(lines: Lines, settings: FileSettings, carry: str | None) -> Rows:
     problem, reader = FileError("the file is empty"), partial(FieldMapping, carry=carry)
     while lines.extend_sample():
         if settings.format != "influx" and is_json_lines(lines.sample):
-            return Rows(decoded(lines, decode_json), reader, len(lines.sample), ["Read as JSON Lines."])
+            return Rows(decoded(lines.batches(), decode_json), reader, len(lines.sample), ["Read as JSON Lines."])
         if settings.format == "influx" or is_influx(line.encode() for _, line in lines.sample[:INFLUX_SAMPLE_LINES]):
-            points, arrived = (line for line in lines if _is_point(line)), sum(map(_is_point, lines.sample))
+            points = (list(filter(_is_point, batch)) for batch in lines.batches())
+            arrived = sum(map(_is_point, lines.sample))
             return Rows(decoded(points, decode_influx), reader, arrived, ["Read as Influx line protocol."])
         try:
             head = find_head(lines.sample, settings)
         except NoRows as error:
             problem = error
         else:
-            return Rows(table_rows(head, lines), partial(Table, head, carry, head.notes), len(head.sample), head.notes)
+            records = TableRows(head).parts(lines.batches())
+            return Rows(records, partial(Table, head, carry, head.notes), len(head.sample), head.notes)
     raise problem
 
 

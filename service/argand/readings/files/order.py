@@ -1,16 +1,18 @@
 """This module puts a file in time order if it is grouped by machine or by sensor, or has its newest row first."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from argand.readings.files.blocks import Parts, Unpacker
 from argand.readings.files.errors import FileError, raising
 from argand.readings.files.held_rows import HeldRows, Row
 from argand.readings.files.survey import Arrangement, MachineSurvey, SensorSurvey
-from argand.readings.reading import Reading
+from argand.readings.reading import Entry, Line, Reading
 
 CHUNK_ROWS = 1000  # The survey is asked for its verdict after each chunk.
 REMEDY = "give them as a file, and not through a pipe, to have them sorted."
+
+Rows = Parts[Line, Entry]
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,9 @@ class Ordering:
     sorted_from: Arrangement | None = None
 
 
-def in_time_order(rows: Iterator[Row], notes: list[str]) -> tuple[Iterator[Row], Ordering]:
+def in_time_order(parts: Rows, notes: list[str]) -> tuple[Rows, Ordering]:
     """Hold rows back until they show that the file is in order, or else until it ends."""
-    held, survey, failure = HeldRows(), None, None
+    rows, held, survey, failure = Unpacker(parts), HeldRows(), None, None
     while True:
         chunk: list[Row] = []
         try:
@@ -37,32 +39,32 @@ def in_time_order(rows: Iterator[Row], notes: list[str]) -> tuple[Iterator[Row],
         if failure or not chunk:
             break
         if survey and survey.is_in_order():
-            return chain(held.as_they_came(), rows), Ordering()
+            return chain(held.as_they_came(), rows.rest()), Ordering()
     if arrangement := survey.finish() if survey else None:
         notes.append(f"Sorted by time, as its rows were {arrangement}.")
     ordered = held.by_time() if arrangement else held.as_they_came()
     return chain(ordered, raising(failure)), Ordering(held.count, arrangement)
 
 
-def sampled(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
+def sampled(parts: Rows, notes: list[str]) -> Rows:
     """Hand on a file's first rows at once, unless they have one sensor each and may make no vectors until sorted."""
-    for row in rows:
+    for row in (rows := Unpacker(parts)):
         if survey := _survey_for(row):
-            rows = chain([row], rows)
-            yield from in_time_order(rows, notes)[0] if isinstance(survey, SensorSurvey) else rows
+            parts = chain([row], rows.rest())
+            yield from in_time_order(parts, notes)[0] if isinstance(survey, SensorSurvey) else parts
             return
         yield row
 
 
-def watched(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
+def watched(parts: Rows, notes: list[str]) -> Rows:
     """Hand on each row at once, because a pipe may never end, and only warn where a file would be sorted."""
-    survey = None
+    rows, survey = Unpacker(parts), None
     for count, row in enumerate(rows, 1):
         yield row
         if survey := survey or _survey_for(row):
             survey.follow(*row)
             if count % CHUNK_ROWS == 0 and survey.is_in_order():
-                yield from rows
+                yield from rows.rest()
                 return
     if isinstance(survey, SensorSurvey) and survey.goes_back_at:
         notes.append(

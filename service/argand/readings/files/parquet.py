@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from itertools import compress
 from typing import IO, Any
 from uuid import UUID
 
@@ -12,13 +11,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import types
 
+from argand.readings.alike import ColumnarMessages
+from argand.readings.columns import Column, apply_distinct
+from argand.readings.files.blocks import Block
 from argand.readings.files.errors import FileError
 from argand.readings.reading import listed
 from argand.readings.times import EPOCH, FIRST_MS, LAST_MS
 
 BUFFER_BYTES = 64 * 1024  # for each column; with none, a whole row group is read at once
 BATCH_CELLS = 32 * 1024
-MAX_BATCH_ROWS = 1024
+MAX_BATCH_ROWS = 2048
 MICROSECONDS = pa.timestamp("us")
 
 Convert = Callable[[Any], Any]
@@ -38,9 +40,11 @@ class Parquet:
         if len(set(schema.names)) < len(schema.names):
             raise FileError(f"two columns have the same name: {listed(schema.names)}")
 
-    def messages(self) -> Iterator[tuple[int, Any]]:
+    def messages(self) -> Iterator[Block[int, Any]]:
         names, number = self._schema.names, 1
         rows_in_batch = max(1, min(MAX_BATCH_ROWS, BATCH_CELLS // max(1, self._file.metadata.num_columns)))
+        # A null is kept only where it is a number's, as in `_struct_converter`.
+        optional = frozenset(field.name for field in self._schema if not _is_number(field.type))
         batches = self._file.iter_batches(rows_in_batch, use_threads=False)
         while True:
             with _damage_told(number):
@@ -48,13 +52,8 @@ class Parquet:
                     return
                 plain = batch.cast(self._schema, safe=False).cast(self._counts)
                 columns = list(map(_values_in, plain.columns, self._schema.types))
-            rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-            for field, column in zip(self._schema, columns, strict=True):
-                if not _is_number(field.type):  # It is as in `_struct_converter`.
-                    for row in compress(rows, [value is None for value in column]):
-                        del row[field.name]
-            yield from enumerate(rows, number)
-            number += len(rows)
+            messages = ColumnarMessages(names, columns, optional)
+            yield Block(range(number, number := number + len(messages)), messages)
 
 
 @contextmanager
@@ -85,12 +84,14 @@ def _plain_type(kind: Any, moment: Any = MICROSECONDS) -> Any:
     return kind
 
 
-def _values_in(column: Any, kind: Any) -> list[Any]:
-    """Numbers that are all known need no conversion, and NumPy lists them far faster than Arrow does."""
+def _values_in(column: Any, kind: Any) -> Column:
+    """Numbers that are all known need no conversion."""
     is_plain = (types.is_integer(kind) or types.is_floating(kind)) and not column.null_count
     if is_plain and not np.isnan(numbers := np.from_dlpack(column)).any():
-        return list(numbers.tolist())
+        return numbers
     convert = _converter(kind)
+    if types.is_timestamp(kind):  # Many rows share a time.
+        return apply_distinct(convert, set(), column.to_pylist())
     return [None if value is None else convert(value) for value in column.to_pylist()]
 
 

@@ -22,27 +22,31 @@ def split_line(line: str, separator: str) -> list[str]:
     return _split_quoted([line.rstrip(SPACES)], separator) or _split_quoted([_PADDED_QUOTE.sub('"', line)], separator)
 
 
-def split_records(lines: Iterable[NumberedLine], separator: str) -> Iterator[NumberedRow]:
-    """A quoted cell may span lines, but a stray quote costs only its own."""
-    source = iter(lines)
-    ahead: deque[NumberedLine] = deque()
-    while numbered := ahead.popleft() if ahead else next(source, None):
-        number, line = numbered
+def split_records(
+    lines: Iterable[NumberedLine], separator: str, later: Iterable[list[NumberedLine]] = ()
+) -> Iterator[NumberedRow]:
+    """A quoted cell may span lines, but a stray quote costs only its own.
+
+    Where such a cell runs past the last line, batches of `later` lines are taken, and all of those are split too.
+    """
+    ahead, batches = deque(lines), iter(later)
+    while ahead:
+        number, line = ahead.popleft()
         cells = split_line(line, separator)
         if not cells and line.count('"') % 2:
-            cells = _split_spanning(line, ahead, source, separator)
+            cells = _split_spanning(line, ahead, batches, separator)
         yield number, cells
 
 
 def _split_spanning(
-    first: str, ahead: deque[NumberedLine], source: Iterator[NumberedLine], separator: str
+    first: str, ahead: deque[NumberedLine], later: Iterator[list[NumberedLine]], separator: str
 ) -> list[str]:
     lines = [first]
     for taken in range(MAX_LINES_IN_RECORD - 1):
         if taken == len(ahead):
-            if (following := next(source, None)) is None:
+            if (following := next(filter(None, later), None)) is None:
                 break
-            ahead.append(following)
+            ahead += following
         lines.append(ahead[taken][1])
         if '"' in lines[-1] and (cells := _split_quoted(lines, separator)):
             for _ in lines[1:]:

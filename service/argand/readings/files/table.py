@@ -1,57 +1,26 @@
 """This module reads a table's rows by the plan that a message with its columns would get."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from argand.readings.applying import Labels, Observer
+from argand.readings.applying import Observer
+from argand.readings.columns import LabelColumns, Readings, apply_distinct, as_objects
 from argand.readings.fields import Field, Kind, judge_for, kind_of_text
 from argand.readings.files.dates import compact_format
 from argand.readings.files.errors import FileError
-from argand.readings.files.head import ANNOTATIONS, Head, fit, is_blank, is_header
-from argand.readings.files.lines import NumberedLine
+from argand.readings.files.head import Head
 from argand.readings.files.notes import notes_on, options_given
-from argand.readings.files.numbers import NumberReader, is_number, is_text, is_unknown, meanings
-from argand.readings.files.records import split_records
+from argand.readings.files.numbers import NumberReader, is_number, is_unknown, meanings
+from argand.readings.files.regular_lines import RegularLines
 from argand.readings.files.settings import FileSettings
 from argand.readings.formats.envelopes import FLAT
+from argand.readings.labels import Labels
 from argand.readings.mapping import FieldMapping
 from argand.readings.plan import Plan, decide
 from argand.readings.reading import Entry, Rejected, Source, listed, quoted
 
-TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum", "Average", "Mean"})
 SURE_AFTER_ROWS = 10
-
-
-def table_rows(head: Head, lines: Iterable[NumberedLine]) -> Iterator[tuple[int, list[str] | Rejected]]:
-    """Yield each row's line with a cell for each column, or with the reason why it is no row of this table."""
-    width, own_names = len(head.names), [name for name in head.names if name]
-    first_cells, last_line, other_table = {cells[0] for _, cells in head.sample[:-1]}, head.first_line, 0
-    names, odd_cells = set(own_names), {"", *TOTALS, *own_names}
-    body = (line for line in lines if line[0] >= head.first_line and not line[1].startswith(ANNOTATIONS))
-    for line, cells in split_records(body, head.separator):
-        follows_gap, last_line = line > last_line + 1, line
-        is_usual = len(cells) == width and cells[0].strip() not in odd_cells and cells[-1].strip() not in names
-        if is_usual and not (follows_gap or other_table):
-            yield line, cells
-        elif is_blank(cells):
-            last_line = 0
-        elif own_names and _names_in(cells) == own_names:  # Files have been joined end to end.
-            other_table = 0
-        elif other_table := other_table or line * ((follows_gap or not names.isdisjoint(cells)) and is_header(cells)):
-            yield line, Rejected("malformed", f"it belongs to another table, which begins on line {other_table}")
-        elif not cells:
-            yield line, Rejected("malformed", "a quoted cell is not closed, or is too long")
-        elif not (fitted := fit(cells, width)):
-            yield line, Rejected("malformed", f"the row has {len(cells)} cell(s), but the table has {width} column(s)")
-        elif cells[0] in TOTALS and cells[0] not in first_cells and not any(map(is_text, cells[1:])):
-            yield line, Rejected("bad_field", f"{quoted(cells[0])} sums up other rows and is not a reading")
-        else:
-            yield line, fitted
-
-
-def _names_in(cells: list[str]) -> list[str]:
-    return [name for cell in cells if (name := cell.strip().strip('\ufeff"'))]
 
 
 class Table(FieldMapping):
@@ -77,10 +46,11 @@ class Table(FieldMapping):
         self._check(carry)
         self._numbers = NumberReader(settings.decimal, head.separator)
         self._numbers.settle((line, row[slot.place]) for line, row in head.sample for slot in plan.features)
-        self._labels_at = [
-            slot.place for slot in plan.slots if slot.role in ("key", "id", "sensor") or slot is plan.carried
-        ]
-        self._words_at = [slot.place for slot in plan.slots if slot.role in ("time", "quality")]
+        self._tidiers = {
+            slot.place: _as_word if slot.role in ("time", "quality") else _as_label
+            for slot in plan.slots
+            if slot.role in ("key", "id", "sensor", "time", "quality") or slot is plan.carried
+        }
         self._perhaps_numeric = [
             slot for slot in plan.slots if slot.reason == "text" and len(head.sample) < SURE_AFTER_ROWS
         ]
@@ -89,11 +59,9 @@ class Table(FieldMapping):
         plan, cells = self._plan, message
         if plan.packed or type(cells) is not list:
             return super().entries(dict(zip(self._names, cells, strict=True)) if type(cells) is list else cells, source)
-        values = cells.copy() if self._labels_at or self._words_at else cells
-        for place in self._labels_at:
-            values[place] = cells[place].strip() or None
-        for place in self._words_at:
-            values[place] = None if is_unknown(cells[place]) else cells[place].strip()
+        values = cells.copy() if self._tidiers else cells
+        for place, tidy in self._tidiers.items():
+            values[place] = tidy(cells[place])
         if self._perhaps_numeric:
             self._warn_of_numbers(cells, source)
         try:
@@ -104,6 +72,27 @@ class Table(FieldMapping):
             return [self.applier.reading(plan, values, Labels(source), features)]
         except Rejected as rejected:
             return [rejected.detached()]
+
+    def entries_of_many(self, messages: Sequence[Any], outer: LabelColumns) -> Readings | list[list[Entry]]:
+        odd = set[int]()
+        readings = self._read_columns(messages, outer, odd) if isinstance(messages, RegularLines) else None
+        if readings is None:
+            return list(map(self.entries, messages, outer.source))
+        if not odd:
+            return readings
+        return [self.entries(messages[row], each.source) if row in odd else [each] for row, each in enumerate(readings)]
+
+    def _read_columns(self, lines: RegularLines, outer: LabelColumns, odd: set[int]) -> Readings | None:
+        plan, numbers_at = self._plan, [slot.place for slot in self._plan.features]
+        if self._perhaps_numeric or not (
+            self.applier.suits_columns(plan) and self._tidiers.keys().isdisjoint(numbers_at)
+        ):
+            return None
+        if (found := lines.columns(numbers_at, list(self._tidiers), self._numbers.decimal)) is None:
+            return None
+        found |= {at: apply_distinct(tidy, odd, as_objects(found[at])) for at, tidy in self._tidiers.items()}
+        columns = [found.get(place, ()) for place in range(len(self._names))]
+        return self.applier.readings(plan, columns, plan.pick(columns), outer, odd)
 
     def _check(self, carry: str | None) -> None:
         plan, settings, columns = self._plan, self.settings, f"the columns are {listed(self._names)}"
@@ -151,6 +140,14 @@ class Table(FieldMapping):
             self._perhaps_numeric.remove(slot)
             if not any(quoted(slot.name) in note for note in self._notes):
                 self._notes.append(f"Warning: {quoted(slot.name)} was left out as text, but has a number on {source}.")
+
+
+def _as_label(cell: str) -> str | None:
+    return cell.strip() or None
+
+
+def _as_word(cell: str) -> str | None:
+    return None if is_unknown(cell) else cell.strip()
 
 
 def _distinct(given: list[str]) -> list[str]:

@@ -39,6 +39,11 @@ def packed_in(field: str) -> Envelope:
     return Envelope(f"{field}.", (f"{field}.",))
 
 
+def is_told_by_shape(message: dict[str, Any], envelope: Envelope) -> bool:
+    """Say whether every message with the same outline has this envelope too, and needs no opening."""
+    return envelope in (STANDARD, TELEGRAF) or _SIGNS.isdisjoint(message)
+
+
 def open_envelope(message: dict[str, Any]) -> tuple[dict[str, Any] | None, Envelope]:
     """Return the message without its schema, or None if it only says that a row was deleted."""
     if _SIGNS.isdisjoint(message):

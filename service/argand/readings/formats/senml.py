@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from argand.readings.applying import label
+from argand.readings.labels import label
 from argand.readings.reading import Rejected, quoted
 from argand.readings.times import epoch_ms
 from argand.readings.updates import Sample, Update

@@ -10,8 +10,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from argand.readings.applying import label
 from argand.readings.fields import MAX_DEPTH
+from argand.readings.labels import label
 from argand.readings.names import TYPED_VALUES, bare
 from argand.readings.reading import Rejected, Report, quoted
 from argand.readings.times import time_or_none

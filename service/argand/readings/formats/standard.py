@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from argand.readings.applying import Labels, label
+from argand.readings.labels import Labels, label
 from argand.readings.reading import Entry, Reading, Rejected, Report
 from argand.readings.times import epoch_ms
 from argand.readings.updates import Sample, rounds_of

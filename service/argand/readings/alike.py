@@ -1,0 +1,121 @@
+"""This module takes many messages apart at once, by the outline of one of them.
+
+It works on a column at a time, and decides nothing. It only finds out which messages have that outline, and so that
+plan. The others are called odd, and are read by themselves.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, overload
+
+import numpy as np
+
+from argand.readings.columns import Column, as_objects, flattened, taken
+from argand.readings.fields import NUMBERS, Kind, Outline, as_scalar, kind_of_member
+
+
+class ColumnarMessages(Sequence[dict[str, Any]]):
+    """These messages came as columns, as Parquet's do. A message lacks each `optional` field that is null."""
+
+    def __init__(self, names: Sequence[str], columns: list[Column], optional: frozenset[str]) -> None:
+        self.names, self.columns, self.optional = tuple(names), columns, optional
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for row in zip(*map(as_objects, self.columns), strict=True):
+            message = dict(zip(self.names, row, strict=True))
+            for name in self.optional:
+                if message[name] is None:
+                    del message[name]
+            yield message
+
+    @overload
+    def __getitem__(self, rows: int) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, rows: slice) -> "ColumnarMessages": ...
+    def __getitem__(self, rows: int | slice) -> "dict[str, Any] | ColumnarMessages":
+        if isinstance(rows, slice):
+            return ColumnarMessages(self.names, [taken(column, rows) for column in self.columns], self.optional)
+        return next(iter(self[rows : rows + 1 or None]))
+
+
+class ColumnWalk:
+    """It does for many messages what `Walk` does for one, and has a column in the place of each value."""
+
+    def __init__(self, example: int, time_format: str | None) -> None:
+        """The message in the row `example` is the one that has given the outline."""
+        self.columns: list[Column] = []
+        self.odd: set[int] = set()
+        self._example, self._kind_of = example, partial(kind_of_member, time_format=time_format)
+
+    def follow(self, nodes: Sequence[Any], outline: Outline, whole: str | None = None) -> None:
+        """The member named `whole` holds features, whose kinds are no part of the outline."""
+        names, start, *others = outline
+        kinds = dict(zip(others[::2], others[1::2], strict=True))
+        members = self._members(nodes, names)
+        self.columns += members
+        for place, column in enumerate(members, start):
+            kind = kinds.get(place, "number")
+            if kind == "vector":
+                continue
+            if type(kind) is not tuple:
+                if kind != "number" or not _are_numbers(column):
+                    self.expect(column, self._kind_of, kind)
+            elif whole and whole == names[place - start]:
+                self.columns += self._members(as_objects(column), kind[0])
+            else:
+                if kind[0] and type(kind[0]) is tuple and "scale" in kind[0]:
+                    self.expect(column, lambda node: type(node) is dict and as_scalar(node) is node, True)
+                self.follow(as_objects(column), kind)
+
+    def expect(self, column: Column, judge: Callable[[Any], Kind | bool | None], verdict: Kind | bool) -> None:
+        """Mark as odd each row whose value gets another verdict."""
+        values = as_objects(column)
+        distinct = set(values) if set(map(type, values)) in ({str}, {int}) else values
+        if list(map(judge, distinct)).count(verdict) < len(distinct):
+            self.odd.update(row for row, value in enumerate(values) if judge(value) != verdict)
+
+    def mask_odd_rows(self) -> None:
+        """Give the odd rows the example's values, so that all of a column is of the kind that its readers expect."""
+        for place, column in enumerate(self.columns if self.odd else ()):
+            if not isinstance(column, np.ndarray):
+                self.columns[place] = masked = list(column)
+                for row in self.odd:
+                    masked[row] = column[self._example]
+
+    def lists_in(self, column: Column) -> list[Column]:
+        """Take apart lists that are as long as the example's."""
+        lists = as_objects(column)
+        return self._members(lists, len(lists[self._example]))
+
+    def _members(self, nodes: Sequence[Any], names: tuple[str, ...] | int) -> list[Column]:
+        """Return a column for each member of objects that have these names, or of lists that have this length."""
+        if isinstance(nodes, ColumnarMessages) and nodes.names == names:
+            for name, column in zip(nodes.names, nodes.columns, strict=True):
+                if name in nodes.optional:
+                    self.odd.update(row for row, value in enumerate(column) if value is None)
+            return list(nodes.columns)
+        kind, describe = (list, len) if isinstance(names, int) else (dict, tuple)
+        nodes = list(nodes)
+        if set(map(type, nodes)) != {kind} or list(map(describe, nodes)).count(names) < len(nodes):
+            for row, node in enumerate(nodes):
+                if type(node) is not kind or describe(node) != names:
+                    self.odd.add(row)
+                    nodes[row] = _blank(names)
+        cells = flattened(nodes if kind is list else map(dict.values, nodes))
+        width = len(cells) // len(nodes)
+        return [cells[place::width] for place in range(width)]
+
+
+def _blank(names: tuple[str, ...] | int) -> Any:
+    """Return a stand-in for an odd node, so that the columns stay in step."""
+    return [0.0] * names if isinstance(names, int) else dict.fromkeys(names, 0.0)
+
+
+def _are_numbers(column: Column) -> bool:
+    with suppress(TypeError, OverflowError):  # Adding is the quickest way to tell, unless there are nulls.
+        return isinstance(column, np.ndarray) or type(sum(column)) in NUMBERS
+    return NUMBERS.issuperset(map(type, column))

@@ -1,0 +1,95 @@
+"""Most of a table's lines are regular: each is one row, with one cell for each column. Arrow parses many at once."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import Any, overload
+
+import numpy as np
+
+from argand.readings.columns import Column
+from argand.readings.files.numbers import UNKNOWN
+from argand.readings.files.records import SPACES, split_line
+
+FEWEST_LINES = 128  # Arrow has a cost for each column, which fewer lines do not repay.
+NULLS = sorted({spelling for word in UNKNOWN for spelling in (word, word.upper(), word.title())})
+DECIMAL_MARKS = {"point": ".", "comma": ",", None: "\x01"}  # Until the file has shown its mark, neither is read.
+
+
+class RegularLines(Sequence[list[str]]):
+    """Each item is the cells of one line."""
+
+    def __init__(self, texts: Sequence[str], separator: str, width: int) -> None:
+        self._texts, self._separator, self._width = texts, separator, width
+
+    @classmethod
+    def of(cls, texts: Sequence[str], separator: str, width: int) -> "RegularLines | None":
+        """Return None unless the lines are many, and every quote is at one end of a cell that holds no separator."""
+        if (
+            len(texts) < FEWEST_LINES
+            or separator == SPACES
+            or set(map(str.count, texts, repeat(separator))) != {width - 1}
+        ):
+            return None
+        if quotes := (text := "\n".join(texts)).count('"'):
+            ends = re.escape(separator) + "\n"
+            if 2 * len(re.findall(f'"(?<![^{ends}]")[^"{ends}]*"(?![^{ends}])', text)) != quotes:
+                return None
+        return cls(texts, separator, width)
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return map(split_line, self._texts, repeat(self._separator))
+
+    @overload
+    def __getitem__(self, rows: int) -> list[str]: ...
+    @overload
+    def __getitem__(self, rows: slice) -> "RegularLines": ...
+    def __getitem__(self, rows: int | slice) -> "list[str] | RegularLines":
+        if isinstance(rows, slice):
+            return RegularLines(self._texts[rows], self._separator, self._width)
+        return split_line(self._texts[rows], self._separator)
+
+    def end_cells(self) -> tuple[set[str], set[str]]:
+        """Return the distinct first cells and the distinct last ones."""
+        firsts = {text.partition(self._separator)[0] for text in self._texts}
+        lasts = {text.rpartition(self._separator)[2] for text in self._texts}
+        return {cell.strip('"').strip() for cell in firsts}, {cell.strip('"').strip() for cell in lasts}
+
+    def columns(self, numbers_at: list[int], texts_at: list[int], decimal: str | None) -> dict[int, Column] | None:
+        """Return some columns by their places, or None if a cell that should be a number is not a plain one."""
+        import pyarrow as pa  # It is slow to load, and a short file does without it.
+        from pyarrow import csv
+
+        kinds = dict.fromkeys(map(str, numbers_at), pa.float64()) | dict.fromkeys(map(str, texts_at), pa.string())
+        data, names = "\n".join(self._texts).encode(), list(map(str, range(self._width)))
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(b"\n" + data),  # Arrow would drop a byte order mark at the very start.
+                csv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
+                csv.ParseOptions(delimiter=self._separator),
+                csv.ConvertOptions(
+                    column_types=kinds,
+                    include_columns=list(kinds),
+                    null_values=NULLS,
+                    decimal_point=DECIMAL_MARKS[decimal],
+                ),
+                pa.system_memory_pool(),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns: dict[int, Column] = {place: table[str(place)].to_pylist() for place in texts_at}
+        return columns | {place: _floats(table[str(place)].combine_chunks()) for place in numbers_at}
+
+
+def _floats(column: Any) -> Column:
+    """Arrow's own conversion to NumPy would load pandas, wherever that is installed."""
+    validity, cells = column.buffers()
+    numbers = np.frombuffer(cells, np.float64, len(column))
+    if not column.null_count:
+        return numbers
+    return np.where(
+        np.unpackbits(np.frombuffer(validity, np.uint8), count=len(column), bitorder="little"), numbers, np.nan
+    )
