@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from argand.engine.output import Output
+from argand.engine.result_columns import ERROR_DECIMALS
 from argand.engine.view import EngineView, MapView
 from argand.model.novelty.verdicts import WARMING
 from argand.model.settings import ModelSettings
@@ -85,7 +86,7 @@ class Summariser:
             input_topic=self._origin.input_topic,
             next_within_ms=1000 * (wait_s + self._origin.commit_interval_s),
             messages=dict(self._messages),
-            error=float(self._error_sum / mapped) if mapped else None,
+            error=round(self._error_sum / mapped, ERROR_DECIMALS) if mapped else None,
             patience_ms=float(patience_ms) if math.isfinite(patience_ms) else None,
             blocks=[block for _, block in blocks],
             points=points,
