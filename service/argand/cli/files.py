@@ -13,6 +13,7 @@ from typing import IO, Any, BinaryIO
 import click
 
 from argand.readings.applying import Observer
+from argand.readings.columns import flattened, joined
 from argand.readings.files.blocks import Block
 from argand.readings.files.errors import FileError
 from argand.readings.files.opening import PARQUET_START, FileReadings, open_readings
@@ -22,7 +23,7 @@ from argand.readings.reading import Entry, Line, Rejected
 
 BUFFER_BYTES = 256 * 1024
 LONG_FILE_BYTES = 1024 * 1024
-MAX_BATCH_ROWS = 5000
+MAX_SINGLE_ROWS = 5000
 
 Row = tuple[Line, Entry]
 Rows = Block[Line, Entry]
@@ -36,25 +37,20 @@ def read_in_batches(
     carry: str | None = None,
     observe: Observer | None = None,
     on_open: Callable[[Ordering], None] = lambda _: None,
+    fewest_rows: Callable[[], int] = lambda: 0,
 ) -> list[str]:
     """Hand over all the rows read so far before each wait for more. Return the notes for the summary.
 
-    Before the first rows, `on_open` is told whether they have been sorted.
+    Before the first rows, `on_open` is told whether they have been sorted. A regular file never has to be waited for,
+    so its batches have at least `fewest_rows`.
     """
-    batch: list[Row] = []
-
-    def flush() -> None:
-        rows = batch.copy()
-        batch.clear()
-        if rows:
-            handle(Block([line for line, _ in rows], [entry for _, entry in rows]))
-
     status = os.fstat(file.fileno())
+    batcher = _Batcher(handle, fewest_rows if stat.S_ISREG(status.st_mode) else lambda: 0)
     is_long = stat.S_ISREG(status.st_mode) and status.st_size > LONG_FILE_BYTES
     is_hidden = not (show_progress and is_long and sys.stderr.isatty())
     progress: Callable[..., Any] = partial(click.progressbar, file=sys.stderr, hidden=is_hidden)
     with ExitStack() as bars:
-        source = _Watched(file, flush, bars.enter_context(progress(length=status.st_size)).update)
+        source = _Watched(file, batcher.offer, bars.enter_context(progress(length=status.st_size)).update)
         try:
             with opened_file(file, settings, carry, observe, source) as opened:
                 on_open(opened.ordering)
@@ -63,16 +59,46 @@ def read_in_batches(
                     bars.close()
                     parts = bars.enter_context(progress(opened.rows, length=count, update_min_steps=count // 100))
                 for part in parts:
-                    if isinstance(part, tuple):
-                        batch.append(part)
-                        if len(batch) == MAX_BATCH_ROWS:
-                            flush()
-                    else:
-                        flush()
-                        handle(part)
+                    batcher.add(part)
         finally:
-            flush()
+            batcher.flush()
     return opened.notes
+
+
+class _Batcher:
+    """It gathers single rows and blocks, in their order."""
+
+    def __init__(self, handle: Callable[[Rows], None], fewest_rows: Callable[[], int]) -> None:
+        self._handle, self._fewest_rows = handle, fewest_rows
+        self._blocks: list[Rows] = []
+        self._singles: list[Row] = []  # These come after the blocks.
+
+    def add(self, part: Row | Rows) -> None:
+        if isinstance(part, tuple):
+            self._singles.append(part)
+            if len(self._singles) == MAX_SINGLE_ROWS:
+                self.offer()
+        else:
+            self.offer()
+            self._blocks.append(part)
+            self.offer()
+
+    def offer(self) -> None:
+        """Hand the rows over, if they are enough."""
+        self._gather_singles()
+        if sum(len(block.lines) for block in self._blocks) >= self._fewest_rows():
+            self.flush()
+
+    def flush(self) -> None:
+        self._gather_singles()
+        blocks, self._blocks = self._blocks, []
+        if blocks:
+            self._handle(Block(flattened(each.lines for each in blocks), joined(each.contents for each in blocks)))
+
+    def _gather_singles(self) -> None:
+        rows, self._singles = self._singles, []
+        if rows:
+            self._blocks.append(Block([line for line, _ in rows], [entry for _, entry in rows]))
 
 
 @contextmanager

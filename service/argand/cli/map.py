@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -26,7 +26,7 @@ from argand.engine.compiling import compile_kernels
 from argand.engine.engine import Engine
 from argand.engine.notices import EVENTS, Notice
 from argand.engine.results import Result
-from argand.engine.settings import EngineSettings
+from argand.engine.settings import READINGS_A_MAP, EngineSettings
 from argand.engine.state.snapshot import CheckpointError
 from argand.model.settings import ModelSettings, duration_ms
 from argand.page.store.database import Database
@@ -168,7 +168,9 @@ def command(
             account.begin()
         has_bar = not sys.stdout.isatty()  # Results that go to the same terminal would tear the bar.
         try:
-            notes = read_in_batches(file, fields, map_rows, has_bar, settings.carried, sample.add_fields, printer.begin)
+            notes = read_in_batches(
+                file, fields, map_rows, has_bar, settings.carried, sample.add_fields, printer.begin, _batch_rows(engine)
+            )
             print_held()
         finally:  # Whatever has been learned is printed, even if a stop signal comes just before the line above.
             print_held()
@@ -218,6 +220,10 @@ def command(
             )
 
 
+def _batch_rows(engine: Engine) -> Callable[[], int]:
+    return lambda: READINGS_A_MAP * engine.view.atlas_count
+
+
 def _without_filled_outages(notices: list[Notice], outcomes: Sequence[object]) -> list[Notice]:
     """A gap that late rows fill was no outage. Its rows were only further down in the file."""
     late = [each.ts for each in outcomes if isinstance(each, Result) and each.late and each.ts is not None]
@@ -251,7 +257,7 @@ def _learn_early_passes(
 
     for number in range(1, settings.passes):
         errors.clear()
-        read_in_batches(file, fields, learn, carry=settings.carried)
+        read_in_batches(file, fields, learn, carry=settings.carried, fewest_rows=_batch_rows(engine))
         file.seek(start)
         engine.rewind()
         click.echo(f"Pass {number}: error {sum(errors):.6g}", err=True)

@@ -4,26 +4,31 @@ import math
 from array import array
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.readings.batch import Batch, rows_by_group
+from argand.readings.batch import Batch
 from argand.readings.names import natural_order
 from argand.readings.reading import Layout, Rejected, quoted
+
+ABSENT, ZERO = -1, -2  # These are the origins of an unknown value, and of a real value's imaginary part.
 
 
 @lru_cache(maxsize=256)
 def origins(given: Layout, wanted: Layout) -> tuple[int, ...]:
-    """For each real column that is wanted, its index among those given. −1 is an absent one, and −2 a zero."""
+    """Return the index among the given real columns of each that is wanted."""
     if given.names is None or wanted.names is None:
         if given.names != wanted.names or given.count != wanted.count:
             raise mismatch(given, wanted)
         places = list(range(wanted.count))
     else:
-        place_of = {name: place for place, name in enumerate(given.names)}
-        places = [place_of.get(name, -1) for name in wanted.names]
-    parts = [(-1, -1) if p < 0 else (2 * p, 2 * p + 1) if given.is_complex else (p, -2) for p in places]
+        place_of = dict(zip(given.names, range(given.count), strict=True))
+        places = list(map(place_of.get, wanted.names, repeat(ABSENT)))
+    if not (given.is_complex or wanted.is_complex):
+        return tuple(places)
+    parts = [(p, p) if p == ABSENT else (2 * p, 2 * p + 1) if given.is_complex else (p, ZERO) for p in places]
     return tuple(part for both in parts for part in both[: 1 + wanted.is_complex])
 
 
@@ -36,7 +41,7 @@ def are_alike(given: Layout, wanted: Layout) -> bool:
 
 def is_reordered(given: Layout, wanted: Layout) -> bool:
     """Whether they differ in their order at most."""
-    return given is wanted or (given.is_complex == wanted.is_complex and are_alike(given, wanted))
+    return given is wanted or (given.width == wanted.width and are_alike(given, wanted))
 
 
 def in_order(layout: Layout) -> Layout:
@@ -61,22 +66,15 @@ def conform(values: Sequence[float], given: Layout, wanted: Layout) -> "array[fl
 
 def table_of(batch: Batch, wanted: Layout) -> NDArray[np.float64]:
     """Return a row for each reading, with its values arranged as `conform` arranges them."""
-    if given := batch.sole_layout():
-        return _arranged(batch.table(given), given, wanted)
-    table = np.empty((len(batch), wanted.width))
-    for layout, rows in rows_by_group(batch.layouts.tolist()).items():
-        table[rows] = _arranged(batch.take(rows).table(layout), layout, wanted)
-    return table
-
-
-def _arranged(table: NDArray[np.float64], given: Layout, wanted: Layout) -> NDArray[np.float64]:
-    if given is wanted:
-        return table
-    if is_reordered(given, wanted):
-        return table.take(origins(given, wanted), axis=1)
-    table = np.hstack([table, np.full((len(table), 2), (0.0, math.nan))]).take(origins(given, wanted), axis=1)
-    if wanted.is_complex and not given.is_complex:
-        table[:, 1::2] = np.where(np.isnan(table[:, ::2]), math.nan, 0.0)
+    if (given := batch.sole_layout()) and is_reordered(given, wanted):
+        table = batch.table(given)
+        return table if given is wanted else table.take(origins(given, wanted), axis=1)
+    numbers: dict[Layout, int] = {}
+    own_numbers = [numbers.setdefault(layout, len(numbers)) for layout in batch.layouts.tolist()]
+    places = np.array([origins(layout, wanted) for layout in numbers])[own_numbers]
+    table = np.where(places == ABSENT, math.nan, batch.cells[batch.starts[:, None] + places.clip(0)])
+    if wanted.is_complex:
+        table[:, 1::2] = np.where(places[:, 1::2] == ZERO, 0.0 * table[:, ::2] + 0.0, table[:, 1::2])
     return table
 
 

@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 WHOLE_TOPIC = ""  # the name of the one map, where maps are not named after keys
+# A call on a map costs as much as a dozen readings, so with many maps a batch should have this many for each.
+READINGS_A_MAP = 16
 
 
 class EngineSettings(BaseModel):

@@ -9,7 +9,6 @@ import asyncio
 import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -53,8 +52,8 @@ class Registry:
 
         A schema never changes, so it is kept. One that was not given is asked for again, since it may yet be.
         """
-        framed = _with_schema_ids(records)
-        wanted = dict.fromkeys(number for _, number in framed)
+        numbers = list(map(_schema_id_of, records))
+        wanted = {number: None for number in dict.fromkeys(numbers) if number is not None}
         if len(self._schemas) > MAX_CACHED_SCHEMAS:
             self._schemas = {number: self._schemas[number] for number in wanted.keys() & self._schemas.keys()}
             self._retry_at_s = {number: self._retry_at_s[number] for number in wanted.keys() & self._retry_at_s.keys()}
@@ -62,7 +61,9 @@ class Registry:
         if missing := [n for n in wanted if n not in self._schemas or self._retry_at_s.get(n, math.inf) <= now_s]:
             async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(DEADLINE_S)) as client:
                 await self._fetch_or_reject(client, missing)
-        return [record for record, number in framed if number in self._retry_at_s] if self._retry_at_s else []
+        if not self._retry_at_s:
+            return []
+        return [record for record, number in zip(records, numbers, strict=True) if number in self._retry_at_s]
 
     async def _fetch_or_reject(self, client: aiohttp.ClientSession, numbers: Iterable[SchemaId]) -> None:
         began_s = time.monotonic()
@@ -126,10 +127,8 @@ class Registry:
             raise error from None
 
 
-def _with_schema_ids(records: Sequence[Record]) -> list[tuple[Record, SchemaId]]:
-    framed = []
-    for record in records:
-        if record.value is not None:
-            with suppress(Rejected):  # decoding it will say why
-                framed.append((record, schema_id(message_of(record))))
-    return framed
+def _schema_id_of(record: Record) -> SchemaId | None:
+    try:
+        return None if record.value is None else schema_id(message_of(record))
+    except Rejected:  # Decoding it will say why.
+        return None

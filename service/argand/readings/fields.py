@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from argand.readings.formats import debezium
 from argand.readings.names import TIME_NAMES, bare, may_be_time
@@ -42,7 +44,7 @@ _ISO_START = re.compile(r"\d{4}-[\dW]|\d{8}T\d")
 _PACKED = re.compile(r'\s*(\[\s*)?\{\s*"|eyJ[A-Za-z0-9+/]{5,}={0,2}$')
 
 
-class Field(NamedTuple):
+class Field(Struct, frozen=True, gc=False):
     parts: tuple[str, ...]
     kind: Kind
     place: int  # This is where its value is among the record's.

@@ -12,6 +12,8 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from argand.model.settings import MAX_FEATURES
 from argand.readings import names
 from argand.readings.fields import Field, Kind
@@ -35,8 +37,7 @@ _IN_OPC_UA_OBJECT = re.compile(r"(?i:value(\.(value|body))+|status_?(code)?\.(co
 _QUALITY_BESIDE = re.compile(r"(?i:(.+\.)(quality|status(?:_?code)?)(\.code|\.symbol)?)")
 
 
-@dataclass(slots=True, eq=False)
-class Slot:
+class Slot(Struct, eq=False, gc=False):
     """This is a field with its place among a record's values, and the use that is made of it."""
 
     place: int
@@ -88,9 +89,8 @@ def decide(
     fields: Iterable[Field], envelope: Envelope, settings: ReadingSettings, carry: str | None, unused: Mapping[str, str]
 ) -> Plan:
     """The field `carry` comes with each reading as text. Like those that are `unused`, it is no feature."""
-    planner = _Planner(
-        [Slot(place, kind, *_located(parts, envelope)) for parts, kind, place in fields], envelope, settings
-    )
+    slots = [Slot(each.place, each.kind, *_located(each.parts, envelope)) for each in fields]
+    planner = _Planner(slots, envelope, settings)
     try:
         planner.leave_out(carry, unused)
         planner.choose_time()
@@ -130,6 +130,7 @@ class _Planner:
         self._ignored = {slot for name in settings.ignore for slot in self._within(name)}
         taken = {*self._named.values(), *self._ignored, *map(self._find, settings.feature)}
         self._free = [slot for slot in slots if slot not in taken]  # No option has a use for these.
+        self._direct = [(bare(slot.name), slot) for slot in self._free if slot.is_direct]
 
     def leave_out(self, carry: str | None, unused: Mapping[str, str]) -> None:
         self.plan.carried = self._find(carry)
@@ -393,7 +394,7 @@ class _Planner:
 
     def _first(self, spellings: Sequence[str]) -> Slot | None:
         """Return the free field with the likeliest of these names, and an empty one only if there is no other."""
-        found = [slot for slot in self._free if slot.is_direct and bare(slot.name) in spellings]
+        found = [slot for spelling, slot in self._direct if spelling in spellings]
         return min(found, key=lambda slot: (slot.kind == "empty", spellings.index(bare(slot.name))), default=None)
 
     def _find(self, name: str | None) -> Slot | None:

@@ -1,7 +1,10 @@
 """This module finds the plan for a message, and keeps it for the next message of the same shape."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from argand.readings import names
 from argand.readings.alike import ColumnWalk
@@ -64,18 +67,18 @@ class Plans:
         all_matter = any(
             each.kind in ("packed", "list") or names.bare(each.parts[-1]) in value_names for each in fields
         )
-        probes = {}
-        for parts, kind, place in fields:
-            judge = judge_for(parts, kind, settings.time_format)
-            judge = judge or (_notice_null if kind == "number" and (all_matter or _is_label(parts[-1])) else None)
-            if judge and not (envelope is STANDARD and parts[0] == "features"):
-                probes[place] = judge
+        probes = {
+            each.place: probe
+            for each in fields
+            if (probe := _probe_for(each.parts, each.kind, settings.time_format, all_matter))
+            and not (envelope is STANDARD and each.parts[0] == "features")
+        }
         self._make_room(len(fields))
         return self._shapes.setdefault((envelope, outline), _Shape(outline, fields, probes, {}))
 
     def _add_plan(self, shape: _Shape, kinds: tuple[Kind, ...], envelope: Envelope) -> Plan:
         judged = dict(zip(shape.probes, kinds, strict=True))
-        fields = [each._replace(kind=judged[each.place]) if each.place in judged else each for each in shape.fields]
+        fields = [replace(each, kind=judged[each.place]) if each.place in judged else each for each in shape.fields]
         self._make_room(len(fields))
         return shape.plans.setdefault(kinds, decide(fields, envelope, self._settings, self._carry, self._unused))
 
@@ -83,6 +86,14 @@ class Plans:
         self._kept_fields += fields + 1
         if self._kept_fields > MAX_KEPT_FIELDS:
             self._shapes, self._kept_fields = {}, 0
+
+
+@lru_cache(maxsize=4096)
+def _probe_for(
+    parts: tuple[str, ...], kind: Kind, time_format: str | None, null_matters: bool
+) -> Callable[[Any], Kind] | None:
+    judge = judge_for(parts, kind, time_format)
+    return judge or (_notice_null if kind == "number" and (null_matters or _is_label(parts[-1])) else None)
 
 
 def _notice_null(value: Any) -> Kind:

@@ -40,8 +40,12 @@ def test_any_rows_of_a_batch_give_back_their_readings(originals, data):
     assert part.positions.tolist() == rows
 
 
-@given(st.lists(readings(), min_size=1, max_size=8))
-def test_a_table_has_each_reading_as_it_would_be_arranged_alone(originals):
-    wanted = Layout.shared(4, ("d", "b", "c", "a"), True)
+@given(st.lists(readings(), min_size=1, max_size=8), st.booleans())
+def test_a_table_has_each_reading_as_it_would_be_arranged_alone(originals, may_be_real):
+    for reading in originals[::2]:
+        if reading.layout.count > 1 and not reading.layout.is_complex:
+            reading.values[0] = np.nan
+    is_real = may_be_real and not any(reading.layout.is_complex for reading in originals)
+    wanted = Layout.shared(4, ("d", "b", "c", "a"), not is_real)
     expected = [conform(reading.values, reading.layout, wanted) for reading in originals]
     np.testing.assert_array_equal(table_of(Batch.of(originals), wanted), expected)

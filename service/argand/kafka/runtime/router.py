@@ -15,6 +15,7 @@ from msgspec import Struct, msgpack
 
 from argand.engine.engine import Engine
 from argand.engine.output import Output
+from argand.engine.settings import READINGS_A_MAP
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.decoding import Decoding
 from argand.kafka.ports import POLL_RECORDS, Partition
@@ -28,15 +29,13 @@ from argand.readings.reading import Entry, Reading, Record, Rejected
 
 PARCEL_BYTES = 256 * 1024
 STEP_ITEMS = 20_000
-RECORDS_A_MAP = 16
 MAX_MAPS_A_STEP = 10_000  # a step holds up the group's heartbeat, so it must end well within a session
 
 Headers = Sequence[tuple[str, bytes | None]]
 
 
 def step_records(atlases: int) -> int:
-    """A call on a map costs as much as a dozen readings, so with many maps a step must give each a run of them."""
-    return POLL_RECORDS + RECORDS_A_MAP * min(atlases, MAX_MAPS_A_STEP)
+    return POLL_RECORDS + READINGS_A_MAP * min(atlases, MAX_MAPS_A_STEP)
 
 
 class Forwarded(Struct, array_like=True, gc=False):

@@ -4,6 +4,7 @@ Confluent's writes a zero and a four-byte id, or a one and a GUID, either in fro
 Apicurio's writes an eight-byte id in a header. As in their deserializers, a header outranks the value's first bytes.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
@@ -61,19 +62,20 @@ def body_of(message: bytes) -> bytes:
 
 def schema_id(message: bytes) -> SchemaId:
     if not isinstance(message, WithHeaders):
-        if (found := _confluent_id(message)) is None:
+        if (found := _confluent_id(message[: PREFIX_BYTES.get(message[:1], 0)])) is None:
             raise Rejected("malformed", "the message has no schema id, either in its first bytes or in a header")
         return found
     name = next(name for name in ID_HEADERS if name in message.headers)
     header = message.headers[name]
     if name == CONFLUENT_HEADER:
-        if (found := _confluent_id(header)) is not None:
+        if (found := _confluent_id(header[: max(PREFIX_BYTES.values())])) is not None:
             return found
     elif len(header) == 8 and (number := int.from_bytes(header, signed=True)) >= 0:
         return ApicurioId(name.rpartition(".")[2], number)
     raise Rejected("malformed", f"the header {name} is {quoted(header)}, which is not a schema id")
 
 
+@lru_cache(maxsize=256)
 def _confluent_id(data: bytes) -> int | UUID | None:
     """Protobuf's message indexes may follow it."""
     if not is_framed(data):
