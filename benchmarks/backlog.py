@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import cycle
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from msgspec.json import encode
 
 from benchmarks.measuring import cpu_seconds, peak_megabytes
 from tests.kafka.harness import PATIENCE_S, Pipeline, as_messages, wait_for
+from tests.registry import MockRegistry, record_of
 
 START_S = 1_772_438_400
 
@@ -30,12 +31,21 @@ def as_single_sensors(row: list[float], number: int) -> list[dict]:
     return [{"tag": f"sensor_{j}", "value": value, "ts": START_S + number} for j, value in enumerate(row)]
 
 
-def fill(pipeline: Pipeline, rows: np.ndarray, messages: int, keys: int, form: Callable | None = None) -> None:
-    """Keys take turns, and go where Kafka's Java producer would put them. A `form` gives each row's messages."""
+def as_avro(registry: MockRegistry, rows: np.ndarray) -> list[bytes]:
+    names = [f"sensor_{j}" for j in range(rows.shape[1])]
+    records = [dict(zip(names, row, strict=True)) for row in rows.tolist()]
+    return registry.serialize(record_of(**dict.fromkeys(names, "double")), records)
+
+
+def encoded(rows: np.ndarray, form: Callable | None = None) -> Iterator[bytes]:
+    """Go round the rows without end. A `form` gives each row's messages."""
     if form:
-        values = (encode(each) for number, row in enumerate(cycle(rows.tolist())) for each in form(row, number))
-    else:
-        values = cycle([json.dumps(message).encode() for message in as_messages(rows)])
+        return (encode(each) for number, row in enumerate(cycle(rows.tolist())) for each in form(row, number))
+    return cycle([json.dumps(message).encode() for message in as_messages(rows)])
+
+
+def fill(pipeline: Pipeline, values: Iterator[bytes], messages: int, keys: int) -> None:
+    """Keys take turns, and go where Kafka's Java producer would put them."""
     names = [f"machine-{number}" for number in range(keys)]
     producer = pipeline.producer(**{"partitioner": "murmur2_random", "linger.ms": 50})
     for number in range(messages):

@@ -16,6 +16,7 @@ from benchmarks.model_race import compare_models
 from benchmarks.responsiveness import report_idle, report_latency
 from benchmarks.starting import report_first_starts, report_starts
 from tests.kafka.broker import LocalKafka
+from tests.registry import MockRegistry
 
 BROKER_PARTS = ("kafka", "latency", "idle")
 PARTS = ("model", "files", "start", "first-start", *BROKER_PARTS)
@@ -42,9 +43,9 @@ def main() -> None:
             report_first_starts(folder, rows, min(runs, 3))
         if parts.isdisjoint(BROKER_PARTS):
             return
-        with LocalKafka(folder / "kafka", {"log.segment.delete.delay.ms": 1000}) as broker:
+        with LocalKafka(folder / "kafka", {"log.segment.delete.delay.ms": 1000}) as broker, MockRegistry() as registry:
             if "kafka" in parts:
-                compare_pipelines(broker.address, folder, rows, backlog, window_s, runs)
+                compare_pipelines(broker.address, folder, registry, rows, backlog, window_s, runs)
             if "latency" in parts:
                 report_latency(broker.address, folder, rows, window_s, runs)
             if "idle" in parts:

@@ -7,6 +7,9 @@ first works untimed for a while, so that a JVM has compiled its code.
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -15,31 +18,35 @@ from confluent_kafka import KafkaException, TopicPartition
 from argand.kafka.runtime.shard import BACKLOG_EXTRA_S
 from argand.kafka.runtime.transaction import MAX_RECORDS
 from argand.kafka.settings import ServiceSettings
-from benchmarks.backlog import as_single_sensors, as_telegraf, fill
+from benchmarks.backlog import as_avro, as_single_sensors, as_telegraf, encoded, fill
 from benchmarks.mappers import standardised
 from benchmarks.measuring import cpu_seconds
 from benchmarks.peer_environments import quix_python, streams_command
 from benchmarks.tables import Cost, print_costs, print_ratio
 from tests.kafka.harness import PATIENCE_S, Pipeline
+from tests.registry import MockRegistry
 
 ROOT = Path(__file__).parents[1]
 POLL_S = 0.02
 BARE_LOOP, STREAMS = "aiokafka with no model", "Kafka Streams with a Kohonen map"
 WITH_MINISOM, WITH_TREES = "Quix Streams with MiniSom", "Quix Streams with MiniSom and HalfSpaceTrees"
-TELEGRAF, SINGLES = "Argand, on Telegraf's JSON", "Argand, on one sensor a message"
+TELEGRAF, AVRO, SINGLES = "Argand, on Telegraf's JSON", "Argand, on Avro", "Argand, on one sensor a message"
 
 
-def compare_pipelines(address: str, folder: Path, rows: np.ndarray, messages: int, window_s: float, runs: int) -> None:
+def compare_pipelines(
+    address: str, folder: Path, registry: MockRegistry, rows: np.ndarray, messages: int, window_s: float, runs: int
+) -> None:
     quix, width = [quix_python(), "-m", "benchmarks.quix_peer"], rows.shape[1]
-    raw, scaled, telegraf, singles = (Pipeline(address, folder) for _ in range(4))
-    for source, table, count, form in (
-        (raw, rows, messages, None),
-        (scaled, standardised(rows).round(2), messages, None),  # rounded, to be about as short as the raw ones
-        (telegraf, rows, messages // 2, as_telegraf),
-        (singles, rows, messages, as_single_sensors),
+    raw, scaled, telegraf, avro, singles = (Pipeline(address, folder) for _ in range(5))
+    for source, values, count in (
+        (raw, encoded(rows), messages),
+        (scaled, encoded(standardised(rows).round(2)), messages),  # rounded, to be about as short as the raw ones
+        (telegraf, encoded(rows, as_telegraf), messages // 2),
+        (avro, cycle(as_avro(registry, rows)), messages // 2),
+        (singles, encoded(rows, as_single_sensors), messages),
     ):
         source.create()
-        fill(source, table, count, 1, form)
+        fill(source, values, count, 1)
     bare_loop = [sys.executable, "-m", "benchmarks.bare_loop"]
     commit_s = ServiceSettings().commit_interval + BACKLOG_EXTRA_S
     contenders = {
@@ -49,6 +56,7 @@ def compare_pipelines(address: str, folder: Path, rows: np.ndarray, messages: in
         WITH_MINISOM: (scaled, messages, quix, ["minisom", width]),
         WITH_TREES: (scaled, messages, quix, ["minisom+trees", width]),
         TELEGRAF: (telegraf, messages // 2, None, []),
+        AVRO: (avro, messages // 2, None, ["--format=avro", f"--schema-registry={registry.url}"]),
         SINGLES: (singles, messages, None, []),
     }
     costs = {name: [] for name in contenders}
@@ -60,25 +68,33 @@ def compare_pipelines(address: str, folder: Path, rows: np.ndarray, messages: in
     print_ratio(f"Against {WITH_MINISOM}", costs["Argand"], costs[WITH_MINISOM], 8)
     print_ratio(f"Against {WITH_TREES}", costs["Argand"], costs[WITH_TREES], 8)
     print_ratio("Telegraf's JSON against the plain form", costs[TELEGRAF], costs["Argand"], 0.7)
+    print_ratio("Avro against the plain form", costs[AVRO], costs["Argand"], 0.7)
     print_ratio("One sensor a message against the plain form, by the message", costs[SINGLES], costs["Argand"], 0.5)
     by_value = [Cost(cost.cpu * width, cost.wall * width) for cost in costs[SINGLES]]
     print_ratio("The same, by the value", by_value, costs["Argand"], 0.5)
+
+
+@contextmanager
+def running(pipeline: Pipeline, peer: list | None, arguments: list) -> Iterator[subprocess.Popen]:
+    """Run a peer's command on the pipeline's topics, or else Argand with its page."""
+    if peer is None:
+        process = pipeline.serve(*arguments, has_page=True).process
+    else:
+        command = [*peer, pipeline.address, pipeline.group, pipeline.input, pipeline.output, *arguments]
+        process = subprocess.Popen(list(map(str, command)), cwd=ROOT, stdout=sys.stderr)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
 
 
 def _run(source: Pipeline, messages: int, peer: list | None, arguments: list, window_s: float) -> Cost:
     with Pipeline(source.address, source.folder, prints_logs=False) as pipeline:
         pipeline.input = source.input
         pipeline.create(pipeline.output)
-        if peer is None:
-            process = pipeline.serve(has_page=True).process
-        else:
-            command = [*peer, pipeline.address, pipeline.group, pipeline.input, pipeline.output, *arguments]
-            process = subprocess.Popen(list(map(str, command)), cwd=ROOT, stdout=sys.stderr)
-        try:
+        with running(pipeline, peer, arguments) as process:
             cost = _between_commits(pipeline, process, messages, window_s)
-        finally:
-            process.kill()
-            process.wait()
         pipeline.admin.delete_topics([pipeline.output])[pipeline.output].result()
         return cost
 

@@ -7,7 +7,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.backlog import Figures, clear_backlog, fill
+from benchmarks.backlog import Figures, clear_backlog, encoded, fill
 from benchmarks.measuring import load_features, spread
 from tests.kafka.broker import LocalKafka
 from tests.kafka.harness import Pipeline
@@ -26,7 +26,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder, "kafka")) as broker:
         source = Pipeline(broker.address, Path(folder))
         source.create(partitions=options.partitions)
-        fill(source, load_features(options.data), options.messages, options.keys)
+        fill(source, encoded(load_features(options.data)), options.messages, options.keys)
         runs = [
             clear_backlog(source, options.messages, options.replicas, options.serve_options)
             for _ in range(options.runs)
