@@ -113,3 +113,9 @@ def test_the_stored_names_are_those_of_the_format():
     for owner, arrays in owners.items():
         names += [f"{owner} {name}: {array.dtype} {array.shape}" for name, array in sorted(arrays.items())]
     assert "\n".join(names) + "\n" == Path(__file__).with_name(f"format-{VERSION}.txt").read_text()
+
+
+def test_a_snapshot_is_not_spelled_out_when_asyncio_formats_a_result():
+    engine = Engine(ModelSettings())
+    engine.process(STREAM)
+    assert len(repr([Reply("applied", replaced=engine.snapshot())])) < 500

@@ -134,6 +134,10 @@ class Snapshot(Storable):
     labels: Labels = field(default_factory=Labels)
     units: dict[str, str] = {}  # by sensor
 
+    def __repr__(self) -> str:
+        """Under Python 3.11, `asyncio.run` formats its task's result, which for a large fleet would take a minute."""
+        return f"<Snapshot of {len(self.maps)} map(s)>"
+
 
 def pack_arrays(arrays: dict[str, np.ndarray]) -> dict[str, StoredArray]:
     return {name: StoredArray(array.dtype.str, array.shape, array.tobytes()) for name, array in arrays.items()}

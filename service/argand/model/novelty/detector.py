@@ -208,8 +208,9 @@ class NoveltyDetector:
         check_arrays(stored, {name: (view.dtype, view.shape) for name, view in views.items()})
         for name, array in stored.items():
             views[name][...] = array
-        for view in views.values():  # A spoiled machine warms up again, which is better than refusing all the others.
-            _clear(state, ~np.isfinite(view).all(axis=tuple(range(1, view.ndim))))
+        for array in stored.values():  # A spoiled machine warms up again, which is better than refusing all the others.
+            if array.dtype.kind == "f" and not (is_finite := np.isfinite(array)).all():
+                _clear(state, np.asarray(~is_finite.reshape(rows, -1).all(axis=1)))
         for name, most in (("leading_sensor", self._tracker.width - 1), ("relapses", 30), ("updates", 2**62)):
             if ((state.machine[name] < 0) | (state.machine[name] > most)).any():
                 raise ValueError(f"the state's {name} is not within 0 to {most}")
