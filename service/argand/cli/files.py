@@ -23,7 +23,7 @@ from argand.readings.reading import Entry, Line, Rejected
 
 BUFFER_BYTES = 256 * 1024
 LONG_FILE_BYTES = 1024 * 1024
-MAX_SINGLE_ROWS = 5000
+SINGLES_IN_A_BLOCK = 5000
 
 Row = tuple[Line, Entry]
 Rows = Block[Line, Entry]
@@ -42,7 +42,7 @@ def read_in_batches(
     """Hand over all the rows read so far before each wait for more. Return the notes for the summary.
 
     Before the first rows, `on_open` is told whether they have been sorted. A regular file never has to be waited for,
-    so its batches have at least `fewest_rows`.
+    so all its batches but the last have at least `fewest_rows`.
     """
     status = os.fstat(file.fileno())
     batcher = _Batcher(handle, fewest_rows if stat.S_ISREG(status.st_mode) else lambda: 0)
@@ -76,7 +76,7 @@ class _Batcher:
     def add(self, part: Row | Rows) -> None:
         if isinstance(part, tuple):
             self._singles.append(part)
-            if len(self._singles) == MAX_SINGLE_ROWS:
+            if len(self._singles) == SINGLES_IN_A_BLOCK:
                 self.offer()
         else:
             self.offer()

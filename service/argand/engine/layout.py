@@ -74,7 +74,8 @@ def table_of(batch: Batch, wanted: Layout) -> NDArray[np.float64]:
     places = np.array([origins(layout, wanted) for layout in numbers])[own_numbers]
     table = np.where(places == ABSENT, math.nan, batch.cells[batch.starts[:, None] + places.clip(0)])
     if wanted.is_complex:
-        table[:, 1::2] = np.where(places[:, 1::2] == ZERO, 0.0 * table[:, ::2] + 0.0, table[:, 1::2])
+        zeros = np.where(np.isnan(table[:, ::2]), math.nan, 0.0)
+        table[:, 1::2] = np.where(places[:, 1::2] == ZERO, zeros, table[:, 1::2])
     return table
 
 

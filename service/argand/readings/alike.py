@@ -13,6 +13,9 @@ import numpy as np
 
 from argand.readings.columns import Column, as_objects, flattened, taken
 from argand.readings.fields import NUMBERS, Kind, Outline, as_scalar, kind_of_member
+from argand.readings.reading import Rejected
+
+MOST_CELLS = 1_000_000  # Odd messages are padded to the example's width, so one wide example could take any memory.
 
 
 class ColumnarMessages(Sequence[dict[str, Any]]):
@@ -98,7 +101,9 @@ class ColumnWalk:
                 if name in nodes.optional:
                     self.odd.update(row for row, value in enumerate(column) if value is None)
             return list(nodes.columns)
-        kind, describe = (list, len) if isinstance(names, int) else (dict, tuple)
+        kind, describe, width = (list, len, names) if isinstance(names, int) else (dict, tuple, len(names))
+        if (len(self.columns) + width) * len(nodes) > MOST_CELLS:
+            raise Rejected("too_large", "the messages are too wide to be read together")
         nodes = list(nodes)
         if set(map(type, nodes)) != {kind} or list(map(describe, nodes)).count(names) < len(nodes):
             for row, node in enumerate(nodes):
@@ -106,7 +111,6 @@ class ColumnWalk:
                     self.odd.add(row)
                     nodes[row] = _blank(names)
         cells = flattened(nodes if kind is list else map(dict.values, nodes))
-        width = len(cells) // len(nodes)
         return [cells[place::width] for place in range(width)]
 
 

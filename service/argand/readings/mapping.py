@@ -93,13 +93,13 @@ class FieldMapping:
                 messages = [record if own is envelope else None for record, own in every]
             if (walk := self._plans.take_apart(messages, example, envelope)) is None:
                 return None
+            features = plan.pick(walk.columns)
+            if plan.layout is None:
+                if type(vector := features[0][example]) is not list or not 0 < len(vector) <= MAX_FEATURES:
+                    return None
+                features = walk.lists_in(features[0])
         except (Rejected, RecursionError):
             return None
-        features = plan.pick(walk.columns)
-        if plan.layout is None:
-            if type(vector := features[0][example]) is not list or not 0 < len(vector) <= MAX_FEATURES:
-                return None
-            features = walk.lists_in(features[0])
         odd |= walk.odd
         return self.applier.readings(plan, walk.columns, features, outer, odd)
 

@@ -56,8 +56,9 @@ CELLS += [
     "\t2",
     "1d3",
 ]
-CELLS += ["Total", "vib", "temp", '"temp"', "p" * 1025, "2026-03-02", "nan(1)", "1 000", "\0", "#group"]
+CELLS += ["Total", "vib", "temp", '"temp"', "p" * 1025, "2026-03-02", "nan(1)", "1 000", "\0", "#group", "1\x015"]
 LINES = ["", ",,,,,", ";;;;;", "a,b,c,d,e,f", "a;b;c;d;e;f", ",".join(NAMES), ";".join(NAMES), "1,2", "#datatype,1,,,,"]
+LINES += [",machine,other,names,below,this"]
 SAMPLED, LATER = 30, 12
 
 
@@ -100,6 +101,23 @@ def test_a_table_reads_in_blocks_as_it_does_by_the_row(dialect, odd_cells, odd_l
     by_the_row = outcome(pieces)
     with patch("argand.readings.files.regular_lines.FEWEST_LINES", 1):
         assert outcome(pieces) == by_the_row
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "odd"),
+    [
+        ("a,b,note", "1,2,fine", f'1,2,"{"x" * 140_000}"'),
+        ("a,b,note", "1,2,fine", "1\x015,2,fine"),
+        (",a,b,", ",1,2,", ",a,b,"),
+        ("a,b,c", "1,2,3", ",b,other"),
+    ],
+    ids=["a huge quoted cell", "a control character", "a header with empty ends", "another table"],
+)
+def test_an_odd_line_in_a_long_block_reads_as_it_does_by_the_row(header, row, odd):
+    pieces = ["\n".join(lines).encode() + b"\n" for lines in ([header, *[row] * 1500], [*[row] * 200, odd, row])]
+    with patch("argand.readings.files.regular_lines.FEWEST_LINES", 10**6):
+        by_the_row = outcome(pieces)
+    assert outcome(pieces) == by_the_row
 
 
 @settings(max_examples=60)

@@ -1,4 +1,4 @@
-"""The rows of a Parquet file, as messages. Only this module imports pyarrow, which is slow to load."""
+"""The rows of a Parquet file, as messages. It is imported only for such a file, since pyarrow is slow to load."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,5 +1,6 @@
 """Most of a table's lines are regular: each is one row, with one cell for each column. Arrow parses many at once."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from itertools import repeat
@@ -13,7 +14,8 @@ from argand.readings.files.records import SPACES, split_line
 
 FEWEST_LINES = 128  # Arrow has a cost for each column, which fewer lines do not repay.
 NULLS = sorted({spelling for word in UNKNOWN for spelling in (word, word.upper(), word.title())})
-DECIMAL_MARKS = {"point": ".", "comma": ",", None: "\x01"}  # Until the file has shown its mark, neither is read.
+NO_MARK = "\x01"  # Arrow needs a decimal mark, and neither may be read until the file has shown its own.
+DECIMAL_MARKS = {"point": ".", "comma": ",", None: NO_MARK}
 
 
 class RegularLines(Sequence[list[str]]):
@@ -31,7 +33,11 @@ class RegularLines(Sequence[list[str]]):
             or set(map(str.count, texts, repeat(separator))) != {width - 1}
         ):
             return None
-        if quotes := (text := "\n".join(texts)).count('"'):
+        if NO_MARK in (text := "\n".join(texts)):
+            return None
+        if quotes := text.count('"'):
+            if max(map(len, texts)) > csv.field_size_limit():  # `split_line` may refuse such a line.
+                return None
             ends = re.escape(separator) + "\n"
             if 2 * len(re.findall(f'"(?<![^{ends}]")[^"{ends}]*"(?![^{ends}])', text)) != quotes:
                 return None
@@ -52,25 +58,26 @@ class RegularLines(Sequence[list[str]]):
             return RegularLines(self._texts[rows], self._separator, self._width)
         return split_line(self._texts[rows], self._separator)
 
-    def end_cells(self) -> tuple[set[str], set[str]]:
-        """Return the distinct first cells and the distinct last ones."""
-        firsts = {text.partition(self._separator)[0] for text in self._texts}
-        lasts = {text.rpartition(self._separator)[2] for text in self._texts}
-        return {cell.strip('"').strip() for cell in firsts}, {cell.strip('"').strip() for cell in lasts}
+    def end_cells(self) -> tuple[list[str], list[str]]:
+        """Return each line's first cell and each one's last, without their quotes and spaces."""
+        texts, separator = self._texts, self._separator
+        firsts = [text.partition(separator)[0].strip('"').strip() for text in texts]
+        lasts = [text.rpartition(separator)[2].strip('"').strip() for text in texts]
+        return firsts, lasts
 
     def columns(self, numbers_at: list[int], texts_at: list[int], decimal: str | None) -> dict[int, Column] | None:
         """Return some columns by their places, or None if a cell that should be a number is not a plain one."""
         import pyarrow as pa  # It is slow to load, and a short file does without it.
-        from pyarrow import csv
+        from pyarrow import csv as arrow_csv
 
         kinds = dict.fromkeys(map(str, numbers_at), pa.float64()) | dict.fromkeys(map(str, texts_at), pa.string())
         data, names = "\n".join(self._texts).encode(), list(map(str, range(self._width)))
         try:
-            table = csv.read_csv(
+            table = arrow_csv.read_csv(
                 pa.BufferReader(b"\n" + data),  # Arrow would drop a byte order mark at the very start.
-                csv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
-                csv.ParseOptions(delimiter=self._separator),
-                csv.ConvertOptions(
+                arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
+                arrow_csv.ParseOptions(delimiter=self._separator),
+                arrow_csv.ConvertOptions(
                     column_types=kinds,
                     include_columns=list(kinds),
                     null_values=NULLS,

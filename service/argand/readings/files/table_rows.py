@@ -48,9 +48,10 @@ class TableRows:
         if (rows := RegularLines.of([text for _, text in body], self._head.separator, len(self._head.names))) is None:
             return None
         firsts, lasts = rows.end_cells()
-        if not (firsts.isdisjoint(self._odd_first_cells) and lasts.isdisjoint(self._names)):
+        if not (self._odd_first_cells.isdisjoint(firsts) and self._names.isdisjoint(lasts)):
             return None
-        return None if "" in firsts and "" in lasts and any(map(is_blank, rows)) else Block(lines, rows)
+        with_gaps = (_names_in(rows[row]) for row, first in enumerate(firsts) if not first) if "" in firsts else ()
+        return Block(lines, rows) if all(cells and self._names.isdisjoint(cells) for cells in with_gaps) else None
 
     def _row(self, line: int, cells: list[str]) -> Cells | None:
         """Return None for a line that is passed over."""

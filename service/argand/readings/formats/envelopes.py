@@ -41,7 +41,7 @@ def packed_in(field: str) -> Envelope:
 
 def is_told_by_shape(message: dict[str, Any], envelope: Envelope) -> bool:
     """Say whether every message with the same outline has this envelope too, and needs no opening."""
-    return envelope in (STANDARD, TELEGRAF) or _SIGNS.isdisjoint(message)
+    return "features" in message or envelope is TELEGRAF or _SIGNS.isdisjoint(message)
 
 
 def open_envelope(message: dict[str, Any]) -> tuple[dict[str, Any] | None, Envelope]:
