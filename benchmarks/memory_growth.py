@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import cpu_seconds, peak_megabytes, resident_megabytes
+from benchmarks.measuring import children_of, cpu_seconds, peak_megabytes, resident_megabytes
 from benchmarks.tables import print_table
 from tests.kafka.broker import LocalKafka
 from tests.kafka.harness import PATIENCE_S, Pipeline, as_messages
@@ -29,7 +29,7 @@ def report_memory(rows: np.ndarray, messages: int) -> None:
         for topic in (pipeline.input, pipeline.output):
             pipeline.create(topic, **TOPIC)
         table = _sample(pipeline, rows, messages)
-    header = ["Messages", "Resident MB", "Peak MB so far", "CPU seconds", "Wall seconds"]
+    header = ["Messages", "Resident MB", "Peak MB so far", "The page's peak MB", "CPU seconds", "Wall seconds"]
     print_table("Memory: `argand serve` on real Kafka, with one key", header, table)
 
 
@@ -51,6 +51,7 @@ def _sample(pipeline: Pipeline, rows: np.ndarray, messages: int) -> list[list[st
         elif time.monotonic() - progressed_s > PATIENCE_S:
             raise TimeoutError(f"the service stalled at {mapped:,.0f} messages")
         if mapped * SAMPLES // messages > len(table):
-            figures = mapped, resident_megabytes(pid), peak_megabytes(pid), cpu_seconds(pid), time.monotonic() - began_s
+            sizes = resident_megabytes(pid), peak_megabytes(pid), sum(map(peak_megabytes, children_of(pid)))
+            figures = mapped, *sizes, cpu_seconds(pid), time.monotonic() - began_s
             table.append([f"{figure:,.0f}" for figure in figures])
     return table
