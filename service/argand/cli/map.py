@@ -136,14 +136,15 @@ def command(
             for line, outcome in zip(rows.lines, output.outcomes, strict=True) if output.tally.rejected else ():
                 if isinstance(outcome, Rejected):
                     report_rejection(line, outcome)
-            for entry, outcome in zip(rows.contents, output.outcomes, strict=True) if plot else ():
-                if plot and isinstance(entry, Reading) and isinstance(outcome, Result):
-                    plot.add(outcome, entry.carried)
+            if plot:
+                for entry, outcome in zip(rows.contents, output.outcomes, strict=True):
+                    if isinstance(entry, Reading) and isinstance(outcome, Result):
+                        plot.add(outcome, entry.carried)
             results = output.results()
             for result in [each for each in results if each.cluster_changes]:
                 mode_times[result.map].follow(result.cluster_changes)
-            for stay, count in Counter(map(stay_of, output.mode_changes)).items():
-                mode_times[stay[0]].add(*stay[1:], count)
+            for (map_id, mode, readings, ms), count in Counter(map(stay_of, output.mode_changes)).items():
+                mode_times[map_id].add(mode, readings, ms, count)
             for alert in output.alerts:
                 line_number = (alert.source or {}).get("line")  # An incident that a reset closes has no source.
                 click.echo(f"line {line_number}: " * bool(line_number) + describe_alert(alert), err=True)

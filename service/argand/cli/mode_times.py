@@ -55,7 +55,7 @@ class ModeTimes:
     def finish(self, going_on: Iterable[ModeChange]) -> dict[int | None, str]:
         """Count the stays that have not ended too, and describe each mode."""
         for change in going_on:
-            self.add(*stay_of(change)[1:])
+            self.add(change.left, change.lasted_readings, change.lasted_ms)
         is_timed = _count(self._ms.values()) == _count(self._readings.values()) and _total(self._ms.values()) > 0
         by_mode = self._ms if is_timed else self._readings
         for gone, heir in self._heirs.items():

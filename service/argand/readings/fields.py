@@ -137,7 +137,6 @@ def _kind_of_code(text: str) -> Kind:
     return "packed" if _PACKED.match(text) else "encoded" if debezium.may_be_decimal(text) else "text"
 
 
-@lru_cache(maxsize=4096)
 def judge_for(parts: tuple[str, ...], kind: Kind, time_format: str | None) -> Callable[[Any], Kind] | None:
     """If a field's name suggests a time or a part of one, return what tells its kind from its value."""
     name, is_timely = parts[-1], any(map(may_be_time, parts[-2:]))

@@ -24,7 +24,7 @@ class BadBytes(FileError):
 
 
 class Lines:
-    """The lines that are not blank. `sample` holds the first ones, and iterating starts again from the top."""
+    """The lines that are not blank. `sample` holds the first ones, and `batches` starts again from the top."""
 
     def __init__(self, chunks: Iterator[str]) -> None:
         self.sample: list[NumberedLine] = []
@@ -42,9 +42,6 @@ class Lines:
             else:
                 self._past_sample.append(line)
         return len(self.sample) > size
-
-    def __iter__(self) -> Iterator[NumberedLine]:
-        return chain.from_iterable(self.batches())
 
     def batches(self) -> Iterator[list[NumberedLine]]:
         """Yield the lines from the top, in batches that have each arrived as a whole."""

@@ -62,25 +62,28 @@ def body_of(message: bytes) -> bytes:
 
 def schema_id(message: bytes) -> SchemaId:
     if not isinstance(message, WithHeaders):
-        if (found := _confluent_id(message[: PREFIX_BYTES.get(message[:1], 0)])) is None:
+        if (found := _confluent_id(message)) is None:
             raise Rejected("malformed", "the message has no schema id, either in its first bytes or in a header")
         return found
     name = next(name for name in ID_HEADERS if name in message.headers)
     header = message.headers[name]
     if name == CONFLUENT_HEADER:
-        if (found := _confluent_id(header[: max(PREFIX_BYTES.values())])) is not None:
+        if (found := _confluent_id(header)) is not None:
             return found
     elif len(header) == 8 and (number := int.from_bytes(header, signed=True)) >= 0:
         return ApicurioId(name.rpartition(".")[2], number)
     raise Rejected("malformed", f"the header {name} is {quoted(header)}, which is not a schema id")
 
 
-@lru_cache(maxsize=256)
 def _confluent_id(data: bytes) -> int | UUID | None:
-    """Protobuf's message indexes may follow it."""
-    if not is_framed(data):
+    """A body or Protobuf's message indexes may follow it."""
+    return _id_in(data[: PREFIX_BYTES.get(data[:1], 0)])
+
+
+@lru_cache(maxsize=256)
+def _id_in(prefix: bytes) -> int | UUID | None:
+    if not is_framed(prefix):
         return None
-    digits = data[1 : PREFIX_BYTES[data[:1]]]
-    if data[0]:
-        return UUID(bytes=digits)
-    return number if (number := int.from_bytes(digits, signed=True)) >= 0 else None
+    if prefix[0]:
+        return UUID(bytes=prefix[1:])
+    return number if (number := int.from_bytes(prefix[1:], signed=True)) >= 0 else None
