@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from argand.engine.engine import Engine
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
-from argand.engine.state.snapshot import StoredAtlas, StoredBlock, pack_arrays, unpack_arrays
+from argand.engine.state.snapshot import StoredBlock, StoredMapGroup, pack_arrays, unpack_arrays
 from argand.kafka.runtime.router import step_records
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Line, Reading
@@ -32,7 +32,7 @@ def report_features(widths: Sequence[int], messages: int, runs: int) -> None:
 
 def report_keys(rows: np.ndarray, key_counts: Sequence[int], messages: int, runs: int) -> None:
     """Keys take turns. Each begins with a copy of one warmed-up state, as it would after a restore."""
-    saved = _warmed(_stream(rows, ["machine"])).snapshot_atlas(WHOLE_TOPIC)
+    saved = _warmed(_stream(rows, ["machine"])).snapshot_map_group(WHOLE_TOPIC)
     for title, new_engine in (("one shared map", _with_shared_map), ("a map for each key", _with_own_maps)):
         costs = {}
         for key_count in key_counts:
@@ -82,32 +82,32 @@ def _repeated(block: StoredBlock, machines: int) -> StoredBlock:
     return StoredBlock(parts)
 
 
-def _copied(saved: StoredAtlas, keys: list[str]) -> StoredAtlas:
+def _copied(saved: StoredMapGroup, keys: list[str]) -> StoredMapGroup:
     (stored,), (kind,), size = saved.maps, saved.roster.kinds, len(keys)
     machines = dict.fromkeys(keys, WARM_UP)
     known, watched = (_repeated(block, size) for block in (stored.fleet.known, stored.fleet.watched))
     fleet = replace(stored.fleet, keys=keys, known=known, watched_keys=keys, watched=watched, incidents=[])
     roster = replace(saved.roster, kinds=[replace(kind, machines=machines)], machines=machines)
     clocks = _repeated(StoredBlock({"": stored.clocks}), size).parts[""]
-    return StoredAtlas(roster, [replace(stored, fleet=fleet, clocks=clocks)])
+    return StoredMapGroup(roster, [replace(stored, fleet=fleet, clocks=clocks)])
 
 
-def _with_shared_map(saved: StoredAtlas, keys: list[str]) -> Engine:
+def _with_shared_map(saved: StoredMapGroup, keys: list[str]) -> Engine:
     engine = Engine(ModelSettings())
-    engine.restore_atlas(WHOLE_TOPIC, _copied(saved, keys))
+    engine.restore_map_group(WHOLE_TOPIC, _copied(saved, keys))
     return engine
 
 
-def _with_own_maps(saved: StoredAtlas, keys: list[str]) -> Engine:
+def _with_own_maps(saved: StoredMapGroup, keys: list[str]) -> Engine:
     engine = Engine(ModelSettings(), EngineSettings(map_per="key"))
     for key in keys:
-        engine.restore_atlas(key, _copied(saved, [key]))
+        engine.restore_map_group(key, _copied(saved, [key]))
     return engine
 
 
 def _time(engine: Engine, stream: Iterator[Reading], messages: int) -> Cost:
     """In the batches that the service takes from a backlog. Making the readings is not timed."""
-    size = step_records(engine.view.atlas_count)
+    size = step_records(engine.view.map_group_count)
     cpu_s = wall_s = 0.0
     for done in range(0, messages, size):
         batch = list(islice(stream, min(size, messages - done)))

@@ -144,7 +144,7 @@ def _check_events(pipeline: Pipeline, shards: int, ledger: bytes, path: Path) ->
             yield json.loads(record.value())
 
     commands, alerts, modes = list(messages(pipeline.control)), f"{pipeline.output}.alerts", f"{pipeline.output}.modes"
-    maps = [each for atlas in _export(pipeline, path).maps.values() for each in atlas.maps]
+    maps = [each for map_group in _export(pipeline, path).maps.values() for each in map_group.maps]
     results = Counter(key_of(number) for number, owed in enumerate(ledger) if owed == Owed.RESULT)
     published = (record.value() for record in pipeline.records(pipeline.output, **EAGER_FETCH))
     late = Counter(result.key for result in map(Decoder(Result).decode, published) if result.late)

@@ -20,7 +20,7 @@ from argand.engine.profiles import Profile
 from argand.engine.roster import SETTLED
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.state.compatibility import check_settings, stored_model
-from argand.engine.state.snapshot import CheckpointError, StoredAtlas
+from argand.engine.state.snapshot import CheckpointError, StoredMapGroup
 from argand.engine.view import MapView
 from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.settings import MAX_FEATURES, ModelSettings
@@ -125,7 +125,7 @@ class StreamMap:
     def clone(self, new_params: Mapping[str, Any] | None = None, include_attributes: bool = False) -> Self:
         """A map with the same settings. It has learned nothing, unless `include_attributes` is set."""
         clone = type(self)(**self.settings.model_dump() | dict(new_params or {}))
-        if include_attributes and (stored := self._flush().snapshot_atlas(WHOLE_TOPIC)):
+        if include_attributes and (stored := self._flush().snapshot_map_group(WHOLE_TOPIC)):
             clone._take_up(stored, self._key)
         return clone
 
@@ -155,11 +155,11 @@ class StreamMap:
             zip(stored.roster.kinds, stored.maps, strict=True),
             key=lambda both: (both[0].machines.get(key, 0), both[0].readings),
         )
-        model._take_up(StoredAtlas(replace(stored.roster, kinds=[kind]), [main]), key)
+        model._take_up(StoredMapGroup(replace(stored.roster, kinds=[kind]), [main]), key)
         return model
 
-    def _take_up(self, stored: StoredAtlas, key: str | None) -> None:
-        self._engine.restore_atlas(WHOLE_TOPIC, stored)
+    def _take_up(self, stored: StoredMapGroup, key: str | None) -> None:
+        self._engine.restore_map_group(WHOLE_TOPIC, stored)
         self._key = key
         self._note_map()
 

@@ -4,7 +4,7 @@ import pytest
 
 from argand.engine.engine import Engine
 from argand.engine.state.codec import unseal
-from argand.engine.state.snapshot import Snapshot, StoredAtlas
+from argand.engine.state.snapshot import Snapshot, StoredMapGroup
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import Refused
 from argand.kafka.runtime.topics import Topics
@@ -19,8 +19,10 @@ PUMPS = ["p1", "p2", "p3"]
 def stored_keys(world):
     """Return the shard and the key of every machine in the state topic."""
     latest = {(entry.partition, entry.key): entry.value for entry in world.log.committed(NAMES.state_topic)}
-    atlases = [(shard, value) for (shard, key), value in latest.items() if value and b"map/" in key]
-    return sorted((shard, key) for shard, value in atlases for key in unseal(value[4:], StoredAtlas).roster.machines)
+    map_groups = [(shard, value) for (shard, key), value in latest.items() if value and b"map/" in key]
+    return sorted(
+        (shard, key) for shard, value in map_groups for key in unseal(value[4:], StoredMapGroup).roster.machines
+    )
 
 
 def exported(world):

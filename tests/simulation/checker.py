@@ -9,7 +9,7 @@ from argand.engine.engine import Engine
 from argand.engine.mapper import Mapper
 from argand.engine.results import encode
 from argand.engine.state.codec import unseal
-from argand.engine.state.snapshot import StoredAtlas
+from argand.engine.state.snapshot import StoredMapGroup
 from argand.kafka.client.partitioning import partition_for
 from argand.page.follower import Assembly
 from argand.readings.messages import MessageReader
@@ -96,13 +96,13 @@ def _each_result_summarised_once(results, log):
 
 
 def _stored_maps(log):
-    """The name and the maps of each atlas, once for each shard that holds it."""
+    """The name and the maps of each map group, once for each shard that holds it."""
     latest = {(entry.partition, entry.key.decode()): entry.value for entry in log.committed(NAMES.state_topic)}
     maps = []
     for (shard, key), first in latest.items():
         if first and key.removeprefix("b/").startswith("map/") and key.endswith("#0"):
             chunks = [latest[shard, f"{key[:-1]}{index}"][4:] for index in range(int.from_bytes(first[:4]))]
-            maps.append((key.removeprefix("b/")[4:-2], unseal(b"".join(chunks), StoredAtlas).maps))
+            maps.append((key.removeprefix("b/")[4:-2], unseal(b"".join(chunks), StoredMapGroup).maps))
     return maps
 
 
@@ -145,7 +145,7 @@ def _as_if_uninterrupted(log, mode, inputs, every_result, stored):
         if expected != published:
             raise Violation(f"the results of the maps {names} differ from an uninterrupted run's")
         for name in names:
-            if [each.arrays for each in engine.snapshot_atlas(name).maps] != [each.arrays for each in stored[name]]:
+            if [each.arrays for each in engine.snapshot_map_group(name).maps] != [each.arrays for each in stored[name]]:
                 raise Violation(f"the stored map {name!r} differs from an uninterrupted run's")
 
 

@@ -41,7 +41,7 @@ def test_the_stored_fleet_is_that_of_an_uninterrupted_run(small_pieces, seed):
 def blocks_of(engine):
     return {
         (each.id, number): (machines, engine.snapshot_block("", each.id, machines))
-        for each in engine.snapshot_atlas("", with_blocks=False).maps
+        for each in engine.snapshot_map_group("", with_blocks=False).maps
         for number, machines in enumerate(each.fleet.blocks())
     }
 

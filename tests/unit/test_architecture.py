@@ -67,7 +67,7 @@ def test_only_the_client_package_imports_aiokafka():
 def test_the_engine_is_closed(layer):
     private = tuple(
         f"argand.engine.{module}."
-        for module in ("maps", "atlas", "mapper", "fleet", "clocks", "silence", "operations", "interventions")
+        for module in ("maps", "map_group", "mapper", "fleet", "clocks", "silence", "operations", "interventions")
     )
     assert [name for name in imports(layer) if name.startswith(private)] == []
 

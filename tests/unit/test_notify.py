@@ -17,10 +17,10 @@ from pydantic import SecretStr
 from argand.cli.notify import command
 from argand.kafka.ports import Bookmark
 from argand.notify import monitoring, styles
-from argand.notify.courier import Courier
 from argand.notify.events import Event
 from argand.notify.progress import MAX_METADATA, Place
 from argand.notify.receiver import Answer, connect
+from argand.notify.sender import Sender
 from argand.notify.settings import NotifySettings, endpoint
 
 PAGE, SECRET = "http://127.0.0.1:8000", "top_secret"
@@ -160,9 +160,9 @@ async def test_the_health_check_fails_after_a_minute_without_kafka_or_without_an
 async def test_a_failed_resend_to_alertmanager_counts_against_health(monkeypatch):
     monkeypatch.setattr(monitoring, "UNHEALTHY_AFTER_S", 0)
     monitor, receiver = monitoring.Monitor(), Mock(now_ms=lambda: 0, post=AsyncMock(return_value=Answer("failed")))
-    courier = Courier(NotifySettings(style="alertmanager"), receiver, AsyncMock(starts={}), monitor, asyncio.Event())
-    courier._open.note(Event("opened", "a-1", "pump-7"))
-    await courier._resend_open()
+    sender = Sender(NotifySettings(style="alertmanager"), receiver, AsyncMock(starts={}), monitor, asyncio.Event())
+    sender._open.note(Event("opened", "a-1", "pump-7"))
+    await sender._resend_open()
     assert "no post has been accepted" in "".join(monitor.ills())
 
 

@@ -222,7 +222,7 @@ def command(
 
 
 def _batch_rows(engine: Engine) -> Callable[[], int]:
-    return lambda: READINGS_A_MAP * engine.view.atlas_count
+    return lambda: READINGS_A_MAP * engine.view.map_group_count
 
 
 def _without_filled_outages(notices: list[Notice], outcomes: Sequence[object]) -> list[Notice]:

@@ -27,7 +27,7 @@ TRAITS = {"level": ("low", "high"), "spread": ("steady", "swinging"), "rhythm": 
 def describe_maps(view: "EngineView", mode_times: Mapping[str, ModeTimes]) -> Iterator[str]:
     for each in islice(view.maps(), MAX_MAPS_LISTED):
         whose = f" of {printable(each.name)}" if view.settings.map_per == "key" else ""
-        if view.map_count > view.atlas_count:
+        if view.map_count > view.map_group_count:
             yield f"The map {each.id}{whose}, with {each.readings_learned:,} readings of {describe(each.layout)}:"
         elif whose:
             yield f"The map{whose}:"

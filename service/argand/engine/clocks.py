@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.engine.atlas import Atlas
+from argand.engine.map_group import MapGroup
 from argand.engine.mapper import Mapper
 from argand.engine.state.snapshot import CheckpointError, StoredArray, pack_arrays, unpack_arrays
 from argand.machines.feed import HEARD, NEW_MACHINE, NO_PARTITION, RESTING, Feed
@@ -27,8 +27,8 @@ Stored = dict[str, StoredArray]
 
 
 class Clocks:
-    def __init__(self, atlases: Mapping[str, Atlas]) -> None:
-        self._atlases, self.feed = atlases, Feed()
+    def __init__(self, map_groups: Mapping[str, MapGroup]) -> None:
+        self._map_groups, self.feed = map_groups, Feed()
         self.owners: dict[int, tuple[Mapper, Key]] = {}  # These are by row.
         self._rows: dict[Mapper, dict[Key, int]] = {}
         self._vacant: list[int] = []
@@ -37,8 +37,8 @@ class Clocks:
         return self._rows.get(mapper, {}).get(key)
 
     def rows_of_machine(self, mapper: Mapper, key: Key) -> dict[Mapper, int]:
-        """Return a machine's rows on this map and on the others of its atlas."""
-        holding = self._atlases[mapper.name].holding(key)
+        """Return a machine's rows on this map and on the others of its map group."""
+        holding = self._map_groups[mapper.name].holding(key)
         return {each: row for each in holding if (row := self.row(each, key)) is not None}
 
     def rows_of(self, batch: Batch, targets: list[Mapper | Rejected]) -> NDArray[np.int64]:
@@ -114,11 +114,11 @@ class Clocks:
             _restored(self.feed.outage, outage, 1)
 
     def _row_for(self, key: Key, ts: int | None, target: Mapper | Rejected) -> int:
-        if isinstance(target, Rejected) or key not in self._atlases[target.name].roster.machines:
+        if isinstance(target, Rejected) or key not in self._map_groups[target.name].roster.machines:
             return NO_ROW
         if (row := self.row(target, key)) is None:
             row = self._add(target, key)
-            if len(self._atlases[target.name].mappers) > 1 and ts is not None:  # It may be silent on another.
+            if len(self._map_groups[target.name].mappers) > 1 and ts is not None:  # It may be silent on another.
                 self.feed.expect(row, RESTING)
         return row
 

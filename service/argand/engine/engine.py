@@ -29,7 +29,7 @@ from argand.engine.routing import route
 from argand.engine.settings import EngineSettings
 from argand.engine.state.compatibility import check_settings
 from argand.engine.state.shares import IsHome
-from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot, StoredAtlas, StoredBlock
+from argand.engine.state.snapshot import CheckpointError, IncidentRecord, Snapshot, StoredBlock, StoredMapGroup
 from argand.engine.stored_fleet import restore_block, save_block, take_changed_blocks
 from argand.engine.units import in_first_units
 from argand.engine.view import EngineView
@@ -81,12 +81,12 @@ class Engine:
     def learn_rows(self, layout: Layout, rows: NDArray[np.float64], key: str | None) -> Output:
         """Learn from a table of one machine's readings, which have no times. It gives no outcomes."""
         output, batch = Output(), Batch.of_table(layout, rows, key)
-        if (atlas := self._maps.atlas_for(key)) and (kind := atlas.roster.sole_kind(layout)):
-            atlas.roster.count_all(kind, {key: len(rows)}, self._maps.settings.max_keys)
-            output.changed_maps.add(atlas.name)
-            ticks, learn = timeless_ticks(len(rows)), self._maps.is_learning(atlas.name)
-            atlas.mappers[kind].fleet.novelty.follow(self._maps.labels)
-            atlas.mappers[kind].map(batch, ticks, learn, atlas.roster.machines, output, None)
+        if (map_group := self._maps.map_group_for(key)) and (kind := map_group.roster.sole_kind(layout)):
+            map_group.roster.count_all(kind, {key: len(rows)}, self._maps.settings.max_keys)
+            output.changed_maps.add(map_group.name)
+            ticks, learn = timeless_ticks(len(rows)), self._maps.is_learning(map_group.name)
+            map_group.mappers[kind].fleet.novelty.follow(self._maps.labels)
+            map_group.mappers[kind].map(batch, ticks, learn, map_group.roster.machines, output, None)
         else:
             self._map_batch(batch, output)
         return self._finish(output)
@@ -103,7 +103,7 @@ class Engine:
     def rewind(self) -> Output:
         """Let every machine go on from an earlier time, for another pass through the same readings."""
         self._maps.clocks.rewind()
-        return self._finish(Output(changed_maps=set(self._maps.atlases)))
+        return self._finish(Output(changed_maps=set(self._maps.map_groups)))
 
     def execute(self, command: Command, ts: int | None = None, upload: Snapshot | None = None) -> Output:
         """Apply an operator's command, given at the time `ts`. An import brings an `upload`."""
@@ -136,7 +136,7 @@ class Engine:
     def snapshot(self, with_maps: bool = True) -> Snapshot:
         """Without its maps it lacks the records of incidents too, which the view gives."""
         maps = self._maps
-        snapshot = maps.snapshot(maps.atlases if with_maps else ())
+        snapshot = maps.snapshot(maps.map_groups if with_maps else ())
         snapshot.partial_vectors = {key: vector.copy() for key, vector in maps.partial_vectors.items()}
         snapshot.paused, snapshot.salt = sorted(maps.paused), maps.salt
         snapshot.waiting, snapshot.search_rest = dict(maps.waiting), maps.search_rest
@@ -144,12 +144,12 @@ class Engine:
         snapshot.incidents = [record for _, record in sorted(maps.recent.records.items())] if with_maps else []
         return snapshot
 
-    def snapshot_atlas(self, name: str, with_blocks: bool = True) -> StoredAtlas | None:
+    def snapshot_map_group(self, name: str, with_blocks: bool = True) -> StoredMapGroup | None:
         """Without its blocks, it lacks the machines of its large fleets, which `snapshot_block` gives."""
-        return self._maps.save(name, with_blocks) if name in self._maps.atlases else None
+        return self._maps.save(name, with_blocks) if name in self._maps.map_groups else None
 
     def snapshot_block(self, name: str, map_id: str, machines: range) -> StoredBlock:
-        return save_block(self._maps.atlases[name].fleet_of(map_id).watched, machines)
+        return save_block(self._maps.map_groups[name].fleet_of(map_id).watched, machines)
 
     def restore(self, snapshot: Snapshot) -> None:
         """Replace all state, or raise `CheckpointError` and change nothing."""
@@ -165,13 +165,13 @@ class Engine:
         maps.waiting, maps.search_rest = dict(snapshot.waiting), snapshot.search_rest
         vars(self._maps).update(vars(maps))  # the view holds the old object
 
-    def restore_atlas(self, name: str, stored: StoredAtlas) -> None:
-        """Add one atlas of a snapshot that is restored in pieces."""
+    def restore_map_group(self, name: str, stored: StoredMapGroup) -> None:
+        """Add one map group of a snapshot that is restored in pieces."""
         self._maps.load(name, stored)
 
     def restore_block(self, name: str, map_id: str, machines: range, stored: StoredBlock) -> None:
         try:
-            restore_block(self._maps.atlases[name].fleet_of(map_id).watched, machines, stored)
+            restore_block(self._maps.map_groups[name].fleet_of(map_id).watched, machines, stored)
         except (ValueError, TypeError) as error:
             raise CheckpointError(f"it does not hold a map's machines: {error}") from None
 
@@ -199,7 +199,7 @@ class Engine:
         has_one_target = targets.count(targets[0]) == len(targets)
         for target, part in [(targets[0], batch)] if has_one_target else batch.grouped_by(targets):
             if isinstance(target, Mapper):
-                placed_keys = self._maps.atlases[target.name].roster.machines
+                placed_keys = self._maps.map_groups[target.name].roster.machines
                 own_ticks = ticks.take(part.positions)
                 target.fleet.novelty.follow(self._maps.labels)
                 target.map(part, own_ticks, self._maps.is_learning(target.name), placed_keys, output, results)
@@ -209,7 +209,7 @@ class Engine:
     def _finish(self, output: Output) -> Output:
         """Add what the maps have noted of their own changes, and remember the incidents."""
         for name in output.changed_maps:
-            for mapper in self._maps.atlases.get(name, ()):
+            for mapper in self._maps.map_groups.get(name, ()):
                 for block in take_changed_blocks(mapper.fleet):
                     output.changed_blocks.add((mapper.id, block))
         if self._maps.model.context and (unknown := self._unknown_context(output.changed_maps)):
@@ -218,9 +218,9 @@ class Engine:
             output.notices = self._not_yet_given(output.notices)
         return self._maps.recent.follow(output)
 
-    def _unknown_context(self, atlases: set[str]) -> list[str]:
-        """Return the names of context that none of these atlases has, once they have had time to see every sensor."""
-        mappers = [mapper for name in atlases for mapper in self._maps.atlases.get(name, ())]
+    def _unknown_context(self, map_groups: set[str]) -> list[str]:
+        """Return the `--context` names that are no sensor of these map groups, once their warm-up is over."""
+        mappers = [mapper for name in map_groups for mapper in self._maps.map_groups.get(name, ())]
         if all(mapper.model.seen < WARM_UP_READINGS for mapper in mappers):
             return []
         return [

@@ -5,9 +5,9 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from argand.engine.assembly import leave_out
-from argand.engine.atlas import Atlas
 from argand.engine.interventions import Intervention
 from argand.engine.layout import describe
+from argand.engine.map_group import MapGroup
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.output import Output
@@ -24,10 +24,10 @@ def deploy(maps: Maps, seed: Snapshot, is_home: IsHome, output: Output) -> None:
     """Put a file's maps in the place of the engine's, under their own ids. The same columns keep their machines."""
     check_settings(seed.settings, maps.model, maps.settings)
     _drop_copies(maps, is_home, output)
-    maps.retire(maps.atlases.keys() - seed.maps.keys(), None, output)
+    maps.retire(maps.map_groups.keys() - seed.maps.keys(), None, output)
     for name, whole in seed.maps.items():
-        old, stored = maps.atlases.get(name), share_of(whole, is_home)
-        new = Atlas.restore(name, maps.most_kinds, maps.model, stored) if old else None
+        old, stored = maps.map_groups.get(name), share_of(whole, is_home)
+        new = MapGroup.restore(name, maps.most_kinds, maps.model, stored) if old else None
         if old and new and [mapper.columns() for mapper in old] == [mapper.columns() for mapper in new]:
             for (kind, mapper), successor in zip(list(old.mappers.items()), new, strict=True):
                 successor.succeed(mapper, output)
@@ -77,11 +77,11 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
         return
     for vector in maps.partial_vectors.values():
         leave_out(vector, lambda name: is_chosen(name, new))
-    for name, atlas in maps.atlases.items():
-        left_out = {mapper: _left_out(mapper, new) for mapper in atlas}
+    for name, map_group in maps.map_groups.items():
+        left_out = {mapper: _left_out(mapper, new) for mapper in map_group}
         unused = [mapper for mapper, names in left_out.items() if len(names) == len(mapper.fleet.sensors.names)]
         if len(unused) == len(left_out) and not maps.is_learning(name):
-            layout = describe(atlas.main().layout)
+            layout = describe(map_group.main().layout)
             raise CheckpointError(f"its frozen map has {layout}, and --feature or --ignore leaves them all out")
         for mapper, names in left_out.items():
             if is_renamed or mapper in unused:
@@ -89,7 +89,7 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
                 for key in dict.fromkeys(alert.key for alert in mapper.fleet.incidents.open_alerts()):
                     Intervention(mapper.fleet, None, output).give_up(key, "reset")
             if maps.is_learning(name):
-                atlas.drop_sensors(mapper, names, None, output)
+                map_group.drop_sensors(mapper, names, None, output)
             elif names:
                 Intervention(mapper.fleet, None, output).stop_expecting(
                     set(map(mapper.fleet.sensors.names.index, names))
@@ -99,10 +99,10 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
 
 def _drop_copies(maps: Maps, is_home: IsHome, output: Output) -> None:
     """Drop the machines of other shards, which formats 1 and 2 kept. They never reported here, so nothing is said."""
-    for name, atlas in list(maps.atlases.items()):
-        if not all(map(is_home, atlas.roster.machines)):
+    for name, map_group in list(maps.map_groups.items()):
+        if not all(map(is_home, map_group.roster.machines)):
             share = share_of(maps.save(name), is_home)
-            maps.clocks.remove(maps.atlases.pop(name))
+            maps.clocks.remove(maps.map_groups.pop(name))
             for mapper in maps.load(name, share):
                 mapper.fleet.watched.note_changes()
             output.changed_maps.add(name)

@@ -19,7 +19,7 @@ def apply(maps: Maps, command: Command, ts: int | None, output: Output) -> Reply
     if reply.outcome == "applied":
         for mapper in maps.mappers():
             mapper.fleet.novelty.follow(maps.labels)
-        output.changed_maps.update(maps.atlases)
+        output.changed_maps.update(maps.map_groups)
     return reply
 
 

@@ -48,7 +48,7 @@ def new_map_id(settings: ModelSettings, salt: str, first: Batch) -> str:
 
 class Mapper:
     def __init__(self, name: str, map_id: str, layout: Layout, settings: ModelSettings) -> None:
-        self.name, self.id = name, map_id  # the name is its atlas's
+        self.name, self.id = name, map_id  # the name is its map group's
         self.layout = Layout.shared(layout.count, layout.names, layout.is_complex)
         self.model = OnlineMap(settings, layout.count, layout.is_complex)
         self.fleet = Fleet(map_id, self.layout, settings)

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from argand.engine.assembly import PartialVector
-from argand.engine.atlas import Atlas
 from argand.engine.clocks import Clocks
 from argand.engine.interventions import Intervention
+from argand.engine.map_group import MapGroup
 from argand.engine.mapper import Mapper
 from argand.engine.output import Output
 from argand.engine.recent_incidents import RecentIncidents
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.state.compatibility import settings_to_store
 from argand.engine.state.shares import gather
-from argand.engine.state.snapshot import IncidentRecord, Snapshot, StoredAtlas
+from argand.engine.state.snapshot import IncidentRecord, Snapshot, StoredMapGroup
 from argand.engine.stored_fleet import save_block, save_fleet
 from argand.machines.labels import Labels
 from argand.model.settings import ModelSettings
@@ -26,7 +26,7 @@ class Maps:
     model: ModelSettings
     settings: EngineSettings
     most_kinds: int
-    atlases: dict[str, Atlas] = field(default_factory=dict)
+    map_groups: dict[str, MapGroup] = field(default_factory=dict)
     partial_vectors: dict[str | None, PartialVector] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)  # Each sensor's first is here, if it was written.
     paused: set[str] = field(default_factory=set)
@@ -37,27 +37,27 @@ class Maps:
     salt: str = ""  # goes into the ids of new maps; each reset changes it
 
     def __post_init__(self) -> None:
-        self.clocks = Clocks(self.atlases)
+        self.clocks = Clocks(self.map_groups)
 
     def mappers(self) -> Iterator[Mapper]:
-        return (mapper for atlas in self.atlases.values() for mapper in atlas)
+        return (mapper for map_group in self.map_groups.values() for mapper in map_group)
 
     def name_for(self, key: str | None) -> str | None:
-        """The name of the atlas that a key's readings go to, if there can be one."""
+        """The name of the map group that a key's readings go to, if there can be one."""
         return key if self.settings.map_per == "key" else WHOLE_TOPIC
 
-    def atlas_for(self, key: str | None) -> Atlas | None:
-        return None if (name := self.name_for(key)) is None else self.atlases.get(name)
+    def map_group_for(self, key: str | None) -> MapGroup | None:
+        return None if (name := self.name_for(key)) is None else self.map_groups.get(name)
 
     def holding(self, key: str | None) -> list[Mapper]:
         """The maps that have had a reading with this key, its main one first."""
-        return atlas.holding(key) if (atlas := self.atlas_for(key)) else []
+        return map_group.holding(key) if (map_group := self.map_group_for(key)) else []
 
     def residents(self) -> Collection[str | None]:
         """The keys that have places."""
         if self.settings.map_per == "key":
-            return self.atlases.keys()
-        return self.atlases[WHOLE_TOPIC].roster.machines.keys() if WHOLE_TOPIC in self.atlases else ()
+            return self.map_groups.keys()
+        return self.map_groups[WHOLE_TOPIC].roster.machines.keys() if WHOLE_TOPIC in self.map_groups else ()
 
     def takes_new_keys(self) -> bool:
         return not (self.settings.frozen and self.settings.map_per == "key")
@@ -71,7 +71,7 @@ class Maps:
         for mapper in self.holding(key):
             self.reset_machine(mapper, key, ts, output)
             Intervention(mapper.fleet, ts, output).remove(key)
-        self.atlases[WHOLE_TOPIC].roster.forget(key)
+        self.map_groups[WHOLE_TOPIC].roster.forget(key)
         output.changed_maps.add(WHOLE_TOPIC)
 
     def reset_machine(self, mapper: Mapper, key: str | None, ts: int | None, output: Output) -> None:
@@ -79,51 +79,53 @@ class Maps:
         self.clocks.forget(mapper, key)
 
     def take_labels(self, labels: Labels, names: Iterable[str]) -> None:
-        """Add the labels of a checkpoint from which these atlases came. Its numbers mean nothing here."""
+        """Add the labels of a checkpoint from which these map groups came. Its numbers mean nothing here."""
         self.labels.add(labels.numbered.values())
         for name in names:
-            for mapper in self.atlases[name]:
+            for mapper in self.map_groups[name]:
                 mapper.fleet.novelty.unlearned = 0
 
     def is_learning(self, name: str) -> bool:
         return not (self.settings.frozen or name in self.paused)
 
-    def save(self, name: str, with_blocks: bool = True) -> StoredAtlas:
-        atlas = self.atlases[name]
-        maps = [mapper.save(save_fleet(mapper.fleet, with_blocks), self.clocks.save_map(mapper)) for mapper in atlas]
-        return StoredAtlas(atlas.roster.save(), maps)
+    def save(self, name: str, with_blocks: bool = True) -> StoredMapGroup:
+        map_group = self.map_groups[name]
+        maps = [
+            mapper.save(save_fleet(mapper.fleet, with_blocks), self.clocks.save_map(mapper)) for mapper in map_group
+        ]
+        return StoredMapGroup(map_group.roster.save(), maps)
 
     def snapshot_machine(self, key: str | None) -> Snapshot:
         """Return the shared maps that have a machine, with no other machine."""
         rows = {mapper: mapper.fleet.row_to_change(key) for mapper in self.holding(key)}
         stored, kinds, maps = self.save(WHOLE_TOPIC, with_blocks=False), [], []
-        for mapper, kind, each in zip(self.atlases[WHOLE_TOPIC], stored.roster.kinds, stored.maps, strict=True):
+        for mapper, kind, each in zip(self.map_groups[WHOLE_TOPIC], stored.roster.kinds, stored.maps, strict=True):
             if (row := rows.get(mapper)) is not None:
                 block = save_block(mapper.fleet.watched, range(row, row + 1))
                 kinds.append(kind)
                 maps.append(replace(each, fleet=replace(each.fleet, watched_keys=[key], watched=block)))
-        alone = gather([StoredAtlas(replace(stored.roster, kinds=kinds), maps)], {key: 0})
+        alone = gather([StoredMapGroup(replace(stored.roster, kinds=kinds), maps)], {key: 0})
         return replace(self.snapshot(()), maps={WHOLE_TOPIC: alone}, is_one_machine=True)
 
-    def load(self, name: str, stored: StoredAtlas) -> Atlas:
-        """Add an atlas under a name that is free, or raise `CheckpointError`."""
-        atlas = Atlas.restore(name, self.most_kinds, self.model, stored)
-        for mapper, each in zip(atlas, stored.maps, strict=True):
+    def load(self, name: str, stored: StoredMapGroup) -> MapGroup:
+        """Add a map group under a name that is free, or raise `CheckpointError`."""
+        map_group = MapGroup.restore(name, self.most_kinds, self.model, stored)
+        for mapper, each in zip(map_group, stored.maps, strict=True):
             self.clocks.restore_map(mapper, each.clocks)
             self.recent.restore(map(IncidentRecord, each.fleet.closed))
-        return self.atlases.setdefault(name, atlas)
+        return self.map_groups.setdefault(name, map_group)
 
     def snapshot(self, names: Iterable[str]) -> Snapshot:
-        """Of these atlases alone."""
-        atlases = {name: self.save(name) for name in sorted(names)}
+        """Of these map groups alone."""
+        map_groups = {name: self.save(name) for name in sorted(names)}
         return Snapshot(
-            settings_to_store(self.model, self.settings), atlases, labels=self.labels.copy(), units=dict(self.units)
+            settings_to_store(self.model, self.settings), map_groups, labels=self.labels.copy(), units=dict(self.units)
         )
 
     def retire(self, names: Iterable[str], ts: int | None, output: Output) -> None:
-        """Remove atlases, and end their incidents and modes."""
+        """Remove map groups, and end their incidents and modes."""
         for name in sorted(names):
-            self.clocks.remove(atlas := self.atlases.pop(name))
-            for mapper in atlas:
+            self.clocks.remove(map_group := self.map_groups.pop(name))
+            for mapper in map_group:
                 mapper.retire(ts, output)
             output.changed_maps.add(name)

@@ -5,10 +5,10 @@ from collections import defaultdict
 
 from argand.engine import labelling
 from argand.engine.assembly import forget_values
-from argand.engine.atlas import Atlas
 from argand.engine.commands import Command, Reply, StatusReport
 from argand.engine.fleet import Fleet
 from argand.engine.interventions import Intervention
+from argand.engine.map_group import MapGroup
 from argand.engine.maps import Maps
 from argand.engine.output import Output
 from argand.engine.profiles import Profile
@@ -32,7 +32,7 @@ class Operation:
         self._chosen = list(maps.mappers()) if command.key is None else maps.holding(command.key)
         if command.map is not None:
             self._chosen = [mapper for mapper in maps.mappers() if mapper.id == command.map]
-        self._names = {mapper.name for mapper in self._chosen}  # of their atlases
+        self._names = {mapper.name for mapper in self._chosen}  # of their map groups
         self._whose = "the keyless stream" if command.key is None else quoted(command.key)
         self._is_on_one_machine = command.key is not None and maps.settings.map_per == "topic"
 
@@ -116,7 +116,7 @@ class Operation:
         for mapper in alarmed:
             retired = Intervention(mapper.fleet, self._ts, self._output).accept(self._key)
             if self._maps.is_learning(mapper.name):
-                self._maps.atlases[mapper.name].drop_sensors(mapper, retired, self._ts, self._output)
+                self._maps.map_groups[mapper.name].drop_sensors(mapper, retired, self._ts, self._output)
         return Reply("applied", f"what {self._whose} is doing now counts as normal")
 
     def _mute(self) -> Reply:
@@ -192,15 +192,15 @@ class Operation:
             check_settings(upload.settings, maps.model, maps.settings)
             trial = Maps(maps.model, maps.settings, maps.most_kinds)
             for name, stored in upload.maps.items():
-                atlas = trial.load(name, stored)
+                map_group = trial.load(name, stored)
                 if upload.is_one_machine:
-                    return self._put_back(atlas)
+                    return self._put_back(map_group)
                 trial.retire([name], None, Output())
         except CheckpointError as error:
             return Reply("refused", f"cannot use the checkpoint: {error}")
         if not upload.maps:
             return Reply("elsewhere", "the checkpoint has no map")
-        replaced = maps.snapshot(upload.maps.keys() & maps.atlases.keys())
+        replaced = maps.snapshot(upload.maps.keys() & maps.map_groups.keys())
         maps.retire(replaced.maps, self._ts, self._output)
         for name, stored in upload.maps.items():
             for mapper in maps.load(name, stored):
@@ -213,7 +213,7 @@ class Operation:
             "applied", f"imported {sum(len(each.maps) for each in upload.maps.values()):,} map(s)", replaced=replaced
         )
 
-    def _put_back(self, saved: Atlas) -> Reply:
+    def _put_back(self, saved: MapGroup) -> Reply:
         """Undo the reset of one machine."""
         key = next(iter(saved.roster.machines), None)
         holding = {mapper.columns(): mapper for mapper in self._maps.holding(key)}

@@ -68,7 +68,7 @@ class Output(Struct):
     mode_changes: list[ModeChange] = []  # and so are these
     notices: list[Notice] = []
     reply: Reply | None = None  # to a command
-    changed_maps: set[str] = set()  # by atlas: a stored copy of any other is still right
+    changed_maps: set[str] = set()  # by map group: a stored copy of any other is still right
     changed_blocks: set[tuple[str, int]] = set()  # of their machines, by map id and number
     changed_incidents: set[str] = set()  # whose records have
     samples: dict[str, Sample] = {}  # These are by incident, and are gone when the output leaves the engine.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from argand.engine.atlas import Atlas
+from argand.engine.map_group import MapGroup
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.output import Output
@@ -27,7 +27,9 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
         return
     room, start, targets = maps.settings.max_keys, 0, list[Mapper | Rejected]()
     for row, key in enumerate(batch.keys.tolist()):
-        found = _too_wide(maps, batch.layouts[row]) or maps.atlas_for(key) or _new_atlas(maps, maps.name_for(key))
+        found = (
+            _too_wide(maps, batch.layouts[row]) or maps.map_group_for(key) or _new_map_group(maps, maps.name_for(key))
+        )
         if isinstance(found, Rejected):
             targets.append(found)
             continue
@@ -51,13 +53,13 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
     yield Run(batch.take(slice(start, len(batch))), targets)
 
 
-def _may_continue_scan(atlas: Atlas, batch: Batch, row: int) -> bool:
+def _may_continue_scan(map_group: MapGroup, batch: Batch, row: int) -> bool:
     """Say whether a reading would found a kind. Its sensors join its machine's map instead if it continues a scan.
 
     Readings that have neither keys nor times of their own share a time by chance.
     """
     key, time_ms = batch.keys[row], batch.times_ms[row]
-    if not atlas.roster.is_new_kind(batch.layouts[row]) or key not in atlas.roster.machines:
+    if not map_group.roster.is_new_kind(batch.layouts[row]) or key not in map_group.roster.machines:
         return False
     return not (math.isnan(time_ms) or (key is None and time_ms == batch.sent_ms[row]))
 
@@ -68,16 +70,16 @@ def _settled_targets(maps: Maps, batch: Batch, output: Output) -> list[Mapper | 
         return None
     keys, is_shared = batch.keys.tolist(), maps.settings.map_per == "topic"
     counts = Counter(keys)
-    counts_by_atlas = {WHOLE_TOPIC: counts} if is_shared else {key: {key: count} for key, count in counts.items()}
+    counts_by_map_group = {WHOLE_TOPIC: counts} if is_shared else {key: {key: count} for key, count in counts.items()}
     kinds = {}
-    for name in counts_by_atlas:
-        if name not in maps.atlases or (kind := maps.atlases[name].roster.sole_kind(layout)) is None:
+    for name in counts_by_map_group:
+        if name not in maps.map_groups or (kind := maps.map_groups[name].roster.sole_kind(layout)) is None:
             return None
         kinds[name] = kind
     mappers: dict[str, Mapper | Rejected] = {}
     for name, kind in kinds.items():
-        maps.atlases[name].roster.count_all(kind, counts_by_atlas[name], maps.settings.max_keys)
-        mappers[name] = maps.atlases[name].mappers[kind]
+        maps.map_groups[name].roster.count_all(kind, counts_by_map_group[name], maps.settings.max_keys)
+        mappers[name] = maps.map_groups[name].mappers[kind]
     output.changed_maps.update(mappers)
     return [mappers[WHOLE_TOPIC]] * len(keys) if is_shared else [mappers[key] for key in keys]
 
@@ -90,12 +92,12 @@ def _too_wide(maps: Maps, layout: Layout) -> Rejected | None:
     return None
 
 
-def _new_atlas(maps: Maps, name: str | None) -> Atlas | Rejected:
+def _new_map_group(maps: Maps, name: str | None) -> MapGroup | Rejected:
     if name is None:
         reason = "a map for each key needs a key: set the Kafka key or 'key', or name a field with --key"
         return Rejected("no_map", reason)
     if maps.settings.frozen:
         return Rejected("no_map", f"the frozen checkpoint has no map for {quoted(name)}")
-    if len(maps.atlases) >= (limit := maps.settings.max_keys):
+    if len(maps.map_groups) >= (limit := maps.settings.max_keys):
         return Rejected("too_many_keys", f"{quoted(name)} is a new key, and --max-keys allows {limit} maps")
-    return maps.atlases.setdefault(name, Atlas(name, maps.most_kinds))
+    return maps.map_groups.setdefault(name, MapGroup(name, maps.most_kinds))

@@ -49,7 +49,7 @@ class FleetStatus(NamedTuple):
 
 class MapView:
     def __init__(self, maps: Maps, mapper: Mapper) -> None:
-        self._mapper, self._atlas, self._clocks = mapper, maps.atlases[mapper.name], maps.clocks
+        self._mapper, self._map_group, self._clocks = mapper, maps.map_groups[mapper.name], maps.clocks
         self.name, self.id, self.is_learning = mapper.name, mapper.id, maps.is_learning(mapper.name)
 
     @property
@@ -83,11 +83,13 @@ class MapView:
 
     def fleet(self) -> FleetStatus:
         """A machine that is on several maps is listed with one of them."""
-        fleet, atlas = self._mapper.fleet, self._atlas
+        fleet, map_group = self._mapper.fleet, self._map_group
         keys, (novelties, statuses) = list(fleet.known.rows), fleet.conditions()
         modes = fleet.modes.machines.array["mode"].astype(np.int64)
-        if len(atlas.mappers) > 1:
-            own = [place for place, key in enumerate(keys) if _most_telling(atlas.holding(key), key) is self._mapper]
+        if len(map_group.mappers) > 1:
+            own = [
+                place for place, key in enumerate(keys) if _most_telling(map_group.holding(key), key) is self._mapper
+            ]
             keys, novelties, statuses, modes = [keys[place] for place in own], novelties[own], statuses[own], modes[own]
         return FleetStatus(keys, novelties, statuses, modes, fleet.incidents.open_alerts())
 
@@ -135,17 +137,17 @@ class EngineView:
 
     @property
     def map_count(self) -> int:
-        return sum(len(atlas.mappers) for atlas in self._maps.atlases.values())
+        return sum(len(map_group.mappers) for map_group in self._maps.map_groups.values())
 
     @property
-    def atlas_count(self) -> int:
-        return len(self._maps.atlases)
+    def map_group_count(self) -> int:
+        return len(self._maps.map_groups)
 
-    def new_atlases(self, entries: Iterable[Entry]) -> int:
+    def new_map_groups(self, entries: Iterable[Entry]) -> int:
         """How many these readings would found."""
         keys = entries.labels.key if isinstance(entries, Readings) else [e.key for e in entries if type(e) is Reading]
         names = set(map(self._maps.name_for, set(keys)))
-        return min(len(names - self._maps.atlases.keys()), self.settings.max_keys - self.atlas_count)
+        return min(len(names - self._maps.map_groups.keys()), self.settings.max_keys - self.map_group_count)
 
     def maps(self) -> Iterator[MapView]:
         """Oldest first."""
@@ -153,8 +155,8 @@ class EngineView:
 
     def map_for(self, key: str | None) -> MapView | None:
         """The map that has this key, or else the largest that it could go to."""
-        atlas = self._maps.atlas_for(key)
-        return self.map_holding(key) or (MapView(self._maps, atlas.main()) if atlas else None)
+        map_group = self._maps.map_group_for(key)
+        return self.map_holding(key) or (MapView(self._maps, map_group.main()) if map_group else None)
 
     def map_holding(self, key: str | None) -> MapView | None:
         """The map that has had a reading with this key."""

@@ -1,4 +1,4 @@
-"""One `argand notify` process: it holds a place in its group, and runs a courier while the group gives it the topic.
+"""One `argand notify` process: it holds a place in its group, and runs a sender while the group gives it the topic.
 
 The place is kept apart from delivery, so no wait for the receiver can cost it. After any failure of Kafka's, the
 notifier joins again and goes on from the group's offsets.
@@ -12,10 +12,10 @@ from argand.kafka.client.cluster import KafkaCluster, SoleMember
 from argand.kafka.ports import OutOfRange, Partition, Refused, Topic, describe
 from argand.kafka.runtime.faults import is_from_client, is_transient
 from argand.kafka.runtime.stopping import cancel, serve_until
-from argand.notify.courier import Courier, Stopped
 from argand.notify.monitoring import Monitor
 from argand.notify.progress import Progress
 from argand.notify.receiver import Receiver
+from argand.notify.sender import Sender, Stopped
 from argand.notify.settings import NotifySettings
 
 TICK_S = 0.25
@@ -38,12 +38,12 @@ class Notifier:
     ) -> None:
         self._cluster, self._settings, self._group = cluster, settings, group
         self._receiver, self._monitor, self._stopping = receiver, monitor, stopping
-        self._courier: asyncio.Task[None] | None = None
+        self._sender: asyncio.Task[None] | None = None
         self._first_sight: tuple[Topic | None, dict[Partition, int]] | None = None  # the topic, and its ends
 
     async def run(self) -> None:
         await serve_until(
-            self._stopping, self._keep_serving(), lambda: [self._courier] if self._courier else [], STOP_DEADLINE_S
+            self._stopping, self._keep_serving(), lambda: [self._sender] if self._sender else [], STOP_DEADLINE_S
         )
 
     async def _keep_serving(self) -> None:
@@ -68,7 +68,7 @@ class Notifier:
                 try:
                     await self._supervise(admin, member, topic, first_ends)
                 finally:
-                    await self._dismiss_courier()
+                    await self._dismiss_sender()
 
     async def _await_topic(self, admin: KafkaAdmin) -> Topic:
         name = self._settings.alerts_topic
@@ -96,26 +96,26 @@ class Notifier:
         async def deliver() -> None:
             progress = Progress(admin, member, self._group, self._settings.handover_group)
             await progress.load(first_ends)
-            await Courier(self._settings, self._receiver, progress, self._monitor, self._stopping).run(self._cluster)
+            await Sender(self._settings, self._receiver, progress, self._monitor, self._stopping).run(self._cluster)
 
         is_standing_by = False
         # Readers wait in silence for a broker that has gone, so something has to ask.
         while await admin.topic(topic.name) == topic:
             for _ in range(PROBE_TICKS):
                 if assigned := await member.assigned():
-                    self._courier, is_standing_by = self._courier or asyncio.create_task(deliver()), False
+                    self._sender, is_standing_by = self._sender or asyncio.create_task(deliver()), False
                 elif assigned is not None and not is_standing_by:
                     log.info("standing by: another notifier is delivering to this URL")
                     is_standing_by = True
-                    await self._dismiss_courier()
+                    await self._dismiss_sender()
                     self._monitor.stand_by()
                 if is_standing_by:
                     self._monitor.beat()
-                if self._courier and self._courier.done():
-                    self._courier.result()
+                if self._sender and self._sender.done():
+                    self._sender.result()
                 await asyncio.sleep(TICK_S)
 
-    async def _dismiss_courier(self) -> None:
-        if courier := self._courier:
-            self._courier = None
-            await cancel(courier)
+    async def _dismiss_sender(self) -> None:
+        if sender := self._sender:
+            self._sender = None
+            await cancel(sender)

@@ -178,7 +178,7 @@ def test_resetting_one_machine_leaves_the_other(alarmed):
 
 def test_the_reset_of_one_machine_saves_only_that_and_can_be_undone(alarmed):
     replaced = do(alarmed, "reset", key="p7").replaced
-    assert [each.fleet.keys for atlas in replaced.maps.values() for each in atlas.maps] == [["p7"]]
+    assert [each.fleet.keys for map_group in replaced.maps.values() for each in map_group.maps] == [["p7"]]
     assert do(alarmed, "import", replaced).outcome == "applied"
     assert [result.status for result in alarmed.process(pump(1, 7.1) + pump(1, key="p1")).outcomes] == ["alarm", "ok"]
     assert events(alarmed) == [("opened", None), ("closed", "reset"), ("opened", None)]

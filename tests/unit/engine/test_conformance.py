@@ -19,7 +19,7 @@ from argand.engine.output import Output
 from argand.engine.results import encode
 from argand.engine.settings import EngineSettings
 from argand.engine.state.codec import seal, unseal
-from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredAtlas, StoredBlock
+from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredBlock, StoredMapGroup
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Rejected
 from tests.unit.engine.plant import healthy, in_time_order, sent
@@ -154,26 +154,32 @@ class PieceStore:
     """Keeps a checkpoint as the state topic does: a piece is written again only if the engine said that it changed."""
 
     def __init__(self, setting):
-        self._setting, self._atlases, self._blocks = setting, {}, {}
+        self._setting, self._map_groups, self._blocks = setting, {}, {}
 
     def __call__(self, engine, output):
         for name in output.changed_maps:
-            self._atlases[name] = (atlas := engine.snapshot_atlas(name, with_blocks=False)) and seal(atlas)
-            for map_id, number, machines in self._places(atlas):
+            self._map_groups[name] = (map_group := engine.snapshot_map_group(name, with_blocks=False)) and seal(
+                map_group
+            )
+            for map_id, number, machines in self._places(map_group):
                 if (map_id, number) in output.changed_blocks or (map_id, number) not in self._blocks:
                     self._blocks[map_id, number] = seal(engine.snapshot_block(name, map_id, machines))
         (restored := new_engine(self._setting)).restore(unseal(seal(engine.snapshot(with_maps=False)), Snapshot))
-        for name, sealed in self._atlases.items():
+        for name, sealed in self._map_groups.items():
             if sealed:
-                restored.restore_atlas(name, atlas := unseal(sealed, StoredAtlas))
-                for map_id, number, machines in self._places(atlas):
+                restored.restore_map_group(name, map_group := unseal(sealed, StoredMapGroup))
+                for map_id, number, machines in self._places(map_group):
                     restored.restore_block(name, map_id, machines, unseal(self._blocks[map_id, number], StoredBlock))
         for record in engine.view.incident_records().values():
             restored.restore_incident(record)
         return restored
 
-    def _places(self, atlas):
-        return [(each.id, *block) for each in (atlas.maps if atlas else ()) for block in enumerate(each.fleet.blocks())]
+    def _places(self, map_group):
+        return [
+            (each.id, *block)
+            for each in (map_group.maps if map_group else ())
+            for block in enumerate(each.fleet.blocks())
+        ]
 
 
 @every_setting

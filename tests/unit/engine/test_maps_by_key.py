@@ -35,7 +35,7 @@ def test_a_frozen_map_gives_one_place_for_one_reading_and_learns_nothing():
     frozen.restore(trained.snapshot())
     forwards, backwards = frozen.process(INTERLEAVED).outcomes, frozen.process(INTERLEAVED[::-1]).outcomes[::-1]
     assert [(r.re, r.im, r.cluster) for r in forwards] == [(r.re, r.im, r.cluster) for r in backwards]
-    assert frozen.snapshot_atlas("a").maps[0].arrays == trained.snapshot_atlas("a").maps[0].arrays
+    assert frozen.snapshot_map_group("a").maps[0].arrays == trained.snapshot_map_group("a").maps[0].arrays
     assert frozen.process([reading([1], key="c")]).outcomes[0].kind == "no_map"
 
 

@@ -77,8 +77,8 @@ def order(engine, action, key, **arguments):
 
 
 def exported(engines):
-    atlas = join([engine.snapshot().maps[""] for engine in engines], home_of)
-    return unseal(seal(Snapshot(file().settings, {"": atlas})), Snapshot)
+    map_group = join([engine.snapshot().maps[""] for engine in engines], home_of)
+    return unseal(seal(Snapshot(file().settings, {"": map_group})), Snapshot)
 
 
 def verdicts(engine, readings):

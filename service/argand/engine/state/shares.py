@@ -10,10 +10,10 @@ from argand.engine.roster import StoredRoster
 from argand.engine.state.snapshot import (
     CheckpointError,
     StoredArray,
-    StoredAtlas,
     StoredBlock,
     StoredFleet,
     StoredMap,
+    StoredMapGroup,
     pack_arrays,
     unpack_arrays,
 )
@@ -28,16 +28,16 @@ Stored = dict[str, StoredArray]
 POOLED_PART = "novelty"  # With two machines or more, its arrays have a row for the detector's pool too.
 
 
-def share_of(atlas: StoredAtlas, is_home: IsHome) -> StoredAtlas:
+def share_of(map_group: StoredMapGroup, is_home: IsHome) -> StoredMapGroup:
     """Return the maps with only the machines that are at home.
 
     The baselines of each map's oldest machines stay too, because those are what a new machine borrows from.
     """
-    homes = dict.fromkeys(filter(is_home, atlas.roster.machines), 0)
-    return atlas if len(homes) == len(atlas.roster.machines) else gather([atlas], homes, lenders=PEERS)
+    homes = dict.fromkeys(filter(is_home, map_group.roster.machines), 0)
+    return map_group if len(homes) == len(map_group.roster.machines) else gather([map_group], homes, lenders=PEERS)
 
 
-def join(shares: Sequence[StoredAtlas], home_of: Callable[[str], int]) -> StoredAtlas:
+def join(shares: Sequence[StoredMapGroup], home_of: Callable[[str], int]) -> StoredMapGroup:
     """Return the maps of several shards as one, with each machine from its home, or raise `CheckpointError`.
 
     Every shard may have a keyless stream. The one with the most readings is taken.
@@ -52,21 +52,23 @@ def join(shares: Sequence[StoredAtlas], home_of: Callable[[str], int]) -> Stored
     return gather(shares, {key: home for key, home in homes.items() if key in machines[home]})
 
 
-def gather(sources: Sequence[StoredAtlas], homes: Homes, lenders: int = 0) -> StoredAtlas:
+def gather(sources: Sequence[StoredMapGroup], homes: Homes, lenders: int = 0) -> StoredMapGroup:
     """Return the maps that the sources have in common, with just the machines in `homes`.
 
     So many `lenders`, the oldest of the first source, keep their rows among the watched even if they are not chosen.
     """
     try:
         maps = [_gather_map(own, homes, lenders) for own in zip(*(each.maps for each in sources), strict=True)]
-        return StoredAtlas(_gather_roster([each.roster for each in sources], homes), maps)
+        return StoredMapGroup(_gather_roster([each.roster for each in sources], homes), maps)
     except (ValueError, TypeError, LookupError) as error:
         raise CheckpointError(f"it does not hold a map's machines: {error}") from None
 
 
-def _outline(atlas: StoredAtlas) -> list[object]:
-    """Return what must be equal for machines to pass from one atlas to another."""
-    return [(each.id, each.layout, each.fleet.sensor_types.get("type"), each.fleet.known.format) for each in atlas.maps]
+def _outline(map_group: StoredMapGroup) -> list[object]:
+    """Return what must be equal for machines to pass from one map group to another."""
+    return [
+        (each.id, each.layout, each.fleet.sensor_types.get("type"), each.fleet.known.format) for each in map_group.maps
+    ]
 
 
 def _gather_roster(rosters: Sequence[StoredRoster], homes: Homes) -> StoredRoster:

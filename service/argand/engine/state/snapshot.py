@@ -89,7 +89,7 @@ class StoredMap(Struct):
     clocks: dict[str, StoredArray]  # These are in the order of the fleet's keys.
 
 
-class StoredAtlas(Storable):
+class StoredMapGroup(Storable):
     KIND = "map"
 
     roster: StoredRoster
@@ -121,7 +121,7 @@ class Snapshot(Storable):
     KIND = "snapshot"
 
     settings: dict[str, Any]
-    maps: dict[str, StoredAtlas] = {}  # by key, or for the whole topic
+    maps: dict[str, StoredMapGroup] = {}  # by key, or for the whole topic
     partial_vectors: dict[str | None, PartialVector] = {}  # by key, for machines that send one sensor a message
     paused: list[str] = []  # maps that an operator has stopped from learning
     salt: str = ""  # goes into the ids of new maps

@@ -31,7 +31,7 @@ class Journal:
         self._changed_maps: set[str] = set()  # since the last checkpoint
         self._changed_blocks: set[tuple[str, int]] = set()
         self._changed_incidents: set[str] = set()
-        # Those in use, by atlas and piece. Incidents belong to no atlas.
+        # Those in use, by map group and piece. Incidents belong to no map group.
         self._keys: defaultdict[str | None, dict[str, list[bytes]]] = defaultdict(dict)
         self._starts: dict[str, int] = {}  # for each piece in use, an offset that it does not lie before
         self._end = index.end  # what is written next does not lie before this
@@ -39,7 +39,7 @@ class Journal:
         self._is_upgrading = (head := index.head()) is not None and head.format < VERSION
         self._garbage = set(index.offsets)
         for piece, keys in index.pieces().items():
-            self._keys[None if piece.startswith(INCIDENT) else state_topic.atlas_of(piece)][piece] = keys
+            self._keys[None if piece.startswith(INCIDENT) else state_topic.map_group_of(piece)][piece] = keys
             self._starts[piece] = index.offsets[keys[0]]
             self._garbage.difference_update(keys)
 
@@ -73,9 +73,9 @@ class Journal:
         oldest = self._end - max(LEAST_SPAN_OFFSETS, SPAN_OFFSETS_A_PIECE * len(self._starts))
         behind = {piece for piece, start in self._starts.items() if start < oldest or self._is_upgrading}
         self._is_upgrading = False
-        self._changed_maps |= {state_topic.atlas_of(piece) for piece in behind if not piece.startswith(INCIDENT)}
+        self._changed_maps |= {state_topic.map_group_of(piece) for piece in behind if not piece.startswith(INCIDENT)}
         for name in sorted(self._changed_maps):
-            old, stored = self._keys.pop(name, {}), self._engine.snapshot_atlas(name, with_blocks=False)
+            old, stored = self._keys.pop(name, {}), self._engine.snapshot_map_group(name, with_blocks=False)
             if stored:
                 yield from self._rewrite(name, state_topic.map_piece(name), stored, old)
             for each in stored.maps if stored else ():
@@ -95,7 +95,7 @@ class Journal:
         """It ends the checkpoint, and deletes what that has replaced."""
         self._number, self._time_s = self._number + 1, now_s
         self._commits = self._records = 0
-        map_count, snapshot = self._engine.view.atlas_count, self._engine.snapshot(with_maps=False)
+        map_count, snapshot = self._engine.view.map_group_count, self._engine.snapshot(with_maps=False)
         start = min(self._starts.values(), default=self._end)
         head = Head(self._number, self._config, dict(offsets), map_count, snapshot, VERSION, start)
         garbage, self._garbage = sorted(self._garbage), set()

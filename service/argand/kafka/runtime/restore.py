@@ -79,7 +79,7 @@ class Restore:
             self.checkpoint_number, self.is_upgrade = head.number, head.format < VERSION
             self.engine.restore(head.snapshot)
             await read_maps(
-                self._service.cluster, state, self.index, head, self.engine.restore_atlas, self.engine.restore_block
+                self._service.cluster, state, self.index, head, self.engine.restore_map_group, self.engine.restore_block
             )
             await read_incidents(self._service.cluster, state, self.index, self.engine.restore_incident)
             progress = list(self.index.progress(head))

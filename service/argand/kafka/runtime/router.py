@@ -34,8 +34,8 @@ MAX_MAPS_A_STEP = 10_000  # a step holds up the group's heartbeat, so it must en
 Headers = Sequence[tuple[str, bytes | None]]
 
 
-def step_records(atlases: int) -> int:
-    return POLL_RECORDS + READINGS_A_MAP * min(atlases, MAX_MAPS_A_STEP)
+def step_records(map_groups: int) -> int:
+    return POLL_RECORDS + READINGS_A_MAP * min(map_groups, MAX_MAPS_A_STEP)
 
 
 class Forwarded(Struct, array_like=True, gc=False):
@@ -139,8 +139,8 @@ class RecordRouter:
     async def _map(self, origins: Sequence[Record], entries: Sequence[Entry], done: Processed) -> None:
         """A few new maps at a time, with a turn for the group's heartbeat between."""
         outcomes, start = list(done.output.outcomes), 0
-        size = step_records(self._engine.view.atlas_count)
-        if min(len(entries), size) > 2 * POLL_RECORDS and self._engine.view.new_atlases(entries) > POLL_RECORDS:
+        size = step_records(self._engine.view.map_group_count)
+        if min(len(entries), size) > 2 * POLL_RECORDS and self._engine.view.new_map_groups(entries) > POLL_RECORDS:
             size = POLL_RECORDS
         while start < len(entries):
             if start:

@@ -153,9 +153,9 @@ class Shard:
         """Process a step's records, and any commands. Return whether more input is likely to be waiting."""
         self._beat()
         # A poll has a limit on its bytes. With many maps, whose state is far larger, a backlog gets several.
-        atlases = self._engine.view.atlas_count
-        most_records = 1 if self._faults.is_careful else step_records(atlases)
-        step, parts = await intake.next_step(most_records, POLL_BYTES * (1 + atlases // MAPS_A_POLL), timeout_s)
+        map_groups = self._engine.view.map_group_count
+        most_records = 1 if self._faults.is_careful else step_records(map_groups)
+        step, parts = await intake.next_step(most_records, POLL_BYTES * (1 + map_groups // MAPS_A_POLL), timeout_s)
         if step.slices:
             self._note(step, transaction)
         if any(part.records for part in parts):

@@ -94,7 +94,7 @@ def block_piece(name: str, map_id: str, number: int) -> str:
     return f"block/{map_id}/{number}/{name}"
 
 
-def atlas_of(piece: str) -> str:
+def map_group_of(piece: str) -> str:
     return piece.split("/", 1 if piece.startswith("map/") else 3)[-1]
 
 

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Generic
 
 from argand.engine.state.codec import Content, unseal
-from argand.engine.state.snapshot import CheckpointError, IncidentRecord, StoredAtlas, StoredBlock
+from argand.engine.state.snapshot import CheckpointError, IncidentRecord, StoredBlock, StoredMapGroup
 from argand.kafka.ports import Admin, Cluster, Partition
 from argand.kafka.runtime.reading_back import read_range
-from argand.kafka.runtime.state_topic import INCIDENT, Head, StateIndex, atlas_of, block_piece
+from argand.kafka.runtime.state_topic import INCIDENT, Head, StateIndex, block_piece, map_group_of
 from argand.readings.reading import Record
 
 SEARCH_OFFSETS = 4096  # the head is first looked for in so many at the end, and then in ever more
 
-TakeAtlas = Callable[[str, StoredAtlas], None]
-TakeBlock = Callable[[str, str, range, StoredBlock], None]  # with its atlas's name, its map's id and its machines
+TakeMapGroup = Callable[[str, StoredMapGroup], None]
+TakeBlock = Callable[[str, str, range, StoredBlock], None]  # with its map group's name, its map's id and its machines
 
 
 async def read_index(cluster: Cluster, admin: Admin, partition: Partition, with_pieces: bool = True) -> StateIndex:
@@ -29,16 +29,21 @@ async def read_index(cluster: Cluster, admin: Admin, partition: Partition, with_
 
 
 async def read_maps(
-    cluster: Cluster, partition: Partition, index: StateIndex, head: Head, take_atlas: TakeAtlas, take_block: TakeBlock
+    cluster: Cluster,
+    partition: Partition,
+    index: StateIndex,
+    head: Head,
+    take_map_group: TakeMapGroup,
+    take_block: TakeBlock,
 ) -> None:
-    """Hand over every atlas, and then every block."""
+    """Hand over every map group, and then every block."""
     pieces, blocks = index.pieces(), dict[str, tuple[str, str, range]]()
     names = [piece for piece in pieces if piece.startswith("map/")]
     if len(names) != head.map_count:
         raise CheckpointError(f"it is damaged: it has {len(names)} of its {head.map_count} maps")
 
-    def note_blocks(piece: str, stored: StoredAtlas) -> None:
-        take_atlas(name := atlas_of(piece), stored)
+    def note_blocks(piece: str, stored: StoredMapGroup) -> None:
+        take_map_group(name := map_group_of(piece), stored)
         for each in stored.maps:
             for number, machines in enumerate(each.fleet.blocks()):
                 blocks[block_piece(name, each.id, number)] = name, each.id, machines
@@ -48,7 +53,7 @@ async def read_maps(
             raise CheckpointError(f"it is damaged: the record {lacking[0]!r} is missing")
         return {piece: [index.offsets[key] for key in pieces[piece]] for piece in wanted}
 
-    await Gatherer(offsets_of(names), StoredAtlas, note_blocks).read(cluster, partition)
+    await Gatherer(offsets_of(names), StoredMapGroup, note_blocks).read(cluster, partition)
     gatherer = Gatherer(offsets_of(blocks), StoredBlock, lambda piece, block: take_block(*blocks[piece], block))
     await gatherer.read(cluster, partition)
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from argand.engine.commands import Command, Reply
 from argand.engine.settings import WHOLE_TOPIC
 from argand.engine.state.shares import join
-from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredAtlas, StoredBlock
+from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredBlock, StoredMapGroup
 from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import BATCH_BYTES, Admin, Cluster, Partition, Refused, Topic
@@ -65,7 +65,7 @@ async def export_checkpoint(cluster: Cluster, names: ServiceNames) -> Snapshot:
                         raise
     if not (settings := next((shard.settings for shard in shards if shard.maps), None)):
         raise Refused("the service has not checkpointed a map yet")
-    maps = {name: atlas for shard in shards for name, atlas in shard.maps.items()}
+    maps = {name: map_group for shard in shards for name, map_group in shard.maps.items()}
     if len(shards) > 1 and settings.get("map_per") != "key":
         if lacking := [number for number, shard in enumerate(shards) if not shard.maps]:
             raise Refused(f"the shards {lacking} have not checkpointed their machines yet")
@@ -78,7 +78,7 @@ async def export_checkpoint(cluster: Cluster, names: ServiceNames) -> Snapshot:
 
 
 async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition) -> Snapshot:
-    index, atlases = await read_index(cluster, admin, partition), dict[str, StoredAtlas]()
+    index, map_groups = await read_index(cluster, admin, partition), dict[str, StoredMapGroup]()
     blocks: defaultdict[tuple[str, str], dict[int, StoredBlock]] = defaultdict(dict)
     if not (head := index.head()):
         return Snapshot({})
@@ -86,12 +86,12 @@ async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition) ->
     def take_block(name: str, map_id: str, machines: range, block: StoredBlock) -> None:
         blocks[name, map_id][machines.start] = block
 
-    await read_maps(cluster, partition, index, head, atlases.__setitem__, take_block)
-    for name, atlas in atlases.items():
-        for each in atlas.maps:
+    await read_maps(cluster, partition, index, head, map_groups.__setitem__, take_block)
+    for name, map_group in map_groups.items():
+        for each in map_group.maps:
             if own := blocks.pop((name, each.id), None):
                 each.fleet.watched = StoredBlock.joined([own[start] for start in sorted(own)])
-    return replace(head.snapshot, maps=atlases)
+    return replace(head.snapshot, maps=map_groups)
 
 
 async def export_replaced(cluster: Cluster, names: ServiceNames, command_id: str) -> Snapshot:

@@ -1,4 +1,4 @@
-"""The courier reads the topic into a schedule, makes the posts that the schedule asks for, and commits its progress."""
+"""The sender reads the topic into a schedule, makes the posts that the schedule asks for, and commits its progress."""
 
 import asyncio
 import logging
@@ -30,7 +30,7 @@ class Stopped(Exception):
     """The notifier was told to stop, and no post is under way."""
 
 
-class Courier:
+class Sender:
     def __init__(
         self,
         settings: NotifySettings,

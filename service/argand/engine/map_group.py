@@ -7,12 +7,12 @@ from argand.engine.kinds import MachineKind
 from argand.engine.mapper import Mapper, new_map_id
 from argand.engine.output import Output
 from argand.engine.roster import Roster
-from argand.engine.state.snapshot import CheckpointError, StoredAtlas
+from argand.engine.state.snapshot import CheckpointError, StoredMapGroup
 from argand.model.settings import ModelSettings
 from argand.readings.batch import Batch
 
 
-class Atlas:
+class MapGroup:
     def __init__(self, name: str, most_kinds: int) -> None:
         self.name, self.roster = name, Roster(most_kinds)
         self.mappers: dict[MachineKind, Mapper] = {}
@@ -21,14 +21,14 @@ class Atlas:
         return iter(self.mappers.values())
 
     @classmethod
-    def restore(cls, name: str, most_kinds: int, settings: ModelSettings, stored: StoredAtlas) -> "Atlas":
-        atlas = cls(name, most_kinds)
-        atlas.roster = Roster(most_kinds, stored.roster)
-        if not stored.maps or [kind.layout for kind in atlas.roster.kinds] != [each.layout for each in stored.maps]:
+    def restore(cls, name: str, most_kinds: int, settings: ModelSettings, stored: StoredMapGroup) -> "MapGroup":
+        map_group = cls(name, most_kinds)
+        map_group.roster = Roster(most_kinds, stored.roster)
+        if not stored.maps or [kind.layout for kind in map_group.roster.kinds] != [each.layout for each in stored.maps]:
             raise CheckpointError("its maps do not match their kinds of machine")
-        for kind, each in zip(atlas.roster.kinds, stored.maps, strict=True):
-            atlas.mappers[kind] = Mapper.restore(name, settings, each)
-        return atlas
+        for kind, each in zip(map_group.roster.kinds, stored.maps, strict=True):
+            map_group.mappers[kind] = Mapper.restore(name, settings, each)
+        return map_group
 
     def holding(self, key: str | None) -> list[Mapper]:
         """The maps that have had a reading with this key, its main one first."""
