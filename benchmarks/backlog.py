@@ -1,4 +1,4 @@
-"""Fills a topic with readings, and measures the service while it clears them."""
+"""This module fills a topic with readings, and measures the service while it clears them."""
 
 import json
 import time
@@ -45,7 +45,7 @@ def encoded(rows: np.ndarray, form: Callable | None = None) -> Iterator[bytes]:
 
 
 def fill(pipeline: Pipeline, values: Iterator[bytes], messages: int, keys: int) -> None:
-    """Keys take turns, and go where Kafka's Java producer would put them."""
+    """Send messages whose keys take turns, and go where Kafka's Java producer would put them."""
     names = [f"machine-{number}" for number in range(keys)]
     producer = pipeline.producer(**{"partitioner": "murmur2_random", "linger.ms": 50})
     for number in range(messages):

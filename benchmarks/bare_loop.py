@@ -1,4 +1,4 @@
-"""A transactional aiokafka loop with no model: it decodes each reading, and encodes a result shaped like Argand's.
+"""Run a transactional aiokafka loop with no model. It decodes each reading, and encodes a result like Argand's.
 
 python -m benchmarks.bare_loop BROKERS GROUP INPUT OUTPUT COMMIT_SECONDS COMMIT_RECORDS
 """

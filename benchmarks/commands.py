@@ -1,4 +1,4 @@
-"""Times the command line, as it is now and as it was in the last release."""
+"""This module times the command line, in the working tree or in the last release."""
 
 import os
 import resource

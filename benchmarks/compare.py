@@ -1,6 +1,10 @@
-"""Argand side by side with what a user would glue together, and against its own targets.
+"""Compare Argand with the pipelines that a user might build instead, and with its own targets.
 
 python -m benchmarks.compare --data pendigits.csv.gz [--only PART]... [--quick]
+
+Each figure is a median with its range, of five runs, or three for files and first starts. Contenders take turns, and a
+ratio is taken within each round. The peers get input that is already scaled, and OpenBLAS runs with one thread. The
+modules model_race, kafka_race, file_race, responsiveness and starting describe the parts.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The detector on simulated pumps, and what it costs.
+"""Score the detector on simulated pumps, and measure what it costs.
 
 python -m benchmarks.detector
 """

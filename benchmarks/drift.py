@@ -1,4 +1,4 @@
-"""Ten million simulated readings whose modes wander: does the map hold up, and does its cost stay level?
+"""Follow the map's spread, clusters and cost over ten million simulated readings whose modes wander.
 
 python -m benchmarks.drift
 """

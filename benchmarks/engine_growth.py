@@ -1,4 +1,4 @@
-"""How the cost of a message grows, through the engine alone: no broker, and no decoding or encoding."""
+"""This module measures how a message's cost grows in the engine alone, with no broker, decoding or encoding."""
 
 import time
 from array import array
@@ -106,7 +106,7 @@ def _with_own_maps(saved: StoredMapGroup, keys: list[str]) -> Engine:
 
 
 def _time(engine: Engine, stream: Iterator[Reading], messages: int) -> Cost:
-    """In the batches that the service takes from a backlog. Making the readings is not timed."""
+    """Time the engine on batches of the size that it gets from a backlog. Making the readings is not timed."""
     size = step_records(engine.view.map_group_count)
     cpu_s = wall_s = 0.0
     for done in range(0, messages, size):

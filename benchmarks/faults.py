@@ -1,10 +1,21 @@
-"""Alarms on labelled faults, beside a rolling Gaussian's. Every run starts cold.
+"""Score Argand's alarms on labelled faults, beside those of a rolling Gaussian.
 
-python -m benchmarks.faults DATA
+    python -m benchmarks.faults DATA
 
 DATA may hold `faults/SET/*.csv.gz`, with an optional `ts` in ISO 8601, the sensors, and then a `label`: 1 for a fault,
-0 for health and -1 for a row that is not scored. Each run begins with a healthy lead-in of such rows.
-It may also hold `skab/*/*.csv`, as the Skoltech Anomaly Benchmark publishes them, and `streams/shuttle.csv.gz`.
+0 for health and -1 for a row that is not scored. Each run starts cold, with a healthy lead-in of such rows.
+It may also hold `skab/*/*.csv`, as the Skoltech Anomaly Benchmark (Katser and Kozitsin, 2020) publishes them, and
+`streams/shuttle.csv.gz`. SKAB was not held out from tuning.
+
+The scores:
+  Caught            The share of faults for which an incident opens.
+  False pages       The incidents that open on healthy rows, for 10,000 such rows.
+  Page F1           2 · caught / (caught + faults + false pages), from the counts.
+  Healthy in alarm  The share of healthy rows that are in alarm.
+  Fault in alarm    The share of a fault's rows that are in alarm.
+  Precision         The average precision of the novelty.
+
+A figure for several sets is their mean. A single set can move by 0.1 or more with a small change to any constant.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""`argand map` on each form of file, beside the last release. The time of a short file is taken off, as start-up."""
+"""This module times `argand map` on each form of file, beside the last release.
+
+The time of a short file is subtracted, which leaves start-up out.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""How cost grows with features, keys and the length of the stream, and whether memory stays flat.
+"""Measure how cost grows with features, keys and the length of the stream, and whether memory stays flat.
 
 python -m benchmarks.growth [--data FILE.csv.gz] [--only PART]... [--quick]
 """

@@ -1,7 +1,12 @@
-"""Kafka to Kafka: Argand and its peers each work on the same backlog, in one partition.
+"""This module times Argand and its peers from Kafka to Kafka, each on the same backlog in one partition.
 
-All are timed alike and from outside, between two commits of their group's offset, which leaves start-up out. Each
-first works untimed for a while, so that a JVM has compiled its code.
+All use transactions, and all are timed from outside, between two commits of their group's offset. That leaves start-up
+out. Each first works untimed for one window, so that a JVM has compiled its code. Kafka Streams and the loop with no
+model commit as often as Argand does.
+
+Argand runs with its clusters, modes, alarms and page, and the page's process counts in its CPU time. The peers' Kohonen
+maps have 12 × 12 neurons. Where the rows are in no order, as the digits are, most readings change the mode, so Argand
+publishes two records for them.
 """
 
 import subprocess

@@ -1,4 +1,7 @@
-"""Time Kohonen maps of 12 x 12 neurons, ours and MiniSom's: python -m benchmarks.kohonen [CSV]"""
+"""Time Argand's Kohonen map and MiniSom's, each with 12 × 12 neurons.
+
+python -m benchmarks.kohonen [CSV]
+"""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""How long a start takes when the state topic holds the commit markers of a long run.
+"""Time a start when the state topic holds the commit markers of a long run.
 
 python -m benchmarks.long_run [HOURS]
 
@@ -33,7 +33,7 @@ def add_markers(partition_folder: Path, count: int) -> None:
 
 
 def time_a_start(pipeline: Pipeline) -> float:
-    """The seconds from starting the process to its first result. One of its two maps gets no more readings."""
+    """Return the seconds from starting the process to its first result. One of its two maps gets no more readings."""
     pipeline.produce(MESSAGES, ["busy"] * len(MESSAGES))
     started_s, replica = time.monotonic(), pipeline.serve("--map-per=key")
     replica.wait_mapped(1)

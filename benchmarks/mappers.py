@@ -1,4 +1,4 @@
-"""Argand and its peers, each run over a stream: it answers for a row, and then learns from it."""
+"""This module runs Argand and its peers over a stream. An online method answers for a row before it learns from it."""
 
 from functools import partial
 from typing import NamedTuple
@@ -55,7 +55,7 @@ def argand(rows: np.ndarray, seed: int, **settings: str | int) -> Output:
 
 
 def hindsight_kmeans(rows: np.ndarray, seed: int) -> Output:
-    """A yardstick and not a rival: it is fitted to the whole stream first."""
+    """This is the clusters' yardstick, because it is fitted to the whole stream first."""
     return Output(clusters=KMeans(8, n_init=3, random_state=seed).fit_predict(scale(rows)))
 
 
@@ -65,7 +65,7 @@ def offline_tsne(rows: np.ndarray, seed: int) -> Output:
 
 
 def new_minisom(rows: np.ndarray, seed: int) -> MiniSom:
-    """12 × 12, and started from the principal plane of the first 500 rows, which is a look ahead."""
+    """Return a 12 × 12 map that starts from the principal plane of the first 500 rows, which is a look ahead."""
     som = MiniSom(12, 12, rows.shape[1], sigma=3, sigma_decay_function="linear_decay_to_one", random_seed=seed)
     som.pca_weights_init(rows[:500])
     return som
@@ -81,7 +81,7 @@ def minisom(rows: np.ndarray, seed: int) -> Output:
 
 
 def online_pca(rows: np.ndarray, seed: int) -> Output:
-    """Refitted every 100 rows, with each axis kept pointing the same way."""
+    """Refit the plane every 100 rows, and keep each axis pointing the same way."""
     width = rows.shape[1]
     moments, plane, places = np.zeros((width, width)), np.eye(width)[:, :2], []
     for block in np.split(standardised(rows), range(100, len(rows), 100)):

@@ -1,4 +1,4 @@
-"""What the benchmarks share. Process figures come from /proc, so they need Linux."""
+"""This module holds what the benchmarks share. Process figures come from /proc, so they need Linux."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from tests.support import blobs
 
 
 def load_features(path: Path | None) -> np.ndarray:
-    """The columns of a CSV file other than `label`, or 16 simulated features."""
+    """Return the columns of a CSV file other than `label`, or 16 simulated features."""
     if path is None:
         return blobs(50_000, features=16)
     table = np.genfromtxt(path, delimiter=",", names=True)
@@ -24,7 +24,7 @@ def children_of(pid: int) -> list[int]:
 
 
 def cpu_seconds(pid: int) -> float:
-    """This includes its living children, such as a replica's page."""
+    """Return the CPU time of a process and its living children, such as a replica's page."""
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children_of(pid)))
 
@@ -38,5 +38,5 @@ def resident_megabytes(pid: int) -> float:
 
 
 def spread(figures: Sequence[float], digits: int = 0) -> str:
-    """The median, then the range."""
+    """Format the median, followed by the range."""
     return f"{statistics.median(figures):,.{digits}f} ({min(figures):,.{digits}f} to {max(figures):,.{digits}f})"

@@ -1,4 +1,4 @@
-"""The service's resident memory over a long stream on real Kafka, with a producer that keeps it behind."""
+"""This module follows the service's resident memory over a long stream, with a producer that keeps it behind."""
 
 import json
 import tempfile

@@ -1,4 +1,8 @@
-"""The models alone, in this process. Each only learns, and gets its input in the form that it prefers."""
+"""This module times the models alone, in this process. Each gets its input in the form that it prefers.
+
+Each learns 2,000 rows untimed, and is then timed on the rows that follow. MiniSom has 12 × 12 neurons. River has no
+batched form of KMeans or DBSTREAM, so Argand's batched figure is compared with their `learn_one`.
+"""
 
 import time
 from collections.abc import Callable

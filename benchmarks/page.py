@@ -1,6 +1,10 @@
-"""The page with a large simulated fleet and a long history: what it takes to keep, and how soon each view is there.
+"""Measure the page with a large simulated fleet and a long history: what it stores, and how soon each view shows.
 
 python -m benchmarks.page --machines 10000 --days 365 --readings-a-day 1
+
+No broker is used, and each view is opened in Chromium over the whole history. The page pays for each row that it
+stores, so its worst case is a fleet that reports so seldom that no two readings share a row. To measure its memory, run
+this twice with the same --keep. That figure includes the benchmark's own memory.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""How late the last page is when 2,000 simulated machines alarm together, through real Kafka to mock receivers.
+"""Time the last page when 2,000 simulated machines alarm together, through real Kafka to mock receivers.
 
 python -m benchmarks.paging [STYLE ...]
 """

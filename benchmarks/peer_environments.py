@@ -19,7 +19,7 @@ PACKAGES = (
 
 
 def quix_python() -> Path:
-    """The environment's interpreter. The first call installs it."""
+    """Return the environment's interpreter. The first call installs it."""
     folder = CACHE / "quix"
     python, receipt, wanted = folder / "bin" / "python", folder / "installed.txt", "\n".join(PACKAGES)
     if not (python.exists() and receipt.exists() and receipt.read_text() == wanted):

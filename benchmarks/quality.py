@@ -1,10 +1,30 @@
-"""How well maps and clusters agree with labels that they never saw: Argand beside its peers.
+"""Score how well the maps and clusters of Argand and its peers agree with labels that they never saw.
 
     python -m benchmarks.quality FOLDER [--shuffled a,b] [--ordered a,b] [--only a,b] [--window N] [--cache FOLDER]
 
-FOLDER holds CSV files, gzipped or not, of numeric features and a `label` column. Each set that is named is scored
-shuffled, or in its recorded order. A score is the mean of three runs, each with its own seed and its own shuffle or
-first row. t-SNE runs once, on at most 2,000 of the judged rows.
+FOLDER holds a CSV file for each set, gzipped or not, with numeric features and a `label` column. A score is the mean of
+three runs, with the seeds 0, 1 and 2.
+
+A shuffled run has 20,000 rows, repeated if need be. Only the last 2,000 (or half of a small set) are judged, and those
+have not been seen before. An ordered run is one pass in recorded order, from row 0, 17 or 60. Its last three quarters
+are cut into 20 blocks, and alternate blocks train the classifier that judges the rest. So a map that wanders loses.
+
+The scores:
+  Map       The balanced accuracy of 5 nearest neighbours on the coordinates.
+  Clusters  The adjusted mutual information of `cluster` and the labels. Null counts as one more cluster.
+  Modes     The same for `mode`.
+  Ids       The number of cluster ids in the judged rows, for each label.
+  Flicker   The number of changes of `mode`, for each change of the label.
+  Movement  The median distance that the first half's points move during the second half, over their spread.
+
+The other methods, of which all but the first two get standardised features:
+  linear    Argand with `--neuron linear`.
+  snap      Argand with `--rule snap`.
+  MiniSom   It has 12 × 12 neurons, knows the stream's length, and starts from the first 500 rows' principal plane.
+  PCA       It is refitted every 100 rows, to all the rows so far.
+  t-SNE     It runs once, for 500 iterations, on at most 2,000 judged rows. So few can leave it behind an online method.
+  DBSTREAM  River's, with a radius of 0.6 standard deviations. It is slow on wide sets.
+  k-means   It has 8 clusters, and sees the whole stream first.
 """
 
 import argparse
@@ -36,7 +56,7 @@ class Run(NamedTuple):
 
 
 def shuffled_stream(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Row numbers that end with unseen rows, and which of those teach the classifier."""
+    """Return row numbers that end with unseen rows, and which of those teach the classifier."""
     random = np.random.default_rng(seed)
     order, held = random.permutation(size), min(MAX_UNSEEN_ROWS, size // 2)
     repeats = np.concatenate([random.permutation(order[held:]) for _ in range(1 + STREAM_ROWS // (size - held))])

@@ -1,4 +1,4 @@
-"""Quix Streams, exactly once, around a model that answers for each scaled reading and then learns from it.
+"""Run Quix Streams, exactly once, around a model that answers for each scaled reading and then learns from it.
 
 python -m benchmarks.quix_peer BROKERS GROUP INPUT OUTPUT {minisom,minisom+trees} FEATURES
 
@@ -32,7 +32,7 @@ def with_minisom(width: int) -> Callable[[dict], dict]:
 
 
 def with_minisom_and_trees(width: int) -> Callable[[dict], dict]:
-    """A place and a novelty, which is the job that Argand does. The trees are River's defaults."""
+    """Give each reading a place and a novelty, as Argand does. The trees are River's defaults."""
     from river.anomaly import HalfSpaceTrees
 
     on_map, trees = with_minisom(width), HalfSpaceTrees(limits=dict.fromkeys(range(width), (-3.0, 3.0)), seed=0)

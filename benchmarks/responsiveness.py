@@ -1,4 +1,9 @@
-"""The service when it is not behind: its latency under a steady load, and its cost when idle."""
+"""This module measures the service when it is not behind: its latency under a steady load, and its cost when idle.
+
+Latency runs from the producer to a `read_committed` consumer, and every contender commits at Argand's default interval.
+A call on a map costs as much as about a dozen readings. So a service with many maps falls behind until each call has
+several readings, and then keeps up at that delay.
+"""
 
 import statistics
 import time

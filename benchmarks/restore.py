@@ -1,6 +1,8 @@
-"""How long `ctl export` takes on real Kafka, and a restore after a clean stop, for fleets of several sizes.
+"""Time `ctl export` on real Kafka, and a restore after a clean stop, for fleets of several sizes.
 
 python -m benchmarks.restore [--runs N]
+
+Each fleet has first had 300,000 simulated readings. A restore is timed from the process's start to its first result.
 """
 
 import argparse
@@ -27,7 +29,7 @@ def seconds_of(action: Callable[[], object]) -> float:
 
 
 def measure(pipeline: Pipeline, machines: int, map_per: str, runs: int) -> list[str]:
-    """A restore is timed from the start of the process to its first result."""
+    """Return the table's row for one fleet."""
     values, option, file = encoded(load_features(None)), f"--map-per={map_per}", pipeline.folder / "exported.argand"
     names = [f"--brokers={pipeline.address}", f"--output-topic={pipeline.output}", f"--group={pipeline.group}"]
     pipeline.create()

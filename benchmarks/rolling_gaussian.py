@@ -1,4 +1,4 @@
-"""The alarm that an engineer might write in an afternoon, for Argand's to be compared with."""
+"""This is a simple, untuned alarm on the Mahalanobis distance, for Argand's to be compared with."""
 
 import numpy as np
 

@@ -1,6 +1,8 @@
-"""Kafka to Kafka: the service's CPU time and memory while it clears a backlog.
+"""Measure the service's CPU time and memory while it clears a backlog on real Kafka.
 
 python -m benchmarks.service [--data FILE.csv.gz] [--keys N] [--partitions N] [--replicas N] [-- SERVE OPTIONS]
+
+The maps start new, which is when they cost most. The replicas and the broker share the machine's cores.
 """
 
 import argparse

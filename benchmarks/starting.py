@@ -1,4 +1,4 @@
-"""How long a first start takes beside the last release's, and short commands once the caches are full."""
+"""This module times a first start beside the last release's, and short commands once the caches are full."""
 
 import statistics
 import tempfile
@@ -29,7 +29,7 @@ def report_starts(folder: Path, rows: np.ndarray, runs: int) -> None:
 
 
 def report_first_starts(folder: Path, rows: np.ndarray, runs: int) -> None:
-    """Each has an empty cache."""
+    """Time starts that have an empty cache, and so compile the model."""
     small, codes = write_csv(folder / "small.csv", rows[:SMALL_FILE_ROWS]), (ROOT, released_code())
 
     def first_start(code: Path) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""How many cluster ids a map gives out on simulated streams whose states never change.
+"""Count the cluster ids that a map gives out on simulated streams whose states never change.
 
 python -m benchmarks.steady_ids [MILLIONS_OF_ROWS]
 """

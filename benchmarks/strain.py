@@ -1,6 +1,9 @@
-"""The service's memory and writes under backlogs of large records, and with a large fleet on a throttled broker.
+"""Measure the service's memory and writes under backlogs of large records, or with a large fleet.
 
 python -m benchmarks.strain batches|junk|fleet [--machines N] [--quota-mb N]
+
+`batches` drains 1,000 zstd messages of 1,000 Telegraf metrics each, and `junk` drains 1,000 records of 1 MB. `fleet`
+checkpoints machines of 100 sensors, through a broker's quota if one is given.
 """
 
 import argparse
@@ -43,7 +46,7 @@ def megabytes(replica: Replica, field: str = "VmHWM") -> int:
 
 
 def drain(pipeline: Pipeline, value: bytes, outcome: str, count: int) -> None:
-    """With a standby, which takes over if the other misses its heartbeats."""
+    """Clear a backlog beside a standby, which takes over if the active replica misses its heartbeats."""
     pipeline.produce([value] * RECORDS, **{"compression.type": "zstd"})
     replicas, began_s = [pipeline.serve(), pipeline.serve()], time.monotonic()
     wait_for(lambda: sum(replica.count(outcome) for replica in replicas) >= count, "the backlog")

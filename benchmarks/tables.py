@@ -1,4 +1,4 @@
-"""Prints figures as Markdown tables."""
+"""This module prints figures as Markdown tables."""
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +8,7 @@ from benchmarks.measuring import spread
 
 
 class Cost(NamedTuple):
-    """Microseconds a message."""
+    """This is the cost of one message, in microseconds."""
 
     cpu: float
     wall: float
@@ -32,7 +32,7 @@ def print_costs(title: str, subject: str, costs: Costs) -> None:
 
 
 def print_ratio(title: str, ours: Sequence[Cost], theirs: Sequence[Cost], target: float | None = None) -> None:
-    """Of the rates in each round, since what slows the machine for a while slows both."""
+    """Print the ratio of two rates. It is taken within each round, because a slow spell of the machine slows both."""
     cpu, wall = ([b[clock] / a[clock] for a, b in zip(ours, theirs, strict=True)] for clock in range(2))
     goal = f" Target ≥ {target:g}: {verdict(statistics.median(cpu) >= target)}." if target else ""
     print(

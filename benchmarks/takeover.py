@@ -1,6 +1,8 @@
-"""How long a standby takes to publish its first result after the active replica ends, under 10,000 readings a second.
+"""Time how long a standby takes to publish its first result after the active replica ends.
 
 python -m benchmarks.takeover
+
+The feed is 10,000 simulated readings a second. The replica is ended three times by SIGKILL and three times by SIGTERM.
 """
 
 import signal

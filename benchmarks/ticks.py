@@ -1,4 +1,4 @@
-"""Ticks for the parts of the engine that are run alone."""
+"""This module makes ticks for the parts of the engine that are run alone."""
 
 import numpy as np
 from msgspec.structs import replace

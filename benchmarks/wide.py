@@ -1,8 +1,9 @@
-"""`argand map` on simulated fleets of many sizes and forms, and with the options that cost most.
+"""Time `argand map` on simulated fleets of many sizes and forms, and with the options that cost most.
 
 python -m benchmarks.wide [--runs N] [CASE]...
 
-Each case is timed on a file, less the time on the file's first third, which leaves out start-up and warm-up.
+Each case is timed on a file, less the time on the file's first third, which leaves out start-up and warm-up. One named
+machine costs more than many, because its rows are held until it is clear that they need no sorting.
 """
 
 import argparse

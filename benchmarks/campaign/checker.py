@@ -1,4 +1,4 @@
-"""Holds what was published, and what was learned, to the ledger. It trusts nothing that the service keeps."""
+"""The checker compares what was published and learned with the ledger. It trusts nothing that the service keeps."""
 
 import re
 from array import array

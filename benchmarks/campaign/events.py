@@ -1,4 +1,4 @@
-"""Holds the alerts, the changes of mode and the replies to what the exported maps and the results say happened."""
+"""This module checks the alerts, the changes of mode and the replies against the exported maps and the results."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""Faults that must lose nothing. Each returns whether it was seen to land, and only then is it counted."""
+"""These faults must lose nothing. Each returns whether it was seen to land, and only then is it counted."""
 
 import json
 import signal
@@ -76,7 +76,7 @@ def kill_leader(rig: Rig, chance: Random) -> bool:
 
 
 def pause_leader(rig: Rig, chance: Random) -> bool:
-    """For longer than its session. It keeps its connections open, and wakes believing that it still leads."""
+    """Pause a leader for longer than its session. It keeps its connections, and wakes believing that it leads."""
     node = rig.leader(chance)
     node.send_signal(signal.SIGSTOP)
     time.sleep(chance.uniform(*PAUSE_S))
@@ -85,7 +85,7 @@ def pause_leader(rig: Rig, chance: Random) -> bool:
 
 
 def command(rig: Rig, chance: Random) -> bool:
-    """An operator's, sent into the midst of the other faults. None changes what a map learns."""
+    """Send an operator's command in the midst of the other faults. None changes what a map learns."""
     key, pipeline = chance.choice(KEYS), rig.pipeline
     order = chance.choice(
         [
@@ -112,7 +112,7 @@ def refuse_sends(rig: Rig, chance: Random) -> bool:
 
 
 def lift_limits(rig: Rig) -> None:
-    """A request for a tiny limit that timed out on a killed leader can still land, after the one that lifted it."""
+    """Lift the size limits again, because a request for a tiny one that timed out can still land later."""
     for topic in (rig.pipeline.output, rig.pipeline.rejected, rig.pipeline.state):
         rig.configure(topic, {"max.message.bytes": DEFAULT_BYTES})
 

@@ -1,4 +1,4 @@
-"""Simulated readings of four features, each entered in the ledger before it is sent."""
+"""The feeder sends simulated readings of four features, and first enters each in the ledger."""
 
 import threading
 import time
@@ -39,13 +39,13 @@ class Feeder:
         assert not self._failures, self._failures[:3]
 
     def send(self, producer: Producer, count: int, owed: Owed, place: Callable[[int], int] | None = None) -> None:
-        """Good readings. `place` gives the partition for an id."""
+        """Send good readings. `place` gives the partition for an id."""
         for number in self._enter(count, owed):
             partition = place(number) if place else ANY_PARTITION
             producer.produce(self._pipeline.input, self._reading(number), key_of(number), partition)
 
     def send_mixed(self, producer: Producer, count: int) -> None:
-        """With some bad messages and tombstones, and some readings away from their key's partition."""
+        """Send readings among some bad messages and tombstones. Some go to a partition other than their key's."""
         for number in self._enter(count, Owed.RESULT):
             value: str | None = self._reading(number)
             if number % BAD_EVERY == 0:

@@ -1,4 +1,4 @@
-"""The replicas of one service, and what can be seen of them from outside."""
+"""This module runs the replicas of one service, and observes them from outside."""
 
 import random
 import threading
@@ -62,7 +62,7 @@ class Fleet:
 
     @contextmanager
     def victim(self, chance: random.Random) -> Iterator[Replica]:
-        """A replica that is serving a shard, and that no other fault has hold of."""
+        """Yield a replica that is serving a shard, and that no other fault has hold of."""
 
         def take() -> Replica | None:
             with self._lock:
@@ -80,7 +80,7 @@ class Fleet:
                 self._taken.remove(replica)
 
     def total(self, name: str) -> float:
-        """Summed over the replicas that no fault has hold of."""
+        """Sum a metric over the replicas that no fault has hold of."""
         with self._lock:
             return sum(replica.metric(name) for replica in self._free())
 
@@ -88,7 +88,7 @@ class Fleet:
         return self.total("argand_shards") == self.shards
 
     def await_service(self) -> None:
-        """Until every replica is ready, and results are being committed."""
+        """Wait until every replica is ready, and results are being committed."""
         until(lambda: self.total("argand_ready") == len(self.running) and self.serves_every_shard(), "readiness")
         mapped = 'argand_messages_total{outcome="mapped"}'
         before = self.total(mapped)
@@ -100,11 +100,11 @@ class Fleet:
             until(lambda topic=topic: self._is_drained(topic), f"the end of {topic}")
 
     def admin(self) -> AdminClient:
-        """A new one, because a client that has lived through the broker's restarts can stop getting answers."""
+        """Return a new client, because one that has lived through the broker's restarts can stop getting answers."""
         return AdminClient(self._pipeline.client)
 
     def members(self) -> set[str]:
-        """The group's clients, or none while it rebalances."""
+        """Return the group's clients, or none while it rebalances."""
         admin, group = self.admin(), self._pipeline.group
         described = admin.describe_consumer_groups([group])[group].result(CALL_S)
         is_stable = described.state == ConsumerGroupState.STABLE

@@ -1,4 +1,4 @@
-"""What was sent, and what is owed for it. A message's `id` is its place in the ledger, and gives its key."""
+"""The ledger records what was sent, and what is owed for it. A message's `id` is its place there, and gives its key."""
 
 from enum import IntEnum
 

@@ -1,4 +1,4 @@
-"""Faults of the network between the replicas and Kafka. Each returns whether it was seen to land."""
+"""These faults strike the network between the replicas and Kafka. Each returns whether it was seen to land."""
 
 import time
 from random import Random

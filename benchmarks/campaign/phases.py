@@ -1,4 +1,4 @@
-"""Faults that run alone: a long outage, and the two that delete input, where the ledger says what may be lost."""
+"""These faults run alone: a long outage, and two that delete input. The ledger says what those may lose."""
 
 import re
 import time
@@ -17,7 +17,7 @@ NO_CHECKPOINTS = "--checkpoint-seconds=86400"
 
 
 def outage(rig: Rig, seconds: float) -> list[list[int]]:
-    """Each replica's megabytes before the broker is killed, then at four even steps while it is away."""
+    """Return each replica's megabytes before the broker is killed, then at four even steps while it is away."""
     fleet = rig.fleet
     samples = [[_megabytes(replica.process.pid) for replica in fleet.running]]
     rig.broker.kill()
@@ -51,7 +51,7 @@ def expire_input(rig: Rig) -> None:
 
 
 def recreate_input(rig: Rig) -> None:
-    """Under a running replica, which must read the new topic from its start."""
+    """Delete and recreate the input under a running replica, which must read the new topic from its start."""
     pipeline, fleet = rig.pipeline, rig.fleet
     _send_home(rig, Owed.FRAGILE_RESULT)
     fleet.await_drained()
@@ -62,7 +62,7 @@ def recreate_input(rig: Rig) -> None:
 
 
 def _send_home(rig: Rig, owed: Owed) -> None:
-    """Straight to each key's shard, because the inbox would keep a copy of anything forwarded."""
+    """Send readings straight to each key's shard, because the inbox would keep a copy of anything forwarded."""
     producer = rig.feeder.producer()
     rig.feeder.send(producer, BATCH, owed, lambda number: partition_for(key_of(number), PARTITIONS))
     rig.feeder.flush(producer)

@@ -1,4 +1,4 @@
-"""What a fault acts on."""
+"""The rig holds everything that a fault acts on."""
 
 import uuid
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Rig:
     fleet: Fleet
 
     def leader(self, chance: Random) -> LocalKafka:
-        """The node that leads a partition of the state, the results or the input, once every copy is in step."""
+        """Return a node that leads the state, the results or the input, once every copy is in step."""
 
         def leaders() -> list[int]:
             topics = self.fleet.admin().list_topics(timeout=CALL_S).topics

@@ -1,4 +1,4 @@
-"""One campaign, from an empty broker to the checker's verdict."""
+"""This module runs one campaign, from an empty broker to the checker's verdict."""
 
 import json
 from collections import Counter
@@ -124,7 +124,7 @@ def _top_up(feeder: Feeder, messages: int) -> None:
 
 
 def _finish(fleet: Fleet) -> None:
-    """A shard that is on its way between replicas when the last one stops would get no last checkpoint."""
+    """Stop the replicas one by one. A shard that was moving when the last one stopped would get no last checkpoint."""
     fleet.await_drained()
     for replica in [*fleet.running]:
         until(fleet.serves_every_shard, "every shard to be served")

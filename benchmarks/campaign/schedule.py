@@ -1,4 +1,4 @@
-"""Which faults come when. They come in bursts and overlap; between bursts the service must recover."""
+"""This module schedules the faults in overlapping bursts. Between bursts the service must recover."""
 
 import threading
 import time
@@ -42,7 +42,7 @@ MAX_MISSES = 10
 
 
 def draw(kinds: dict[Fault, tuple[int, str | None]], count: int, chance: Random) -> list[Fault]:
-    """Every kind once, then the rest in proportion."""
+    """Draw every kind once, and then the rest in proportion."""
     deck = [fault for fault, (share, _) in kinds.items() for _ in range(share - 1)]
     extra = max(0, count - len(kinds))
     return [*kinds, *chance.sample(deck * -(-extra // len(deck)), extra)]
