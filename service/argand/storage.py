@@ -96,7 +96,7 @@ def _replacement(path: Path, new_mode: int) -> Iterator[int]:
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    """Make an error name the caller's path, where it would name a temporary file or none."""
+    """Make an `OSError` name `path`, in the place of a temporary file or of no file at all."""
     try:
         yield
     except OSError as error:

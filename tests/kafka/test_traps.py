@@ -1,4 +1,8 @@
-"""The ways in which aiokafka surprises its caller. docs/failures.md lists them all."""
+"""These tests show ways in which aiokafka surprises its caller, and that Argand's client guards against each.
+
+Each trap is stated beside its answer in `argand/kafka/client/`, `runtime/faults.py` or `runtime/chunks.py`. Others are
+tested in `test_stalls.py`, `test_repeats.py`, `test_rented.py`, `test_network.py` and `test_security.py`.
+"""
 
 import asyncio
 import struct

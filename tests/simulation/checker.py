@@ -1,4 +1,7 @@
-"""Holds a finished run to the promise. It reads the log, and uses nothing of the runtime."""
+"""The checker verifies exactly-once processing: each input record has one answer, and was learned once.
+
+It reads the log of a finished run, and uses nothing of the runtime.
+"""
 
 import json
 from collections import Counter, defaultdict
@@ -59,7 +62,7 @@ def _answered_once(inputs, answers):
 
 
 def _each_mode_change_once(results, changes, mode):
-    """Where a machine's results lie in one partition, their order tells every change."""
+    """Check the changes of mode of each machine whose results lie in one partition, and so have a known order."""
     by_key, told = defaultdict(list), defaultdict(list)
     for result in results:
         by_key[itemgetter("key", "map")(json.loads(result.value))].append(result)
@@ -75,7 +78,7 @@ def _each_mode_change_once(results, changes, mode):
 
 
 def told_to_page(log):
-    """The summaries and the events, each with the time when it was sent."""
+    """Return the summaries and the events that were published for the page, each with the time of its sending."""
     assembly = Assembly()
     for partition in log.topics[NAMES.summaries_topic].every_partition():
         assembly.add(entry for entry in log.committed(NAMES.summaries_topic) if entry.partition == partition.number)
@@ -96,7 +99,7 @@ def _each_result_summarised_once(results, log):
 
 
 def _stored_maps(log):
-    """The name and the maps of each map group, once for each shard that holds it."""
+    """Return the name and the maps of each map group, once for each shard that holds it."""
     latest = {(entry.partition, entry.key.decode()): entry.value for entry in log.committed(NAMES.state_topic)}
     maps = []
     for (shard, key), first in latest.items():

@@ -1,11 +1,11 @@
-"""The ports, on the in-memory log."""
+"""This module implements `argand/kafka/ports.py` on the simulated log and network."""
 
 import asyncio
 import zlib
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from argand.kafka.ports import POLL_BYTES, POLL_RECORDS, Bookmark, Limits
+from argand.kafka.ports import POLL_BYTES, POLL_RECORDS, GroupOffset, Limits
 from tests.simulation.group import Group
 from tests.simulation.network import NODES
 from tests.simulation.virtual_time import RUNNING_IN
@@ -14,7 +14,7 @@ HEARTBEAT_S, REJOIN_S = 1, 0.1
 
 
 def node_of(thing):
-    """The leader of a partition, or the coordinator of a group or a transactional id."""
+    """Return the node that leads a partition, or that coordinates a group or a transactional id."""
     return zlib.crc32(str(thing).encode()) % len(NODES)
 
 
@@ -63,8 +63,8 @@ class Admin:
     async def topic(self, name):
         return await self._call("topic", lambda: self._log.topics.get(name))
 
-    async def ensure(self, name, partitions, needs, wishes=None):
-        return await self._call("ensure", lambda: self._log.create(name, partitions, needs))
+    async def ensure(self, name, partitions, required, preferred=None):
+        return await self._call("ensure", lambda: self._log.create(name, partitions, required))
 
     async def config(self, topic, name):
         return await self._call("config", lambda: self._log.configs[topic][name])
@@ -76,7 +76,7 @@ class Admin:
         def read():
             offsets, notes = self._log.group_offsets, self._log.group_notes
             known = [p for p in partitions if (group, p) in offsets]
-            return {p: Bookmark(offsets[group, p], notes.get((group, p), "")) for p in known}
+            return {p: GroupOffset(offsets[group, p], notes.get((group, p), "")) for p in known}
 
         return await self._call("group offsets", read, [node_of(group)])
 
@@ -91,7 +91,7 @@ class Admin:
 
 
 class Member:
-    """It knows only what its last heartbeat told it, so after a pause it believes in a stale assignment."""
+    """A member knows only what its last heartbeat told it, so after a pause it believes in a stale assignment."""
 
     def __init__(self, group, network, node):
         self._group, self._network, self._node, self._assigned = group, network, node, None
@@ -189,9 +189,11 @@ class Writer:
             self._sent_to[partition] = await self._write("send", request, partition)
             self._added.add(partition)
 
-    async def send_offsets(self, group, marks):
-        sent = {(group, partition): mark for partition, mark in marks.items()}
-        await self._write("send offsets", lambda *writer: self._log.transaction(*writer).bookmarks.update(sent), group)
+    async def send_offsets(self, group, offsets):
+        sent = {(group, partition): offset for partition, offset in offsets.items()}
+        await self._write(
+            "send offsets", lambda *writer: self._log.transaction(*writer).group_offsets.update(sent), group
+        )
 
     async def commit(self):
         await self._write("commit", self._log.commit, self._id)

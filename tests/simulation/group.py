@@ -1,4 +1,4 @@
-"""A consumer group's coordinator: eager rebalances, and sessions that time out."""
+"""This module simulates a consumer group's coordinator, with eager rebalances and sessions that time out."""
 
 import asyncio
 
@@ -12,7 +12,7 @@ class Group:
         self._assignment = None
 
     def heartbeat(self, member):
-        """The member's partitions, or None until every member has rejoined. A stranger joins by this."""
+        """Return the member's partitions, or None until all have rejoined. A new member joins by this call."""
         now_s = asyncio.get_running_loop().time()
         for silent in [other for other, heard_s in self._heard_s.items() if now_s - heard_s > SESSION_TIMEOUT_S]:
             self._log.tally["session timed out"] += 1

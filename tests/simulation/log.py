@@ -1,4 +1,4 @@
-"""Kafka's log and transaction coordinator, in memory. Every method takes effect at once."""
+"""This module simulates Kafka's log and transaction coordinator in memory. Every method takes effect at once."""
 
 import asyncio
 from collections import Counter
@@ -22,7 +22,7 @@ class Fenced(ConnectionAbortedError):
 class OpenedTransaction:
     status: str = "open"  # then "committed" or "aborted"
     first_offsets: dict = field(default_factory=dict)
-    bookmarks: dict = field(default_factory=dict)
+    group_offsets: dict = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -78,7 +78,7 @@ class Log:
         return min(firsts, default=len(self._slots[partition]))
 
     def fetch(self, partition, position, limit=None):
-        """Committed entries in the next `limit` offsets, and the position after those."""
+        """Return the committed entries in the next `limit` offsets, and the position after those."""
         if position > len(self._slots[partition]):
             raise OutOfRange(f"{partition} has no offset {position}")
         stable = self.last_stable_offset(partition)
@@ -86,7 +86,7 @@ class Log:
         return [entry for entry in self._slots[partition][position:end] if entry and entry.is_committed], end
 
     def committed(self, name):
-        """What a read_committed consumer gets from a topic, one partition after another."""
+        """Return what a read_committed consumer gets from a topic, one partition after another."""
         return [entry for partition in self.topics[name].every_partition() for entry in self.fetch(partition, 0)[0]]
 
     def append(self, partition: Partition, records, transaction=None):
@@ -105,7 +105,7 @@ class Log:
         return self._epochs[transactional_id]
 
     def bump(self, transactional_id, epoch):
-        """Give the present writer its next epoch. Whoever asks while a transaction is open fences that one."""
+        """Give the writer its next epoch. As in Kafka, asking while a transaction is open fences the writer."""
         if transactional_id in self._open:
             self.fence(transactional_id)
         self.transaction(transactional_id, epoch)
@@ -113,7 +113,7 @@ class Log:
         return self.fence(transactional_id)
 
     def transaction(self, transactional_id, epoch):
-        """The writer's open transaction. As in Kafka, its first write begins it."""
+        """Return the writer's open transaction. As in Kafka, its first write begins it."""
         if epoch != self._epochs[transactional_id]:
             self.tally["fenced"] += 1
             raise Fenced(f"{transactional_id} has a newer writer")
@@ -123,8 +123,8 @@ class Log:
         return self._open[transactional_id]
 
     def commit(self, transactional_id, epoch):
-        for place, mark in self.transaction(transactional_id, epoch).bookmarks.items():
-            self.group_offsets[place], self.group_notes[place] = mark
+        for place, offset in self.transaction(transactional_id, epoch).group_offsets.items():
+            self.group_offsets[place], self.group_notes[place] = offset
         self._finish(transactional_id, "committed")
 
     def compact(self):

@@ -1,4 +1,4 @@
-"""The ways in which the service is run."""
+"""These are the configurations in which the simulation runs the service: one map, a map for each key, or frozen."""
 
 from functools import cache
 from typing import NamedTuple

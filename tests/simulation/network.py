@@ -1,4 +1,4 @@
-"""Carries calls to the log. Each is delayed, and may meet a fault or a node that its sender is cut off from."""
+"""The simulated network carries calls to the log. Each is delayed, and may meet a fault or an unreachable node."""
 
 import asyncio
 from contextlib import suppress
@@ -16,8 +16,8 @@ NODES = range(3)
 class Network:
     def __init__(self, random):
         self.random = random
-        self.calls = []  # the name of each so far
-        self.fault_for = lambda number, name: None  # or a fault; it may also pause or kill the caller
+        self.calls = []  # the name of each call so far
+        self.fault_for = lambda number, name: None  # It returns a fault or None, and may pause or kill the caller.
         self.slow_share = 0.0
         self.cuts = set()  # pairs of a process and a node that it cannot reach
         # How many more writes reach the log before the first copy of an overtaken request does.
@@ -33,9 +33,9 @@ class Network:
         return (RUNNING_IN.get(), node) not in self.cuts
 
     async def call(self, name, effect, nodes=(), on_retry=None):
-        """A request that has been sent arrives, even if its sender is cancelled, paused or killed meanwhile.
+        """Apply `effect` at the broker after a delay, even if the sender is cancelled, paused or killed meanwhile.
 
-        It needs each of the `nodes`. A write has `on_retry`, which tells its client that it was sent twice.
+        The call needs each of the `nodes`. A write has `on_retry`, which tells its client that it was sent twice.
         """
         if RUNNING_IN.get().is_dead:
             raise ConnectionError("the process is dead")

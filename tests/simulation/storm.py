@@ -1,4 +1,4 @@
-"""A run in which the seed chooses every fault."""
+"""A storm is a simulated run in which the seed chooses every fault."""
 
 import asyncio
 from contextvars import Context
@@ -11,11 +11,11 @@ STEPS = 30
 
 
 async def storm(world):
-    await Storm(world).blow()
+    await Storm(world).run()
 
 
 async def network_storm(world):
-    await Storm(world).blow_on_the_network()
+    await Storm(world).run_network_faults()
 
 
 class Storm:
@@ -27,7 +27,7 @@ class Storm:
         self._pause_at = None  # the name of a call; whoever makes it next is paused
         self._is_over = False
 
-    async def blow(self):
+    async def run(self):
         world, random = self._world, self._random
         world.checkpoint_seconds = random.choice((0.2, 2, 30))
         world.commit_interval = random.choice((0.01, 0.01, 1))
@@ -38,8 +38,17 @@ class Storm:
             # With one partition of results, the checker can tell in what order a map met its readings.
             self._log.create(NAMES.output_topic, 1)
         replicas = random.randint(1, 3)
-        faults = [self._kill, self._stop, self._pause, self._ambush, self._rebalance, self._transact, self._log.compact]
-        faults += [self._cut_off] * (random.random() < 0.3)  # in few runs, as little else happens while a cut lasts
+        faults = [
+            self._kill,
+            self._stop,
+            self._pause,
+            self._pause_at_a_call,
+            self._rebalance,
+            self._transact,
+            self._log.compact,
+        ]
+        if random.random() < 0.3:  # Few runs have cuts, since little else happens while one lasts.
+            faults.append(self._cut_off)
         if world.mode is not SINGLE:
             faults.append(self._add_partition)
         for _ in range(STEPS):
@@ -54,8 +63,8 @@ class Storm:
         world.start()
         await asyncio.sleep(3)  # the last input transaction ends
 
-    async def blow_on_the_network(self):
-        """No process is harmed, so most of the faults strike between commits that follow each other closely."""
+    async def run_network_faults(self):
+        """Inject only network faults, so that most strike between commits that follow each other closely."""
         world, random = self._world, self._random
         self._fault_share, self._overtaken_share = 0.003, 0.1
         world.network.fault_for = self._fault_for
@@ -104,7 +113,7 @@ class Storm:
         cuts |= own
         self._loop.call_later(self._random.choice((1, 10, 40)), cuts.difference_update, own)
 
-    def _ambush(self):
+    def _pause_at_a_call(self):
         self._pause_at = self._random.choice(("assigned", "open writer", "extents", "open reader", "send", "commit"))
 
     def _rebalance(self):
@@ -112,7 +121,7 @@ class Storm:
             group.rebalance()
 
     def _transact(self):
-        """An upstream transaction, which holds back what follows it until it commits or aborts."""
+        """Begin an upstream transaction, which holds back what follows it until it commits or aborts."""
         name = f"upstream {self._loop.time()}"
         epoch = self._log.fence(name)
         self._world.produce(self._random.randint(1, 10), self._log.transaction(name, epoch))

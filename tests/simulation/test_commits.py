@@ -85,8 +85,8 @@ def live_keys(world):
 def test_the_promise_holds_when_a_restore_reads_only_the_last_few_offsets(monkeypatch, mode, seed):
     monkeypatch.setattr(stored_fleet, "BLOCK_COLUMNS", 1)
     monkeypatch.setattr(stored_state, "SEARCH_OFFSETS", 2)
-    monkeypatch.setattr(journal, "LEAST_SPAN_OFFSETS", 20)
-    monkeypatch.setattr(journal, "SPAN_OFFSETS_A_PIECE", 0)
+    monkeypatch.setattr(journal, "MIN_SPAN_OFFSETS", 20)
+    monkeypatch.setattr(journal, "SPAN_OFFSETS_PER_PIECE", 0)
     world = World(mode, seed).run(storm)
     Engine(MODEL, mode.engine).restore(run(export_checkpoint(world.cluster, NAMES)))
 

@@ -1,4 +1,4 @@
-"""Fails each broker call of a short run in turn, and shows that the sweep catches a broken runtime."""
+"""These tests fail each broker call of a short run in turn, and show that this sweep catches a broken runtime."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Failures that are not the broker's absence."""
+"""These tests cover poison records, on which Argand's own code fails, and failures that keep coming back."""
 
 import asyncio
 

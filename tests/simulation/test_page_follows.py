@@ -1,4 +1,4 @@
-"""A page that comes late shows what one that was there all along does."""
+"""A page that starts late shows the same as one that has followed the service all along."""
 
 import asyncio
 from contextlib import closing

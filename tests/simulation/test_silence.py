@@ -1,4 +1,4 @@
-"""A machine is found silent by the time that has run anywhere in the feed, and by no other."""
+"""A machine is found silent by how long the others have reported without it, on any partition, and never by lag."""
 
 import asyncio
 
@@ -8,7 +8,7 @@ from argand.engine.results import encode
 from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import Partition
 from argand.kafka.runtime import transaction
-from argand.kafka.runtime.feed_share import MOST_SOURCES, Note
+from argand.kafka.runtime.feed_share import MAX_SOURCES, Note
 from argand.machines.feed import FeedTime
 from tests.simulation.cluster import Admin
 from tests.simulation.log import EPOCH_MS, wall_clock_s
@@ -229,4 +229,4 @@ def test_metadata_that_is_no_note_does_no_harm(mode, foreign):
 
 def test_a_note_has_only_the_furthest_sources():
     positions = {source: FeedTime(1000 - source, -source) for source in range(100)}
-    assert Note.parse(str(Note(7, positions))) == (7, {source: positions[source] for source in range(MOST_SOURCES)})
+    assert Note.parse(str(Note(7, positions))) == (7, {source: positions[source] for source in range(MAX_SOURCES)})

@@ -1,4 +1,4 @@
-"""An event loop that jumps to its next timer, and on which a whole process can be paused."""
+"""This event loop jumps to its next timer instead of waiting, and can pause all tasks of one simulated process."""
 
 import asyncio
 from contextvars import ContextVar

@@ -1,4 +1,4 @@
-"""One run: a log, a source of readings, and real replicas that can be started, stopped, paused and killed."""
+"""A world is one run: a simulated cluster and input, and real replicas that can be stopped, paused and killed."""
 
 import asyncio
 import json
@@ -35,7 +35,7 @@ class Node(Process):
         self.service.stopping.set()
 
     def kill(self):
-        """Its tasks unwind, but nothing that they do reaches the cluster."""
+        """Kill the replica. Its tasks unwind, but nothing that they do reaches the cluster."""
         self.is_dead = True
         self.resume()
         self.task.cancel()
@@ -75,7 +75,7 @@ class World:
         return [node for node in self.nodes if not node.is_dead and not node.service.stopping.is_set()]
 
     def produce(self, count, transaction=None):
-        """Keys pay no heed to partitions, so each arrives on the wrong one and on several."""
+        """Write records to random partitions, so that each key arrives on several and must be forwarded."""
         partitions = self.log.topics[NAMES.input_topic].every_partition()
         for _ in range(count):
             self._produced += 1

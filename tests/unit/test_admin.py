@@ -39,7 +39,7 @@ class MockCluster:
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(admin, "PATIENCE_S", 0.05)
+    monkeypatch.setattr(admin, "NODE_DEADLINE_S", 0.05)
     monkeypatch.setattr(admin, "REACH_DEADLINE_S", 0.05)
 
 

@@ -118,7 +118,7 @@ async def test_a_search_longer_than_any_key_is_refused(client):
 
 
 async def test_scrapes_share_one_count_of_the_maps(client, stats, monkeypatch):
-    monkeypatch.setattr("argand.telemetry.committed.TOTALS_REUSE_S_A_MAP", 60)
+    monkeypatch.setattr("argand.telemetry.committed.TOTALS_REUSE_S_PER_MAP", 60)
     engine, counted = Engine(ModelSettings()), []
     engine.process(readings_of(blobs(5)))
     totals = engine.view.totals()

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from pydantic import SecretStr
 
 from argand.cli.notify import command
-from argand.kafka.ports import Bookmark
+from argand.kafka.ports import GroupOffset
 from argand.notify import monitoring, styles
 from argand.notify.events import Event
-from argand.notify.progress import MAX_METADATA, Place
+from argand.notify.progress import MAX_METADATA, Cursor
 from argand.notify.receiver import Answer, connect
 from argand.notify.sender import Sender
 from argand.notify.settings import NotifySettings, endpoint
@@ -74,7 +74,7 @@ def test_a_summary_accounts_for_every_machine_within_slack_s_limits(key):
     assert sum(lengths) <= 12_000
 
 
-def test_a_summary_names_rare_news_first_and_keeps_a_machine_s_order():
+def test_a_summary_names_rare_headlines_first_and_keeps_a_machine_s_order():
     silent = [Event("opened", "s", str(number), kind="silent") for number in range(2000)]
     own = [Event("opened", "a", "pump-7", summary="flow 1"), Event("closed", "a", "pump-7", resolution="persisted")]
     names = text_objects(styles.as_slack_summary([*silent, *own], PAGE))[2]["text"].splitlines()
@@ -116,23 +116,23 @@ def test_each_receiver_has_a_group_of_its_own():
 
 
 @given(st.frozensets(st.integers(0, 2**62), max_size=50), st.integers(1, 100), st.integers(0, 2**62))
-def test_a_place_survives_a_commit(waiting, beyond, history_end):
-    place = Place(max(waiting, default=0) + beyond, history_end, waiting)
-    assert Place.from_bookmark(place.as_bookmark()) == place
+def test_a_cursor_survives_a_commit(waiting, beyond, history_end):
+    cursor = Cursor(max(waiting, default=0) + beyond, history_end, waiting)
+    assert Cursor.from_group_offset(cursor.as_group_offset()) == cursor
 
 
-def test_a_place_too_large_for_a_commit_repeats_events_and_loses_none():
+def test_a_cursor_too_large_for_a_commit_repeats_events_and_loses_none():
     waiting = frozenset(random.Random(0).sample(range(10**6), 20_000))
-    mark = Place(10**6, 5, waiting).as_bookmark()
-    restored = Place.from_bookmark(mark)
-    assert len(mark.note) <= MAX_METADATA
+    mark = Cursor(10**6, 5, waiting).as_group_offset()
+    restored = Cursor.from_group_offset(mark)
+    assert len(mark.metadata) <= MAX_METADATA
     assert restored.read_end > mark.offset == min(waiting)
     assert not any(map(restored.is_done, waiting))
 
 
 @pytest.mark.parametrize(("note", "history_end"), [("12", 12), ("", 0), ("reset by hand", 0), ("7 é", 0)])
 def test_an_offset_from_an_older_release_or_another_tool_is_followed(note, history_end):
-    assert Place.from_bookmark(Bookmark(9, note)) == Place(9, history_end)
+    assert Cursor.from_group_offset(GroupOffset(9, note)) == Cursor(9, history_end)
 
 
 async def test_the_health_check_fails_after_a_minute_without_kafka_or_without_an_accepted_post(monkeypatch):
@@ -163,7 +163,7 @@ async def test_a_failed_resend_to_alertmanager_counts_against_health(monkeypatch
     sender = Sender(NotifySettings(style="alertmanager"), receiver, AsyncMock(starts={}), monitor, asyncio.Event())
     sender._open.note(Event("opened", "a-1", "pump-7"))
     await sender._resend_open()
-    assert "no post has been accepted" in "".join(monitor.ills())
+    assert "no post has been accepted" in "".join(monitor.problems())
 
 
 async def answer_to(status, text="", **headers):

@@ -1,1 +1,1 @@
-"""Everything that speaks to Kafka or its Schema Registry."""
+"""This package holds everything that speaks to Kafka or its Schema Registry."""

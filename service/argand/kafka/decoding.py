@@ -1,4 +1,4 @@
-"""The decoder for a message format, with whatever it must fetch before it can decode."""
+"""This module chooses the decoder for a message format, and fetches the schemas that it needs."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,13 +14,13 @@ from argand.readings.settings import ReadingSettings
 
 
 class Decoding:
-    """It imports a format's library only when that format is chosen, and raises `Refused` for unusable settings."""
+    """This holds the decoder for --format, whose library it imports on demand. Unusable settings raise `Refused`."""
 
     def __init__(
         self, fields: ReadingSettings, registry: RegistrySettings, topic: str | None = None, is_replay: bool = False
     ) -> None:
         self.fields = fields
-        self.headers = {fields.key_header}  # those that a reading can depend on
+        self.headers = {fields.key_header}  # A reading can depend on these headers, so forwarding keeps them.
         self.decode: Decode = decode_json
         self._registry = None
         if fields.format == "influx":
@@ -49,10 +49,10 @@ class Decoding:
         return bool(self._registry and self._registry.has_protobuf())
 
     async def prepare(self, records: Sequence[Record]) -> list[Record]:
-        """Call this before decoding the records. A `ConnectionError` means that it is worth trying again.
+        """Fetch the schemas that the records need before they are decoded. A `ConnectionError` is worth a retry.
 
-        It returns the records that will be rejected for want of a schema. The registry may have that schema
-        later, so a replay of those records could have another outcome.
+        Return the records that will be rejected for want of a schema. The registry may have that schema later, so a
+        replay of those records could have another outcome.
         """
         return await self._registry.fetch_for(records) if self._registry else []
 

@@ -1,7 +1,7 @@
-"""All that the runtime asks of Kafka.
+"""The *ports* are the interfaces through which the runtime uses Kafka, so that tests can put a simulation behind them.
 
-Any call may fail or time out, and a commit that fails may still have happened. The runtime answers
-every such failure in one way: it drops its clients and its models, and restores.
+Any call may fail or time out, and a commit that fails may still have happened. The runtime answers every such failure
+in one way: it drops its clients and its maps, and restores them from Kafka.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,10 +10,10 @@ from typing import NamedTuple, Protocol
 
 from argand.readings.reading import Record
 
-POLL_RECORDS = 1000  # few enough to stay in the processor's cache from decoding to encoding
-POLL_BYTES = 2 * 1024 * 1024  # once decompressed
-BATCH_BYTES = 512 * 1024
-RECORD_OVERHEAD = 200  # bytes, that a batch of one adds to its key and value, at most
+POLL_RECORDS = 1000  # So few stay in the processor's cache from decoding to encoding.
+POLL_BYTES = 2 * 1024 * 1024  # This is measured after decompression.
+BATCH_BYTES = 512 * 1024  # This is the size to which a producer fills a batch.
+RECORD_OVERHEAD = 200  # A batch of one record adds at most this many bytes to its key and value.
 
 KeyAndValue = tuple[bytes | None, bytes | None]
 
@@ -27,7 +27,7 @@ class OutOfRange(Exception):
 
 
 def describe(error: BaseException) -> str:
-    """One line, with the notes that say what was being done."""
+    """Describe an error in one line, with the notes that say what was being done."""
     what = str(error) or ("no answer in time" if isinstance(error, TimeoutError) else type(error).__name__)
     return " ".join([what, *getattr(error, "__notes__", ())])
 
@@ -41,26 +41,26 @@ class Partition(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """A partition's first offset, and the one after its last, open transactions included."""
+    """An extent runs from a partition's first offset to the one after its last, open transactions included."""
 
     start: int
     end: int
 
 
-class Bookmark(NamedTuple):
-    """A group's offset, with its metadata."""
+class GroupOffset(NamedTuple):
+    """A consumer group commits an offset together with a text of its own choice."""
 
     offset: int
-    note: str
+    metadata: str
 
 
 class Topic(NamedTuple):
     name: str
     partitions: int
-    id: str  # a topic that is deleted and created again has another. It is empty if the broker does not tell.
+    id: str  # A topic that is deleted and created again gets a new id. Before Kafka 2.8 the id is empty.
 
     def partition(self, number: int) -> Partition:
-        """Numbers past the last partition wrap around."""
+        """Return the partition with this number. Numbers past the last partition wrap around."""
         return Partition(self.name, number % self.partitions)
 
     def every_partition(self) -> list[Partition]:
@@ -68,30 +68,31 @@ class Topic(NamedTuple):
 
 
 def may_be_same_id(one: str | None, other: str) -> bool:
+    """Say whether two topic ids may name the same topic. An empty id matches any, and None matches none."""
     return one is not None and (one == other or not (one and other))
 
 
 class Limits(NamedTuple):
-    """What a topic accepts. The defaults are a broker's."""
+    """The limits say what a topic accepts. Their defaults are those of a broker."""
 
-    max_bytes: int = 1_048_588  # of a batch
-    needs_keys: bool = False  # it is compacted
+    max_bytes: int = 1_048_588  # This is max.message.bytes, which limits a whole batch.
+    needs_keys: bool = False  # A compacted topic refuses records that have no key.
 
     @property
     def record_bytes(self) -> int:
-        """For a key and a value together."""
+        """The key and the value of one record may take this many bytes together."""
         return self.max_bytes - RECORD_OVERHEAD
 
 
 class Reader(Protocol):
-    """Reads the committed records of some partitions."""
+    """A reader consumes the committed records of some partitions. It belongs to no consumer group."""
 
     async def poll(
         self, timeout_s: float, only: Collection[Partition] = (), limit: int = POLL_RECORDS, max_bytes: int = POLL_BYTES
     ) -> Mapping[Partition, Sequence[Record]]:
         """Return up to `limit` records, from every partition or `only` from some, and move the positions past them.
 
-        It stops after the record that brings `max_bytes`.
+        The poll ends with the record that brings its size to `max_bytes`.
         """
 
     def ends(self) -> Mapping[Partition, int | None]:
@@ -103,7 +104,7 @@ class Reader(Protocol):
 
 
 class Writer(Protocol):
-    """A transactional producer. Opening one fences every earlier writer with its id.
+    """A writer is a transactional producer. Opening one fences every earlier writer with its id.
 
     It sends a request again when no answer comes, and the first copy may still arrive at any later time. Kafka knows a
     transaction only by its producer's epoch, so a late commit would end whichever transaction was then open.
@@ -111,58 +112,61 @@ class Writer(Protocol):
 
     @property
     def needs_new_epoch(self) -> bool:
-        """Whether the next transaction must not be in this epoch, as when a request of it has gone unanswered."""
+        """This is true if the next transaction needs a new epoch, as it does after a request has gone unanswered."""
 
     async def bump_epoch(self) -> None:
         """Take the next epoch, between transactions. It fails if this writer has been fenced."""
 
     def last_offset(self, partition: Partition) -> int:
-        """Where this writer's latest batch went, or 0. Whatever it sends there next will lie further on."""
+        """Return the offset of this writer's latest batch in the partition, or 0 if it has sent none there."""
 
     async def begin(self) -> None: ...
 
     async def send(self, partition: Partition, records: Iterable[KeyAndValue], batch_bytes: int = BATCH_BYTES) -> None:
         """Return only when the broker has accepted every record."""
 
-    async def send_offsets(self, group: str, marks: Mapping[Partition, Bookmark]) -> None: ...
+    async def send_offsets(self, group: str, offsets: Mapping[Partition, GroupOffset]) -> None: ...
 
     async def commit(self) -> None: ...
 
 
 class Member(Protocol):
-    """A place in the consumer group."""
+    """A member holds this process's place in a consumer group."""
 
     async def assigned(self) -> frozenset[int] | None:
-        """The partitions given to this replica, or None while the group is rebalancing."""
+        """Return the numbers of the partitions that this member was given, or None while the group rebalances."""
 
 
 class Admin(Protocol):
     async def topic(self, name: str) -> Topic | None: ...
 
     async def ensure(
-        self, name: str, partitions: int, needs: Mapping[str, str], wishes: Mapping[str, str] | None = None
+        self, name: str, partitions: int, required: Mapping[str, str], preferred: Mapping[str, str] | None = None
     ) -> Topic:
-        """Create the topic unless it is there, and return it as it is. Settings that are only wishes may be refused."""
+        """Create the topic unless it exists, and describe it. `preferred` settings that are refused are left out."""
 
     async def limits(self, topic: str) -> Limits:
-        """The defaults, without the right to ask."""
+        """Return the topic's limits, or the default ones if this user may not read its settings."""
 
-    async def bookmarks(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, Bookmark]:
-        """For those that have one."""
+    async def bookmarks(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, GroupOffset]:
+        """Return the group's committed offset for each of these partitions that has one."""
 
     async def config(self, topic: str, name: str) -> str: ...
 
     async def extents(self, partitions: Sequence[Partition]) -> dict[Partition, Extent]: ...
 
     async def reach_leaders(self, topics: Sequence[str]) -> None:
-        """Fail unless every node that leads one of their partitions answers. A partition may have no leader."""
+        """Fail unless every node that leads a partition of these topics answers. Leaderless ones are skipped."""
 
 
 class Cluster(Protocol):
     def admin(self) -> AbstractAsyncContextManager[Admin]: ...
 
     def member(self, group: str, topic: str, read: Sequence[str] = ()) -> AbstractAsyncContextManager[Member]:
-        """It shares out the partitions of `topic`. The group keeps its offsets of the topics that are `read`."""
+        """Join a group that shares out the partitions of `topic`.
+
+        The member also subscribes to the topics in `read`, so that the group's offsets for them do not expire.
+        """
 
     def reader(self, offsets: Mapping[Partition, int]) -> AbstractAsyncContextManager[Reader]: ...
 

@@ -36,7 +36,10 @@ BUILT_IN = {
 
 
 def compile_schema(text: str, imports: Mapping[str, str]) -> Types:
-    """Each text is a `.proto` file, or a compiled one in base64, as Confluent's Python serializer registers it."""
+    """Compile a schema with its imports, which are given by name.
+
+    Each text is a `.proto` file, or a compiled one in base64, as Confluent's Python serializer registers it.
+    """
     texts = {name: f'syntax = "proto3"; {source}' for name, source in BUILT_IN.items()} | {**imports, MAIN: text}
     compiled = FileDescriptorSet()
     with tempfile.TemporaryDirectory() as folder:

@@ -22,7 +22,7 @@ from argand.readings.formats.framing import ApicurioId, SchemaId
 from argand.readings.reading import Rejected, quoted
 
 MAX_ANSWER_BYTES = 8 * 1024 * 1024
-MAX_MESSAGE_LENGTH = 200
+MAX_MESSAGE_LENGTH = 200  # This many characters of a registry's error message are quoted.
 MAX_REFERENCES = 100
 # Confluent's error codes and the names of Apicurio's errors. A 404 without one of these may come from a wrong URL.
 NOT_FOUND = (40401, 40403, "ArtifactNotFoundException", "ContentNotFoundException", "VersionNotFoundException")
@@ -35,7 +35,9 @@ class RegistryError(ConnectionError):
 
     def __init__(self, url: str, status: int | None, detail: str = "") -> None:
         self.status, self.detail = status, detail  # the status is None if there was no answer
-        self.cause = f"{url} {f'answered {status}' if status else 'gave no answer'}" + f" ({detail})" * bool(detail)
+        self.cause = f"{url} answered {status}" if status else f"{url} gave no answer"
+        if detail:
+            self.cause += f" ({detail})"
         if status is None:
             super().__init__(f"cannot reach the Schema Registry at {url}: {detail}")
         else:
@@ -47,7 +49,7 @@ class NotFound(RegistryError):
     """The registry itself says that it has no such schema."""
 
 
-class Failure(Struct):
+class ErrorBody(Struct):
     error_code: int | None = None
     name: str | None = None
     message: str | None = None
@@ -59,7 +61,7 @@ class Reference(Struct):
     name: str = ""
 
 
-class Answer(Struct, rename="camel"):
+class SchemaBody(Struct, rename="camel"):
     schema: str
     schema_type: str | None = None
     subject: str | None = None
@@ -73,7 +75,7 @@ class ApicurioReference(Struct, rename="camel"):
     name: str = ""
 
 
-class Found(NamedTuple):
+class SchemaText(NamedTuple):
     text: str
     kind: str  # AVRO, JSON or PROTOBUF
     references: list[tuple[str, str]]  # Each has the name by which it is imported, and its URL.
@@ -82,12 +84,12 @@ class Found(NamedTuple):
 class RegistryApi:
     def __init__(self, settings: RegistrySettings, topic: str | None) -> None:
         self._url = settings.schema_registry or ""
-        # Each context has its own ids, and the registry finds the context by the subject.
+        # Each of Confluent's schema contexts has its own ids, and the registry finds the context by the subject.
         self._subject_query = f"?subject={_escaped(topic)}-value" if topic else ""
         apicurio = re.match(r"(.*/apis)/ccompat/v[0-9]+$", self._url)
         self._apicurio_url = f"{apicurio[1]}/registry/v2" if apicurio else None
         self._request_arguments = proxy_arguments(self._url)
-        if settings.schema_registry_ca_file or self._url.startswith("https:"):  # the system's are slow to load
+        if settings.schema_registry_ca_file or self._url.startswith("https:"):  # Authorities are slow to load.
             self._request_arguments["ssl"] = tls_context(settings.schema_registry_ca_file, "--schema-registry-ca-file")
         if password := settings.schema_registry_password:
             login = f"{settings.schema_registry_username}:{password.get_secret_value()}"
@@ -96,8 +98,8 @@ class RegistryApi:
     def can_look_up(self, number: SchemaId) -> bool:
         return self._apicurio_url is not None or not isinstance(number, ApicurioId)
 
-    async def look_up(self, client: aiohttp.ClientSession, number: SchemaId) -> Found:
-        """Ask for the id alone, and for none of the schemas that it refers to."""
+    async def look_up(self, client: aiohttp.ClientSession, number: SchemaId) -> SchemaText:
+        """Fetch the schema with this id, but none of the schemas that it refers to."""
         if isinstance(number, ApicurioId):
             return await self._ask_apicurio(client, f"{self._apicurio_url}/ids/{number.kind}s/{number.number}")
         if isinstance(number, UUID):
@@ -117,7 +119,7 @@ class RegistryApi:
         texts: list[tuple[str, str]] = []
         seen: set[str] = set()
 
-        async def follow(user: Found) -> None:
+        async def follow(user: SchemaText) -> None:
             for name, reference in user.references:
                 if reference not in seen and len(seen) <= MAX_REFERENCES:
                     seen.add(reference)
@@ -140,8 +142,8 @@ class RegistryApi:
         except Rejected as rejected:
             return rejected.detached()
 
-    async def _ask_confluent(self, client: aiohttp.ClientSession, url: str) -> Found:
-        answer = _parsed(await self._get(client, url), Answer, url)
+    async def _ask_confluent(self, client: aiohttp.ClientSession, url: str) -> SchemaText:
+        answer = _parsed(await self._get(client, url), SchemaBody, url)
         references = [
             (
                 each.name,
@@ -150,9 +152,9 @@ class RegistryApi:
             )
             for each in answer.references or ()
         ]
-        return Found(answer.schema, answer.schema_type or "AVRO", references)
+        return SchemaText(answer.schema, answer.schema_type or "AVRO", references)
 
-    async def _ask_apicurio(self, client: aiohttp.ClientSession, url: str) -> Found:
+    async def _ask_apicurio(self, client: aiohttp.ClientSession, url: str) -> SchemaText:
         text = (await self._get(client, url)).decode(errors="replace")
         listed = _parsed(await self._get(client, f"{url}/references"), list[ApicurioReference], url)
         references = [
@@ -163,7 +165,7 @@ class RegistryApi:
             )
             for each in listed
         ]
-        return Found(text, _kind_of(text, url), references)
+        return SchemaText(text, _kind_of(text, url), references)
 
     async def _get(self, client: aiohttp.ClientSession, url: str) -> bytes:
         body = bytearray()
@@ -177,11 +179,11 @@ class RegistryApi:
         if reply.status == 200:
             return bytes(body)
         try:
-            failure = msgspec.json.decode(body, type=Failure)
+            failure = msgspec.json.decode(body, type=ErrorBody)
         except (ValueError, RecursionError):
-            failure = Failure()
+            failure = ErrorBody()
         is_unknown = reply.status == 404 and (failure.error_code in NOT_FOUND or failure.name in NOT_FOUND)
-        # What a server says of a login might quote it.
+        # The message of a 401 is left out, because it might quote the login.
         detail = repr(failure.message[:MAX_MESSAGE_LENGTH]) if failure.message and reply.status != 401 else ""
         raise (NotFound if is_unknown else RegistryError)(url, reply.status, detail)
 
@@ -198,13 +200,13 @@ def _escaped(name: str) -> str:
 
 
 def _in_context(subject: str, user: str | None) -> str:
-    """A reference that names no context, as `:.plant:axis` does, is in that of the schema that uses it."""
+    """Put a referenced subject into the context of its `user`, unless it names its own, as `:.plant:axis` does."""
     context = re.match(r":\.[^:]*:", user or "")
     return context[0] + subject if context and not subject.startswith(":.") else subject
 
 
 def _kind_of(text: str, url: str) -> str:
-    """Apicurio does not say what kind of schema an id has."""
+    """Tell the kind of a schema from its text, since Apicurio does not say."""
     try:
         schema = json.loads(text)
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Where the cluster is, and which topics the service uses."""
+"""These settings say how to reach the cluster and the Schema Registry, and which topics the service uses."""
 
 import re
 from pathlib import Path
@@ -12,17 +12,17 @@ KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=120)]
 class ClusterSettings(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
-    brokers: str = Field("127.0.0.1:9092", min_length=1, description="HOST:PORT of one or more brokers, with commas.")
+    brokers: str = Field("127.0.0.1:9092", min_length=1, description="The brokers, as HOST:PORT separated by commas.")
     tls: bool = Field(False, description="Connect with TLS. Each --tls-*-file implies it.")
     tls_ca_file: Path | None = Field(None, description="Trust the authorities in this PEM file, not the system's.")
     tls_cert_file: Path | None = Field(None, description="The client's PEM certificate, for mutual TLS.")
-    tls_key_file: Path | None = Field(None, description="Its private key, unless that is in the same file.")
+    tls_key_file: Path | None = Field(None, description="The client's private key, if not in --tls-cert-file.")
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = Field(
         None, description="Log in with SASL."
     )
     sasl_username: str | None = Field(None, description="The user to log in as, or the OAuth client's id.")
-    sasl_password: SecretStr | None = Field(
-        None, description="That user's password, the OAuth client's secret, or a token. It has no flag."
+    sasl_password: SecretStr | None = Field(  # Other users of a machine can read a command line.
+        None, description="The SASL password, the OAuth client's secret, or a token. It has no flag."
     )
     sasl_password_file: Path | None = Field(None, description="A file with the password; or set ARGAND_SASL_PASSWORD.")
     sasl_oauth_url: str | None = Field(
@@ -30,12 +30,12 @@ class ClusterSettings(BaseModel):
         pattern=r"^https?://[^\s@]+$",
         description="With OAUTHBEARER: where the client gets its tokens. Without it, the password is the token.",
     )
-    sasl_oauth_scope: str | None = Field(None, description="The scope to ask for there.")
+    sasl_oauth_scope: str | None = Field(None, description="The scope to request from --sasl-oauth-url.")
     sasl_oauth_extension: tuple[Annotated[str, Field(pattern=r"^[A-Za-z]+=[ -~]+$")], ...] = Field(
         (), description="NAME=VALUE to send with the token, such as logicalCluster=lkc-1. Repeatable."
     )
     compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = Field(
-        "none", description="The codec for what is written. All are read."
+        "none", description="The codec for records that Argand writes. It reads every codec."
     )
 
     @property
@@ -43,7 +43,7 @@ class ClusterSettings(BaseModel):
         return bool(self.tls or self.tls_ca_file or self.tls_cert_file)
 
     @model_validator(mode="after")
-    def _credentials_are_whole(self) -> Self:
+    def _check_credentials(self) -> Self:
         has_password = self.sasl_password or self.sasl_password_file
         if self.tls_key_file and not self.tls_cert_file:
             raise ValueError("--tls-key-file needs --tls-cert-file")
@@ -69,7 +69,7 @@ class ClusterSettings(BaseModel):
 
 
 class ServiceNames(BaseModel):
-    """These two identify a service, and name the topics that it owns."""
+    """The output topic and the group identify a service, and give the names of the topics that it owns."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -137,7 +137,7 @@ class ServiceSettings(ServiceNames):
 
 
 class RegistrySettings(BaseModel):
-    """Kept apart from `ReadingSettings`, which is written to the state topic."""
+    """These settings hold a password, so they are kept apart from `ReadingSettings`, which the state topic stores."""
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
@@ -145,23 +145,25 @@ class RegistrySettings(BaseModel):
         default=None, description="The Schema Registry's URL, for --format avro or protobuf."
     )
     schema_registry_username: str | None = Field(
-        default=None, description="The user to log in there as. Set ARGAND_SCHEMA_REGISTRY_PASSWORD too."
+        default=None, description="The registry's user name. Set ARGAND_SCHEMA_REGISTRY_PASSWORD too."
     )
-    schema_registry_password: SecretStr | None = Field(default=None, description="That user's password.")
+    schema_registry_password: SecretStr | None = Field(default=None, description="The registry's password.")
     schema_registry_ca_file: Path | None = Field(
         default=None, description="For the registry, trust the authorities in this PEM file, not the system's."
     )
     descriptor_set: Path | None = Field(
         default=None, description="For --format protobuf with no registry: the file that protoc -o has made."
     )
-    message_type: str | None = Field(default=None, description="The message's type in that file, if it has several.")
+    message_type: str | None = Field(
+        default=None, description="The message type to use, if --descriptor-set has several."
+    )
 
     @field_validator("schema_registry")
     @classmethod
     def _is_a_url_without_a_login(cls, url: str | None) -> str | None:
         if url is None:
             return None
-        if "@" in url:  # the URL is logged
+        if "@" in url:  # The URL is logged, so it must hold no password.
             raise ValueError("give the login as --schema-registry-username and ARGAND_SCHEMA_REGISTRY_PASSWORD")
         address = re.fullmatch(r"https?://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::([0-9]+))?(?:/[^\s?#]*)?", url)
         if not address or int(address[1] or 0) > 65535:
@@ -169,7 +171,7 @@ class RegistrySettings(BaseModel):
         return url.rstrip("/")
 
     @model_validator(mode="after")
-    def _login_is_whole(self) -> Self:
+    def _check_login(self) -> Self:
         if bool(self.schema_registry_username) != bool(self.schema_registry_password):
             raise ValueError("--schema-registry-username and ARGAND_SCHEMA_REGISTRY_PASSWORD go together")
         if ":" in (self.schema_registry_username or ""):

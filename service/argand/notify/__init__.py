@@ -1,1 +1,1 @@
-"""`argand notify` posts the alerts topic to a URL. `events`, `styles`, `lanes` and `schedule` do no I/O."""
+"""`argand notify` posts the alerts topic to a URL. Its modules `events`, `styles`, `lanes` and `schedule` do no I/O."""

@@ -1,4 +1,7 @@
-"""An alert as a notifier reads it: from any release, and from a topic that anyone may have written to."""
+"""An *event* is one record of the alerts topic: an incident has opened, been updated or closed.
+
+Parsing is lenient, because any release may have written the record, and so may any other program.
+"""
 
 from typing import Literal
 
@@ -10,16 +13,16 @@ class Event(msgspec.Struct, frozen=True):
     incident: str
     key: str | None
     summary: str = ""
-    kind: str = "unusual"  # 0.1.0 had no other
+    kind: str = "unusual"  # Alerts from 0.1.0 have no kind.
     ts: int | None = None
     since: int | None = None
     resolution: str | None = None
     label: str | None = None
-    original: dict[str, msgspec.Raw] = {}  # every field, as it was written
+    original: dict[str, msgspec.Raw] = {}  # This has every field as it was written.
 
 
 def parse(value: bytes | None) -> Event | None:
-    """None for a record that is not an alert."""
+    """Return the event in a record, or None if the record is not an alert."""
     try:
         original = msgspec.json.decode(value or b"", type=dict[str, msgspec.Raw])
         return msgspec.structs.replace(msgspec.json.decode(value or b"", type=Event), original=original)

@@ -11,13 +11,13 @@ from argand.kafka.ports import Partition
 from argand.notify.events import Event
 
 MIN_BACKOFF_S, MAX_BACKOFF_S = 0.5, 15
-HOLD_S = 45  # A failing event holds up its own machine for this long.
+HOLD_S = 45  # A failing event holds up its own machine's later events for this long.
 DROP_AFTER_S, DROP_AFTER_STRIKES = 3600, 20  # An event is dropped only once it has reached both.
 
 
 @dataclass(eq=False, slots=True)
 class Pending:
-    """An event that has been read, and the history of its tries."""
+    """This is an event that has been read from the topic, with the history of the tries to post it."""
 
     partition: Partition
     offset: int
@@ -25,10 +25,10 @@ class Pending:
     read_s: float
     failed_s: float = -math.inf  # This is the time of its latest failure.
     failing_for_s: float = 0  # This sums its failed posts and their backoffs, but no time spent in a queue.
-    strikes: int = 0  # These are its failures that had another event's acceptance since the one before.
+    strikes: int = 0  # This counts its failures at which another event had been accepted since its previous failure.
     has_failed_alone: bool = False  # Otherwise the fault may lie with another event of the same post.
     was_limited: bool = False  # It has waited out a 429 already.
-    counted_s: float = math.inf  # A post of counts that included it was accepted at this time.
+    counted_s: float = math.inf  # At this time Slack accepted a post of counts that included it (see schedule.py).
     is_delivered: bool = False
 
     def __str__(self) -> str:
@@ -37,10 +37,11 @@ class Pending:
 
 @dataclass(eq=False, slots=True)
 class Lane:
-    """The events of one machine, in order, from the first that has not been delivered.
+    """A lane holds the events of one machine in order, from the first that has not been delivered.
 
     Once the first has failed for `HOLD_S`, each of its failures lets a later one overtake it. Those stay in the lane
-    even so. If the first is accepted after all, they are posted again, so that the last post is the latest event.
+    even when delivered. If the first is accepted after all, they are posted again, so that the machine's last post is
+    its latest event.
     """
 
     due_s: float
@@ -52,6 +53,7 @@ class Lane:
         return [self.overtaking] if self.overtaking else self.events
 
     def accept(self, posted: list[Pending]) -> None:
+        """Mark the posted events as delivered, and any that had overtaken them as due again."""
         for pending in self.events[self.events.index(posted[-1]) :]:
             pending.is_delivered = False
         for pending in posted:
@@ -59,7 +61,7 @@ class Lane:
         self._move_on()
 
     def fail(self, started_s: float, now_s: float, retry_after_s: float) -> None:
-        """Back off by a quarter of the time for which the next event has been failing."""
+        """Record a failed post, and back off by a quarter of the time for which its event has been failing."""
         pending = self.next_events()[0]
         backoff_s = min(max(pending.failing_for_s / 4, MIN_BACKOFF_S), MAX_BACKOFF_S)
         pending.failing_for_s += now_s - started_s + backoff_s

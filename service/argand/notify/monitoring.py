@@ -36,8 +36,8 @@ class Monitor:
                 counter.labels(outcome)
         for name, meaning, measure in (
             ("waiting_events", "Events that have been read and not delivered.", lambda: len(self._undelivered())),
-            ("longest_wait_seconds", "How long ago the oldest of those was read.", self._longest_wait_s),
-            ("healthy", "Whether /healthz answers 200.", lambda: not self.ills()),
+            ("longest_wait_seconds", "How long the oldest undelivered event has waited.", self._longest_wait_s),
+            ("healthy", "Whether /healthz answers 200.", lambda: not self.problems()),
         ):
             Gauge(f"argand_notify_{name}", meaning, registry=registry).set_function(measure)
         ProcessCollector(registry=registry)
@@ -53,7 +53,8 @@ class Monitor:
     def stand_by(self) -> None:
         self.waiting, self.failing_since_s = (), None
 
-    def ills(self) -> list[str]:
+    def problems(self) -> list[str]:
+        """Return a line for each reason why /healthz fails."""
         troubles = {"Kafka has not been read": self._beat_s, "no post has been accepted": self.failing_since_s}
         lasted = {what: time.monotonic() - since_s for what, since_s in troubles.items() if since_s is not None}
         return [f"{what} for {seconds:.0f} s\n" for what, seconds in lasted.items() if seconds > UNHEALTHY_AFTER_S]
@@ -71,8 +72,8 @@ def build_app(monitor: Monitor) -> web.Application:
         return web.Response(body=generate_latest(monitor.registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def healthz(_: web.Request) -> web.Response:
-        ills = monitor.ills()
-        return web.Response(status=503, text="".join(ills)) if ills else web.Response(text="ok\n")
+        problems = monitor.problems()
+        return web.Response(status=503, text="".join(problems)) if problems else web.Response(text="ok\n")
 
     app = web.Application()
     app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz)])

@@ -1,7 +1,7 @@
-"""One `argand notify` process: it holds a place in its group, and runs a sender while the group gives it the topic.
+"""A notifier is one `argand notify` process. It runs a `Sender` while its consumer group gives it the alerts topic.
 
-The place is kept apart from delivery, so no wait for the receiver can cost it. After any failure of Kafka's, the
-notifier joins again and goes on from the group's offsets.
+Membership of the group is kept up in a separate task from delivery, so a slow receiver cannot cause a rebalance. After
+any failure of Kafka, the notifier joins again and goes on from the group's offsets.
 """
 
 import asyncio
@@ -19,9 +19,9 @@ from argand.notify.sender import Sender, Stopped
 from argand.notify.settings import NotifySettings
 
 TICK_S = 0.25
-PROBE_TICKS = 8
+PROBE_TICKS = 8  # The broker is asked about the topic once in this many ticks.
 REJOIN_S = 2
-STOP_DEADLINE_S = 5  # for the posts that are under way, and their commit
+STOP_DEADLINE_S = 5  # On SIGTERM, posts that are under way have this long to finish and be committed.
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Notifier:
         self._cluster, self._settings, self._group = cluster, settings, group
         self._receiver, self._monitor, self._stopping = receiver, monitor, stopping
         self._sender: asyncio.Task[None] | None = None
-        self._first_sight: tuple[Topic | None, dict[Partition, int]] | None = None  # the topic, and its ends
+        self._at_start: tuple[Topic | None, dict[Partition, int]] | None = None  # the topic and its end offsets
 
     async def run(self) -> None:
         await serve_until(
@@ -55,9 +55,9 @@ class Notifier:
             except Refused:
                 raise
             except Exception as error:
-                is_ours = not (is_transient(error) or is_from_client(error) or isinstance(error, OutOfRange))
+                is_internal = not (is_transient(error) or is_from_client(error) or isinstance(error, OutOfRange))
                 text = "starting again in %g s after a failure: %s"
-                log.warning(text, REJOIN_S, describe(error), exc_info=error if is_ours else None)
+                log.warning(text, REJOIN_S, describe(error), exc_info=error if is_internal else None)
                 await asyncio.sleep(REJOIN_S)
 
     async def _serve(self) -> None:
@@ -68,30 +68,30 @@ class Notifier:
                 try:
                     await self._supervise(admin, member, topic, first_ends)
                 finally:
-                    await self._dismiss_sender()
+                    await self._stop_sender()
 
     async def _await_topic(self, admin: KafkaAdmin) -> Topic:
         name = self._settings.alerts_topic
         if not await admin.topic(name):
             log.info("waiting for the topic %s to be created", name)
-            self._first_sight = None, {}
+            self._at_start = None, {}
         while not (topic := await admin.topic(name)):
             self._monitor.beat()
             await asyncio.sleep(2 * TICK_S)
         return topic
 
     async def _first_ends(self, admin: KafkaAdmin, topic: Topic) -> dict[Partition, int]:
-        """A topic or a partition that was made after this process started has no history."""
-        if self._first_sight is None:
+        """Return each partition's end offset at this process's start, which is 0 if it has been created since."""
+        if self._at_start is None:
             extents = await admin.extents(topic.every_partition())
-            self._first_sight = topic, {partition: extent.end for partition, extent in extents.items()}
-        seen, ends = self._first_sight
+            self._at_start = topic, {partition: extent.end for partition, extent in extents.items()}
+        seen, ends = self._at_start
         return {p: ends.get(p, 0) if seen and seen.id == topic.id else 0 for p in topic.every_partition()}
 
     async def _supervise(
         self, admin: KafkaAdmin, member: SoleMember, topic: Topic, first_ends: dict[Partition, int]
     ) -> None:
-        """Return when the topic is no longer the same."""
+        """Run a sender while this member has the topic. Return when the topic is deleted or its partitions change."""
 
         async def deliver() -> None:
             progress = Progress(admin, member, self._group, self._settings.handover_group)
@@ -107,7 +107,7 @@ class Notifier:
                 elif assigned is not None and not is_standing_by:
                     log.info("standing by: another notifier is delivering to this URL")
                     is_standing_by = True
-                    await self._dismiss_sender()
+                    await self._stop_sender()
                     self._monitor.stand_by()
                 if is_standing_by:
                     self._monitor.beat()
@@ -115,7 +115,7 @@ class Notifier:
                     self._sender.result()
                 await asyncio.sleep(TICK_S)
 
-    async def _dismiss_sender(self) -> None:
+    async def _stop_sender(self) -> None:
         if sender := self._sender:
             self._sender = None
             await cancel(sender)

@@ -1,4 +1,4 @@
-"""One post, and what its answer means.
+"""This module makes one post to the *receiver*, the server at the notifier's URL, and interprets its answer.
 
 The URL is a secret. aiohttp's errors quote it and an error page may too, so neither is ever passed on.
 """
@@ -21,7 +21,7 @@ from argand.kafka.tls import tls_context
 DEADLINE_S = 15
 MAX_RETRY_AFTER_S = 3600
 
-Outcome = Literal["accepted", "limited", "failed"]
+Outcome = Literal["accepted", "limited", "failed"]  # "limited" is a 429.
 
 
 class Answer(NamedTuple):
@@ -36,13 +36,13 @@ class Receiver:
         self._clock_ahead_s = 0.0
 
     def now_ms(self) -> int:
-        """By the receiver's clock, once it has answered."""
+        """Return the time by the receiver's clock, or by this machine's until the receiver has answered."""
         return int((time.time() + self._clock_ahead_s) * 1000)
 
     async def post(self, body: object) -> Answer:
         data, headers = msgspec.json.encode(body), {"Content-Type": "application/json"}
         try:
-            url = URL(self._url.get_secret_value(), encoded=True)  # a signed one must go exactly as it was given
+            url = URL(self._url.get_secret_value(), encoded=True)  # A signed URL must go exactly as it was given.
             # A redirect would turn the post into a GET, whose 200 would pass for delivery.
             async with self._client.post(url, data=data, headers=headers, allow_redirects=False) as reply:
                 text = b""
@@ -55,7 +55,8 @@ class Receiver:
         return self._meaning(reply.status, text.decode(errors="replace"), reply.headers.get("Retry-After", ""))
 
     def _meaning(self, status: int, text: str, retry_after: str) -> Answer:
-        is_code = re.fullmatch(r"[a-z]+(_[a-z]+)+", text) and text not in self._url.get_secret_value()  # as Slack's are
+        # Only an error code like Slack's `channel_is_archived` is safe to log.
+        is_code = re.fullmatch(r"[a-z]+(_[a-z]+)+", text) and text not in self._url.get_secret_value()
         why = f"the receiver answered {status}" + (f" ({text})" if is_code else "")
         if 200 <= status < 300:
             return Answer("accepted")

@@ -1,13 +1,13 @@
 """The schedule decides which events are posted next, and when.
 
-Posts go one at a time, with one event each, for as long as that keeps every event within `LATE_S`. Beyond that the
+Posts go one at a time, with one event each, for as long as no event would wait more than `LATE_S`. Beyond that the
 notifier is *behind*: a post takes as many events as its style allows, and several posts are under way at once.
 
-First tries and retries are separate flows, so events that keep failing cannot crowd out new ones.
+First tries and retries are separate *flows*, so events that keep failing cannot crowd out new ones.
 
-A retry holds one event, so that a bad event fails alone. Slack is too slow for many such posts. It gets the counts of
-the events instead, which hold no text of theirs and so cannot be bad, and then their summary again. Only if that
-still fails `HOLD_S` later do the counts stand as their delivery.
+A retry holds one event, so that a bad event fails alone. Slack is too slow for many such posts. It gets the *counts* of
+the events instead, which hold no text of theirs and so cannot be bad, and then the summary that names them again. Only
+if that still fails `HOLD_S` later do the counts stand as their delivery.
 """
 
 import math
@@ -21,20 +21,20 @@ from argand.notify.settings import Style
 
 LATE_S = 20
 MAX_WAITING = 50_000  # Further events stay in Kafka until there is room.
-FIRST_WINDOW, MAX_WINDOW = 8, 64
-TARGET_LATENCY_S = 7  # This is half the deadline of a post.
+FIRST_WINDOW, MAX_WINDOW = 8, 64  # The window is how many posts of a flow may be under way at once.
+TARGET_LATENCY_S = 7  # The window shrinks to get answers within this time, about half the deadline of a post.
 OUTAGE_INTERVAL_S = 0.25  # Retries are this far apart while nothing is accepted.
 
 
-class Limits(NamedTuple):
+class StyleLimits(NamedTuple):
     events_in_post: int
     interval_s: float
 
 
-LIMITS: dict[Style, Limits] = {
-    "json": Limits(1, 0),
-    "slack": Limits(MAX_WAITING, 1),
-    "alertmanager": Limits(100, 0),
+LIMITS: dict[Style, StyleLimits] = {
+    "json": StyleLimits(1, 0),
+    "slack": StyleLimits(MAX_WAITING, 1),  # Slack takes one message a second.
+    "alertmanager": StyleLimits(100, 0),
 }
 
 
@@ -48,12 +48,12 @@ class Flow:
     posts: list["Post"] = field(default_factory=list)
 
     def rank(self, lane: Lane) -> tuple[float, ...]:
-        """An event that overtakes goes first, while the failure that let it do so is still recent."""
+        """Return a lane's sort key. An overtaking event goes first, while the failure that allowed it is recent."""
         first = lane.events[0]
-        place = (
+        order = (
             (-first.read_s, -first.offset) if self.is_reversed else (first.failing_for_s, first.read_s, first.offset)
         )
-        return (not lane.overtaking, first.has_failed_alone, *place)
+        return (not lane.overtaking, first.has_failed_alone, *order)
 
 
 @dataclass(eq=False)
@@ -61,7 +61,7 @@ class Post:
     flow: Flow
     events: list[Pending]
     started_s: float
-    place: int  # This many of the flow's posts were under way, with this one.
+    concurrency: int  # This many of the flow's posts were under way, including this one.
     is_reversed: bool
     is_counts_only: bool
 
@@ -71,10 +71,10 @@ class Post:
 
 
 class Schedule:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: StyleLimits) -> None:
         self._limits = limits
         self._first_tries, self._retries = Flow(), Flow()
-        self._window = FIRST_WINDOW  # This many posts of each flow may be under way.
+        self._window = FIRST_WINDOW  # It grows by one with each accepted post, and halves at a 429.
         self._resume_s = self._accepted_s = -math.inf
         self._outage_s: float | None = None  # A retry failed at this time, and nothing has been accepted since.
         self.lanes: dict[str | None, Lane] = {}
@@ -136,13 +136,13 @@ class Schedule:
                 self._forget_if_empty(key)
         flow, self._accepted_s, self._outage_s = post.flow, now_s, None
         # By Little's law, this many posts are answered in time even by a receiver that takes them in turn.
-        capacity = post.place * TARGET_LATENCY_S / max(flow.latency_s, 0.001)
+        capacity = post.concurrency * TARGET_LATENCY_S / max(flow.latency_s, 0.001)
         self._window = max(1, math.floor(min(self._window + 1, capacity, MAX_WINDOW)))
 
     def limited(self, post: Post, now_s: float, wait_s: float) -> list[Pending]:
         """Pause all posts, and return the events that will not be tried again.
 
-        The events keep their places and their turn, unless one of them has waited out a 429 before. The cause may then
+        The events keep their order and their turn, unless one of them has waited out a 429 before. The cause may then
         lie with that one, so they become retries. A 429 is never a reason to drop an event.
         """
         self._resume_s = max(self._resume_s, now_s + wait_s)
@@ -174,7 +174,7 @@ class Schedule:
         return self._back_off(post, now_s, retry_after_s)
 
     def _back_off(self, post: Post, now_s: float, retry_after_s: float) -> list[Pending]:
-        """Make retries of the post's events. If it was a summary, return instead those whose counts now stand."""
+        """Schedule the events for a retry. After a failed summary, return those whose counts stand as delivery."""
         post.flow.is_reversed = not post.is_reversed
         settled = []
         for key, events in self._end(post, now_s).items():

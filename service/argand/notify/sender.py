@@ -20,8 +20,8 @@ from argand.readings.reading import Record
 POLL_S = 0.5
 TICK_S = 0.1
 LIMITED_S = 1  # This is the least pause after a 429.
-RESEND_S = 10  # Alertmanager forgets its alerts when it restarts.
-COMPLAINT_INTERVAL_S = 15
+RESEND_S = 10  # Open incidents are sent again this often, because Alertmanager forgets them when it restarts.
+WARNING_INTERVAL_S = 15
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +45,11 @@ class Sender:
         self._positions = dict(progress.starts)
         self._posts: dict[asyncio.Task[Answer], Post] = {}
         self._next_resend_s = 0.0
-        self._next_complaint_s: dict[str, float] = {}
+        self._next_warning_s: dict[str, float] = {}
 
     async def run(self, cluster: Cluster) -> None:
         async with cluster.reader(self._positions) as reader:
-            await self._recall(reader)
+            await self._catch_up(reader)
             log.info("delivering %s; open incidents: %d", self._settings.alerts_topic, len(self._open))
             reading = asyncio.create_task(self._read(reader))
             try:
@@ -62,19 +62,19 @@ class Sender:
                 await cancel(reading, *self._posts)
         raise Stopped
 
-    async def _recall(self, reader: Reader) -> None:
+    async def _catch_up(self, reader: Reader) -> None:
         """Read as far as this group had got before, to find the open incidents and the events that still wait."""
-        places = self._progress.places
+        cursors = self._progress.cursors
         history: dict[str, list[Pending]] = {}
-        news = []
-        while any(self._positions[p] < max(place.read_end, place.history_end) for p, place in places.items()):
+        recent = []
+        while any(self._positions[p] < max(cursor.read_end, cursor.history_end) for p, cursor in cursors.items()):
             if self._stopping.is_set():
                 raise Stopped
             for pending in await self._poll(reader):
-                place, event = places[pending.partition], pending.event
+                cursor, event = cursors[pending.partition], pending.event
                 # What a failing notifier delivered went to another URL, so here it is history.
-                is_done, is_inherited = place.is_done(pending.offset), self._progress.is_inherited
-                is_history = pending.offset < place.history_end or (is_done and is_inherited)
+                is_done, is_inherited = cursor.is_done(pending.offset), self._progress.is_inherited
+                is_history = pending.offset < cursor.history_end or (is_done and is_inherited)
                 if is_history and event.event == "closed":
                     history.pop(event.incident, None)
                 elif is_done and not is_inherited:
@@ -82,9 +82,9 @@ class Sender:
                 elif is_history:
                     history.setdefault(event.incident, []).append(pending)
                 else:
-                    news.append(pending)
+                    recent.append(pending)
         still_open = [pending for events in history.values() for pending in events]
-        for pending in (*sorted(still_open, key=lambda pending: pending.offset), *news):
+        for pending in (*sorted(still_open, key=lambda pending: pending.offset), *recent):
             self._schedule.add(pending)
         self._progress.advance(self._positions, self._schedule.waiting())
         await self._progress.commit()
@@ -98,7 +98,7 @@ class Sender:
                 self._schedule.add(pending)
 
     async def _poll(self, reader: Reader) -> list[Pending]:
-        """The caller must schedule the events before it awaits anything, or a commit could pass over them."""
+        """Read more events. The caller must schedule them before it awaits anything, or a commit could skip them."""
         fetched = await reader.poll(POLL_S)
         self._positions = {partition: await reader.position(partition) for partition in self._positions}
         self._monitor.beat()
@@ -106,14 +106,14 @@ class Sender:
 
     def _events_in(self, fetched: Mapping[Partition, Sequence[Record]], now_s: float) -> Iterator[Pending]:
         for partition, records in fetched.items():
-            place = self._progress.places[partition]
+            cursor = self._progress.cursors[partition]
             for record in records:
                 if event := parse(record.value):
                     # The kind is among the labels that identify an alert to Alertmanager, so it must not change.
                     as_opened = self._open.note(event)
                     event = as_opened if self._settings.style == "alertmanager" else event
                     yield Pending(partition, record.offset, event, now_s)
-                elif record.offset >= max(place.read_end, place.history_end):
+                elif record.offset >= max(cursor.read_end, cursor.history_end):
                     log.warning("skipped a record that is not an alert (%s at %d)", partition, record.offset)
 
     async def _turn(self) -> None:
@@ -155,24 +155,27 @@ class Sender:
             advice = "It accepts other events" if first.strikes else "If it accepts nothing, check --url and --style"
             consequence = f"Keeping {what} for another try. {advice}"
         if not given_up:
-            self._complain(answer, consequence)
+            self._warn_of_failure(answer, consequence)
             return
         self._monitor.failing_since_s = None  # The receiver works, and there may be no further post to show it.
         if not post.is_alone:
             self._monitor.events.labels("counted").inc(len(given_up))
-            log.warning("only the counts of %d events were posted: to their summary, %s", len(given_up), answer.why)
+            log.warning("only the counts of %d events were posted; their summary failed: %s", len(given_up), answer.why)
         else:
             self._monitor.events.labels("dropped").inc()
             log.error("dropped %s: %s, though it accepts other events", what, answer.why)
 
-    def _complain(self, answer: Answer, consequence: str) -> None:
-        """Log each cause only now and then, since an outage during a storm fails thousands of posts."""
-        if time.monotonic() >= self._next_complaint_s.get(answer.why, 0):
-            self._next_complaint_s[answer.why] = time.monotonic() + COMPLAINT_INTERVAL_S
+    def _warn_of_failure(self, answer: Answer, consequence: str) -> None:
+        """Log a failed post, but each cause only now and then: an outage can fail thousands of posts."""
+        if time.monotonic() >= self._next_warning_s.get(answer.why, 0):
+            self._next_warning_s[answer.why] = time.monotonic() + WARNING_INTERVAL_S
             log.warning("%s. %s", answer.why, consequence)
 
     async def _resend_open(self) -> None:
-        """No other post starts meanwhile, so an incident cannot be sent as open after it has been sent as closed."""
+        """Send the open incidents to Alertmanager again.
+
+        No other post starts meanwhile, so an incident cannot be sent as open after it has been sent as closed.
+        """
         await self._progress.commit()
         events = [event for event in self._open.values() if event.key not in self._schedule.lanes]
         size, give_up_s, wait_s = LIMITS["alertmanager"].events_in_post, time.monotonic() + RESEND_S, 0.0
@@ -180,7 +183,7 @@ class Sender:
             if self._stopping.is_set():
                 break
             if (answer := await self._post(events[first : first + size])).outcome != "accepted":
-                self._complain(answer, "The open incidents will be sent again")
+                self._warn_of_failure(answer, "The open incidents will be sent again")
                 wait_s = answer.retry_after_s
                 if answer.outcome == "limited" or time.monotonic() > give_up_s:
                     break

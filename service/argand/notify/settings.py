@@ -1,4 +1,4 @@
-"""Where alerts go, and the consumer groups that follow from that."""
+"""These settings say where the notifier posts, and give the names of its consumer groups."""
 
 import hashlib
 import re
@@ -17,11 +17,14 @@ class NotifySettings(BaseModel):
 
     output_topic: KafkaName = Field("coordinates", description="The service's topic for results. Its alerts are read.")
     url: SecretStr | None = None
-    style: Style = Field("json", description="What the receiver expects.")
+    style: Style = Field("json", description="The format that the receiver expects.")
     page_url: str = Field("http://127.0.0.1:8000", max_length=500, description="The live page's address, for links.")
     http_host: str = Field("127.0.0.1", description="The address on which to serve /metrics and /healthz.")
     http_port: int | None = Field(
-        None, ge=0, le=65535, description="Their port; 0 takes any free one. Without it, they are not served."
+        None,
+        ge=0,
+        le=65535,
+        description="The port for /metrics and /healthz; 0 takes any free one. Without it, no port is opened.",
     )
 
     @field_validator("page_url")
@@ -37,11 +40,11 @@ class NotifySettings(BaseModel):
 
     @property
     def handover_group(self) -> str:
-        """Where a notifier whose posts fail leaves its place, for one that is started with a better URL."""
+        """A notifier whose posts fail leaves its progress in this group, for a successor with a corrected URL."""
         return f"{self.output_topic}.notify.{self.style}"
 
     def group(self, url: SecretStr) -> str:
-        """Each receiver has its own. Group names are not secret, so the hash is one that is slow to guess from."""
+        """Return the consumer group for a URL. Group names are not secret, so the URL's hash is a slow one."""
         digest = hashlib.pbkdf2_hmac("sha256", url.get_secret_value().encode(), self.handover_group.encode(), 100_000)
         return f"{self.handover_group}.{digest.hex()[:12]}"
 

@@ -1,4 +1,4 @@
-"""The body of a post, in each style. Keys and sensors' names come from readings, so none may act as markup."""
+"""This module builds the body of a post in each style. Keys and sensors' names are input, so none may act as markup."""
 
 import html
 import re
@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from argand.notify.events import Event
 from argand.readings.times import iso_time
 
-NEWS = {
+HEADLINES = {
     "unusual": "unusual readings",
     "stuck": "a sensor is stuck",
     "missing": "a sensor is missing",
@@ -25,28 +25,27 @@ ENDINGS = {
     "reset": "closed by an operator's reset",
 }
 TITLE_KEY_LENGTH = 200
-SLACK_LENGTH = 3000  # of a text object
+SLACK_LENGTH = 3000  # Slack allows this many characters in a text object.
 SUMMARY_SECTIONS = 4  # Slack is reported to refuse blocks of more than about 13,000 characters in all.
-FIRING_MS = 24 * 3600 * 1000  # so that a notifier that is down does not look like a recovery
-CLOCK_MARGIN_MS = 5000  # Alertmanager ignores an earlier end that is still in its future
+FIRING_MS = 24 * 3600 * 1000  # An alert fires for this long, so that a stopped notifier is not taken for a recovery.
+CLOCK_MARGIN_MS = 5000  # An end is backdated, as Alertmanager ignores an earlier end that is still in its future.
 
 
 def title(event: Event) -> str:
-    """One line.
+    """Return one line that names the machine and says what has happened.
 
     >>> title(Event("updated", "3f9c-1", "pump-7"))
     'pump-7: unusual readings, now worse'
     """
     machine = _clipped(event.key, TITLE_KEY_LENGTH) if event.key else "The machine with no key"
-    return re.sub(r"\s", " ", f"{machine}: {_news(event)}")
+    return re.sub(r"\s", " ", f"{machine}: {_headline(event)}")
 
 
-def _news(event: Event) -> str:
+def _headline(event: Event) -> str:
     if event.event == "closed":
         return ENDINGS.get(event.resolution or "", "closed")
-    return (
-        _clipped(event.label, TITLE_KEY_LENGTH) if event.label else NEWS.get(event.kind, "an incident")
-    ) + ", now worse" * (event.event == "updated")
+    what = _clipped(event.label, TITLE_KEY_LENGTH) if event.label else HEADLINES.get(event.kind, "an incident")
+    return f"{what}, now worse" if event.event == "updated" else what
 
 
 def link(page_url: str, incident: str, key: str | None) -> str:
@@ -55,7 +54,7 @@ def link(page_url: str, incident: str, key: str | None) -> str:
 
 
 def as_json(event: Event, page_url: str) -> dict[str, Any]:
-    # Not `text`, which Slack would take, and read as markup.
+    # The field is not called `text`, because Slack would accept that and read it as markup.
     return event.original | {"title": title(event), "link": link(page_url, event.incident, event.key)}
 
 
@@ -66,15 +65,15 @@ def as_slack(event: Event, page_url: str) -> dict[str, Any]:
 
 
 def as_slack_summary(events: Sequence[Event], page_url: str) -> dict[str, Any]:
-    """Count the events by their news, and name as many as fit. The rarest news is named first, so a storm hides none.
+    """Count the events by headline, and name as many as fit. The rarest headline goes first, so a flood hides none.
 
     A machine's events stay together and in order. They are given with their reasons if all of them fit in that form.
     """
-    counts = Counter(map(_news, events))
+    counts = Counter(map(_headline, events))
     by_machine: dict[str | None, list[Event]] = {}
     for event in events:
         by_machine.setdefault(event.key, []).append(event)
-    machines = sorted(by_machine.values(), key=lambda own: min(counts[_news(event)] for event in own))
+    machines = sorted(by_machine.values(), key=lambda own: min(counts[_headline(event)] for event in own))
     sections, named = _fill("\n".join(map(_line, own)) for own in machines)
     if named < len(machines):
         sections, named = _fill("\n".join(map(title, own)) for own in machines)
@@ -85,15 +84,15 @@ def as_slack_summary(events: Sequence[Event], page_url: str) -> dict[str, Any]:
 
 
 def as_slack_counts(events: Sequence[Event], page_url: str) -> dict[str, Any]:
-    """The message holds no text from any event, so no event can make it fail."""
+    """Return a message of counts alone. It holds no text from any event, so no event can make it fail."""
     note = "These could not be posted at the first try. The machines' names follow if they can be posted."
     return _slack_message(_counts(events), note, [page_url])
 
 
 def _counts(events: Sequence[Event]) -> list[str]:
     machines = len({event.key for event in events})
-    heading = f"{len(events):,} alerts from {machines:,} machine{'s' * (machines > 1)}"
-    return [heading, "\n".join(f"{news}: {count:,}" for news, count in Counter(map(_news, events)).most_common())]
+    heading = f"{len(events):,} alerts from {machines:,} {'machines' if machines > 1 else 'machine'}"
+    return [heading, "\n".join(f"{what}: {count:,}" for what, count in Counter(map(_headline, events)).most_common())]
 
 
 def _line(event: Event) -> str:
@@ -112,7 +111,7 @@ def _fill(paragraphs: Iterable[str]) -> tuple[list[str], int]:
 
 
 def _slack_message(texts: Sequence[str], footnote: str, links: Sequence[str]) -> dict[str, Any]:
-    """A phone shows the first two texts. The link is the first of `links` that fits."""
+    """Build a Slack message. A phone's notification shows the first two texts. The first link that fits is used."""
     anchors = (f"<{html.escape(url, quote=False)}|Open in Argand>" for url in links)
     anchor = next(anchor for anchor in anchors if len(anchor) <= SLACK_LENGTH)
     return {
@@ -128,10 +127,13 @@ def _slack_message(texts: Sequence[str], footnote: str, links: Sequence[str]) ->
 
 
 def as_alertmanager(events: Sequence[Event], page_url: str, topic: str, now_ms: int) -> list[dict[str, Any]]:
-    """Alertmanager judges by its own clock, so the readings' times are only annotations."""
+    """Return an alert for each event. Alertmanager goes by its own clock, so readings' times are only annotations."""
     alerts = []
     for event in events:
-        starts_ms = now_ms - CLOCK_MARGIN_MS * (event.event == "closed")
+        if event.event == "closed":
+            starts_ms = ends_ms = now_ms - CLOCK_MARGIN_MS
+        else:
+            starts_ms, ends_ms = now_ms, now_ms + FIRING_MS
         labels = {"alertname": "ArgandIncident", "severity": "warning", "topic": topic}
         labels |= {"incident": event.incident, "kind": event.kind} | ({"key": event.key} if event.key else {})
         notes = {"summary": title(event), "description": event.summary, "resolution": event.resolution}
@@ -140,7 +142,7 @@ def as_alertmanager(events: Sequence[Event], page_url: str, topic: str, now_ms: 
                 "labels": labels,
                 "annotations": {name: text for name, text in notes.items() if text} | _times(event),
                 "startsAt": iso_time(starts_ms),
-                "endsAt": iso_time(starts_ms + FIRING_MS * (event.event != "closed")),
+                "endsAt": iso_time(ends_ms),
                 "generatorURL": link(page_url, event.incident, event.key),
             }
         )
@@ -157,7 +159,7 @@ def _plain(text: str) -> dict[str, Any]:
 
 
 def _for_slack(text: str) -> str:
-    """Half the limit, in case an emoji counts as two. A cut leaves no part of an entity."""
+    """Escape a text and cut it to half of Slack's limit, in case an emoji counts as two. No entity is cut in half."""
     return re.sub(r"&[a-z]*…$", "…", _clipped(html.escape(text, quote=False), SLACK_LENGTH // 2))
 
 

@@ -1,4 +1,4 @@
-"""What the process has done so far. The loop writes it, and the HTTP endpoints read it."""
+"""These counters record what the process has done. The service writes them, and the HTTP endpoints read them."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,11 +10,11 @@ from argand.engine.output import Output
 from argand.engine.view import EngineView
 from argand.telemetry.committed import CommittedTotals
 
-MAP_ERROR_WINDOW = 1000  # readings
+MAP_ERROR_WINDOW = 1000  # `map_error` is a moving average (EWMA) over about this many readings.
 
 
 class Histogram:
-    """Counts whole batches at once, since one call a message would cost more than the model does."""
+    """This histogram counts a whole batch at once, since a call for each message would cost more than the model."""
 
     def __init__(self, *upper_bounds: float) -> None:
         self.upper_bounds = upper_bounds
@@ -27,13 +27,13 @@ class Histogram:
 
 
 class ShardStats:
-    """Made when the shard's engine is at a commit."""
+    """These are one shard's gauges. Create them only while its engine has nothing uncommitted."""
 
     def __init__(self, view: EngineView) -> None:
         self.committed = CommittedTotals(view)
         self.lag: int | None = None
         self.is_feed_out = False
-        self.checkpoint_due_time_s: float | None = None  # while it has unsaved progress
+        self.checkpoint_due_time_s: float | None = None  # It is None if the last commit was a checkpoint.
 
 
 @dataclass
@@ -52,11 +52,11 @@ class ServiceStats:
     unwatched_readings: int = 0
     late_readings: int = 0
     unknown_values: int = 0
-    shards: dict[int, ShardStats] = field(default_factory=dict)  # those that are being served
+    shards: dict[int, ShardStats] = field(default_factory=dict)  # Only those that are being served are here.
     incidents: int = 0
     ready: bool = False
-    stuck: dict[str, str] = field(default_factory=dict)  # what keeps failing at one place, and why
-    # For each loop that should be turning, when it last did, on the monotonic clock.
+    stuck: dict[str, str] = field(default_factory=dict)  # This has the cause for each part that keeps failing.
+    # This has the monotonic time of each running loop's last iteration.
     heartbeats_s: dict[str, float] = field(default_factory=dict)
 
     @property

@@ -1,1 +1,1 @@
-"""Read-only HTTP: metrics, health and the live map."""
+"""This package has the HTTP listener, the check of host names, the metrics and the health probes."""

@@ -26,7 +26,7 @@ MAX_PATH_LENGTH = 1024  # The time that aiohttp's router takes grows with the sq
 MAX_REQUEST_BYTES = 131_072
 MAX_UNSENT_BYTES = 64 << 20  # This is for the replies of all connections together.
 
-# It is shown a connection and how its request starts, and says whether it has passed that on to another process.
+# This is given a connection and the start of its request, and says whether it has handed that to another process.
 Divert = Callable[[socket.socket, bytes], bool]
 
 log = logging.getLogger(__name__)
@@ -96,12 +96,12 @@ async def _end_keep_alive(_: web.Request, response: web.StreamResponse) -> None:
 class Acceptor:
     """The acceptor takes connections from the kernel's queue, and skips past stalled ones to reach whole requests.
 
-    If they all took their turn, a probe would wait behind them for seconds whenever the event loop is busy.
+    If it served them in order, a health probe would wait behind them for seconds whenever the event loop is busy.
     """
 
     def __init__(self, new_handler: web.Server, divert: Divert | None) -> None:
         self._divert = divert
-        self._unread: dict[socket.socket, asyncio.TimerHandle] = {}  # These have yet to show what they ask for.
+        self._unread: dict[socket.socket, asyncio.TimerHandle] = {}  # These clients have sent nothing yet.
         self._oldest_first: list[asyncio.Transport] = []
         self._new_connection = lambda: _Connection(new_handler(), self._oldest_first)
         self._starting: set[asyncio.Task[object]] = set()
@@ -118,9 +118,10 @@ class Acceptor:
                 if len(whole) == REQUESTS_PER_TURN:
                     break
         for client in (*unfinished, *whole):
-            self._sort(client)
+            self._dispatch(client)
 
     def adopt(self, client: socket.socket) -> None:
+        """Serve a connection in this process."""
         task = asyncio.create_task(asyncio.get_running_loop().connect_accepted_socket(self._new_connection, client))
         self._starting.add(task)
         task.add_done_callback(self._starting.discard)
@@ -129,14 +130,14 @@ class Acceptor:
         for client in list(self._unread):
             self._drop(client)
 
-    def _sort(self, client: socket.socket) -> None:
-        """Offer a connection to `divert` as soon as it has sent something. Browsers open theirs ahead of time."""
+    def _dispatch(self, client: socket.socket) -> None:
+        """Serve or divert a connection. `divert` needs its first bytes, and browsers connect before they send any."""
         self._stop_waiting(client)
         if self._divert is None:
             self.adopt(client)
         elif (start := _peek(client)) is None:
             loop = asyncio.get_running_loop()
-            loop.add_reader(client, self._sort, client)
+            loop.add_reader(client, self._dispatch, client)
             self._unread[client] = loop.call_later(CONNECTION_DEADLINE_S, self._drop, client)
             if len(self._unread) > MAX_CONNECTIONS:
                 self._drop(next(iter(self._unread)))

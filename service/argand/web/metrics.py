@@ -1,4 +1,4 @@
-"""What the process has done, as Prometheus metrics. No label takes its value from a message."""
+"""This module presents the service's counters as Prometheus metrics. No label takes its value from a message."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -35,22 +35,24 @@ class StatsCollector(Collector):
         self._stats = stats
 
     def collect(self) -> Iterator[Metric]:
-        now = self._stats
-        yield _counters("argand_messages", "Input records, by committed outcome.", "outcome", now.messages)
-        errors = {kind: now.errors[kind] for kind in ERROR_KINDS}
-        yield _counters("argand_errors", "Rejected records and Kafka failures, by kind.", "kind", errors)
+        stats = self._stats
+        yield _counters("argand_messages", "Input records, by committed outcome.", "outcome", stats.messages)
+        errors = {kind: stats.errors[kind] for kind in ERROR_KINDS}
+        yield _counters("argand_errors", "Rejections, notices and failures, by kind.", "kind", errors)
         yield CounterMetricFamily(
-            "argand_unlearned_records", "Published records that a restore could not replay.", now.unlearned_records
+            "argand_unlearned_records", "Published records that a restore could not replay.", stats.unlearned_records
         )
         yield CounterMetricFamily(
-            "argand_expired_offsets", "Input offsets that expired before they were read.", now.expired_offsets
+            "argand_expired_offsets", "Input offsets that expired before they were read.", stats.expired_offsets
         )
         yield CounterMetricFamily(
-            "argand_forwarded_records", "Records passed to their key's shard.", now.forwarded_records
+            "argand_forwarded_records", "Records passed to their key's shard.", stats.forwarded_records
         )
-        yield CounterMetricFamily("argand_unknown_values", "Values that were bad, null or absent.", now.unknown_values)
-        yield CounterMetricFamily("argand_incidents", "Alarms that have opened.", now.incidents)
-        totals = _combined([shard.committed.totals() for shard in now.shards.values()])
+        yield CounterMetricFamily(
+            "argand_unknown_values", "Values that were bad, null or absent.", stats.unknown_values
+        )
+        yield CounterMetricFamily("argand_incidents", "Incidents that have opened.", stats.incidents)
+        totals = _combined([shard.committed.totals() for shard in stats.shards.values()])
         for name, meaning in (
             ("maps", "Maps that this replica holds."),
             ("clusters", "Clusters of those maps."),
@@ -59,29 +61,29 @@ class StatsCollector(Collector):
         ):
             yield GaugeMetricFamily(f"argand_{name}", meaning, getattr(totals, name))
         yield CounterMetricFamily(
-            "argand_unwatched_readings", "Readings of machines beyond --max-keys.", now.unwatched_readings
+            "argand_unwatched_readings", "Readings of machines beyond --max-keys.", stats.unwatched_readings
         )
         yield CounterMetricFamily(
-            "argand_late_readings", "Readings that were older than their machine's latest.", now.late_readings
+            "argand_late_readings", "Readings that were older than their machine's latest.", stats.late_readings
         )
         yield GaugeMetricFamily(
             "argand_checkpoint_due_timestamp_seconds",
             "When unsaved progress should next be checkpointed, or 0 if there is none.",
-            min(filter(None, (shard.checkpoint_due_time_s for shard in now.shards.values())), default=0),
+            min(filter(None, (shard.checkpoint_due_time_s for shard in stats.shards.values())), default=0),
         )
-        yield GaugeMetricFamily("argand_map_error", "Mean error of about the last 1,000 results.", now.map_error)
-        yield GaugeMetricFamily("argand_consumer_lag", "Input offsets waiting for this replica.", now.lag or 0)
-        is_out = any(shard.is_feed_out for shard in now.shards.values())
-        yield GaugeMetricFamily("argand_feed_outage", "1 while no machine reports, against their habit.", is_out)
-        yield GaugeMetricFamily("argand_ready", "1 when /readyz succeeds.", now.ready)
-        yield GaugeMetricFamily("argand_shards", "Shards that this replica serves.", len(now.shards))
+        yield GaugeMetricFamily("argand_map_error", "Mean error of about the last 1,000 results.", stats.map_error)
+        yield GaugeMetricFamily("argand_consumer_lag", "Input offsets waiting for this replica.", stats.lag or 0)
+        is_out = any(shard.is_feed_out for shard in stats.shards.values())
+        yield GaugeMetricFamily("argand_feed_outage", "1 while the whole feed is unusually quiet.", is_out)
+        yield GaugeMetricFamily("argand_ready", "1 when /readyz succeeds.", stats.ready)
+        yield GaugeMetricFamily("argand_shards", "Shards that this replica serves.", len(stats.shards))
         yield GaugeMetricFamily(
             "argand_last_checkpoint_timestamp_seconds",
             "When this replica last committed a checkpoint, or 0.",
-            now.last_checkpoint_time_s,
+            stats.last_checkpoint_time_s,
         )
-        yield _histogram("argand_latency_seconds", "From a record's timestamp to its commit.", now.latency_s)
-        yield _histogram("argand_checkpoint_duration_seconds", "Time to commit a checkpoint.", now.checkpoint_s)
+        yield _histogram("argand_latency_seconds", "From a record's timestamp to its commit.", stats.latency_s)
+        yield _histogram("argand_checkpoint_duration_seconds", "Time to commit a checkpoint.", stats.checkpoint_s)
 
 
 def _combined(shards: list[Totals]) -> Totals:

@@ -10,12 +10,12 @@ from argand.telemetry.stats import ServiceStats
 from argand.web.hosts import is_from_allowed_host
 from argand.web.metrics import registry_for
 
-STALL_S = 90  # This is longer than the deadlines that one turn of a loop can run into.
+STALL_S = 90  # A loop is stalled after this long, which exceeds the deadlines that one iteration can run into.
 PATHS = ("/metrics", "/healthz", "/readyz")
 
 
 def monitoring_routes(stats: ServiceStats, allowed_names: Collection[str] = ()) -> list[web.RouteDef]:
-    """They answer under any host name, because Prometheus and probes come by a service's own."""
+    """Return the routes for `PATHS`. They answer under any host name, since Prometheus and probes use their own."""
     registry = registry_for(stats)
 
     async def metrics(_: web.Request) -> web.Response:
@@ -23,13 +23,13 @@ def monitoring_routes(stats: ServiceStats, allowed_names: Collection[str] = ()) 
 
     async def healthz(request: web.Request) -> web.Response:
         stalled = [loop for loop, beat_s in stats.heartbeats_s.items() if time.monotonic() - beat_s > STALL_S]
-        ills = [f"stalled: {', '.join(stalled)}\n"] * bool(stalled)
+        problems = [f"stalled: {', '.join(stalled)}\n"] if stalled else []
         may_quote = is_from_allowed_host(request, allowed_names)  # The cause of a failure can quote a reading.
-        ills += [
+        problems += [
             f"{name}: {why if may_quote else 'it keeps failing; the log says why'}\n"
             for name, why in stats.stuck.items()
         ]
-        return web.Response(status=503, text="".join(ills)) if ills else web.Response(text="ok\n")
+        return web.Response(status=503, text="".join(problems)) if problems else web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ready\n") if stats.ready else web.Response(status=503, text="not ready\n")

@@ -24,5 +24,5 @@ class HttpSettings(BaseModel):
 
     @property
     def allowed_names(self) -> set[str]:
-        """The name that it listens on is always allowed."""
+        """These are the names of --allowed-host, and the one that the server listens on."""
         return {*self.allowed_host, host_name(self.http_host) or "localhost"}

@@ -1,1 +1,1 @@
-"""The ports, on aiokafka. No other package imports it."""
+"""This package implements `kafka/ports.py` with aiokafka, which no other package imports."""

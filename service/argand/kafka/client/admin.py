@@ -1,6 +1,7 @@
-"""Topics and their extents, through aiokafka's low-level client.
+"""This module creates and describes topics, and reads offsets, through aiokafka's low-level client.
 
-Its admin client creates a topic when asked to describe it, and hides the errors of those it creates.
+aiokafka's own admin client is avoided. It creates a topic when asked to describe it, and its `create_topics` does not
+raise for a topic that failed.
 """
 
 import asyncio
@@ -17,16 +18,18 @@ from aiokafka.protocol.offset import OffsetRequest
 
 from argand.kafka.client.protocol import DescribeTopics
 from argand.kafka.client.refusals import NO_ANSWER, needing, not_authorized
-from argand.kafka.ports import Bookmark, Extent, Limits, Partition, Refused, Topic
+from argand.kafka.ports import Extent, GroupOffset, Limits, Partition, Refused, Topic
 
-DEADLINE_S, PATIENCE_S = 10, 3  # the second is with a node, while there are others to ask
+DEADLINE_S = 10
+NODE_DEADLINE_S = 3  # A node has only this long to answer while there are others to ask.
 REACH_DEADLINE_S = 5
+MAX_REPLICAS = 3  # A new topic gets this replication factor, unless the cluster is meant to be smaller.
+INTENDED_REPLICAS = "transaction.state.log.replication.factor"
+# These numbers are defined by Kafka's protocol.
 EARLIEST, LATEST, READ_UNCOMMITTED = -2, -1, 0
 TOPIC_RESOURCE, BROKER_RESOURCE = 2, 4
-MAX_REPLICAS = 3
-INTENDED_REPLICAS = "transaction.state.log.replication.factor"
 GROUP_COORDINATOR = 0
-NO_GENERATION, BROKERS_RETENTION = -1, -1
+NO_GENERATION, DEFAULT_RETENTION = -1, -1
 
 Configs = Mapping[str, str]
 
@@ -36,8 +39,8 @@ log = logging.getLogger(__name__)
 class NewTopic(NamedTuple):
     name: str
     partitions: int
-    needs: Configs
-    wishes: Configs
+    required: Configs
+    preferred: Configs
 
 
 class KafkaAdmin:
@@ -51,16 +54,19 @@ class KafkaAdmin:
         topic_id = f"{high:x}:{low:x}" if high or low else ""
         return Topic(name, len(described["partitions"]), topic_id) if described["partitions"] else None
 
-    async def ensure(self, name: str, partitions: int, needs: Configs, wishes: Configs | None = None) -> Topic:
+    async def ensure(self, name: str, partitions: int, required: Configs, preferred: Configs | None = None) -> Topic:
         if not (topic := await self.topic(name)):
-            await self._create(NewTopic(name, partitions, needs, wishes or {}))
+            await self._create(NewTopic(name, partitions, required, preferred or {}))
         async with asyncio.timeout(DEADLINE_S):
             while not (topic := topic or await self.topic(name)):  # noqa: ASYNC110  (brokers learn of it a moment later)
                 await asyncio.sleep(0.05)
         return topic
 
     async def _create(self, new: NewTopic) -> None:
-        """The brokers that are up do not tell the cluster's size. Kafka also places copies on those that are down."""
+        """Create a topic with three replicas, or with fewer if the cluster is meant to be smaller.
+
+        Counting the brokers that are up would not do, because Kafka also places replicas on those that are down.
+        """
         try:
             await self._create_with(MAX_REPLICAS, new)
         except errors.InvalidReplicationFactorError:
@@ -72,19 +78,26 @@ class KafkaAdmin:
                 raise ConnectionError(f"{shortfall}, and fewer have joined the cluster") from None
 
     async def _create_with(self, replicas: int, new: NewTopic) -> None:
-        """A rented cluster keeps some settings to itself, so where it refuses them all, each is tried alone."""
+        """Create a topic without the preferred settings that the broker refuses, as a managed cluster may."""
         # With three copies, two must acknowledge: one node may then fail without loss or a stop.
-        wishes = {"min.insync.replicas": str(max(1, replicas - 1)), **new.wishes}
-        if await self._refusal(replicas, new, wishes) is None:
+        preferred = {"min.insync.replicas": str(max(1, replicas - 1)), **new.preferred}
+        if await self._try_to_create(replicas, new, preferred) is None:
             return
-        refused = [name for name in wishes if await self._refusal(replicas, new, {name: wishes[name]}, is_trial=True)]
-        if why := await self._refusal(replicas, new, {name: wishes[name] for name in wishes if name not in refused}):
+        refused = [
+            name
+            for name in preferred
+            if await self._try_to_create(replicas, new, {name: preferred[name]}, is_trial=True)
+        ]
+        accepted = {name: value for name, value in preferred.items() if name not in refused}
+        if why := await self._try_to_create(replicas, new, accepted):
             raise Refused(f"the broker refused to create the topic {new.name}: {why}")
         log.info("the topic %s has the cluster's own %s, since ours were refused", new.name, ", ".join(refused))
 
-    async def _refusal(self, replicas: int, new: NewTopic, wishes: Configs, is_trial: bool = False) -> str | None:
-        """Create the topic, or say why the broker will not."""
-        wanted: Any = (new.name, new.partitions, replicas, [], [*new.needs.items(), *wishes.items()])
+    async def _try_to_create(
+        self, replicas: int, new: NewTopic, preferred: Configs, is_trial: bool = False
+    ) -> str | None:
+        """Create the topic and return None, or return the broker's reason for refusing. A trial only validates."""
+        wanted: Any = (new.name, new.partitions, replicas, [], [*new.required.items(), *preferred.items()])
         request = CreateTopicsRequest([wanted], timeout=DEADLINE_S * 1000, validate_only=is_trial)
         await self._client.force_metadata_update()  # with ZooKeeper, only the controller can do this
         controller = self._client.cluster.controller
@@ -97,7 +110,7 @@ class KafkaAdmin:
         return None if error in (errors.NoError, errors.TopicAlreadyExistsError) else str(detail or error.__name__)
 
     async def _intended_replicas(self, topic: str) -> int:
-        """Tells a small cluster from a large one whose nodes have not all started yet."""
+        """Read `INTENDED_REPLICAS`, which tells a small cluster from a large one that has not fully started."""
         nodes = [broker.nodeId for broker in self._client.cluster.brokers()]
         request = DescribeConfigsRequest([(BROKER_RESOURCE, str(nodes[0]), [INTENDED_REPLICAS])])
         (described,) = (await self._ask(request, nodes[0]))["resources"]
@@ -124,26 +137,26 @@ class KafkaAdmin:
         _raise_for(described["error_code"], topic, "DescribeConfigs")
         return {entry["config_names"]: entry["config_value"] for entry in described["config_entries"]}
 
-    async def bookmarks(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, Bookmark]:
+    async def bookmarks(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, GroupOffset]:
         coordinator, numbers = await self._coordinator(group), defaultdict(list)
         for topic, number in partitions:
             numbers[topic].append(number)
-        reply, marks = await self._ask(OffsetFetchRequest(group, list(numbers.items())), coordinator), {}
+        reply, offsets = await self._ask(OffsetFetchRequest(group, list(numbers.items())), coordinator), {}
         _raise_for(reply.get("error_code", 0), group)
         for topic in reply["topics"]:
             for answer in topic["partitions"]:
                 _raise_for(answer["error_code"], topic["topic"])
                 if answer["offset"] >= 0:
-                    mark = Bookmark(answer["offset"], answer["metadata"] or "")
-                    marks[Partition(topic["topic"], answer["partition"])] = mark
-        return marks
+                    offset = GroupOffset(answer["offset"], answer["metadata"] or "")
+                    offsets[Partition(topic["topic"], answer["partition"])] = offset
+        return offsets
 
-    async def set_bookmarks(self, group: str, marks: Mapping[Partition, Bookmark]) -> None:
-        """For a group that has no members. A negative offset reads back as none."""
+    async def set_group_offsets(self, group: str, offsets: Mapping[Partition, GroupOffset]) -> None:
+        """Commit offsets for a group that has no members. A negative offset reads back as no offset."""
         by_topic = defaultdict(list)
-        for (topic, number), mark in marks.items():
-            by_topic[topic].append((number, *mark))
-        request = OffsetCommitRequest(group, NO_GENERATION, "", BROKERS_RETENTION, list(by_topic.items()))
+        for (topic, number), offset in offsets.items():
+            by_topic[topic].append((number, *offset))
+        request = OffsetCommitRequest(group, NO_GENERATION, "", DEFAULT_RETENTION, list(by_topic.items()))
         for answers in (await self._ask(request, await self._coordinator(group)))["topics"]:
             for answer in answers["partitions"]:
                 is_about_group = answer["error_code"] == errors.GroupAuthorizationFailedError.errno
@@ -175,7 +188,7 @@ class KafkaAdmin:
             await asyncio.gather(*(self._describe([], leader) for leader in leaders))
 
     async def _leaders(self, topics: list[str]) -> dict[Partition, int]:
-        """Ask up to three nodes at once, and believe two that agree, or one if no other answers.
+        """Find each partition's leader. Ask up to three nodes, and believe two that agree, or one if no other answers.
 
         A leader that is cut off from its cluster does not know that it has been replaced. It would give old offsets,
         and a restore that went by those would publish results a second time.
@@ -198,7 +211,7 @@ class KafkaAdmin:
         return answers[0] if answers else await self._leaders_known_to(None, topics)
 
     async def _leaders_known_to(self, node: int | None, topics: list[str]) -> dict[Partition, int]:
-        async with asyncio.timeout(None if node is None else PATIENCE_S):
+        async with asyncio.timeout(None if node is None else NODE_DEADLINE_S):
             described = await self._describe(topics, node)
         return {
             Partition(topic["topic"], each["partition"]): each["leader"]
@@ -221,19 +234,22 @@ class KafkaAdmin:
         return described
 
     async def _ask(self, request: Any, node: int | None = None, first: int | None = None) -> Any:
-        """Ask one node, or else each in turn until one answers. A paused one takes the connection and says nothing."""
+        """Send a request to `node`, or else to each node in turn, beginning with `first`, until one answers.
+
+        Each attempt has a deadline, because a paused broker accepts the connection and then says nothing.
+        """
         nodes = [broker.nodeId for broker in self._client.cluster.brokers()] if node is None else [node]
         nodes.sort(key=lambda each: (each != first, each != self._last_to_answer))
-        nodes.append(nodes[-1])  # a broker hangs up when a login expires, and a new connection mends that
-        for place, candidate in enumerate(nodes, 1):
+        nodes.append(nodes[-1])  # A broker hangs up when a login expires, so the last node gets a second try.
+        for attempt, candidate in enumerate(nodes, 1):
             try:
-                async with asyncio.timeout(DEADLINE_S if candidate in (first, nodes[-1]) else PATIENCE_S):
+                async with asyncio.timeout(DEADLINE_S if candidate in (first, nodes[-1]) else NODE_DEADLINE_S):
                     if await self._client.ready(candidate):
                         reply = (await self._client.send(candidate, request)).to_object()
                         self._last_to_answer = candidate
                         return reply
             except (TimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError) as error:
-                if place == len(nodes) or (candidate == nodes[-1] and isinstance(error, TimeoutError)):
+                if attempt == len(nodes) or (candidate == nodes[-1] and isinstance(error, TimeoutError)):
                     raise
             except NotImplementedError:
                 raise Refused(

@@ -1,4 +1,4 @@
-"""How the group shares out its partitions."""
+"""This module decides how a consumer group shares out its partitions among its members."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,9 +8,10 @@ from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 
 
 def assignor_for(shard_topic: str | None) -> type:
-    """Shards go round the members, oldest first. Each takes its partitions of the other topics with it.
+    """Return an assignor that deals the partitions of `shard_topic`, one for each shard, to the members, oldest first.
 
-    With no topic to count them by there is one shard, so the oldest member has everything.
+    A shard's partitions of the other topics go to the same member. With no `shard_topic` there is one shard, so the
+    oldest member gets everything.
     """
 
     class ShardAssignor(RoundRobinPartitionAssignor):  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""The ports, on aiokafka. Every call has a deadline, because aiokafka can wait for ever on a dead broker."""
+"""This module implements the `Cluster`, `Member` and `Reader` ports with aiokafka."""
 
 import asyncio
 import time
@@ -22,13 +22,13 @@ from argand.kafka.client.deadlines import DEADLINE_S, deadline, running
 from argand.kafka.client.refusals import needing, raise_if_refused
 from argand.kafka.client.security import security_arguments
 from argand.kafka.client.writer import KafkaWriter
-from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, POLL_RECORDS, Bookmark, OutOfRange, Partition
+from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, POLL_RECORDS, GroupOffset, OutOfRange, Partition
 from argand.kafka.settings import ClusterSettings
 from argand.readings.reading import Record
 
-SESSION_TIMEOUT_MS = 8000  # how long a standby waits for a replica that was killed
+SESSION_TIMEOUT_MS = 8000  # A standby waits this long before it takes over from a replica that was killed.
 FETCH_BYTES = 4 * 1024 * 1024
-FETCHED_BYTES = 4 * FETCH_BYTES  # A reader's partitions share this, though each can always hold one batch.
+READER_BUFFER_BYTES = 4 * FETCH_BYTES  # A reader's partitions share this, though each can always hold one batch.
 
 KafkaError: type[Exception] = errors.KafkaError
 
@@ -37,6 +37,7 @@ class KafkaCluster:
     def __init__(self, settings: ClusterSettings) -> None:
         internals.patch_library()
         self._brokers = settings.brokers
+        # aiokafka needs cramjam for snappy, lz4 and zstd, so Argand always installs it.
         self._compression = None if settings.compression == "none" else settings.compression
         self._security = security_arguments(settings)
         self._connection: dict[str, Any] = {
@@ -44,14 +45,14 @@ class KafkaCluster:
             "bootstrap_servers": [broker.strip() for broker in settings.brokers.split(",")],
             "client_id": "argand",
             "request_timeout_ms": DEADLINE_S * 1000,
-            "metadata_max_age_ms": 10_000,
+            "metadata_max_age_ms": 10_000,  # By default aiokafka notices new partitions only after 5 minutes.
         }
 
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[KafkaAdmin]:
-        """Every command and every retry begins here, so this is where a refused connection is explained."""
+        """Open an admin client. Every command and every retry begins here, so it explains a refused connection."""
         client = AIOKafkaClient(**self._connection)
-        internals.connect_to_nodes_apart(client)
+        internals.connect_to_nodes_independently(client)
 
         async def connect() -> None:
             try:
@@ -101,17 +102,17 @@ class KafkaCluster:
         consumer = AIOKafkaConsumer(
             **self._connection,
             isolation_level="read_committed",
-            auto_offset_reset="none",
+            auto_offset_reset="none",  # aiokafka would otherwise reset an offset that is out of range, in silence.
             enable_auto_commit=False,
             fetch_max_bytes=FETCH_BYTES,
-            max_partition_fetch_bytes=min(FETCH_BYTES, FETCHED_BYTES // max(len(offsets), 1)),
+            max_partition_fetch_bytes=min(FETCH_BYTES, READER_BUFFER_BYTES // max(len(offsets), 1)),
         )
         async with internals.consuming(consumer):
             yield KafkaReader(consumer, offsets)
 
     @asynccontextmanager
     async def writer(self, transactional_id: str | None) -> AsyncIterator[KafkaWriter]:
-        """With no id, the writer is idempotent and only sends."""
+        """Open a transactional writer, or with no id an idempotent one that can only `send`."""
         producer = AIOKafkaProducer(
             **self._connection,
             transactional_id=transactional_id,
@@ -126,12 +127,16 @@ class KafkaCluster:
             with needing("Write"), suppress(errors.ClusterAuthorizationFailedError):
                 await producer.start()
 
-        async with internals.ProducerInsides(producer).running(start):
+        async with internals.ProducerInternals(producer).running(start):
             yield KafkaWriter(producer)
 
 
 class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Holds a place in the group and reads nothing: each shard has a reader of its own."""
+    """This member holds a place in the group and reads nothing, since each shard has a reader of its own.
+
+    While `on_partitions_assigned` runs, aiokafka delivers records, sends no heartbeats and swallows exceptions. So that
+    callback only notes and pauses the assignment, and a restore runs in the shard's own task.
+    """
 
     def __init__(self, consumer: AIOKafkaConsumer, topic: str) -> None:
         self._consumer, self._topic = consumer, topic
@@ -145,7 +150,8 @@ class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._assigned = frozenset(tp.partition for tp in assigned if tp.topic == self._topic)
 
     async def assigned(self) -> frozenset[int] | None:
-        # Polling shows the group that we are alive, and raises its errors. It blocks during a rebalance.
+        # Polling shows the group that this member is alive, and raises the group's errors. `getmany` ignores its own
+        # timeout during a rebalance, so it needs a deadline here. Readers avoid that by belonging to no group.
         with suppress(TimeoutError), needing("Read"):
             async with asyncio.timeout(0.2):
                 await self._consumer.getmany()
@@ -153,7 +159,7 @@ class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 class SoleMember(KafkaMember):
-    """A member that is given the whole topic or none of it, and commits its own offsets."""
+    """This member is given the whole topic or none of it, and commits its own offsets. The notifier uses it."""
 
     def __init__(self, consumer: AIOKafkaConsumer, topic: str) -> None:
         super().__init__(consumer, topic)
@@ -169,17 +175,19 @@ class SoleMember(KafkaMember):
         async with self._committing:
             super().on_partitions_revoked(revoked)
 
-    async def commit(self, marks: Mapping[Partition, Bookmark]) -> None:
-        """Wait out a rebalance. Fail if the group had given up on this member, as another may have gone on since."""
-        offsets = {TopicPartition(*partition): tuple(mark) for partition, mark in marks.items()}
+    async def commit(self, offsets: Mapping[Partition, GroupOffset]) -> None:
+        """Commit after any rebalance. Fail if the group had expelled this member, as another may have gone on."""
+        by_partition = {TopicPartition(*partition): tuple(offset) for partition, offset in offsets.items()}
         async with deadline():
             while True:
                 async with self._committing:
                     if self._assigned:
                         if internals.member_id(self._consumer) != self._member_id:
-                            raise ConnectionError("the group had given up on this member")
+                            raise ConnectionError(
+                                "the consumer group had expelled this member, so another may have taken over"
+                            )
                         with needing("Read"):
-                            await self._consumer.commit(offsets)
+                            await self._consumer.commit(by_partition)
                         return
                 await asyncio.sleep(0.05)
 

@@ -1,4 +1,7 @@
-"""Deadlines for aiokafka's clients, which can wait for ever on a dead broker."""
+"""This module puts deadlines on aiokafka's calls. With the broker down, its commit and its `stop()` never return.
+
+A commit that is cancelled at its deadline may still happen. A restore finds out from the state topic whether it did.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable

@@ -28,14 +28,14 @@ from argand.kafka.client.deadlines import running
 from argand.kafka.client.protocol import BumpEpoch
 from argand.kafka.ports import KeyAndValue
 
-LENGTH_AT, LENGTH_END = 8, 12  # in a batch
-REFRESH_S = 0.25
+LENGTH_AT, LENGTH_END = 8, 12  # These bytes of a batch hold the length of the rest of it.
+REFRESH_S = 0.25  # Quiet partitions are fetched this often while others still have fetched records.
 
-bytes_left: ContextVar[int] = ContextVar("bytes_left", default=2**62)  # for the poll in hand
+bytes_left: ContextVar[int] = ContextVar("bytes_left", default=2**62)  # The current poll may take this many more.
 
 
 class LightRecord(Struct, gc=False):
-    """What Argand reads of a record. aiokafka's own takes four times as long to make."""
+    """This holds the fields of a record that Argand reads. aiokafka's own record takes four times as long to make."""
 
     topic: str
     partition: int
@@ -46,21 +46,27 @@ class LightRecord(Struct, gc=False):
     headers: Sequence[tuple[str, bytes | None]]
 
 
-def _light_record(_: Any, place: Any, record: Any) -> LightRecord:
+def _light_record(_: Any, topic_partition: Any, record: Any) -> LightRecord:
     return LightRecord(
-        place[0], place[1], record.offset, record.timestamp, record.key, record.value, record.headers or ()
+        topic_partition[0],
+        topic_partition[1],
+        record.offset,
+        record.timestamp,
+        record.key,
+        record.value,
+        record.headers or (),
     )
 
 
 class Fetched:
-    """A partition's batches, with their bytes kept for a second reading."""
+    """This replaces `MemoryRecords`. It keeps the bytes of a partition's batches, so that they can be read again."""
 
     def __init__(self, data: bytes) -> None:
         self.data, batches = data, MemoryRecords(data)
         self.has_next, self.next_batch, self.size_in_bytes = batches.has_next, batches.next_batch, batches.size_in_bytes
 
     def read_leniently(self, offset: int) -> None:
-        """Go on from the batch that has this offset."""
+        """Read the batches again as `LenientBatch`, from the one that holds this offset."""
         batches, data = [], memoryview(self.data)
         while len(data) >= (size := LENGTH_END + int.from_bytes(data[LENGTH_AT:LENGTH_END])):
             if (batch := LenientBatch(data[:size])).next_offset > offset:
@@ -71,7 +77,7 @@ class Fetched:
 
 
 class LenientBatch(_DefaultRecordBatchPy):  # type: ignore[misc]
-    """Kafka never checks that a header's name is UTF-8, and not every producer makes it so."""
+    """This batch accepts header names that are not UTF-8. Kafka allows them, but in aiokafka one fails the fetch."""
 
     def _read_msg(self, *_: object) -> Any:
         self._number()  # the record's length
@@ -95,7 +101,7 @@ class LenientBatch(_DefaultRecordBatchPy):  # type: ignore[misc]
 
 @cache
 def patch_library() -> None:
-    """These changes hold for the whole process."""
+    """Apply the patches to aiokafka, once and for the whole process."""
     unpack = fetcher.PartitionRecords._unpack_records
 
     def unpack_any(records: Any) -> Iterator[Any]:
@@ -108,14 +114,14 @@ def patch_library() -> None:
     fetcher.MemoryRecords, fetcher.PartitionRecords._unpack_records = Fetched, unpack_any
     fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
     fetcher.PartitionRecords._consumer_record = _light_record
-    fetcher.FetchResult.getall = _take
+    fetcher.FetchResult.getall = _take_within_bytes
     MetadataRequest.__init__ = _ask_without_creating
-    # A transaction that follows another at once is refused until the broker has written that one's markers.
+    # The broker refuses a new transaction until it has written the last one's markers, so retry after only 2 ms.
     sender.BACKOFF_OVERRIDE = 0.002
 
 
 def _ask_without_creating(request: Any, topics: list[str] | None = None, **_: object) -> None:
-    """aiokafka asks for creation with all metadata, so a deleted topic would return with a broker's defaults."""
+    """Make a metadata request create no topic. aiokafka's do, so a deleted topic would return with default settings."""
     request._topics, request._allow_auto_topic_creation = topics, False
 
 
@@ -152,13 +158,17 @@ def schedule_fetches(consumer: AIOKafkaConsumer) -> None:
 
 
 def _contains_abort_marker(records: Any, batch: Any) -> bool:
-    """A marker matters only while a transaction is being skipped. The log cleaner can leave its batch empty."""
+    """Say whether a control batch aborts a transaction. aiokafka crashes on one that the log cleaner has emptied."""
+    # A marker matters only while an aborted transaction is being skipped.
     marker = next(batch, None) if records._aborted_producers else None
     return marker is not None and bool(ControlRecord.parse(marker.key) == fetcher.ABORT_MARKER)
 
 
-def _take(result: Any, max_records: int | None = None) -> list[Any]:
-    """A fetch is limited before it is decompressed, and may grow a thousandfold."""
+def _take_within_bytes(result: Any, max_records: int | None = None) -> list[Any]:
+    """Take fetched records, up to `max_records` and `bytes_left`.
+
+    aiokafka limits a poll only in records, and a fetch only before decompression, which may grow it a thousandfold.
+    """
     taken, left = list[Any](), bytes_left.get()
     if left <= 0 or not result.check_assignment(result._topic_partition) or not result.has_more():
         return taken
@@ -180,8 +190,10 @@ def _take(result: Any, max_records: int | None = None) -> list[Any]:
 
 @asynccontextmanager
 async def consuming(consumer: AIOKafkaConsumer) -> AsyncIterator[None]:
+    """Run a consumer for the length of the block, and close it even if the broker is gone."""
+
     async def stop_fetching() -> None:
-        """`stop` does not get this far if leaving the group hangs or fails."""
+        """Close the fetcher, which `stop` never reaches if leaving the group hangs or fails."""
         if consumer._fetcher is not None:
             await consumer._fetcher.close()
 
@@ -193,8 +205,8 @@ def member_id(consumer: AIOKafkaConsumer) -> str:
     return str(consumer._coordinator.member_id)
 
 
-def connect_to_nodes_apart(client: AIOKafkaClient) -> None:
-    """aiokafka has one lock for all connecting, so a silent node would hold up the others. Give each node its own."""
+def connect_to_nodes_independently(client: AIOKafkaClient) -> None:
+    """Give each node its own lock for connecting. With aiokafka's single lock, a silent node holds up the others."""
     connect, locks = client._get_conn, defaultdict[int, asyncio.Lock](asyncio.Lock)
 
     async def connect_once(node: int, **options: Any) -> Any:
@@ -205,7 +217,7 @@ def connect_to_nodes_apart(client: AIOKafkaClient) -> None:
 
 
 class EpochBump(sender.InitPIDHandler):  # type: ignore[misc]
-    """Asks the coordinator for the producer's next epoch (KIP-360). A producer that has been fenced is refused."""
+    """This asks the coordinator for the producer's next epoch (KIP-360). A producer that has been fenced is refused."""
 
     def create_request(self) -> BumpEpoch:
         manager = self._sender._txn_manager
@@ -222,7 +234,9 @@ class EpochBump(sender.InitPIDHandler):  # type: ignore[misc]
         return None
 
 
-class ProducerInsides:
+class ProducerInternals:
+    """This gives the writer what it needs of an aiokafka producer's private state."""
+
     def __init__(self, producer: AIOKafkaProducer) -> None:
         self._producer, self._manager = producer, producer._txn_manager
 
@@ -242,7 +256,7 @@ class ProducerInsides:
 
     @asynccontextmanager
     async def running(self, start: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
-        """It ends without the flush of `stop`, since whatever is unsent belongs to an abandoned transaction."""
+        """Run the producer, and close it without a flush: whatever is unsent belongs to an abandoned transaction."""
         async with running(start, self._producer._sender.close, self._producer.client.close):
             self._producer._closed = True
             yield
@@ -255,7 +269,7 @@ class ProducerInsides:
 
     def batches(self, records: Iterable[KeyAndValue], batch_bytes: int) -> Iterator[Any]:
         now_ms = time.time_ns() // 1_000_000
-        # Straight to the compiled builder, since the Python round it costs twice as much as it does.
+        # The compiled builder is called directly, because its Python wrapper costs twice as much as the builder itself.
         batch, count, no_headers = self._new_batch(batch_bytes), 0, list[Any]()
         append = batch._builder.append
         for key, value in records:

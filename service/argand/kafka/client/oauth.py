@@ -1,4 +1,4 @@
-"""Tokens for SASL OAUTHBEARER."""
+"""This module gets and renews the tokens for SASL OAUTHBEARER."""
 
 import time
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from argand.kafka.tls import basic_authorization, proxy_arguments, tls_context
 
 DEADLINE_S = 10
 MAX_ANSWER_BYTES = 256 * 1024
-RENEW_AFTER = 0.5  # of what is left of a token's life
+RENEW_AFTER = 0.5  # A token is renewed once this share of its remaining life has passed.
 
 
 class Grant(msgspec.Struct):
@@ -27,7 +27,7 @@ class Grant(msgspec.Struct):
 
 
 class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
-    """With a URL the `secret` buys tokens, by the client credentials grant. Without one, it is the token."""
+    """This gets tokens from --sasl-oauth-url by the client credentials grant. With no URL, `secret` is the token."""
 
     def __init__(self, settings: ClusterSettings, secret: Callable[[], str]) -> None:
         _notice_refusals()
@@ -82,7 +82,7 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 
 @cache
 def _notice_refusals() -> None:
-    """A broker refuses a token with a challenge and no error code, which aiokafka takes for a welcome."""
+    """Make aiokafka fail on a refused token. The broker sends a challenge and no error, which passes for a login."""
     step = OAuthAuthenticator.step
 
     async def checked_step(authenticator: Any, challenge: bytes | None) -> Any:

@@ -1,4 +1,4 @@
-"""What aiokafka 0.15 lacks of Kafka's protocol: topic ids, metadata that creates nothing, and epoch bumps."""
+"""These requests add what aiokafka 0.15 lacks: topic ids, metadata that creates no topic, and epoch bumps."""
 
 from typing import Any
 
@@ -52,7 +52,7 @@ class MetadataRequestV10(RequestStruct):  # type: ignore[misc]
 
 
 class DescribeTopics(Request[MetadataRequest_v4 | MetadataRequestV10]):  # type: ignore[misc]
-    """Metadata that never creates a topic. Version 10 (Kafka 2.8) is the first with topic ids."""
+    """This metadata request never creates a topic. Version 10 (Kafka 2.8) is the first with topic ids."""
 
     API_KEY = METADATA
 
@@ -76,7 +76,7 @@ class InitProducerIdRequestV3(RequestStruct):  # type: ignore[misc]
 
 
 class BumpEpoch(Request[InitProducerIdRequestV3]):  # type: ignore[misc]
-    """InitProducerId with the producer's present id and epoch, which version 3 (Kafka 2.5) is the first to carry."""
+    """This is InitProducerId with the producer's present id and epoch, which needs version 3 (Kafka 2.5)."""
 
     API_KEY = INIT_PRODUCER_ID
 

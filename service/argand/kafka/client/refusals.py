@@ -1,4 +1,4 @@
-"""Tells a cluster that says no from one that is away.
+"""This module tells a refusal (a wrong login, certificate or ACL) from an outage, and says what to change.
 
 A restarting broker also drops connections, so only a definite answer counts as a refusal.
 """
@@ -16,13 +16,13 @@ from aiokafka.protocol.admin import SaslHandShakeRequest
 from argand.kafka.ports import Refused
 
 PROBE_DEADLINE_S = 5
-TLS_ALERT = 0x1503  # the first two bytes of one, which a plaintext client takes for the start of a length
+TLS_ALERT = 0x1503  # A TLS alert begins with these two bytes, which a plaintext client reads as part of a length.
 NO_ANSWER = (OSError, errors.KafkaError)
 
 
 @contextmanager
 def needing(topic_right: str) -> Iterator[None]:
-    """Name the right that is missing. Kafka's error gives only the kind of resource, and aiokafka may wrap it."""
+    """Turn an authorisation error into `Refused`. Kafka names only the resource, so the caller gives the right."""
     try:
         yield
     except errors.KafkaError as error:
@@ -33,10 +33,14 @@ def needing(topic_right: str) -> Iterator[None]:
 
 
 def raise_if_write_refused(error: BaseException, offset_topics: Iterable[str]) -> None:
-    """One failure fails every call in a transaction, so the error has to tell which right it was, and not the call."""
+    """Raise `Refused` if a transaction failed for want of a right.
+
+    One failure fails every call in the transaction, so the missing right is told from the error and not from the call.
+    """
     for cause in _causes(error):
         right = _missing_right(cause, "Write")
-        if not right and isinstance(cause, errors.TopicAuthorizationFailedError):  # only offsets' errors name no topic
+        # An error that names no topic comes from sending the group's offsets.
+        if not right and isinstance(cause, errors.TopicAuthorizationFailedError):
             right = f"Read on the topic {' and '.join(sorted(offset_topics))}"
         if right:
             raise not_authorized(right) from None

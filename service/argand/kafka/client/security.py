@@ -1,4 +1,4 @@
-"""TLS and SASL settings, as the arguments that every aiokafka client takes."""
+"""This module turns the TLS and SASL settings into the arguments that every aiokafka client takes."""
 
 import logging
 import ssl
@@ -21,7 +21,7 @@ def security_arguments(settings: ClusterSettings) -> dict[str, Any]:
         return arguments
     arguments |= {"security_protocol": f"SASL_{protocol}", "sasl_mechanism": settings.sasl_mechanism}
     password = _password(settings)
-    if settings.sasl_mechanism == "OAUTHBEARER":  # whatever renews a token's file does so while the service runs
+    if settings.sasl_mechanism == "OAUTHBEARER":  # A token's file may be renewed, so it is read for each connection.
         return arguments | {"sasl_oauth_token_provider": TokenProvider(settings, lambda: _password(settings))}
     return arguments | {"sasl_plain_username": settings.sasl_username, "sasl_plain_password": password}
 

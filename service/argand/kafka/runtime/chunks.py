@@ -1,7 +1,7 @@
-"""Values of any size, as Kafka records.
+"""This module stores a value of any size as Kafka records, since one of 1 MiB already exceeds a producer's request.
 
-A value is sealed like a checkpoint file, and cut into records keyed NAME#0, NAME#1, ... that each begin
-with how many there are.
+A value is encoded and checksummed like a checkpoint file, and cut into *chunks* with the keys NAME#0, NAME#1 and so on.
+Each chunk begins with the number of chunks, in four bytes.
 """
 
 from collections.abc import Iterable
@@ -11,11 +11,12 @@ from argand.engine.state.snapshot import CheckpointError, Storable
 from argand.kafka.ports import KeyAndValue, Limits
 from argand.readings.reading import Record
 
-CHUNK_BYTES, SMALLEST_CHUNK_BYTES = 480 * 1024, 512
+CHUNK_BYTES, MIN_CHUNK_BYTES = 480 * 1024, 512
 
 
 def cut(name: str, content: Storable, limits: Limits) -> list[KeyAndValue]:
-    size = min(max(limits.record_bytes - len(name.encode()) - 16, SMALLEST_CHUNK_BYTES), CHUNK_BYTES)
+    """Encode the content, and cut it into records that fit a topic with these limits."""
+    size = min(max(limits.record_bytes - len(name.encode()) - 16, MIN_CHUNK_BYTES), CHUNK_BYTES)
     sealed = memoryview(seal(content))
     parts = [sealed[start : start + size] for start in range(0, len(sealed), size)]
     return [(chunk_key(name, index), len(parts).to_bytes(4) + part) for index, part in enumerate(parts)]
@@ -26,7 +27,7 @@ def chunk_key(name: str, index: int) -> bytes:
 
 
 class Chunks:
-    """Keeps the latest record of each key that begins with `prefix`."""
+    """This keeps the latest chunk of each key that begins with `prefix`, and puts values together from them."""
 
     def __init__(self, prefix: str = "") -> None:
         self._prefix = prefix.encode()

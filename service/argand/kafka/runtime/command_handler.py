@@ -1,10 +1,12 @@
-"""Where a shard takes operators' commands.
+"""This module applies operators' commands to a shard.
 
-Every shard reads the control topic, and answers each command on the replies topic, in the transaction that
-applies it. That transaction also ends a checkpoint, so a restore never has a command to replay.
+Every shard reads the control topic, and answers each command on the replies topic, in the transaction that applies it.
+That transaction also ends a checkpoint, so a restore never has a command to replay. The records are:
 
-    control   `command`: a Command in JSON. ID#n: the checkpoint that import ID brings, sent just before it.
-    replies   ID/SHARD#n: a Reply, with whatever the command replaced.
+    Topic     Key          Value
+    control   command      a Command, in JSON
+    control   ID#n         a chunk of the checkpoint that the command ID imports, sent just before the command
+    replies   ID/SHARD#n   a chunk of a Reply, with whatever the command replaced
 """
 
 import logging
@@ -61,6 +63,7 @@ class CommandHandler:
         return self._engine.execute(command, record.timestamp, upload)
 
     async def _upload(self, command: Command, record: Record) -> Snapshot:
+        """Read the checkpoint that came with an import, and return this shard's part of it."""
         control, chunks = self._topics.control.partition(0), Chunks(command.id)
         start = max(command.upload_offset, (await self._admin.extents([control]))[control].start)
         await read_range(self._cluster, control, start, record.offset, chunks)

@@ -1,4 +1,8 @@
-"""Records that have been decoded, and how those of several partitions are put into one order."""
+"""This module holds decoded records, and interleaves those of several partitions.
+
+A record decodes to *entries*, each a reading, a rejection or a skip. A record that is a batch has an entry for each
+item, and a parcel from the inbox (see `router.py`) has the entries of every input record in it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +18,7 @@ ITEM_BYTES = 100  # An item of a batch counts as at least this much, which bound
 
 @dataclass(slots=True)
 class Decoded:
-    """Consecutive records of one partition, with their entries."""
+    """This holds consecutive records of one partition, with their entries."""
 
     records: list[Record] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)  # how many entries each record has
@@ -39,9 +43,9 @@ class Decoded:
         return self.counts.count(1) == len(self.counts)
 
     def columns(self) -> tuple[list[int | None], list[int], list[int]]:
-        """Return the time of each record's last reading, the time at which that was sent, and the record's size.
+        """Return what `Merge` needs: the time of each record's last reading, when that was sent, and the record's size.
 
-        By its first reading, a parcel that spans a long time would go ahead of all the other readings of that time.
+        Ordered by its first reading, a parcel that spans a long time would go ahead of all other readings in that span.
         """
         entries, origins = self.entries, self.origins
         times_ms = (
@@ -62,16 +66,17 @@ class Decoded:
 
 
 def interleave(parts: Sequence[Decoded], order: Sequence[int]) -> tuple[list[Record], Sequence[Entry]]:
-    """Return the origins and the entries. The `order` has the number of a part for each record, if there are several.
+    """Merge the parts, and return the record that each entry came from, and the entries.
 
-    In a replay a part may have lost records since, and then its last turns are passed over.
+    With several parts, `order` gives the number of the part that supplies each record in turn. In a replay some of a
+    part's records may have expired, and then its last turns are skipped.
     """
     if len(parts) == 1:
         return parts[0].origins, parts[0].entries
     if sum(len(part.records) for part in parts) != len(order) or not all(map(Decoded.has_one_entry_each, parts)):
         counts = [iter(part.counts) for part in parts]
         order = [number for number in order for _ in range(next(counts[number], 0))]
-    # These are the places, among all the parts' entries laid end to end, of the entries in their order.
-    places = np.argsort(np.argsort(order, kind="stable")).tolist()
+    # For each entry of the result, this is its index among all the parts' entries laid end to end.
+    indices = np.argsort(np.argsort(order, kind="stable")).tolist()
     origins, entries = flattened(part.origins for part in parts), joined(part.entries for part in parts)
-    return taken(origins, places), taken(entries, places)
+    return taken(origins, indices), taken(entries, indices)

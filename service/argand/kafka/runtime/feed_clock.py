@@ -1,8 +1,9 @@
-"""Tells a replica's shards how long the whole feed has run, so that a machine is missed wherever the others are.
+"""This module tells a replica's shards how long the whole input, the *feed*, has been running.
 
-Each shard has a note beside one of the group's offsets, as Kafka Streams has with its partition time. The time in those
-notes is passed on only once every shard has committed all that was written up to a moment later. So a partition or a
-shard that merely lags makes no machine silent.
+A machine is found silent by how long the others have run without it (see `machines/feed.py`), and those may be on other
+shards. So each shard commits a *note* of its running time as the metadata of one of the group's offsets, as Kafka
+Streams does with its partition time. The time in the notes is passed on only once the group has committed all that was
+written up to `GRACE_S` later. A partition or a shard that merely lags therefore makes no machine silent.
 """
 
 import asyncio
@@ -10,12 +11,12 @@ import logging
 import math
 from collections.abc import Mapping
 
-from argand.kafka.ports import Admin, Bookmark, Extent, Partition, describe
+from argand.kafka.ports import Admin, Extent, GroupOffset, Partition, describe
 from argand.kafka.runtime.feed_share import Note
 from argand.kafka.runtime.topics import Topics
 from argand.machines.feed import FeedTime
 
-GRACE_S = 3  # for the readings of the same time that are still on their way to other partitions
+GRACE_S = 3  # Readings of the same time may still be on their way to other partitions for this long.
 CHECK_S = 0.5
 
 log = logging.getLogger(__name__)
@@ -29,16 +30,16 @@ class FeedClock:
             topics.inbox.every_partition() if topics.inbox else [],
         )
         self._all = self._inputs + self._inboxes
-        # These have the notes, one for each shard. With only one partition to read, there is nothing to compare.
-        self.noted = (self._inboxes or self._inputs[:1]) if len(self._all) > 1 else []
+        # Each shard's note goes with the offset of one of these. With only one partition, there is nothing to compare.
+        self.note_partitions = (self._inboxes or self._inputs[:1]) if len(self._all) > 1 else []
         self._notes: dict[int, Note] = {}
         self.time = FeedTime(0, 0)
         self.moved_s = -math.inf  # when a note was last seen to change, by the event loop's clock
 
     async def run(self) -> None:
-        """A failure only delays the time, so it does not stop the replica."""
+        """Keep `time` up to date. A failure only delays the time, so it does not stop the replica."""
         has_failed = False
-        while self.noted:
+        while self.note_partitions:
             try:
                 await self._advance()
                 has_failed = False
@@ -50,12 +51,12 @@ class FeedClock:
 
     async def notes(self) -> Mapping[int, Note]:
         """Read the note of each shard that has one."""
-        if self.noted:
-            await self._read_marks()
+        if self.note_partitions:
+            await self._read_offsets()
         return self._notes
 
     async def is_all_of_feed(self, shard: int) -> bool:
-        """Whether nothing that has been written is left to read, and no other shard has a machine."""
+        """Say whether all input has been committed, and no shard but this one has a machine."""
         is_read = await self._has_committed(await self._admin.extents(self._all))
         return is_read and not any(note.positions for other, note in self._notes.items() if other != shard)
 
@@ -67,17 +68,19 @@ class FeedClock:
                 extents = await self._admin.extents(partitions)
                 while not await self._has_committed(extents):  # noqa: ASYNC110  (only the broker can tell)
                     await asyncio.sleep(CHECK_S)
-            # The source that is furthest may have a slow clock, so the latest time of those that kept up counts.
+            # The furthest partition may have a slow clock, so take the latest time of all that came at least halfway.
             halfway_ms = (self.time.ran_ms + ran_ms) / 2
             self.time = FeedTime(ran_ms, max(each.latest_ms for each in positions if each.ran_ms >= halfway_ms))
 
     async def _has_committed(self, extents: Mapping[Partition, Extent]) -> bool:
-        marks = await self._read_marks()
-        return all(partition in marks and marks[partition].offset >= end for partition, (_, end) in extents.items())
+        offsets = await self._read_offsets()
+        return all(partition in offsets and offsets[partition].offset >= end for partition, (_, end) in extents.items())
 
-    async def _read_marks(self) -> Mapping[Partition, Bookmark]:
-        marks = await self._admin.bookmarks(self._group, self._all)
-        notes = {p.number: note for p in self.noted if p in marks and (note := Note.parse(marks[p].note))}
+    async def _read_offsets(self) -> Mapping[Partition, GroupOffset]:
+        offsets = await self._admin.bookmarks(self._group, self._all)
+        notes = {
+            p.number: note for p in self.note_partitions if p in offsets and (note := Note.parse(offsets[p].metadata))
+        }
         if notes != self._notes:
             self._notes, self.moved_s = notes, asyncio.get_running_loop().time()
-        return marks
+        return offsets

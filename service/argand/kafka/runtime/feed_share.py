@@ -1,7 +1,8 @@
-"""Where one shard stands in the running time of the whole feed, and the note in which it tells the others.
+"""This module tracks where one shard stands in the running time of the whole feed (see `feed_clock.py`).
 
-Each source partition has a position in that time, which moves on as its machines run. The feed's time is the furthest
-position in any shard. When a shard passes that time to its engine, the sources that are behind it move up to it.
+Each *source*, a partition on which readings arrive, has a *position* in that time, which advances as its machines
+report. The feed's time is the furthest position in any shard. When a shard passes that time to its engine, the sources
+that are behind it move up to it.
 """
 
 import re
@@ -10,26 +11,27 @@ from typing import NamedTuple
 
 from argand.machines.feed import SHORTEST_SILENCE_MS, FeedTime
 
-MOST_SOURCES = 16  # in a note
-HARMLESS_LEAD_MS, MOST_PUT_OFF = SHORTEST_SILENCE_MS / 2, 10
+MAX_SOURCES = 16  # A note lists only this many sources, the furthest ones.
+HARMLESS_LEAD_MS = SHORTEST_SILENCE_MS / 2  # A source may be this far ahead of the feed without seeming silent later.
+MAX_DEFERRALS = 10  # See `FeedShare.take`.
 _NOTE = re.compile(r"argand (\d{1,18})((?: \d{1,9}:\d{1,18}:-?\d{1,18})*)", re.ASCII)
 
 Times = Mapping[int, FeedTime]  # by source partition
 
 
 class Note(NamedTuple):
-    """The metadata of one of the group's offsets, which commits together with the shard's state."""
+    """A note tells the other shards of this one's positions. It commits with the state, as an offset's metadata."""
 
     passed_ms: float  # how much of the feed's time the engine has had
     positions: Times
 
     def __str__(self) -> str:
-        furthest = sorted(self.positions.items(), key=lambda item: item[1])[-MOST_SOURCES:]
+        furthest = sorted(self.positions.items(), key=lambda item: item[1])[-MAX_SOURCES:]
         return f"argand {int(self.passed_ms)}" + "".join(f" {n}:{int(ran)}:{int(at)}" for n, (ran, at) in furthest)
 
     @staticmethod
     def parse(text: str) -> "Note | None":
-        """Return None for what an earlier release or another program wrote."""
+        """Parse an offset's metadata, or return None if an earlier release or another program wrote it."""
         if not (found := _NOTE.fullmatch(text)):
             return None
         sources = (map(int, source.split(":")) for source in found[2].split())
@@ -37,12 +39,12 @@ class Note(NamedTuple):
 
 
 class FeedShare:
-    """Its methods are given the engine's own `times`."""
+    """This converts between the feed's time and the engine's own running `times`, which every method is given."""
 
     def __init__(self, notes: Mapping[int, Note], shard: int, times: Times) -> None:
-        """It goes on from the shard's note. Without one it begins where the other shards have all been."""
+        """Go on from the shard's note. Without one, begin at the most time that another shard has passed on."""
         note = notes.get(shard) or Note(max((each.passed_ms for each in notes.values()), default=0), {})
-        self._passed_ms, self._put_off = note.passed_ms, 0
+        self._passed_ms, self._deferrals = note.passed_ms, 0
         self._shifts_ms = {  # from each source's own running time to its position
             source: (note.positions[source].ran_ms if source in note.positions else note.passed_ms) - time.ran_ms
             for source, time in times.items()
@@ -56,17 +58,17 @@ class FeedShare:
         return Note(self._passed_ms, positions)
 
     def take(self, feed_ms: float, times: Times) -> float:
-        """Return how much time to pass to the engine now that the feed has run so long, which may be none.
+        """Return how much time to pass to the engine now that the feed has run for `feed_ms`, which may be none.
 
-        The engine sets that against what each source has run since the last call. So if a source is far beyond the
-        feed's time, as in a backlog, its lead would later seem to be time in which it was quiet. Such a call is put
-        off. One that has been put off too often is made anyway, and the next one leaves the lead out.
+        The engine sets that against what each source has run since the last call. So if a source is far ahead of the
+        feed, as in a backlog, its lead would later seem to be time in which it was quiet. Such a call is deferred.
+        After `MAX_DEFERRALS` it is made anyway, and the next one leaves the lead out.
         """
         positions = self.note(times).positions
         lead_ms = max((each.ran_ms for each in positions.values()), default=0) - feed_ms - HARMLESS_LEAD_MS
-        self._put_off += 1
-        if (due_ms := feed_ms - self._passed_ms) <= 0 or (lead_ms > 0 and self._put_off < MOST_PUT_OFF):
+        self._deferrals += 1
+        if (due_ms := feed_ms - self._passed_ms) <= 0 or (lead_ms > 0 and self._deferrals < MAX_DEFERRALS):
             return 0
         self._shifts_ms = {source: max(positions[source].ran_ms, feed_ms) - times[source].ran_ms for source in times}
-        self._passed_ms, self._put_off = feed_ms + max(lead_ms, 0), 0
+        self._passed_ms, self._deferrals = feed_ms + max(lead_ms, 0), 0
         return due_ms

@@ -1,7 +1,8 @@
-"""Reads a shard's partitions, and hands their records out a step at a time, in the order of the readings' times.
+"""This module reads a shard's partitions, and hands out their records in the order of the readings' times.
 
-Each partition has a small buffer. One that runs low holds the others back while the broker has more for it. History
-also waits a moment after it has been written, since older readings may be on their way to another partition.
+A *step* is the records that the engine takes at once, with a *slice* of consecutive records from each partition. Each
+partition has a small buffer. One that runs low holds the others back while the broker has more for it. Old readings
+also wait a moment after they arrive, since still older ones may be on their way to another partition.
 """
 
 import asyncio
@@ -19,26 +20,26 @@ from argand.kafka.runtime.state_topic import Slice, Step
 from argand.readings.reading import Record
 
 BUFFERED_BYTES = 8 * POLL_BYTES  # The buffers share this, though each can always hold a few records.
-NEXT_POLL_S = 0.1
+NEXT_POLL_S = 0.1  # This is the timeout of each poll of a step after the first.
 STALL_S = 5  # A partition that has been polled in vain for this long holds no other back.
-HISTORY_MS, HISTORY_WAIT_S = 60_000, 2
+HISTORY_MS, HISTORY_WAIT_S = 60_000, 2  # Readings over a minute old are *history*, and wait for 2 s.
 
 
 @dataclass(slots=True)
 class Buffer:
-    """What has been read of a partition and not yet taken: first what is decoded, and then the rest."""
+    """A buffer holds the records of a partition that are read but not yet taken: first `decoded`, and then `raw`."""
 
     partition: Partition
-    start: int
-    position: int  # of the reader
-    end: int | None = None  # on the broker, as last heard
+    start: int  # The next slice begins at this offset.
+    position: int  # The reader has come this far.
+    end: int | None = None  # The partition ends here on the broker, as last heard.
     decoded: Decoded = field(default_factory=Decoded)
     raw: list[Record] = field(default_factory=list)
-    awaited_s: float = 0  # since it last moved on
+    awaited_s: float = 0  # It has been polled in vain for this long.
 
     @property
     def has_more(self) -> bool:
-        """Whether more records can be expected at once."""
+        """This is true if more records can be expected at once."""
         return bool(self.raw) or (self.awaited_s < STALL_S and (self.end is None or self.position < self.end))
 
     def take(self, count: int) -> tuple[Slice, Decoded]:
@@ -66,9 +67,9 @@ class Intake:
         # The inbox alone is not worth a wait, as the shards that write to it are at different points of a history.
         self._history_waits = len(self._buffers) - len(inboxes) > 1
         self._now = asyncio.get_running_loop().time
-        self._recent_ends = deque[tuple[float, list[int]]]()  # with the times at which they were heard of
-        self._waited_ends = [buffer.start for buffer in self._buffers]
-        self.is_behind = False  # the last step ended at its limits, and not for want of records
+        self._recent_ends = deque[tuple[float, list[int]]]()  # These are end offsets, with when they were heard of.
+        self._waited_ends = [buffer.start for buffer in self._buffers]  # Records before these have had their wait.
+        self.is_behind = False  # The last step ended at its limits, and not for want of records.
 
     async def lag(self) -> int:
         return await self._reader.lag() + sum(len(each.decoded.records) + len(each.raw) for each in self._buffers)
@@ -79,30 +80,32 @@ class Intake:
         control.raw, control.start = [], control.position
         return Slice(control.partition, start, control.position, len(records)), records
 
-    async def next_step(self, most_records: int, most_bytes: int, timeout_s: float) -> tuple[Step, list[Decoded]]:
+    async def next_step(self, max_records: int, max_bytes: int, timeout_s: float) -> tuple[Step, list[Decoded]]:
         """Return the next step, which may be empty, and the records of each of its slices."""
         counts, order, taken, spent = Counter[int](), list[int](), 0, 0
         poll_bytes = min(POLL_BYTES, BUFFERED_BYTES // len(self._buffers))
-        timeout_s *= not self.is_behind
+        if self.is_behind:
+            timeout_s = 0
         while True:
-            limit = max(most_records, POLL_RECORDS) if self._merge else most_records - taken
+            limit = max(max_records, POLL_RECORDS) if self._merge else max_records - taken
             has_moved = await self._fill(counts, limit, poll_bytes, timeout_s)
             if self._merge:
                 unfinished = {number for number, buffer in enumerate(self._buffers) if buffer.has_more}
-                turns, size = self._merge.take(most_records - taken, most_bytes - spent, unfinished, self._recent())
+                turns, size = self._merge.take(max_records - taken, max_bytes - spent, unfinished, self._recent())
                 counts.update(turns)
                 order += turns
                 taken, spent = len(order), spent + size
             else:
                 counts[0] = taken = len(self._buffers[0].decoded.records)
-                spent += poll_bytes * has_moved
-            self.is_behind = taken >= most_records or (spent >= most_bytes and self._merge is not None)
+                if has_moved:
+                    spent += poll_bytes
+            self.is_behind = taken >= max_records or (spent >= max_bytes and self._merge is not None)
             has_more = any(buffer.has_more for buffer in self._buffers)
-            if self.is_behind or spent >= most_bytes or not (has_more and has_moved):
-                return self._cut(counts, order)
+            if self.is_behind or spent >= max_bytes or not (has_more and has_moved):
+                return self._make_step(counts, order)
             timeout_s = NEXT_POLL_S
 
-    async def _fill(self, taken: Counter[int], limit: int, most_bytes: int, timeout_s: float) -> bool:
+    async def _fill(self, taken: Counter[int], limit: int, max_bytes: int, timeout_s: float) -> bool:
         """Poll once for the buffers that are low, and decode. Return whether any of them has moved on."""
         low = {
             number: buffer
@@ -110,13 +113,15 @@ class Intake:
             if not self._merge
             or (count := len(buffer.decoded.records) - taken[number]) <= LOOKAHEAD
             # In a backlog, few and large polls cost least. Otherwise live readings may be behind those that wait.
-            or (not self.is_behind and count < limit // 2 and self._merge.size_of(number) < most_bytes // 2)
+            or (not self.is_behind and count < limit // 2 and self._merge.size_of(number) < max_bytes // 2)
         }
         wanted = [self._control, *(buffer for buffer in low.values() if not buffer.raw)]
-        has_moved, began_s = len(wanted) <= len(low), self._now()
-        timeout_s *= not has_moved
-        polled = await self._reader.poll(timeout_s, [buffer.partition for buffer in wanted], limit, most_bytes)
-        ends, waited_s = self._reader.ends(), min(self._now() - began_s, timeout_s)  # The rest was our own delay.
+        has_moved, began_s = any(buffer.raw for buffer in low.values()), self._now()
+        if has_moved:  # There are records to decode, so the poll must not wait.
+            timeout_s = 0
+        polled = await self._reader.poll(timeout_s, [buffer.partition for buffer in wanted], limit, max_bytes)
+        # Time beyond the timeout was this process's own delay, and does not count against a partition.
+        ends, waited_s = self._reader.ends(), min(self._now() - began_s, timeout_s)
         for buffer in self._buffers:
             buffer.end = ends[buffer.partition]
         for buffer in wanted:
@@ -134,7 +139,7 @@ class Intake:
         return has_moved
 
     def _recent(self) -> Sequence[int]:
-        """Count the records at the end of each buffer that may still wait. A few old ones among live ones do not."""
+        """Count the records at the end of each buffer that must still wait. None do unless most are history."""
         if self._merge and self._history_waits:
             now_s, recent = self._now(), self._recent_ends
             recent.append((now_s, [max(buffer.position, buffer.end or 0) for buffer in self._buffers]))
@@ -150,15 +155,15 @@ class Intake:
                 return counts
         return [0] * len(self._buffers)
 
-    def _cut(self, counts: Counter[int], order: list[int]) -> tuple[Step, list[Decoded]]:
-        """A slice with no records passes over markers and aborted records."""
-        step, parts, places = Step([]), list[Decoded](), {}
+    def _make_step(self, counts: Counter[int], order: list[int]) -> tuple[Step, list[Decoded]]:
+        """Take the counted records out of the buffers. An empty slice moves past markers and aborted records."""
+        step, parts, slice_numbers = Step([]), list[Decoded](), {}
         for number, buffer in enumerate(self._buffers):
             if counts[number] or not (buffer.decoded.records or buffer.raw or buffer.start == buffer.position):
-                piece, part = buffer.take(counts[number])
-                places[number] = len(parts)
-                step.slices.append(piece)
+                slice_, part = buffer.take(counts[number])
+                slice_numbers[number] = len(parts)
+                step.slices.append(slice_)
                 parts.append(part)
         if len(parts) > 1:
-            step.order = [places[number] for number in order]
+            step.order = [slice_numbers[number] for number in order]
         return step, parts

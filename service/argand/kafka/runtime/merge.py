@@ -1,4 +1,4 @@
-"""Merges streams of records by event time, as Kafka Streams' `PartitionGroup` does.
+"""This module merges streams of records by event time, as Kafka Streams' `PartitionGroup` does.
 
 The next record comes from the stream with the oldest one, so a stream's own order never changes. A record with no time,
 or with one that is out of line with its neighbours', goes as soon as it is the first of its stream.
@@ -13,21 +13,21 @@ from itertools import islice
 LOOKAHEAD = 2  # This many records are needed after one to tell whether its time is wrong.
 NO_TIME = -math.inf
 
-# These are the event time clipped to the time of sending, the event time, the time of sending, the stream and the size.
+# An item is (event time capped at the time of sending, event time, time of sending, stream, size in bytes).
 Item = tuple[float, float, int, int, int]
 
 
 class Merge:
-    """It holds only the records' times and sizes, and tells whose turn it is. Streams are numbered from 0."""
+    """A merge holds only the records' times and sizes, and tells which stream is next. Streams are numbered from 0."""
 
     def __init__(self, streams: int, unordered: Set[int] = frozenset()) -> None:
-        """The `unordered` streams have writers that go at different paces, so no time there is out of line."""
+        """Start with no records. The `unordered` streams have several writers, so no time there is out of line."""
         self._unordered = unordered
         self._queues = [deque[Item]() for _ in range(streams)]
         self._last_ms = [NO_TIME] * streams
 
     def add(self, stream: int, times_ms: Iterable[int | None], sent_ms: Iterable[int], sizes: Iterable[int]) -> None:
-        """A record counts as no later than its sending, so a clock that is ahead holds nothing up."""
+        """Queue records. None counts as later than its sending, so a clock that is ahead holds nothing up."""
         self._queues[stream] += [
             (NO_TIME, NO_TIME, sent, stream, size)
             if ts is None
@@ -39,14 +39,14 @@ class Merge:
         return sum([item[4] for item in self._queues[stream]])
 
     def is_mostly_before(self, time_ms: float) -> bool:
-        """Whether most of the waiting records that have a time are older than this."""
+        """Say whether most of the waiting records that have a time are older than this."""
         return sum([1 if item[0] < time_ms else -1 for each in self._queues for item in each if item[0] > NO_TIME]) > 0
 
     def take(self, count: int, size: int, unfinished: Set[int], recent: Sequence[int]) -> tuple[list[int], int]:
         """Take up to `count` records, or until they add up to `size`. Return the stream of each, and their size.
 
         It stops when an `unfinished` stream runs low, since that one's next record may be the oldest. It also stops
-        when only recent records are left, which the last `recent[stream]` of each stream are.
+        when only recent records are left, which are the last `recent[stream]` of each stream.
         """
         queues, last_ms, order, spent = self._queues, self._last_ms, list[int](), 0
         if any(len(queues[stream]) <= LOOKAHEAD for stream in unfinished):
@@ -82,5 +82,5 @@ class Merge:
         if time_ms == NO_TIME or stream in self._unordered:
             return queue[0]
         next_ms = list(islice((item[0] for item in islice(queue, 1, None) if item[0] > NO_TIME), LOOKAHEAD))
-        is_told = len(next_ms) == LOOKAHEAD or (next_ms and next_ms[0] >= self._last_ms[stream])
-        return (NO_TIME, NO_TIME, sent_ms, stream, size) if is_told and time_ms > max(next_ms) else queue[0]
+        can_tell = len(next_ms) == LOOKAHEAD or (next_ms and next_ms[0] >= self._last_ms[stream])
+        return (NO_TIME, NO_TIME, sent_ms, stream, size) if can_tell and time_ms > max(next_ms) else queue[0]

@@ -1,4 +1,4 @@
-"""Reads back what a shard has announced.
+"""This module reads back the alerts that a shard has published, for the first restore after an upgrade.
 
 A replay normally finds the very incidents that were published. One that follows an upgrade runs another detector, so
 only the alerts topic can tell which were opened or closed after the last checkpoint.
@@ -17,12 +17,12 @@ from argand.readings.reading import Record
 
 
 class PublishedAlerts:
-    """Keeps the last event of each machine's latest incident of each kind on each map."""
+    """This keeps the last event of each machine's latest incident of each kind on each map."""
 
     def __init__(self, topics: Topics, shard: int, version: int, already_open: Iterable[Alert]) -> None:
         self._topics, self._shard, self._version = topics, shard, version
         self._latest = {(alert.map, alert.subject): alert for alert in already_open}
-        self.incidents: set[str] = set()  # These are the ids of all that have been announced.
+        self.incidents: set[str] = set()  # These are the ids of all incidents on the topic.
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -37,7 +37,7 @@ class PublishedAlerts:
                     self._latest[alert.map, alert.subject] = alert
 
     def alerts(self) -> list[Alert]:
-        """Oldest first."""
+        """Return the events that were kept, oldest first."""
         return list(self._latest.values())
 
     def _is_ours(self, alert: Alert) -> bool:

@@ -1,4 +1,4 @@
-"""Notices that a replica is cut off from a node that it needs, so that it leaves its shards to the others.
+"""This module notices that a replica is cut off from a broker that it needs, so that others can take its shards.
 
 A reader waits in silence for a leader that it cannot reach, while the rest of the cluster answers as usual.
 """
@@ -10,7 +10,7 @@ from argand.kafka.runtime.faults import is_transient
 from argand.kafka.runtime.topics import Topics
 
 CHECK_INTERVAL_S, RETRY_S = 10, 0.25
-CUT_OFF_S = 25  # longer than Kafka takes to replace a leader that has failed
+CUT_OFF_S = 25  # This is longer than Kafka takes to replace a leader that has failed.
 
 
 async def reach_leaders(admin: Admin, topics: Topics) -> None:

@@ -1,4 +1,7 @@
-"""Reads partitions up to known offsets. Markers and compaction leave gaps, so only positions tell when to stop."""
+"""This module reads partitions up to known offsets.
+
+Transaction markers and compaction leave gaps, so only the reader's position tells when to stop.
+"""
 
 import asyncio
 from bisect import bisect_left
@@ -10,7 +13,7 @@ from argand.kafka.ports import Cluster, Partition, Reader
 from argand.readings.reading import Record
 
 POLL_S = 0.05
-STALL_DEADLINE_S = 75  # longer than an abandoned transaction can hold back a read_committed reader
+STALL_DEADLINE_S = 75  # This is longer than an abandoned transaction can hold back a read_committed reader.
 
 
 class Collector(Protocol):
@@ -25,13 +28,13 @@ async def read_range(cluster: Cluster, partition: Partition, start: int, end: in
 
 
 class Rereader:
-    """Reads slices again. Those of one partition must be asked for in order."""
+    """This reads the input again for a replay. The slices of each partition must be asked for in order."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader, self._read_ahead = reader, defaultdict[Partition, list[Record]](list)
 
     async def read(self, partition: Partition, end: int) -> list[Record]:
-        """Return what is left of the next records, up to this offset."""
+        """Return the partition's next records that still exist, up to but not including the offset `end`."""
         waiting = self._read_ahead[partition]
         while await self._reader.position(partition) < end:
             waiting += await _advance(self._reader, partition)

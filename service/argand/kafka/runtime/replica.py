@@ -1,7 +1,7 @@
-"""One process of the service: it joins the group, and runs the shards that the group gives it.
+"""A replica is one process of the service. It joins the consumer group, and runs the shards that it is given.
 
-There is one recovery path. After any failure the replica drops its clients and models, waits, joins
-again and restores. It never reopens a writer without rejoining, which would fence the rightful owner.
+There is one recovery path. After any failure the replica drops its clients and maps, waits, joins again and restores.
+It never reopens a writer without rejoining, which would fence the shard's rightful owner.
 """
 
 import asyncio
@@ -22,10 +22,11 @@ from argand.kafka.runtime.stored_state import read_index
 from argand.kafka.runtime.topics import Topics, check_still_there, prepare_topics
 
 TICK_S = 0.25
-PROBE_INTERVAL_S, LIMITS_INTERVAL_S = 2, 10
+PROBE_INTERVAL_S = 2  # The main topics are described this often, to notice an outage, a deletion or new partitions.
+LIMITS_INTERVAL_S = 10  # The topics' size limits are read again this often.
 FIRST_BACKOFF_S, MAX_BACKOFF_S = 0.25, 4
-STEADY_S = 5
-STOP_DEADLINE_S = 10
+STEADY_S = 5  # After this long without a failure, the backoff starts from its first value again.
+STOP_DEADLINE_S = 10  # On SIGTERM the shards have this long to commit a last checkpoint.
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Replica:
         self._backoff_s = FIRST_BACKOFF_S
         self._topics: Topics | None = None
         self._is_standing_by = self._has_joined = False
-        self._check: asyncio.Task[None] | None = None  # of the state, by a standby
+        self._check: asyncio.Task[None] | None = None  # A standby runs `_check_state` in this task.
         self._faults = Faults("the replica", service.stats)
 
     async def run(self) -> None:
@@ -60,13 +61,13 @@ class Replica:
                     ) from None
                 if not self._has_joined:
                     self._faults.note_failure(error, "its start", has_restored=False)
-                if isinstance(error, ProcessingError) and not self._stats.stuck:  # the search for its record is on
+                if isinstance(error, ProcessingError) and not self._stats.stuck:  # A poison record is being sought.
                     self._backoff_s = FIRST_BACKOFF_S
-                is_ours = not is_transient(error) and not is_from_client(error)
+                is_internal = not is_transient(error) and not is_from_client(error)
                 text = "starting again in %g s after a failure: %s"
-                log.warning(text, self._backoff_s, describe(error), exc_info=error if is_ours else None)
+                log.warning(text, self._backoff_s, describe(error), exc_info=error if is_internal else None)
                 log.debug("the failure in full", exc_info=error)
-                self._stats.errors["internal" if is_ours else "kafka"] += 1
+                self._stats.errors["internal" if is_internal else "kafka"] += 1
                 await self._pause(self._backoff_s)
                 self._backoff_s = min(2 * self._backoff_s, MAX_BACKOFF_S)
 
@@ -113,7 +114,7 @@ class Replica:
             if now() - started_s > STEADY_S:
                 self._backoff_s = FIRST_BACKOFF_S
             if assigned is not None and not self._service.stopping.is_set():
-                await self._reconcile(admin, topics, feed, assigned)
+                await self._apply_assignment(admin, topics, feed, assigned)
             # Readers wait in silence for a broker that has gone, so something has to ask.
             if now() >= probe_time_s:
                 for topic in (topics.input, topics.state, topics.output):
@@ -121,7 +122,7 @@ class Replica:
                         log.info("the topic %s has changed", topic.name)
                         return
                 probe_time_s = now() + PROBE_INTERVAL_S
-            # A limit that is raised makes no send fail, and batches that are cut to the old one would crawl.
+            # No send fails when a limit is raised, so without this check batches would stay small and slow.
             if now() >= limits_time_s:
                 for name, limits in topics.limits.items():
                     if await admin.limits(name) != limits:
@@ -130,8 +131,11 @@ class Replica:
                 limits_time_s = now() + LIMITS_INTERVAL_S
             await self._pause(TICK_S)
 
-    async def _reconcile(self, admin: Admin, topics: Topics, feed: FeedClock, assigned: frozenset[int]) -> None:
-        """Run the shards that are ours, and no others. One that was lost may have failed for that very reason."""
+    async def _apply_assignment(self, admin: Admin, topics: Topics, feed: FeedClock, assigned: frozenset[int]) -> None:
+        """Run the assigned shards and no others, and raise the error of any that has failed.
+
+        The error of a shard that is no longer assigned is ignored, since losing the shard may have been its cause.
+        """
         if not assigned and (self._shards or not self._is_standing_by):
             log.info("standing by: other members of the group %s have every shard", self._service.settings.group)
         self._is_standing_by = not assigned
@@ -154,17 +158,17 @@ class Replica:
         self._stats.ready = assigned <= self._stats.shards.keys() and (self._check is None or self._check.done())
 
     async def _check_state(self, admin: Admin, topics: Topics) -> None:
-        """A standby that could never take over must not look ready."""
+        """Raise an error if this standby's settings do not fit the stored state, so that it never looks ready."""
         head = None
         while head is None:
-            with suppress(CheckpointError):  # its owner is writing; real damage is for a restore to find
+            with suppress(CheckpointError):  # The shard's owner may be writing. A restore will find real damage.
                 index = await read_index(self._service.cluster, admin, topics.state.partition(0), with_pieces=False)
                 head = index.head()
             await asyncio.sleep(0 if head else PROBE_INTERVAL_S)
         check_head(head, self._service, topics)
 
     def _take_check(self) -> list[asyncio.Task[None]]:
-        """Hand over the standby's check to be cancelled, unless it has passed and so need not be made again."""
+        """Remove and return the standby's check, for the caller to cancel. One that has passed is kept."""
         if (check := self._check) and not (check.done() and not check.cancelled() and check.exception() is None):
             self._check = None
             return [check]

@@ -1,4 +1,7 @@
-"""Brings an engine back to its shard's last commit: the checkpoint, then a silent replay of the input since."""
+"""A restore brings an engine back to its shard's last commit.
+
+It loads the checkpoint from the state topic, and then replays the input since without publishing anything.
+"""
 
 import asyncio
 import logging
@@ -27,10 +30,10 @@ log = logging.getLogger(__name__)
 
 
 class Restore:
-    """Run it after fencing the last owner. It leaves `engine`, `offsets`, `index` and `checkpoint_number`.
+    """`run` fills in `engine`, `offsets`, `index` and `checkpoint_number`. Call it after fencing the last owner.
 
     `output` is for the first transaction: the maps that differ from their stored copies, and any alerts that are new.
-    The `summariser` holds the replayed readings that the last owner had yet to summarise.
+    The `summariser` holds the replayed readings that the last owner had yet to summarise for the page.
     """
 
     def __init__(self, service: Service, admin: Admin, topics: Topics, shard: int) -> None:
@@ -68,14 +71,7 @@ class Restore:
         self.offsets = {partition: extent.start for partition, extent in extents.items()}
         if head := self.index.head():
             check_head(head, self._service, self._topics)
-            # Our checkpoint would drop that partition's offset, and the next owner would publish it all again.
-            ids = head.config.topic_ids, self.config.topic_ids
-            if unknown := [
-                p for p in head.offsets.keys() - extents.keys() if may_be_same_id(ids[1].get(p.topic), ids[0][p.topic])
-            ]:
-                raise ConnectionAbortedError(
-                    f"the last owner read {min(unknown)}, which this replica has yet to hear of"
-                )
+            self._check_partitions_are_known(head, extents)
             self.checkpoint_number, self.is_upgrade = head.number, head.format < VERSION
             self.engine.restore(head.snapshot)
             await read_maps(
@@ -83,15 +79,15 @@ class Restore:
             )
             await read_incidents(self._service.cluster, state, self.index, self.engine.restore_incident)
             progress = list(self.index.progress(head))
-            slices = [piece for each in progress for step in each.steps for piece in step.slices]
+            slices = [slice_ for each in progress for step in each.steps for slice_ in step.slices]
             surviving = {p: extent for p, extent in extents.items() if self._is_the_same_log(p, head)}
             already_open = self.engine.view.open_incidents() if head.format < VERSION else []
             known = {alert.incident for alert in already_open} | self.engine.view.incident_records().keys()
             await self._replay(head, progress, surviving)
             if head.format < VERSION and slices:
                 await self._reconcile(head, already_open, known)
-            self._resume(head.offsets | {piece.partition: piece.end for piece in slices}, surviving)
-        else:  # earlier commands were meant for maps that are gone
+            self._resume(head.offsets | {slice_.partition: slice_.end for slice_ in slices}, surviving)
+        else:  # Earlier commands are skipped, since they were meant for maps that are gone.
             control = self._topics.control.partition(0)
             self.offsets[control] = extents.pop(control).end
             await self._begin_without_state(extents)
@@ -100,7 +96,7 @@ class Restore:
             self.output.add_effects(self.engine.deploy(own, self._topics.at_home(self._shard)))
         elif seed:
             log.info("shard %d goes on from the state topic, which is newer than --checkpoint", self._shard)
-        # A file's maps were learned under options that it does not keep, and any of its sensors may now be left out.
+        # A checkpoint file does not keep its field options, so any of its sensors may be one that is now left out.
         fields = self._service.fields
         old = (
             ReadingSettings(**head.config.fields)
@@ -109,18 +105,27 @@ class Restore:
         )
         self.output.add_effects(self.engine.follow_fields(old, fields))
 
-    def _note_changes(self, output: Output) -> None:
-        """Of what was published before."""
+    def _check_partitions_are_known(self, head: Head, extents: dict[Partition, Extent]) -> None:
+        """Fail if the last owner read a partition that is too new for this replica's metadata.
+
+        The next checkpoint would drop that partition's offset, and a later owner would publish all of it again.
+        """
+        for partition in sorted(head.offsets.keys() - extents.keys()):
+            if may_be_same_id(self.config.topic_ids.get(partition.topic), head.config.topic_ids[partition.topic]):
+                raise ConnectionAbortedError(f"the last owner read {partition}, which this replica has yet to hear of")
+
+    def _mark_replayed(self, output: Output) -> None:
+        """Mark replayed state as changed, without publishing its results or alerts again."""
         self.output.changed_maps |= output.changed_maps
         self.output.changed_blocks |= output.changed_blocks
         self.output.changed_incidents |= output.changed_incidents
         self.output.notices += [notice for notice in output.notices if notice.kind not in EVENTS]
 
     async def _begin_without_state(self, extents: dict[Partition, Extent]) -> None:
-        """The group's offsets commit with the state, so if it has any, the state has been lost."""
+        """Apply --on-lost-state if the group has offsets. They commit with the state, so that must have been lost."""
         settings = self._service.settings
-        marks = await self._admin.bookmarks(settings.group, list(extents))
-        committed = {partition: mark.offset for partition, mark in marks.items()}
+        group_offsets = await self._admin.bookmarks(settings.group, list(extents))
+        committed = {partition: each.offset for partition, each in group_offsets.items()}
         if not any(offset > extents[partition].start for partition, offset in committed.items()):
             return
         if settings.on_lost_state == "stop":
@@ -134,12 +139,13 @@ class Restore:
         log.warning("shard %d has lost its state, and will %s", self._shard, settings.on_lost_state)
         if settings.on_lost_state == "resume":
             self._resume(self.offsets | committed, extents)
-        else:  # what has passed through the inbox will do so again
+        else:  # The inbox is not read again, because repeating the input forwards its records anew.
             self._resume(
                 self.offsets | committed, {p: e for p, e in extents.items() if p.topic != self._topics.input.name}
             )
 
     def _is_the_same_log(self, partition: Partition, head: Head) -> bool:
+        """Say whether the checkpoint's offset for this partition still applies. Warn if its topic was recreated."""
         if may_be_same_id(head.config.topic_ids.get(partition.topic), self.config.topic_ids[partition.topic]):
             return partition in head.offsets
         log.warning("%s was deleted and created again; reading it from its start, with the same maps", partition)
@@ -147,17 +153,22 @@ class Restore:
         return False
 
     async def _replay(self, head: Head, progress: list[Progress], extents: dict[Partition, Extent]) -> None:
+        """Give the engine the steps that were committed after the checkpoint, and count the records that are gone."""
         control = self._topics.control.partition(0)
-        # Each step comes with whether a summary has been published since.
+        # Each step is paired with whether the page has had a summary of it. Steps of commands are not replayed.
         last_summary = max((number for number, each in enumerate(progress) if each.is_summarised), default=-1)
         steps = [(step, number <= last_summary) for number, each in enumerate(progress) for step in each.steps]
-        steps = [(step, told) for step, told in steps if all(piece.partition != control for piece in step.slices)]
-        slices = [piece for step, _ in steps for piece in step.slices]
-        missing = sum(piece.records for piece in slices)
-        left = [piece.partition for piece in slices if piece.partition in extents]
+        steps = [
+            (step, is_summarised)
+            for step, is_summarised in steps
+            if all(slice_.partition != control for slice_ in step.slices)
+        ]
+        slices = [slice_ for step, _ in steps for slice_ in step.slices]
+        missing = sum(slice_.records for slice_ in slices)
+        left = [slice_.partition for slice_ in slices if slice_.partition in extents]
         starts = {partition: max(head.offsets[partition], extents[partition].start) for partition in left}
         if steps:
-            # The records must meet the options that they met the first time.
+            # The records must be replayed under the options that applied the first time.
             service, fields = self._service, ReadingSettings(**head.config.fields)
             settings = service.engine.model_copy(update={"max_keys": head.config.max_keys})
             self.engine.reconfigure(stored_model(head.snapshot.settings), settings, fields)
@@ -181,12 +192,12 @@ class Restore:
                                 part.extend(await router.decode(partition, rest, skipped))
                             missing -= len(records)
                     replayed = await router.process(parts, step.order)
-                    self._note_changes(replayed.output)
+                    self._mark_replayed(replayed.output)
                     if not is_summarised:
                         self.summariser.add(replayed.output)
                     missing += len(replayed.without_schema)
                     if step.passed:
-                        self._note_changes(self.engine.pass_time(*step.passed))
+                        self._mark_replayed(self.engine.pass_time(*step.passed))
                     await asyncio.sleep(0)
             self.engine.reconfigure(service.model, service.engine, service.fields)
         if missing:
@@ -195,6 +206,7 @@ class Restore:
             self._service.stats.unlearned_records += missing
 
     async def _reconcile(self, head: Head, already_open: list[Alert], known: set[str]) -> None:
+        """Make the engine's incidents agree with the alerts that an older release published after its checkpoint."""
         partition = self._topics.alerts.partition(self._shard)
         published = PublishedAlerts(self._topics, self._shard, head.format, already_open)
         await read_range(
@@ -202,9 +214,10 @@ class Restore:
         )
         known |= published.incidents & self.engine.view.incident_records().keys()
         reconciled = self.engine.reconcile(published.alerts(), known)
-        self._note_changes(reconciled)
+        self._mark_replayed(reconciled)
 
     def _resume(self, committed: dict[Partition, int], extents: dict[Partition, Extent]) -> None:
+        """Go on from the committed offsets, or from the nearest that still exist, and report any loss."""
         for partition, (start, end) in extents.items():
             if (offset := committed[partition]) < start:
                 log.warning("%d offsets of %s expired before they were read", start - offset, partition)
@@ -216,7 +229,7 @@ class Restore:
 
 
 def check_head(head: Head, service: Service, topics: Topics) -> None:
-    """Raise `CheckpointError` unless this replica could go on from it."""
+    """Raise `CheckpointError` unless this replica's settings let it go on from the checkpoint."""
     stored, frozen = head.config, service.engine.frozen
     if stored.input_topic != topics.input.name:
         raise CheckpointError(

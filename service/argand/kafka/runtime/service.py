@@ -1,4 +1,4 @@
-"""What every shard of a replica shares."""
+"""`Service` holds the settings, the cluster and the counters that every shard of a replica shares."""
 
 import asyncio
 import time
@@ -22,7 +22,7 @@ class Service:
     model: ModelSettings
     engine: EngineSettings
     fields: ReadingSettings
-    seed: Snapshot | None = None  # the maps to begin with
+    seed: Snapshot | None = None  # the maps from --checkpoint
     stats: ServiceStats = field(default_factory=ServiceStats)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     registry: RegistrySettings = field(default_factory=RegistrySettings)

@@ -1,8 +1,8 @@
-"""A shard: some input partitions, the engine that maps them, and the one writer allowed to commit for them.
+"""A shard is some input partitions, the engine that maps them, and the one writer that may commit for them.
 
-Each transaction holds results, rejections, alerts, changes of mode, any news for the page, the group's offsets, and
-either the end of a checkpoint or the progress since the last one. So the state topic always tells exactly what has been
-published.
+Each transaction holds results, rejections, alerts, changes of mode, any summaries for the page, the group's offsets,
+and either the end of a checkpoint or the progress since the last one. So the state topic always tells exactly what has
+been published.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from argand.kafka.decoding import Decoding
-from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, Admin, Bookmark, KeyAndValue, Partition, Writer
+from argand.kafka.ports import BATCH_BYTES, POLL_BYTES, Admin, GroupOffset, KeyAndValue, Partition, Writer
 from argand.kafka.runtime.command_handler import CommandHandler
 from argand.kafka.runtime.faults import first_cause
 from argand.kafka.runtime.feed_clock import FeedClock
@@ -33,11 +33,11 @@ from argand.summaries.messages import Events
 from argand.telemetry.stats import ShardStats
 
 IDLE_POLL_S = 0.5
-BACKLOG_EXTRA_S = 0.2
-AHEAD_RECORDS, AHEAD_S = 100, 5  # in one send, and one transaction
-STEADY_S = 10
-MAPS_A_POLL = 1000
-WAIT_SHARE = 0.1  # In an outage, a sole machine is looked at each time that this part of it has passed.
+BACKLOG_EXTRA_S = 0.2  # In a backlog, a transaction may take this much longer than --commit-interval.
+AHEAD_RECORDS, AHEAD_S = 100, 5  # `_send_ahead` puts so many records in one send, and spends so long on a transaction.
+STEADY_S = 10  # A shard that has served for this long and has no lag forgets its earlier failures.
+MAPS_PER_POLL = 1000  # For each so many maps, a step may take another `POLL_BYTES` of input.
+RECHECK_SHARE = 0.1  # In an outage, a sole machine is checked again each time that this share of the outage has passed.
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +52,8 @@ async def run_shard(service: Service, admin: Admin, topics: Topics, feed: FeedCl
             shard = Shard(service, admin, writer, topics, feed, number, restore, await feed.notes())
             await shard.serve()
     except Exception as error:
-        place = shard.place if shard else f"the restore of {topics.state.partition(number)}"
-        service.faults_of(number).note_failure(first_cause(error), place, shard is not None)
+        position = shard.position if shard else f"the restore of {topics.state.partition(number)}"
+        service.faults_of(number).note_failure(first_cause(error), position, shard is not None)
         raise
     finally:
         stats.heartbeats_s.pop(f"shard {number}", None)
@@ -84,18 +84,18 @@ class Shard:
         self._now = asyncio.get_running_loop().time
         self._feed, self._share = feed, FeedShare(notes, number, self._engine.view.feed_times())
         self._feed_ms = 0.0  # the feed's time when it was last looked at
-        self._last_read_s = self._last_waited_s = self._now()
+        self._last_read_s = self._last_rechecked_s = self._now()
         self._restore_output, self._own_stats = restored.output, ShardStats(self._engine.view)
         self._summariser, self._is_upgrade = restored.summariser, restored.is_upgrade
 
     @property
-    def place(self) -> str:
-        """How far it has committed."""
+    def position(self) -> str:
+        """This says how far the shard has committed, for the log."""
         return ", ".join(f"{partition} at {offset}" for partition, offset in self._committed.items())
 
     async def serve(self) -> None:
         stats = self._service.stats
-        # Replay may have come up short, and the next one must start from what this one reached.
+        # Begin with a checkpoint: the replay may have lacked records, and the next restore must start from this state.
         first = Transaction(self._topics, self._number)
         first.add_output(self._restore_output)
         await self._tell_page_of_incidents(first)
@@ -104,7 +104,7 @@ class Shard:
             control, source = self._topics.control.partition(0), self._topics.input.name
             intake = Intake(reader, self._router, self._offsets, control, source, self._service.clock_s)
             stats.shards[self._number], began_s = self._own_stats, self._now()
-            log.info("shard %d is serving %s", self._number, self.place)
+            log.info("shard %d is serving %s", self._number, self.position)
             while not self._service.stopping.is_set():
                 transaction = await self._gather(intake)
                 if transaction.steps or self._summariser.is_due(self._now()):
@@ -122,48 +122,51 @@ class Shard:
         """Say which incidents are open. If the page cannot have heard of the closed ones, tell it of those too."""
         view, partition = self._engine.view, self._topics.summaries.partition(EVENTS_PARTITION)
         start, end = (await self._admin.extents([partition]))[partition]
-        # Another shard may have begun a new topic already, so an upgrade counts whatever is there.
+        # After an upgrade they are sent even if the topic has records, since another shard may have just written those.
         stored = list(view.incident_records().values()) if self._is_upgrade or start == end else []
         stored = [replace(record, sample=None) for record in stored]
         first.add_for_page(EVENTS_PARTITION, Events(self._number, stored=stored, still_open=view.open_incidents()))
 
     async def _gather(self, intake: Intake) -> Transaction:
-        """Process input for one commit interval. After a lull commit at once, and in a backlog, later."""
+        """Process input for one commit interval, or a little longer in a backlog, and return the transaction.
+
+        The interval includes the wait for the first records, so after a lull they may commit at once.
+        """
         transaction = Transaction(self._topics, self._number)
         deadline_s = self._now() + self._service.settings.commit_interval
         is_behind = await self._step(intake, transaction, IDLE_POLL_S)
         while not transaction.is_full:
             left_s = deadline_s - self._now()
-            if not is_behind and self._is_awaited(transaction):
+            if not is_behind and self._is_urgent(transaction):
                 left_s = 0
-            if transaction.is_unproven and await intake.lag():
+            if transaction.has_unconfirmed_poison and await intake.lag():  # Read on, to find a good record.
                 left_s = IDLE_POLL_S
             if left_s <= 0 and not (is_behind and left_s > -BACKLOG_EXTRA_S):
                 break
             is_behind = await self._step(intake, transaction, min(max(left_s, 0), IDLE_POLL_S))
-        if transaction.is_unproven:
-            self._faults.check_unproven()
+        if transaction.has_unconfirmed_poison:
+            self._faults.check_unconfirmed()
         return transaction
 
-    def _is_awaited(self, transaction: Transaction) -> bool:
-        """An operator's command and a stop do not wait out a long commit interval."""
+    def _is_urgent(self, transaction: Transaction) -> bool:
+        """Say whether to commit without waiting out the interval, as for an operator's command or a stop."""
         return transaction.has_reply or self._service.stopping.is_set()
 
     async def _step(self, intake: Intake, transaction: Transaction, timeout_s: float) -> bool:
         """Process a step's records, and any commands. Return whether more input is likely to be waiting."""
         self._beat()
-        # A poll has a limit on its bytes. With many maps, whose state is far larger, a backlog gets several.
+        # The limit on a step's bytes grows with the maps, whose state takes far more memory anyway.
         map_groups = self._engine.view.map_group_count
-        most_records = 1 if self._faults.is_careful else step_records(map_groups)
-        step, parts = await intake.next_step(most_records, POLL_BYTES * (1 + map_groups // MAPS_A_POLL), timeout_s)
+        max_records = 1 if self._faults.is_isolating else step_records(map_groups)
+        step, parts = await intake.next_step(max_records, POLL_BYTES * (1 + map_groups // MAPS_PER_POLL), timeout_s)
         if step.slices:
-            self._note(step, transaction)
+            self._record_step(step, transaction)
         if any(part.records for part in parts):
             transaction.add(await self._router.process(parts, step.order), self._router)
             self._last_read_s = self._now()
-        piece, commands = intake.commands()
-        if piece.end > piece.start:
-            self._note(Step([piece]), transaction)
+        slice_, commands = intake.commands()
+        if slice_.end > slice_.start:
+            self._record_step(Step([slice_]), transaction)
             await self._commands.answer(commands, transaction)
         if self._feed.time.ran_ms > self._feed_ms:
             self._feed_ms, latest_ms = self._feed.time
@@ -172,21 +175,21 @@ class Shard:
                 self._pass_time(due_ms, latest_ms, transaction)
         return intake.is_behind
 
-    def _note(self, step: Step, transaction: Transaction) -> None:
-        """Call this before the engine takes the step."""
+    def _record_step(self, step: Step, transaction: Transaction) -> None:
+        """Add a step to the transaction, and advance the offsets. Call this before the engine takes the step."""
         self._own_stats.committed.hold()
         transaction.steps.append(step)
-        self._offsets |= {piece.partition: piece.end for piece in step.slices}
+        self._offsets |= {slice_.partition: slice_.end for slice_ in step.slices}
 
     def _beat(self) -> None:
         self._service.stats.heartbeats_s[f"shard {self._number}"] = time.monotonic()
 
     def _pass_time(self, ran_ms: float, now_ms: float, transaction: Transaction) -> None:
-        self._note(Step([], passed=(ran_ms, now_ms)), transaction)
+        self._record_step(Step([], passed=(ran_ms, now_ms)), transaction)
         transaction.add_output(self._engine.pass_time(ran_ms, now_ms))
 
     async def _watch_feed(self) -> None:
-        """While the whole feed is out no reading can tell of it, so this alone goes by the wall clock."""
+        """Detect an outage of the whole feed. No reading can tell of one, so this alone goes by the wall clock."""
         quiet_ms, stats = 1000 * (self._now() - max(self._last_read_s, self._feed.moved_s)), self._own_stats
         is_out = quiet_ms > SHORTEST_SILENCE_MS and (
             stats.is_feed_out or quiet_ms > self._engine.view.feed_patience_ms()
@@ -194,27 +197,27 @@ class Shard:
         if is_out and not stats.is_feed_out:
             log.warning("no machine of shard %d has reported for %s", self._number, span_text(quiet_ms))
         stats.is_feed_out = is_out
-        if is_out and 1000 * (self._now() - self._last_waited_s) > WAIT_SHARE * quiet_ms:
-            self._last_waited_s = self._now()
-            await self._miss_sole_machine(quiet_ms)
+        if is_out and 1000 * (self._now() - self._last_rechecked_s) > RECHECK_SHARE * quiet_ms:
+            self._last_rechecked_s = self._now()
+            await self._check_sole_machine(quiet_ms)
 
-    async def _miss_sole_machine(self, quiet_ms: float) -> None:
-        """The service's only machine has no other to be compared with, so the wall clock stands in for one."""
+    async def _check_sole_machine(self, quiet_ms: float) -> None:
+        """Pass wall-clock time to the service's only machine, since no other's readings can show it to be silent."""
         time_ms = self._engine.view.sole_machine_ms()
         if time_ms is not None and await self._feed.is_all_of_feed(self._number):
             transaction = Transaction(self._topics, self._number)
-            for ran_ms in (0, quiet_ms):  # The first leaves out the time that the machine itself has run.
+            for ran_ms in (0, quiet_ms):  # Passing 0 first leaves out the time that the machine itself has run.
                 self._pass_time(ran_ms, time_ms + quiet_ms, transaction)
             await self._commit(transaction, checkpoint=False)
 
-    def _bookmarks(self) -> dict[Partition, Bookmark]:
-        """Return the group's offsets, with the shard's note beside one of them."""
+    def _group_offsets(self) -> dict[Partition, GroupOffset]:
+        """Return the offsets to commit for the group, with the shard's `Note` as the metadata of one of them."""
         control = self._topics.control.name
-        marks = {p: Bookmark(offset, "") for p, offset in self._offsets.items() if p.topic != control}
-        if self._feed.noted:
-            partition, note = self._feed.noted[self._number], self._share.note(self._engine.view.feed_times())
-            marks[partition] = Bookmark(self._offsets[partition], str(note))
-        return marks
+        offsets = {p: GroupOffset(offset, "") for p, offset in self._offsets.items() if p.topic != control}
+        if self._feed.note_partitions:
+            partition, note = self._feed.note_partitions[self._number], self._share.note(self._engine.view.feed_times())
+            offsets[partition] = GroupOffset(self._offsets[partition], str(note))
+        return offsets
 
     async def _commit(self, transaction: Transaction, checkpoint: bool) -> None:
         started_s, records, journal, topics = self._now(), transaction.record_count, self._journal, self._topics
@@ -234,7 +237,7 @@ class Shard:
             state = journal.head(self._offsets, self._now())
         else:
             state = journal.progress(transaction.steps, transaction.without_schema, records, is_summarised)
-        await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._bookmarks())
+        await transaction.commit(self._writer, self._admin, state, self._service.settings.group, self._group_offsets())
         self._committed = dict(self._offsets)
         if transaction.steps:
             self._faults.note_progress(records, transaction.output.tally.mapped > 0)
@@ -254,11 +257,15 @@ class Shard:
             self._own_stats.checkpoint_due_time_s = time.time() + self._journal.due_time_s - self._now()
 
     async def _send_ahead(self, partition: Partition, records: Iterable[KeyAndValue]) -> None:
-        """Send what means nothing until the open transaction's own records commit, in as many others as it takes."""
+        """Send records that take effect only once the main transaction commits, such as a checkpoint's pieces.
+
+        They may be too many for one transaction, so this commits and begins as many as they need. The last stays open.
+        """
         batch, batch_bytes, sent_bytes, began_s = list[KeyAndValue](), 0, 0, self._now()
         for record in records:
             batch.append(record)
-            if (batch_bytes := batch_bytes + len(record[1] or b"")) < BATCH_BYTES and len(batch) < AHEAD_RECORDS:
+            batch_bytes += len(record[1] or b"")
+            if batch_bytes < BATCH_BYTES and len(batch) < AHEAD_RECORDS:
                 continue
             await send(self._writer, self._topics, partition, batch)
             batch, batch_bytes, sent_bytes = [], 0, sent_bytes + batch_bytes

@@ -1,4 +1,4 @@
-"""How a process that serves for ever comes to its end."""
+"""These helpers stop a long-running process in good order."""
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine
@@ -10,7 +10,7 @@ async def serve_until(
     under_way: Callable[[], Collection[asyncio.Task[None]]],
     deadline_s: float,
 ) -> None:
-    """Then what is `under_way` has until the deadline to finish. A failure of `serve` is raised."""
+    """Run `serve` until it ends or `stop` is set, and then give the tasks `under_way` a deadline to finish."""
     serving, stopping = asyncio.create_task(serve), asyncio.create_task(stop.wait())
     try:
         await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)

@@ -1,4 +1,4 @@
-"""Reads a shard's checkpoint back from the state topic, a piece at a time."""
+"""This module reads a shard's checkpoint back from the state topic, a piece at a time (see `state_topic.py`)."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Generic
@@ -10,10 +10,10 @@ from argand.kafka.runtime.reading_back import read_range
 from argand.kafka.runtime.state_topic import INCIDENT, Head, StateIndex, block_piece, map_group_of
 from argand.readings.reading import Record
 
-SEARCH_OFFSETS = 4096  # the head is first looked for in so many at the end, and then in ever more
+SEARCH_OFFSETS = 4096  # The head is first sought in this many offsets at the end, and then in ever larger ranges.
 
 TakeMapGroup = Callable[[str, StoredMapGroup], None]
-TakeBlock = Callable[[str, str, range, StoredBlock], None]  # with its map group's name, its map's id and its machines
+TakeBlock = Callable[[str, str, range, StoredBlock], None]  # map group's name, map's id, machines, block
 
 
 async def read_index(cluster: Cluster, admin: Admin, partition: Partition, with_pieces: bool = True) -> StateIndex:
@@ -36,7 +36,7 @@ async def read_maps(
     take_map_group: TakeMapGroup,
     take_block: TakeBlock,
 ) -> None:
-    """Hand over every map group, and then every block."""
+    """Pass every map group to `take_map_group`, and then every block to `take_block`."""
     pieces, blocks = index.pieces(), dict[str, tuple[str, str, range]]()
     names = [piece for piece in pieces if piece.startswith("map/")]
     if len(names) != head.map_count:
@@ -53,9 +53,9 @@ async def read_maps(
             raise CheckpointError(f"it is damaged: the record {lacking[0]!r} is missing")
         return {piece: [index.offsets[key] for key in pieces[piece]] for piece in wanted}
 
-    await Gatherer(offsets_of(names), StoredMapGroup, note_blocks).read(cluster, partition)
-    gatherer = Gatherer(offsets_of(blocks), StoredBlock, lambda piece, block: take_block(*blocks[piece], block))
-    await gatherer.read(cluster, partition)
+    await PieceReader(offsets_of(names), StoredMapGroup, note_blocks).read(cluster, partition)
+    reader = PieceReader(offsets_of(blocks), StoredBlock, lambda piece, block: take_block(*blocks[piece], block))
+    await reader.read(cluster, partition)
 
 
 async def read_incidents(
@@ -63,11 +63,11 @@ async def read_incidents(
 ) -> None:
     pieces = {piece: keys for piece, keys in index.pieces().items() if piece.startswith(INCIDENT)}
     offsets = {piece: [index.offsets[key] for key in keys] for piece, keys in pieces.items()}
-    await Gatherer(offsets, IncidentRecord, lambda _, record: take(record)).read(cluster, partition)
+    await PieceReader(offsets, IncidentRecord, lambda _, record: take(record)).read(cluster, partition)
 
 
-class Gatherer(Generic[Content]):
-    """Hands each piece over as soon as its chunks, at these offsets, have come."""
+class PieceReader(Generic[Content]):
+    """This reads the chunks at the given offsets, and passes each piece to `take` as soon as it is whole."""
 
     def __init__(
         self, offsets: Mapping[str, list[int]], kind: type[Content], take: Callable[[str, Content], None]

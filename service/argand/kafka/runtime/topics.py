@@ -1,4 +1,4 @@
-"""The topics of one service, and which of their partitions each shard has."""
+"""This module creates and checks the topics of one service, and says which of their partitions each shard has."""
 
 import asyncio
 from collections.abc import Mapping
@@ -11,25 +11,26 @@ from argand.kafka.client.partitioning import partition_for
 from argand.kafka.ports import Admin, Limits, Partition, Refused, Topic
 from argand.kafka.settings import ServiceSettings
 
-COMMAND_KEY = b"command"  # in the control topic
+COMMAND_KEY = b"command"  # This is the key of a command's record in the control topic.
 COMPACT, DELETE = {"cleanup.policy": "compact"}, {"cleanup.policy": "delete"}
-STATE_WISHES = {
-    # The active segment is never compacted.
+# Only the cleanup policy is required. The settings below are left out where a cluster refuses them.
+STATE_CONFIG = {
+    # The active segment is never compacted, so it is kept small.
     "segment.bytes": str(32 * 1024 * 1024),
     "segment.ms": "600000",
     "min.cleanable.dirty.ratio": "0.3",
     # Each commit leaves a marker for this long, and the default of a day keeps hundreds of megabytes of them.
     "delete.retention.ms": "3600000",
 }
-# Records are wrapped there, so the largest must fit with room to spare.
-INBOX_WISHES = {"max.message.bytes": str(2 * 1024 * 1024)}
-ALERTS_WISHES = {"retention.ms": "-1"}  # they are few, and `notify` finds the open incidents among them
+# The inbox wraps input records in parcels, so the largest input record must fit with room to spare.
+INBOX_CONFIG = {"max.message.bytes": str(2 * 1024 * 1024)}
+ALERTS_CONFIG = {"retention.ms": "-1"}  # Alerts are few, and `argand notify` finds the open incidents among them.
 # The limit is for each partition, so the few events in one outlast the many summaries in the other.
-SUMMARIES_WISHES = {"retention.ms": "-1", "retention.bytes": str(2 * 1024**3), "segment.bytes": str(128 * 1024**2)}
-READINGS_PARTITION, EVENTS_PARTITION = 0, 1
+SUMMARIES_CONFIG = {"retention.ms": "-1", "retention.bytes": str(2 * 1024**3), "segment.bytes": str(128 * 1024**2)}
+READINGS_PARTITION, EVENTS_PARTITION = 0, 1  # These are the partitions of the summaries topic.
 # Replies hold what a reset or an import replaced, so this is how far back one can be undone.
-CONTROL_WISHES = {"retention.ms": str(90 * 24 * 3600 * 1000), "retention.bytes": "-1"}
-GONE_AFTER_S = 3  # a node may not yet have heard of a new topic
+CONTROL_CONFIG = {"retention.ms": str(90 * 24 * 3600 * 1000), "retention.bytes": "-1"}
+GONE_AFTER_S = 3  # A topic must be missing for this long, since a node may not yet have heard of a new one.
 
 
 class Topics(NamedTuple):
@@ -43,11 +44,11 @@ class Topics(NamedTuple):
     replies: Topic
     summaries: Topic
     inbox: Topic | None  # only where there are several shards
-    limits: Mapping[str, Limits]  # of each that the service writes, by name
+    limits: Mapping[str, Limits]  # by topic name
 
     @property
     def shards(self) -> int:
-        """Fixed when the state topic is created, so that a key's home stays put when the input gains partitions."""
+        """The number of shards is fixed with the state topic, so no key moves when the input gains partitions."""
         return self.state.partitions
 
     def sources(self) -> list[Topic]:
@@ -67,7 +68,7 @@ class Topics(NamedTuple):
         return lambda key: key is None or partition_for(key, self.shards) == shard
 
     def part_at_home(self, snapshot: Snapshot, shard: int) -> Snapshot:
-        """The maps that a shard serves."""
+        """Return the part of a snapshot that this shard serves, which is all of it unless each key has a map."""
         if snapshot.settings.get("map_per") != "key":
             return snapshot
         return Snapshot(
@@ -76,33 +77,36 @@ class Topics(NamedTuple):
 
 
 async def check_still_there(admin: Admin, topics: Topics) -> None:
-    """A topic that was deleted under a running service is not made again, as it may have had settings of its own."""
+    """Raise `Refused` if a topic was deleted. It is not created again, as it may have had settings of its own."""
     for topic in topics.written():
         if not await admin.topic(topic.name):
             await asyncio.sleep(GONE_AFTER_S)
             if not await admin.topic(topic.name):
-                then = "; its maps are gone, so give --on-lost-state resume or repeat" * (topic is topics.state)
-                raise Refused(f"the topic {topic.name} was deleted. Start the service again to have it created{then}")
+                message = f"the topic {topic.name} was deleted. Start the service again to have it created"
+                if topic is topics.state:
+                    message += "; its maps are gone, so give --on-lost-state resume or repeat"
+                raise Refused(message)
 
 
 async def prepare_topics(admin: Admin, source: Topic, settings: ServiceSettings, engine: EngineSettings) -> Topics:
+    """Create the topics that are missing, and refuse existing ones whose settings would lose data."""
     is_sharded = engine.map_per == "key" or engine.frozen
-    state = await admin.ensure(settings.state_topic, source.partitions if is_sharded else 1, COMPACT, STATE_WISHES)
+    state = await admin.ensure(settings.state_topic, source.partitions if is_sharded else 1, COMPACT, STATE_CONFIG)
     if (policy := await admin.config(state.name, "cleanup.policy")) != "compact":
         raise Refused(f"{state.name} has cleanup.policy={policy}, which would lose the map; use compact")
     if state.partitions > 1 and not is_sharded:
         raise Refused(f"{state.name} has {state.partitions} partitions, and one learning map needs exactly one")
     inbox = None
     if state.partitions > 1:
-        inbox = await admin.ensure(settings.inbox_topic, state.partitions, DELETE, INBOX_WISHES)
+        inbox = await admin.ensure(settings.inbox_topic, state.partitions, DELETE, INBOX_CONFIG)
         if inbox.partitions != state.partitions:
             raise Refused(f"{inbox.name} must have as many partitions as {state.name}: {state.partitions}")
     output = await admin.ensure(settings.output_topic, source.partitions, {})
     rejected, modes = [await admin.ensure(name, 1, {}) for name in (settings.rejected_topic, settings.modes_topic)]
-    alerts = await admin.ensure(settings.alerts_topic, 1, {}, ALERTS_WISHES)
-    replies = await admin.ensure(settings.replies_topic, 1, DELETE, CONTROL_WISHES)
-    control = await admin.ensure(settings.control_topic, 1, DELETE, CONTROL_WISHES)
-    summaries = await admin.ensure(settings.summaries_topic, 2, DELETE, SUMMARIES_WISHES)
+    alerts = await admin.ensure(settings.alerts_topic, 1, {}, ALERTS_CONFIG)
+    replies = await admin.ensure(settings.replies_topic, 1, DELETE, CONTROL_CONFIG)
+    control = await admin.ensure(settings.control_topic, 1, DELETE, CONTROL_CONFIG)
+    summaries = await admin.ensure(settings.summaries_topic, 2, DELETE, SUMMARIES_CONFIG)
     topics = Topics(source, output, rejected, alerts, modes, state, control, replies, summaries, inbox, {})
     limits = {topic.name: await admin.limits(topic.name) for topic in [*topics.written(), control]}
     for topic in filter(None, (inbox, control, summaries)):

@@ -1,1 +1,1 @@
-"""What `ctl`, `feed` and `peek` do on a cluster."""
+"""This package does the Kafka work of `argand ctl`, `argand feed` and `argand peek`."""

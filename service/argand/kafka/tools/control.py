@@ -1,4 +1,4 @@
-"""The operator's side of the control topics: sends a command, and gathers each shard's reply."""
+"""This module is the operator's side of `argand ctl`: it sends commands, gathers replies and exports checkpoints."""
 
 import asyncio
 from collections import defaultdict
@@ -22,13 +22,13 @@ from argand.kafka.settings import ServiceNames
 
 POLL_S = 0.2
 EXPORT_TRIES = 5
-ID_LENGTH = 12  # The ids of commands that are sent together agree in so many characters.
+ID_LENGTH = 12  # The ids of commands that are sent together share a prefix of this length.
 
 
 async def send_commands(
     cluster: KafkaCluster, names: ServiceNames, commands: list[Command], wait_s: float, upload: Snapshot | None = None
 ) -> list[list[Reply | None]]:
-    """Return each shard's reply to each command. The `upload` is for the first.
+    """Send the commands, and return each shard's reply to each. `upload` is the checkpoint that the first imports.
 
     A reply is None if there was none in time. Such a shard applies the command when it next runs.
     """
@@ -95,7 +95,7 @@ async def _export_shard(cluster: Cluster, admin: Admin, partition: Partition) ->
 
 
 async def export_replaced(cluster: Cluster, names: ServiceNames, command_id: str) -> Snapshot:
-    """The maps that a reset or an import replaced."""
+    """Return the maps that a reset or an import replaced, from that command's replies."""
     received = Chunks(f"{command_id}/")
     async with cluster.admin() as admin:
         replies = (await _existing(admin, names.replies_topic)).partition(0)

@@ -1,4 +1,4 @@
-"""Sends readings to a topic."""
+"""This module sends readings to a topic, for `argand feed`."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
@@ -17,7 +17,7 @@ class Feeder:
         self.sent = 0
 
     async def send(self, readings: Iterable[Reading]) -> None:
-        """A key goes where Kafka's own producer would put it. Keyless readings share partition 0, to stay in order."""
+        """Send each key to the partition that Kafka's producer would. Keyless readings use partition 0, for order."""
         by_partition: defaultdict[int, list[KeyAndValue]] = defaultdict(list)
         for reading in readings:
             if reading.key is None:
@@ -32,7 +32,7 @@ class Feeder:
 
 @asynccontextmanager
 async def feeding(cluster: KafkaCluster, name: str, partitions: int) -> AsyncIterator[Feeder]:
-    """Create the topic if it is missing."""
+    """Yield a feeder for the topic, which is created if it is missing."""
     async with cluster.admin() as admin:
         topic = await admin.ensure(name, partitions, {})
     async with cluster.writer(None) as writer:

@@ -1,4 +1,4 @@
-"""Takes a topic's newest records. It joins no group and creates nothing."""
+"""This module samples a topic's newest records for `argand peek`. It joins no group and creates nothing."""
 
 import math
 import time
@@ -12,7 +12,10 @@ MAX_SAMPLE_BYTES = 64 * 1024 * 1024
 
 
 async def newest_records(cluster: Cluster, name: str, count: int, timeout_s: float) -> tuple[list[Record], bool]:
-    """An equal share from each partition that has any, oldest first, and whether there was time and room for it."""
+    """Return about `count` records, and whether that sample was completed within the limits of time and size.
+
+    Each partition that has any records gives an equal share, oldest first.
+    """
     async with cluster.admin() as admin:
         if not (topic := await admin.topic(name)):
             raise Refused(f"there is no topic {name}; --topic names another")
