@@ -84,7 +84,7 @@ def test_a_summary_names_rare_headlines_first_and_keeps_a_machine_s_order():
 
 
 def test_the_counts_hold_no_text_from_any_event():
-    events = [Event(event, "BAD", "BAD", "BAD", "BAD", resolution="BAD") for event in ("opened", "closed")]
+    events = [Event(event, "BAD", "BAD", "BAD", "BAD", resolution="BAD", label="BAD") for event in ("opened", "closed")]
     message = styles.as_slack_counts(events, PAGE)
     assert "BAD" not in json.dumps(message)
     assert message["text"] == "2 alerts from 1 machine. an incident: 1\nclosed: 1"

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from msgspec.structs import replace
+
 from argand.notify.events import Event
 from argand.readings.times import iso_time
 
@@ -86,7 +88,7 @@ def as_slack_summary(events: Sequence[Event], page_url: str) -> dict[str, Any]:
 def as_slack_counts(events: Sequence[Event], page_url: str) -> dict[str, Any]:
     """Return a message of counts alone. It holds no text from any event, so no event can make it fail."""
     note = "These could not be posted at the first try. The machines' names follow if they can be posted."
-    return _slack_message(_counts(events), note, [page_url])
+    return _slack_message(_counts([replace(event, label=None) for event in events]), note, [page_url])
 
 
 def _counts(events: Sequence[Event]) -> list[str]:
