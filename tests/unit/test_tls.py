@@ -174,3 +174,23 @@ async def test_a_proxy_that_refuses_is_an_outage_and_its_password_is_not_shown(f
 async def test_the_notifier_trusts_the_systems_authorities(folder, name, outcome):
     async with serving(folder, name) as url, connect(SecretStr(url)) as receiver:
         assert (await receiver.post({})).outcome == outcome
+
+
+async def test_the_notifier_uses_the_proxy_and_sends_no_login_from_netrc(folder, monkeypatch, tmp_path):
+    async def answer(request):
+        logins.append(request.headers.get("Authorization"))
+        return web.Response()
+
+    (tmp_path / "netrc").write_text("default login someone password else\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    app, logins = web.Application(), []
+    app.router.add_post("/", answer)
+    server = TestServer(app, host=HOST)
+    await server.start_server(ssl=server_context(folder, "public"))
+    async with server, proxying() as (proxy, heads):
+        monkeypatch.setenv("HTTPS_PROXY", f"http://{proxy}")
+        for url in (server.make_url("/"), server.make_url("/").with_user("ann").with_password("own")):
+            async with connect(SecretStr(str(url))) as receiver:
+                assert (await receiver.post({})).outcome == "accepted"
+    assert logins == [None, f"Basic {base64.b64encode(b'ann:own').decode()}"]
+    assert len(heads) == 2

@@ -33,7 +33,7 @@ def proxy_arguments(url: str) -> dict[str, Any]:
     """Return the arguments that send an aiohttp request through HTTPS_PROXY, unless NO_PROXY names the host.
 
     Plain HTTP is for a neighbour, such as another container, so it never uses a proxy. aiohttp's `trust_env` would
-    also read ~/.netrc, and fail if that had a login for a request that has its own.
+    also read ~/.netrc, and send a login from it or fail if the request has its own.
     """
     from urllib.request import getproxies, proxy_bypass  # slow to load, and few commands need it
 

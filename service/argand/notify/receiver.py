@@ -16,7 +16,7 @@ import msgspec
 from pydantic import SecretStr
 from yarl import URL
 
-from argand.kafka.tls import tls_context
+from argand.kafka.tls import proxy_arguments, tls_context
 
 DEADLINE_S = 15
 MAX_RETRY_AFTER_S = 3600
@@ -33,6 +33,7 @@ class Answer(NamedTuple):
 class Receiver:
     def __init__(self, client: aiohttp.ClientSession, url: SecretStr) -> None:
         self._client, self._url = client, url
+        self._proxy = proxy_arguments(url.get_secret_value())
         self._clock_ahead_s = 0.0
 
     def now_ms(self) -> int:
@@ -44,7 +45,9 @@ class Receiver:
         try:
             url = URL(self._url.get_secret_value(), encoded=True)  # A signed URL must go exactly as it was given.
             # A redirect would turn the post into a GET, whose 200 would pass for delivery.
-            async with self._client.post(url, data=data, headers=headers, allow_redirects=False) as reply:
+            async with self._client.post(
+                url, data=data, headers=headers, allow_redirects=False, **self._proxy
+            ) as reply:
                 text = b""
                 with suppress(aiohttp.ClientError, TimeoutError):  # the status has said enough
                     text = await reply.content.read(100)
@@ -67,10 +70,8 @@ class Receiver:
 
 @asynccontextmanager
 async def connect(url: SecretStr) -> AsyncIterator[Receiver]:
-    # Plain HTTP is for a neighbour, such as another container, which a proxy could not reach.
-    may_use_proxy = url.get_secret_value().startswith("https:")
     timeout, connector = aiohttp.ClientTimeout(DEADLINE_S), aiohttp.TCPConnector(ssl=tls_context())
-    async with aiohttp.ClientSession(timeout=timeout, connector=connector, trust_env=may_use_proxy) as client:
+    async with aiohttp.ClientSession(timeout=timeout, connector=connector) as client:
         yield Receiver(client, url)
 
 
