@@ -1,1 +1,1 @@
-"""Bytes and files in; readings or rejections out."""
+"""This package turns Kafka records and files into readings, or into rejections that say why there is none."""

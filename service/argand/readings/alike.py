@@ -1,7 +1,7 @@
-"""This module takes many messages apart at once, by the outline of one of them.
+"""This module splits many similar messages into columns of values, by the outline of one example.
 
-It works on a column at a time, and decides nothing. It only finds out which messages have that outline, and so that
-plan. The others are called odd, and are read by themselves.
+It works on a column at a time, and only checks which messages have that outline, and so the example's plan. The others
+are the `fallback` rows, which the caller reads one by one.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +15,8 @@ from argand.readings.columns import Column, as_objects, flattened, taken
 from argand.readings.fields import NUMBERS, Kind, Outline, as_scalar, kind_of_member
 from argand.readings.reading import Rejected
 
-MOST_CELLS = 1_000_000  # Odd messages are padded to the example's width, so one wide example could take any memory.
+# Every message is padded to the example's width, so without a limit one wide example could take any amount of memory.
+MAX_CELLS = 1_000_000
 
 
 class ColumnarMessages(Sequence[dict[str, Any]]):
@@ -49,13 +50,13 @@ class ColumnWalk:
     """It does for many messages what `Walk` does for one, and has a column in the place of each value."""
 
     def __init__(self, example: int, time_format: str | None) -> None:
-        """The message in the row `example` is the one that has given the outline."""
+        """`example` is the row of the message whose outline the others are checked against."""
         self.columns: list[Column] = []
-        self.odd: set[int] = set()
+        self.fallback: set[int] = set()
         self._example, self._kind_of = example, partial(kind_of_member, time_format=time_format)
 
-    def follow(self, nodes: Sequence[Any], outline: Outline, whole: str | None = None) -> None:
-        """The member named `whole` holds features, whose kinds are no part of the outline."""
+    def follow(self, nodes: Sequence[Any], outline: Outline, features_field: str | None = None) -> None:
+        """Add a column for each value in the outline. The kinds inside the member `features_field` are not checked."""
         names, start, *others = outline
         kinds = dict(zip(others[::2], others[1::2], strict=True))
         members = self._members(nodes, names)
@@ -67,30 +68,32 @@ class ColumnWalk:
             if type(kind) is not tuple:
                 if kind != "number" or not _are_numbers(column):
                     self.expect(column, self._kind_of, kind)
-            elif whole and whole == names[place - start]:
+            elif features_field and features_field == names[place - start]:
                 self.columns += self._members(as_objects(column), kind[0])
             else:
                 if kind[0] and type(kind[0]) is tuple and "scale" in kind[0]:
                     self.expect(column, lambda node: type(node) is dict and as_scalar(node) is node, True)
                 self.follow(as_objects(column), kind)
 
-    def expect(self, column: Column, judge: Callable[[Any], Kind | bool | None], verdict: Kind | bool) -> None:
-        """Mark as odd each row whose value gets another verdict."""
+    def expect(self, column: Column, probe: Callable[[Any], Kind | bool | None], expected: Kind | bool) -> None:
+        """Add to `fallback` each row for whose value `probe` does not return the `expected` answer."""
         values = as_objects(column)
         distinct = set(values) if set(map(type, values)) in ({str}, {int}) else values
-        if list(map(judge, distinct)).count(verdict) < len(distinct):
-            self.odd.update(row for row, value in enumerate(values) if judge(value) != verdict)
+        if list(map(probe, distinct)).count(expected) < len(distinct):
+            self.fallback.update(row for row, value in enumerate(values) if probe(value) != expected)
 
-    def mask_odd_rows(self) -> None:
-        """Give the odd rows the example's values, so that all of a column is of the kind that its readers expect."""
-        for place, column in enumerate(self.columns if self.odd else ()):
+    def mask_fallback_rows(self) -> None:
+        """Give the fallback rows the example's values, so that a column has only the kind that its readers expect."""
+        if not self.fallback:
+            return
+        for place, column in enumerate(self.columns):
             if not isinstance(column, np.ndarray):
                 self.columns[place] = masked = list(column)
-                for row in self.odd:
+                for row in self.fallback:
                     masked[row] = column[self._example]
 
     def lists_in(self, column: Column) -> list[Column]:
-        """Take apart lists that are as long as the example's."""
+        """Split a column of lists into a column for each index. A list must be as long as the example's."""
         lists = as_objects(column)
         return self._members(lists, len(lists[self._example]))
 
@@ -99,23 +102,23 @@ class ColumnWalk:
         if isinstance(nodes, ColumnarMessages) and nodes.names == names:
             for name, column in zip(nodes.names, nodes.columns, strict=True):
                 if name in nodes.optional:
-                    self.odd.update(row for row, value in enumerate(column) if value is None)
+                    self.fallback.update(row for row, value in enumerate(column) if value is None)
             return list(nodes.columns)
         kind, describe, width = (list, len, names) if isinstance(names, int) else (dict, tuple, len(names))
-        if (len(self.columns) + width) * len(nodes) > MOST_CELLS:
+        if (len(self.columns) + width) * len(nodes) > MAX_CELLS:
             raise Rejected("too_large", "the messages are too wide to be read together")
         nodes = list(nodes)
         if set(map(type, nodes)) != {kind} or list(map(describe, nodes)).count(names) < len(nodes):
             for row, node in enumerate(nodes):
                 if type(node) is not kind or describe(node) != names:
-                    self.odd.add(row)
+                    self.fallback.add(row)
                     nodes[row] = _blank(names)
         cells = flattened(nodes if kind is list else map(dict.values, nodes))
         return [cells[place::width] for place in range(width)]
 
 
 def _blank(names: tuple[str, ...] | int) -> Any:
-    """Return a stand-in for an odd node, so that the columns stay in step."""
+    """Return a stand-in for an object or a list that does not fit, so that the columns stay in step."""
     return [0.0] * names if isinstance(names, int) else dict.fromkeys(names, 0.0)
 
 

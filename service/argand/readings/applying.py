@@ -17,32 +17,38 @@ from argand.readings.features import (
     units_in,
     value_of,
 )
-from argand.readings.fields import MAX_FIELDS, SHORT_TEXT
+from argand.readings.fields import MAX_FIELDS, MAX_SHORT_TEXT
 from argand.readings.labels import LabelReader, Labels, label, label_readers
 from argand.readings.plan import Plan, Slot
 from argand.readings.reading import Layout, Reading, Source, layout_of
 from argand.readings.settings import ReadingSettings
 
-MAX_QUALITIES_NOTED = 5
-FED_SENSOR_FIELDS = ("sensor", "tagname")  # `feed` writes these, and has chosen its sensors already.
+MAX_QUALITIES_NOTED = 5  # A file's summary names at most this many bad qualities.
+# `argand feed` names sensors in these, and has already left out the metadata.
+FED_SENSOR_FIELDS = ("sensor", "tagname")
 
 Observer = Callable[[Plan, Sequence[Any]], bool]  # It is shown each record's plan and values, until it returns False.
 
 
 class Applier:
+    """An applier makes readings by their plans, and notes how the fields were used."""
+
     def __init__(self, settings: ReadingSettings, observe: Observer | None = None) -> None:
         self._settings, self.observe = settings, observe
-        # These say what has been met so far, for the summary of a file. No reading depends on them.
+        # These record what has been seen so far, for the summary of a file. No reading depends on them.
         self.uses: dict[str, Slot] = {}
         self.matched: set[str] = set()
         self.unread_time: str | None = None
-        self.sensors: dict[str, bool] = {}  # This says whether each is wanted.
-        self.bad_qualities: dict[str, Source] = {}
+        self.sensors: dict[str, bool] = {}  # This says of each sensor's name whether it is wanted.
+        self.bad_qualities: dict[str, Source] = {}  # This says where each bad quality was first seen.
 
     def reading(
         self, plan: Plan, values: Sequence[Any], outer: Labels, features: Sequence[Any] | None = None
     ) -> Reading | None:
-        """Return None for a sensor that is left out. A table has read its `features` from their cells already."""
+        """Make a record's reading, or return None if its one sensor is left out.
+
+        `outer` has the labels that the record came with. A table passes the `features` that it has read from its cells.
+        """
         own = self.labels(plan, values, outer)
         labels = own.id, own.key, own.ts, own.source, own.carried
         if plan.problem:
@@ -51,9 +57,9 @@ class Applier:
         if plan.qualities:
             raw = self._without_bad(plan, values, raw, own.source)
         if plan.is_piecemeal:
-            if not (piece := self._piece(plan, values, raw)):
+            if not (found := self._name_and_value(plan, values, raw)):
                 return None
-            sensor, value = piece
+            sensor, value = found
             layout, cells = Layout.shared(1, (sensor,), False), array("d", [value_of(sensor, value)])
             units = units_in([sensor], [value]) if type(value) is str else None
             return Reading(layout, cells, *labels, True, units=units)
@@ -65,31 +71,32 @@ class Applier:
         layout, cells = read_one_by_one(raw, plan.layout.names)
         return Reading(layout, cells, *labels, units=units_in(layout.names or (), raw))
 
-    def piece(self, plan: Plan, values: Sequence[Any], source: Source) -> tuple[str, Any] | None:
+    def name_and_value(self, plan: Plan, values: Sequence[Any], source: Source) -> tuple[str, Any] | None:
         """Return the name and the value in a record of one sensor, if that sensor is wanted."""
-        return self._piece(plan, values, self._without_bad(plan, values, plan.pick(values), source))
+        return self._name_and_value(plan, values, self._without_bad(plan, values, plan.pick(values), source))
 
     def readings(
-        self, plan: Plan, columns: Sequence[Column], features: Sequence[Column], outer: LabelColumns, odd: set[int]
+        self, plan: Plan, columns: Sequence[Column], features: Sequence[Column], outer: LabelColumns, fallback: set[int]
     ) -> Readings:
-        """Read many records of a plan that `suits_columns`. The rows of those that need `reading` join the `odd`."""
+        """Read many records of a plan that `suits_columns`. Rows that must be read singly are added to `fallback`."""
         own = outer._asdict()
         for name, places, read in self._label_readers(plan):
             apply = apply_distinct if name == "key" else apply_each
-            own[name] = apply(read, odd, own[name], *[as_objects(columns[place]) for place in places])
+            own[name] = apply(read, fallback, own[name], *[as_objects(columns[place]) for place in places])
         for by in {by for _, by in plan.qualities}:
-            verdicts = apply_distinct(partial(is_good, field=by.parts[-1]), odd, as_objects(columns[by.place]))
-            odd.update(row for row, is_usable in enumerate(verdicts) if not is_usable)
+            verdicts = apply_distinct(partial(is_good, field=by.parts[-1]), fallback, as_objects(columns[by.place]))
+            fallback.update(row for row, is_usable in enumerate(verdicts) if not is_usable)
         layout = plan.layout or layout_of(len(features), None, False)
-        return Readings(layout, read_feature_columns(features, odd), LabelColumns(**own))
+        return Readings(layout, read_feature_columns(features, fallback), LabelColumns(**own))
 
     def suits_columns(self, plan: Plan) -> bool:
-        """Say whether each record of a plan is one whole reading, and nothing is waiting to be shown it."""
+        """Say whether a plan's records can be read as columns: each is one whole reading, and no observer needs it."""
         return bool(plan.features) and not (
             self.observe or plan.problem or plan.packed or plan.lists or plan.is_piecemeal
         )
 
     def labels(self, plan: Plan, values: Sequence[Any], outer: Labels) -> Labels:
+        """Return the `outer` labels updated from the record's own fields, and show the record to the observer."""
         readers, own = self._label_readers(plan), replace(outer)
         if self.observe and not self.observe(plan, values):
             self.observe = None
@@ -98,6 +105,7 @@ class Applier:
         return own
 
     def is_wanted(self, sensor: str, named_by: str = "") -> bool:
+        """Say whether a sensor that is named in the field `named_by` is a feature, and note the answer."""
         settings = self._settings
         if sensor in settings.ignore or settings.feature:
             is_wanted = sensor not in settings.ignore and sensor in settings.feature
@@ -107,7 +115,7 @@ class Applier:
             self.sensors[sensor] = is_wanted
         return is_wanted
 
-    def _piece(self, plan: Plan, values: Sequence[Any], raw: Sequence[Any]) -> tuple[str, Any] | None:
+    def _name_and_value(self, plan: Plan, values: Sequence[Any], raw: Sequence[Any]) -> tuple[str, Any] | None:
         if plan.sensor:
             name, named_by = str(label("sensor", values[plan.sensor.place])), plan.sensor.name
         elif plan.features:
@@ -122,6 +130,7 @@ class Applier:
         return name, None
 
     def _without_bad(self, plan: Plan, values: Sequence[Any], raw: Sequence[Any], source: Source) -> Sequence[Any]:
+        """Return the features' values, with None in place of each one whose quality is bad."""
         bad = {slot: values[by.place] for slot, by in plan.qualities if not is_good(values[by.place], by.parts[-1])}
         if not bad:
             return raw
@@ -136,17 +145,23 @@ class Applier:
         return plan.label_readers
 
     def note(self, plan: Plan) -> None:
+        """Record how a plan uses its fields, for the summary of a file."""
         self.matched |= plan.matched
         if plan.unread_time and not plan.time:
             self.unread_time = plan.unread_time[0].name
-        for slot in [*plan.features, *plan.time.values(), *plan.slots] if len(self.uses) < MAX_FIELDS else ():
+        if len(self.uses) >= MAX_FIELDS:
+            return
+        for slot in [*plan.features, *plan.time.values(), *plan.slots]:
             if slot.place >= 0 and (slot.name not in self.uses or self.uses[slot.name].role == "left out"):
                 self.uses[slot.name] = slot
 
 
 def is_good(quality: Any, field: str = "") -> bool:
-    """A small number says nothing, since 0 is good in OPC UA and bad in OPC DA, unless the field tells whose it is."""
-    return quality is None or _is_good(str(quality)[:SHORT_TEXT], type(quality) in (int, float), field)
+    """Say whether a value with this quality can be used.
+
+    A small number passes, since 0 is good in OPC UA and bad in OPC DA, unless the name of its `field` tells the vendor.
+    """
+    return quality is None or _is_good(str(quality)[:MAX_SHORT_TEXT], type(quality) in (int, float), field)
 
 
 @lru_cache(maxsize=256)
@@ -158,6 +173,6 @@ def _is_good(quality: str, is_number: bool, field: str) -> bool:
         return text in names.GOOD_CODES[field]
     if text.isdecimal():
         return len(text) <= 10 and int(text) < 2**30  # OPC UA's two highest bits mean "uncertain" and "bad".
-    if field == "status":  # This may as well be the machine's own state.
+    if field == "status":  # This may be the machine's own state, so only OPC UA's words count as bad.
         return not text.startswith(("bad", "uncertain"))
     return is_number or text.startswith(("good", "ok", "true", "the operation succeeded"))

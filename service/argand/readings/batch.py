@@ -32,10 +32,10 @@ class Batch(Struct, gc=False):
     held: Objects  # These are the names of the sensors whose values only repeat an earlier message.
     times_ms: NDArray[np.float64]  # NaN is a reading with no time.
     sent_ms: NDArray[np.float64]  # This is the time of each reading's Kafka record, or NaN.
-    sources: Objects  # The engine only hands these on to results and alerts, as it does the ids.
+    sources: Objects  # The engine only copies these, and the ids, to results and alerts.
     partitions: NDArray[np.int64]  # A file counts as partition 0.
-    positions: NDArray[np.int64]  # This is each reading's row in the whole batch, however that has been cut since.
-    faults: Objects  # Each is None, or says that the reading is `Marked`.
+    positions: NDArray[np.int64]  # This is each reading's row in the original batch, which `take` preserves.
+    faults: Objects  # Each is None, or the `Marked` fault of which the reading is an example.
 
     @classmethod
     def of(cls, readings: Sequence[Reading], sent_ms: Sequence[int] | None = None) -> "Batch":
@@ -63,11 +63,21 @@ class Batch(Struct, gc=False):
     @classmethod
     def _of_columns(cls, readings: Readings, sent_ms: Sequence[int] | None) -> "Batch":
         labels, count = readings.labels, len(readings)
-        batch = cls(readings.table.ravel(), *_plain_columns(readings.layout, None, count))
-        batch.keys, batch.ids = np.fromiter(labels.key, object, count), np.fromiter(labels.id, object, count)
-        batch.times_ms = np.array(labels.ts, np.float64)
-        batch.sent_ms, batch.sources, batch.partitions = _origin_columns(labels.source, sent_ms)
-        return batch
+        positions = np.arange(count)
+        layouts, held, faults = np.empty((3, count), object)  # NumPy fills these with None.
+        layouts[:], held[:] = readings.layout, frozenset()
+        return cls(
+            readings.table.ravel(),
+            readings.layout.width * positions,
+            layouts,
+            np.fromiter(labels.key, object, count),
+            np.fromiter(labels.id, object, count),
+            held,
+            np.array(labels.ts, np.float64),
+            *_origin_columns(labels.source, sent_ms),
+            positions,
+            faults,
+        )
 
     @classmethod
     def of_table(cls, layout: Layout, table: NDArray[np.float64], key: str | None) -> "Batch":
@@ -87,7 +97,7 @@ class Batch(Struct, gc=False):
     def grouped_by(self, column: Sequence[Group]) -> list[tuple[Group, "Batch"]]:
         """Return the readings that have each value of a column, with the values in the order of their first rows."""
         groups = rows_by_group(column)
-        # One gathering and then a slice for each group is far quicker than a gathering for each.
+        # To reorder all the rows once and then slice each group is far quicker than to index each group's rows.
         gathered = self.take(np.fromiter(chain.from_iterable(groups.values()), np.int64, len(column)))
         bounds = pairwise(accumulate(map(len, groups.values()), initial=0))
         return [(value, gathered.take(slice(*own))) for value, own in zip(groups, bounds, strict=True)]
@@ -132,6 +142,7 @@ def rows_by_group(column: Sequence[Group]) -> dict[Group, list[int]]:
 def _origin_columns(
     sources: list[Source], sent_ms: Sequence[int] | None
 ) -> tuple[NDArray[np.float64], Objects, NDArray[np.int64]]:
+    """Return a batch's `sent_ms`, `sources` and `partitions`."""
     partitions = [source.partition if type(source) is Offset else 0 for source in sources]
     return (
         np.full(len(sources), np.nan) if sent_ms is None else np.array(sent_ms, np.float64),
@@ -141,6 +152,7 @@ def _origin_columns(
 
 
 def _plain_columns(layout: Layout, key: str | None, count: int) -> tuple[Any, ...]:
+    """Return all of a batch's fields but `cells`, for readings that have only a layout and a key."""
     (layouts, keys, ids, held, sources, faults), positions = np.empty((6, count), object), np.arange(count)
     layouts[:], keys[:], held[:], sources[:] = layout, key, frozenset(), Line(0)
     times_ms, partitions = np.full(count, np.nan), np.zeros(count, np.int64)

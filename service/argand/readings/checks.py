@@ -1,4 +1,7 @@
-"""This module checks a plan against a sample of the data, for the faults that no single record can show."""
+"""This module checks a plan against a sample of the data, for mistakes that no single record can show.
+
+The main one is pooling, in which the rows of several machines or sensors would be read as one series.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -10,24 +13,27 @@ from typing import Any
 from argand.readings.applying import Applier
 from argand.readings.labels import Labels
 from argand.readings.names import COMPANIONS, VALUES, bare
-from argand.readings.plan import Plan, Slot, argument, either_or
+from argand.readings.plan import Plan, Slot, key_or_sensor_advice, shell_quoted
 from argand.readings.reading import Entry, Line, Reading, Rejected, Source, listed, quoted
 from argand.readings.settings import ReadingSettings
 
 MAX_RECORDS = 2000
-ENOUGH_RECORDS = 20
-REPEATED_SHARE = 0.3  # Two series that are pooled repeat half of their times. Rows that were sent twice repeat fewer.
+ENOUGH_RECORDS = 20  # Most checks need at least this many.
+# Rows are pooled if more than this share repeat a time. Two pooled series repeat half, and resent rows fewer.
+REPEATED_SHARE = 0.3
 REPEATING_NAMES = 0.9  # A column with more distinct values than this share names each row, and not its machine.
-JUMPING_STEPS = 5  # Sensors that take turns make steps so many times longer than their own.
-MAX_PAIRED = 6  # So many columns are also tried in pairs.
-UNREAD_PER_READ = 4  # With more fields of changing figures than this for each feature, nearly everything is lost.
+JUMPING_STEPS = 5  # Sensors take turns if the step between rows is this many times the step within one sensor.
+MAX_PAIRED = 6  # The first so many columns are also tried in pairs, as a key.
+UNREAD_PER_READ = 4  # If more numbers than this go unread for each changing feature, nearly everything is lost.
 _NUMBER_IN_JSON = re.compile(r'":\s*-?\d')
+# A field that is left out for one of these reasons could name a machine or a sensor.
 _NAMING = ("text", "an identifier", "metadata")
+# A field that is left out for one of these reasons could hold measurements.
 _UNREAD = ("text", "base64", "JSON in text, which --feature would read")
 
 
 class Sample:
-    """It is shown the first records, as an observer of a mapping, and then what came of them."""
+    """It collects the first records, through the observer `add_fields`, and the entries that came of them."""
 
     def __init__(self, settings: ReadingSettings) -> None:
         self._settings = settings
@@ -47,15 +53,18 @@ class Sample:
 
     @staticmethod
     def unread_time(plan: Plan, values: Sequence[Any]) -> str:
+        """Return the text of a record's time that needs a `--time-format`, or an empty text if it has none."""
         return " ".join(str(part).strip() for slot in plan.unread_time if (part := values[slot.place]) is not None)
 
     def unread_times(self) -> list[str]:
         return list(filter(None, (self.unread_time(plan, values) for plan, values in self.records)))
 
     def constant_time(self) -> str | None:
-        """Return a field that only its value suggests as the time, if it is the same in all of a machine's records."""
+        """Return the name of a field that was guessed to be the time, if it never changes for any machine."""
+        if len(self.records) < ENOUGH_RECORDS:
+            return None
         seen: defaultdict[str, set[tuple[Any, ...]]] = defaultdict(set)
-        for plan, values in self.records if len(self.records) >= ENOUGH_RECORDS else ():
+        for plan, values in self.records:
             if plan.is_time_a_guess and (slots := [*plan.time.values()] or plan.unread_time):
                 seen[slots[0].name].add((_key_of(plan, values), *(str(values[slot.place]) for slot in slots)))
         is_constant = {
@@ -70,6 +79,7 @@ class Sample:
         )
 
     def _all_refused(self) -> Iterator[str]:
+        """Yield the first rejection if no record gave a reading, and every rejection names an option as its remedy."""
         if not self._has_readings and self._rejections and all(" --" in each.reason for _, each in self._rejections):
             yield f"{self._rejections[0][0]}: {self._rejections[0][1].reason}"
 
@@ -93,15 +103,16 @@ class Sample:
         columns = named | self._numbered(max(Counter(series).values()))
         for names in chain(combinations(columns, 1), combinations(list(columns)[:MAX_PAIRED], 2)):
             if len(series) - len(set(zip(series, *map(columns.__getitem__, names), strict=True))) < repeats / 10:
-                own, cause = argument(names[0]), f"rows share their times, and {listed(names)}"
+                own, cause = shell_quoted(names[0]), f"rows share their times, and {listed(names)}"
                 if len(names) > 1:
                     yield f"{cause} together tell them apart: join those in one column and give it as --key"
                 remedies = [f"--key {own} if it names the machine"]
-                remedies += [] if plan.sensor else [f"--sensor {own} and --value if it names the sensor"]
+                if not plan.sensor:
+                    remedies.append(f"--sensor {own} and --value if it names the sensor")
                 yield f"{cause} tells them apart: give {', '.join(remedies)}, or --ignore {own} to pool them"
 
     def _one_value_for_many(self, plan: Plan, named: dict[str, list[str]]) -> Iterator[str]:
-        """Look for a text that says whose value a lone number is."""
+        """In records with one number, look for a text field that says which sensor or machine the number belongs to."""
         value = plan.features[0].name
         numbers = [values[each.features[0].place] for each, values in self.records]
         for name, column in named.items():
@@ -109,10 +120,11 @@ class Sample:
             takes_turns = len(column) >= ENOUGH_RECORDS and steps > JUMPING_STEPS * own_steps
             is_unnamed = bare(value) in VALUES and not plan.key and bare(name) not in COMPANIONS
             if (takes_turns or is_unnamed) and len(set(column)) <= len(column) / 2:
-                yield f"{either_or(name)} with --value {argument(value)}, or else --ignore {argument(name)}"
+                advice = f"{key_or_sensor_advice(name)} with --value {shell_quoted(value)}"
+                yield f"{advice}, or else --ignore {shell_quoted(name)}"
 
     def _numbered(self, most: int) -> dict[str, list[str]]:
-        """Return the values of each feature that could number so many machines."""
+        """Return the values of each feature that could be a machine's number: it has at most `most` whole numbers."""
         columns = self._columns(lambda slot: slot.role == "feature" and slot.kind == "number")
         distinct = {name: set(column) for name, column in columns.items()}
         is_whole = {name: all(each.removesuffix(".0").isdigit() for each in own) for name, own in distinct.items()}
@@ -128,7 +140,7 @@ class Sample:
                 if len(features[slot.name]) <= 2:
                     features[slot.name].add(str(values[slot.place]))
         texts = self._left_out(_UNREAD)
-        unread = [name for name, column in texts.items() if _are_figures(column)]
+        unread = [name for name, column in texts.items() if _hold_measurements(column)]
         count = sum(max(len(_NUMBER_IN_JSON.findall(texts[name][0])), 1) for name in unread)
         if count > UNREAD_PER_READ * sum(len(values) > 2 for values in features.values()):
             example = quoted(texts[unread[0]][0])
@@ -138,6 +150,7 @@ class Sample:
             )
 
     def _series_and_times(self) -> list[tuple[Any, ...]]:
+        """Return each record's key, its sensor or layout, and its time."""
         applier, found = Applier(self._settings), list[tuple[Any, ...]]()
         for plan, values in self.records:
             try:
@@ -166,7 +179,8 @@ def _median_step(series: list[str], numbers: list[Any]) -> float:
     last, steps = dict[str, float](), []
     for name, number in zip(series, numbers, strict=True):
         if type(number) in (int, float) and abs(number) < 1e300:
-            steps += [abs(number - last[name])] if name in last else []
+            if name in last:
+                steps.append(abs(number - last[name]))
             last[name] = number
     return float(median(steps or [0.0]))
 
@@ -179,5 +193,6 @@ def _key_of(plan: Plan, values: Sequence[Any]) -> tuple[str, ...]:
     return tuple(_text(slot, values) for _, slot in plan.key)
 
 
-def _are_figures(column: list[str]) -> bool:
+def _hold_measurements(column: list[str]) -> bool:
+    """Say whether most of the texts are distinct, and have digits or look like base64."""
     return len({text for text in column if re.search(r"\d|=$", text)}) * 2 > len(column)

@@ -1,4 +1,4 @@
-"""This module holds readings of one layout as columns, and has the means of working on a column at a time."""
+"""This module holds many readings of one layout as columns, and has helpers that work on a column at a time."""
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +14,8 @@ from argand.readings.reading import Entry, Layout, Reading, Rejected, Source
 
 Column = Sequence[Any] | NDArray[Any]  # An array holds only numbers.
 
-_EQUAL_ONLY_IF_SAME = frozenset({str, bytes, int, type(None)})  # By contrast, 1, 1.0 and True are all equal.
+# Values of these types can be deduplicated in a set. Others cannot, since 1, 1.0 and True are equal.
+_EQUAL_ONLY_IF_SAME = frozenset({str, bytes, int, type(None)})
 
 
 class LabelColumns(NamedTuple):
@@ -94,7 +95,8 @@ def apply_each(function: Callable[..., Any], rejected: set[int], *columns: Itera
     results, remaining = list[Any](), map(function, *columns)
     while True:
         try:
-            results += remaining  # It keeps the results that came before a failure.
+            # If this raises, the list keeps the earlier results, and the iterator goes on after the failure.
+            results += remaining
         except Rejected as rejection:
             rejected.add(len(results))
             results.append(rejection.detached())

@@ -1,4 +1,4 @@
-"""A list or an object of feature values, as floats."""
+"""This module converts feature values to floats, with NaN for an unknown one."""
 
 import math
 import struct
@@ -18,6 +18,7 @@ _REAL = (float, int)
 
 
 def read_features(features: Any) -> "tuple[Layout, array[float]]":
+    """Return the layout and the floats of a list of values, or of an object of named ones."""
     names: tuple[str, ...] | None = None
     if type(features) is dict:
         names, features = tuple(features), list(features.values())
@@ -31,8 +32,11 @@ def read_features(features: Any) -> "tuple[Layout, array[float]]":
     return read_one_by_one(features, names)
 
 
-def read_feature_columns(columns: Sequence[Column], odd: set[int]) -> NDArray[np.float64]:
-    """Return a row of floats for each record. A record joins the `odd` unless it has a number, and else only nulls."""
+def read_feature_columns(columns: Sequence[Column], fallback: set[int]) -> NDArray[np.float64]:
+    """Return a row of floats for each record.
+
+    A record is added to `fallback`, to be read singly, if it has no known value, or one that is not a number or null.
+    """
     count = len(columns[0])
     table, pack = np.empty((len(columns), count)), struct.Struct(f"{count}d").pack  # NumPy converts far more slowly.
     for place, column in enumerate(columns):
@@ -40,19 +44,20 @@ def read_feature_columns(columns: Sequence[Column], odd: set[int]) -> NDArray[np
             table[place] = column if isinstance(column, np.ndarray) else np.frombuffer(pack(*column))
         except struct.error:
             table[place] = [
-                value if type(value) is float else _plain_number(value, row, odd) for row, value in enumerate(column)
+                value if type(value) is float else _plain_number(value, row, fallback)
+                for row, value in enumerate(column)
             ]
     if not (is_known := np.isfinite(table)).all():
         table[~is_known] = math.nan
-        odd.update(np.flatnonzero(~is_known.any(axis=0)).tolist())
+        fallback.update(np.flatnonzero(~is_known.any(axis=0)).tolist())
     return np.ascontiguousarray(table.T)
 
 
-def _plain_number(value: Any, row: int, odd: set[int]) -> float:
+def _plain_number(value: Any, row: int, fallback: set[int]) -> float:
     if type(value) in (int, bool):
         return _number(row, value)
     if value is not None:
-        odd.add(row)
+        fallback.add(row)
     return math.nan
 
 
@@ -68,20 +73,23 @@ def finite_cells(values: Sequence[Any]) -> "array[float] | None":
 
 
 def read_one_by_one(features: Sequence[Any], names: tuple[str, ...] | None) -> "tuple[Layout, array[float]]":
-    """The slow path: unknown, bad and complex values."""
+    """Convert values among which some are unknown, bad, complex or text. This is the slow path."""
     is_complex = any(issubclass(kind, (list, complex)) for kind in set(map(type, features)))
     labels = names or range(len(features))
-    values = array("d", () if is_complex else map(value_of, labels, features))
-    for name, value in zip(labels, features, strict=True) if is_complex else ():
-        parts = [_number(name, part) for part in _parts(name, value)]
-        values.extend(parts if all(map(math.isfinite, parts)) else [math.nan] * 2)
+    if is_complex:
+        values = array("d")
+        for name, value in zip(labels, features, strict=True):
+            parts = [_number(name, part) for part in _parts(name, value)]
+            values.extend(parts if all(map(math.isfinite, parts)) else [math.nan] * 2)
+    else:
+        values = array("d", map(value_of, labels, features))
     if all(map(math.isnan, values)):
         raise Rejected("no_features", "the reading has no feature values; `argand peek` shows its fields")
     return layout_of(len(features), names, is_complex), values
 
 
 def value_of(name: object, value: Any) -> float:
-    """One sensor's, or NaN."""
+    """Return one sensor's value as a float, or NaN if it is unknown."""
     if type(value) is float and math.isfinite(value):
         return value
     if type(value) is list:
@@ -90,11 +98,13 @@ def value_of(name: object, value: Any) -> float:
 
 
 def units_in(names: Iterable[str], values: Iterable[Any]) -> dict[str, str] | None:
+    """Return the unit of each sensor whose value is written with one, such as `20.1 °C`, or None if none is."""
     pairs = zip(names, values, strict=True)
     return {name: unit for name, value in pairs if type(value) is str and (unit := unit_of(value))} or None
 
 
 def _parts(name: object, value: Any) -> list[Any]:
+    """Return a value's real and imaginary parts."""
     if isinstance(value, complex):
         return [value.real, value.imag]
     if not isinstance(value, list):
@@ -105,7 +115,7 @@ def _parts(name: object, value: Any) -> list[Any]:
 
 
 def _number(name: object, value: Any) -> float:
-    """A bad value, such as `unavailable` or an infinity, costs only itself."""
+    """Convert a value to a float. Text such as `unavailable` gives NaN, so that the rest of the reading is kept."""
     if isinstance(value, str) or value is None:
         return math.nan if value is None or (number := number_in(value)) is None else number
     try:

@@ -1,4 +1,8 @@
-"""This module takes a decoded message apart into its shape, which is all that a plan may depend on, and its values."""
+"""This module splits a decoded message into its outline and a flat list of its values.
+
+The outline has the names and the kinds of the fields. Messages with the same outline can share a plan (see `plan.py`).
+A field's place is the index of its value in the list.
+"""
 
 import base64
 import re
@@ -15,16 +19,18 @@ from argand.readings.reading import MAX_TEXT_LENGTH, Rejected, quoted
 from argand.readings.times import CLOCK, DATE, ORDERS, PARTS, is_recent, time_or_none
 from argand.readings.values import number_in
 
+# A message that is nested deeper, or has more fields, is rejected as `too_large`.
 MAX_DEPTH = 32
 MAX_FIELDS = 8192
-SHORT_TEXT = 64  # A longer text is no number and no time.
+MAX_SHORT_TEXT = 64  # A text of more characters is never read as a number or a time.
 
+# A field's kind is what its value looks like.
 Kind = Literal[
     "number",
     "quoted",  # It is a number in text.
     "quoted or encoded",  # It is a number such as +200, which is also base64.
     "part",  # It is a number that could be part of a time, such as 3 in a field named `month`.
-    "empty",  # It is null, where that matters. Elsewhere a null is a number that is unknown.
+    "empty",  # It is a null in a field where that affects the plan. Any other null is an unknown "number".
     "time",
     "day",  # It is a date with no time of day.
     "clock",  # It is a time of day with no date.
@@ -35,8 +41,8 @@ Kind = Literal[
     "list",  # It is a list of objects, which may be readings or sensors.
     "vector",  # It is the list of features of a standard message.
 ]
-# An outline has an object's names or a list's length, the place of its first value, and then the place and the kind
-# or the outline of each member that is not a number.
+# An outline is a tuple. It has an object's names or a list's length, and the place of its first value. Then, for each
+# member that is not a number, it has the place and either the kind or a nested outline.
 Outline = tuple[Any, ...]
 
 NUMBERS = frozenset({float, int, bool, type(None)})
@@ -47,11 +53,11 @@ _PACKED = re.compile(r'\s*(\[\s*)?\{\s*"|eyJ[A-Za-z0-9+/]{5,}={0,2}$')
 class Field(Struct, frozen=True, gc=False):
     parts: tuple[str, ...]
     kind: Kind
-    place: int  # This is where its value is among the record's.
+    place: int  # This is the index of its value among the record's values.
 
 
 class Walk:
-    """It visits one message, and collects the members of each object and list as it comes to that."""
+    """A walk visits one message and collects its `values`. The members of each object or list lie together."""
 
     __slots__ = ("_opens_lists", "_time_format", "values")
 
@@ -59,8 +65,12 @@ class Walk:
         self.values: list[Any] = []
         self._time_format, self._opens_lists = time_format, opens_lists
 
-    def outline(self, node: Any, depth: int = 1, whole: str | None = None) -> Outline:
-        """The member named `whole` holds features, and a list among those is one complex value."""
+    def outline(self, node: Any, depth: int = 1, features_field: str | None = None) -> Outline:
+        """Collect the values in an object or a list, and return its outline.
+
+        The member named `features_field` is not searched further, because a list among its values is one complex
+        number.
+        """
         names: Any
         names, members = (tuple(node), node.values()) if type(node) is dict else (len(node), node)
         values, start = self.values, len(self.values)
@@ -69,11 +79,12 @@ class Walk:
             raise Rejected("too_large", f"the message has over {MAX_FIELDS} fields, or is nested over {MAX_DEPTH} deep")
         outline: list[Any] = [names, start]
         for place, member in enumerate(members, start):
-            if type(member) is float and not whole:
+            if type(member) is float and not features_field:
                 continue
-            if whole and whole == names[place - start]:
+            if features_field and features_field == names[place - start]:
                 kind: Any = (tuple(member), len(values)) if type(member) is dict else "vector"
-                values += member.values() if type(member) is dict else ()
+                if type(member) is dict:
+                    values += member.values()
             elif type(member) is str:
                 kind = kind_of_text(member, self._time_format)
             elif type(member) in NUMBERS:
@@ -93,6 +104,7 @@ class Walk:
 
 
 def fields_in(outline: Outline, above: tuple[str, ...] = ()) -> Iterator[Field]:
+    """Yield the fields in an outline, each with its whole path. `above` is the path of the outline itself."""
     names, start, *others = outline
     kinds, room = dict(zip(others[::2], others[1::2], strict=True)), MAX_TEXT_LENGTH - sum(map(len, above)) - len(above)
     for place, name in enumerate(map(str, range(names)) if type(names) is int else names, start):
@@ -107,7 +119,7 @@ def fields_in(outline: Outline, above: tuple[str, ...] = ()) -> Iterator[Field]:
 
 
 def kind_of_member(member: Any, time_format: str | None) -> Kind | None:
-    """Return None for an object or a list that has to be taken apart."""
+    """Return a value's kind, or None for an object or a list whose members are fields of their own."""
     if type(member) is str:
         return kind_of_text(member, time_format)
     if type(member) is list and (not member or type(member[0]) is dict):
@@ -118,7 +130,7 @@ def kind_of_member(member: Any, time_format: str | None) -> Kind | None:
 
 
 def kind_of_text(text: str, time_format: str | None) -> Kind:
-    return _kind_of_short_text(text, time_format) if len(text) <= SHORT_TEXT else _kind_of_code(text)
+    return _kind_of_short_text(text, time_format) if len(text) <= MAX_SHORT_TEXT else _kind_of_encoding(text)
 
 
 @lru_cache(maxsize=4096)
@@ -130,18 +142,19 @@ def _kind_of_short_text(text: str, time_format: str | None) -> Kind:
         return "day" if len(text) <= 18 and ":" not in text and "%H" not in (time_format or "") else "time"
     if is_date and any(time_or_none(text, order) is not None for order in ORDERS):
         return "unread date"
-    return "clock" if CLOCK.fullmatch(text) else _kind_of_code(text)
+    return "clock" if CLOCK.fullmatch(text) else _kind_of_encoding(text)
 
 
-def _kind_of_code(text: str) -> Kind:
+def _kind_of_encoding(text: str) -> Kind:
+    """Tell JSON and base64 from other text."""
     return "packed" if _PACKED.match(text) else "encoded" if debezium.may_be_decimal(text) else "text"
 
 
-def judge_for(parts: tuple[str, ...], kind: Kind, time_format: str | None) -> Callable[[Any], Kind] | None:
-    """If a field's name suggests a time or a part of one, return what tells its kind from its value."""
+def time_probe(parts: tuple[str, ...], kind: Kind, time_format: str | None) -> Callable[[Any], Kind] | None:
+    """If a field's name suggests a time or a part of one, return a function that tells its kind from its value."""
     name, is_timely = parts[-1], any(map(may_be_time, parts[-2:]))
     if kind in ("time", "day") and is_timely and bare(name) not in TIME_NAMES:
-        return lambda value: kind if is_recent(value, time_format) else "text"  # "Never" is written as long ago.
+        return lambda value: kind if is_recent(value, time_format) else "text"  # A time long ago means "never".
     if kind in ("number", "quoted") and is_timely:
         return lambda value: "empty" if value is None else "time" if is_recent(value, time_format) else kind
     if kind in ("number", "quoted") and (spans := [span for names, span in PARTS.values() if names.fullmatch(name)]):

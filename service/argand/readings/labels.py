@@ -1,4 +1,4 @@
-"""A reading's labels are its id, key and time, and the field that it carries. This module reads them by a plan."""
+"""This module reads a reading's labels, which are its source, id, key and time, and any field carried as text."""
 
 import re
 from collections.abc import Callable
@@ -12,12 +12,13 @@ from argand.readings.reading import MAX_TEXT_LENGTH, Rejected, Source, clean_key
 from argand.readings.settings import ReadingSettings
 from argand.readings.times import epoch_ms, from_parts, lacks_zone
 
-# Kafka Connect's converters write a row's primary key in one of the first three ways. A UUID often names the record.
+# A Kafka key like this names a row or a record, so a field outranks it. Kafka Connect's converters write a primary key
+# in one of the first three ways, and the fourth is a UUID.
 _IS_OPAQUE = re.compile(r"\{|Struct\{|\0|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$").match
 
 
 class Labels(Struct, gc=False):
-    """These are what a reading has beside its values. A record begins with those of whatever it came in."""
+    """These are a reading's labels. A record inherits those of whatever it came in, and its own fields replace them."""
 
     source: Source
     key: str | None = None
@@ -27,7 +28,7 @@ class Labels(Struct, gc=False):
 
 
 class LabelReader(NamedTuple):
-    """`read` takes the label that a record came with, and then its values at the `places`."""
+    """It reads one label. `read` takes the inherited label, and then the record's values at the `places`."""
 
     name: Literal["id", "key", "ts", "carried"]
     places: list[int]
@@ -38,7 +39,7 @@ def label_readers(plan: Plan, settings: ReadingSettings) -> list[LabelReader]:
     """Return a reader for each label that the plan has fields for. One record and a column of them are read alike."""
 
     def is_strict(slot: Slot) -> bool:
-        """A bad value in such a field rejects its record. In a field that was only guessed, it is skipped."""
+        """Say whether a bad value in the field rejects its record. In a field that was only guessed, it is skipped."""
         return not {settings.key or "key", settings.id or "id"}.isdisjoint((slot.name, slot.path))
 
     readers = []
@@ -56,6 +57,7 @@ def label_readers(plan: Plan, settings: ReadingSettings) -> list[LabelReader]:
 
 
 def label(role: str, value: Any) -> str | int:
+    """Return a key, an id or a sensor's name as it is, or reject it unless it is short text or a whole number."""
     if type(value) is str:
         if len(value) > MAX_TEXT_LENGTH:
             raise Rejected("too_large", f"the {role} is longer than {MAX_TEXT_LENGTH} characters")

@@ -1,4 +1,8 @@
-"""This module finds the records in a decoded message, wherever they are, and has each read by its plan."""
+"""This module finds the records in a decoded message, and reads each by its plan.
+
+A message may be one record, a batch of them, a list of sensors by name, or a format such as Sparkplug. Throughout,
+`outer` has the labels (source, key, time and id) that a record inherits from whatever it came in.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -23,18 +27,23 @@ from argand.readings.formats.envelopes import (
 from argand.readings.formats.json_text import decode_json
 from argand.readings.labels import Labels, label
 from argand.readings.names import VALUES, bare
-from argand.readings.plan import MANY_READINGS, TIMES, Plan, Slot, argument
+from argand.readings.plan import MANY_READINGS, TIMES, Plan, Slot, shell_quoted
 from argand.readings.plans import Plans
 from argand.readings.reading import MAX_BATCH_ITEMS, Entry, Reading, Rejected, Source, quoted
 from argand.readings.settings import ReadingSettings
-from argand.readings.updates import Sample, Update, rounds_of
+from argand.readings.updates import SensorValue, Update, rounds_of
 
-_SIGNS_OF_A_FORMAT = frozenset({*sparkplug.SIGNS, *opc_ua.SIGNS, collectd.SIGN, standard.REPORT})
-FEWEST_FOR_COLUMNS = 16  # Fewer messages are quicker to read one by one.
-POOR_SHARE, MOST_POOR_TRIES = 0.2, 2  # A try at columns is poor if it reads no more than this share of the messages.
+# A message with none of these fields cannot be in a format that has its own module.
+_FORMAT_MARKERS = frozenset({*sparkplug.MARKER_FIELDS, *opc_ua.MARKER_FIELDS, collectd.MARKER_FIELD, standard.REPORT})
+MIN_FOR_COLUMNS = 16  # Fewer messages are quicker to read one by one.
+# A try at reading by columns is poor if it reads at most this share of the messages. After so many poor tries, the rest
+# are read one by one.
+POOR_SHARE, MAX_POOR_TRIES = 0.2, 2
 
 
 class FieldMapping:
+    """It turns decoded messages into entries, each of which is a reading, a rejection or None for a skipped record."""
+
     def __init__(
         self,
         settings: ReadingSettings,
@@ -43,7 +52,7 @@ class FieldMapping:
         observe: Observer | None = None,
         max_items: float = MAX_BATCH_ITEMS,
     ) -> None:
-        """The field `carry` comes with each reading as text. Those that are `unused` come with the reasons why."""
+        """The field `carry` comes with each reading as text. `unused` maps fields that are left out to the reasons."""
         self.settings, self._max_items = settings, max_items
         self._plans, self.applier = Plans(settings, carry, unused or {}), Applier(settings, observe)
 
@@ -62,28 +71,28 @@ class FieldMapping:
         return entries
 
     def entries_of_many(self, messages: Sequence[Any], outer: LabelColumns) -> Readings | list[list[Entry]]:
-        """Return what `entries` would for each message, or just the readings if all of them could be read together."""
+        """Return what `entries` would for each message, or one `Readings` if all of them could be read as columns."""
         found: list[Any] = [None] * len(messages)
         rows, own_messages, own_outer, poor_tries = list(range(len(messages))), messages, outer, 0
-        while len(rows) >= FEWEST_FOR_COLUMNS and poor_tries < MOST_POOR_TRIES:
-            odd = set[int]()
-            readings = self._read_together(own_messages, own_outer, len(rows) // (2 + poor_tries), odd)
-            if readings and not odd and len(rows) == len(messages):
+        while len(rows) >= MIN_FOR_COLUMNS and poor_tries < MAX_POOR_TRIES:
+            fallback = set[int]()
+            readings = self._read_together(own_messages, own_outer, len(rows) // (2 + poor_tries), fallback)
+            if readings and not fallback and len(rows) == len(messages):
                 return readings
-            poor_tries += not readings or len(odd) >= (1 - POOR_SHARE) * len(rows)
+            poor_tries += not readings or len(fallback) >= (1 - POOR_SHARE) * len(rows)
             if readings:
                 for place, reading in enumerate(readings):
                     found[rows[place]] = [reading]
-                left = sorted(odd)
+                left = sorted(fallback)
                 rows, own_messages, own_outer = taken(rows, left), taken(own_messages, left), own_outer.take(left)
         for row, message, (_, key, ts, source, _) in zip(rows, own_messages, zip(*own_outer, strict=True), strict=True):
             found[row] = self.entries(message, source, key, ts)
         return found
 
     def _read_together(
-        self, messages: Sequence[Any], outer: LabelColumns, example: int, odd: set[int]
+        self, messages: Sequence[Any], outer: LabelColumns, example: int, fallback: set[int]
     ) -> Readings | None:
-        """Read the messages that have the plan of the one in the row `example`. The other rows join the `odd`."""
+        """Read as columns the messages with the plan of the row `example`, and add the other rows to `fallback`."""
         try:
             opened, envelope = self._opened(first := messages[example], outer.key[example])
             if opened is None or not self.applier.suits_columns(plan := self._plans.find(opened, envelope)[0]):
@@ -91,7 +100,7 @@ class FieldMapping:
             if _may_have_own_format(first) or not is_told_by_shape(first, envelope):
                 every = map(self._opened, messages, outer.key)
                 messages = [record if own is envelope else None for record, own in every]
-            if (walk := self._plans.take_apart(messages, example, envelope)) is None:
+            if (walk := self._plans.find_columns(messages, example, envelope)) is None:
                 return None
             features = plan.pick(walk.columns)
             if plan.layout is None:
@@ -100,11 +109,11 @@ class FieldMapping:
                 features = walk.lists_in(features[0])
         except (Rejected, RecursionError):
             return None
-        odd |= walk.odd
-        return self.applier.readings(plan, walk.columns, features, outer, odd)
+        fallback |= walk.fallback
+        return self.applier.readings(plan, walk.columns, features, outer, fallback)
 
     def _opened(self, message: Any, key: str | None) -> tuple[dict[str, Any] | None, Envelope]:
-        """Open a message's envelope, or return None in the place of anything but one ordinary record."""
+        """Return a message's record and its envelope. The record is None unless the message is one ordinary record."""
         if type(message) is not dict:
             return None, FLAT
         is_listed = _may_have_own_format(message) and (
@@ -113,6 +122,7 @@ class FieldMapping:
         return (None, FLAT) if is_listed else open_envelope(message)
 
     def _updates(self, message: dict[str, Any], key: str | None) -> list[Update] | None:
+        """Return the updates in a Sparkplug or OPC UA message, or None if it is neither."""
         updates = sparkplug.updates(message, key, self.applier.is_wanted)
         return opc_ua.updates(message, self.settings) if updates is None else updates
 
@@ -125,7 +135,7 @@ class FieldMapping:
             return [Rejected("too_large", "the message is nested too deeply")]
 
     def _read(self, message: Any, outer: Labels, inside: str | None = None) -> list[Entry]:
-        """The message may have been packed `inside` a field of another."""
+        """Return a message's entries. If it was JSON in a text field of another message, `inside` names that field."""
         if type(message) is list:
             return self._read_array(message, outer)
         if isinstance(message, Rejected):
@@ -134,7 +144,7 @@ class FieldMapping:
             raise Rejected("bad_field", f"a reading is an object or a list, not {quoted(message)}")
         if _may_have_own_format(message):
             if collectd.is_item(message):
-                return self._read_batch(collectd.pieces(message), outer)
+                return self._read_batch(collectd.sensor_messages(message), outer)
             if standard.REPORT in message:
                 return [standard.decode_report(message, outer)]
             if (updates := self._updates(message, outer.key)) is not None:
@@ -169,11 +179,11 @@ class FieldMapping:
         return [entry for item in items for entry in self._entries(item, outer) or [None]]
 
     def _read_lists(self, plan: Plan, values: list[Any], outer: Labels) -> list[Entry] | None:
-        """Return None if the record's lists of objects are only more of its fields."""
+        """Read a record's lists of objects as batches or as sensors by name, or return None if they are just fields."""
         beside = {slot.name: values[slot.place] for slot in plan.features if values[slot.place] is not None}
         lists = {slot: values[slot.place] for slot in plan.lists if values[slot.place]}
         if not lists:
-            return None if beside else [None]  # This is a list of what has changed, when nothing has.
+            return None if beside else [None]  # A gateway that lists what has changed may send an empty list.
         firsts = {slot: self._first_plan(items, LISTED) for slot, items in lists.items()}
         for slot, first in firsts.items():
             if slot.path == "metrics" and not (first and first.sensor and not self._stands_alone(first)):
@@ -186,7 +196,7 @@ class FieldMapping:
         if not timed or (beside and (self.settings.feature or max(len(lists[slot]) for slot in timed) < MANY_READINGS)):
             return None
         if beside:
-            rows, number = argument(timed[0].name), argument(next(iter(beside)))
+            rows, number = shell_quoted(timed[0].name), shell_quoted(next(iter(beside)))
             remedy = f"give --ignore {number} to read the rows, or --ignore {rows} to read the rest"
             raise Rejected("bad_field", f"the message has both a list of timed rows and numbers beside it: {remedy}")
         outer = self._labels(plan, values, outer, holders=timed)
@@ -194,11 +204,11 @@ class FieldMapping:
             return rounds_of(
                 [each for slot in timed for each in self._series(slot, lists[slot], outer)], {}, outer, None
             )
-        words = _fields_beside(timed, plan, values)
-        return self._read_batch([words | row if type(row) is dict else row for row in lists[timed[0]]], outer)
+        shared = _fields_beside(timed, plan, values)
+        return self._read_batch([shared | row if type(row) is dict else row for row in lists[timed[0]]], outer)
 
     def _read_updates(self, updates: list[Update], outer: Labels) -> list[Entry]:
-        """The format's own name for the machine gives way only to a field that is named by `--key` or is `key`."""
+        """Return the readings in some updates. Only `--key` or a field `key` outranks the format's own machine name."""
         entries: list[Entry] = []
         for samples, beside, machine, report in updates:
             self._check_length(samples)
@@ -210,7 +220,7 @@ class FieldMapping:
             entries += rounds_of(wanted, {}, own, report)
         return entries
 
-    def _pairs(self, items: list[Any], first: Plan, outer: Labels) -> Iterator[Sample]:
+    def _pairs(self, items: list[Any], first: Plan, outer: Labels) -> Iterator[SensorValue]:
         """Yield the wanted sensors of a list in which each item has a name and a value."""
         self._check_length(items)
         named_by, untimed = first.sensor.name if first.sensor else "", replace(outer, ts=None)
@@ -219,43 +229,45 @@ class FieldMapping:
                 raise Rejected("bad_field", f"an item of the list has no {quoted(named_by)}")
             plan, values = self._plans.find(item, LISTED)
             own = self.applier.labels(plan, values, untimed)
-            if not plan.sensor:  # It has no value, or no single one.
+            if not plan.sensor:  # The item has no value, or no single one.
                 if self.applier.is_wanted(name := str(label("sensor", item[named_by])), named_by):
-                    yield Sample(name, None, own.ts, own.key)
-            elif piece := self.applier.piece(plan, values, outer.source):
-                yield Sample(*piece, own.ts, own.key)
+                    yield SensorValue(name, None, own.ts, own.key)
+            elif found := self.applier.name_and_value(plan, values, outer.source):
+                yield SensorValue(*found, own.ts, own.key)
 
-    def _series(self, holder: Slot, rows: list[Any], outer: Labels) -> Iterator[Sample]:
+    def _series(self, holder: Slot, rows: list[Any], outer: Labels) -> Iterator[SensorValue]:
         """Yield the values in one of several lists of timed rows, each named after its list."""
         self._check_length(rows)
         for plan, values in (self._plans.find(row, FLAT) for row in rows if type(row) is dict):
-            if reading := self.applier.reading(plan, values, outer) if plan.layout else None:
+            if plan.layout and (reading := self.applier.reading(plan, values, outer)):
                 for field, value in zip(reading.layout.names or (), reading.values, strict=False):
                     name = holder.name if bare(field) in VALUES else f"{holder.name}.{field}"
-                    yield from [Sample(name, value, reading.ts, reading.key)] if self.applier.is_wanted(name) else []
+                    if self.applier.is_wanted(name):
+                        yield SensorValue(name, value, reading.ts, reading.key)
 
     def _labels(self, plan: Plan, values: list[Any], outer: Labels, holders: list[Slot] | None = None) -> Labels:
-        """The labels may also be in the objects that hold some lists."""
+        """Return a record's labels, including those in the nested objects that contain the lists `holders`."""
         own = self.applier.labels(plan, values, outer)
         for slot in holders or ():
-            self.applier.uses.pop(slot.name, None)  # It is not left out after all.
+            self.applier.uses.pop(slot.name, None)  # The list is read, so the summary must not call it left out.
         if nested := [slot for slot in holders or () if len(slot.parts) > 1]:
             inner = _fields_beside(nested, plan, values, with_times=True)
             return self.applier.labels(*self._plans.find(inner, LABELS_ONLY), own)
         return own
 
     def _first_plan(self, items: list[Any], envelope: Envelope) -> Plan | None:
+        """Return the plan of a list's first item, or None unless that is a plain object."""
         if not items or type(items[0]) is not dict or open_envelope(items[0])[1] is not FLAT:
             return None
         plan, _ = self._plans.find(items[0], envelope)
         return None if plan.problem and plan.sensor else plan
 
     def _stands_alone(self, item: Plan) -> bool:
-        """Say whether an item with one sensor is a whole message, and not a part of one round."""
+        """Say whether a list's item with one sensor is a message of its own, and not a part of one reading."""
         return bool(self.settings.sensor or item.key or (item.sensor and item.sensor.name in ("tag", "sensor")))
 
     def _is_opened(self, slot: Slot) -> bool:
-        """Say whether `--feature` names this list or something in it by its place."""
+        """Say whether `--feature` names this list, or an item of it by its index."""
         return any(f"{name}.".startswith((f"{slot.name}.", f"{slot.path}.")) for name in self.settings.feature)
 
     def _check_length(self, items: list[Any]) -> None:
@@ -264,7 +276,7 @@ class FieldMapping:
 
 
 def is_chosen(name: str, settings: ReadingSettings) -> bool:
-    """Say whether a feature of this name can still come of a message under these options."""
+    """Say whether `--feature` and `--ignore` allow a feature of this name."""
 
     def is_within(paths: tuple[str, ...]) -> bool:
         return any(f"{body}{name}.".lower().startswith(f"{path}.".lower()) for path in paths for body in BODIES)
@@ -273,7 +285,7 @@ def is_chosen(name: str, settings: ReadingSettings) -> bool:
 
 
 def _may_have_own_format(message: dict[str, Any]) -> bool:
-    return not _SIGNS_OF_A_FORMAT.isdisjoint(message) and "features" not in message
+    return not _FORMAT_MARKERS.isdisjoint(message) and "features" not in message
 
 
 def _has_own_time(row: Plan) -> bool:

@@ -13,7 +13,7 @@ from argand.readings.formats.framing import key_of, message_of
 from argand.readings.formats.json_text import decode_json
 from argand.readings.formats.sparkplug import topic_in
 from argand.readings.mapping import FieldMapping
-from argand.readings.plan import argument
+from argand.readings.plan import shell_quoted
 from argand.readings.reading import (
     MAX_MESSAGE_BYTES,
     MAX_TEXT_LENGTH,
@@ -27,9 +27,9 @@ from argand.readings.reading import (
 )
 from argand.readings.settings import ReadingSettings
 
-CHUNK_RECORDS, CHUNK_BYTES = 1000, 512 * 1024
+CHUNK_RECORDS, CHUNK_BYTES = 1000, 512 * 1024  # At most about this much is held decoded at once.
 
-# Bytes to one message's fields, or to a list of them for a batch. It raises only `Rejected`.
+# A decoder turns bytes into one message's fields, or into a list of them for a batch. It raises only `Rejected`.
 Decode = Callable[[bytes], Any]
 
 
@@ -44,9 +44,9 @@ class MessageReader:
         self._is_sparkplug = settings.format == "sparkplug"
 
     def read(self, records: Sequence[Record], enough: float = math.inf) -> tuple[list[Record], Sequence[Entry]]:
-        """Return at least one entry for each record, beside the record that each entry came from.
+        """Return the record that each entry came from, and the entries. Every record that is read gives at least one.
 
-        It stops after the record that brings `enough` entries.
+        Reading stops after the record that brings the number of entries to `enough`.
         """
         origins, parts = list[Record](), list[Sequence[Entry]]()
         for chunk in _chunks(records):
@@ -66,7 +66,7 @@ class MessageReader:
         return origins, joined(parts)
 
     def _read_chunk(self, records: Sequence[Record]) -> Readings | list[list[Entry]]:
-        """A record that is rejected before its fields are read has its rejection for a message."""
+        """Decode and read some records. For one that cannot be decoded, its rejection takes the message's place."""
         failed, values = set[int](), [record.value for record in records]
         if self._key_header or self._is_sparkplug or any(map(attrgetter("headers"), records)):
             keys = apply_each(self._key_with_headers, failed, records)
@@ -97,7 +97,7 @@ class MessageReader:
         return None if value is None else self._decode(value)
 
     def _key_without_headers(self, kafka_key: bytes | None) -> str | None:
-        key = _key_text(kafka_key)  # Results carry it, whatever names the machine, so its length is always checked.
+        key = _key_text(kafka_key)  # Results keep the Kafka key even if it is ignored, so its length is always checked.
         return None if self._ignores_key else key
 
     def _key_with_headers(self, record: Record) -> str | None:
@@ -113,7 +113,9 @@ class MessageReader:
 
     def _follow_header(self, record: Record, key: str | None, entries: list[Entry]) -> None:
         """Give readings the key from `--key-header`, since an option outranks a field that was only guessed."""
-        for entry in entries if self._header(record) is not None else ():
+        if self._header(record) is None:
+            return
+        for entry in entries:
             if isinstance(entry, Reading) and not (entry.report and topic_in(key or "")):
                 entry.key = key
 
@@ -123,14 +125,15 @@ def _chunks(records: Sequence[Record]) -> Iterator[Sequence[Record]]:
     start, ends = 0, list(accumulate([len(record.value or b"") for record in records], initial=0))
     while start < len(records):
         end = min(bisect_left(ends, ends[start] + CHUNK_BYTES), start + CHUNK_RECORDS)
-        yield records[start : (start := end)]
+        yield records[start:end]
+        start = end
 
 
 def _refuse_unread_topic(record: Record) -> None:
-    """Only its MQTT topic tells a birth or a command from data."""
+    """Reject a record whose MQTT topic is in a header that is not read. Only the topic tells a birth from data."""
     for name, value in record.headers:
         if value and topic_in(value.decode(errors="replace")):
-            raise Rejected("bad_field", f"the MQTT topic is in a header; give --key-header {argument(name)}")
+            raise Rejected("bad_field", f"the MQTT topic is in a header; give --key-header {shell_quoted(name)}")
 
 
 def _key_text(key: bytes | None) -> str | None:

@@ -1,4 +1,4 @@
-"""This module knows what the name of a field or a column says about it."""
+"""This module holds the names by which Argand recognises a field or a column as a key, a time, a value and so on."""
 
 import re
 from functools import lru_cache
@@ -12,9 +12,9 @@ SENSOR_NAMES = ("tag", "sensor", "tagname", "tagpath", "sensorname", "sensortype
 TYPED_VALUES = ("floatvalue", "doublevalue", "intvalue", "longvalue", "booleanvalue", "boolvalue")
 VALUES = ("value", "val", "v", "reading", "_value", *TYPED_VALUES)
 QUALITIES = ("quality", "q", "validity", "good", "dataintegrity", "statuscode", "status")
-# WinCC, Ignition and PI have these fields, and these values are good in them.
+# These are the quality fields of WinCC, Ignition and PI, each with the values that mean good.
 GOOD_CODES = {"validity": ("1",), "dataintegrity": ("192",), "good": ("1", "true")}
-# These go with a sensor's name and value, and are not other measurements.
+# These fields may accompany a sensor's name and value, and do not count as further measurements.
 COMPANIONS = frozenset(
     {*QUALITIES, *TYPED_VALUES, "t", "s", "unit", "units", "table", "millitm", "type", "uatype"}
     | {"alias", "datatype", "isnull", "ishistorical", "istransient", "properties", "metadata"}  # Sparkplug
@@ -28,18 +28,19 @@ METADATA_PATHS = ("uplink_message.settings", "uplink_message.locations", "update
 
 
 class Pair(NamedTuple):
-    """This is a known way of putting a sensor's name beside its value."""
+    """This is a known pair of field names, of which one holds a sensor's name and the other its value."""
 
     names: tuple[str, ...]
     values: tuple[str, ...] = VALUES
-    is_certain: bool = False  # It holds even if there are other numbers beside it.
-    may_name_machine: bool = False
-    may_be_numbered: bool = False
-    needs_list: bool = False
-    needs_quality: bool = False
+    is_certain: bool = False  # The pair holds even if the record has other numbers.
+    may_name_machine: bool = False  # The name could be a machine's, unless another field names the machine.
+    may_be_numbered: bool = False  # The name may be a number.
+    needs_list: bool = False  # The pair holds only in an item of a list.
+    needs_quality: bool = False  # The pair holds only if the record has a quality too.
 
 
-PAIRS = (
+# The first pair that fits a record is used.
+NAME_VALUE_PAIRS = (
     Pair(("entityid",), ("state",), is_certain=True),  # Home Assistant
     Pair(("varname",), ("varvalue",), is_certain=True),  # WinCC
     Pair(("_field",), ("_value",), is_certain=True),  # InfluxDB
@@ -53,20 +54,21 @@ PAIRS = (
     Pair(("id",), ("v",), needs_quality=True),  # Kepware
     Pair(("n",), ("v", "vb")),
 )
-ANY_VALUES = {value for pair in PAIRS for value in pair.values}
+ANY_VALUES = {value for pair in NAME_VALUE_PAIRS for value in pair.values}
 
 TIME_NAME = re.compile(
     r"(?i:_time|@?(ts|time|time[ _]?stamp|date[ _/]?time|date|epoch|unix[ _]?time|event_?time)"
     r"([ _](s|ms|us|ns|utc)| ?[(\[].*)?)"
     r"|(?i:.*(timestamp|_ts|_ts_ms|ed_at))|.*edAt"
 )
-# A field of such a name is a time only if its value is one, so `cycle_time` is a sensor.
+# A field with such a name is a time only if its value is one, so `cycle_time` can be a sensor.
 PERHAPS_TIME_NAME = re.compile(
     r"(?i:b?t|origin|.*(time|date|epoch|stamp|_at|updated|changed|seen)([ _]?(s|ms|us|ns|utc|string))?)"
 )
-# Among several times, one of these says when the reading was true, which `installed_at` does not.
+# Among several times, one with such a word is likely to be the reading's own, which `installed_at` is not.
 READING_TIME_WORD = re.compile(r"(?i:^(time|date)|event|measur|record|observ|sampl|read|collect|creat|updat|seen)")
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[Dd]")
+# These are sequence and record numbers, addresses, versions and radio figures.
 METADATA_NAME = re.compile(
     r"(?i:__.*|(seq|sequence|rec|record|msg|message|packet|frame)[ _-]?(no|nr|num|number|count|counter)"
     r"|seq|sequence|record|bdseq|lsn|f_?cnt(up|down)?|f_?port"
@@ -77,6 +79,7 @@ METADATA_NAME = re.compile(
     r"|(.*[ _])?(rssi|rsrp|rsrq|lqi|link_?quality)|(lora_?)?snr|spreading_?factor|adr|confirmed(uplink)?"
     r"|(rx|tx|device)_?info|rx_metadata|consumed_airtime|wifi)"
 )
+# These begin the names of tags that describe the gateway or the protocol, and not the machine.
 SYSTEM_TAG = re.compile(r"\$RT_|bdSeq|(Node|Device) Control/|Properties/|(.*\.)?_(System|Statistics)\.")
 
 
@@ -87,7 +90,8 @@ def bare(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def why_no_sensor(name: str) -> str | None:
+def why_not_a_sensor(name: str) -> str | None:
+    """Return the reason why a field with this name is not a feature by default, or None if it may be one."""
     if TIME_NAME.fullmatch(name):
         return "another time"
     if ID_NAME.fullmatch(name) or name.lower() == "key":
@@ -97,7 +101,7 @@ def why_no_sensor(name: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def is_metadata(sensor: str) -> bool:
-    """Say whether the name beside a value is that of something about the device or the message."""
+    """Say whether a sensor's name, as given beside a value, describes the device or the message and no measurement."""
     return bool(SYSTEM_TAG.match(sensor) or METADATA_NAME.fullmatch(re.split("[./]", sensor)[-1]))
 
 

@@ -1,4 +1,4 @@
-"""This module finds the plan for a message, and keeps it for the next message of the same shape."""
+"""This module caches plans, so that one is made only for the first message of each shape."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -8,18 +8,20 @@ from msgspec.structs import replace
 
 from argand.readings import names
 from argand.readings.alike import ColumnWalk
-from argand.readings.fields import Field, Kind, Outline, Walk, fields_in, judge_for
+from argand.readings.fields import Field, Kind, Outline, Walk, fields_in, time_probe
 from argand.readings.formats.envelopes import STANDARD, Envelope
 from argand.readings.plan import Plan, decide
 from argand.readings.settings import ReadingSettings
 
-MAX_KEPT_FIELDS = 100_000
+MAX_CACHED_FIELDS = 100_000  # The cache is emptied when its shapes and plans have this many fields in all.
 
 
 class _Shape(NamedTuple):
+    """A shape has the plans for one outline. They differ by the kinds of the few fields that are probed."""
+
     outline: Outline
     fields: list[Field]
-    probes: dict[int, Callable[[Any], Kind]]  # These tell the kinds that depend on the values at their places.
+    probes: dict[int, Callable[[Any], Kind]]  # Each tells a field's kind from its value, and is listed by its place.
     plans: dict[tuple[Kind, ...], Plan]
 
 
@@ -27,23 +29,29 @@ class Plans:
     def __init__(self, settings: ReadingSettings, carry: str | None, unused: Mapping[str, str]) -> None:
         self._settings, self._carry, self._unused = settings, carry, unused
         self._shapes: dict[tuple[Envelope, Outline], _Shape] = {}
-        self._kept_fields = 0
+        self._cached_fields = 0
 
     def find(self, message: dict[str, Any], envelope: Envelope, opens_lists: bool = False) -> tuple[Plan, list[Any]]:
-        """Return the plan, and the message's values with a None after them."""
+        """Return the plan, and the message's values with a None after them.
+
+        With `opens_lists`, a list of objects is read as more fields, and not as a possible batch.
+        """
         shape, kinds, values = self._shape_of(message, envelope, opens_lists)
         return shape.plans.get(kinds) or self._add_plan(shape, kinds, envelope), values
 
-    def take_apart(self, messages: Sequence[Any], example: int, envelope: Envelope) -> ColumnWalk | None:
-        """Return the values of the messages as `find` does, but in columns. Those with another plan are odd."""
+    def find_columns(self, messages: Sequence[Any], example: int, envelope: Envelope) -> ColumnWalk | None:
+        """Return the values of many messages as `find` does, but in columns.
+
+        The messages whose plan is not that of the row `example` are in the walk's `fallback` rows.
+        """
         shape, kinds, _ = self._shape_of(messages[example], envelope, False)
         walk = ColumnWalk(example, self._settings.time_format)
-        walk.follow(messages, shape.outline, self._whole(envelope))
-        if example in walk.odd:  # One of its objects stands for a single value.
+        walk.follow(messages, shape.outline, self._features_field(envelope))
+        if example in walk.fallback:  # One of its objects stands for a single value, such as a decimal.
             return None
-        walk.mask_odd_rows()
-        for (place, judge), kind in zip(shape.probes.items(), kinds, strict=True):
-            walk.expect(walk.columns[place], judge, kind)
+        walk.mask_fallback_rows()
+        for (place, probe), kind in zip(shape.probes.items(), kinds, strict=True):
+            walk.expect(walk.columns[place], probe, kind)
         walk.columns.append([None] * len(messages))
         return walk
 
@@ -51,17 +59,18 @@ class Plans:
         self, message: dict[str, Any], envelope: Envelope, opens_lists: bool
     ) -> tuple[_Shape, tuple[Kind, ...], list[Any]]:
         walk = Walk(self._settings.time_format, opens_lists)
-        outline = walk.outline(message, 1, self._whole(envelope))
+        outline = walk.outline(message, 1, self._features_field(envelope))
         shape, values = self._shapes.get((envelope, outline)) or self._add_shape(envelope, outline), walk.values
-        kinds = tuple([judge(values[place]) for place, judge in shape.probes.items()])
+        kinds = tuple([probe(values[place]) for place, probe in shape.probes.items()])
         values.append(None)
         return shape, kinds, values
 
-    def _whole(self, envelope: Envelope) -> str | None:
+    def _features_field(self, envelope: Envelope) -> str | None:
+        """Return the name of the member that holds a standard message's features, if all of them are to be read."""
         return "features" if envelope is STANDARD and not self._settings.feature else None
 
     def _add_shape(self, envelope: Envelope, outline: Outline) -> _Shape:
-        """A sensor that is null now and then must not multiply the plans, so only nulls that may matter are noticed."""
+        """Cache a new shape. Nulls are probed only where they may affect the plan, or gaps would multiply the plans."""
         fields, settings = list(fields_in(outline)), self._settings
         value_names = {*names.ANY_VALUES, names.bare(settings.value)}
         all_matter = any(
@@ -77,23 +86,23 @@ class Plans:
         return self._shapes.setdefault((envelope, outline), _Shape(outline, fields, probes, {}))
 
     def _add_plan(self, shape: _Shape, kinds: tuple[Kind, ...], envelope: Envelope) -> Plan:
-        judged = dict(zip(shape.probes, kinds, strict=True))
-        fields = [replace(each, kind=judged[each.place]) if each.place in judged else each for each in shape.fields]
+        probed = dict(zip(shape.probes, kinds, strict=True))
+        fields = [replace(each, kind=probed[each.place]) if each.place in probed else each for each in shape.fields]
         self._make_room(len(fields))
         return shape.plans.setdefault(kinds, decide(fields, envelope, self._settings, self._carry, self._unused))
 
     def _make_room(self, fields: int) -> None:
-        self._kept_fields += fields + 1
-        if self._kept_fields > MAX_KEPT_FIELDS:
-            self._shapes, self._kept_fields = {}, 0
+        self._cached_fields += fields + 1
+        if self._cached_fields > MAX_CACHED_FIELDS:
+            self._shapes, self._cached_fields = {}, 0
 
 
 @lru_cache(maxsize=4096)
 def _probe_for(
     parts: tuple[str, ...], kind: Kind, time_format: str | None, null_matters: bool
 ) -> Callable[[Any], Kind] | None:
-    judge = judge_for(parts, kind, time_format)
-    return judge or (_notice_null if kind == "number" and (null_matters or _is_label(parts[-1])) else None)
+    probe = time_probe(parts, kind, time_format)
+    return probe or (_notice_null if kind == "number" and (null_matters or _is_label(parts[-1])) else None)
 
 
 def _notice_null(value: Any) -> Kind:
@@ -101,4 +110,4 @@ def _notice_null(value: Any) -> Kind:
 
 
 def _is_label(name: str) -> bool:
-    return names.bare(name) in names.MACHINE_NAMES or bool(names.why_no_sensor(name))
+    return names.bare(name) in names.MACHINE_NAMES or bool(names.why_not_a_sensor(name))

@@ -1,4 +1,4 @@
-"""Simulated centrifugal pumps, for the demo and for `argand feed`. No real machine is behind these numbers."""
+"""This module simulates centrifugal pumps, for the demo and for `argand feed`. No real machine is behind them."""
 
 from array import array
 from collections.abc import Iterator
@@ -11,20 +11,21 @@ from argand.readings.reading import Layout, Line, Reading
 SENSORS = ("vibration_mm_s", "bearing_temp_c", "pressure_pa", "flow_m3_h", "current_a", "speed_rpm")
 RELATIVE_NOISE = np.array([0.05, 0.008, 0.015, 0.02, 0.015, 0.003])
 MEAN_READINGS_IN_MODE = 60
-FAULTY_PUMP, WORN_PUMP, SILENT_PUMP = 3, 5, 7
+FAULTY_PUMP, WORN_PUMP, SILENT_PUMP = 3, 5, 7  # Pumps are numbered from 1.
 FLOW = SENSORS.index("flow_m3_h")
-BEARING_FAULT = np.array([4.5, 6.0, 0.0, 0.0, 0.0, 0.0])  # added to the sensors once it has fully developed
+# This is added to the sensors once the fault has fully developed.
+BEARING_FAULT = np.array([4.5, 6.0, 0.0, 0.0, 0.0, 0.0])
 READINGS_TO_DEVELOP = 300
 
 
 class Mode(NamedTuple):
-    """A share of full speed, and how far the discharge valve is open."""
+    """An operating mode is a share of full speed, and how far the discharge valve is open."""
 
     speed: float
     valve: float
 
     def sensors(self) -> np.ndarray:
-        """By the affinity laws: flow goes with speed, head with its square and power with its cube."""
+        """Apply the affinity laws: flow goes with speed, head with its square, power with its cube."""
         power = self.speed**3 * (0.45 + 0.55 * self.valve)
         vibration = 0.5 + 2.2 * self.speed + 2.0 * self.speed * (1 - self.valve) ** 2
         pressure = 101_000 + 520_000 * self.speed**2 * (1.25 - 0.45 * self.valve**2)
@@ -47,19 +48,19 @@ def simulate_pumps(
     worn_from: int | None = None,
     silent_from: int | None = None,
 ) -> Iterator[Reading]:
-    """An endless stream that visits the pumps in turn. Each switches between the modes at random.
+    """Yield readings without end, from each pump in turn. Each pump switches between the modes at random.
 
-    After `fault_from` readings of the stream, pump 3 develops a bearing fault: its vibration and bearing
-    temperature rise over 300 of its own readings, and stay high. After `worn_from`, pump 5 runs at full load and
-    gives only the flow of part load, so no sensor leaves its usual range. After `silent_from`, pump 7's readings
-    are left out, though they still count towards the other two.
+    After `fault_from` readings of the stream, pump 3 develops a bearing fault: its vibration and bearing temperature
+    rise over 300 of its own readings, and stay high. After `worn_from`, pump 5 runs at full load and gives only the
+    flow of part load, so no sensor leaves its usual range. After `silent_from`, pump 7's readings are left out, though
+    they still count towards `fault_from` and `worn_from`.
     """
     random = np.random.default_rng(seed)
     layout = Layout.shared(len(SENSORS), SENSORS, False)
     typical = np.array([mode.sensors() for mode in MODES.values()])
     worn = MODES["full load"].sensors()
     worn[FLOW] = MODES["part load"].sensors()[FLOW]
-    build = 1 + RELATIVE_NOISE * random.normal(0, 0.5, (pumps, len(SENSORS)))
+    build = 1 + RELATIVE_NOISE * random.normal(0, 0.5, (pumps, len(SENSORS)))  # No two pumps are built quite alike.
     modes = np.arange(pumps) % len(MODES)
     count = faulty_readings = 0
 

@@ -1,4 +1,4 @@
-"""This module reads times, as epoch milliseconds."""
+"""This module reads times in their many written forms as epoch milliseconds, and writes times for people."""
 
 import re
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # The size of an epoch number tells its unit, for every date from March 1973 to the year 5138.
 SECONDS_END, MILLISECONDS_END, MICROSECONDS_END, NANOSECONDS_END = 10**11, 10**14, 10**17, 10**20
 FIRST_MS, LAST_MS = -62_135_596_800_000, 253_402_300_799_999  # These are the years 1 to 9999.
-# A number outside 1990 to 2100 is elapsed time, a spreadsheet's day count or a date in digits.
+# These are the years 1990 to 2100. A number outside them is more often an uptime, a day count or a date in digits.
 EPOCH_MS_RANGE = range(631_152_000_000, 4_102_444_800_000)
-SPREADSHEET_EPOCH_DAYS = 25_569
+SPREADSHEET_EPOCH_DAYS = 25_569  # This is a spreadsheet's day count for 1 January 1970.
 ORDERS = ("dmy", "mdy", "ymd")  # As a time format, one of these gives only the order of a date's numbers.
 UNITS_MS = {"days": 86_400_000, "hours": 3_600_000, "minutes": 60_000, "seconds": 1000, "ms": 1}
 
@@ -23,7 +23,7 @@ CLOCK = re.compile(
     re.IGNORECASE,
 )
 DATE = re.compile(r"(\d{1,4}|[A-Za-z]{3,9})([-/. ])(\d{1,2}|[A-Za-z]{3,9}),?\2(\d{1,4})(?:[ T,]+(.+))?")
-# A time may be given in fields with these names and values. A day of the year stands for the month and the day.
+# A time may be split over fields with these names and ranges. A day of the year replaces the month and the day.
 PARTS = {
     "year": (re.compile(r"(?i:#?(year|yr|yy|yyyy))"), range(1900, 2100)),
     "month": (re.compile(r"(?i:month|mon?|mnth|mm)"), range(1, 13)),
@@ -42,7 +42,7 @@ _MONTHS = {name: str(number) for number, name in enumerate(_MONTH_NAMES, 1)}
 
 
 def epoch_ms(time: Any, time_format: str | None = None) -> int:
-    """Read a date (UTC unless it gives a zone), or epoch seconds, ms, µs or ns, or else the format given."""
+    """Read a date (UTC unless it gives a zone) or a number of epoch seconds, ms, µs or ns, or follow `time_format`."""
     if type(time) is int and time_format is None and 0 <= time < MILLISECONDS_END:
         return time * 1000 if time < SECONDS_END else time
     try:
@@ -64,7 +64,7 @@ def time_or_none(time: Any, time_format: str | None = None) -> int | None:
 
 
 def is_recent(time: Any, time_format: str | None = None) -> bool:
-    """Say whether a value that may be something else is a time from 1990 to 2100."""
+    """Say whether a value, which may be something else, can be read as a time from 1990 to 2100."""
     try:
         return epoch_ms(time, time_format) in EPOCH_MS_RANGE
     except Rejected:
@@ -90,7 +90,7 @@ def from_parts(parts: Sequence[str], values: Sequence[Any], time_format: str | N
 
 
 def heading_zone_ms(name: str) -> int:
-    """Return the offset in a heading such as `Date Time, GMT-05:00`."""
+    """Return the offset from UTC in a column's heading such as `Date Time, GMT-05:00`, or 0 if it has none."""
     zone = _HEADING_ZONE.search(name)
     return int(f"{zone[1]}60000") * (60 * int(zone[2]) + int(zone[3] or 0)) if zone else 0
 
@@ -107,6 +107,7 @@ def iso_time(ms: int) -> str:
 
 
 def span_text(ms: float) -> str:
+    """Write a duration in the largest unit of which it has at least two, such as `3.5 hours`."""
     unit = next((unit for unit, size in UNITS_MS.items() if ms >= 2 * size), "ms")
     return f"{ms / UNITS_MS[unit]:,.{int(ms < 10 * UNITS_MS[unit])}f} {unit}"
 
@@ -133,7 +134,7 @@ _read_text = lru_cache(maxsize=4096)(_read)
 
 
 def _as_iso(text: str, order: str | None) -> str:
-    """Rewrite a date, or raise `ValueError` if that would take a guess at the order of its numbers."""
+    """Rewrite a date in ISO 8601, or raise `ValueError` if that would take a guess at the order of its numbers."""
     if not (date := DATE.fullmatch(text)) or not (clock := CLOCK.fullmatch(date[5] or "0:00")):
         raise ValueError(text)
     first, mark, second, third = date.groups()[:4]
@@ -146,7 +147,7 @@ def _as_iso(text: str, order: str | None) -> str:
     named = dict(zip(order or "", (first, second, third), strict=True))
     year, month, day = named["y"], _MONTHS.get(named["m"][:3].lower(), named["m"]), named["d"]
     if len(year) == 2:
-        year = ("19" if year >= "69" else "20") + year  # POSIX has this rule.
+        year = ("19" if year >= "69" else "20") + year  # POSIX reads a year of two digits in this way.
     hour, rest, half, zone = clock.groups("")
     rest = rest if ":" in rest else rest.replace(".", ":")
     if half:

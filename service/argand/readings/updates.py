@@ -1,4 +1,7 @@
-"""An update is a list of sensors by name, which may have changed at different times and on different machines."""
+"""This module turns an update into readings.
+
+An update is a list of sensors' values by name, which may have different times and belong to different machines.
+"""
 
 import math
 from array import array
@@ -10,7 +13,7 @@ from argand.readings.labels import Labels
 from argand.readings.reading import Entry, Reading, Report, layout_of
 
 
-class Sample(NamedTuple):
+class SensorValue(NamedTuple):
     name: str
     value: Any
     ts: int | None = None
@@ -18,16 +21,22 @@ class Sample(NamedTuple):
 
 
 class Update(NamedTuple):
-    """This is what the module of a format makes of a message."""
+    """This is the common form into which Sparkplug, OPC UA and SenML messages are converted."""
 
-    samples: list[Sample]
+    samples: list[SensorValue]
     beside: dict[str, Any]  # These fields may have the key, the time or the id.
     machine: str | None = None
     report: Report | None = None
 
 
-def rounds_of(samples: Sequence[Sample], beside: dict[str, Any], outer: Labels, report: Report | None) -> list[Entry]:
-    """Return one reading for each machine, or several where a sensor comes more than once."""
+def rounds_of(
+    samples: Sequence[SensorValue], beside: dict[str, Any], outer: Labels, report: Report | None
+) -> list[Entry]:
+    """Group samples into rounds, and return a reading for each. The values in `beside` are added to every round.
+
+    A machine's round ends when one of its sensors comes again. Where sensors repeat, it also ends after half of the
+    shortest time between repeats.
+    """
     longest_round_ms = math.inf
     if len({(each.machine, each.name) for each in samples}) < len(samples):  # A history may be grouped by sensor.
         samples = sorted(samples, key=lambda each: each.ts or 0)
@@ -49,12 +58,12 @@ def rounds_of(samples: Sequence[Sample], beside: dict[str, Any], outer: Labels, 
         reading = Reading(layout, cells, outer.id, key, ts, outer.source, outer.carried, True, ends_round=True)
         reading.units, reading.report = units_in(values, values.values()), report
         entries.append(reading if values or report else None)
-        if report and report.kind == "birth":  # Only the first round can be one.
+        if report and report.kind == "birth":  # Only the first round is the birth.
             report = Report("change", in_doubt=report.in_doubt)
     return entries
 
 
-def _shortest_repeat_ms(samples: Sequence[Sample]) -> float:
+def _shortest_repeat_ms(samples: Sequence[SensorValue]) -> float:
     """Return the least time between two values of one sensor. The samples are in the order of their times."""
     shortest_ms, last_ms = math.inf, dict[tuple[str | None, str], int]()
     for name, _, ts, machine in samples:

@@ -1,9 +1,9 @@
-"""Numbers as devices write them in text."""
+"""This module reads numbers that devices write as text, such as `61.5`, `20.1 °C` or `on`."""
 
 import re
 
 NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
-SWITCHES = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "open": 1.0, "closed": 0.0}
+BOOLEAN_WORDS = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "open": 1.0, "closed": 0.0}
 UNIT = re.compile(
     r"[^\d\s+-]{0,4}[°%µμ²³Ω].{0,8}|[a-z]\w{0,3}/\w{1,4}|deg ?[cf]?|[kmc]?(m|g|s|v|a|w|wh|va|varh?|hz|pa|bar|n|nm|l)"
     r"|[cfkh]|sec|min|rpm|pp[mb]|psi|lux|lx|dbm?|hpa|m3",
@@ -14,7 +14,7 @@ _QUANTITY = re.compile(r"([-+]?[0-9.,]*[0-9](?:e[-+][0-9]+)?)(\s?)(\D.{0,11})")
 
 
 def without_unit(text: str) -> str:
-    """`20.1 °C` is `20.1`. A whole number with one letter stuck to it, such as `3A`, is more often a name."""
+    """Return `20.1` for `20.1 °C`. A whole number with one letter attached, such as `3A`, is left as a likely name."""
     if (found := _QUANTITY.fullmatch(text)) and UNIT.fullmatch(unit := found[3]):
         is_name = found[1].isdigit() and not found[2] and len(unit) == 1 and unit.isalpha()
         return text if is_name else found[1]
@@ -26,8 +26,10 @@ def unit_of(text: str) -> str:
 
 
 def conversion(unit: str, to: str) -> float:
-    """The factor between two prefixes of one unit, such as kW and W. Otherwise 1, as for areas and volumes."""
-    for base in (to, to[1:]) if unit != to and not re.match(r".?m[²³3]", to) else ():
+    """Return the factor from one prefix of a unit to another, as from kW to W. It is 1 for any other two units."""
+    if unit == to or re.match(r".?m[²³3]", to):  # In an area or a volume, the prefix is not a plain factor.
+        return 1.0
+    for base in (to, to[1:]):
         sizes = [PREFIXES.get(each.removesuffix(base)) for each in (unit, to) if base and each.endswith(base)]
         if len(sizes) == 2 and sizes[0] and sizes[1]:
             return sizes[0] / sizes[1]
@@ -35,8 +37,10 @@ def conversion(unit: str, to: str) -> float:
 
 
 def number_in(text: str) -> float | None:
+    """Return the number that a text holds, without its unit, or 1 or 0 for a word such as `on` or `off`."""
     if NUMBER.fullmatch(text):
         return float(text.strip())
-    if NUMBER.fullmatch(number := without_unit(text := text.strip())):
+    text = text.strip()
+    if NUMBER.fullmatch(number := without_unit(text)):
         return float(number)
-    return SWITCHES.get(text.lower())
+    return BOOLEAN_WORDS.get(text.lower())

@@ -17,7 +17,7 @@ from argand.readings.files import checking
 from argand.readings.files.blocks import Block, Unpacker
 from argand.readings.files.errors import FileError
 from tests.unit.files.opened import Pipe, start
-from tests.unit.readings.likes import shown
+from tests.unit.readings.similar import shown
 
 NAMES = ["vib", "machine", "time", "rpm", "quality", "temp"]
 CELLS = [
@@ -99,7 +99,7 @@ def test_a_table_reads_in_blocks_as_it_does_by_the_row(dialect, odd_cells, odd_l
     cuts = [0, *range(1 + SAMPLED, len(lines), LATER), len(lines)]
     pieces = ["".join(lines[start:end]).encode() for start, end in pairwise(cuts)]
     by_the_row = outcome(pieces)
-    with patch("argand.readings.files.regular_lines.FEWEST_LINES", 1):
+    with patch("argand.readings.files.regular_lines.MIN_LINES", 1):
         assert outcome(pieces) == by_the_row
 
 
@@ -115,7 +115,7 @@ def test_a_table_reads_in_blocks_as_it_does_by_the_row(dialect, odd_cells, odd_l
 )
 def test_an_odd_line_in_a_long_block_reads_as_it_does_by_the_row(header, row, odd):
     pieces = ["\n".join(lines).encode() + b"\n" for lines in ([header, *[row] * 1500], [*[row] * 200, odd, row])]
-    with patch("argand.readings.files.regular_lines.FEWEST_LINES", 10**6):
+    with patch("argand.readings.files.regular_lines.MIN_LINES", 10**6):
         by_the_row = outcome(pieces)
     assert outcome(pieces) == by_the_row
 

@@ -1,4 +1,4 @@
-"""Files as historians, loggers and spreadsheets save them."""
+"""Files are read as historians, loggers and spreadsheets save them."""
 
 import io
 import json

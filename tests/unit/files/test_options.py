@@ -1,4 +1,4 @@
-"""The field options, on tables and on lines of messages."""
+"""The field options work on tables and on lines of messages."""
 
 import json
 

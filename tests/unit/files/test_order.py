@@ -1,4 +1,4 @@
-"""Which files are put in time order, and that holding rows back changes none of them."""
+"""Only some files are put in time order, and holding rows back changes none of the rows."""
 
 import gzip
 import io

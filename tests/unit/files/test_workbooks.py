@@ -69,5 +69,5 @@ def test_a_stray_cell_that_cannot_be_moved_is_named_as_the_cause():
 
 @pytest.mark.parametrize("content", [xlsx(TABLE)[:900], b"\xd0\xcf\x11\xe0" + bytes(2000)], ids=["xlsx", "xls"])
 def test_a_damaged_workbook_is_refused(content):
-    with pytest.raises(FileError, match="no workbook that can be read"):
+    with pytest.raises(FileError, match="not a workbook that can be read"):
         read(content)

@@ -33,7 +33,7 @@ def values_of(result):
 
 
 def known(outcomes):
-    """Each result's key and known values, or the reason for a rejection."""
+    """Return each result's key and known values, or the reason for a rejection."""
     return [
         (each.key, {name: value for name, value in values_of(each).items() if value is not None})
         if isinstance(each, Result)

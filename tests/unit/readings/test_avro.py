@@ -60,7 +60,7 @@ def framed(number, body=b""):
 
 
 def written(registry, registered, plain, value):
-    """A message under a schema that the serializer would refuse, from one that has the same bytes."""
+    """Make a message under a schema that the serializer would refuse, by using one that gives the same bytes."""
     schemaless_writer(body := BytesIO(), plain, value)
     return framed(registry.add({"schema": json.dumps(registered)}), body.getvalue())
 
@@ -156,7 +156,7 @@ async def test_ids_in_headers_go_with_a_forwarded_record(registry):
     (forwarded,) = msgpack.decode(parcel, type=list[Forwarded])
     assert list(forwarded.headers) == headers + key_headers
     (reading,) = await read(decoding_for(registry.url), [FakeRecord(body, key, headers=forwarded.headers)])
-    assert reading.key == "p7"  # and not the row's serialized key
+    assert reading.key == "p7"  # It is not the row's serialized key.
 
 
 @pytest.mark.parametrize(

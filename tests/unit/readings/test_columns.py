@@ -16,7 +16,7 @@ from argand.readings.messages import MessageReader
 from argand.readings.reading import Reading
 from argand.readings.settings import ReadingSettings
 from tests.support import FakeRecord
-from tests.unit.readings.likes import OPTIONS, VALUES, likes, shown
+from tests.unit.readings.similar import OPTIONS, VALUES, shown, similar_messages
 
 ROW = {"pump": "p7", "vib": 2.5, "rpm": 1400, "ts": "2026-03-02T08:00:00Z"}
 SHAPES = {
@@ -54,7 +54,7 @@ def replaced(node, path, value):
 
 @st.composite
 def spoilt(draw):
-    """One of the shapes, and copies of it in which some part is something else."""
+    """Draw one of the shapes, and copies of it in which some part has been replaced."""
     shape = draw(st.sampled_from(list(SHAPES.values())))
     changes = draw(st.lists(st.tuples(st.sampled_from(paths_in(shape)), ODD_VALUES), max_size=5))
     return [shape, shape, *(replaced(shape, *change) for change in changes)]
@@ -68,7 +68,12 @@ def records_of(messages, keys=(None,)):
 
 
 @settings(max_examples=700)
-@given(spoilt() | likes(), st.sampled_from(OPTIONS), st.lists(KAFKA_KEYS, min_size=1, max_size=2), st.integers(0, 99))
+@given(
+    spoilt() | similar_messages(),
+    st.sampled_from(OPTIONS),
+    st.lists(KAFKA_KEYS, min_size=1, max_size=2),
+    st.integers(0, 99),
+)
 def test_messages_read_together_as_they_do_alone(messages, options, keys, seed):
     records = records_of(random.Random(seed).choices(messages, k=40), keys)
     records[seed % 40].value = [None, b"{", records[0].value][seed % 3]
@@ -91,7 +96,7 @@ def test_small_messages_are_not_padded_to_the_width_of_a_wide_one(wide, monkeypa
     monkeypatch.setattr(alike, "flattened", lambda parts: sizes.append(len(cells := flattened(parts))) or cells)
     entries = MessageReader(ReadingSettings()).read(records_of([*[small] * 500, wide, *[small] * 499]))[1]
     assert [type(entry) for entry in entries] == [Reading] * 1000
-    assert 0 < max(sizes) <= alike.MOST_CELLS
+    assert 0 < max(sizes) <= alike.MAX_CELLS
 
 
 def test_reading_stops_at_the_record_that_brings_enough_entries():

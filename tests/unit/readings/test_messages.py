@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from argand.engine import wire
 from argand.readings.columns import Readings
 from argand.readings.formats.standard import encode_reading
-from argand.readings.mapping import FEWEST_FOR_COLUMNS
+from argand.readings.mapping import MIN_FOR_COLUMNS
 from argand.readings.messages import MessageReader
 from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Reading, Rejected
 from argand.readings.settings import ReadingSettings
 from tests.support import FakeRecord
-from tests.unit.readings.likes import shown
+from tests.unit.readings.similar import shown
 
 numbers = st.floats(allow_nan=False, allow_infinity=False)
 values = numbers | st.none() | st.tuples(numbers, numbers)
@@ -134,16 +134,16 @@ def test_an_encoded_reading_reads_back_the_same(message):
 def test_any_message_reads_by_the_column_as_it_does_alone(message, key):
     records, reader = [FakeRecord(json.dumps(message).encode(), key)], MessageReader(ReadingSettings())
     alone = shown(reader.read(records)[1])
-    assert shown(reader.read(records * FEWEST_FOR_COLUMNS)[1]) == alone * FEWEST_FOR_COLUMNS
+    assert shown(reader.read(records * MIN_FOR_COLUMNS)[1]) == alone * MIN_FOR_COLUMNS
 
 
 def test_standard_messages_are_read_by_the_column():
     for features in ([1, 2.5], {"a": 1, "b": 2.5}):
         message = {"id": 3, "key": "p", "ts": "2026-03-02T08:00:00Z", "features": features}
-        records = [FakeRecord(json.dumps(message).encode())] * FEWEST_FOR_COLUMNS
+        records = [FakeRecord(json.dumps(message).encode())] * MIN_FOR_COLUMNS
         _, entries = MessageReader(ReadingSettings()).read(records)
         assert isinstance(entries, Readings)
-        assert list(entries) == [read(message)] * FEWEST_FOR_COLUMNS
+        assert list(entries) == [read(message)] * MIN_FOR_COLUMNS
 
 
 @pytest.mark.parametrize("message", [b"junk", b'{"features": ["a"]}', b'[{"ts": "x", "a": 1}, {"features": [[]]}]'])

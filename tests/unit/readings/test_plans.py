@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from argand.readings.mapping import FieldMapping
 from argand.readings.reading import Line
 from argand.readings.settings import ReadingSettings
-from tests.unit.readings.likes import OPTIONS, likes, shown
+from tests.unit.readings.similar import OPTIONS, shown, similar_messages
 
 
 @settings(max_examples=1500)
-@given(likes(), st.sampled_from(OPTIONS), st.lists(st.sampled_from([None, "k"]), min_size=8, max_size=8))
+@given(similar_messages(), st.sampled_from(OPTIONS), st.lists(st.sampled_from([None, "k"]), min_size=8, max_size=8))
 def test_what_came_before_never_changes_a_reading(messages, options, keys):
     seasoned = FieldMapping(ReadingSettings(**options))
     for n, (message, key) in enumerate(zip(messages, keys, strict=False)):

@@ -92,7 +92,7 @@ async def test_a_schema_may_be_text_and_use_confluents_own_types(registry):
         ("message M {", b"\0", "cannot be compiled"),
         ('syntax = "proto3"; import "absent.proto"; message M {}', b"\0", "absent.proto"),
         (AXIS, b"\2\4", "a type that its schema does not have"),
-        (AXIS, b"\0\x09\x01", "not the Protobuf of a 'Axis'"),
+        (AXIS, b"\0\x09\x01", "does not fit the Protobuf type 'Axis'"),
     ],
 )
 async def test_what_cannot_be_read_costs_only_its_record(registry, text, body, cause):

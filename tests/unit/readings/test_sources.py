@@ -232,7 +232,7 @@ def avro_message():
 
 
 def damaged(message):
-    """Any bytes, or the message with some of them replaced."""
+    """Generate any bytes, or the message with some of them replaced."""
     places, patches = st.integers(0, len(message)), st.binary(max_size=3) | st.text(' ,="\\\n#1i').map(str.encode)
     return st.binary() | st.builds(lambda at, patch: message[:at] + patch + message[at + 1 :], places, patches)
 

@@ -1,1 +1,1 @@
-"""Tables, lines of messages and Parquet, as people save them: bytes in, readings out."""
+"""This package reads files: tables, workbooks, JSON, Influx line protocol and Parquet. `opening.py` is the way in."""

@@ -1,4 +1,4 @@
-"""A file's records and rows go from one stage to the next either singly or in blocks, which cost far less for each."""
+"""A file's rows go from one stage of reading to the next either singly or in blocks, which cost far less a row."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ Content = TypeVar("Content")
 
 @dataclass(frozen=True)
 class Block(Generic[Place, Content]):
-    """These are consecutive items. Each is a pair of its line and its content."""
+    """A block holds consecutive items. Iterating over it gives each item's line and content."""
 
     lines: Sequence[Place]
     contents: Sequence[Content]
@@ -20,11 +20,11 @@ class Block(Generic[Place, Content]):
         return zip(self.lines, self.contents, strict=True)
 
 
-Parts = Iterator[tuple[Place, Content] | Block[Place, Content]]
+Parts = Iterator[tuple[Place, Content] | Block[Place, Content]]  # Each part is a single item or a block of them.
 
 
 class Unpacker(Generic[Place, Content]):
-    """It gives items singly for as long as a stage has to look at each, and then leaves the `rest` in their blocks."""
+    """It yields items singly for as long as a stage has to look at each, and then leaves the `rest` in their blocks."""
 
     def __init__(self, parts: Iterable[tuple[Place, Content] | Block[Place, Content]]) -> None:
         self._parts = iter(parts)

@@ -9,30 +9,35 @@ from argand.readings.checks import Sample
 from argand.readings.columns import LabelColumns, Readings
 from argand.readings.files.blocks import Block, Parts, Unpacker
 from argand.readings.files.dates import DateOrder, are_day_counts, compact_format, may_be_day_counts
-from argand.readings.files.errors import FileError, raising
+from argand.readings.files.errors import FileError, deferred_error
 from argand.readings.files.lines import SAMPLE_LINES
 from argand.readings.files.settings import FileSettings
 from argand.readings.files.sorting import ExternalSort
 from argand.readings.mapping import FieldMapping
-from argand.readings.plan import Plan, argument
+from argand.readings.plan import Plan, shell_quoted
 from argand.readings.reading import Entry, Line, Rejected, quoted
 from argand.readings.times import is_recent
 
 Records = Parts[int, Any]  # Each message or row of cells comes with its line.
-HELD_RECORD_BYTES = 1000
+HELD_RECORD_BYTES = 1000  # This is the memory that a record is assumed to take while it is held.
 
 
 class Rows(NamedTuple):
+    """These are the records of a file whose format has been recognised, with the means of reading them."""
+
     records: Records
     reader: Callable[..., FieldMapping]  # It takes the settings, and perhaps an observer.
-    arrived: int | None  # So many records can be taken from a pipe without waiting, or else all.
+    arrived: int | None  # This many records can be taken from a pipe without waiting. None means all of them.
     notes: list[str]
 
 
 def checked(
     found: Rows, settings: FileSettings, observe: Observer | None, can_wait: bool, warnings: list[str] | None
 ) -> tuple[FieldMapping, Parts[Line, Entry]]:
-    """Return the reader and its rows, or raise `FileError`. A doubt goes into the `warnings` instead, if given."""
+    """Check the plan on the first records, and return the mapping and the entries of the whole file.
+
+    If the plan seems wrong, raise `FileError`, or add to the `warnings` if those are given.
+    """
     can_wait |= found.arrived is None
     first, rest = _take(found.records, SAMPLE_LINES if can_wait else found.arrived or 0)
     sample = _try_out(found.reader, settings, first)
@@ -67,15 +72,17 @@ def _rows(mapping: FieldMapping, records: Records) -> Parts[Line, Entry]:
 
 
 def _take(records: Records, count: int) -> tuple[list[tuple[int, Any]], Records]:
+    """Return up to `count` records, and the rest. An error in the file is put off until the rest is read."""
     taken, singles = list[tuple[int, Any]](), Unpacker(records)
     try:
         taken.extend(islice(singles, count))
     except FileError as error:
-        return taken, raising(error)
+        return taken, deferred_error(error)
     return taken, singles.rest()
 
 
 def _try_out(reader: Callable[..., FieldMapping], settings: FileSettings, records: list[tuple[int, Any]]) -> Sample:
+    """Read some records as a trial, and return the sample that they make."""
     sample = Sample(settings)
     for line, entry in Unpacker(_rows(reader(settings, observe=sample.add_fields), iter(records))):
         sample.add_entry(line, entry)
@@ -90,7 +97,10 @@ def _time_format(
     rest: Records,
     can_wait: bool,
 ) -> tuple[str | None, Records]:
-    """Return the format that the times settle, if they need one. In a file, read on for as long as they do not."""
+    """Return the time format that the times show, if they need one, and the records after the sample.
+
+    If it `can_wait`, it reads on until the dates show their order, and holds the records that it has read meanwhile.
+    """
     plan, order = next(plan for plan, _ in sample.records if plan.unread_time), DateOrder()
     name = plan.unread_time[0].name
     if compact := compact_format([text.split()[0] for text in unread]):
@@ -128,5 +138,5 @@ def _time_format(
 
 
 def _in_doubt(name: str, example: str, formats: list[str]) -> str:
-    remedy = f"give --time-format {' or '.join(formats)}, or --ignore {argument(name)}"
+    remedy = f"give --time-format {' or '.join(formats)}, or --ignore {shell_quoted(name)}"
     return f"{quoted(name)} has {quoted(example)}, which cannot be read without guessing; {remedy}"

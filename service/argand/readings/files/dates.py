@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from argand.readings.files.numbers import meanings
+from argand.readings.files.numbers import values_by_mark
 from argand.readings.times import ORDERS, UNITS_MS, is_recent, time_or_none
 
-SPREADSHEET_DAYS = 32_874, 73_051  # These are the years 1990 to 2100.
+SPREADSHEET_DAYS = 32_874, 73_051  # These are a spreadsheet's day counts for the years 1990 to 2100.
+# These are listed by the number of digits.
 COMPACT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-NEXT_READING_MS = 6 * UNITS_MS["hours"]
+NEXT_READING_MS = 6 * UNITS_MS["hours"]  # A step of up to this length is taken to lead to the next reading.
 
 
 class DateOrder:
@@ -39,7 +40,10 @@ class DateOrder:
         self._last, self.example = times, self.example or text
 
     def likeliest(self, is_whole: bool = False) -> list[str]:
-        """Once all the dates have been seen, orders that read every one of them alike are as good as one."""
+        """Return the orders with the least against them.
+
+        If the whole file has been seen, and they read every date alike, only the first is returned.
+        """
         fewest = min(self._against.values())
         orders = [order for order in ORDERS if self._against[order] == fewest]
         return orders[:1] if is_whole and not any(pair.issubset(orders) for pair in self._differing) else orders
@@ -53,11 +57,13 @@ def compact_format(cells: Sequence[str]) -> str | None:
 
 
 def may_be_day_counts(cells: Iterable[str]) -> bool:
-    return all(any(SPREADSHEET_DAYS[0] <= n < SPREADSHEET_DAYS[1] for n in meanings(cell).values()) for cell in cells)
+    return all(
+        any(SPREADSHEET_DAYS[0] <= n < SPREADSHEET_DAYS[1] for n in values_by_mark(cell).values()) for cell in cells
+    )
 
 
 def are_day_counts(cells: list[str]) -> bool:
-    """Seconds would not have so many decimals, nor would those always come to whole 86,400ths."""
-    seconds = [min(meanings(cell).values()) * 86_400 for cell in cells]
+    """Say whether numbers are a spreadsheet's day counts, which have many decimals that come to whole seconds."""
+    seconds = [min(values_by_mark(cell).values()) * 86_400 for cell in cells]
     is_long = any(len(re.split("[.,]", cell)[-1]) > 5 for cell in cells)
     return is_long and len(cells) > 2 and all(abs(each - round(each)) < 0.1 for each in seconds)

@@ -1,4 +1,4 @@
-"""This module reads JSON that runs over several lines."""
+"""This module reads a JSON document that runs over several lines, one item at a time."""
 
 import re
 from collections import Counter
@@ -14,13 +14,13 @@ from argand.readings.names import MACHINE_NAMES, bare
 from argand.readings.plan import MANY_READINGS
 from argand.readings.reading import quoted
 
-MAX_VALUE_LENGTH = 4 * 1024 * 1024  # A longer value is not held whole.
-MAX_OTHER_ITEMS = 100  # Another list in such a value may describe the rows, if it is no longer than this.
+MAX_VALUE_LENGTH = 4 * 1024 * 1024  # A value of more bytes is not held in memory whole.
+MAX_OTHER_ITEMS = 100  # Beside its rows, such a value may have other lists of up to this many objects.
 _NOT_FINITE = re.compile(r'(?<![\w"-])-?(NaN|Infinity)(?![\w"])')
 
 
 def opens_document(text: str) -> bool:
-    """Whether text begins with a JSON value that its first line does not close."""
+    """Say whether the text begins with a JSON value that its first line does not close."""
     line = text.lstrip().partition("\n")[0].strip()
     if len(line) > MAX_LINE_LENGTH:
         return line.startswith(("{", "["))
@@ -33,7 +33,7 @@ def opens_document(text: str) -> bool:
 
 
 def _with_nulls(texts: Iterator[str]) -> Iterator[str]:
-    """For the numbers that JSON lacks. What may be the start of one waits for the next text."""
+    """Replace NaN and Infinity, which JSON lacks, with null. What may be the start of one waits for the next text."""
     rest = ""
     for text in texts:
         text = rest + text
@@ -54,7 +54,7 @@ def document_messages(texts: Iterator[str], is_array: bool) -> Iterator[tuple[in
 
 
 def _items(texts: Iterator[str], is_array: bool) -> Iterator[tuple[int, Any]]:
-    """The items of an array, or else each whole value, numbered from 1."""
+    """Yield the items of an array, or else each top-level value, numbered from 1."""
     import ijson
 
     items, number, unfinished = ijson.sendable_list(), 0, list[bytes]()
@@ -97,7 +97,7 @@ def _events(chunks: Iterator[bytes]) -> Iterator[tuple[str, str, Any]]:
 
 
 def _rows_of_long_object(start: list[bytes], rest: Iterator[bytes]) -> Iterator[dict[str, Any]]:
-    """Yield the objects in its one long list, each with the text fields that came before that list."""
+    """Yield the objects in a huge object's one long list, each with the text fields that came before that list."""
     import ijson
 
     lengths = Counter(
@@ -107,23 +107,30 @@ def _rows_of_long_object(start: list[bytes], rest: Iterator[bytes]) -> Iterator[
     remedy = "save its readings as one list of objects, as JSON Lines or as a table"
     if not rows_path or ".item." in rows_path:
         raise FileError(f"the JSON is one object of over {MAX_VALUE_LENGTH} bytes, and not a list of rows; {remedy}")
-    words, row, others = dict[str, str](), None, Counter[str]()
+    shared, row, others = dict[str, str](), None, Counter[str]()
     for path, event, value in _events(chain(start, rest, [b""])):
         if row is None and path == rows_path and event == "start_map":
             row = ijson.ObjectBuilder()
         if row is not None:
             row.event(event, value)
             if event == "end_map" and path == rows_path:
-                yield words | row.value
+                yield shared | row.value
                 row = None
-        elif event == "string" and rows_path.startswith(path[: path.rfind(".") + 1]) and not _is_value(path, value):
-            words[path.rpartition(".")[2]] = value
+        elif (
+            event == "string"
+            and rows_path.startswith(path[: path.rfind(".") + 1])
+            and not _is_about_all_rows(path, value)
+        ):
+            shared[path.rpartition(".")[2]] = value
         elif event == "start_map" and path.endswith(".item"):
             others[path] += 1
             if others[path] > MAX_OTHER_ITEMS:
                 raise FileError(f"the JSON has a second long list, {quoted(path.removesuffix('.item'))}; {remedy}")
 
 
-def _is_value(path: str, text: str) -> bool:
-    """A time or a number beside the rows is about them all, and belongs to none. A machine may have a number."""
+def _is_about_all_rows(path: str, text: str) -> bool:
+    """Say whether a text beside the rows is a time, a number or the like, which is not copied to each row.
+
+    A field that names the machine is always copied, even if it is a number.
+    """
     return bare(path.rpartition(".")[2]) not in MACHINE_NAMES and kind_of_text(text, None) != "text"

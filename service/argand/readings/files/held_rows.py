@@ -19,7 +19,7 @@ copyreg.pickle(Rejected, lambda rejected: (Rejected, (rejected.kind, rejected.re
 
 
 class HeldRows:
-    """A row is kept as a plain tuple that starts with its time and its position, which is quick to sort and pickle."""
+    """It holds rows in an external sort. Each is a plain tuple that starts with its time and its position."""
 
     def __init__(self) -> None:
         self._sort = ExternalSort()
@@ -46,7 +46,7 @@ class HeldRows:
     def by_time(self) -> Iterator[Row]:
         return _rows(self._sort.merged())
 
-    def as_they_came(self) -> Iterator[Row]:
+    def in_file_order(self) -> Iterator[Row]:
         return _rows(chain.from_iterable(sorted(run, key=itemgetter(1)) for run in self._sort.runs()))
 
 

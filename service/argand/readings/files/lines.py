@@ -1,4 +1,4 @@
-"""A stream of bytes, perhaps gzipped, as numbered lines. It waits only when asked for a line that has not come."""
+"""This module reads a stream of bytes, perhaps gzipped, as numbered lines. It never waits for more than it needs."""
 
 import codecs
 import io
@@ -12,19 +12,19 @@ NumberedLine = tuple[int, str]
 
 CHUNK_BYTES = 256 * 1024
 MAX_LINE_LENGTH = 1024 * 1024
-SAMPLE_LINES = 1000
-BATCH_LINES = 2000
-SAMPLE_LENGTH = 1024 * 1024
+SAMPLE_LINES = 1000  # A file's format and its plan are judged by at most this many lines.
+BATCH_LINES = 2000  # Lines are handed on in batches of at most this many.
+SAMPLE_LENGTH = 1024 * 1024  # The sample also ends at this many characters.
 GZIP_MAGIC = b"\x1f\x8b"
 GZIP_FRAMING = 16 + zlib.MAX_WBITS
 
 
 class BadBytes(FileError):
-    """The bytes before the damage have been given."""
+    """The bytes cannot be decompressed or decoded. Those before the damage have already been yielded."""
 
 
 class Lines:
-    """The lines that are not blank. `sample` holds the first ones, and `batches` starts again from the top."""
+    """These are a file's lines that are not blank. `sample` holds the first ones, and `batches` starts from the top."""
 
     def __init__(self, chunks: Iterator[str]) -> None:
         self.sample: list[NumberedLine] = []
@@ -33,9 +33,11 @@ class Lines:
         self._batches = _batches(chunks)
 
     def extend_sample(self) -> bool:
-        """Add what has arrived, waiting for one line at most. False if the sample is full or the stream has ended."""
+        """Add to the sample what has arrived, waiting for one line at most. Say whether the sample has grown."""
+        if self._past_sample:
+            return False
         size = len(self.sample)
-        for line in () if self._past_sample else next(self._batches, ()):
+        for line in next(self._batches, ()):
             if len(self.sample) < SAMPLE_LINES and self._sample_length < SAMPLE_LENGTH:
                 self.sample.append(line)
                 self._sample_length += len(line[1])
@@ -51,7 +53,7 @@ class Lines:
 
 
 def as_text(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
-    """With line feeds for all line endings, and no byte order mark."""
+    """Decode the chunks, with line feeds for all line endings and with no byte order mark."""
     codec = codecs.getincrementaldecoder("utf-8-sig" if encoding == "utf-8" else encoding)()
     decoder = io.IncrementalNewlineDecoder(codec, translate=True)
     try:
@@ -80,6 +82,7 @@ def _batches(chunks: Iterator[str]) -> Iterator[list[NumberedLine]]:
 
 
 def plain_chunks(stream: io.BufferedReader) -> Iterator[bytes]:
+    """Yield a stream's bytes as they arrive, decompressed if they are gzipped."""
     start = stream.read1(CHUNK_BYTES)
     if start == GZIP_MAGIC[:1]:
         start += stream.read1(CHUNK_BYTES)
@@ -89,7 +92,7 @@ def plain_chunks(stream: io.BufferedReader) -> Iterator[bytes]:
 
 
 def _gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """`gzip.GzipFile` would wait to fill its buffer, and hold back rows that have arrived."""
+    """Decompress the chunks. `gzip.GzipFile` would wait to fill its buffer, and hold back rows that have arrived."""
     member = zlib.decompressobj(GZIP_FRAMING)
     for chunk in chunks:
         while True:

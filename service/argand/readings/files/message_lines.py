@@ -1,4 +1,4 @@
-"""A file with one message a line: JSON Lines, or Influx line protocol."""
+"""This module reads a file with one message a line, which is JSON Lines or Influx line protocol."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from argand.readings.formats.influx import decode_influx
 from argand.readings.messages import Decode
 from argand.readings.reading import Rejected
 
-# Not a title or a unit in brackets.
+# This matches the start of an object or a whole array, but not a title or a unit in brackets.
 _JSON = re.compile(r'\s*(\{|\[\s*([-\d{\["]|null|true|false).*\]\s*$)')
 
 
@@ -20,7 +20,7 @@ def is_json_lines(sample: list[NumberedLine]) -> bool:
 
 
 def is_influx(messages: Iterable[bytes]) -> bool:
-    """Whether most of these are line protocol."""
+    """Say whether most of these messages are Influx line protocol."""
     votes = [_is_point(message) for message in messages if not message.startswith(b"#")]
     return sum(votes) * 2 > len(votes)
 

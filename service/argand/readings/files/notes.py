@@ -1,4 +1,4 @@
-"""This module says what was made of a file's fields. Any message may bring a new one, so only the end shows all."""
+"""This module writes the notes on how a file's fields were used. They are complete only at the end of the file."""
 
 from collections import defaultdict
 

@@ -1,4 +1,4 @@
-"""Cells as numbers, with either decimal mark."""
+"""This module reads a table's cells as numbers, with a decimal point or a decimal comma."""
 
 import math
 import re
@@ -7,18 +7,22 @@ from collections.abc import Iterable, Sequence
 
 from argand.readings.files.errors import FileError
 from argand.readings.reading import Rejected, quoted
-from argand.readings.values import SWITCHES, unit_of, without_unit
+from argand.readings.values import BOOLEAN_WORDS, unit_of, without_unit
 
+# A cell with one of these, in any letter case, is an unknown value.
 UNKNOWN = frozenset(
     {"", "na", "n/a", "<na>", "null", "none", "\\n", "?", "-", "--", "–", "—", "unavailable", "unknown"}
     | {"#n/a", "#value!", "#div/0!", "#ref!", "#num!"}
 )
-_WORDS = SWITCHES | {sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")}
-_LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_WORDS = BOOLEAN_WORDS | {
+    sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")
+}
+_LEDGER_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")  # Accountants write -2 as (2) or 2-.
 _TYPOGRAPHY = str.maketrans("−\u00a0\u202f\u2009’", "-   '")
 
 
 def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
+    """Return the pattern of a number with this decimal mark and this thousands mark."""
     grouped = rf"[1-9]\d{{0,2}}([{thousands} '])\d{{3}}(?:\1\d{{3}})*"
     return re.compile(rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?")
 
@@ -43,8 +47,8 @@ def is_text(cell: str) -> bool:
     return not is_number(cell) and not is_unknown(cell)
 
 
-def meanings(cell: str) -> dict[str, float]:
-    """The cell's value under each decimal mark that can read it."""
+def values_by_mark(cell: str) -> dict[str, float]:
+    """Return the cell's value under each decimal mark that can read it."""
     text = _plain(cell)
     if text in _WORDS:
         return dict.fromkeys(_SPELLINGS, _WORDS[text])
@@ -56,6 +60,7 @@ def meanings(cell: str) -> dict[str, float]:
 
 
 def _plain(cell: str) -> str:
+    """Return a cell in lower case, without its unit or typographic characters, and with any minus sign in front."""
     if not cell.strip("-.0123456789") and not cell.endswith("-"):
         return cell
     text = without_unit((cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip()).lower()
@@ -65,20 +70,20 @@ def _plain(cell: str) -> str:
 
 
 class NumberReader:
-    """A file has one decimal mark. Until a value shows which, one that could be read both ways is refused."""
+    """It reads cells with a file's one decimal mark. Until a cell shows the mark, an ambiguous one is rejected."""
 
     def __init__(self, decimal: str | None, separator: str) -> None:
         self.decimal = decimal
-        self._points_may_group = separator == ";"  # the separator of the places that write 1.234,5
+        self._points_may_group = separator == ";"  # Semicolons are the separator in the countries that write 1.234,5.
 
-    def settle(self, sample: Iterable[tuple[int, str]]) -> None:
-        """Take the mark that most of these cells show; each comes with its line."""
+    def infer_mark(self, sample: Iterable[tuple[int, str]]) -> None:
+        """Take the decimal mark that most of these cells show. Each cell comes with its line."""
         if self.decimal:
             return
         shown: Counter[str] = Counter()
         doubt = None
         for line, cell in sample:
-            values = meanings(cell)
+            values = values_by_mark(cell)
             if len(values) == 1:
                 shown.update(values.keys())
             elif not doubt and self._in_doubt(cell, values):
@@ -89,7 +94,7 @@ class NumberReader:
             raise FileError(doubt)
 
     def read_plain(self, cells: Sequence[str]) -> list[float | None] | None:
-        """The fast path: None unless every cell is empty, or a finite number with no thousands marks."""
+        """Read cells quickly, or return None unless each is empty or a finite number with no thousands marks."""
         joined = "\n".join(cells)
         if "_" in joined or (self.decimal != "point" and "." in joined):
             return None
@@ -101,10 +106,10 @@ class NumberReader:
         return values if len(values) == len(cells) and math.isfinite(sum(filter(None, values))) else None
 
     def read(self, name: str, cell: str) -> float | str | None:
-        """A number with a unit is returned as a message would have it."""
+        """Read any cell. A number with a unit is returned as text, such as `20.1 °C`, as a message would have it."""
         if plain := self.read_plain([cell]):
             return plain[0]
-        if not (values := meanings(cell)):  # a bad value costs only itself
+        if not (values := values_by_mark(cell)):  # A bad value is unknown, and the rest of the row is kept.
             return None
         if self.decimal is None:
             if self._in_doubt(cell, values):

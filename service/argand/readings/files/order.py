@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from argand.readings.files.blocks import Parts, Unpacker
-from argand.readings.files.errors import FileError, raising
+from argand.readings.files.errors import FileError, deferred_error
 from argand.readings.files.held_rows import HeldRows, Row
 from argand.readings.files.survey import Arrangement, MachineSurvey, SensorSurvey
 from argand.readings.reading import Entry, Line, Reading
@@ -12,7 +12,7 @@ from argand.readings.reading import Entry, Line, Reading
 CHUNK_ROWS = 1000  # The survey is asked for its verdict after each chunk.
 REMEDY = "give them as a file, and not through a pipe, to have them sorted."
 
-Rows = Parts[Line, Entry]
+EntryParts = Parts[Line, Entry]  # Each entry comes with its line.
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Ordering:
     """It says what was done with a file's rows before the first was handed on."""
 
     count: int | None = None  # This is the number of rows, if all had to be read.
-    sorted_from: Arrangement | None = None
+    sorted_from: Arrangement | None = None  # This says how the rows were arranged, if they were sorted.
 
 
-def in_time_order(parts: Rows, notes: list[str]) -> tuple[Rows, Ordering]:
-    """Hold rows back until they show that the file is in order, or else until it ends."""
+def in_time_order(parts: EntryParts, notes: list[str]) -> tuple[EntryParts, Ordering]:
+    """Return a file's rows, sorted if need be. They are held back until they show that they are in order, or end."""
     rows, held, survey, failure = Unpacker(parts), HeldRows(), None, None
     while True:
         chunk: list[Row] = []
@@ -39,15 +39,15 @@ def in_time_order(parts: Rows, notes: list[str]) -> tuple[Rows, Ordering]:
         if failure or not chunk:
             break
         if survey and survey.is_in_order():
-            return chain(held.as_they_came(), rows.rest()), Ordering()
+            return chain(held.in_file_order(), rows.rest()), Ordering()
     if arrangement := survey.finish() if survey else None:
         notes.append(f"Sorted by time, as its rows were {arrangement}.")
-    ordered = held.by_time() if arrangement else held.as_they_came()
-    return chain(ordered, raising(failure)), Ordering(held.count, arrangement)
+    ordered = held.by_time() if arrangement else held.in_file_order()
+    return chain(ordered, deferred_error(failure)), Ordering(held.count, arrangement)
 
 
-def sampled(parts: Rows, notes: list[str]) -> Rows:
-    """Hand on a file's first rows at once, unless they have one sensor each and may make no vectors until sorted."""
+def sampled(parts: EntryParts, notes: list[str]) -> EntryParts:
+    """Yield a file's rows for a preview. They are sorted only if each has one sensor, as rounds depend on the order."""
     for row in (rows := Unpacker(parts)):
         if survey := _survey_for(row):
             parts = chain([row], rows.rest())
@@ -56,8 +56,8 @@ def sampled(parts: Rows, notes: list[str]) -> Rows:
         yield row
 
 
-def watched(parts: Rows, notes: list[str]) -> Rows:
-    """Hand on each row at once, because a pipe may never end, and only warn where a file would be sorted."""
+def watched(parts: EntryParts, notes: list[str]) -> EntryParts:
+    """Yield a pipe's rows at once, because it may never end, and add a warning if a file of them would be sorted."""
     rows, survey = Unpacker(parts), None
     for count, row in enumerate(rows, 1):
         yield row
@@ -78,7 +78,7 @@ def watched(parts: Rows, notes: list[str]) -> Rows:
 
 
 def _survey_for(row: Row) -> MachineSurvey | None:
-    """The first reading tells which kind of rows a file has."""
+    """Return the survey that suits a file whose first reading is this row, or None if the row is not a reading."""
     if not isinstance(entry := row[1], Reading):
         return None
     return SensorSurvey() if entry.is_piecemeal and not entry.ends_round else MachineSurvey()

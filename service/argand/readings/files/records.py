@@ -1,4 +1,4 @@
-"""Lines, split into cells."""
+"""This module splits a table's lines into cells."""
 
 import csv
 import re
@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator
 
 from argand.readings.files.lines import NumberedLine
 
-# The line it starts on, and its cells: none at all if its quoting is broken.
+# A row has the line on which it starts, and its cells. It has no cells if its quoting is broken.
 NumberedRow = tuple[int, list[str]]
 
-SPACES = " "
-MAX_LINES_IN_RECORD = 20
+SPACES = " "  # As a separator, this stands for any run of white space.
+MAX_LINES_IN_RECORD = 20  # A quoted cell may span at most this many lines.
 _PADDED_QUOTE = re.compile(r'" +(?=[,;|\t]|$)')
 
 
 def split_line(line: str, separator: str) -> list[str]:
-    """No cells at all if the quoting is broken."""
+    """Return a line's cells, or none at all if its quoting is broken."""
     if '"' not in line:
         return line.split(None if separator == SPACES else separator)
     return _split_quoted([line.rstrip(SPACES)], separator) or _split_quoted([_PADDED_QUOTE.sub('"', line)], separator)
@@ -25,7 +25,7 @@ def split_line(line: str, separator: str) -> list[str]:
 def split_records(
     lines: Iterable[NumberedLine], separator: str, later: Iterable[list[NumberedLine]] = ()
 ) -> Iterator[NumberedRow]:
-    """A quoted cell may span lines, but a stray quote costs only its own.
+    """Yield the rows in some lines. A quoted cell may span lines, but a stray quote spoils only its own line.
 
     Where such a cell runs past the last line, batches of `later` lines are taken, and all of those are split too.
     """

@@ -1,4 +1,4 @@
-"""Most of a table's lines are regular: each is one row, with one cell for each column. Arrow parses many at once."""
+"""This module parses many regular lines at once with Arrow. Such a line is one row, with one cell for each column."""
 
 import csv
 import re
@@ -12,14 +12,14 @@ from argand.readings.columns import Column
 from argand.readings.files.numbers import UNKNOWN
 from argand.readings.files.records import SPACES, split_line
 
-FEWEST_LINES = 128  # Arrow has a cost for each column, which fewer lines do not repay.
+MIN_LINES = 128  # Arrow has a cost for each column, which fewer lines do not repay.
 NULLS = sorted({spelling for word in UNKNOWN for spelling in (word, word.upper(), word.title())})
 NO_MARK = "\x01"  # Arrow needs a decimal mark, and neither may be read until the file has shown its own.
 DECIMAL_MARKS = {"point": ".", "comma": ",", None: NO_MARK}
 
 
 class RegularLines(Sequence[list[str]]):
-    """Each item is the cells of one line."""
+    """These are consecutive regular lines. Each item is the cells of one line."""
 
     def __init__(self, texts: Sequence[str], separator: str, width: int) -> None:
         self._texts, self._separator, self._width = texts, separator, width
@@ -28,7 +28,7 @@ class RegularLines(Sequence[list[str]]):
     def of(cls, texts: Sequence[str], separator: str, width: int) -> "RegularLines | None":
         """Return None unless the lines are many, and every quote is at one end of a cell that holds no separator."""
         if (
-            len(texts) < FEWEST_LINES
+            len(texts) < MIN_LINES
             or separator == SPACES
             or set(map(str.count, texts, repeat(separator))) != {width - 1}
         ):
@@ -92,7 +92,7 @@ class RegularLines(Sequence[list[str]]):
 
 
 def _floats(column: Any) -> Column:
-    """Arrow's own conversion to NumPy would load pandas, wherever that is installed."""
+    """Return an Arrow column as floats, with NaN for null. Arrow's own conversion would import pandas if it could."""
     validity, cells = column.buffers()
     numbers = np.frombuffer(cells, np.float64, len(column))
     if not column.null_count:

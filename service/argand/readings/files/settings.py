@@ -1,4 +1,4 @@
-"""What a file cannot always say about itself."""
+"""These options say what a file cannot always show about itself."""
 
 import codecs
 from typing import Literal
@@ -23,5 +23,7 @@ class FileSettings(ReadingSettings):
         try:
             "".encode(name)
         except LookupError:
-            raise ValueError(f"{name!r} is no text encoding; common ones are utf-8, utf-16 and windows-1252") from None
+            raise ValueError(
+                f"{name!r} is not a text encoding; common ones are utf-8, utf-16 and windows-1252"
+            ) from None
         return codecs.lookup(name).name

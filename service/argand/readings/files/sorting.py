@@ -14,7 +14,7 @@ from typing import Any
 
 from argand.readings.files.errors import FileError
 
-RUN_BYTES = 8 * 1024 * 1024
+RUN_BYTES = 8 * 1024 * 1024  # When the tuples in memory come to this size, they are sorted and written out as a run.
 TUPLE_BYTES = 300  # This is about what a tuple of small objects takes in memory.
 FAN_IN = 128  # This many runs are merged at once, and a run has this many blocks, so a merge holds one run's worth.
 
@@ -22,7 +22,7 @@ Item = tuple[Any, ...]
 
 
 class ExternalSort:
-    """Tuples are kept in sorted runs. All runs but the last are in a file in TMPDIR, which goes with this object."""
+    """It keeps tuples in sorted runs. All but the last are in a file in TMPDIR, which is deleted with this object."""
 
     def __init__(self) -> None:
         self._items: list[Item] = []
@@ -57,7 +57,7 @@ class ExternalSort:
 
     def _write(self, run: Iterable[Item]) -> Sequence[int]:
         items = iter(run)
-        with _failure_told(), open(self._descriptor, "ab", closefd=False) as file:
+        with _as_file_error(), open(self._descriptor, "ab", closefd=False) as file:
             offsets = array("q", [file.tell()])
             while block := list(islice(items, self._block_items)):
                 offsets.append(offsets[-1] + file.write(pickle.dumps(block)))
@@ -67,13 +67,13 @@ class ExternalSort:
         return chain.from_iterable(self._block(start, end) for start, end in pairwise(offsets))
 
     def _block(self, start: int, end: int) -> list[Item]:
-        with _failure_told():
+        with _as_file_error():
             block: list[Item] = pickle.loads(os.pread(self._descriptor, end - start, start))
         return block
 
 
 @contextmanager
-def _failure_told() -> Iterator[None]:
+def _as_file_error() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -7,9 +7,10 @@ from typing import Literal
 from argand.readings.reading import Entry, Line, Reading
 
 MAX_SERIES = 100_000  # Machines and sensors beyond these are not remembered.
-BLOCK_TIMES = 3  # A run of one machine's rows is a block if it has this many times.
-RETURNS_FOR_OVERLAP = 4  # In a file that is grouped day by day, a block overlaps at least once in this many returns.
-ENOUGH = 50  # This many steps or returns show an order.
+LONG_RUN_TIMES = 3  # A run of one machine's rows is long if it has this many different times.
+# A file is grouped by machine, day by day, if it has at least one overlap for this many returns.
+RETURNS_FOR_OVERLAP = 4
+ENOUGH_EVIDENCE = 50  # This many steps in time, or returns, show that a file is in order.
 
 Arrangement = Literal["grouped by sensor", "grouped by machine", "newest first"]
 
@@ -17,8 +18,8 @@ Arrangement = Literal["grouped by sensor", "grouped by machine", "newest first"]
 class MachineSurvey:
     """It follows rows that each hold a whole reading.
 
-    A *run* is one machine's consecutive rows. A *return* is a run of a machine that has had one before. An *overlap*
-    is a block that starts before another machine's block, the one above it, ends. Late rows and wrong clocks in a file
+    A *run* is one machine's consecutive rows. A *return* is a run of a machine that has had one before. An *overlap* is
+    a long run that starts before the long run above it, of another machine, ends. Late rows and wrong clocks in a file
     that is in order of arrival make few overlaps, because its machines take short turns.
     """
 
@@ -27,11 +28,12 @@ class MachineSurvey:
         self._forward = self._back = 0  # These count the steps from one of a series' times to its next.
         self._keys: set[str | None] = set()
         self._returns = self._overlaps = self._untimed = 0
-        self._goes_back = False  # Some run, however short, starts before the block above it ends.
+        self._goes_back = False  # Some run, however short, starts before the long run above it ends.
         self._key: str | None = None  # This and the next two describe the present run.
         self._first_times: list[int] = []
-        self._last_times: deque[int] = deque(maxlen=BLOCK_TIMES)
-        self._block_above: tuple[str | None, int] | None = None  # It has a key and an end.
+        self._last_times: deque[int] = deque(maxlen=LONG_RUN_TIMES)
+        # This is the key and the end time of the last long run.
+        self._long_run_above: tuple[str | None, int] | None = None
 
     def follow(self, line: Line, entry: Entry) -> None:
         if type(entry) is not Reading:
@@ -55,16 +57,16 @@ class MachineSurvey:
                 self._keys.add(key)
         elif ts == times[-1]:
             return
-        if len(times) < BLOCK_TIMES:
+        if len(times) < LONG_RUN_TIMES:
             self._first_times.append(ts)
         times.append(ts)
 
     def is_in_order(self) -> bool:
         """Say whether the rows so far show that the file needs no sorting. One machine's rows alone never do."""
         if not self._keys:
-            return self._untimed >= ENOUGH
-        takes_turns = self._returns >= ENOUGH and self._returns > RETURNS_FOR_OVERLAP * self._overlaps
-        return self._forward >= max(ENOUGH, self._back) and (takes_turns or self._keys == {None})
+            return self._untimed >= ENOUGH_EVIDENCE
+        takes_turns = self._returns >= ENOUGH_EVIDENCE and self._returns > RETURNS_FOR_OVERLAP * self._overlaps
+        return self._forward >= max(ENOUGH_EVIDENCE, self._back) and (takes_turns or self._keys == {None})
 
     def finish(self) -> Arrangement | None:
         """Return the arrangement of all the rows, if it is one that calls for sorting."""
@@ -75,16 +77,16 @@ class MachineSurvey:
         return "grouped by machine" if is_grouped else None
 
     def _end_run(self) -> None:
-        """Each end of a run is the median of the times there, so that one wrong time does not move it."""
+        """Close the present run. Each end is the median of the times there, which one wrong time cannot move."""
         if not self._first_times:
             return
         start, end = sorted([median_low(self._first_times), median_low(self._last_times)])
-        is_block = len(self._first_times) == BLOCK_TIMES
-        if self._block_above and self._block_above[0] != self._key and start <= self._block_above[1]:
+        is_long = len(self._first_times) == LONG_RUN_TIMES
+        if self._long_run_above and self._long_run_above[0] != self._key and start <= self._long_run_above[1]:
             self._goes_back = True
-            self._overlaps += is_block
-        if is_block:
-            self._block_above = self._key, end
+            self._overlaps += is_long
+        if is_long:
+            self._long_run_above = self._key, end
         self._first_times.clear()
         self._last_times.clear()
 
@@ -95,6 +97,7 @@ class SensorSurvey(MachineSurvey):
     def __init__(self) -> None:
         super().__init__()
         self._rows: Counter[tuple[str | None, object]] = Counter()  # These are counted by machine and sensor.
+        # This is each machine's latest time from a sensor's third or later row.
         self._latest_repeat_ms: dict[str | None, int] = {}
         self.goes_back_at: Line | None = None
 

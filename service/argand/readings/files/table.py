@@ -6,12 +6,12 @@ from typing import Any
 
 from argand.readings.applying import Observer
 from argand.readings.columns import LabelColumns, Readings, apply_distinct, as_objects
-from argand.readings.fields import Field, Kind, judge_for, kind_of_text
+from argand.readings.fields import Field, Kind, kind_of_text, time_probe
 from argand.readings.files.dates import compact_format
 from argand.readings.files.errors import FileError
 from argand.readings.files.head import Head
 from argand.readings.files.notes import notes_on, options_given
-from argand.readings.files.numbers import NumberReader, is_number, is_unknown, meanings
+from argand.readings.files.numbers import NumberReader, is_number, is_unknown, values_by_mark
 from argand.readings.files.regular_lines import RegularLines
 from argand.readings.files.settings import FileSettings
 from argand.readings.formats.envelopes import FLAT
@@ -20,11 +20,11 @@ from argand.readings.mapping import FieldMapping
 from argand.readings.plan import Plan, decide
 from argand.readings.reading import Entry, Rejected, Source, listed, quoted
 
-SURE_AFTER_ROWS = 10
+SURE_AFTER_ROWS = 10  # If the columns were judged by fewer rows, those of text are watched for numbers.
 
 
 class Table(FieldMapping):
-    """Its messages are rows of cells. Their kinds are judged once, by the first rows."""
+    """This mapping's messages are rows of cells. Each column's kind is judged once, by the first rows."""
 
     def __init__(
         self, head: Head, carry: str | None, notes: list[str], settings: FileSettings, observe: Observer | None = None
@@ -45,7 +45,7 @@ class Table(FieldMapping):
         self._plan = plan = decide(fields, FLAT, settings, carry, unused if any(head.names) else {})
         self._check(carry)
         self._numbers = NumberReader(settings.decimal, head.separator)
-        self._numbers.settle((line, row[slot.place]) for line, row in head.sample for slot in plan.features)
+        self._numbers.infer_mark((line, row[slot.place]) for line, row in head.sample for slot in plan.features)
         self._tidiers = {
             slot.place: _as_word if slot.role in ("time", "quality") else _as_label
             for slot in plan.slots
@@ -74,15 +74,17 @@ class Table(FieldMapping):
             return [rejected.detached()]
 
     def entries_of_many(self, messages: Sequence[Any], outer: LabelColumns) -> Readings | list[list[Entry]]:
-        odd = set[int]()
-        readings = self._read_columns(messages, outer, odd) if isinstance(messages, RegularLines) else None
+        fallback = set[int]()
+        readings = self._read_columns(messages, outer, fallback) if isinstance(messages, RegularLines) else None
         if readings is None:
             return list(map(self.entries, messages, outer.source))
-        if not odd:
+        if not fallback:
             return readings
-        return [self.entries(messages[row], each.source) if row in odd else [each] for row, each in enumerate(readings)]
+        return [
+            self.entries(messages[row], each.source) if row in fallback else [each] for row, each in enumerate(readings)
+        ]
 
-    def _read_columns(self, lines: RegularLines, outer: LabelColumns, odd: set[int]) -> Readings | None:
+    def _read_columns(self, lines: RegularLines, outer: LabelColumns, fallback: set[int]) -> Readings | None:
         plan, numbers_at = self._plan, [slot.place for slot in self._plan.features]
         if self._perhaps_numeric or not (
             self.applier.suits_columns(plan) and self._tidiers.keys().isdisjoint(numbers_at)
@@ -90,15 +92,16 @@ class Table(FieldMapping):
             return None
         if (found := lines.columns(numbers_at, list(self._tidiers), self._numbers.decimal)) is None:
             return None
-        found |= {at: apply_distinct(tidy, odd, as_objects(found[at])) for at, tidy in self._tidiers.items()}
+        found |= {at: apply_distinct(tidy, fallback, as_objects(found[at])) for at, tidy in self._tidiers.items()}
         columns = [found.get(place, ()) for place in range(len(self._names))]
-        return self.applier.readings(plan, columns, plan.pick(columns), outer, odd)
+        return self.applier.readings(plan, columns, plan.pick(columns), outer, fallback)
 
     def _check(self, carry: str | None) -> None:
+        """Raise `FileError` if an option matches no column, or the plan cannot read any row."""
         plan, settings, columns = self._plan, self.settings, f"the columns are {listed(self._names)}"
-        given = options_given(settings, carry) | (
-            {settings.value: "--value"} if plan.sensor and not plan.features else {}
-        )
+        given = options_given(settings, carry)
+        if plan.sensor and not plan.features:
+            given[settings.value] = "--value"
         for name, option in given.items():
             may_name_sensor = (plan.sensor or plan.packed) and option in ("--feature", "--ignore")
             if name not in plan.matched and not may_name_sensor and not (plan.packed and option != "--sensor"):
@@ -111,10 +114,14 @@ class Table(FieldMapping):
             raise FileError(" ".join([f"none of the columns is a feature: {listed(self._names)}.", *notes]))
 
     def _as_numbers(self, observe: Observer) -> Observer:
+        """Wrap an observer, so that it is shown numbers and nulls in place of the text of cells."""
+
         def typed(cell: Any, is_label: bool) -> Any:
             if cell is None or type(cell) is not str or is_label:
                 return cell
-            return None if is_unknown(cell) else meanings(cell).get(self._numbers.decimal or "point", cell.strip())
+            return (
+                None if is_unknown(cell) else values_by_mark(cell).get(self._numbers.decimal or "point", cell.strip())
+            )
 
         def show(plan: Plan, cells: Sequence[Any]) -> bool:
             # A wide table has millions of cells in its sample, and nearly all are plain numbers.
@@ -135,7 +142,7 @@ class Table(FieldMapping):
         return show
 
     def _warn_of_numbers(self, cells: list[str], source: Source) -> None:
-        """A live stream's columns are judged by very few rows, and the features cannot change afterwards."""
+        """Warn of a number in a column that was left out as text. A pipe's columns may be judged by very few rows."""
         for slot in [slot for slot in self._perhaps_numeric if is_number(cells[slot.place])]:
             self._perhaps_numeric.remove(slot)
             if not any(quoted(slot.name) in note for note in self._notes):
@@ -151,6 +158,7 @@ def _as_word(cell: str) -> str | None:
 
 
 def _distinct(given: list[str]) -> list[str]:
+    """Return a distinct name for each column. An unnamed one is like `column_3`, and a second `temp` is `temp_2`."""
     names: dict[str, None] = {}
     copies: Counter[str] = Counter()
     for place, own in enumerate(given, 1):
@@ -163,7 +171,7 @@ def _distinct(given: list[str]) -> list[str]:
 
 
 def _kind(name: str, cells: list[str], settings: FileSettings) -> Kind:
-    """The cells vote, so that no odd row decides. A repeated fault code does not outvote varied numbers either."""
+    """Return the kind of most of a column's cells. A repeated fault code does not outvote varied numbers."""
     if not cells:
         return "empty"
     numbers, texts = list[str](), list[str]()
@@ -172,9 +180,9 @@ def _kind(name: str, cells: list[str], settings: FileSettings) -> Kind:
     if len(numbers) >= len(texts) or len(set(numbers)) > len(set(texts)):
         if settings.time_format != "epoch" and (compact := compact_format(cells)):
             return "unread date" if settings.time_format != compact else "day" if "%H" not in compact else "time"
-        if not (judge := judge_for((name,), "number", settings.time_format)):
+        if not (probe := time_probe((name,), "number", settings.time_format)):
             return "number"
-        votes = Counter(map(judge, numbers))
+        votes = Counter(map(probe, numbers))
     else:
         votes = Counter(kind_of_text(cell, settings.time_format) for cell in texts)
         if votes["time"]:  # Some programs write midnight as a date alone.

@@ -16,13 +16,15 @@ Cells = list[str] | Rejected
 
 
 class TableRows:
+    """It splits the lines below a table's head into rows, and keeps track of where other tables begin."""
+
     def __init__(self, head: Head) -> None:
         self._head, self._own_names = head, [name for name in head.names if name]
         self._names = frozenset(self._own_names)
-        self._odd_first_cells = TOTALS | self._names
+        self._suspect_first_cells = TOTALS | self._names  # A line that starts with one of these may not be a row.
         self._first_cells = {cells[0] for _, cells in head.sample[:-1]}
         self._last_line = head.first_line
-        self._other_table = 0  # This is the line on which one began.
+        self._other_table = 0  # While the lines belong to another table, this is the line on which it began.
 
     def parts(self, batches: Iterator[list[NumberedLine]]) -> Parts[int, Cells]:
         """Yield each row's line with a cell for each column, or with the reason why it is no row of this table."""
@@ -41,25 +43,25 @@ class TableRows:
         return [line for line in batch if line[0] >= first_line and not line[1].startswith(ANNOTATIONS)]
 
     def _as_block(self, body: list[NumberedLine]) -> Block[int, Cells] | None:
-        """Return the lines as a block if `_row` would have no reason to look twice at any of them."""
+        """Return the lines as a block if each of them is plainly a row of this table, so that `_row` is not needed."""
         lines = range(self._last_line + 1, self._last_line + 1 + len(body))
         if self._other_table or not body or (body[0][0], body[-1][0]) != (lines[0], lines[-1]):
             return None
         if (rows := RegularLines.of([text for _, text in body], self._head.separator, len(self._head.names))) is None:
             return None
         firsts, lasts = rows.end_cells()
-        if not (self._odd_first_cells.isdisjoint(firsts) and self._names.isdisjoint(lasts)):
+        if not (self._suspect_first_cells.isdisjoint(firsts) and self._names.isdisjoint(lasts)):
             return None
         with_gaps = (_names_in(rows[row]) for row, first in enumerate(firsts) if not first) if "" in firsts else ()
         return Block(lines, rows) if all(cells and self._names.isdisjoint(cells) for cells in with_gaps) else None
 
     def _row(self, line: int, cells: list[str]) -> Cells | None:
-        """Return None for a line that is passed over."""
+        """Return a line's cells, or its rejection, or None if it is blank or repeats the header."""
         width, names = len(self._head.names), self._names
         follows_gap, self._last_line = line > self._last_line + 1, line
         if len(cells) == width and not (follows_gap or self._other_table):
             first = cells[0].strip()
-            if first and first not in self._odd_first_cells and cells[-1].strip() not in names:
+            if first and first not in self._suspect_first_cells and cells[-1].strip() not in names:
                 return cells
         if is_blank(cells):
             self._last_line = 0

@@ -20,14 +20,15 @@ from typing import Any
 from argand.readings.files.errors import FileError
 from argand.readings.files.numbers import is_number
 
+# These begin a ZIP archive, such as .xlsx, and an old .xls file.
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 BASE_MEMORY_BYTES, MEMORY_PER_FILE_BYTE = 256 << 20, 500
-MAX_GAP = 20  # This many empty rows or columns may lie between two cells when calamine sees them.
+MAX_GAP = 20  # A wider gap of empty rows or columns is narrowed to this before calamine reads the sheet.
 
 _ADDRESS = re.compile(rb"""(<(?:\w+:)?(?:c|row)\s(?:[^>]*?\s)??r=["'])([A-Z]*)(\d+)""")
 _NO_ADDRESS = re.compile(rb"<(?:\w+:)?(?:c|row)(?=[\s/>])(?![^>]*\sr=)")
 
-Rows = dict[int, list[Any]]  # These are the rows that are not empty, by their numbers.
+SheetRows = dict[int, list[Any]]  # These are the rows that are not empty, by their numbers.
 
 
 def sheet_as_text(content: bytes) -> tuple[str, str]:
@@ -41,7 +42,7 @@ def sheet_as_text(content: bytes) -> tuple[str, str]:
         )
     if child.returncode:
         cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200] or f"status {child.returncode}"
-        raise FileError(f"it is no workbook that can be read ({cause!r}); unpack an archive first")
+        raise FileError(f"it is not a workbook that can be read ({cause!r}); unpack an archive first")
     text, note = json.loads(child.stdout)
     if not text:
         raise FileError("no sheet of the workbook has a number in it")
@@ -49,6 +50,7 @@ def sheet_as_text(content: bytes) -> tuple[str, str]:
 
 
 def _convert(content: bytes) -> tuple[str, str]:
+    """Do the work of `sheet_as_text`, in the child process."""
     from python_calamine import CalamineWorkbook
 
     content, row_numbers = _close_gaps(content)
@@ -57,11 +59,12 @@ def _convert(content: bytes) -> tuple[str, str]:
     count, name, rows = max(((_count_numbers(rows), name, rows) for name, rows in sheets), key=lambda sheet: sheet[0])
     text, last_number = io.StringIO(), 0
     table = csv.writer(text, "excel-tab", lineterminator="\n")
-    for number, row in rows.items() if count else ():
-        number = row_numbers.get(number, number)
-        text.write("\n" * (number - last_number - 1))
-        table.writerow(map(_cell, row))
-        last_number = number
+    if count:
+        for number, row in rows.items():
+            number = row_numbers.get(number, number)
+            text.write("\n" * (number - last_number - 1))
+            table.writerow(map(_cell, row))
+            last_number = number
     return text.getvalue(), f"Read as a workbook: the sheet {name!r}, of {len(book.sheet_names)}."
 
 
@@ -91,6 +94,7 @@ def _close_gaps(content: bytes) -> tuple[bytes, dict[int, int]]:
 
 
 def _renumber(used: Iterable[int]) -> dict[int, int]:
+    """Map the numbers of the rows or columns in use to new ones, with no gap wider than `MAX_GAP`."""
     numbers, last = {0: 0}, 0
     for number in sorted(used):
         numbers[number], last = numbers[last] + min(number - last, MAX_GAP + 1), number
@@ -113,7 +117,7 @@ def _rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
                 yield number, margin + row
 
 
-def _count_numbers(rows: Rows) -> int:
+def _count_numbers(rows: SheetRows) -> int:
     cells = (cell for row in rows.values() for cell in row if cell != "")
     return sum(type(cell) in (int, float) or (type(cell) is str and is_number(cell)) for cell in cells)
 

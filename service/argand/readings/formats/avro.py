@@ -1,8 +1,8 @@
-"""Messages whose schemas are in a registry: Avro, Protobuf, and JSON under a JSON Schema.
+"""This module decodes messages whose schemas are in a registry. It reads Avro itself, and hands on Protobuf and JSON.
 
-fastavro trusts what it reads, so each schema is vetted first. Under one that passes, no message can
-recurse, and none can repeat a value without spending a byte on it. Beyond that, whatever can be read is read:
-an odd value costs only its own field.
+fastavro trusts what it reads, so each Avro schema is checked first. Under one that passes, no message can recurse, and
+none can repeat a value without spending a byte on it. Beyond that, whatever can be read is read, and a bad value costs
+only its own field.
 """
 
 import json
@@ -22,10 +22,10 @@ from argand.readings.formats.json_text import decode_json
 from argand.readings.reading import Rejected, quoted
 from argand.readings.times import EPOCH
 
-MAX_DECIMAL_BYTES = 128
-MAX_SCHEMA_TYPES = 8 * MAX_FIELDS  # a nullable field has three, and Debezium has each field twice
+MAX_DECIMAL_BYTES = 128  # A longer decimal is unknown.
+MAX_SCHEMA_TYPES = 8 * MAX_FIELDS  # A nullable field has three types, and Debezium has each field twice.
 
-# A time that was left as a number would pass for a feature.
+# These types become times, because one that was left as a number would pass for a feature.
 NANOSECONDS_IN = {
     "timestamp-millis": 10**6,
     "local-timestamp-millis": 10**6,
@@ -38,12 +38,12 @@ NANOSECONDS_IN = {
     "io.debezium.time.Timestamp": 10**6,
 }
 
-JSON: Final = "JSON"  # any JSON Schema, since its messages can be read without it
+JSON: Final = "JSON"  # This stands for any JSON Schema, since JSON can be read without its schema.
 Schema = dict[str, Any] | Literal["JSON"] | Callable[[bytes], Any] | Rejected  # A Protobuf schema is its decoder.
 
 
 def decode_avro(schemas: Mapping[SchemaId, Schema], message: bytes) -> Any:
-    """`schemas` must have the message's id."""
+    """Decode a message by the schema that its id names, which must be in `schemas`."""
     if isinstance(schema := schemas[number := schema_id(message)], Rejected):
         raise Rejected(schema.kind, f"schema {number} {schema.reason}")
     if callable(schema):
@@ -57,7 +57,7 @@ def decode_avro(schemas: Mapping[SchemaId, Schema], message: bytes) -> Any:
     body = BytesIO(body_of(message))
     try:
         wrapped: Any = schemaless_reader(body, schema, handle_unicode_errors="backslashreplace")
-    except Exception as error:  # fastavro has no one error for bad bytes
+    except Exception as error:  # fastavro raises many kinds of error for bad bytes.
         raise Rejected("malformed", f"the message does not fit schema {number}: {quoted(error)}") from None
     if body.read(1):
         raise Rejected("malformed", f"the message goes on past the end of schema {number}")
@@ -65,7 +65,7 @@ def decode_avro(schemas: Mapping[SchemaId, Schema], message: bytes) -> Any:
 
 
 def read_schema(text: str, references: Sequence[str] = ()) -> Schema:
-    """Each of `references` comes after those that it uses."""
+    """Parse and check an Avro schema, or return its rejection. Each of `references` comes after those that it uses."""
     named: dict[str, Any] = {}
     try:
         for reference in references:
@@ -73,21 +73,22 @@ def read_schema(text: str, references: Sequence[str] = ()) -> Schema:
         # Only a parsed record carries its named types along, so every schema is put inside one.
         field = {"name": "value", "type": _for_reading(json.loads(text))}
         schema: Any = parse_schema({"type": "record", "name": "ArgandMessage", "fields": [field]}, named)
-        _Vetting(named).takes_bytes(schema, 0, False)
+        _SchemaCheck(named).takes_bytes(schema, 0, False)
     except Rejected as rejected:
         return rejected.detached()
-    except Exception as error:  # nor for a bad schema
+    except Exception as error:  # fastavro raises many kinds of error for a bad schema.
         return Rejected("malformed", f"is not an Avro schema: {quoted(error)}")
     return dict(schema)
 
 
-class _Vetting:
-    """One walk through a parsed schema."""
+class _SchemaCheck:
+    """It walks a parsed schema once, and rejects one under which a short message could take any time to read."""
 
     def __init__(self, named: Mapping[str, Any]) -> None:
         self._named, self._room = named, MAX_SCHEMA_TYPES
 
     def takes_bytes(self, node: Any, depth: int, repeats: bool) -> bool:
+        """Say whether every value of this type takes at least one byte. `repeats` is true inside an array or a map."""
         self._room -= 1
         if depth > MAX_DEPTH or self._room < 0:
             raise Rejected("too_large", f"is recursive, nested more than {MAX_DEPTH} deep, or has too many fields")
@@ -111,7 +112,7 @@ class _Vetting:
 
 
 def _for_reading(node: Any) -> Any:
-    """Only what lays out the bytes. Registries take defaults and precisions that fastavro would refuse."""
+    """Strip a schema to what decoding needs, since registries accept defaults and precisions that fastavro refuses."""
     if isinstance(node, list):
         return [_for_reading(branch) for branch in node]
     if not isinstance(node, dict):
@@ -128,7 +129,7 @@ def _for_reading(node: Any) -> Any:
 
 
 def _read_logical(data: Any, schema: Any, _reader_schema: Any) -> Any:
-    """A value such as PostgreSQL's `infinity` becomes text, which is no feature, and is refused if used as the time."""
+    """Convert a value of a logical type. One out of range, such as PostgreSQL's `infinity`, becomes text."""
     try:
         return _READERS[schema["reader"]](data, schema)
     except (ValueError, OverflowError, LookupError, TypeError):
@@ -136,7 +137,7 @@ def _read_logical(data: Any, schema: Any, _reader_schema: Any) -> Any:
 
 
 def _read_decimal(data: bytes, schema: Any) -> float:
-    """Python's Decimal takes quadratic time over a long one. A whole one stays whole, as it may be an id or a key."""
+    """Read a decimal without Python's `Decimal`, which takes quadratic time. A whole one stays an int, to be a key."""
     if len(data) > MAX_DECIMAL_BYTES:
         return math.nan
     digits, scale = int.from_bytes(data, signed=True), int(schema["scale"])
@@ -151,7 +152,7 @@ def _read_as_fastavro(data: Any, schema: Any) -> Any:
     return LOGICAL_READERS[schema["reader"]](data, schema, None)
 
 
-# By type and logical type. A UUID in a string is left as text, so that it can be a key or an id.
+# These are listed by type and logical type. A UUID in a string is left as text, so that it can be a key or an id.
 _READERS: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(["int-date", "int-time-millis", "long-time-micros"], _read_as_fastavro),
     **dict.fromkeys([f"long-{name}" for name in NANOSECONDS_IN], _read_time),

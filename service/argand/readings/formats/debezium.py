@@ -1,4 +1,4 @@
-"""This module knows Debezium's changes, and the decimals that it and Kafka Connect write as base64."""
+"""This module recognises Debezium's change events, and decodes the decimals that Kafka Connect writes as base64."""
 
 import base64
 import re
@@ -11,7 +11,7 @@ NO_SCALE = (
     "looks like a decimal in base64, and the message lacks its scale: set decimal.handling.mode=double or "
     "value.converter.schemas.enable=true in the connector, or --ignore it"
 )
-_NO_WORD = re.compile(r"(?![a-z/]+$)[+/].*|.*=|A[A-Z][a-z].|A[a-z][A-Z].")  # No word or number looks like this.
+_NO_WORD = re.compile(r"(?![a-z/]+$)[+/].*|.*=|A[A-Z][a-z].|A[a-z][A-Z].")  # Base64 like this cannot be a word.
 
 
 def is_change(node: Any) -> bool:
@@ -21,13 +21,14 @@ def is_change(node: Any) -> bool:
 
 
 def is_deletion(node: Any) -> bool:
-    """Say whether it tells of a deleted row or a truncated table, so that there is nothing to map."""
+    """Say whether a message tells of a deleted row or a truncated table, so that there is nothing to map."""
     if is_change(node):
         return node.get("after") is None
     return node is None or (type(node) is dict and node.get("__deleted") in (True, "true"))
 
 
 def decimal(text: Any, scale: Any) -> float | None:
+    """Decode a decimal from its unscaled value, which is big-endian bytes or their base64. Return None if it is bad."""
     if type(text) is str and BASE64.fullmatch(text):
         whole = int.from_bytes(base64.b64decode(text), signed=True)
     elif type(text) is bytes and len(text) <= 128:
@@ -38,7 +39,7 @@ def decimal(text: Any, scale: Any) -> float | None:
 
 
 def is_scaled(node: dict[str, Any]) -> bool:
-    """Say whether it is a decimal that brings its own scale."""
+    """Say whether an object is a decimal with its own scale, as Debezium's `VariableScaleDecimal` is."""
     return type(node.get("value")) in (str, bytes) and node.keys() - {"precision"} == {"scale", "value"}
 
 
@@ -49,7 +50,9 @@ def may_be_decimal(text: str) -> bool:
 def with_decimals(row: Any, schema: Any) -> Any:
     """Decode the columns whose scales Connect's schema gives, in a row or in a change's `after`."""
     columns = schema.get("fields") if type(schema) is dict and type(row) is dict else None
-    for column in columns if type(columns) is list else ():
+    if type(columns) is not list:
+        return row
+    for column in columns:
         if type(column) is dict and type(name := column.get("field")) is str and name in row:
             if column.get("name") == DECIMAL and type(column.get("parameters")) is dict:
                 row = row | {name: decimal(row[name], column["parameters"].get("scale"))}

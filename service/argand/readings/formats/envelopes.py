@@ -1,4 +1,4 @@
-"""An envelope says which part of a message holds the measurements, and where else its labels may be."""
+"""This module recognises envelopes, which are the wrappers that Telegraf, Kafka Connect and Debezium put round data."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,19 +9,22 @@ from argand.readings.formats import debezium
 
 @dataclass(frozen=True, eq=False)
 class Envelope:
+    """An envelope says which part of a message holds the measurements, and where the key and the time may be."""
+
     body: str = ""  # Only fields whose paths begin with this are features by default.
     scopes: tuple[str, ...] = ("",)  # A field directly below one of these may be the key, the time and so on.
     times: tuple[str, ...] = ()  # These paths give the time if the body does not.
-    tags: str | None = None  # The measurement's name and the fields below this path name the machine, if nothing does.
-    is_row: bool = False  # It is a database's row, so its Kafka key names the row and not the machine.
-    lacks_scales: bool = False  # It has no schema that would give the scales of its decimals.
-    is_listed: bool = False  # It is an item of a list, beside other sensors of one machine.
-    declared_time: str | None = None  # The format says that this is the time, so it is even if it is before 1990.
+    # If no field is the key, the measurement's name and the fields below this path name the machine.
+    tags: str | None = None
+    is_row: bool = False  # The message is a database's row, so its Kafka key names the row and not the machine.
+    lacks_scales: bool = False  # The message has no schema that would give the scales of its decimals.
+    is_listed: bool = False  # The record is an item of a list, beside other sensors of one machine.
+    declared_time: str | None = None  # The format defines this path as the time, so even a value before 1990 is one.
 
 
 FLAT, LISTED = Envelope(), Envelope(is_listed=True)
-LABELS_ONLY = Envelope("\0")  # No path begins with this.
-STANDARD = Envelope("features.")
+LABELS_ONLY = Envelope("\0")  # No path begins with this, so no field is a feature.
+STANDARD = Envelope("features.")  # This is Argand's own form of message.
 TELEGRAF = Envelope("fields.", ("", "tags.", "fields."), tags="tags.", declared_time="timestamp")
 CONNECT = Envelope("payload.", ("", "payload."))
 CONNECT_DEBEZIUM = Envelope(
@@ -30,7 +33,8 @@ CONNECT_DEBEZIUM = Envelope(
 DEBEZIUM = Envelope("after.", ("after.",), ("source.ts_ms", "ts_ms"), is_row=True, lacks_scales=True)
 UNWRAPPED_DEBEZIUM = Envelope(times=("__source_ts_ms",), lacks_scales=True)
 BODIES = [each.body for each in (FLAT, STANDARD, TELEGRAF, CONNECT, CONNECT_DEBEZIUM, DEBEZIUM)]
-_SIGNS = frozenset({"features", "fields", "schema", "op", *debezium.UNWRAPPED_FIELDS})
+# A message with none of these fields has no envelope.
+_MARKER_FIELDS = frozenset({"features", "fields", "schema", "op", *debezium.UNWRAPPED_FIELDS})
 
 
 @lru_cache(maxsize=64)
@@ -41,12 +45,12 @@ def packed_in(field: str) -> Envelope:
 
 def is_told_by_shape(message: dict[str, Any], envelope: Envelope) -> bool:
     """Say whether every message with the same outline has this envelope too, and needs no opening."""
-    return "features" in message or envelope is TELEGRAF or _SIGNS.isdisjoint(message)
+    return "features" in message or envelope is TELEGRAF or _MARKER_FIELDS.isdisjoint(message)
 
 
 def open_envelope(message: dict[str, Any]) -> tuple[dict[str, Any] | None, Envelope]:
-    """Return the message without its schema, or None if it only says that a row was deleted."""
-    if _SIGNS.isdisjoint(message):
+    """Return the message without its schema, and its envelope. The message is None if it tells of a deleted row."""
+    if _MARKER_FIELDS.isdisjoint(message):
         return message, FLAT
     if "features" in message:
         return message, STANDARD

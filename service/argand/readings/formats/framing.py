@@ -1,4 +1,4 @@
-"""Where a serializer for a Schema Registry puts the schema's id.
+"""This module finds the schema's id that a serializer for a Schema Registry has put in a record.
 
 Confluent's writes a zero and a four-byte id, or a one and a GUID, either in front of the value or in a header.
 Apicurio's writes an eight-byte id in a header. As in their deserializers, a header outranks the value's first bytes.
@@ -14,13 +14,13 @@ CONFLUENT_HEADER = "__value_schema_id"
 ID_HEADERS = (CONFLUENT_HEADER, "apicurio.value.contentId", "apicurio.value.globalId")
 APICURIO_TYPE_HEADER = "apicurio.protobuf.type"
 KEY_ID_HEADERS = ("__key_schema_id", "apicurio.key.contentId", "apicurio.key.globalId")
-PREFIX_BYTES = {b"\0": 5, b"\1": 17}  # by the first of them
+PREFIX_BYTES = {b"\0": 5, b"\1": 17}  # A prefix's first byte tells its length.
 
 
 class ApicurioId(NamedTuple):
     """Apicurio numbers a schema in two ways, and the same number may be a different schema in each."""
 
-    kind: str  # globalId or contentId
+    kind: str  # It is "globalId" or "contentId".
     number: int
 
     def __str__(self) -> str:
@@ -31,12 +31,13 @@ SchemaId = int | UUID | ApicurioId
 
 
 class WithHeaders(bytes):
-    """A message whose schema id is in its record's headers, which it carries to the decoder."""
+    """This is a message whose schema id is in its record's headers. It carries those headers to the decoder."""
 
     headers: dict[str, bytes]
 
 
 def message_of(record: Record) -> bytes:
+    """Return a record's value, with the headers attached if they hold its schema's id."""
     headers = {name: value for name, value in record.headers if value is not None} if record.headers else None
     if not headers or headers.keys().isdisjoint(ID_HEADERS):
         return record.value or b""
@@ -46,13 +47,14 @@ def message_of(record: Record) -> bytes:
 
 
 def key_of(record: Record) -> bytes | None:
-    """A serialized key is known by a zero in front, so one whose id is in a header is given a zero too."""
+    """Return a record's key, with a zero in front if a header has its schema's id. The zero marks it as serialized."""
     if record.key is not None and record.headers and any(name in KEY_ID_HEADERS for name, _ in record.headers):
         return b"\0" + record.key
     return record.key
 
 
 def is_framed(message: bytes) -> bool:
+    """Say whether a message comes with a schema's id."""
     return isinstance(message, WithHeaders) or len(message) >= PREFIX_BYTES.get(message[:1], len(message) + 1)
 
 
@@ -76,7 +78,7 @@ def schema_id(message: bytes) -> SchemaId:
 
 
 def _confluent_id(data: bytes) -> int | UUID | None:
-    """A body or Protobuf's message indexes may follow it."""
+    """Return the id at the start of the data, or None if there is none."""
     return _id_in(data[: PREFIX_BYTES.get(data[:1], 0)])
 
 

@@ -1,4 +1,4 @@
-"""Influx line protocol, as the fields of Telegraf's JSON."""
+"""This module decodes Influx line protocol into the fields that Telegraf's JSON would have."""
 
 import re
 from itertools import islice
@@ -9,12 +9,12 @@ from line_protocol_parser import LineFormatError, parse_line
 from argand.readings.fields import MAX_FIELDS
 from argand.readings.reading import MAX_BATCH_ITEMS, Rejected, quoted
 
-# A comment, or a line. Only a whole string value may run over a line break.
+# This matches a comment or a line. Only a whole string value may run over a line break.
 _LINE = re.compile(rb'#[^\n]*|(?=\S)(?:[^\n=]++|="(?:[^"\\]++|\\.)*+"(?![^,\s])|=)++', re.DOTALL)
 
 
 def decode_influx(message: bytes) -> list[dict[str, Any] | Rejected]:
-    """One item for each line that is neither blank nor a comment."""
+    """Return a message or a rejection for each line that is neither blank nor a comment."""
     found = (match[0] for match in _LINE.finditer(message))
     lines = list(islice((line for line in found if not line.startswith(b"#")), MAX_BATCH_ITEMS + 1))
     if len(lines) > MAX_BATCH_ITEMS:

@@ -11,14 +11,15 @@ from argand.readings.reading import Rejected
 _decode = msgspec.json.Decoder().decode
 _decode_huge = msgspec.json.Decoder(float_hook=float).decode
 _TEXT_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|-?(?:NaN|Infinity|nan|inf)', re.DOTALL)
-_AFTER_PREFIXES = b"\2"  # A schema's id begins with a lower byte, and comparing is the quickest way to tell.
+# A schema's id begins with a lower byte than this, and a comparison is the quickest test for one.
+_AFTER_PREFIXES = b"\2"
 
 
 def decode_json(message: bytes) -> Any:
     try:
         try:
             return _decode(message if message >= _AFTER_PREFIXES else body_of(message))
-        except msgspec.DecodeError:  # It may have the numbers that JSON lacks.
+        except msgspec.DecodeError:  # It may have NaN, an infinity or a number too large for a float.
             return _decode_huge(_TEXT_OR_NOT_FINITE.sub(lambda found: found[1] or b"null", body_of(message)))
     except RecursionError:
         raise Rejected("too_large", "the JSON is nested too deeply") from None

@@ -12,9 +12,17 @@ from argand.readings.fields import MAX_DEPTH
 from argand.readings.reading import Report
 from argand.readings.settings import ReadingSettings
 from argand.readings.times import epoch_ms, is_recent
-from argand.readings.updates import Sample, Update
+from argand.readings.updates import SensorValue, Update
 
-SIGNS = ("MessageType", "messageType", "DataSetWriterId", "dataSetWriterId", "DataSetWriterName", "body", "payload")
+MARKER_FIELDS = (
+    "MessageType",
+    "messageType",
+    "DataSetWriterId",
+    "dataSetWriterId",
+    "DataSetWriterName",
+    "body",
+    "payload",
+)
 STATUS_CODE_TYPE = 19
 _DATA = (None, "ua-data", "ua-keyframe", "ua-deltaframe")
 _TYPE_OF_STRUCTURE = ("TypeId", "Encoding", "UaTypeId", "UaEncoding")
@@ -25,7 +33,7 @@ _AROUND_A_VALUE = frozenset(
 
 
 def updates(message: dict[str, Any], settings: ReadingSettings) -> list[Update] | None:
-    """Return None if it is not such a message. Keep-alives, events and metadata give no update."""
+    """Return an update for each data set, or None if this is not PubSub. Keep-alives, events and metadata give none."""
     wrapped = (each for each in (message, message.get("body"), message.get("payload")) if type(each) is dict)
     if not (network := next(filter(_is_pubsub, wrapped), None)):
         return None
@@ -40,9 +48,8 @@ def updates(message: dict[str, Any], settings: ReadingSettings) -> list[Update] 
         writer = own.get("datasetwriterid", own.get("datasetwritername"))
         parts = [own.get("publisherid", header.get("publisherid")), writer]
         # Under --key, several writers may belong to one machine, and their fields may have the same names.
-        shares_machine = writer is not None and not (settings.key or "datasetwriter").lower().startswith(
-            "datasetwriter"
-        )
+        is_keyed_by_writer = not settings.key or settings.key.lower().startswith("datasetwriter")
+        shares_machine = writer is not None and not is_keyed_by_writer
         samples = [
             each if _has_good_status(own) else each._replace(value=None)
             for name, value in own["payload"].items()
@@ -62,11 +69,12 @@ def _is_pubsub(message: dict[str, Any]) -> bool:
     return has_writer or (type(kind := header.get("messagetype")) is str and kind.startswith("ua-"))
 
 
-def _samples(name: str, value: Any, ts: int | None, depth: int) -> Iterator[Sample]:
+def _samples(name: str, value: Any, ts: int | None, depth: int) -> Iterator[SensorValue]:
+    """Yield the values in a field, without the Variants and DataValues round them. A bad one is None."""
     if type(value) not in (dict, list):
-        yield Sample(name, value, ts)
+        yield SensorValue(name, value, ts)
     elif depth > MAX_DEPTH or _is_status(_lowered(value)):
-        yield Sample(name, None, ts)
+        yield SensorValue(name, None, ts)
     elif type(value) is dict and (around := _lowered(value)).keys() <= _AROUND_A_VALUE:
         times = [around.get("sourcetimestamp"), around.get("servertimestamp")]
         ts = next((epoch_ms(each) for each in times if each and is_recent(each)), ts)  # A null time is in the year 1.
@@ -79,7 +87,7 @@ def _samples(name: str, value: Any, ts: int | None, depth: int) -> Iterator[Samp
 
 
 def _is_status(fields: dict[str, Any]) -> bool:
-    """Where fields are sent as Variants, one that is bad has its status code in place of its value."""
+    """Say whether an object is a status code, which takes the place of a bad value if fields are sent as Variants."""
     is_bare = bool(fields) and fields.keys() <= {"code", "symbol"}
     return is_bare or fields.get("uatype", fields.get("type")) == STATUS_CODE_TYPE
 

@@ -29,7 +29,7 @@ _NO_NUMBERS = (FieldDescriptor.CPPTYPE_STRING, FieldDescriptor.CPPTYPE_ENUM, Fie
 
 
 class Types:
-    """These are the message types of some files. Each file comes after those that it imports."""
+    """These are the message types of some compiled files. Each file must come after those that it imports."""
 
     def __init__(self, files: Sequence[Any]) -> None:
         self._pool = DescriptorPool()
@@ -47,10 +47,10 @@ class Types:
         try:
             return cls(FileDescriptorSet.FromString(descriptor_set).file)
         except DecodeError:
-            raise Rejected("malformed", "is no descriptor set; make one with protoc --descriptor_set_out") from None
+            raise Rejected("malformed", "is not a descriptor set; make one with protoc --descriptor_set_out") from None
 
     def named(self, name: str | None) -> Any:
-        """With no name, return the one type of the last file that is not part of another."""
+        """Return the type with this name, or with no name the last file's only type that no other type contains."""
         if name is None:
             parts = {field.message_type for each in self._by_name.values() for field in each.fields}
             found = [each for each in self._top if each not in parts]
@@ -86,10 +86,16 @@ class Types:
         try:
             return _fields(GetMessageClass(descriptor).FromString(body), with_defaults)
         except DecodeError:
-            raise Rejected("malformed", f"the message is not the Protobuf of a {quoted(descriptor.name)}") from None
+            raise Rejected(
+                "malformed", f"the message does not fit the Protobuf type {quoted(descriptor.name)}"
+            ) from None
 
     def _by_indexes(self, data: bytes) -> tuple[Any, bytes]:
-        """Confluent writes a count and then the type's place at each level of nesting. None means the first."""
+        """Return the type that Confluent's message indexes name, and the bytes after them.
+
+        The indexes are a count and then the type's position at each level of nesting. A count of 0 means the first
+        type.
+        """
         count, start = _zigzag(data, 0)
         found, level = self._top[0], self._top
         for _ in range(count):
@@ -100,10 +106,11 @@ class Types:
 
 
 def _zigzag(data: bytes, start: int) -> tuple[int, int]:
-    """Return a small varint that is not negative, and the place after it."""
-    number, end = (
-        (data[start], start + 1) if data[start] < 0x80 else (data[start] - 0x80 | data[start + 1] << 7, start + 2)
-    )
+    """Read a zigzag varint of one or two bytes that is not negative. Return it, and the position after it."""
+    if data[start] < 0x80:
+        number, end = data[start], start + 1
+    else:
+        number, end = data[start] - 0x80 | data[start + 1] << 7, start + 2
     if number % 2:
         raise IndexError(number)
     return number // 2, end
@@ -130,18 +137,17 @@ def _fields(message: Any, with_defaults: bool) -> dict[str, Any]:
 
 @lru_cache(maxsize=1024)
 def _defaults(descriptor: Any) -> dict[str, Any]:
-    """proto3 leaves a zero off the wire, so an absent field is zero unless it is optional. Then it is unknown.
+    """Return what each field is when it is absent. proto3 omits zeros, so that is zero, or None for an optional field.
 
-    Every field has its place here, so that the order of the features is that of the schema.
+    Every field is listed, so that the order of the features is that of the schema.
     """
-    return {
-        field.name: None
-        if field.has_presence
-        else []
-        if field.is_repeated
-        else _value(field, field.default_value, True)
-        for field in descriptor.fields
-    }
+    defaults: dict[str, Any] = {}
+    for field in descriptor.fields:
+        if field.has_presence:
+            defaults[field.name] = None
+        else:
+            defaults[field.name] = [] if field.is_repeated else _value(field, field.default_value, True)
+    return defaults
 
 
 def _value(field: Any, value: Any, with_defaults: bool) -> Any:
@@ -161,6 +167,6 @@ def _value(field: Any, value: Any, with_defaults: bool) -> Any:
     if kind.file.name == "google/protobuf/struct.proto":
         try:
             return MessageToDict(value)
-        except Exception:  # It has no one error for a value that JSON lacks, such as NaN.
+        except Exception:  # The library raises several kinds of error for a value that JSON lacks, such as NaN.
             return None
     return value.value if kind.file.name == _WRAPPERS else _fields(value, with_defaults)

@@ -6,9 +6,9 @@ from typing import Any
 from argand.readings.labels import label
 from argand.readings.reading import Rejected, quoted
 from argand.readings.times import epoch_ms
-from argand.readings.updates import Sample, Update
+from argand.readings.updates import SensorValue, Update
 
-RELATIVE_BELOW_S = 2**28  # A smaller time counts from now.
+RELATIVE_BELOW_S = 2**28  # A smaller time is relative to the present, which is the Kafka record's time.
 _BASES = ("bn", "bt", "bu", "bv", "bs")
 _LABELS = frozenset({*_BASES, "bver", "n", "u", "v", "vs", "vb", "vd", "s", "t", "ut", "l"})
 # RFC 9039 defines these names. Some devices write their address with colons.
@@ -21,14 +21,17 @@ def is_pack(items: list[Any]) -> bool:
 
 
 def update(records: list[Any], now_ms: int | None) -> Update:
-    """A base field holds for its own record and all later ones, until another takes its place."""
+    """Resolve a pack. A base field holds for its own record and all later ones, until another takes its place."""
     base: dict[str, Any] = {}
     samples = []
     for record in records:
         if type(record) is not dict:
             raise Rejected("bad_field", f"a SenML record is an object, not {quoted(record)}")
+        # The RFC says that a reader must refuse a pack with such a field that it does not know.
         if unknown := [name for name in record if name.endswith("_")]:
-            raise Rejected("bad_field", f"the SenML field {quoted(unknown[0])} must be understood, and is unknown")
+            raise Rejected(
+                "bad_field", f"the SenML field {quoted(unknown[0])} must be understood, and Argand does not know it"
+            )
         base |= {name: record[name] for name in _BASES if name in record}
         if (value := _value(record, base)) is None:
             continue
@@ -38,8 +41,9 @@ def update(records: list[Any], now_ms: int | None) -> Update:
             ts: int | None = epoch_ms(seconds)
         else:
             ts = now_ms and now_ms + epoch_ms(seconds)
-        sensor = sensor or str(record.get("u", base.get("bu", "value")))  # One name may have several units.
-        samples.append(Sample(sensor, value, ts, machine and str(label("key", machine))))
+        # A value with no name is named after its unit.
+        sensor = sensor or str(record.get("u", base.get("bu", "value")))
+        samples.append(SensorValue(sensor, value, ts, machine and str(label("key", machine))))
     return Update(samples, {})
 
 

@@ -15,20 +15,21 @@ from argand.readings.labels import label
 from argand.readings.names import TYPED_VALUES, bare
 from argand.readings.reading import Rejected, Report, quoted
 from argand.readings.times import time_or_none
-from argand.readings.updates import Sample, Update
+from argand.readings.updates import SensorValue, Update
 
-SIGNS = ("metrics", "payload", "seq", "topic", "online")
-LEFT_OUT, UINT_64, DATE_TIME = 0, 8, 13  # The first is the specification's "unknown" type.
+MARKER_FIELDS = ("metrics", "payload", "seq", "topic", "online")
+# These are data types. The specification's "unknown" type, 0, marks a metric that is left out.
+LEFT_OUT, UINT_64, DATE_TIME = 0, 8, 13
 SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # These types are sent as unsigned numbers.
 GOOD_QUALITIES = range(192, 256)  # The specification has 0 for bad, 192 for good and 500 for stale.
 
 _TYPE_NAMES = {"Int8": 1, "Int16": 2, "Int32": 3, "Int64": 4, "UInt64": UINT_64, "DateTime": DATE_TIME}
 _TOPIC = re.compile(r"spBv1\.0/(?:STATE/.*|([^/]+)/([ND](?:BIRTH|DATA|DEATH|CMD))/(.+))", re.DOTALL)
-is_alias = re.compile(r"alias \d+(/|$)").match  # A metric has such a name until the engine looks it up.
+is_alias = re.compile(r"alias \d+(/|$)").match  # A metric is named like `alias 7` until the engine looks it up.
 
 
 def updates(message: dict[str, Any], record_key: str | None, is_wanted: Callable[[str], bool]) -> list[Update] | None:
-    """Return None if it is not such a message. Commands and the states of host applications give no update."""
+    """Return a message's updates, or None if it is not Sparkplug. Commands and the states of hosts give none."""
     payload = message["payload"] if type(message.get("payload")) is dict else message
     topic = topic_in(_topic_text(message)) or topic_in(record_key or "")
     if type(metrics := payload.get("metrics", [])) is not list or not (topic or _looks_like_one(payload, metrics)):
@@ -39,21 +40,23 @@ def updates(message: dict[str, Any], record_key: str | None, is_wanted: Callable
     report = Report("birth" if kind.endswith("BIRTH") else "death" if kind.endswith("DEATH") else "change")
     if payload.get("uuid") == "SPBV1.0_COMPRESSED":
         raise Rejected("malformed", "the Sparkplug payload is compressed; turn compression off in the edge node")
-    live: list[Sample] = []
-    past: list[Sample] = []
+    live: list[SensorValue] = []
+    past: list[SensorValue] = []
     for name, alias, metric in _flattened(metrics, None, None, 0):
         value = _value(metric, name or alias, report)
         if name and alias:
             report.aliases[alias] = name
         if name == "bdSeq" and type(value) is int:
             report.session = value % 256
-        elif name and (datatype := _datatype(metric) if is_wanted(name) else LEFT_OUT) is not None:
-            report.types[name] = LEFT_OUT if datatype == DATE_TIME else datatype
+        elif name:
+            datatype = _datatype(metric) if is_wanted(name) else LEFT_OUT
+            if datatype is not None:
+                report.types[name] = LEFT_OUT if datatype == DATE_TIME else datatype
         if type(value) not in (dict, list, bytes) and _datatype(metric) != DATE_TIME:
             # At birth, a metric's own time is that of its last change, which may be long ago.
             ts = None if report.kind == "birth" else time_or_none(metric.get("timestamp"))
-            (past if metric.get("ishistorical") else live).append(Sample(name or alias, value, ts))
-    beside = {name: value for part in (message, payload) for name, value in part.items() if name not in SIGNS[:2]}
+            (past if metric.get("ishistorical") else live).append(SensorValue(name or alias, value, ts))
+    beside = {name: value for name, value in (message | payload).items() if name not in ("metrics", "payload")}
     machine = f"{topic[1]}/{topic[3]}" if topic else None
     now = [Update(live, beside, machine, report)] if live or not past else []
     history = Update(past, beside, machine, Report("data", report.aliases, report.types, report.in_doubt))
@@ -71,14 +74,14 @@ def as_type(value: float, datatype: int | None) -> float:
 
 
 def topic_in(text: str) -> re.Match[str] | None:
-    """Some bridges write an MQTT topic with dots, as a Kafka topic's name has them."""
+    """Match a Sparkplug MQTT topic. Some bridges write it with dots for slashes, as in a Kafka topic's name."""
     if text.startswith("spBv1.0."):
         text = "spBv1.0/" + text.removeprefix("spBv1.0.").replace(".", "/")
     return _TOPIC.fullmatch(text)
 
 
 def _topic_text(message: dict[str, Any]) -> str:
-    """Node-RED puts the topic beside the payload as text, and Cirrus Link puts its parts there."""
+    """Return the MQTT topic beside the payload. Node-RED writes it as text, and Cirrus Link as an object of parts."""
     topic = message.get("topic")
     if type(topic) is dict and "edgeNodeId" in topic:
         parts = topic.get("groupId", "-"), topic.get("type", "DDATA"), topic["edgeNodeId"], topic.get("deviceId")
@@ -87,6 +90,7 @@ def _topic_text(message: dict[str, Any]) -> str:
 
 
 def _looks_like_one(payload: dict[str, Any], metrics: list[Any]) -> bool:
+    """Say whether a payload that comes with no MQTT topic has the fields of Sparkplug."""
     fields = set(map(bare, metrics[0])) if metrics and type(metrics[0]) is dict else set()
     is_marked = "seq" in payload or not fields.isdisjoint(("alias", "datatype", "isnull"))
     return is_marked and not fields.isdisjoint(("name", "alias")) and "fields" not in fields
@@ -95,7 +99,10 @@ def _looks_like_one(payload: dict[str, Any], metrics: list[Any]) -> bool:
 def _flattened(
     metrics: list[Any], name_above: str | None, alias_above: str | None, depth: int
 ) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Yield each metric with its name and its alias, of which one may be empty. Members are named after templates."""
+    """Yield each metric's name, alias and fields. Either name or alias may be empty.
+
+    A template's members are yielded in its place, with names like `Pump1/vib`.
+    """
     for given in metrics:
         metric = (
             {bare(field): value for field, value in given.items() if value is not None} if type(given) is dict else {}
@@ -105,10 +112,9 @@ def _flattened(
         if not (name or alias):
             raise Rejected("bad_field", f"the metric {quoted(given)} has neither a name nor an alias")
         if depth and name:
-            name, alias = (
-                (f"{name_above}/{name}" if name_above else ""),
-                alias or (alias_above and f"{alias_above}/{name}") or "",
-            )
+            if not alias and alias_above:
+                alias = f"{alias_above}/{name}"
+            name = f"{name_above}/{name}" if name_above else ""
         template = metric.get("templatevalue", metric.get("value"))
         if type(template) is not dict or type(template.get("metrics")) is not list:
             yield name, alias, metric
@@ -117,6 +123,7 @@ def _flattened(
 
 
 def _value(metric: dict[str, Any], name: str, report: Report) -> Any:
+    """Return a metric's value, or None if it is null or bad. Note it in the report if its sign depends on its type."""
     if metric.get("isnull") or not _has_good_quality(metric.get("properties")):
         return None
     field = next((field for field in ("value", *TYPED_VALUES, "stringvalue") if field in metric), "")
@@ -135,7 +142,7 @@ def _value(metric: dict[str, Any], name: str, report: Report) -> Any:
 def _datatype(metric: dict[str, Any]) -> int | None:
     given = metric.get("datatype", metric.get("type"))
     if type(given) is str:
-        return _TYPE_NAMES.get(given, 10)  # Any other is read as a double is.
+        return _TYPE_NAMES.get(given, 10)  # Any other type is read as 10, which is Double.
     return given if type(given) is int and 0 < given < 256 else None
 
 

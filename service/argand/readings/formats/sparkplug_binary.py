@@ -7,7 +7,7 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorP
 from argand.readings.formats.json_text import decode_json
 from argand.readings.formats.protobuf import Types
 
-# These are the numbers, names and types of the fields in section 6.4.1 of the specification. A list is repeated.
+# These are the fields' numbers, names and types, from section 6.4.1 of the specification. A type in a list is repeated.
 _MESSAGES: dict[str, dict[int, tuple[str, str | list[str]]]] = {
     "Payload": {1: ("timestamp", "uint64"), 2: ("metrics", ["Metric"]), 3: ("seq", "uint64"), 4: ("uuid", "string")},
     "Metric": {
@@ -47,7 +47,7 @@ _TYPES = Types([_declared()])
 
 
 def decode_sparkplug(message: bytes) -> Any:
-    """A host application's state is JSON, and comes through the same bridge."""
+    """Decode a binary payload, or the JSON in which a host application sends its state through the same bridge."""
     if message.startswith(b"{"):
         return decode_json(message)
     return {"seq": None, "metrics": []} | _TYPES.decode_as(_TYPES.named("Payload"), message, with_defaults=False)

@@ -8,9 +8,9 @@ import msgspec
 from argand.readings.labels import Labels, label
 from argand.readings.reading import Entry, Reading, Rejected, Report
 from argand.readings.times import epoch_ms
-from argand.readings.updates import Sample, rounds_of
+from argand.readings.updates import SensorValue, rounds_of
 
-REPORT = "argand_report"
+REPORT = "argand_report"  # This field holds the `Report` of a Sparkplug or OPC UA reading.
 
 
 class _Reported(msgspec.Struct):
@@ -28,7 +28,8 @@ def encode_reading(reading: Reading) -> bytes:
         pairs = zip(values[::2], values[1::2], strict=True)
         values = [None if math.isnan(pair[0]) else pair for pair in pairs]
     named = dict(zip(layout.names or (), values, strict=False))
-    named |= {name: f"{named[name]!r} {unit}" for name, unit in units.items() if not layout.is_complex}
+    if not layout.is_complex:
+        named |= {name: f"{named[name]!r} {unit}" for name, unit in units.items()}
     fields = {name: value for name in ("id", "key", "ts") if (value := getattr(reading, name)) is not None}
     if reading.ts is not None and abs(reading.ts) < 10**11:
         fields["ts"] = reading.ts / 1000  # A number this small is read as seconds.
@@ -44,11 +45,12 @@ def encode_reading(reading: Reading) -> bytes:
 
 
 def decode_report(message: dict[str, Any], outer: Labels) -> Entry:
+    """Read a message that `encode_reading` wrote for a reading with a report."""
     try:
         fed = msgspec.convert(message, _Reported)
     except msgspec.ValidationError as error:
         raise Rejected("bad_field", f"the message is not as `argand feed` writes it: {error}") from None
     key = outer.key if fed.key is None else str(label("key", fed.key))
     own_id, ts = fed.id and label("id", fed.id), outer.ts if fed.ts is None else epoch_ms(fed.ts)
-    samples = [Sample(name, value) for name, value in fed.values.items()]
+    samples = [SensorValue(name, value) for name, value in fed.values.items()]
     return rounds_of(samples, {}, Labels(outer.source, key, ts, own_id), fed.report)[0]

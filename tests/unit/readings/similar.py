@@ -1,4 +1,4 @@
-"""Messages that are nearly alike, and options to read them with."""
+"""This module generates messages that are nearly alike, and has options to read them with."""
 
 from hypothesis import strategies as st
 
@@ -13,8 +13,8 @@ OPTIONS += [{"time": "t"}, {"time": "timestamp"}, {"feature": ("vib", "id", "ts"
 
 
 @st.composite
-def likes(draw):
-    """Messages with the same names, each of which differs from the first in a field or two."""
+def similar_messages(draw):
+    """Draw messages with the same names, each of which differs from the first in a field or two."""
     first = draw(st.dictionaries(st.sampled_from(NAMES), VALUES, min_size=1, max_size=5))
     first |= draw(st.sampled_from([{}, {"vib": 1.5}, {"tag": "a", "value": 1.5}]))
     tagged = draw(st.none() | st.sets(st.sampled_from(sorted(first))))
