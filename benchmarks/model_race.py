@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from river.cluster import KMeans
 
-from argand.library import StreamMap
+from argand import StreamMap
 from benchmarks.mappers import new_dbstream, new_minisom, standardised
 from benchmarks.tables import Cost, print_costs, print_ratio
 

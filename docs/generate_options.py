@@ -9,6 +9,7 @@ import click
 from pydantic import BaseModel
 
 from argand.cli.main import main
+from argand.cli.options import RESEARCH_SECTION, SECTIONS, section_of
 
 PAGE = Path(__file__).with_name("options.md")
 HEAD = """\
@@ -19,19 +20,6 @@ HEAD = """\
 Unless noted, each option is also a variable: `--input-topic` is `ARGAND_INPUT_TOPIC`. A flag wins over its variable.
 A repeatable option's variable is a list with commas. Passwords have a variable and no flag.
 """
-SHARED_TITLES = {
-    "ClusterSettings": "Kafka connection",
-    "ServiceNames": "Service names",
-    "ReadingSettings": "Fields",
-    "FileSettings": "Tables",
-    "RegistrySettings": "Schema Registry",
-    "ModelSettings": "Model",
-    "EngineSettings": "Maps",
-    "HttpSettings": "HTTP",
-    "AccessSettings": "Acting on the page",
-    "PageSettings": "History",
-    "CtlSettings": "Waiting for an answer",
-}
 
 
 def commands(group: click.Group = main, path: str = "argand") -> Iterator[tuple[str, click.Command]]:
@@ -55,10 +43,9 @@ def _rows(command: click.Command) -> Iterator[tuple[str | None, str]]:
     flags = {option.name: option for option in command.params if isinstance(option, click.Option)}
     for model in _models(command):
         for name, field in model.model_fields.items():
-            owner = next(base for base in model.__mro__ if name in inspect.get_annotations(base))
             option = flags.pop(name, None)
             row = _row(option) if option else f"| `ARGAND_{name.upper()}` | | {field.description} |"
-            yield SHARED_TITLES.get(owner.__name__), row
+            yield section_of(model, name), row
     for option in flags.values():
         yield None, _row(option, " It has no variable.")
 
@@ -89,7 +76,7 @@ def page() -> str:
         blocks += [f"## `{' '.join([path, *arguments])}`", summary + (f"\n\nShared options: {links}." if links else "")]
         blocks += [_table(own)] if own else []
     blocks.append("## Shared options")
-    for title in SHARED_TITLES.values():
+    for title in (*SECTIONS.values(), RESEARCH_SECTION):
         blocks += [f"### {title}", _table(shared[title])]
     return "\n\n".join(blocks) + "\n"
 

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from argand.engine.state.snapshot import CheckpointError as CheckpointError
-    from argand.library import StreamMap as StreamMap
+    from argand.library.stream_map import StreamMap as StreamMap
+    from argand.library.tables import MappedTable as MappedTable
+    from argand.library.tables import map_table as map_table
     from argand.model.field_of_values import field_of_values as field_of_values
     from argand.model.grid import Grid as Grid
     from argand.model.grid_descent import DivergenceError as DivergenceError
@@ -21,7 +23,9 @@ if TYPE_CHECKING:
 # Imported on first use, so that `argand --help` does not wait for Numba.
 _HOMES = {
     "CheckpointError": "argand.engine.state.snapshot",
-    "StreamMap": "argand.library",
+    "StreamMap": "argand.library.stream_map",
+    "map_table": "argand.library.tables",
+    "MappedTable": "argand.library.tables",
     "Grid": "argand.model.grid",
     "QuadraticNeuron": "argand.model.neurons",
     "field_of_values": "argand.model.field_of_values",

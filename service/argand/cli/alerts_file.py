@@ -1,4 +1,4 @@
-"""This module writes the file of `--alerts`."""
+"""Writes the file of `--alerts`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager

@@ -1,4 +1,4 @@
-"""The `--checkpoint` option."""
+"""Opens and saves the file of the `--checkpoint` option."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,7 +32,10 @@ def open_checkpoint(
 
 @contextmanager
 def checkpointed(engine: Engine, path: Path | None, is_dry_run: bool = False) -> Iterator[None]:
-    """Save at the end of the input or on a stop signal. After a failure the file stays as it was, for a rerun."""
+    """Restore the engine from the file, and save it at the end of the input or on a stop signal.
+
+    After a failure the file stays as it was, so that the same input can be run again.
+    """
     settings = engine.view.settings
     is_read_only = settings.frozen or is_dry_run
     if checkpoint := open_checkpoint(path, engine.view.model, settings, must_exist=is_read_only):

@@ -1,4 +1,4 @@
-"""The files that commands open: readings, with progress, and checkpoints, written atomically."""
+"""Opens a command's file of readings, with a progress bar, and writes its standard output."""
 
 import io
 import os
@@ -12,21 +12,17 @@ from typing import IO, Any, BinaryIO
 
 import click
 
+from argand.offline.batching import Batcher, Row
+from argand.offline.batching import Rows as Rows
 from argand.readings.applying import Observer
-from argand.readings.columns import flattened, joined
-from argand.readings.files.blocks import Block
 from argand.readings.files.errors import FileError
 from argand.readings.files.opening import PARQUET_START, FileReadings, open_readings
 from argand.readings.files.order import Ordering
 from argand.readings.files.settings import FileSettings
-from argand.readings.reading import Entry, Line, Rejected
+from argand.readings.reading import Line, Rejected
 
 BUFFER_BYTES = 256 * 1024
 LONG_FILE_BYTES = 1024 * 1024
-SINGLES_IN_A_BLOCK = 5000
-
-Row = tuple[Line, Entry]
-Rows = Block[Line, Entry]
 
 
 def read_in_batches(
@@ -39,13 +35,13 @@ def read_in_batches(
     on_open: Callable[[Ordering], None] = lambda _: None,
     fewest_rows: Callable[[], int] = lambda: 0,
 ) -> list[str]:
-    """Hand over all the rows read so far before each wait for more. Return the notes for the summary.
+    """Call `handle` on the file's rows, a batch at a time, and return the notes for the summary.
 
-    Before the first rows, `on_open` is told whether they have been sorted. A regular file never has to be waited for,
-    so all its batches but the last have at least `fewest_rows`.
+    Before the first batch, `on_open` is told whether the rows have been sorted. The rows of a pipe are handed over
+    before each wait for more. A regular file causes no waits, so all its batches but the last have `fewest_rows`.
     """
     status = os.fstat(file.fileno())
-    batcher = _Batcher(handle, fewest_rows if stat.S_ISREG(status.st_mode) else lambda: 0)
+    batcher = Batcher(handle, fewest_rows if stat.S_ISREG(status.st_mode) else lambda: 0)
     is_long = stat.S_ISREG(status.st_mode) and status.st_size > LONG_FILE_BYTES
     is_hidden = not (show_progress and is_long and sys.stderr.isatty())
     progress: Callable[..., Any] = partial(click.progressbar, file=sys.stderr, hidden=is_hidden)
@@ -65,42 +61,6 @@ def read_in_batches(
     return opened.notes
 
 
-class _Batcher:
-    """It gathers single rows and blocks, in their order."""
-
-    def __init__(self, handle: Callable[[Rows], None], fewest_rows: Callable[[], int]) -> None:
-        self._handle, self._fewest_rows = handle, fewest_rows
-        self._blocks: list[Rows] = []
-        self._singles: list[Row] = []  # These come after the blocks.
-
-    def add(self, part: Row | Rows) -> None:
-        if isinstance(part, tuple):
-            self._singles.append(part)
-            if len(self._singles) == SINGLES_IN_A_BLOCK:
-                self.offer()
-        else:
-            self.offer()
-            self._blocks.append(part)
-            self.offer()
-
-    def offer(self) -> None:
-        """Hand the rows over, if they are enough."""
-        self._gather_singles()
-        if sum(len(block.lines) for block in self._blocks) >= self._fewest_rows():
-            self.flush()
-
-    def flush(self) -> None:
-        self._gather_singles()
-        blocks, self._blocks = self._blocks, []
-        if blocks:
-            self._handle(Block(flattened(each.lines for each in blocks), joined(each.contents for each in blocks)))
-
-    def _gather_singles(self) -> None:
-        rows, self._singles = self._singles, []
-        if rows:
-            self._blocks.append(Block([line for line, _ in rows], [entry for _, entry in rows]))
-
-
 @contextmanager
 def opened_file(
     file: BinaryIO,
@@ -110,7 +70,7 @@ def opened_file(
     source: io.RawIOBase | None = None,
     is_sample: bool = False,
 ) -> Iterator[FileReadings]:
-    """A file that cannot be read ends the command with one line. Its bytes come through `source`, if there is one."""
+    """Open a file's readings, or end the command with a one-line error. The bytes are read from `source`, if given."""
     is_at_start = file.seekable() and file.tell() == 0
 
     def spool(chunks: Iterator[bytes]) -> IO[bytes]:
@@ -139,6 +99,8 @@ def report_rejection(line: Line, rejected: Rejected) -> None:
 
 
 class _Watched(io.RawIOBase):
+    """Wraps a file, and makes a call before each read and another, with the count of bytes, after it."""
+
     def __init__(self, file: Any, before_read: Callable[[], None], after_read: Callable[[int], None]) -> None:
         self._file, self._before_read, self._after_read = file, before_read, after_read
 
@@ -153,6 +115,6 @@ class _Watched(io.RawIOBase):
 
 
 def write_output(data: bytes) -> None:
-    """Through a buffer of our own, which writes all of it. Under PYTHONUNBUFFERED, Python's can stop short."""
+    """Write all the bytes to standard output. Under PYTHONUNBUFFERED, `sys.stdout.buffer` may write only some."""
     with open(sys.stdout.fileno(), "wb", closefd=False) as output:
         output.write(data)

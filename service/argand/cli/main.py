@@ -16,23 +16,24 @@ COMMANDS = {
     "tail": "Print a topic's committed records.",
     "notify": "Post alerts to a URL, Slack or Alertmanager.",
     "ctl": "Act on a running service.",
-    "paper": "Rerun the published experiments and draw their figures.",
 }
+RESEARCH_COMMANDS = {"paper": "Rerun the published experiments and draw their figures."}
 
 
 class LazyCommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [*COMMANDS, *RESEARCH_COMMANDS]
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         # Imports and batches make many objects and few cycles, so by default the collector runs often and in vain.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-        return importlib.import_module(f"argand.cli.{name}").command if name in COMMANDS else None
+        return importlib.import_module(f"argand.cli.{name}").command if name in self.list_commands(ctx) else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        for heading, commands in (("Commands", COMMANDS), ("Research", RESEARCH_COMMANDS)):
+            with formatter.section(heading):
+                formatter.write_dl(list(commands.items()))
 
 
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -1,4 +1,4 @@
-"""How long machines stayed in each mode."""
+"""Adds up how long machines stayed in each mode, for the summary of `argand map`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -11,12 +11,12 @@ from argand.engine.modes import ModeChange
 from argand.engine.results import ClusterChange
 from argand.readings.times import span_text
 
-stay_of = attrgetter("map", "left", "lasted_readings", "lasted_ms")  # It takes the change that ends a stay.
+stay_of = attrgetter("map", "left", "lasted_readings", "lasted_ms")  # A change of mode describes the stay it ends.
 
 
 @dataclass
 class Lengths:
-    """Stays in one unit. They are counted to two figures, which bounds the memory."""
+    """A histogram of the lengths of stays. Each is rounded to two significant figures, which bounds the memory."""
 
     total: float = 0
     counts: Counter[float] = field(default_factory=Counter)
@@ -36,7 +36,7 @@ class Lengths:
 
 
 class ModeTimes:
-    """For one map. A merged mode's time goes to its heir."""
+    """The stays in the modes of one map. When a mode is merged, its time goes to the mode that absorbed it."""
 
     def __init__(self) -> None:
         self._ms: defaultdict[int | None, Lengths] = defaultdict(Lengths)
@@ -44,7 +44,7 @@ class ModeTimes:
         self._heirs: dict[int | None, int | None] = {}
 
     def add(self, mode: int | None, readings: int, ms: int | None, count: int = 1) -> None:
-        """Take in `count` stays of this length."""
+        """Add `count` stays of this length."""
         self._readings[mode].add(readings, count)
         if ms is not None:
             self._ms[mode].add(ms, count)

@@ -23,7 +23,7 @@ def command(settings: PaperSettings) -> None:
     with needing_extra("paper"):
         from threadpoolctl import threadpool_limits
 
-        from argand.cli.plot import save_figure
+        from argand.offline.plot import save_figure
         from argand.paper.experiments import run_all
         from argand.paper.figures import figures
         from argand.paper.tables import tables

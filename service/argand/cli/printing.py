@@ -1,4 +1,4 @@
-"""This module prints the results of `argand map` in the order of the file's rows."""
+"""Prints the results of `argand map` in the order of the file's rows."""
 
 from collections.abc import Sequence
 from itertools import count, islice
@@ -6,6 +6,7 @@ from typing import cast
 
 from argand.cli.files import write_output
 from argand.engine.results import Result, encode_lines
+from argand.offline.run import keeps_row_order
 from argand.readings.files.order import Ordering
 from argand.readings.files.sorting import ExternalSort
 from argand.readings.reading import Line
@@ -21,8 +22,7 @@ class ResultPrinter:
         self._numbers = count()
 
     def begin(self, ordering: Ordering) -> None:
-        """A file that was grouped by sensor has no row for a result to be joined to, so its results stay by time."""
-        if ordering.sorted_from not in (None, "grouped by sensor"):
+        if keeps_row_order(ordering):
             self._held = ExternalSort()
 
     def add(self, results: Sequence[Result]) -> None:

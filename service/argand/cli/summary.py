@@ -1,26 +1,22 @@
-"""Clusters, as text for a terminal."""
+"""Describes clusters, alerts, labels and a service's status as text for a terminal."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from argand.cli.mode_times import ModeTimes
 from argand.engine.commands import StatusReport
-from argand.engine.kinds import ESTABLISHED
 from argand.engine.layout import describe
 from argand.engine.profiles import Distinction, Profile
 from argand.machines.alerts import Alert
 from argand.machines.labels import Label
-from argand.readings.reading import listed, quoted
+from argand.offline.notes import MAX_SENSORS_LISTED, printable
 from argand.readings.times import iso_time
 
-if TYPE_CHECKING:  # `ctl` has no need to load the model
+if TYPE_CHECKING:  # `argand ctl` should not wait for the model to load.
     from argand.engine.view import EngineView
 
 MAX_MAPS_LISTED = 10
-MAX_SENSORS_LISTED = 12
-STRAY_RATIO = 20
 TRAITS = {"level": ("low", "high"), "spread": ("steady", "swinging"), "rhythm": ("slow", "fast")}
 
 
@@ -37,26 +33,6 @@ def describe_maps(view: "EngineView", mode_times: Mapping[str, ModeTimes]) -> It
             yield f"No mode, warm-up included, for {usage[None]}"
     if view.map_count > MAX_MAPS_LISTED:
         yield f"And {view.map_count - MAX_MAPS_LISTED:,} more maps."
-
-
-def describe_features(view: "EngineView", unknown: Counter[str]) -> Iterator[str]:
-    """Those that the maps have now. A map of a few stray messages, such as those of a boot, is not worth listing."""
-    maps = list(view.maps())
-    least = min(ESTABLISHED, max((each.readings_learned for each in maps), default=0) / STRAY_RATIO)
-    if names := dict.fromkeys(
-        name
-        for each in maps
-        if each.readings_learned >= least
-        for name in each.layout.names or ()
-        if unknown[name] < each.readings_learned or not each.is_learning
-    ):
-        yield f"Features ({len(names)}): {listed(names)}."
-    for kind, heading in (("total", "Running totals, learned by their rates"), ("angle", "Angles, which wrap")):
-        if typed := dict.fromkeys(name for each in maps for name, told in each.sensor_types().items() if told == kind):
-            yield f"{heading}: {listed(typed)}. --level NAME overrules that."
-    if unknown:
-        most = ", ".join(f"{count:,} of {quoted(name)}" for name, count in unknown.most_common(MAX_SENSORS_LISTED))
-        yield f"Bad or absent values, which count as unknown ({unknown.total():,}): {most}."
 
 
 def _describe_clusters(clusters: list[Profile], usage: Mapping[int | None, str]) -> Iterator[str]:
@@ -94,19 +70,12 @@ def describe_alert(alert: Alert) -> str:
     return f"alarm {alert.event}{machine}{ending}{label}: {printable(alert.summary)}"
 
 
-def describe_taught(labels: Iterable[Label]) -> str:
-    counts = Counter(label.name for label in labels if label.name)
-    if not counts:
-        return "Warning: no fault was taught, because no marked row differs from what is normal."
-    return f"Known faults: {', '.join(f'{printable(name)} ({count} example(s))' for name, count in counts.items())}."
-
-
 def describe_labels(labels: Iterable[Label]) -> Iterator[str]:
     for label in labels:
         what = "normal" if label.name is None else f"the fault {printable(label.name)}"
         machine = "" if label.key is None else f" on {printable(label.key)}"
         when = "" if label.ts is None else f" at {iso_time(label.ts)}"
-        note = f": {printable(label.note)}" * bool(label.note)
+        note = f": {printable(label.note)}" if label.note else ""
         yield f"{label.incident}{machine} is {what}, by {printable(label.by)}{when}{note}"
 
 
@@ -124,8 +93,3 @@ def describe_status(shard: int, status: StatusReport) -> Iterator[str]:
         for map_id, own in groupby(clusters, key=lambda profile: profile.map):
             yield f"  Map {map_id}" + (f", of {printable(name)}" if name else "")
             yield from (f"  {line}" for line in _describe_clusters([*own], {}) if not line.startswith("    "))
-
-
-def printable(name: str) -> str:
-    """A sender's text must not steer the terminal."""
-    return name if name.isprintable() else repr(name)

@@ -1,10 +1,10 @@
-"""How an engine shares readings out among maps."""
+"""The settings that say how an engine shares readings out among maps."""
 
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-WHOLE_TOPIC = ""  # the name of the one map, where maps are not named after keys
+WHOLE_TOPIC = ""  # This names the one map group of `--map-per topic`. Other groups are named after their keys.
 # A call on a map costs as much as a dozen readings, so with many maps a batch should have this many for each.
 READINGS_A_MAP = 16
 
@@ -18,7 +18,7 @@ class EngineSettings(BaseModel):
     max_keys: int = Field(
         default=10_000,
         ge=1,
-        description="The most keys that one shard keeps state for.",
+        description="The most machines that one shard keeps state for.",
     )
     frozen: bool = Field(default=False, description="Place readings on the maps of --checkpoint, and learn nothing.")
     with_values: bool = Field(

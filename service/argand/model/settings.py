@@ -1,8 +1,8 @@
-"""The choices that define a map. This module stays light, so that `--help` need not load Numba."""
+"""The settings of a map and its alarms. This module imports little, so that `--help` need not load Numba."""
 
 import math
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -10,7 +10,9 @@ MAX_FEATURES = 4096
 MAX_SNAP_FEATURES = 1024  # The paper's rule keeps a weight for every pair of features.
 # The settings that give coordinates their meaning. They go into a map's id, and are fixed for its life.
 MAP_DEFINING = ("rule", "neuron", "seed", "grid_spacing", "grid_limit", "window")
-WARM_UP_READINGS, SHORTEST_WARM_UP = 400, 50
+WARM_UP_READINGS = 400  # By default, this many of a machine's first readings are taken to be healthy.
+SHORTEST_WARM_UP = 50
+RESEARCH = "research"  # An option with this annotation is for experiments, and `--help` lists it apart.
 
 _UNITS_MS = {"s": 1e3, "m": 60e3, "min": 60e3, "h": 3600e3, "d": 86400e3, "w": 7 * 86400e3}
 _DURATION = re.compile(rf"([0-9]{{1,9}}(?:\.[0-9]+)?) ?({'|'.join(_UNITS_MS)})")
@@ -27,34 +29,34 @@ class ModelSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    rule: Literal["lateral", "snap", "kohonen"] = Field(
+    rule: Annotated[Literal["lateral", "snap", "kohonen"], RESEARCH] = Field(
         default="lateral",
         description="How the map learns: 'lateral' keeps similar readings together, 'snap' is the paper's rule, "
         "and 'kohonen' is a classic map of 12 x 12 neurons, for comparison.",
     )
-    neuron: Literal["quadratic", "linear"] = Field(
+    neuron: Annotated[Literal["quadratic", "linear"], RESEARCH] = Field(
         default="quadratic", description="The neuron that the 'lateral' and 'snap' rules train."
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="Seed for the map's random starting values.")
-    grid_spacing: float = Field(
+    grid_spacing: Annotated[float, RESEARCH] = Field(
         default=0.01, ge=1e-9, le=1e6, description="Distance between the grid lines that coordinates snap to."
     )
-    grid_limit: float = Field(
+    grid_limit: Annotated[float, RESEARCH] = Field(
         default=1.0, ge=1e-6, le=1e6, description="Both coordinates stay between minus this and plus this."
     )
     window: int | None = Field(
         default=None,
         ge=4,
         le=1_000_000,
-        description="Map how each machine's last so many readings behave (level, spread and rhythm) and not each "
-        "reading alone. For signals that oscillate: give a cycle or more.",
+        description="Map the level, spread and rhythm of each machine's last N readings, and not each reading alone. "
+        "For signals that oscillate, give at least one cycle.",
     )
     detail: float = Field(default=1.0, ge=0.01, le=100, description="Higher gives finer clusters, and lower coarser.")
     warm_up: str | None = Field(
         default=None,
         coerce_numbers_to_str=True,
         description="How much of each machine's stream is known to be healthy: a count of readings, a time such as "
-        f"14d, or 'all'. Default: {WARM_UP_READINGS} readings, or fewer if like machines vouch for it.",
+        f"14d, or 'all'. Default: {WARM_UP_READINGS} readings, or fewer if it behaves as known machines do.",
     )
     sensitivity: float = Field(default=1.0, ge=0.01, le=10, description="Higher alarms sooner, and more often falsely.")
     context: tuple[str, ...] = Field(
@@ -65,17 +67,17 @@ class ModelSettings(BaseModel):
 
     total: tuple[str, ...] = Field(
         default=(),
-        description="A sensor that is a running total, to learn by its rate. Repeatable. Default: recognised.",
+        description="A sensor that is a running total, so that its rate is learned. Repeatable. Default: detected.",
     )
     angle: tuple[str, ...] = Field(
-        default=(), description="A sensor that is an angle, which wraps. Repeatable. Default: recognised."
+        default=(), description="A sensor that is an angle, which wraps round. Repeatable. Default: detected."
     )
     level: tuple[str, ...] = Field(
-        default=(), description="A sensor to learn as it reads, though it looks like a total or an angle. Repeatable."
+        default=(), description="A sensor that looks like a total or an angle, but is neither. Repeatable."
     )
 
     def warm_up_length(self) -> tuple[float, float]:
-        """The readings and the milliseconds that a machine's warm-up must both have lasted."""
+        """Return the count of readings and the milliseconds that a machine's warm-up must both reach."""
         if self.warm_up is None:
             return WARM_UP_READINGS, 0
         if self.warm_up == "all":

@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 import pytest
 
+from argand import StreamMap
 from argand.engine.commands import Command
 from argand.engine.engine import Engine
-from argand.library import StreamMap
 from argand.machines.table import MachineTable
 from argand.machines.transforms.windows import Windows
 from argand.model.map.state import MOST_CLUSTERS, MOST_NAMED

@@ -1,4 +1,4 @@
-"""The way in: a stream of bytes to its readings."""
+"""Works out which kind of file a stream of bytes is, and opens its readings."""
 
 import io
 import math
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain
-from typing import IO
+from typing import IO, Any
 
 from argand.readings.applying import Observer
 from argand.readings.files.blocks import Parts, Unpacker
@@ -27,16 +27,16 @@ from argand.readings.formats.json_text import decode_json
 from argand.readings.mapping import FieldMapping
 from argand.readings.reading import Entry, Line
 
-PARQUET_START = b"PAR1\x15"  # the magic, and the byte that opens any page: a table's first column may be PAR1
+PARQUET_START = b"PAR1\x15"  # The magic bytes alone could be the name of a CSV column, so the next byte counts too.
 INFLUX_SAMPLE_LINES = 40
 
-# Makes a file that can be read in any order out of a stream's bytes. Parquet has its schema at the end.
+# A spool stores a stream's bytes in a file that can be read in any order, because Parquet has its schema at the end.
 Spool = Callable[[Iterator[bytes]], IO[bytes]]
 
 
 @dataclass(frozen=True)
 class FileReadings:
-    """There is a row for each data row or item of a batch. `notes` tells of those that have been taken."""
+    """A file's rows, one for each record or item of a batch. `notes` describes those that have been read so far."""
 
     parts: Parts[Line, Entry]
     describe: Callable[[], list[str]]
@@ -45,7 +45,7 @@ class FileReadings:
 
     @cached_property
     def rows(self) -> Iterator[tuple[Line, Entry]]:
-        """These are the `parts` one row at a time."""
+        """The same rows as `parts`, one at a time."""
         return Unpacker(self.parts)
 
     @property
@@ -64,16 +64,33 @@ def open_readings(
 ) -> FileReadings:
     """Open a stream of readings. Both this and taking the rows may raise `FileError`.
 
-    The column `carry` is no feature, and comes with each reading as text. A file that `can_wait` for its end is read
-    as far as it takes to put it in time order, unless only a sample is wanted. On any other, this waits for a header
-    and one row, and no more.
+    The column `carry` is no feature, and comes with each reading as text. `can_wait` means that the stream is a
+    regular file. It is then read as far as it takes to put it in time order, unless only a sample is wanted. On a
+    pipe, this waits for a header and one row, and no more.
     """
     if settings.format not in ("json", "influx"):
         raise FileError(f"--format {settings.format} is for topics; a file is a table, JSON, Influx lines or Parquet")
     if settings.key_header:
         raise FileError("--key-header is for topics, as a file has no Kafka headers; --key names a field")
+    return _readings_in(
+        _open(plain_chunks(stream), settings, spool, carry), settings, carry, observe, can_wait, is_sample
+    )
+
+
+def open_arrow(table: Any, settings: FileSettings, carry: str | None, observe: Observer | None) -> FileReadings:
+    """Open the readings of an Arrow table, just as if it had been saved as a Parquet file."""
+    from argand.readings.files.arrow import ArrowMessages, batch_rows
+
+    messages = ArrowMessages(table.schema)
+    blocks = messages.blocks(table.to_batches(batch_rows(table.num_columns)))
+    found = Rows(blocks, partial(FieldMapping, carry=carry, unused=messages.unused), None, [])
+    return _readings_in(found, settings, carry, observe, can_wait=True, is_sample=False)
+
+
+def _readings_in(
+    found: Rows, settings: FileSettings, carry: str | None, observe: Observer | None, can_wait: bool, is_sample: bool
+) -> FileReadings:
     remarks: list[str] = []
-    found = _open(plain_chunks(stream), settings, spool, carry)
     mapping, rows = checked(found, settings, observe, can_wait, remarks if is_sample else None)
 
     def describe() -> list[str]:

@@ -1,6 +1,12 @@
 import math
+import pickle
+import subprocess
+import sys
+from datetime import datetime
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from river import preprocessing
 
@@ -182,3 +188,86 @@ def test_tables_leave_the_state_that_the_engine_would_have(tmp_path):
     engine.process(readings_of(ROWS))
     assert read_checkpoint(tmp_path / "map").maps[""].maps[0].changes
     assert (tmp_path / "map").read_bytes() == seal(engine.snapshot())
+
+
+@pytest.fixture(scope="module")
+def named():
+    model = StreamMap()
+    model.learn_many(DICTS)
+    return model
+
+
+def test_pandas_na_and_masked_values_are_unknown(named, trained):
+    unknown = named.transform_one(DICTS[0] | {"s1": None})
+    assert unknown != named.transform_one(DICTS[0] | {"s1": 0})
+    frame = pd.DataFrame([DICTS[0] | {"s1": pd.NA}])
+    assert named.transform_one(DICTS[0] | {"s1": pd.NA}) == named.transform_one(frame.iloc[0]) == unknown
+    for table in (frame, frame.astype("Float64"), pl.DataFrame([DICTS[0] | {"s1": None}])):
+        assert np.asarray(named.transform_many(table)).tolist() == [list(unknown.values())]
+    masked = np.ma.masked_array(ROWS[:1], [[False, True, False, False]])
+    assert trained.transform_many(masked).tolist() == [list(unknown.values())]
+
+
+@pytest.mark.parametrize("verb", ["transform", "predict", "score"])
+def test_a_misspelt_sensor_is_named(named, verb):
+    misspelt = {name.replace("s1", "S1"): value for name, value in DICTS[0].items()}
+    for call, x in ((f"{verb}_one", misspelt), (f"{verb}_many", pd.DataFrame([misspelt]))):
+        with pytest.raises(ValueError, match="has no sensor 'S1', and the reading lacks 's1'"):
+            getattr(named, call)(x)
+
+
+def test_an_extra_sensor_alone_or_an_absent_one_alone_is_accepted(named):
+    assert named.transform_one(DICTS[0] | {"spare": 7}) == named.transform_one(DICTS[0])
+    without = {name: value for name, value in DICTS[0].items() if name != "s1"}
+    assert named.transform_one(without) == named.transform_one(without | {"s1": None, "spare": 7})
+
+
+def test_only_a_young_map_takes_a_reading_with_none_of_its_sensors(named):
+    young = StreamMap()
+    for x in ({"a": 1}, {"b": 2}, {"b": 3}):
+        young.learn_one(x)
+    assert list(young.feature_names_in_) == ["a", "b"]
+    with pytest.raises(ValueError, match="no value for any of the map's"):
+        named.clone(include_attributes=True).learn_one({"b": 2})
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("value", ["pump-1", datetime(2026, 1, 1)])
+def test_a_column_that_holds_no_numbers_is_named(library, value):
+    with pytest.raises(ValueError, match="feature 'other'"):
+        StreamMap().learn_many(library.DataFrame({"vib": [1.0, 2.0], "other": [value] * 2}))
+
+
+@pytest.mark.parametrize("settings", [{}, {"window": 8}, {"rule": "kohonen"}])
+def test_a_pickled_map_continues_as_the_original_does(settings):
+    model = StreamMap(**settings)
+    for x in DICTS[:700]:
+        model.learn_one(x)
+    restored = pickle.loads(pickle.dumps(model))
+    for each in (model, restored):
+        each.learn_many(DICTS[700:])
+    assert np.array_equal(restored.transform_many(DICTS), model.transform_many(DICTS))
+    assert np.array_equal(restored.score_many(DICTS), model.score_many(DICTS))
+
+
+def test_a_new_setting_applies_to_a_map_that_has_learned(trained):
+    model = trained.clone(include_attributes=True)
+    model.sensitivity = 2
+    assert model.score_one(ROWS[0] + 50) > trained.score_one(ROWS[0] + 50)
+    with pytest.raises(ValueError, match=r"seed 0 \(now 1\).*Call fit"):
+        model.set_params(seed=1).learn_one(ROWS[0])
+    assert np.array_equal(model.fit(ROWS).transform(ROWS), StreamMap(seed=1).fit_transform(ROWS))
+
+
+def test_the_settings_are_the_models_and_are_checked_on_first_use():
+    assert StreamMap().get_params() == ModelSettings().model_dump()
+    assert StreamMap(context="weather", warm_up=500).settings == ModelSettings(context=["weather"], warm_up="500")
+    with pytest.raises(ValueError, match=r"^rule: .*'lateral'"):
+        StreamMap(rule="best").learn_one([1, 2])
+
+
+def test_the_library_loads_nothing_that_it_does_not_need():
+    code = "import sys, argand; argand.StreamMap().fit([[1, 2], [3, 4]] * 500); argand.map_table; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "argand.library.tables" in loaded
+    assert not {"aiohttp", "aiokafka", "matplotlib", "pandas", "polars", "river", "sklearn"} & set(loaded)
