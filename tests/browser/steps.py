@@ -1,4 +1,4 @@
-"""What several tests do in the browser."""
+"""These are the steps in the browser that several tests share."""
 
 import csv
 import io

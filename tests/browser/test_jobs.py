@@ -1,4 +1,4 @@
-"""An engineer's daily jobs, against real Kafka and two replicas that share the machines between them."""
+"""This tests an engineer's daily jobs, against real Kafka and two replicas that share the machines between them."""
 
 import asyncio
 import re
@@ -73,7 +73,7 @@ async def test_an_engineers_day(page, tmp_path):
         # The link works at the other replica, which knows who did what.
         await page.goto(page.url.replace(str(other.port), str(one.port)))
         await expect(page.locator("#incident-card")).to_contain_text(re.compile("loose coupling.*Muted.*night shift"))
-        await expect(page.locator("#deeds-card")).to_contain_text("on my way")
+        await expect(page.locator("#actions-card")).to_contain_text("on my way")
         await page.get_by_role("link", name="Fleet").click()
         await expect(page.locator("#machines a", has_text="Muted")).to_have_count(2)
         commands = [each["action"] for each in pipeline.results(pipeline.control) if each.get("by") == "night shift"]

@@ -58,7 +58,7 @@ async def test_a_muted_machine_says_so_and_its_values_go_on(page, service):
     await act(page, "Unmute")
     await act(page, "Mute", **{"from": "2026-03-05T06:00", "until": "2026-03-05T14:00"})
     await expect(page.locator("#machine-card")).to_contain_text("from 5 Mar 2026, 06:00:00 until 5 Mar 2026, 14:00:00")
-    await expect(page.locator("#deeds-card li").last).to_contain_text(re.compile("night shift muted it.*new seal"))
+    await expect(page.locator("#actions-card li").last).to_contain_text(re.compile("night shift muted it.*new seal"))
 
 
 async def test_a_clock_that_is_ahead_hides_no_other_machines_mute_or_last_hour(page, service):

@@ -1,4 +1,5 @@
-// Each action opens a form, which asks who is acting and why, and then says what the service made of it.
+// This module has the buttons for operator commands. Each opens a form that asks who is acting and why, sends the
+// command, and shows any refusal.
 
 import { byId, html, show } from "./dom.js";
 import { count, machineName, plural, time, timeField, timeIn, zoneName } from "./format.js";
@@ -7,13 +8,15 @@ import { modeName } from "./modes.js";
 import { button, note, reload } from "./parts.js";
 import { act, report } from "./source.js";
 
-const [HOUR_MS, MOST_KEYS, MOST_TOLD] = [36e5, 1000, 5];
+const HOUR_MS = 36e5;
+const MAX_KEYS = 1000; // The server takes this many machines in one request.
+const MAX_REFUSALS_SHOWN = 5;
 const remembered = { by: "", token: "" }; // These last only until the page is loaded again.
 let access = { may_act: false };
 
-export const learnAccess = (known) => (access = known);
+export const setAccess = (known) => (access = known);
 
-/** Return the buttons of the actions that apply, or else how to turn actions on. */
+/** Return a toolbar with these buttons or, if actions are off, a note on how to turn them on. */
 export function toolbar(...buttons) {
   if (report || !buttons.some(Boolean)) return false;
   if (access.may_act) return html("div", { class: "toolbar" }, buttons);
@@ -26,6 +29,9 @@ const field = (title, attributes) => html("label", {}, title, html("input", attr
 const nameField = (title, value, isRequired) =>
   field(title, { name: "name", maxlength: 80, value: value ?? "", required: isRequired && "" });
 
+/**
+ * Return a button that opens a form. `fields` makes the form's own inputs, and `describe` turns them into a request.
+ */
 function action(title, explanation, fields, describe) {
   return button(title, () => open(title, explanation, fields(), describe), { id: `do ${title}` });
 }
@@ -33,7 +39,7 @@ function action(title, explanation, fields, describe) {
 export const acknowledge = ({ incident }) =>
   action(
     "Acknowledge",
-    "Others will see that you know of it. It stays as it is.",
+    "Others will see that you know of this incident. Nothing else changes.",
     () => [],
     () => ({ action: "acknowledge", incident }),
   );
@@ -49,7 +55,7 @@ export const labelAsFault = ({ incident, label: name }) =>
 export const markAsNormal = ({ incident }) =>
   action(
     "Mark as normal",
-    "It was no fault, so its like will stop paging on this machine.",
+    "It was no fault, so similar readings will stop raising alarms on this machine.",
     () => [],
     () => ({ action: "label", incident }),
   );
@@ -81,16 +87,19 @@ export const unmute = (key) =>
 export const nameCluster = (map, cluster, name) =>
   action(
     "Name",
-    "A named cluster lasts. An empty name takes that back.",
+    "A named cluster is never merged or retired. Leave the name empty to remove it.",
     () => nameField("Its name", name, false),
     (form) => ({ action: "name", map, cluster, name: form.get("name") }),
   );
 
-/** `nowMs` is the time that the machines have reached, which is not the reader's if their history is being replayed. */
+/**
+ * Return a button that mutes machines. `nowMs` is the time that they have reached, which is not the browser's time if
+ * their history is being replayed.
+ */
 export function mute(keys, nowMs, sensors = []) {
-  const offered = keys.slice(0, MOST_KEYS);
+  const offered = keys.slice(0, MAX_KEYS);
   const start = timeField(nowMs).value;
-  const tick = (key, place) =>
+  const checkbox = (key, place) =>
     html(
       "label",
       { class: "row" },
@@ -98,9 +107,9 @@ export function mute(keys, nowMs, sensors = []) {
       label(machineName(key)),
     );
   const fields = () => [
-    keys.length > 1 && html("fieldset", {}, html("legend", {}, "Machines"), offered.map(tick)),
-    keys.length > MOST_KEYS &&
-      note(`These are the first ${count(MOST_KEYS)} of ${count(keys.length)}. Search for fewer.`),
+    keys.length > 1 && html("fieldset", {}, html("legend", {}, "Machines"), offered.map(checkbox)),
+    keys.length > MAX_KEYS &&
+      note(`These are the first ${count(MAX_KEYS)} of ${count(keys.length)}. Search for fewer.`),
     sensors.length > 0 &&
       html(
         "label",
@@ -124,7 +133,8 @@ export function mute(keys, nowMs, sensors = []) {
     duration_ms: timeIn(form.get("until")) - timeIn(form.get("from")),
   });
   const title = keys.length > 1 ? `Mute ${plural(keys.length, "machine")}` : "Mute";
-  return action(title, "What is muted raises no alarm and teaches nothing. It is still mapped.", fields, describe);
+  const explanation = "What is muted is still mapped, but raises no alarm and is not learned as normal.";
+  return action(title, explanation, fields, describe);
 }
 
 function open(title, explanation, fields, describe) {
@@ -170,15 +180,15 @@ function open(title, explanation, fields, describe) {
   dialog.showModal();
 }
 
-/** Return what went wrong, if anything did. */
+/** Send a request, and return a list of messages that say what went wrong. It is empty on success. */
 async function attempt(request) {
   try {
     const outcomes = await act(request, remembered.token);
     const failed = outcomes.filter(({ outcome }) => outcome !== "applied");
-    const told = failed.slice(0, MOST_TOLD).map(({ message }) => `Not applied: ${message}.`);
+    const texts = failed.slice(0, MAX_REFUSALS_SHOWN).map(({ message }) => `Not applied: ${message}.`);
     return failed.length && outcomes.length > 1
-      ? [`${count(outcomes.length - failed.length)} of ${count(outcomes.length)} were applied.`, ...told]
-      : told;
+      ? [`${count(outcomes.length - failed.length)} of ${count(outcomes.length)} were applied.`, ...texts]
+      : texts;
   } catch (error) {
     return [
       error instanceof TypeError
@@ -188,7 +198,7 @@ async function attempt(request) {
   }
 }
 
-const DEEDS = {
+const ACTION_TEXTS = {
   acknowledge: () => "acknowledged an incident",
   label: ({ name }) => (name ? `labelled an incident “${name}”` : "marked an incident as normal"),
   unlabel: () => "took a label back",
@@ -198,16 +208,16 @@ const DEEDS = {
   name: ({ map, cluster, name }) => (name ? `named it “${name}”` : `took back the name of ${modeName(map, cluster)}`),
 };
 
-/** Return who has done what, and why. */
-export function deeds(actions) {
-  const told = (each) => [
+/** Return a list of who has done what, and why. */
+export function actionLog(actions) {
+  const texts = (each) => [
     html("small", {}, time(each.ts)),
     html(
       "span",
       {},
       label(each.by || "Someone", "b"),
       " ",
-      label(DEEDS[each.action]?.(each) ?? `gave the command ${each.action}`),
+      label(ACTION_TEXTS[each.action]?.(each) ?? `gave the command ${each.action}`),
     ),
     each.note && html("q", { class: "name" }, each.note),
   ];
@@ -215,8 +225,8 @@ export function deeds(actions) {
     actions.length > 0 &&
     html(
       "ul",
-      { class: "deeds" },
-      actions.map((each) => html("li", {}, told(each))),
+      { class: "action-log" },
+      actions.map((each) => html("li", {}, texts(each))),
     )
   );
 }

@@ -1,4 +1,4 @@
-// Round numbers and round times for an axis.
+// This module chooses round numbers and round times for the ticks of an axis.
 
 import { isTimed, measure, zone } from "./format.js";
 
@@ -10,6 +10,7 @@ const TIME_STEPS = [
   ...[1, 2, 7, 14].map((count) => count * DAY),
 ];
 
+/** Return the smallest step of at least `least` that is 1, 2 or 5 times a power of ten. */
 export function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));
   return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
@@ -21,7 +22,7 @@ export function multiples(step, from, to, offset = 0) {
   return Array.from({ length }, (_, n) => Number(((first + n) * step + offset).toPrecision(15)));
 }
 
-/** Each is a place and its label. There are `most` at most. */
+/** Return about `most` ticks or fewer, each as a value and its label. */
 export function numberTicks(from, to, most, least = 0) {
   const step = roundStep(Math.max((to - from) / most, least));
   return multiples(step, from, to).map((value) => [value, measure(value, step)]);
@@ -33,9 +34,9 @@ export function timeTicks(from, to, most) {
   const step = TIME_STEPS.find((each) => each >= least);
   if (!step) return monthTicks(from, to, least);
   return multiples(step, from, to, zoneOffset(from)).map((even) => {
-    const at = step > HOUR ? even - zoneOffset(from) + zoneOffset(even) : even; // The clocks may have changed since.
+    const at = step > HOUR ? even - zoneOffset(from) + zoneOffset(even) : even; // Allow for daylight saving time.
     const isMidnight = (at - zoneOffset(at)) % DAY === 0;
-    return [at, worded(at, isMidnight ? { month: "short", day: "numeric" } : clockParts(step))];
+    return [at, formatted(at, isMidnight ? { month: "short", day: "numeric" } : clockParts(step))];
   });
 }
 
@@ -46,7 +47,7 @@ function monthTicks(from, to, least) {
   return multiples(step, monthOf(from) + 1, monthOf(to)).map((month) => {
     const start = Date.UTC(1970, month - 12 * 1970);
     const at = start + zoneOffset(start);
-    return [at, worded(at, { month: "short", year: "numeric" })];
+    return [at, formatted(at, { month: "short", year: "numeric" })];
   });
 }
 
@@ -59,4 +60,4 @@ function clockParts(step) {
 
 const zoneOffset = (at) => (zone ? 0 : new Date(at).getTimezoneOffset() * MINUTE);
 
-const worded = (at, parts) => new Date(at).toLocaleString(undefined, { timeZone: zone, hourCycle: "h23", ...parts });
+const formatted = (at, parts) => new Date(at).toLocaleString(undefined, { timeZone: zone, hourCycle: "h23", ...parts });

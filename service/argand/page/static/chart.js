@@ -7,13 +7,14 @@ import { measure, plural, time } from "./format.js";
 import { label } from "./marks.js";
 import { local, note, set } from "./parts.js";
 
-const [HEIGHT, TOP, BOTTOM, LEFT, RIGHT] = [150, 8, 20, 58, 10];
-const LONGEST_GAP = 5; // Points are joined across so many usual gaps, and no more.
+const [HEIGHT, TOP, BOTTOM, LEFT, RIGHT] = [150, 8, 20, 58, 10]; // These are in pixels.
+const LONGEST_GAP = 5; // Points are joined across at most this many times the median gap.
 const SHORTEST_DRAG_PX = 6;
 
-/** Charts are drawn to the pixel, at the width that their card had when it was last shown. */
+/** Return the width of the charts in pixels, which is the width that their card had when it was last shown. */
 export const chartWidth = () => Math.max(document.querySelector(".charts")?.clientWidth ?? 0, 280);
 
+/** Return the scale of a time axis: `x` turns a time into a pixel, and `at` turns a pixel into a time. */
 export function timeScale({ from, to }, left = LEFT, right = RIGHT) {
   const [width, length] = [chartWidth(), Math.max(to - from, 1)];
   const x = (ms) => left + ((Math.max(from, Math.min(ms, to)) - from) / length) * (width - left - right);
@@ -27,7 +28,7 @@ export function timeAxis(scale, y) {
   return ticks.filter(isInside).map(([ms, text]) => svg("text", { x: scale.x(ms), y }, text));
 }
 
-/** Return a chart of each sensor in a history. Each of the `spans` is shaded, and has a start, an end and a class. */
+/** Return a chart of each sensor in a history. Each of the `spans` is shaded, and has a start, an end and a kind. */
 export function charts(history, range, spans = []) {
   if (!history.first_ms.length) return note("There are no readings in this range.");
   const [scale, runs] = [timeScale(range), runsOf(history)];
@@ -86,6 +87,7 @@ function chart(history, own, runs, scale, spans) {
   return html("figure", { "data-sensor": own.sensor }, html("figcaption", {}, label(title, "b"), caption), picture);
 }
 
+/** Return a rectangle over a span of time, or false if that lies outside the scale. An open span has no end. */
 export function shade({ start, end, kind }, scale, y, height) {
   if (start > scale.to || (end ?? Infinity) < scale.from) return false;
   const x = scale.x(start);
@@ -101,7 +103,10 @@ function padded(low, high) {
   return [low - pad, high + pad];
 }
 
-/** Return the places of the points, in runs that no gap interrupts. An outage has no time in any mode. */
+/**
+ * Return the indices of the points, in runs that no gap interrupts. A gap is a break if it is unusually long, or if it
+ * exceeds the next point's `active_ms`, which leaves out outages.
+ */
 function runsOf({ first_ms, last_ms, active_ms }) {
   const gaps = first_ms.map((first, at) => first - last_ms[at - 1]);
   const usual = gaps.filter((gap) => gap > 0).sort((one, other) => one - other);
@@ -125,12 +130,14 @@ function pieces(runs, table) {
   return found;
 }
 
+/** Return the index of the point that is nearest to a time, or -1 if there is no time. */
 function nearest({ first_ms, last_ms }, ms) {
   if (ms === undefined) return -1;
   const distance = (at) => Math.max(first_ms[at] - ms, ms - last_ms[at]);
   return first_ms.reduce((best, _, at) => (distance(at) < distance(best) ? at : best), 0);
 }
 
+/** Return the caption for the point under the cursor. */
 function reading({ first_ms, readings }, { low, high, mean, expected }, at) {
   const spread = high[at] - low[at] || Math.abs(mean[at] - expected[at]);
   const range = `${measure(low[at], spread)} to ${measure(high[at], spread)} in ${plural(readings[at], "reading")}`;
@@ -143,7 +150,7 @@ function dragged() {
   return !ends.includes(undefined) && { start: Math.min(...ends), end: Math.max(...ends), kind: "dragged" };
 }
 
-/** Pointing or the arrow keys read a point, and dragging zooms in. */
+/** Return a chart's event handlers. Pointing or the arrow keys move the cursor, and dragging zooms in. */
 function gestures(scale, history) {
   const timeOf = (event, picture) => scale.at(event.clientX - picture.getBoundingClientRect().left);
   return {

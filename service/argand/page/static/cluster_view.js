@@ -1,16 +1,16 @@
-// This view has one cluster: every sensor's centre and spread, and the machines that are in that mode.
+// This view shows one cluster: every sensor's centre and spread, and the machines that are in that mode.
 
-import { deeds, mayAct, mute, nameCluster, toolbar } from "./actions.js";
+import { actionLog, mayAct, mute, nameCluster, toolbar } from "./actions.js";
 import { html } from "./dom.js";
 import { count, measure, time } from "./format.js";
-import { found, machineList, searchField } from "./machines.js";
+import { machineList, matchingSearch, searchField } from "./machines.js";
 import { mapCard, traitsOf } from "./map_card.js";
 import { label } from "./marks.js";
 import { givenName, modeNameInFleet, modeTag } from "./modes.js";
 import { card, figures, note, paged, table } from "./parts.js";
 import { ask } from "./source.js";
 
-const SENSORS_A_PAGE = 40;
+const SENSORS_PER_PAGE = 40;
 
 export const load = ({ choice, range }) => ask("plane", { map: choice.map, ...range.asked });
 
@@ -23,13 +23,13 @@ export function render(plane, context) {
     return card("cluster-card", title, [], note("The map has no such cluster now. It may have merged into another."));
   const members = fleet.machines.filter((each) => each.map === map && each.mode === id);
   const sensors = [...new Set([...cluster.set_apart_by.map(({ sensor }) => sensor), ...cluster.sensors])];
-  const [shown, pager] = paged("sensors", sensors, SENSORS_A_PAGE);
+  const [shown, pager] = paged("sensors", sensors, SENSORS_PER_PAGE);
   const row = (sensor) => [
     label(sensor),
     measure(cluster.centre[sensor], cluster.spread[sensor]),
     measure(cluster.spread[sensor]),
   ];
-  const [listed, actions] = [found(members), plane.actions.filter((each) => each.cluster === id)];
+  const [listed, actions] = [matchingSearch(members), plane.actions.filter((each) => each.cluster === id)];
   return html(
     "div",
     { id: "cluster", class: "detail" },
@@ -63,7 +63,7 @@ export function render(plane, context) {
           searchField(),
           machineList(listed, overview),
         ),
-      actions.length > 0 && card("deeds-card", "What people have done", [], deeds(actions)),
+      actions.length > 0 && card("actions-card", "What people have done", [], actionLog(actions)),
     ),
   );
 }

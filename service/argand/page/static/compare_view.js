@@ -7,8 +7,8 @@ import { label } from "./marks.js";
 import { card, linkList, note, paged } from "./parts.js";
 import { ask, report } from "./source.js";
 
-const ROWS_A_PAGE = 12;
-const CLEAR_SCORE = 1;
+const ROWS_PER_PAGE = 12;
+const CLEAR_SCORE = 1; // A score from this value up is highlighted.
 const REFERENCES = {
   unlike: { same_times: "its peers at the same times", nearest: "the nearest readings of its peers" },
   changed: {
@@ -22,7 +22,9 @@ export const load = ({ range }) => ask("comparison", range.asked);
 
 export function render({ unlike, changed }) {
   const whole = report && note("A report compares machines over its whole history, whatever the range.");
-  const spreads = `A score counts the differences that are usual for such a machine. One under ${CLEAR_SCORE} means little.`;
+  const legend =
+    "A score of 2 is twice the difference that is usual for such a machine. " +
+    `One under ${CLEAR_SCORE} means little.`;
   return html(
     "div",
     { id: "compare", class: "halves" },
@@ -32,7 +34,7 @@ export function render({ unlike, changed }) {
       [],
       whole,
       ranking("unlike", unlike, "It takes three machines with the same sensors to compare them."),
-      note(spreads),
+      note(legend),
     ),
     card(
       "changed-card",
@@ -40,7 +42,8 @@ export function render({ unlike, changed }) {
       [],
       ranking("changed", changed, "There is too little history to tell."),
       note(
-        "A baseline is the first quarter of a machine's history, up to a week. It is set against the last tenth before the end of the range, up to two days.",
+        "A baseline is the first quarter of a machine's history, up to a week. " +
+          "It is set against the last tenth before the end of the range, up to two days.",
       ),
     ),
   );
@@ -48,7 +51,7 @@ export function render({ unlike, changed }) {
 
 function ranking(name, machines, otherwise) {
   if (!machines.length) return note(otherwise);
-  const [shown, pager] = paged(name, machines, ROWS_A_PAGE);
+  const [shown, pager] = paged(name, machines, ROWS_PER_PAGE);
   return [
     linkList(
       name,

@@ -14,7 +14,7 @@ const EVENTS = [
 
 export const byId = (id) => document.getElementById(id);
 
-/** An attribute or a child that is `false` is left out. An attribute such as `onclick` is a handler. */
+/** Set an element's attributes and children, leaving out any that is `false`. A name like `onclick` sets a handler. */
 function fill(element, attributes, children) {
   element.handlers = {};
   for (const [name, value] of Object.entries(attributes)) {
@@ -32,7 +32,9 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Give `parent` these children, in place, so that focus, scrolling and a click under way survive. */
+/**
+ * Give `parent` these children. Its elements are patched in place, so focus, scrolling and a click under way survive.
+ */
 export function show(parent, ...children) {
   const focused = document.activeElement;
   updateChildren(parent, present(children));
@@ -55,7 +57,7 @@ function update(old, next) {
     return;
   }
   old.handlers = next.handlers;
-  if (old.nodeName === "CANVAS") return; // It is drawn on, and sizes itself.
+  if (old.nodeName === "CANVAS") return; // `plane.js` sets its size and draws on it.
   if (old.nodeName === "DETAILS") next.open = old.open;
   for (const name of old.getAttributeNames()) if (!next.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of next.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
@@ -65,7 +67,7 @@ function update(old, next) {
   if (["INPUT", "SELECT"].includes(old.nodeName) && !isInUse) old.value = value;
 }
 
-// Elements outlive their handlers, so the document calls whichever ones they have now.
+// An update replaces an element's handlers, so events are delegated: the document calls the ones that it has now.
 for (const type of EVENTS) {
   document.addEventListener(type, (event) => {
     for (const element of event.composedPath()) element.handlers?.[type]?.(event, element);

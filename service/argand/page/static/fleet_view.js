@@ -4,7 +4,7 @@ import { mayAct, mute } from "./actions.js";
 import { html } from "./dom.js";
 import { count, machineName, plural, time } from "./format.js";
 import { incidentList, isOpen } from "./incidents.js";
-import { found, machineList, searchField } from "./machines.js";
+import { machineList, matchingSearch, searchField } from "./machines.js";
 import { clusterLink, mapCard } from "./map_card.js";
 import { label } from "./marks.js";
 import { linkTo } from "./choice.js";
@@ -12,8 +12,8 @@ import { card, linkList, note, paged, table } from "./parts.js";
 import { ask, report } from "./source.js";
 import { isWatching } from "./status.js";
 
-const ALARMS_A_PAGE = 8;
-const FAILURES_A_PAGE = 20;
+const ALARMS_PER_PAGE = 8;
+const FAILURES_PER_PAGE = 20;
 const AFTER_ALL = 1e15; // A range from this time on has only the open incidents.
 
 export async function load({ choice, range }) {
@@ -26,7 +26,7 @@ export async function load({ choice, range }) {
 
 export function render({ open, plane }, context) {
   const { overview, fleet } = context;
-  const machines = found(fleet.machines);
+  const machines = matchingSearch(fleet.machines);
   const clusters = plane?.clusters.map((cluster) => clusterLink(cluster, fleet.machines)) ?? [];
   const muting =
     mayAct() &&
@@ -79,10 +79,11 @@ function alarmsCard(open, overview) {
     report ? "Open at the end " : "Open alarms ",
     open.length > 0 && html("small", {}, count(open.length)),
   ];
-  return card("alarms-card", title, all, open.length ? incidentList("alarms", open, ALARMS_A_PAGE, true) : note(text));
+  const contents = open.length ? incidentList("alarms", open, ALARMS_PER_PAGE, true) : note(text);
+  return card("alarms-card", title, all, contents);
 }
 
-/** It has all that the terminal said of the file. The warnings come first. */
+/** Return the card with all that `argand map` printed about the file. The warnings come first. */
 function reportCard({ strays }) {
   const notes = [
     ...report.notes,
@@ -107,7 +108,7 @@ function reportCard({ strays }) {
 }
 
 function failuresCard() {
-  const [shown, pager] = paged("failures", report.failures, FAILURES_A_PAGE);
+  const [shown, pager] = paged("failures", report.failures, FAILURES_PER_PAGE);
   const outcome = ({ incident, verdict }) =>
     incident === null
       ? html("b", { class: "alarm" }, "Missed")

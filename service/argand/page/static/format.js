@@ -1,9 +1,9 @@
-// This module words numbers, times and names.
+// This module formats numbers, times and names.
 
 import { report } from "./source.js";
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const MOST_DIGITS = 12;
+const MAX_DIGITS = 12;
 const LONGEST_NAME = 160;
 const UNITS = Object.entries({ day: 864e5, hour: 36e5, minute: 6e4, second: 1e3 });
 
@@ -13,26 +13,26 @@ export const novelty = (value) => (value == null || value >= 100 ? measure(value
 export const percent = (share) => (share > 0 && share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`);
 export const machineName = (key) => (key === null ? "(no key)" : key || "(empty key)");
 
-/** Names mostly differ at one end or the other. */
+/** Cut the middle out of a long name, since names mostly differ at one end or the other. */
 export function shortened(name, most = LONGEST_NAME) {
   const letters = [...name];
   if (letters.length <= most) return name;
   return [...letters.slice(0, most / 2), "…", ...letters.slice(1 - most / 2)].join("");
 }
 
-/** With three digits, or as many more as it takes to show a difference of `step`. */
+/** Format a number with three significant digits, or as many more as it takes to show a difference of `step`. */
 export function measure(value, step = 0) {
   if (value == null) return "–";
   const size = Math.abs(value);
   const power = (number) => Math.floor(Math.log10(number));
   const forStep = size && step ? power(size) - power(Math.abs(step)) + 1 : 0;
   const beforePoint = size < 1e7 ? Math.ceil(Math.log10(size)) : 0;
-  const digits = Math.min(Math.max(3, forStep, beforePoint), MOST_DIGITS);
+  const digits = Math.min(Math.max(3, forStep, beforePoint), MAX_DIGITS);
   if (size >= 1e7 || (size > 0 && size < 1e-4)) return value.toExponential(digits - 1);
   return value.toLocaleString("en", { maximumSignificantDigits: digits });
 }
 
-/** The page goes by the reader's zone. A report goes by UTC, as do the times of a file that give no zone. */
+/** The page uses the browser's time zone. A report uses UTC, as do the times of a file that give no zone. */
 export const zone = report ? "UTC" : undefined;
 /** Where a file has no times, its line numbers stand for them. */
 export const isTimed = report?.is_timed ?? true;
@@ -62,4 +62,5 @@ export function timeField(ms) {
   };
 }
 
+/** Return the time that was entered in a `timeField`. */
 export const timeIn = (text) => (isTimed ? new Date(zone ? `${text}Z` : text).getTime() : Number(text));

@@ -6,7 +6,7 @@ import { modeLink, modeName, modeNameInFleet } from "./modes.js";
 import { button, note, paged, table } from "./parts.js";
 
 const HOUR_MS = 36e5;
-const MODES_A_PAGE = 20;
+const MODES_PER_PAGE = 20;
 const inUnits = (ms) => (isTimed ? ms / HOUR_MS : ms);
 
 export function hoursTable({ modes, resolution_ms }, range, nameOf = modeNameInFleet) {
@@ -20,7 +20,7 @@ export function hoursTable({ modes, resolution_ms }, range, nameOf = modeNameInF
   const [shown, pager] = paged(
     "hours",
     [...sums.values()].sort((one, other) => other.ms - one.ms),
-    MODES_A_PAGE,
+    MODES_PER_PAGE,
   );
   const rows = shown.map(({ map, mode, ms }) => [
     modeLink(map, mode, nameOf(map, mode)),
@@ -32,13 +32,14 @@ export function hoursTable({ modes, resolution_ms }, range, nameOf = modeNameInF
     table(["Mode", isTimed ? "Time" : "Readings", "Share"], rows),
     pager,
     note(
-      "The warm-up has no mode, and an outage is not counted: a gap of over 10 minutes and 100 times the usual one. A shorter gap counts for the reading that ends it.",
+      "The warm-up has no mode, and an outage is not counted: a gap of over 10 minutes and 100 times the usual one. " +
+        "A shorter gap counts for the reading that ends it.",
       isRough && ` The ends of this range are known to within ${duration(resolution_ms)}.`,
     ),
   ];
 }
 
-/** A spreadsheet would run a cell that begins like a formula, so such a cell gets an apostrophe in front. */
+/** Quote a CSV cell. A spreadsheet would run one that begins like a formula, so that gets an apostrophe in front. */
 const cell = (text) => `"${(/^\s*[=+\-@]|^[\t\r]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
 
 export function downloadButton({ modes }, { from, to }) {

@@ -1,22 +1,22 @@
-// This view has the fleet's time in each mode, and each machine's timeline.
+// This view, the Modes tab, shows the fleet's time in each mode, and each machine's timeline.
 
 import { timeAxis, timeScale } from "./chart.js";
 import { html, svg } from "./dom.js";
 import { downloadButton, hoursTable } from "./hours.js";
 import { spanOf } from "./incidents.js";
-import { found, machineLink, searchField } from "./machines.js";
+import { machineLink, matchingSearch, searchField } from "./machines.js";
 import { card, note, paged, reload } from "./parts.js";
 import { ask, report } from "./source.js";
 import { strip } from "./strip.js";
 
-const TIMELINES_A_PAGE = 12;
+const TIMELINES_PER_PAGE = 12;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
 export const refreshMs = 10_000;
 
 function shownMachines({ machines }) {
   const sorted = [...machines].sort((one, other) => byName(one.key ?? "", other.key ?? ""));
-  return paged("timelines", found(sorted), TIMELINES_A_PAGE, reload);
+  return paged("timelines", matchingSearch(sorted), TIMELINES_PER_PAGE, reload);
 }
 
 export async function load({ fleet, range }) {

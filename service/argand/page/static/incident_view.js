@@ -1,9 +1,9 @@
-// This view has one incident: its sensors before and during it, those that began with it, and earlier ones like it.
+// This view shows one incident: its sensors before and during it, those that began with it, and earlier ones like it.
 
 import {
   accept,
   acknowledge,
-  deeds,
+  actionLog,
   labelAsFault,
   markAsNormal,
   mayAct,
@@ -21,8 +21,8 @@ import { label } from "./marks.js";
 import { card, figures, local, note } from "./parts.js";
 import { ask } from "./source.js";
 
-const ROWS_A_PAGE = 10;
-const AROUND_READINGS = 50; // Its group lies well within so many readings of its start.
+const ROWS_PER_PAGE = 10;
+const AROUND_READINGS = 50; // Incidents that began with it are sought within this many readings of its start.
 
 export async function load({ choice }) {
   const incident = await ask("incident", { id: choice.incident });
@@ -77,15 +77,15 @@ export function render({ incident, together, alike }, { overview }) {
           "together-card",
           ["Began together with it ", html("small", {}, count(together.length))],
           muting,
-          incidentList("together", together, ROWS_A_PAGE),
+          incidentList("together", together, ROWS_PER_PAGE),
         ),
       card(
         "alike-card",
         ["Earlier ones like it ", html("small", {}, count(alike_count))],
         alike_count > alike.length && html("small", {}, `the latest ${alike.length}`),
-        alike.length ? incidentList("alike", alike, ROWS_A_PAGE) : note("No earlier incident began like this one."),
+        alike.length ? incidentList("alike", alike, ROWS_PER_PAGE) : note("No earlier incident began like this one."),
       ),
-      incident.actions.length > 0 && card("deeds-card", "What people have done", [], deeds(incident.actions)),
+      incident.actions.length > 0 && card("actions-card", "What people have done", [], actionLog(incident.actions)),
     ),
   );
 }

@@ -1,4 +1,4 @@
-// This module words incidents and lists them.
+// This module describes incidents in words, and lists them.
 
 import { linkTo } from "./choice.js";
 import { html } from "./dom.js";
@@ -30,15 +30,15 @@ export const kindOf = ({ kind, label: name }) => name ?? KINDS[kind];
 export const endingOf = (each) => (isOpen(each) ? "Open" : (RESOLUTIONS[each.resolution] ?? "Closed"));
 export const spanOf = ({ start_ms, end_ms }) => ({ start: start_ms, end: end_ms, kind: "incident" });
 
-/** A silence's own summary has a time in UTC, and the page keeps to one zone. */
+/** Return an incident's summary. That of a silence has a time in UTC, so it is rewritten in the page's zone. */
 export const summaryOf = (each) =>
   each.kind === "silent" && each.resolution !== "recovered" ? `no reading since ${time(each.start_ms)}` : each.summary;
 
-export function whenOf(each) {
+function whenOf(each) {
   return isOpen(each) ? `since ${time(each.start_ms)}` : `${time(each.start_ms)}, for ${duration(lengthOf(each))}`;
 }
 
-export function incidentLink(each, more = "") {
+function incidentLink(each, more = "") {
   const remarks = [
     whenOf(each),
     each.acknowledged_by !== null && `acknowledged by ${each.acknowledged_by}`,
@@ -82,7 +82,9 @@ function inOrder(order) {
   return (one, other) => isOpen(other) - isOpen(one) || rank(other) - rank(one);
 }
 
-/** Return a page of the incidents, with the open ones first. Those that began together have the row of the worst. */
+/**
+ * Return a page of incidents, the open ones first. With `isGrouped`, the most severe stands for all that began with it.
+ */
 export function incidentList(name, incidents, size, isGrouped = false) {
   const groups = new Map();
   for (const each of [...incidents].sort(inOrder(local.get(`${name} order`) ?? "newest"))) {

@@ -3,11 +3,11 @@
 import { html } from "./dom.js";
 import { count } from "./format.js";
 import { incidentList, orderPicker } from "./incidents.js";
-import { found, searchField } from "./machines.js";
+import { matchingSearch, searchField } from "./machines.js";
 import { button, card, local, note, set } from "./parts.js";
 import { ask } from "./source.js";
 
-const INCIDENTS_A_PAGE = 25;
+const INCIDENTS_PER_PAGE = 25;
 
 export const load = ({ range }) => ask("timeline", range.asked);
 
@@ -17,7 +17,7 @@ export function render({ incidents, count: total }) {
     id: "grouped",
     "aria-pressed": `${isGrouped}`,
   });
-  const shown = found(incidents);
+  const shown = matchingSearch(incidents);
   return card(
     "incidents-card",
     ["Incidents ", html("small", {}, count(total))],
@@ -26,7 +26,7 @@ export function render({ incidents, count: total }) {
     total > incidents.length &&
       note(`These are the latest ${count(incidents.length)}. Choose a shorter range to see the others.`),
     shown.length
-      ? incidentList("incidents", shown, INCIDENTS_A_PAGE, isGrouped)
+      ? incidentList("incidents", shown, INCIDENTS_PER_PAGE, isGrouped)
       : note("There were none in this range."),
     note("Open incidents come first. Severity is the highest novelty during the incident, where 1 is the alarm level."),
   );

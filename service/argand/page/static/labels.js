@@ -1,7 +1,7 @@
-// Finds room on the plane for labels, clear of the readings and of each other.
+// This module finds room for labels on a map, clear of the readings and of each other.
 
 export const LABEL_HEIGHT = 20;
-const [LEFT_AXIS, BOTTOM_AXIS] = [48, 20]; // pixels
+const [LEFT_AXIS, BOTTOM_AXIS] = [48, 20]; // These margins are in pixels.
 const SIDES = [
   { across: 0, down: -1 },
   { across: 0, down: 1 },
@@ -13,11 +13,11 @@ const SIDES = [
   { across: -1, down: 1 },
 ];
 const OFFSETS = [24, 44].flatMap((gap) => SIDES.map((side) => ({ gap, ...side })));
-const LOYALTY = 4; // a label moves only to uncover more readings than this
+const HYSTERESIS = 4; // A label moves only if that uncovers more readings than this.
 
 let lastOffsets = new Map();
 
-/** Gives a function from a label to its top left corner, or to undefined where there is no room. */
+/** Return a function that places one label, and returns its top left corner, or undefined if there is no room. */
 export function placer(view, spots) {
   const before = lastOffsets;
   const taken = [];
@@ -27,7 +27,7 @@ export function placer(view, spots) {
   return (id, x, y, width) => {
     const withCost = (box) => {
       const covered = spots.filter((spot) => covers(box, spot)).length;
-      return { ...box, cost: covered - (before.get(id) === box.offset ? LOYALTY : 0) };
+      return { ...box, cost: covered - (before.get(id) === box.offset ? HYSTERESIS : 0) };
     };
     const boxes = OFFSETS.map((offset) => boxAt(x, y, width, offset)).filter(isFree);
     const [best] = boxes.map(withCost).sort((a, b) => a.cost - b.cost);

@@ -1,6 +1,6 @@
-// This view has one machine: its sensors, modes and incidents over the range, and how it is now.
+// This view shows one machine: its sensors, modes and incidents over the range, and its present state.
 
-import { accept, deeds, mute, toolbar, unmute } from "./actions.js";
+import { accept, actionLog, mute, toolbar, unmute } from "./actions.js";
 import { charts, timeScale } from "./chart.js";
 import { html } from "./dom.js";
 import { count, machineName, measure, novelty, time } from "./format.js";
@@ -14,13 +14,13 @@ import { ask, report } from "./source.js";
 import { activeMutes, statusPill } from "./status.js";
 import { strip } from "./strip.js";
 
-const [CHARTS_A_PAGE, INCIDENTS_A_PAGE, VALUES_A_PAGE] = [6, 10, 20];
+const [CHARTS_PER_PAGE, INCIDENTS_PER_PAGE, VALUES_PER_PAGE] = [6, 10, 20];
 
-/** Sensors that are to blame come first. */
+/** Return the sensors to chart and their pager. The sensors that an open incident blames come first. */
 function chartedSensors({ open, sensor_names }) {
   if (local.get("sensor")) return [[local.get("sensor")], false];
   const blamed = open.flatMap(({ reasons }) => reasons.map(({ sensor }) => sensor));
-  return paged("sensors", [...new Set([...blamed, ...sensor_names])], CHARTS_A_PAGE, reload);
+  return paged("sensors", [...new Set([...blamed, ...sensor_names])], CHARTS_PER_PAGE, reload);
 }
 
 export async function load({ choice: { key }, range }) {
@@ -71,12 +71,14 @@ export function render({ key, machine, history, incidents, hours, plane }, conte
         "incidents-card",
         "Incidents",
         orderPicker("incidents"),
-        incidents.length ? incidentList("incidents", incidents, INCIDENTS_A_PAGE) : note("It had none in this range."),
+        incidents.length
+          ? incidentList("incidents", incidents, INCIDENTS_PER_PAGE)
+          : note("It had none in this range."),
       ),
       card("hours-card", "Time in each mode", downloadButton(hours, range), hoursTable(hours, range, modeName)),
       valuesCard(machine),
       mapCard(plane, context, { trail, chosen: key }),
-      machine.actions.length > 0 && card("deeds-card", "What people have done", [], deeds(machine.actions)),
+      machine.actions.length > 0 && card("actions-card", "What people have done", [], actionLog(machine.actions)),
     ),
   );
 }
@@ -84,7 +86,7 @@ export function render({ key, machine, history, incidents, hours, plane }, conte
 function summaryCard(machine, overview) {
   const { key, mutes, open, status } = machine;
   const active = activeMutes(machine);
-  const told = (each) => {
+  const muteBanner = (each) => {
     const start = active.includes(each) ? "is muted" : `will be muted from ${time(each.from_ms)}`;
     return html(
       "p",
@@ -97,7 +99,7 @@ function summaryCard(machine, overview) {
     "machine-card",
     label(machineName(key)),
     html("span", { id: "status", class: "row" }, statusPill(machine, overview)),
-    mutes.map(told),
+    mutes.map(muteBanner),
     figures({
       Mode: modeLink(machine.map, machine.mode),
       Novelty: status !== "warming" && !active.length && novelty(machine.novelty),
@@ -114,7 +116,7 @@ function summaryCard(machine, overview) {
 }
 
 function valuesCard({ sensors, last_ts }) {
-  const [shown, pager] = paged("values", sensors, VALUES_A_PAGE);
+  const [shown, pager] = paged("values", sensors, VALUES_PER_PAGE);
   const row = ({ sensor, is_rate, value, usual }) => {
     const step = usual === null ? 0 : value - usual;
     return [label(is_rate ? `${sensor}, as a rate` : sensor), measure(value, step), measure(usual, step)];

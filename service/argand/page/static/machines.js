@@ -1,23 +1,24 @@
-// This module lists machines, and finds them by their names as people type them.
+// This module lists machines and searches their keys. The search follows the same rules as `search.py`.
 
 import { linkTo } from "./choice.js";
 import { html } from "./dom.js";
 import { machineName, novelty } from "./format.js";
 import { gauge, label } from "./marks.js";
 import { modeTag } from "./modes.js";
-import { heldStill, linkList, local, note, paged, set } from "./parts.js";
+import { inStableOrder, linkList, local, note, paged, set } from "./parts.js";
 import { activeMutes, isWatching, statusPill } from "./status.js";
 
-const MACHINES_A_PAGE = 50;
-const UNJOINED = { ø: "o", ł: "l", đ: "d", ı: "i", æ: "ae", œ: "oe", ß: "ss" };
+const MACHINES_PER_PAGE = 50;
+// Unicode normalisation does not reduce these letters to plain ones.
+const PLAIN_LETTERS = { ø: "o", ł: "l", đ: "d", ı: "i", æ: "ae", œ: "oe", ß: "ss" };
 
 function wordsOf(text) {
   const plain = text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-  return plain.replace(/[øłđıæœß]/g, (letter) => UNJOINED[letter]).match(/\p{N}+|\p{L}+/gu) ?? [];
+  return plain.replace(/[øłđıæœß]/g, (letter) => PLAIN_LETTERS[letter]).match(/\p{N}+|\p{L}+/gu) ?? [];
 }
 
 /** Return the items whose keys have each word of the search. Whole words come first, so `pump 3` finds pump-03. */
-export function found(items) {
+export function matchingSearch(items) {
   const text = local.get("search") ?? "";
   const [words, bare] = [wordsOf(text), (word) => word.replace(/^0+/, "")];
   if (!words.length) return items.filter(({ key }) => (key ?? "").includes(text.trim()));
@@ -29,6 +30,7 @@ export function found(items) {
   return [2, 1].flatMap((wanted) => graded.filter(([, grade]) => grade === wanted).map(([item]) => item));
 }
 
+/** Return the search box. Typing goes back to the first page of each list and calls `then`, by default a redraw. */
 export function searchField(then) {
   const oninput = (event) => {
     for (const name of [...local.keys()].filter((each) => / page$|^machines order$/.test(each))) local.delete(name);
@@ -51,8 +53,8 @@ export const machineLink = (key) => html("a", { href: linkTo({ key }) }, label(m
 export function machineList(machines, overview) {
   const [shown, pager] = paged(
     "machines",
-    heldStill("machines", machines, ({ key }) => key),
-    MACHINES_A_PAGE,
+    inStableOrder("machines", machines, ({ key }) => key),
+    MACHINES_PER_PAGE,
   );
   return [
     linkList(

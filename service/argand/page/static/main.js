@@ -1,7 +1,7 @@
 // This module picks the view that the address names, and keeps it up to date.
 // A view has `load`, which asks for what it needs, and `render`, which turns that into elements.
 
-import { learnAccess } from "./actions.js";
+import { setAccess } from "./actions.js";
 import { chartWidth } from "./chart.js";
 import { chosen } from "./choice.js";
 import * as cluster from "./cluster_view.js";
@@ -13,25 +13,26 @@ import * as hours from "./hours_view.js";
 import * as incident from "./incident_view.js";
 import * as incidents from "./incidents_view.js";
 import * as machine from "./machine_view.js";
-import { learnMaps } from "./modes.js";
+import { setMaps } from "./modes.js";
 import { local, note } from "./parts.js";
 import { controls, rangeOf } from "./range.js";
 import { ask, report } from "./source.js";
 import { header, isWatching, stateTitle, warningOf } from "./status.js";
 
 const POLL_MS = 1000;
-const WAIT_FACTOR = 5; // What is slow to load is loaded again only after so many times as long.
+const WAIT_FACTOR = 5; // A view is loaded again only after this many times as long as it took to load.
 const TABS = new Map(Object.entries({ incidents, hours, compare }));
 const REBUILDING = "The page is still reading its older history from Kafka, so parts of that are missing.";
-const NO_NEWS = { state: "disconnected", alarms: { open_count: 0 }, messages: {}, machines: {} };
+const NO_OVERVIEW = { state: "disconnected", alarms: { open_count: 0 }, messages: {}, machines: {} };
 
 let overview = null;
 let shown = null; // This is the view that was last loaded, with its data and the context in which it was loaded.
 let problem = "";
-let subject;
-let turn = 0;
+let subject; // This is the choice without its range, as JSON.
+let loadCount = 0; // This counts loads, so that the answer to an overtaken one is dropped.
 let viewDueAt = 0;
 
+/** Return the view for a choice, and the tab that it belongs to. */
 function viewOf(choice) {
   if (choice.incident !== undefined) return [incident, "incidents"];
   if (choice.key !== undefined) return [machine, "fleet"];
@@ -50,7 +51,8 @@ function draw() {
   show(byId("header"), header(overview));
   if (byId("warning").textContent !== warning) byId("warning").textContent = warning;
   byId("warning").hidden = !warning;
-  document.title = `${isWatching(overview) ? "" : `${stateTitle(overview)} · `}${alarms ? `(${count(alarms)}) ` : ""}Argand`;
+  const state = isWatching(overview) ? "" : `${stateTitle(overview)} · `;
+  document.title = `${state}${alarms ? `(${count(alarms)}) ` : ""}Argand`;
   const range = rangeOf(choice, overview, shown?.context.fleet.machines);
   show(byId("controls"), controls(choice, tab, range, overview.last_ts != null));
   show(
@@ -59,23 +61,24 @@ function draw() {
       ? shown.view.render(shown.data, { ...shown.context, overview })
       : note(problem ? "This cannot be loaded now." : "Loading…"),
   );
+  // Charts learn their width only from being shown, so a change of it needs a second pass.
   if (chartWidth() !== width && document.querySelector(".charts")) draw();
 }
 
 async function loadView() {
-  const [own, choice, beganAt] = [++turn, chosen(), Date.now()];
+  const [own, choice, beganAt] = [++loadCount, chosen(), Date.now()];
   const [view] = viewOf(choice);
   viewDueAt = Infinity;
   try {
     const [fleet, access] = await Promise.all([ask("fleet"), ask("access")]);
     const context = { choice, fleet, range: rangeOf(choice, overview, fleet.machines) };
     const data = await view.load(context);
-    if (own !== turn) return;
-    learnMaps(fleet.maps);
-    learnAccess(access);
+    if (own !== loadCount) return;
+    setMaps(fleet.maps);
+    setAccess(access);
     [shown, problem] = [{ view, data, context }, ""];
   } catch (error) {
-    if (own !== turn) return;
+    if (own !== loadCount) return;
     problem = `This view could not be brought up to date. ${error.message}`;
   }
   viewDueAt = Date.now() + Math.max(view.refreshMs ?? 0, WAIT_FACTOR * (Date.now() - beganAt) - POLL_MS);
@@ -86,7 +89,7 @@ async function poll() {
   if (!document.hidden || !overview) {
     const before = overview;
     overview = await ask("overview").catch(() => null);
-    overview ??= { ...(before ?? NO_NEWS), state: "disconnected" };
+    overview ??= { ...(before ?? NO_OVERVIEW), state: "disconnected" };
     draw();
     const hasNewAlarms = overview.alarms.open_count !== before?.alarms.open_count && viewDueAt < Infinity;
     if (Date.now() >= viewDueAt || hasNewAlarms) loadView();
@@ -94,7 +97,7 @@ async function poll() {
   if (!report) setTimeout(poll, POLL_MS);
 }
 
-/** Nothing of one machine stays on show, or is acted on, once another has been chosen. */
+/** Show what the URL now names. A new subject first clears the old one, so that nobody can act on it by mistake. */
 function follow() {
   const { from, to, last, ...choice } = chosen();
   const [before, isFirst] = [subject, subject === undefined];

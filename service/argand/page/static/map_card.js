@@ -1,4 +1,4 @@
-// This card has a map, and says how to read it: whose it is, and which sensors rise in which direction.
+// This card shows a map, and says how to read it: whose it is, and which sensors rise in which direction.
 
 import { linkTo } from "./choice.js";
 import { html, svg } from "./dom.js";
@@ -9,10 +9,10 @@ import { button, card, local, note, select, set } from "./parts.js";
 import { drawPlane } from "./plane.js";
 import { report } from "./source.js";
 
-const MOST_NAMED = 3;
+const MAX_NAMED = 3;
 const BEARINGS = ["right", "up and right", "up", "up and left", "left", "down and left", "down", "down and right"];
 
-/** A map that is not the view's own has no list of other maps. The `trail` is that of the machine `chosen`. */
+/** Return the card. `trail` is the path of the machine `chosen`, and `canSwitch` adds a menu of the shared maps. */
 export function mapCard(plane, { fleet, range }, { trail, chosen, canSwitch } = {}) {
   if (!plane?.map)
     return card(
@@ -60,10 +60,10 @@ export function mapCard(plane, { fleet, range }, { trail, chosen, canSwitch } = 
 
 function few(names) {
   const first = names
-    .slice(0, MOST_NAMED)
+    .slice(0, MAX_NAMED)
     .map((name) => shortened(name, 40))
     .join(", ");
-  return names.length > MOST_NAMED ? `${first} and ${count(names.length - MOST_NAMED)} more` : first;
+  return names.length > MAX_NAMED ? `${first} and ${count(names.length - MAX_NAMED)} more` : first;
 }
 
 function direction({ sensor, re, im }) {
@@ -78,11 +78,12 @@ function direction({ sensor, re, im }) {
   return html("li", { class: "row" }, picture, label(sensor), Math.hypot(re, im) < 0.6 && html("small", {}, "loosely"));
 }
 
+/** Return the sensors that set a cluster apart from the one most like it. */
 export function traitsOf({ map, set_apart_by, spread, most_like }) {
-  const trait = ({ sensor, centre, contrast, aspect }) =>
-    label(
-      `${contrast > 0 ? "↑" : "↓"} ${sensor} ${aspect ? `${aspect} ${measure(centre)}` : measure(centre, spread[sensor])}`,
-    );
+  const trait = ({ sensor, centre, contrast, aspect }) => {
+    const value = aspect ? `${aspect} ${measure(centre)}` : measure(centre, spread[sensor]);
+    return label(`${contrast > 0 ? "↑" : "↓"} ${sensor} ${value}`);
+  };
   return html(
     "small",
     { class: "row wrap" },

@@ -12,8 +12,9 @@ const SHAPES = [
 ];
 
 export const colourOf = (cluster) => (cluster === null ? "none" : `c${cluster % COLOURS}`);
+/** Return the CSS classes of a cluster's colour. Every other round of the colours is pale. */
 export const inkOf = (cluster) => `${colourOf(cluster)}${Math.floor(cluster / COLOURS) % 2 ? " pale" : ""}`;
-// Shifted on each round of the colours, so that 32 ids pass before a pair comes back.
+// The shapes shift on each round of the colours, so that 32 ids pass before a colour and a shape come together again.
 export const shapeOf = (cluster) => SHAPES[((cluster ?? 0) + Math.floor((cluster ?? 0) / COLOURS)) % SHAPES.length];
 
 export const mark = (cluster) =>
@@ -23,7 +24,7 @@ export const mark = (cluster) =>
     svg("path", { d: shapeOf(cluster) }),
   );
 
-/** A bar from 0 to 2, with a tick at the alarm level. */
+/** Return a bar for a novelty from 0 to 2, with a tick at the alarm level. */
 export const gauge = (novelty, isAlarm) =>
   svg(
     "svg",
@@ -33,7 +34,7 @@ export const gauge = (novelty, isAlarm) =>
     svg("rect", { class: "level", x: 31.5, width: 1, height: 10 }),
   );
 
-/** Someone else's text. It wraps, since a cut could fall where two names differ. */
+/** Return an element for text from the data, such as a key. It wraps, since a cut could fall where two names differ. */
 export function label(text, tag = "span") {
   const parts = shortened(text).split(/(?<=[_./])/);
   const breakable = parts.flatMap((part) => [part, html("wbr")]);

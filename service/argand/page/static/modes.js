@@ -4,11 +4,12 @@ import { linkTo } from "./choice.js";
 import { html } from "./dom.js";
 import { label, mark } from "./marks.js";
 
-const MARKS_APART = 11; // It shares no factor with the number of colours or of shapes.
+const MARKS_APART = 11; // Each map's marks are offset by this, which is coprime to the counts of colours and shapes.
 let maps = new Map();
 let sharedCount = 0;
 
-export function learnMaps(known) {
+/** Remember the maps of `/api/fleet`, and number the shared ones in order. */
+export function setMaps(known) {
   const shared = Object.keys(known).filter((id) => known[id].key === null);
   const numbered = Object.entries(known).sort(([, one], [, other]) => one.number - other.number);
   let count = 0;
@@ -30,6 +31,7 @@ export function mapName(id) {
 }
 
 export const givenName = (map, cluster) => maps.get(map)?.names[cluster];
+/** Return the number that chooses a cluster's colour and shape, or null if there is no cluster. */
 export const markOf = (map, cluster) =>
   cluster == null || cluster < 0 ? null : cluster + MARKS_APART * (maps.get(map)?.place ?? 0);
 

@@ -3,13 +3,14 @@
 import { byId, html } from "./dom.js";
 import { count } from "./format.js";
 
-const HOLD_MS = 60_000; // A pointer that is left on a list hides nothing for longer than this.
+const HOLD_MS = 60_000; // A pointer that rests on a list keeps its order fixed for at most this long.
 const MOVES = { ArrowDown: 1, ArrowUp: -1, End: Infinity, Home: -Infinity };
 let usedAt = 0;
 
-/** This is what a person has typed or picked within the view. It is emptied when they go to another. */
+/** This holds what a person has typed or picked within the view. It is emptied when they go to another. */
 export const local = new Map();
 
+// `main.js` listens for these. A redraw uses the data that it has, and a reload fetches the view's data first.
 export const redraw = () => dispatchEvent(new Event("redraw"));
 export const reload = () => dispatchEvent(new Event("reload"));
 
@@ -84,8 +85,8 @@ export function linkList(id, links) {
   return html("div", { id, class: "list", onkeydown: moveFocus, onpointermove: use }, links);
 }
 
-/** Return the items in the order that they had, for as long as someone aims at their list. */
-export function heldStill(id, items, keyOf) {
+/** Return the items in their last order while the pointer or the focus is on their list, so that no link moves away. */
+export function inStableOrder(id, items, keyOf) {
   const list = byId(id);
   const isUnderPointer =
     matchMedia("(hover: hover)").matches && list?.matches(":hover") && Date.now() < usedAt + HOLD_MS;

@@ -5,9 +5,9 @@ import { machineName, shortened } from "./format.js";
 import { LABEL_HEIGHT, placer } from "./labels.js";
 import { colourOf, shapeOf } from "./marks.js";
 import { markOf, modeName } from "./modes.js";
-import { boxAround, viewOf, wholeGrid } from "./view.js";
+import { boxAround, viewportOf, wholeGrid } from "./viewport.js";
 
-const TRAIL_DRAWN = 60;
+const TRAIL_DRAWN = 60; // A trail shows this many of a machine's last points.
 let scene = null;
 let box = null;
 let pen;
@@ -31,7 +31,7 @@ export function drawPlane(plane, { trail = [], chosen, isWhole }) {
   colour = (name) => (colours[name] ??= style.getPropertyValue(`--${name}`));
   pen.font = `11px ${style.fontFamily}`;
   pen.textBaseline = "middle";
-  const view = viewOf(isWhole ? wholeGrid(scene.grid_limit) : box, width, height);
+  const view = viewportOf(isWhole ? wholeGrid(scene.grid_limit) : box, width, height);
   for (const layer of [density, grid, readings, path, labels]) {
     pen.save();
     layer(view);

@@ -1,4 +1,4 @@
-// These are the tabs, and the range of time that every view goes by.
+// This module has the tabs, and the controls for the range of time that every view shares.
 
 import { chooseRange, linkTo } from "./choice.js";
 import { html } from "./dom.js";
@@ -16,10 +16,13 @@ const LATEST = [
 ];
 const TABS = { fleet: "Fleet", incidents: "Incidents", hours: "Modes", compare: "Compare" };
 
-/** Return the range to draw, and the one to ask about. "The last hour" ends at the present, or at a machine's own. */
+/**
+ * Return the range to draw, and as `asked` the one to request. "Last hour" ends at the fleet's present, or at the
+ * chosen machine's last reading if that is later.
+ */
 export function rangeOf({ key, from, to, last }, { first_ts, last_ts, present_ts }, machines = []) {
   const now = Math.max(present_ts, machines.find((each) => each.key === key)?.last_ts ?? -Infinity);
-  const step = Math.ceil(last / 100); // A question that changed every second would never share its answer.
+  const step = Math.ceil(last / 100); // The start is rounded, so that the server can reuse its answer.
   const asked = last ? { from: Math.floor((now - last) / step) * step } : { from, to };
   return {
     asked,

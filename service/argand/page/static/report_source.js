@@ -1,10 +1,11 @@
-// A report answers the page's questions from what is packed in its own file.
+// A report uses this module in place of `source.js`. It answers the page's requests from the data in the report's own
+// file, in the same form as the server's routes.
 
 const packed = Uint8Array.from(atob(document.getElementById("contents").textContent), (byte) => byte.charCodeAt(0));
 const contents = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 const machines = new Map(contents.machines.map((machine) => [machine.key, machine]));
 const { incidents } = contents.timeline;
-const MOST_ALIKE = 20;
+const MAX_ALIKE = 20;
 
 export const report = { ...contents.about, score: contents.score, failures: contents.failures };
 
@@ -54,13 +55,13 @@ function incident({ id }) {
   return {
     ...own,
     histories: contents.histories[id] ?? [history(around)],
-    alike: alike.slice(0, MOST_ALIKE).map((each) => each.incident),
+    alike: alike.slice(0, MAX_ALIKE).map((each) => each.incident),
     alike_count: alike.length,
     actions: [],
   };
 }
 
-function plane({ key, map = machines.get(key)?.map, ...range }) {
+function plane({ map, ...range }) {
   const found = contents.planes.find((each) => map === undefined || each.map === map);
   return found ? { ...found, points: found.points.filter(({ ts }) => touches(ts, ts, range)) } : null;
 }

@@ -1,4 +1,4 @@
-// The page asks its server. A report has `report_source.js` in the place of this file.
+// This module makes the page's requests to its server. A report has `report_source.js` in its place.
 
 import { parameters } from "./choice.js";
 

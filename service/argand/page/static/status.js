@@ -1,4 +1,5 @@
-// This module says how the service is. Whenever it is not watching, nothing on the page may say that all is well.
+// This module shows the state of the service. Unless that is watching the machines, nothing on the page may say that
+// all is well.
 
 import { linkTo } from "./choice.js";
 import { html } from "./dom.js";
@@ -8,6 +9,7 @@ import { figures } from "./parts.js";
 import { report } from "./source.js";
 
 const RATE_WINDOW_MS = 10_000;
+// Each state has a title. Those in which the machines are not being watched have a warning too.
 const STATES = {
   live: ["Live"],
   warming: ["Warming up"],
@@ -67,7 +69,7 @@ function serviceFigures(overview) {
   };
 }
 
-/** Counts come in summaries, so the rate goes by when those were sent. */
+/** Return the recent readings a second. Counts arrive in summaries, so this uses the times when those were sent. */
 function rate({ heard_ts, now_ts, messages: { mapped }, state }) {
   if (!isWatching({ state }) || mapped < counts.at(-1)?.mapped) counts = [];
   if (heard_ts !== counts.at(-1)?.heard_ts) counts.push({ heard_ts, mapped });
@@ -76,10 +78,10 @@ function rate({ heard_ts, now_ts, messages: { mapped }, state }) {
   return counts.length > 1 ? (1000 * (mapped - counts[0].mapped)) / (end - counts[0].heard_ts) : null;
 }
 
-/** A mute runs on its own machine's clock. Those that have ended are not listed. */
+/** Return the mutes that have begun by the machine's own clock. The server leaves out those that have ended. */
 export const activeMutes = ({ mutes, last_ts }) => mutes.filter(({ from_ms }) => (from_ms ?? -Infinity) <= last_ts);
 
-/** An alarm stays an alarm. Any other status holds only while the machine is watched. */
+/** Return a machine's status. An alarm is always shown, but OK only while the service is watching. */
 export function statusPill(machine, overview) {
   const mutes = activeMutes(machine);
   const pill = (kind, text) => html("span", { class: `pill ${kind}` }, text);

@@ -33,7 +33,10 @@ export function strip(modes, scale, spans) {
   );
 }
 
-/** A row's time in its mode is that since the reading before it, so it may begin before the row does. */
+/**
+ * Return the weight of each mode in each column. A row's time in its mode counts from the reading before it, so it may
+ * begin before the row does.
+ */
 function columnsOf(modes, scale) {
   const [columns, most] = [[], Math.floor((scale.right - scale.left) / COLUMN_PX) - 1];
   const columnAt = (ms) => Math.min(Math.floor((scale.x(ms) - scale.left) / COLUMN_PX), most);

@@ -1,10 +1,10 @@
-// Which part of the plane is on screen. Both axes have one scale, so that distances stay true.
+// This module chooses which part of a map is on screen. Both axes have one scale, so that distances stay true.
 
 import { multiples, roundStep } from "./axes.js";
 
 const MARGIN_PX = 34;
 
-/** The box to show. The last one is kept while it still suits, so that the picture does not jitter. */
+/** Return the box to show. The last one is kept while it still suits, so that the picture does not jitter. */
 export function boxAround(points, limit, last) {
   if (!points.length) return wholeGrid(limit);
   const [res, ims] = [points.map(({ re }) => re), points.map(({ im }) => im)];
@@ -19,7 +19,8 @@ export const wholeGrid = (limit) => ({ left: -limit, right: limit, bottom: -limi
 
 const span = ({ left, right, bottom, top }) => Math.max(right - left, top - bottom);
 
-export function viewOf({ left, right, bottom, top }, width, height) {
+/** Return the transform from a box on the map to a canvas, with the ticks of both axes. */
+export function viewportOf({ left, right, bottom, top }, width, height) {
   const scale = Math.min((width - 2 * MARGIN_PX) / (right - left), (height - 2 * MARGIN_PX) / (top - bottom));
   const [re, im] = [(left + right) / 2, (bottom + top) / 2];
   return {
@@ -33,7 +34,7 @@ export function viewOf({ left, right, bottom, top }, width, height) {
   };
 }
 
-/** Round values, at least 56 pixels apart, across `pixels` around `middle`. */
+/** Return round values, at least 56 pixels apart, across `pixels` around `middle`. */
 function ticks(middle, pixels, scale) {
   return multiples(roundStep(56 / scale), middle - pixels / 2 / scale, middle + pixels / 2 / scale);
 }
