@@ -1,4 +1,4 @@
-"""The real engine, database and page in one process, fed by hand, and simulated machines to feed it."""
+"""These helpers run the real engine, database and page in one process, and simulate machines to feed them."""
 
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -27,7 +27,7 @@ TOKEN = "open-sesame"
 
 
 def readings_from(tables, names, step_ms, start=0):
-    """Each machine has a table, with a row for each time."""
+    """Return the readings of several machines in time order. Each machine has a table, with a row for each time."""
     return [
         reading(dict(zip(names, row, strict=True)), line=n * len(tables) + k, key=key, ts=START_MS + step_ms * n)
         for n, rows in enumerate(zip(*(table.tolist() for table in tables.values()), strict=True), start)
@@ -36,7 +36,10 @@ def readings_from(tables, names, step_ms, start=0):
 
 
 def pump_tables(count, keys, faulty=1, **faults):
-    """Each fault adds 3 to that sensor of the first few pumps, over a range of their readings."""
+    """Return a table of simulated values for each key.
+
+    Each fault names a sensor and some rows, and adds 3 to those values of the first `faulty` pumps.
+    """
     tables = np.random.default_rng(0).normal([2, 60, 9], 0.1, (count, len(keys), 3))
     for j, name in enumerate(("vib", "temp", "flow")):
         tables[list(faults.get(name, ())), :faulty, j] += 3
@@ -48,7 +51,10 @@ def pumps(count, keys="ab", step_ms=1000, faulty=1, **faults):
 
 
 def inverters(count=6, days=30, weak=1.0, losing=0.0):
-    """They share one sky, and the weather gets better. The second is `weak`, and the first is `losing` some output."""
+    """Return the readings of simulated inverters under one sky, in weather that gets better.
+
+    The second always gives the share `weak` of its output. The first loses the share `losing` over the last 20 days.
+    """
     random, hours = np.random.default_rng(0), np.arange(days * 48) / 2
     weather = np.repeat(random.uniform(0.4, 1, days) * np.linspace(0.7, 1, days), 48)
     sun = np.maximum(np.sin(hours * np.pi / 12), 0) * weather
@@ -81,7 +87,7 @@ class LocalPage:
         await self._listening.aclose()
 
     def feed(self, readings, at_once=5000):
-        """Return the alerts. Each summary comes as if long after the last, so it has all that one can."""
+        """Map the readings and return the alerts. Summaries are dated an hour apart, so each has a census."""
         alerts = []
         for start in range(0, len(readings), at_once):
             self.history.add(output := self.engine.process(readings[start : start + at_once]))

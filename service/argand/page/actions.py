@@ -1,4 +1,4 @@
-"""This module turns what a person asks for on the page into commands, if that person may act."""
+"""This module checks that a person may act on the page, and turns their request into operator commands."""
 
 import hmac
 import secrets
@@ -14,16 +14,20 @@ from argand.engine.commands import MAX_NAME_LENGTH, Command, Reply
 from argand.page.settings import AccessSettings
 from argand.page.store.facts import Json
 
-MOST_KEYS = 1000
+MAX_KEYS = 1000  # One request may act on this many machines. `actions.js` has the same limit.
 
-Send = Callable[[list[Command]], Awaitable[list[list[Reply | None]]]]  # It returns each shard's reply to each.
+# This sends commands and returns, for each one, a reply from every shard. A shard that did not answer gives None.
+Send = Callable[[list[Command]], Awaitable[list[list[Reply | None]]]]
 
 
 class Request(Struct, forbid_unknown_fields=True):
-    """It is a command with any number of keys. A label with no name marks its incident as normal."""
+    """The body of a request. It has the fields of a `Command`, but with a list of keys in place of one.
+
+    A `label` action with no name marks its incident as normal.
+    """
 
     action: Literal["acknowledge", "label", "unlabel", "accept", "name", "mute", "unmute"]
-    keys: Annotated[list[str | None], Meta(min_length=1, max_length=MOST_KEYS)] = msgspec.field(
+    keys: Annotated[list[str | None], Meta(min_length=1, max_length=MAX_KEYS)] = msgspec.field(
         default_factory=lambda: [None]
     )
     incident: str | None = None
@@ -38,18 +42,20 @@ class Request(Struct, forbid_unknown_fields=True):
 
 
 class Actions:
+    """This handles the page's requests to act. With `is_open`, anyone may act unless the settings restrict it."""
+
     def __init__(self, settings: AccessSettings, send: Send, is_open: bool = False) -> None:
-        """With `is_open`, anyone may act unless the settings say who."""
         self._settings, self._send = settings, send
         self._is_open = is_open and not (settings.page_token or settings.auth_header)
 
     def access(self, request: web.Request) -> Json:
-        """Tell the page whether to offer actions, and what to ask for first."""
+        """Tell the page whether to offer actions, whether to ask for a token, and whom the proxy has named."""
         user = self._named_user(request)
         needs_token = not user and bool(self._settings.page_token)
         return {"may_act": bool(user or needs_token or self._is_open), "needs_token": needs_token, "user": user}
 
     async def act(self, request: web.Request) -> Json:
+        """Authorise a request, send one command for each of its keys, and return the outcome of each."""
         _refuse_other_sites(request)
         if not (user := self._named_user(request)) and not self._is_open:
             self._check_token(request)
@@ -57,10 +63,11 @@ class Actions:
             asked = msgspec.json.decode(await request.read(), type=Request)
             commands = _commands(asked, user or asked.by.strip())
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
-            raise web.HTTPBadRequest(text=f"That is no action: {error}.") from None
+            raise web.HTTPBadRequest(text=f"The request is not a valid action: {error}.") from None
         replies = await self._send(commands)
         labels = [label for reply in replies[0] if reply for label in reply.labels]
-        if labels and len(replies[0]) > 1:  # The other shards have machines of that kind too.
+        # Pass a new label on to the other shards, which have machines of that kind too.
+        if labels and len(replies[0]) > 1:
             await self._send([Command(secrets.token_hex(6), "label", label=labels[0])])
         return {
             "outcomes": [{"key": command.key} | _outcome(own) for command, own in zip(commands, replies, strict=True)]
@@ -81,30 +88,32 @@ class Actions:
 
 
 def _refuse_other_sites(request: web.Request) -> None:
-    """A browser sends a proxy's login along with any site's request, and says which site that was.
+    """Guard against cross-site request forgery (CSRF).
 
-    It also asks before it lets another site send JSON, and is never answered.
+    A browser sends a proxy's login along with any site's request, but its headers say which site that was. Requiring
+    JSON is a second guard: another site can send JSON only after a CORS preflight, which is never granted.
     """
     site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
     is_own = site == "same-origin" if site else origin is None or urlsplit(origin).netloc == request.host
     if not is_own:
-        raise web.HTTPForbidden(text="Another site may not act here.")
+        raise web.HTTPForbidden(text="Actions are accepted only from the page itself, not from another site.")
     if request.content_type != "application/json":
         raise web.HTTPUnsupportedMediaType(text="Send the action as application/json.")
 
 
 def _commands(asked: Request, by: str) -> list[Command]:
-    """Their ids share a beginning, by which their replies are found."""
+    """Return one command for each distinct key. The ids share a prefix, by which their replies are found."""
     if not by:
-        raise web.HTTPBadRequest(text="Say who you are.")
+        raise web.HTTPBadRequest(text="Give your name, which is recorded with the action.")
     if asked.action == "mute" and asked.duration_ms <= 0:
         raise web.HTTPBadRequest(text="A mute must end after it begins.")
-    fields, start = msgspec.structs.asdict(asked) | {"by": by, "name": asked.name.strip()}, secrets.token_hex(6)
+    fields, prefix = msgspec.structs.asdict(asked) | {"by": by, "name": asked.name.strip()}, secrets.token_hex(6)
     keys = dict.fromkeys(fields.pop("keys"))
-    return [msgspec.convert(fields | {"id": f"{start}{n:03x}", "key": key}, Command) for n, key in enumerate(keys)]
+    return [msgspec.convert(fields | {"id": f"{prefix}{n:03x}", "key": key}, Command) for n, key in enumerate(keys)]
 
 
 def _outcome(replies: list[Reply | None]) -> Json:
+    """Combine the shards' replies to one command. "elsewhere" means that a shard does not have its target."""
     answers = {reply.outcome: reply.message for reply in replies if reply}
     if "refused" in answers:
         return {"outcome": "refused", "message": answers["refused"]}

@@ -1,4 +1,4 @@
-"""These are the page's routes."""
+"""This module builds the page's web application: its static files and the routes of its JSON API."""
 
 import asyncio
 import time
@@ -25,8 +25,9 @@ from argand.page.store.pyramid import Range
 from argand.readings.reading import MAX_TEXT_LENGTH
 from argand.web.hosts import HEADERS, is_from_allowed_host, refusal_of_host
 
-MOST_SENSORS, MOST_NAMES = 64, 100
-SLOW_S, REUSE_FACTOR, MOST_REUSED = 0.05, 5, 16  # A slow answer is reused for so many times as long as it took.
+MAX_SENSORS_IN_QUERY, MAX_NAMES_IN_QUERY = 64, 100  # Further sensors, or further keys and incident ids, are ignored.
+# An answer that took longer than SLOW_S is cached for REUSE_FACTOR times as long as it took. A pool caches MAX_REUSED.
+SLOW_S, REUSE_FACTOR, MAX_REUSED = 0.05, 5, 16
 
 Query = MultiMapping[str]
 Answer = Callable[[Connection, Query], Any]
@@ -40,17 +41,17 @@ def page_app(
     open_routes: Sequence[web.RouteDef] = (),
     is_simulated: bool = False,
 ) -> web.Application:
-    """The `open_routes` answer under any host name."""
+    """Return the application. Only the `open_routes` answer under a host name that is not allowed."""
     quick: dict[str, Answer] = {
         "overview": lambda db, _: fleet.overview(db, link) | {"simulated": is_simulated},
         "fleet": lambda db, _: fleet.fleet(db),
         "machines": lambda db, q: fleet.machines(db, q.get("q"), q.get("map"), _number(q, "mode"), _page(q)),
         "machine": lambda db, q: fleet.machine(db, q.get("key"), q.get("sensor")),
         "latest": lambda db, q: fleet.latest(db, q.get("key")),
-        "history": lambda db, q: history(db, q.get("key"), _range(q), q.getall("sensor", [])[:MOST_SENSORS]),
+        "history": lambda db, q: history(db, q.get("key"), _range(q), q.getall("sensor", [])[:MAX_SENSORS_IN_QUERY]),
         "incidents": lambda db, q: incidents.closed(db, q.get("key"), _page(q)),
         "incident": lambda db, q: incidents.incident(db, q.get("id")),
-        "named": lambda db, q: incidents.by_id(db, q.getall("id", [])[:MOST_NAMES]),
+        "named": lambda db, q: incidents.by_id(db, q.getall("id", [])[:MAX_NAMES_IN_QUERY]),
         "plane": lambda db, q: maps.plane(db, q.get("key"), q.get("map"), _range(q) if _range(q) != Range() else None),
         "clusters": lambda db, q: maps.clusters(db, q.get("key")),
         "timeline": lambda db, q: incidents.in_range(db, _keys(q), _range(q)),
@@ -59,8 +60,8 @@ def page_app(
         "hours": lambda db, q: past.hours(db, _keys(q), _range(q)),
         "comparison": lambda db, q: past.comparison(db, _range(q)),
     }
-    # Slow questions have threads of their own, so that they never hold up the alarms.
-    pools = [_Answerer(database, quick), _Answerer(database, slow)]
+    # The slow routes have threads of their own, so that they never delay the display of an alarm.
+    pools = [_QueryPool(database, quick), _QueryPool(database, slow)]
 
     async def access(request: web.Request) -> web.Response:
         return _as_json(json.encode(actions.access(request)))
@@ -85,13 +86,13 @@ def page_app(
     return app
 
 
-class _Answerer:
-    """It answers in threads. Browsers that ask the same question share one answer."""
+class _QueryPool:
+    """This runs some routes' queries in a pool of threads. Concurrent requests for one URL share one answer."""
 
     def __init__(self, database: Database, answers: dict[str, Answer]) -> None:
         self._database, self._answers, self._threads = database, answers, ThreadPoolExecutor(2)
         self._shared: dict[Hashable, Awaitable[bytes]] = {}
-        self._turns = asyncio.Semaphore(2)
+        self._free_threads = asyncio.Semaphore(2)
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get(f"/api/{name}", partial(self._handle, answer)) for name, answer in self._answers.items()]
@@ -105,20 +106,21 @@ class _Answerer:
             raise web.HTTPBadRequest(text=refusal, headers=HEADERS)
         name = request.raw_path
         if name not in self._shared:
-            await self._turns.acquire()  # A question whose asker has left by then is never worked on.
+            # Queue here, so that a request whose client has left meanwhile costs no work.
+            await self._free_threads.acquire()
             if name in self._shared:
-                self._turns.release()
+                self._free_threads.release()
             else:
-                self._shared[name] = asyncio.create_task(self._work_out(name, answer, request.query))
+                self._shared[name] = asyncio.create_task(self._compute(name, answer, request.query))
         return _as_json(await asyncio.shield(self._shared[name]))
 
-    async def _work_out(self, name: str, answer: Answer, query: Query) -> bytes:
+    async def _compute(self, name: str, answer: Answer, query: Query) -> bytes:
         loop, began_s = asyncio.get_running_loop(), time.monotonic()
         try:
             return await loop.run_in_executor(self._threads, self._read, answer, query)
         finally:
-            self._turns.release()
-            if (took_s := time.monotonic() - began_s) > SLOW_S and len(self._shared) <= MOST_REUSED:
+            self._free_threads.release()
+            if (took_s := time.monotonic() - began_s) > SLOW_S and len(self._shared) <= MAX_REUSED:
                 loop.call_later(REUSE_FACTOR * took_s, self._shared.pop, name)
             else:
                 del self._shared[name]
@@ -129,6 +131,7 @@ class _Answerer:
 
 
 def _as_json(body: bytes) -> web.Response:
+    """Return a JSON response. An answer of None means that there is no such thing, so its status is 404."""
     return web.Response(
         status=404 if body == b"null" else 200, body=body, content_type="application/json", headers=HEADERS
     )
@@ -147,11 +150,13 @@ def _page(query: Query) -> int:
 
 
 def _range(query: Query) -> Range:
-    given = _number(query, "from"), _number(query, "to")
-    return Range(*(usual if own is None else own for own, usual in zip(given, Range(), strict=True)))
+    from_ms, to_ms, whole = _number(query, "from"), _number(query, "to"), Range()
+    return Range(whole.from_ms if from_ms is None else from_ms, whole.to_ms if to_ms is None else to_ms)
 
 
 def _keys(query: Query) -> list[Key] | None:
-    """With no `key` it is the whole fleet, so the stream that has no key is asked for by `keyless`."""
-    keys: list[Key] = [*query.getall("key", [])[:MOST_NAMES], *[None] * ("keyless" in query)]
+    """Return the keys asked for, or None for the whole fleet. `keyless` asks for the readings that have no key."""
+    keys: list[Key] = [*query.getall("key", [])[:MAX_NAMES_IN_QUERY]]
+    if "keyless" in query:
+        keys.append(None)
     return keys or None

@@ -1,4 +1,4 @@
-"""These are the page's files. They are read once, so no request names a path on disk."""
+"""This module serves the page's static files. They are read at the start, so no request names a path on disk."""
 
 from collections.abc import Awaitable, Callable
 from importlib.resources import files

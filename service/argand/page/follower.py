@@ -21,9 +21,11 @@ from argand.page.store.fleet import forget_offsets
 from argand.readings.reading import Record
 from argand.summaries.messages import Events, Summary, Told
 
+# These are the waits for records, between checks of the lag, and after a failure.
 POLL_S, PROBE_S, RETRY_S = 0.25, 2, 2
-RECENT_OFFSETS = 300
-STALLED_S = 90  # This is longer than the longest commit interval, or a takeover.
+RECENT_OFFSETS = 300  # A page that is far behind starts this many offsets before the end, and backfills the rest.
+# A partition has stalled if its input waits this long, which exceeds any commit interval or takeover.
+STALLED_S = 90
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +35,15 @@ class Follower:
         self._cluster, self._names, self._database, self._input_topic = cluster, names, database, input_topic
         self.link, self._writer = Link("starting"), ThreadPoolExecutor(1)
         self._answered_ms: int | None = None
-        self._waiting_since: dict[Partition, tuple[int, float]] = {}  # Each has the offset that it is stuck at.
+        # Each input partition that lags has its committed offset here, and the time when that was first seen.
+        self._waiting_since: dict[Partition, tuple[int, float]] = {}
 
     def close(self) -> None:
         """Wait for any write that is still under way."""
         self._writer.shutdown()
 
     async def run(self) -> None:
+        """Follow the service until cancelled, and start again after any failure."""
         last_cause = None
         while True:
             try:
@@ -47,20 +51,20 @@ class Follower:
                     await self._follow(admin)
             except Exception as error:
                 if (cause := describe(first_cause(error))) != last_cause:
-                    log.warning("the page cannot follow %s for now: %s", self._names.summaries_topic, cause)
+                    log.warning("the page cannot read %s, and is retrying: %s", self._names.summaries_topic, cause)
                 log.debug("the failure in full", exc_info=error)
                 last_cause, self.link.trouble, self.link.lost_ts = cause, "no_broker", self._answered_ms
                 await asyncio.sleep(RETRY_S)
 
     async def _follow(self, admin: Admin) -> None:
-        """Return when the topic is no longer the same."""
+        """Copy the summaries topic into the database. Return if the topic is deleted or created again."""
         topic, state = await self._await_topics(admin)
         extents = await admin.extents(topic.every_partition())
         offsets, unread = await asyncio.get_running_loop().run_in_executor(
-            self._writer, self._starting_places, state, topic, extents
+            self._writer, self._starting_offsets, state, topic, extents
         )
         async with self._cluster.reader(offsets) as reader, asyncio.TaskGroup() as tasks:
-            catching_up = tasks.create_task(self._read_older(topic.partition(READINGS_PARTITION), unread))
+            backfill = tasks.create_task(self._backfill(topic.partition(READINGS_PARTITION), unread))
             assembly, is_loading, probe_s = Assembly(), True, 0.0
             while True:
                 for records in (await reader.poll(POLL_S)).values():
@@ -71,12 +75,13 @@ class Follower:
                     is_loading, probe_s = False, 0.0
                 if asyncio.get_running_loop().time() >= probe_s:
                     if await admin.topic(topic.name) != topic:
-                        catching_up.cancel()
+                        backfill.cancel()
                         return
                     await self._probe(admin, is_loading)
                     probe_s = asyncio.get_running_loop().time() + PROBE_S
 
     async def _await_topics(self, admin: Admin) -> tuple[Topic, Topic]:
+        """Wait until the summaries topic and the state topic exist, and return them."""
         while True:
             summaries, state = [
                 await admin.topic(name) for name in (self._names.summaries_topic, self._names.state_topic)
@@ -87,7 +92,7 @@ class Follower:
             self.link.trouble, self.link.lost_ts = "no_input" if is_waiting else "starting", None
             await asyncio.sleep(POLL_S)
 
-    def _starting_places(
+    def _starting_offsets(
         self, state: Topic, topic: Topic, extents: Mapping[Partition, Extent]
     ) -> tuple[dict[Partition, int], list[Extent]]:
         """Return where to follow from, and the stretches of older summaries that are still to be read.
@@ -100,13 +105,14 @@ class Follower:
             if not is_same_topic:
                 forget_offsets(db)
         if not (is_same_topic or is_same_service):
-            log.info("the page's history is of another service under the same names, so it starts again")
+            log.info("the service's topics have been created again, so the page deletes its old history")
             self._database.clear()
         offsets = {p: stored.get(str(p.number), start) for p, (start, _) in extents.items()}
         offsets = {
             p: own if extents[p].start <= own <= extents[p].end else extents[p].start for p, own in offsets.items()
         }
-        first, end = extents[readings := topic.partition(READINGS_PARTITION)]
+        readings = topic.partition(READINGS_PARTITION)
+        first, end = extents[readings]
         if topic.partitions > 1 and offsets[readings] < end - RECENT_OFFSETS:
             unread, offsets[readings] = [*unread, (offsets[readings], end - RECENT_OFFSETS)], end - RECENT_OFFSETS
         unread = [Extent(max(start, first), stop) for start, stop in unread if first < stop <= end]
@@ -115,7 +121,8 @@ class Follower:
         )
         return offsets, unread
 
-    async def _read_older(self, partition: Partition, unread: list[Extent]) -> None:
+    async def _backfill(self, partition: Partition, unread: list[Extent]) -> None:
+        """Backfill the skipped ranges of offsets, newest first, and record what is left after each write."""
         while unread:
             start, end = unread.pop()
             async with self._cluster.reader({partition: start}) as reader:
@@ -124,13 +131,14 @@ class Follower:
                     assembly.add((await reader.poll(POLL_S)).get(partition, ()))
                     if assembly.is_between_summaries:
                         start = await reader.position(partition)
-                        await self._write(assembly.take(), unread=[*unread, *[(start, end)] * (start < end)])
+                        still_unread = [*unread, Extent(start, end)] if start < end else unread
+                        await self._write(assembly.take(), unread=still_unread)
 
     async def _write(self, records: list[Told], **facts: object) -> None:
         await asyncio.get_running_loop().run_in_executor(self._writer, partial(self._database.add, records, **facts))
 
     async def _probe(self, admin: Admin, is_loading: bool) -> None:
-        """A partition that has input waiting and does not move is not being served."""
+        """Update the lag and the trouble in `link`. A partition has stalled if it lags and does not move."""
         with self._database.transaction() as db:
             name = self._input_topic or fact(db, "service", {}).get("input_topic")
         try:
@@ -145,9 +153,12 @@ class Follower:
         is_stalled = any(now_s - since_s > STALLED_S for _, since_s in self._waiting_since.values())
         self._answered_ms, self.link.lost_ts = time.time_ns() // 1_000_000, None
         self.link.lag = sum(lag for _, lag in lags.values()) if source else None
-        self.link.trouble = (
-            "starting" if is_loading else "no_input" if name and not source else "stalled" if is_stalled else None
-        )
+        if is_loading:
+            self.link.trouble = "starting"
+        elif name and not source:
+            self.link.trouble = "no_input"
+        else:
+            self.link.trouble = "stalled" if is_stalled else None
 
     async def _lags(self, admin: Admin, source: Topic) -> dict[Partition, tuple[int, int]]:
         """Return each partition's committed offset, and how many follow it."""
@@ -158,16 +169,16 @@ class Follower:
 
 
 async def _has_caught_up(reader: Reader, extents: Mapping[Partition, Extent]) -> bool:
-    """An open transaction may hold the reader back from where the log ended."""
+    """Say whether the reader has reached the ends of the `extents`, or an open transaction before them."""
     ends = {p: end if (stable := reader.ends()[p]) is None else min(stable, end) for p, (_, end) in extents.items()}
     return all([await reader.position(partition) >= end for partition, end in ends.items()])
 
 
 class Assembly:
-    """It joins the chunks of each summary. Those of several shards may be interleaved."""
+    """This joins the chunks of each record of the summaries topic. Those of several shards may be interleaved."""
 
     def __init__(self, end: float = math.inf) -> None:
-        """A summary that begins at the offset `end` or later is left to another."""
+        """A summary that begins at the offset `end` or later is ignored, because another reader has it."""
         self._end = end
         self._unfinished: dict[str, Chunks] = {}
         self._whole: list[Told] = []
@@ -187,7 +198,10 @@ class Assembly:
         return not self._unfinished
 
     def take(self) -> list[Told]:
-        """Nothing is handed over while a summary is unfinished, so the reader's position is a place to go on from."""
+        """Return and forget the finished records.
+
+        While any is unfinished this returns none, so that the reader's position is safe to store and resume from.
+        """
         if self._unfinished:
             return []
         whole, self._whole = self._whole, []
@@ -199,4 +213,4 @@ class Assembly:
             whole = chunks.take(name, Events) if name.startswith(Events.KIND) else chunks.take(name, Summary)
             self._whole.append(Told(whole, last.timestamp, last.offset))
         except CheckpointError as error:
-            log.warning("the page skips offset %d of its topic: %s", last.offset, error)
+            log.warning("the page cannot decode the summary at offset %d, and skips it: %s", last.offset, error)

@@ -1,4 +1,4 @@
-"""This module keeps the page's database for an engine in the same process, as the demo and a report have one."""
+"""This module fills the page's database straight from an engine, with no Kafka. The demo and reports use it."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -14,10 +14,12 @@ from argand.page.store.database import Database, opened
 from argand.summaries.messages import Action, Events, Told, action_of
 from argand.summaries.summariser import Origin, Summariser
 
-MOST_BYTES = 1e9
+MAX_BYTES = 1e9  # This bounds a temporary database.
 
 
 class LocalHistory:
+    """This summarises an engine's outputs, and writes the records that a service would send through Kafka."""
+
     def __init__(self, database: Database, view: EngineView, finest_ms: int) -> None:
         self.database, self.summariser = database, Summariser(view, Origin(), finest_ms)
         self._events: list[Told] = []
@@ -34,12 +36,14 @@ class LocalHistory:
 
 
 async def execute_locally(engine: Engine, history: LocalHistory, commands: list[Command]) -> list[list[Reply | None]]:
-    """Do with commands what the control topic and a service's only shard would."""
+    """Apply commands to the engine and record them. Return the replies as a service with one shard would."""
     replies = []
     for command in commands:
-        output = engine.execute(command, now_ms := _now_ms())
+        now_ms = _now_ms()
+        output = engine.execute(command, now_ms)
         assert output.reply is not None
-        history.add(output, list(filter(None, [action_of(command, output.reply, now_ms)])))
+        action = action_of(command, output.reply, now_ms)
+        history.add(output, [action] if action else [])
         replies.append(list[Reply | None]([output.reply]))
     history.write(time.monotonic())
     return replies
@@ -47,7 +51,7 @@ async def execute_locally(engine: Engine, history: LocalHistory, commands: list[
 
 @contextmanager
 def temporary_database() -> Iterator[Database]:
-    with TemporaryDirectory(prefix="argand-") as folder, opened(Path(folder), "history", MOST_BYTES) as database:
+    with TemporaryDirectory(prefix="argand-") as folder, opened(Path(folder), "history", MAX_BYTES) as database:
         yield database
 
 

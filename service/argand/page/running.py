@@ -24,7 +24,7 @@ from argand.page.follower import Follower
 from argand.page.settings import PageSettings
 from argand.page.store.database import Database, opened
 
-REPLY_WAIT_S = 20  # This is less than a connection may last.
+REPLY_WAIT_S = 20  # An action waits this long for the shards, which is less than an HTTP connection may last.
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +64,9 @@ async def service_page(
 
 
 def _open_database(stack: ExitStack, settings: PageSettings, name: str) -> Database:
-    """A container may have no home that can be written, and its page must work all the same."""
-    most_bytes, cache = settings.page_disk_mb * 1e6, os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    """Open the history in its folder, or else in a temporary one, since a container may have no writable home."""
+    most_bytes = settings.page_disk_mb * 1e6
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path's may raise)
     folder = settings.page_dir or Path(cache, "argand", "page")
     try:
         return stack.enter_context(opened(folder, name, most_bytes))

@@ -1,11 +1,12 @@
-"""Finds machines by names as people type them."""
+"""This module matches machines' keys against a search. `matchingSearch` in `machines.js` follows the same rules."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
 
-_UNJOINED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+# Unicode normalisation does not reduce these letters to plain ones.
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 
 NO_MATCH, PARTS_OF_WORDS, WHOLE_WORDS = range(3)
@@ -32,7 +33,7 @@ def matcher(text: str) -> Callable[[str], int]:
 
 def _words(text: str) -> tuple[str, ...]:
     letters = (each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
-    return tuple(_WORD.findall("".join(letters).casefold().translate(_UNJOINED)))
+    return tuple(_WORD.findall("".join(letters).casefold().translate(_PLAIN_LETTERS)))
 
 
 _words_of_key = lru_cache(maxsize=16_384)(_words)

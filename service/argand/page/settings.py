@@ -25,4 +25,4 @@ class PageSettings(AccessSettings):
     page_dir: Path | None = Field(
         default=None, description="The folder for the page's history. Default: argand/page in your cache folder."
     )
-    page_disk_mb: int = Field(default=2000, ge=20, description="The page keeps its history within so many megabytes.")
+    page_disk_mb: int = Field(default=2000, ge=20, description="The page keeps its history within this many megabytes.")

@@ -1,1 +1,1 @@
-"""What `argand map` can say of a whole history: how known failures were caught, and a page to open anywhere."""
+"""This package serves two options of `argand map`: `--failures` scores its alarms, and `--report` writes the page."""

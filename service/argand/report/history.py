@@ -17,19 +17,24 @@ from argand.report.failures import KnownFailures, Score
 from argand.summaries.rows import DAY_MS
 from argand.summaries.summariser import CENSUS_S
 
-# A small summary has a row for each reading, which is worth having for as long as a report might show them all.
-CELLS_A_SMALL_SUMMARY, SMALL_SUMMARIES, CELLS_A_SUMMARY = 24_000, 8, 1_000_000
+# The first few summaries are small enough to keep a row for each reading, since the report of a short file can show
+# them all. Later ones cover more values each.
+CELLS_PER_SMALL_SUMMARY, SMALL_SUMMARIES, CELLS_PER_SUMMARY = 24_000, 8, 1_000_000
 
 
 class HistoryAccount:
-    """In a file with no times, a reading's line stands for its time."""
+    """This records a run: the incidents' spans, the known failures and, given a database, the page's history.
+
+    A reading's *place* is its time, or its line in a file with no times.
+    """
 
     def __init__(self, view: EngineView, database: Database | None, has_failures: bool) -> None:
         self._view, self._places = view, spans.Places()
         self._history = database and LocalHistory(database, view, finest_ms=1)
         self._failures = KnownFailures() if has_failures else None
         self._spans: dict[str, spans.Span] = {}
-        self._inherited: list[Alert] = []  # These wait for the first row to give them a place.
+        # These were open at the start, and take their place from the first reading.
+        self._inherited: list[Alert] = []
         self._days: dict[int, tuple[int, int]] = {}  # This has the first and last place of each day.
         self._cells = self._summaries = self._last_place = 0
         self.score: Score | None = None
@@ -39,14 +44,16 @@ class HistoryAccount:
         return self._places.is_timed
 
     def begin(self) -> None:
-        """A checkpoint or an earlier pass may have left incidents open."""
+        """Note the incidents that a checkpoint or an earlier pass has left open."""
         self._inherited = self._view.open_incidents()
 
     def add(self, rows: Iterable[tuple[Line, Entry]], output: Output) -> None:
+        """Record a batch of rows, and the engine's output for them."""
         places, alerts = dict[int, int](), list[Alert]()  # The places are by line.
         for line, entry in rows:
             if isinstance(entry, Reading):
-                place = places[line.line] = self._last_place = self._places.of(entry.ts, line.line)
+                place = self._places.of(entry.ts, line.line)
+                places[line.line] = self._last_place = place
                 while self._inherited:
                     alert = self._inherited.pop()
                     span = self._spans[alert.incident] = spans.inherited(alert, place, self.is_timed)
@@ -63,13 +70,15 @@ class HistoryAccount:
                 replace(output, alerts=alerts, traces=[self._placed(each, places) for each in output.traces])
             )
             self._cells += sum(each.values.size for each in output.traces)
-            if self._cells > (CELLS_A_SMALL_SUMMARY if self._summaries < SMALL_SUMMARIES else CELLS_A_SUMMARY):
+            if self._cells > (CELLS_PER_SMALL_SUMMARY if self._summaries < SMALL_SUMMARIES else CELLS_PER_SUMMARY):
                 self._history.write(self._summaries)
                 self._cells, self._summaries = 0, self._summaries + 1
 
     def finish(self, horizon_ms: float | None) -> None:
+        """Write the last summary, and set `score` if there is a column of failures."""
         if self._history:
-            self._history.write(self._summaries + CENSUS_S * (1 + self._view.map_count))  # This has a census.
+            # The count of summaries serves as their clock. It jumps here, so that the last one has a census.
+            self._history.write(self._summaries + CENSUS_S * (1 + self._view.map_count))
         if self._failures:
             days = sorted(self._days.values())
             gaps = [later[0] - earlier[1] for earlier, later in pairwise(days)]
@@ -79,7 +88,7 @@ class HistoryAccount:
             self.score = self._failures.score(self._spans, first, last, length, horizon, self.is_timed)
 
     def _placed(self, trace: Trace, places: dict[int, int]) -> Trace:
-        """Give a place to each reading that has no time. Where none has, each counts for one line in its mode."""
+        """Give each reading that has no time its place instead. In a file with no times, it adds 1 to its mode."""
         if not (is_timeless := np.isnan(trace.batch.times_ms)).any():
             return trace
         own = [places.get(source.line, self._last_place) for source in trace.batch.sources.tolist()]

@@ -1,4 +1,4 @@
-"""This module packs a report's contents and the page's own files into one file, which asks for nothing else."""
+"""This module packs a report's contents and the page's own files into one HTML file, which needs no network."""
 
 import base64
 import gzip
@@ -17,7 +17,10 @@ _POLICY += "form-action 'none'; require-trusted-types-for 'script'"
 
 
 def report_page(contents: Json) -> bytes:
-    """A module in a data URL has no folder, so an import map gives each a bare name."""
+    """Return the HTML of a report.
+
+    Each script becomes a data URL. That has no folder for relative imports, so an import map gives each a bare name.
+    """
     static = files("argand.page") / "static"
     scripts = {each.name: each.read_text("utf-8") for each in static.iterdir() if each.name.endswith(".js")}
     scripts["source.js"] = scripts.pop("report_source.js")

@@ -1,1 +1,4 @@
-"""Summaries are all that the page knows of an engine. They are small, and this package makes them without any I/O."""
+"""Summaries are compact records of what an engine has read, and are all that the page knows of it.
+
+This package makes them, without any I/O.
+"""

@@ -18,15 +18,16 @@ from argand.readings.times import FIRST_MS, LAST_MS
 from argand.summaries.messages import POINT, Block, Sensors, latest_reading
 from argand.summaries.rows import HEAD, HOUR_MS, MINUTE_MS, NO_MODE, SECOND_MS, Rows, grouped
 
-WIDTHS_MS = (1, 10, 100, SECOND_MS, 10 * SECOND_MS, MINUTE_MS, 5 * MINUTE_MS, 15 * MINUTE_MS, HOUR_MS)
-MOST_CELLS = 128 * 1024  # A summary has about so many rows times sensors, unless it has more machines than that.
-HEAD_CELLS = 4  # A row's head takes as much room as so many sensors.
-MOST_RAW_CELLS = 512 * 1024
-SAMPLED_POINTS = 512
+# In a backlog or a large fleet, a summary's buckets widen through these steps until its rows are few enough.
+SUMMARY_WIDTHS_MS = (1, 10, 100, SECOND_MS, 10 * SECOND_MS, MINUTE_MS, 5 * MINUTE_MS, 15 * MINUTE_MS, HOUR_MS)
+MAX_BLOCK_CELLS = 128 * 1024  # A block has about this many rows times sensors, but may always have two rows a series.
+HEAD_CELLS = 4  # A row's head takes as much room as this many sensors.
+MAX_RAW_CELLS = 512 * 1024  # Readings are merged into rows whenever this many values are waiting.
+SAMPLED_POINTS = 512  # This many readings are sampled for the page's pictures of the maps.
 
 
 class Pending:
-    """These are the readings of all the maps that have the same sensors."""
+    """This collects the readings of all the maps that have the same sensors, until they become one `Block`."""
 
     def __init__(self, sensors: Sensors, finest_ms: int) -> None:
         self.sensors, self._width_ms = sensors, finest_ms
@@ -42,7 +43,7 @@ class Pending:
     def add(self, trace: Trace) -> None:
         self._traces.append(trace)
         self._raw_cells += len(trace.values) * (len(self.sensors.names) + HEAD_CELLS)
-        if self._raw_cells > MOST_RAW_CELLS:
+        if self._raw_cells > MAX_RAW_CELLS:
             self._condense()
 
     def block(self) -> Block:
@@ -58,8 +59,8 @@ class Pending:
             by_map[block.series[series][0]].append(place)
         return ((map_id, self._points[places]) for map_id, places in by_map.items())
 
-    def oddest(self, block: Block, most: int) -> list[tuple[bool, float, Key]]:
-        """Return whether each of the oddest machines is in alarm, and its novelty and key."""
+    def most_unusual(self, block: Block, most: int) -> list[tuple[bool, float, Key]]:
+        """Return `(is in alarm, novelty, key)` for the `most` machines whose last readings were most unusual."""
         points = self._latest["point"]
         chosen = self._latest[np.lexsort([-points["novelty"], -points["status"]])[:most]]
         return [
@@ -68,41 +69,50 @@ class Pending:
         ]
 
     def _condense(self) -> None:
-        traces, self._traces, self._raw_cells = [_placed(each) for each in self._traces], [], 0
+        """Merge the waiting readings into the rows."""
+        traces, self._traces, self._raw_cells = [_without_untracked(each) for each in self._traces], [], 0
         if not (traces := [each for each in traces if len(each.values)]):
             return
         columns = MapColumns._make(map(_joined, zip(*(each.columns for each in traces), strict=True)))
         head = self._head(traces, columns)
         with np.errstate(over="ignore"):
             values, expected = (_joined([getattr(each, name) for each in traces], np.float32) for name in _TABLES)
-        self._rows.append(self._fitted(Rows(head, values, values, values, expected)))
+        self._rows.append(self._merged_to_fit(Rows(head, values, values, values, expected)))
         if len(self._rows) > 1:
-            self._rows = [self._fitted(Rows.joined(self._rows))]
+            self._rows = [self._merged_to_fit(Rows.joined(self._rows))]
         self._note_latest(head, columns, values, expected)
 
     def _head(self, traces: list[Trace], columns: MapColumns) -> NDArray[np.void]:
+        """Return the head of a row for each reading."""
         head, series = np.empty(len(columns.re), HEAD), list[int]()
         for trace in traces:
             series += map(self._series[trace.map].__getitem__, trace.batch.keys.tolist())
-        times_ms = _joined([each.batch.times_ms for each in traces]).clip(FIRST_MS, LAST_MS)  # Kafka takes any time.
+        times_ms = _joined([each.batch.times_ms for each in traces]).clip(FIRST_MS, LAST_MS)  # Kafka allows any time.
         active_ms, standings = (_joined([each.ticks[name] for each in traces]) for name in ("active_ms", "standing"))
         head["series"], head["readings"], head["first_ms"], head["last_ms"] = series, 1, times_ms, times_ms
-        # A late reading has its machine's present mode, and not that of its own time.
+        # A late reading carries its machine's present mode, which may not be that of its own time, so it gets none.
         head["mode"] = np.where(columns.is_late, NO_MODE, np.maximum(columns.mode, NO_MODE))
-        # The time before a scan is given to its first message, and again to the one that is judged.
+        # Where several messages make one scan of a machine's sensors, both the first and the one that is judged carry
+        # the time since the previous scan. Count it only for judged readings.
         head["active_ms"] = np.where(standings < LATE, np.nan_to_num(active_ms), 0)
         head["novelty"] = np.where(columns.is_warming, 0, np.minimum(columns.novelty, np.finfo(np.float32).max))
         head["re"], head["im"] = columns.re, columns.im
         return head
 
-    def _fitted(self, rows: Rows) -> Rows:
+    def _merged_to_fit(self, rows: Rows) -> Rows:
         """Merge rows at the finest width that leaves few enough of them."""
-        most = max(MOST_CELLS // (len(self.sensors.names) + HEAD_CELLS), 2 * sum(map(len, self._series.values())))
-        while rows.size > most and self._width_ms < WIDTHS_MS[-1] and len(grouped(rows.head, self._width_ms)[1]) > most:
-            self._width_ms = WIDTHS_MS[WIDTHS_MS.index(self._width_ms) + 1]
+        most = max(MAX_BLOCK_CELLS // (len(self.sensors.names) + HEAD_CELLS), 2 * sum(map(len, self._series.values())))
+        while (
+            rows.size > most
+            and self._width_ms < SUMMARY_WIDTHS_MS[-1]
+            and len(grouped(rows.head, self._width_ms)[1]) > most
+        ):
+            self._width_ms = SUMMARY_WIDTHS_MS[SUMMARY_WIDTHS_MS.index(self._width_ms) + 1]
         return rows.merged(self._width_ms)
 
     def _note_latest(self, head: NDArray[np.void], columns: MapColumns, *tables: NDArray[np.float32]) -> None:
+        """Keep the last on-time reading of each series, and a sample of all the readings."""
+
         def points(rows: NDArray[np.intp]) -> NDArray[np.void]:
             found = np.empty(len(rows), POINT)
             found["ts"], found["cluster"] = head["first_ms"][rows], columns.cluster[rows]
@@ -130,8 +140,8 @@ class Pending:
 _TABLES = ("values", "expected")
 
 
-def _placed(trace: Trace) -> Trace:
-    """Leave out the readings of keys that have no place, which may be countless."""
+def _without_untracked(trace: Trace) -> Trace:
+    """Leave out the readings of machines beyond --max-keys, since there may be any number of those."""
     if trace.machines.min() != NO_ROW:
         return trace
     rows = np.flatnonzero(trace.machines != NO_ROW)

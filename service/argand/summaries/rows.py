@@ -1,6 +1,7 @@
-"""A row stands for some readings of one machine in one mode. Rows merge into coarser rows, and no peak is lost.
+"""A row summarises some readings of one machine in one mode, by each sensor's lowest, highest and mean value.
 
-So the same `merged` makes a summary out of readings, a day out of minutes, and a chart's points out of what is kept.
+Rows merge into coarser rows without losing a peak. So the one method `merged` makes a summary out of readings, a day
+out of minutes, and a chart's points out of stored rows.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 SECOND_MS, MINUTE_MS, HOUR_MS, DAY_MS = 1000, 60_000, 3_600_000, 86_400_000
 NO_MODE = -1
 
+# A row's head is the part that does not depend on its sensors.
 HEAD = np.dtype(
     [
         ("series", "<i8"),  # This numbers a machine together with its map and that map's sensors.
@@ -20,18 +22,20 @@ HEAD = np.dtype(
         ("first_ms", "<i8"),
         ("last_ms", "<i8"),
         ("readings", "<i8"),
-        ("active_ms", "<f8"),  # This is the time that it spent in the mode, without any outage.
-        ("novelty", "<f4"),  # This is the highest.
-        ("re", "<f4"),  # This and the next are means.
+        ("active_ms", "<f8"),  # This is the time that the machine spent in the mode, without any outage.
+        ("novelty", "<f4"),  # This is the highest of the readings.
+        ("re", "<f4"),  # This and `im` are the mean position on the map.
         ("im", "<f4"),
     ]
 )
 TABLES = ("low", "high", "mean", "expected")
 
-Table = NDArray[np.float32]  # It has a column for each sensor, and NaN where no reading had a value.
+Table = NDArray[np.float32]  # A table has a column for each sensor, and NaN where no reading had a value.
 
 
 class Rows(NamedTuple):
+    """These are rows stored by column: an array of heads, and four tables with a line for each head."""
+
     head: NDArray[np.void]
     low: Table
     high: Table
@@ -52,6 +56,7 @@ class Rows(NamedTuple):
         return len(self.head)
 
     def records(self) -> NDArray[np.void]:
+        """Return the rows as one structured array, whose bytes `from_bytes` reads."""
         records = np.empty(self.size, _record(self.low.shape[1]))
         for name, part in zip(self._fields, self, strict=True):
             records[name] = part
@@ -99,7 +104,10 @@ def grouped(head: NDArray[np.void], width_ms: int) -> tuple[NDArray[np.intp], ND
 
 
 def _weighted_means(table: Table, weights: NDArray[np.float32], starts: NDArray[np.intp]) -> Table:
-    """The sums have 64 bits, or a long one would lose the digits of a sensor that moves little."""
+    """Return the weighted mean of each group of lines, ignoring NaN.
+
+    The sums have 64 bits, or a long one would lose the digits of a sensor that moves little.
+    """
     terms, is_unknown = table * weights[:, None].astype(np.float64), np.isnan(table)
     if is_unknown.any():
         terms[is_unknown] = 0

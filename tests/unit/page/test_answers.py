@@ -139,7 +139,7 @@ async def test_alike_machines_get_low_scores_over_any_range(page, readings):
 
 
 async def test_a_machine_is_compared_by_the_sensors_that_it_has_now(page):
-    """Until the total is known for one, it rises."""
+    """Until `kwh` is recognised as a total, its values only rise. Those early rows must not count as a change."""
     watts = np.random.default_rng(0).normal(500, 10, 4000)
     page.feed(readings_from({"meter": np.column_stack([watts, watts.cumsum()])}, ("watts", "kwh"), MINUTE_MS))
     assert (await page.get("comparison"))["changed"][0]["score"] < 1

@@ -11,7 +11,7 @@ SENSORS = ("vib", "temp", "flow")
 
 
 def assert_shows(history, table, step_ms):
-    """Each point has just the range of the input's rows between its times."""
+    """Assert that each point has exactly the count and the range of the input's rows between its times."""
     (chart,) = history["charts"]
     for first, last, count, low, high in zip(
         history["first_ms"], history["last_ms"], history["readings"], chart["low"], chart["high"], strict=True
@@ -37,8 +37,8 @@ async def test_a_chart_has_the_range_of_its_rows_at_any_zoom(page):
 
 
 async def test_a_backlog_is_summarised_more_coarsely_and_keeps_its_peaks(page, monkeypatch):
-    monkeypatch.setattr("argand.summaries.pending.MOST_CELLS", 700)
-    monkeypatch.setattr("argand.summaries.pending.MOST_RAW_CELLS", 1000)
+    monkeypatch.setattr("argand.summaries.pending.MAX_BLOCK_CELLS", 700)
+    monkeypatch.setattr("argand.summaries.pending.MAX_RAW_CELLS", 1000)
     tables = pump_tables(4000, "ab", temp=[3333])
     readings = readings_from(tables, SENSORS, 1000)
     for start in range(0, len(readings), 500):

@@ -12,7 +12,7 @@ from argand.page.store import pyramid
 from argand.page.store.pyramid import Range
 from argand.summaries.rows import DAY_MS, HEAD, Rows
 
-# Each has a series, a mode, a time and a value.
+# Each reading has a series, a mode, a time and a value.
 READINGS = st.lists(
     st.tuples(
         st.integers(0, 2),

@@ -1,1 +1,1 @@
-"""These are the answers of the `/api` routes, as plain data. A report holds the same ones."""
+"""These modules compute the answers of the `/api` routes, as plain data. A report embeds the same answers."""

@@ -1,4 +1,4 @@
-"""These answers tell how the service and its machines are now."""
+"""These answers give the present state of the service and of its machines."""
 
 import math
 import time
@@ -20,24 +20,25 @@ from argand.page.store.fleet import sensors_in, series_of_machine
 from argand.page.store.pyramid import Range
 from argand.summaries.messages import latest_reading
 
-MACHINES_A_PAGE = 100
-MOST_OPEN_ALARMS = 50
-MOST_SENSORS = 40
-SHARE_AHEAD = 0.05
+MACHINES_PER_PAGE = 100
+MAX_OPEN_ALARMS = 50
+MAX_SENSORS_LISTED = 40  # `/api/machine` lists this many sensors, and prefers the blamed and the strangest.
+SHARE_AHEAD = 0.05  # The present ignores this share of the machines, those whose clocks are furthest ahead.
+# `/api/machine` gives at most this many modes, from about this many readings.
 RECENT_MODES, RECENT_READINGS = 12, 1280
 
 _STATUS = """CASE WHEN EXISTS (SELECT 1 FROM incidents WHERE incidents.key IS machines.key AND end_ms IS NULL)
     THEN 'alarm' WHEN is_warming THEN 'warming' ELSE 'ok' END"""
-_LISTED = "key", "status", "novelty", "map", "mode", "cluster", "last_ts", "mutes"
+_MACHINE_FIELDS = "key", "status", "novelty", "map", "mode", "cluster", "last_ts", "mutes"
 
 
 @dataclass
 class Link:
-    """This is what the page knows of the service without its database."""
+    """This is the state of the page's link to the service. The follower updates it, and it is not stored."""
 
     trouble: Literal["starting", "no_broker", "no_input", "stalled"] | None = None
     lag: int | None = None
-    lost_ts: int | None = None  # This is when Kafka last answered, while it does not.
+    lost_ts: int | None = None  # While Kafka does not answer, this is when it last did.
 
 
 def overview(db: Connection, link: Link) -> Json:
@@ -64,7 +65,7 @@ def overview(db: Connection, link: Link) -> Json:
         "machines": {"total": total} | counts,
         "alarms": {
             "open_count": incidents.count(db, "end_ms IS NULL", ()),
-            "open": incidents.listed(db, "end_ms IS NULL", (), "start_ms DESC", MOST_OPEN_ALARMS),
+            "open": incidents.select(db, "end_ms IS NULL", (), "start_ms DESC", MAX_OPEN_ALARMS),
             "closed": incident_answers.closed(db, None, 0)["closed"],
         },
     }
@@ -84,23 +85,24 @@ def fleet(db: Connection) -> Json:
         }
         for number, (map_id, name, names, is_in_use) in enumerate(found)
     }
-    return {"machines": _listed(db, "NOT is_gone"), "maps": maps}
+    return {"machines": _select_machines(db, "NOT is_gone"), "maps": maps}
 
 
 def machines(db: Connection, text: str | None, map_id: str | None, mode: int | None, page: int) -> Json:
-    found = _listed(db, "NOT is_gone")
+    """Return one page of the machines that are in this mode and match this search, with the worst first."""
+    found = _select_machines(db, "NOT is_gone")
     if mode is not None:
         found = [each for each in found if each["mode"] == mode and map_id in (None, each["map"])]
     if text:
         grade = matcher(text)
         graded = [(own, each) for each in found if (own := grade(each["key"] or ""))]
         found = [each for _, each in sorted(graded, key=lambda pair: -pair[0])]
-    shown = found[page * MACHINES_A_PAGE :][:MACHINES_A_PAGE]
+    shown = found[page * MACHINES_PER_PAGE :][:MACHINES_PER_PAGE]
     return {
         "matches": len(found),
-        "pages": -(-len(found) // MACHINES_A_PAGE),
+        "pages": -(-len(found) // MACHINES_PER_PAGE),
         "machines": [
-            each | {name: _named(db, each["map"], each[name]) for name in ("mode", "cluster")} for each in shown
+            each | {name: _named_cluster(db, each["map"], each[name]) for name in ("mode", "cluster")} for each in shown
         ],
     }
 
@@ -116,17 +118,14 @@ def latest(db: Connection, key: Key) -> Json | None:
     if layout:
         names, totals = sensors_in(layout).names, sensors_in(layout).totals
         reading = np.frombuffer(last_reading, latest_reading(len(names)))[0]
-        columns = (
-            histories.short(reading["values"]),
-            histories.short(reading["expected"]),
-            json.decode(strangeness or b"[]"),
-        )
+        values, expected = histories.json_floats(reading["values"]), histories.json_floats(reading["expected"])
+        scores = json.decode(strangeness or b"[]")
         sensors = [
-            {"sensor": name, "is_rate": name in totals, "value": columns[0][j], "usual": columns[1][j]}
-            | {"strangeness": columns[2][j] if len(columns[2]) == len(names) else None}
+            {"sensor": name, "is_rate": name in totals, "value": values[j], "usual": expected[j]}
+            | {"strangeness": scores[j] if len(scores) == len(names) else None}
             for j, name in enumerate(names)
         ]
-    return _listed(db, "key IS ?", key)[0] | {
+    return _select_machines(db, "key IS ?", key)[0] | {
         "is_gone": bool(is_gone),
         "seen": readings,
         "gap_ms": active_ms / max(readings - 1, 1),
@@ -134,13 +133,16 @@ def latest(db: Connection, key: Key) -> Json | None:
         "sensor_names": list(
             dict.fromkeys(name for each in series_of_machine(db, key)[::-1] for name in each.sensors.names)
         ),
-        "open": incidents.listed(db, "key IS ? AND end_ms IS NULL", [key], "start_ms DESC", MOST_OPEN_ALARMS),
+        "open": incidents.select(db, "key IS ? AND end_ms IS NULL", [key], "start_ms DESC", MAX_OPEN_ALARMS),
         "actions": incidents.actions(db, "key IS ? AND map IS NULL", key),
     }
 
 
 def machine(db: Connection, key: Key, sensor: str | None) -> Json | None:
-    """Return a machine with a chart of the `sensor`, or else of the one most to blame, or the first of all."""
+    """Return a machine with its recent history and one chart.
+
+    The chart is of `sensor`, or else of the sensor that an open incident blames most, or else of the first.
+    """
     if not (found := latest(db, key)) or found["is_gone"]:
         return None
     blamed = [reason["sensor"] for alert in found["open"] for reason in alert["reasons"]]
@@ -150,10 +152,10 @@ def machine(db: Connection, key: Key, sensor: str | None) -> Json | None:
     oddest = sorted(found["sensors"], key=lambda each: (each["sensor"] not in blamed, -(each["strangeness"] or 0)))
     stays = histories.recent_modes(recent, RECENT_MODES)
     return found | {
-        "mode": _named(db, found["map"], found["mode"]),
-        "modes": [{"mode": _named(db, map_id, mode), "since": since} for map_id, mode, since in stays],
+        "mode": _named_cluster(db, found["map"], found["mode"]),
+        "modes": [{"mode": _named_cluster(db, map_id, mode), "since": since} for map_id, mode, since in stays],
         "sensor_count": len(found["sensors"]),
-        "sensors": [each for each in found["sensors"] if each in oddest[:MOST_SENSORS]],
+        "sensors": [each for each in found["sensors"] if each in oddest[:MAX_SENSORS_LISTED]],
         "chart": next((histories.as_points(recent, chart) for chart in recent["charts"][::-1]), None),
         "trail": [
             dict(zip(("re", "im", "novelty", "ts"), point, strict=True))
@@ -171,29 +173,32 @@ def _present_ms(db: Connection, machine_count: int) -> int | None:
 
 
 def _state(service: Json, counts: dict[str, int]) -> str:
-    """The feed has stopped when it has been quiet for longer than the service itself allows."""
+    """Return the service's state. It is "no_readings" once the feed has been quiet for long enough to be an outage."""
     if not any(counts.values()):
         return "empty"
     patience_ms = min(filter(None, service["shards"].values()), default=0)
-    if time.time() * 1000 - (service["heard_ms"] or service["started_ms"]) - service.get("next_within_ms", 0) > max(
-        patience_ms, SHORTEST_SILENCE_MS
-    ):
+    quiet_ms = time.time() * 1000 - (service["heard_ms"] or service["started_ms"]) - service.get("next_within_ms", 0)
+    if quiet_ms > max(patience_ms, SHORTEST_SILENCE_MS):
         return "no_readings"
     return "live" if counts["ok"] or counts["alarm"] else "warming"
 
 
-def _listed(db: Connection, where: str, *parameters: object) -> list[Json]:
-    """Warming machines keep their order, since their novelty means nothing yet."""
+def _select_machines(db: Connection, where: str, *parameters: object) -> list[Json]:
+    """Return the machines that meet an SQL condition: those in alarm first, and then by falling novelty.
+
+    Machines that are warming up come last, in the order of their arrival, since their novelty means nothing yet.
+    """
     query = f"""SELECT key, {_STATUS} AS status, round(novelty, 3), map, nullif(mode, -1), nullif(cluster, -1),
         last_ms, mutes FROM machines WHERE {where} ORDER BY status, novelty * NOT is_warming DESC, id"""
-    found = [dict(zip(_LISTED, row, strict=True)) for row in db.execute(query, parameters)]
+    found = [dict(zip(_MACHINE_FIELDS, row, strict=True)) for row in db.execute(query, parameters)]
     for each in found:
         mutes = json.decode(each["mutes"]) if each["mutes"] else ()
         each["mutes"] = [mute for mute in mutes if mute["until_ms"] > (each["last_ts"] or 0)]
     return found
 
 
-def _named(db: Connection, map_id: str, cluster: int | None) -> Json | None:
+def _named_cluster(db: Connection, map_id: str, cluster: int | None) -> Json | None:
+    """Return a cluster's id and name, or None if there is no cluster."""
     if cluster is None or cluster < 0:
         return None
     (names,) = db.execute("SELECT names FROM maps WHERE id = ?", [map_id]).fetchone() or [None]

@@ -1,4 +1,4 @@
-"""These answers tell of maps and their clusters."""
+"""These answers describe maps and their clusters. A *plane* is all that the page needs to draw one map."""
 
 import warnings
 from sqlite3 import Connection
@@ -12,34 +12,36 @@ from argand.engine.results import STATUSES
 from argand.machines.table import Key
 from argand.page.store import incidents, pyramid
 from argand.page.store.facts import Json
-from argand.page.store.fleet import MOST_POINTS, Series, heirs_of, series_of
-from argand.page.store.histories import short
+from argand.page.store.fleet import MAX_MAP_POINTS, Series, heirs_of, series_of
+from argand.page.store.histories import json_floats
 from argand.page.store.pyramid import Range
 from argand.summaries.messages import POINT, MapNews
 from argand.summaries.rows import Rows
 
-DENSITY_CELLS = 50  # There are so many from the origin to the grid's limit, if the grid is that fine.
-MOST_MAPS = 20
-MOST_SERIES, MOST_CELLS = 100, 200_000  # A picture of the past is drawn from a sample of this size.
-MOST_DIRECTIONS, WEAKEST_DIRECTION = 6, 0.3
+DENSITY_CELLS = 50  # This many cells lie between the origin and the grid's limit, if the grid is that fine.
+MAX_MAPS_DESCRIBED = 20  # `/api/clusters` describes this many maps.
+MAX_SERIES, MAX_SAMPLED_CELLS = 100, 200_000  # A plane samples about this many series, and reads this many values.
+# A sensor gets an arrow only if its correlation with the map is this strong.
+MAX_DIRECTIONS, WEAKEST_DIRECTION = 6, 0.3
 NO_PLANE: Json = {"map": None, "key": None, "grid_limit": 1, "points": [], "density": {"cell": 1, "cells": []}}
 NO_PLANE |= {"clusters": [], "directions": [], "sensors": [], "actions": []}
 
 
 def plane(db: Connection, key: Key, map_id: str | None, span: Range | None) -> Json:
-    """Return the map with that id or that key. With neither, it is that of the newest alarm, or else the first.
+    """Return the plane of the map with that id or key, or else of the map with the newest alarm or the most machines.
 
     Its points are recent readings. With a range, each is the mean of some readings of one machine in one mode.
     """
     map_id = map_id or _map_for(db, key)
     if not (found := db.execute("SELECT name, news, names, points FROM maps WHERE id = ?", [map_id]).fetchone()):
         return NO_PLANE
-    news, series = _news(*found[1:3]), series_of(db, "series.map = ?", map_id)
+    owner, stored, names, recent_points = found
+    news, series = _description(stored, names), series_of(db, "series.map = ?", map_id)
     rows = _sample(db, series, span or Range())
-    points = _as_points(rows) if span else np.frombuffer(found[3], POINT)
+    points = _as_points(rows) if span else np.frombuffer(recent_points, POINT)
     heirs, limit = heirs_of(db), news.grid_limit if news else 1.0
     clusters = [heirs.get((map_id or "", cluster), cluster) for cluster in points["cluster"].tolist()]
-    columns = [*(short(points[name]) for name in ("re", "im", "novelty")), points["ts"].tolist()]
+    columns = [*(json_floats(points[name]) for name in ("re", "im", "novelty")), points["ts"].tolist()]
     columns += [
         [None if cluster < 0 else cluster for cluster in clusters],
         [STATUSES[each] for each in points["status"]],
@@ -47,7 +49,7 @@ def plane(db: Connection, key: Key, map_id: str | None, span: Range | None) -> J
     sensors = series[-1].sensors.names if series else ()
     return {
         "map": map_id,
-        "key": found[0] or None,
+        "key": owner or None,
         "learning": news.is_learning if news else True,
         "grid_limit": limit,
         "points": [
@@ -66,8 +68,10 @@ def clusters(db: Connection, key: Key) -> Json:
     """Return the full profiles of the map that has this key, or of the first few maps."""
     in_use = "id IN (SELECT map FROM machines WHERE NOT is_gone)"
     where, parameters = (in_use, []) if key is None else ("id = ?", [_map_for(db, key)])
-    found = db.execute(f"SELECT news, names FROM maps WHERE {where} ORDER BY rowid LIMIT {MOST_MAPS}", parameters)
-    maps = list(filter(None, (_news(*row) for row in found)))
+    found = db.execute(
+        f"SELECT news, names FROM maps WHERE {where} ORDER BY rowid LIMIT {MAX_MAPS_DESCRIBED}", parameters
+    )
+    maps = list(filter(None, (_description(*row) for row in found)))
     return {
         "maps": db.execute(f"SELECT count(*) FROM maps WHERE {in_use}").fetchone()[0],
         "clusters": [{"key": each.name or None} | asdict(profile) for each in maps for profile in each.clusters],
@@ -76,7 +80,10 @@ def clusters(db: Connection, key: Key) -> Json:
 
 
 def _map_for(db: Connection, key: Key) -> str | None:
-    """A shared map is any key's, but another machine's own map is not."""
+    """Return the id of the map to show for a key.
+
+    An unknown key falls back on the largest shared map, but never on another machine's own map.
+    """
     queries = ["SELECT map FROM machines WHERE key IS ?1 AND NOT is_gone"]
     if key is None:
         queries.append(
@@ -90,8 +97,8 @@ def _map_for(db: Connection, key: Key) -> str | None:
     return next((row[0] for query in queries for row in db.execute(f"{query} LIMIT 1", [key])), None)
 
 
-def _news(stored: bytes | None, names: bytes | None) -> MapNews | None:
-    """The names may be newer than the profiles."""
+def _description(stored: bytes | None, names: bytes | None) -> MapNews | None:
+    """Decode a map's description and apply its clusters' names, which may have changed since it was made."""
     news, named = stored and msgpack.decode(stored, type=MapNews), json.decode(names or b"{}")
     for cluster in news.clusters if news else ():
         cluster.name = named.get(str(cluster.id))
@@ -102,10 +109,10 @@ def _sample(db: Connection, series: list[Series], span: Range) -> Rows:
     """Return rows of some of the machines, with the sensors that the map has now."""
     count = len(series[-1].sensors.names) if series else 0
     ids = [each.id for each in series if each.sensors == series[-1].sensors]
-    ids = ids[:: 1 + len(ids) // MOST_SERIES]
-    level = pyramid.finest_level(db, ids, span, min(8 * MOST_POINTS, MOST_CELLS // max(count, 1)))
+    ids = ids[:: 1 + len(ids) // MAX_SERIES]
+    level = pyramid.finest_level(db, ids, span, min(8 * MAX_MAP_POINTS, MAX_SAMPLED_CELLS // max(count, 1)))
     rows = pyramid.read(db, level, ids, span, count)
-    return rows.take(np.sort(np.random.default_rng(0).permutation(rows.size)[:MOST_POINTS]))
+    return rows.take(np.sort(np.random.default_rng(0).permutation(rows.size)[:MAX_MAP_POINTS]))
 
 
 def _as_points(rows: Rows) -> NDArray[np.void]:
@@ -138,7 +145,7 @@ def _directions(rows: Rows, sensors: tuple[str, ...]) -> list[Json]:
         slopes = np.linalg.lstsq(places, values, rcond=0.05)[0]
         strengths = (places @ slopes).std(axis=0)
         arrows = slopes / np.hypot(*slopes) * strengths
-    strongest = [j for j in np.argsort(-strengths)[:MOST_DIRECTIONS].tolist() if strengths[j] >= WEAKEST_DIRECTION]
+    strongest = [j for j in np.argsort(-strengths)[:MAX_DIRECTIONS].tolist() if strengths[j] >= WEAKEST_DIRECTION]
     return [
         {"sensor": sensors[j], "re": round(arrows[0, j].item(), 3), "im": round(arrows[1, j].item(), 3)}
         for j in strongest

@@ -14,9 +14,10 @@ from argand.page.store.fleet import Series, series_of, series_of_machine
 from argand.page.store.pyramid import Range
 from argand.summaries.messages import Sensors
 
-MOST_CELLS, MOST_TIMES = 3_000_000, 400  # A comparison reads about so many values, and merges them to so many times.
-READINGS_A_TIME = 3  # Machines do not report at the same instant, so a time spans several of their readings.
-MOST_SENSORS_NAMED = 3
+# A comparison reads about this many values, and merges them into at most this many buckets of time.
+MAX_COMPARED_CELLS, MAX_BUCKETS = 3_000_000, 400
+READINGS_PER_BUCKET = 3  # Machines do not report at the same instant, so a bucket spans at least this many readings.
+MAX_SENSORS_NAMED = 3  # A ranked machine names this many of the sensors that differ most.
 
 
 def hours(db: Connection, keys: list[Key] | None, span: Range) -> Json:
@@ -29,7 +30,7 @@ def hours(db: Connection, keys: list[Key] | None, span: Range) -> Json:
 def comparison(db: Connection, span: Range) -> Json:
     """Rank the machines by how unlike their peers they were in the range, and by their change up to its end.
 
-    Each is judged by the sensors that it has now.
+    Each machine is judged by the sensors that it has now.
     """
     whole = pyramid.extent(db) or Range()
     span = Range(max(span.from_ms, whole[0]), min(span.to_ms, whole[1]))
@@ -40,31 +41,34 @@ def comparison(db: Connection, span: Range) -> Json:
     for sensors, series in kinds.items():
         in_range = _compared(db, series, span)
         so_far = in_range if span.from_ms == whole[0] else _compared(db, series, Range(whole[0], span.to_ms))
-        unlike += _told(in_range, in_range.unlike_peers(), series, sensors) if in_range else ()
-        changed += _told(so_far, so_far.changed(), series, sensors) if so_far else ()
+        if in_range:
+            unlike += _as_json(in_range, in_range.unlike_peers(), series, sensors)
+        if so_far:
+            changed += _as_json(so_far, so_far.changed(), series, sensors)
     return {"unlike": _ranked(unlike), "changed": _ranked(changed)}
 
 
 def _compared(db: Connection, series: list[Series], span: Range) -> Comparison | None:
+    """Return a comparison of these series over the range, or None if they have no rows in it."""
     count, machines = len(series[0].sensors.names), {each.id: each.machine for each in series}
-    level = pyramid.finest_level(
-        db, list(machines), span, min(MOST_CELLS // (count + 4), 25 * MOST_TIMES * len(series))
-    )
+    most_rows = min(MAX_COMPARED_CELLS // (count + 4), 25 * MAX_BUCKETS * len(series))
+    level = pyramid.finest_level(db, list(machines), span, most_rows)
     if not (rows := pyramid.read(db, level, list(machines), span, count)).size:
         return None
     head = rows.head
     head["series"] = list(map(machines.__getitem__, head["series"].tolist()))
     gap_ms, length_ms = head["active_ms"].sum() / head["readings"].sum(), np.ptp(head["first_ms"])
     longest_ms = np.median(head["last_ms"] - head["first_ms"])
-    width_ms, bucket_ms = max(length_ms / MOST_TIMES, READINGS_A_TIME * gap_ms, longest_ms, 1), pyramid.WIDTHS_MS[level]
+    width_ms = max(length_ms / MAX_BUCKETS, READINGS_PER_BUCKET * gap_ms, longest_ms, 1)
+    bucket_ms = pyramid.WIDTHS_MS[level]
     return Comparison(rows, bucket_ms * -(-int(width_ms) // bucket_ms))
 
 
-def _told(compared: Comparison, found: list[Difference], series: list[Series], sensors: Sensors) -> Iterator[Json]:
+def _as_json(compared: Comparison, found: list[Difference], series: list[Series], sensors: Sensors) -> Iterator[Json]:
     keys, shares_map = {each.machine: each.key for each in series}, len({each.map for each in series}) == 1
     for each in found:
         sizes = np.abs(np.nan_to_num(each.scores, posinf=0, neginf=0))
-        leading = [j for j in np.argsort(-sizes)[:MOST_SENSORS_NAMED].tolist() if sizes[j] > sizes.max() / 3]
+        leading = [j for j in np.argsort(-sizes)[:MAX_SENSORS_NAMED].tolist() if sizes[j] > sizes.max() / 3]
         yield {
             "key": keys[each.machine],
             "score": round(float(sizes.max()), 2),

@@ -1,1 +1,1 @@
-"""This is the page's database. Each module writes and reads its own tables, and `database.py` joins them up."""
+"""This is the page's database. Each module writes and reads its own tables, and `schema.sql` explains them."""

@@ -1,4 +1,7 @@
-"""The database is a function of the summaries topic, so it can always be deleted and made again."""
+"""This module opens the page's SQLite database, adds records to it, and keeps it within its size.
+
+The database holds only what the summaries topic gave it, so it can be deleted and rebuilt from what that still has.
+"""
 
 import fcntl
 import sqlite3
@@ -14,15 +17,16 @@ from argand.page.store import fleet, incidents, pyramid
 from argand.page.store.facts import set_fact
 from argand.summaries.messages import Events, Summary, Told
 
-SCHEMA_VERSION = 1  # A file with another is made again.
-BYTES_FOR_INCIDENT, BYTES_FOR_CHARTS = 20_000, 1_000_000  # One more of each is kept for so much disk.
-FULL_SHARE = 0.9  # The rest is for what comes before room is next made.
-MOST_CUTS_AT_ONCE = 50
+SCHEMA_VERSION = 1  # A file with another version is deleted and rebuilt.
+BYTES_FOR_INCIDENT = 20_000  # A full database keeps one closed incident for each this many bytes of its limit.
+BYTES_FOR_CHARTS = 1_000_000  # It keeps the detailed charts of one incident for each this many.
+FULL_SHARE = 0.9  # Pruning starts at this share of the limit, which leaves room for the next write.
+MAX_CUTS_AT_ONCE = 50  # One write prunes the pyramid at most this many times.
 LOG_BYTES = 16 * 1024 * 1024  # The write-ahead log is cut back to this.
 
 
 class Database:
-    """One thread may write while any others read. With no path it is in memory, and only for one thread."""
+    """One thread may write to the database while others read. With no path it is in memory, for one thread only."""
 
     def __init__(self, path: Path | None, most_bytes: float) -> None:
         self._path, self._most_bytes, self._local = path, most_bytes, threading.local()
@@ -33,8 +37,9 @@ class Database:
             is_usable = False
         if not is_usable:
             self.close()
-            for suffix in ("", "-wal", "-shm") if path else ():
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            if path:
+                for suffix in ("", "-wal", "-shm"):
+                    Path(f"{path}{suffix}").unlink(missing_ok=True)
             schema = (files("argand.page.store") / "schema.sql").read_text()
             self._connection().executescript(f"BEGIN; {schema} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;")
 
@@ -45,13 +50,16 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Whatever is read in it is of one moment, and whatever is written is kept whole or not at all."""
+        """Yield this thread's connection in a transaction, so that reads are consistent and writes are atomic."""
         with self._connection() as db:
             db.execute("BEGIN")
             yield db
 
     def add(self, records: Sequence[Told], **facts: object) -> None:
-        """Incidents go in first, since a summary may have their latest values."""
+        """Store records and facts in one transaction, and prune if the database is full.
+
+        Events go in before summaries, since a summary may update the incidents that they open.
+        """
         summaries = [(record, ms, offset) for record, ms, offset in records if isinstance(record, Summary)]
         with self.transaction() as db:
             for record, sent_ms, _ in records:
@@ -76,7 +84,7 @@ class Database:
 
     def _make_room(self, db: sqlite3.Connection, now_ms: int) -> None:
         incidents.drop_oldest(db, int(self._most_bytes / BYTES_FOR_INCIDENT))
-        for _ in range(MOST_CUTS_AT_ONCE):
+        for _ in range(MAX_CUTS_AT_ONCE):
             if self._is_full(db) and (cut := pyramid.next_cut(db, now_ms)):
                 level, horizon_ms = cut
                 if level == 0:
@@ -100,7 +108,7 @@ _PAGE_COUNTS = ("page_count", "freelist_count", "page_size")
 
 @contextmanager
 def opened(folder: Path, name: str, most_bytes: float) -> Iterator[Database]:
-    """Open the first file of this name that no other process has, so that replicas can share a folder."""
+    """Open the first numbered file of this name that no other process has locked, so replicas can share a folder."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for number in count():
         with (folder / f"{name}.{number}.lock").open("w") as lock:

@@ -1,4 +1,4 @@
-"""Facts are the single values in the database, such as how far it has read."""
+"""Facts are named JSON values in the database, such as the offsets that the page has read up to."""
 
 from sqlite3 import Connection
 from typing import Any
@@ -17,6 +17,6 @@ def set_fact(db: Connection, name: str, value: Any) -> None:
     db.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.encode(value)])
 
 
-def listed(values: Any) -> str:
+def json_list(values: Any) -> str:
     """Return a list of numbers as a parameter for `json_each`, since a statement takes only so many parameters."""
     return json.encode(values).decode()

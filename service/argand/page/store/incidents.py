@@ -1,4 +1,4 @@
-"""This module keeps the incidents, and what people have done about them."""
+"""This module stores the incidents, and the actions that people have taken on them."""
 
 from collections.abc import Iterable
 from sqlite3 import Connection
@@ -19,10 +19,10 @@ from argand.page.store.histories import history, history_from_format_2
 from argand.page.store.pyramid import FOR_EVER, Range
 from argand.summaries.messages import Action, Events
 
-MOST_FAMILIES_TRIED = 500
-CHART_POINTS = 240
-LEAD_UP_READINGS = 100  # A chart begins at least so many readings before its incident.
-DEFAULT_GAP_MS = 1000
+MAX_FAMILIES_TRIED = 500  # A new incident is compared with this many of the latest families.
+CHART_POINTS = 240  # An incident's chart has about this many points at most.
+LEAD_UP_READINGS = 100  # A chart begins at least this many readings before its incident.
+DEFAULT_GAP_MS = 1000  # This is taken for the time between a machine's readings while that is unknown.
 
 _GAP_MS = "(SELECT active_ms / max(readings - 1, 1) FROM machines WHERE machines.key IS incidents.key)"
 
@@ -36,14 +36,16 @@ def add_events(db: Connection, events: Events, sent_ms: int) -> None:
             db.execute("UPDATE incidents SET from_format_2 = ? WHERE id = ?", [histories, record.alert.incident])
     if events.still_open is not None:
         _close_others(db, events.still_open, events.shard, sent_ms)
-    for alert in [*(each for each in events.still_open or () if not _is_open(db, each)), *events.alerts]:
+        for alert in [each for each in events.still_open if not _is_open(db, each)]:
+            _add_alert(db, alert, events.shard)
+    for alert in events.alerts:
         _add_alert(db, alert, events.shard)
     for action in events.actions:
         _add_action(db, action)
 
 
 def add_latest_values(db: Connection, alerts: Iterable[Alert], offset: int) -> None:
-    """Take newer reasons for open incidents, unless a later event or reading has come meanwhile."""
+    """Update open incidents with their sensors' latest values, unless a later alert or reading has been stored."""
     db.executemany(
         """UPDATE incidents SET alert = ?
         WHERE id = ? AND end_ms IS NULL AND json_extract(CAST(alert AS TEXT), '$.ts') IS ?
@@ -53,16 +55,16 @@ def add_latest_values(db: Connection, alerts: Iterable[Alert], offset: int) -> N
 
 
 def add_peaks(db: Connection, peaks: list[Peak]) -> None:
-    """Raise the severity of incidents to the novelty of their rows."""
+    """Raise each incident's severity to the highest novelty among the rows that overlap it."""
     for is_on in ("end_ms IS NULL", "end_ms >= ?2"):
         query = f"UPDATE incidents SET severity = ?4 WHERE key IS ?1 AND {is_on} AND start_ms <= ?3 AND severity < ?4"
         db.executemany(query, peaks)
 
 
-def listed(
+def select(
     db: Connection, where: str, parameters: Iterable[object], order: str, limit: int, skip: int = 0
 ) -> list[Json]:
-    """Return each incident's latest alert, with what the page has worked out about it."""
+    """Return the latest alert of each incident that meets an SQL condition, with the page's own columns added."""
     query = f"""SELECT alert, label, start_ms, end_ms, severity, family, acknowledged_by, {_GAP_MS}
         FROM incidents WHERE {where} ORDER BY {order} LIMIT {limit} OFFSET {skip}"""
     names = "label", "start_ms", "end_ms", "severity", "family", "acknowledged_by", "gap_ms"
@@ -74,7 +76,10 @@ def count(db: Connection, where: str, parameters: Iterable[object]) -> int:
 
 
 def histories_of(db: Connection, incident: Json) -> list[Json]:
-    """Return the sensors that it names, from well before it until a little after. A silence names none."""
+    """Return the histories of an incident's sensors, from well before it until a little after.
+
+    A silence names no sensors, so it gets the machine's first few.
+    """
     query = "SELECT histories, from_format_2 FROM incidents WHERE id = ?"
     stored, older = db.execute(query, [incident["incident"]]).fetchone()
     if stored:
@@ -89,15 +94,15 @@ def histories_of(db: Connection, incident: Json) -> list[Json]:
 
 
 def actions(db: Connection, where: str, *parameters: object) -> list[Json]:
-    """Return the latest things that people have done, with the newest first."""
+    """Return the latest 100 actions that meet an SQL condition, with the newest first."""
     found = db.execute(f"SELECT ts, command FROM actions WHERE {where} ORDER BY ts DESC LIMIT 100", parameters)
     return [{"ts": ts} | json.decode(command) for ts, command in found]
 
 
 def keep_charts(db: Connection, before_ms: int, most: int) -> None:
-    """Store the charts of closed incidents whose finest rows are about to go. Only the latest `most` keep theirs."""
+    """Store the charts of closed incidents whose finest rows are about to be pruned, for the latest `most` only."""
     is_at_stake = f"end_ms IS NOT NULL AND start_ms - max(end_ms - start_ms, {LEAD_UP_READINGS} * {_GAP_MS}) < ?"
-    for incident in listed(db, f"histories IS NULL AND {is_at_stake}", [before_ms], "end_ms DESC", most):
+    for incident in select(db, f"histories IS NULL AND {is_at_stake}", [before_ms], "end_ms DESC", most):
         histories = json.encode(histories_of(db, incident))
         db.execute("UPDATE incidents SET histories = ? WHERE id = ?", [histories, incident["incident"]])
     older = "SELECT id FROM incidents WHERE end_ms IS NOT NULL AND start_ms < ? ORDER BY end_ms DESC LIMIT -1 OFFSET ?"
@@ -107,6 +112,7 @@ def keep_charts(db: Connection, before_ms: int, most: int) -> None:
 
 
 def drop_oldest(db: Connection, most: int) -> None:
+    """Delete all but the latest `most` closed incidents, and all but the latest `most` actions."""
     closed = "SELECT id FROM incidents WHERE end_ms IS NOT NULL ORDER BY end_ms DESC"
     db.execute(f"DELETE FROM incidents WHERE id IN ({closed} LIMIT -1 OFFSET ?)", [most])
     db.execute("DELETE FROM actions WHERE id IN (SELECT id FROM actions ORDER BY ts DESC LIMIT -1 OFFSET ?)", [most])
@@ -115,16 +121,17 @@ def drop_oldest(db: Connection, most: int) -> None:
 
 def _add_alert(db: Connection, alert: Alert, shard: int) -> None:
     known = db.execute("SELECT start_ms, family FROM incidents WHERE id = ?", [alert.incident]).fetchone()
-    start_ms, family = known or (
-        next(each for each in (alert.since, alert.ts, 0) if each is not None),
-        _family(db, alert),
-    )
+    if known:
+        start_ms, family = known
+    else:
+        start_ms = next(each for each in (alert.since, alert.ts, 0) if each is not None)
+        family = _family(db, alert)
     series = series_of_machine(db, alert.key)
     end_ms = None
     if alert.event == "closed":
         end_ms = max(start_ms, _end_ms(db, alert))
     span = Range(start_ms, FOR_EVER if end_ms is None else end_ms)
-    # The rows may have come before the alert or may come after it, and `add_peaks` is for the second case.
+    # This finds the peak in rows that are stored already. `add_peaks` covers those that come later.
     peak = pyramid.highest_novelty(db, [each.id for each in series], span) if known or end_ms is not None else 0
     db.execute(
         """INSERT INTO incidents (id, key, shard, start_ms, end_ms, severity, family, alert, label)
@@ -149,16 +156,19 @@ def _is_open(db: Connection, alert: Alert) -> bool:
 
 
 def _end_ms(db: Connection, closing: Alert) -> int:
-    """An incident that no reading or command has ended has no time of its own, and ends with its machine's last."""
+    """Return when an incident ended. If its closing alert has no time, that is at its machine's last reading."""
     if closing.ts is not None:
         return closing.ts
     return db.execute("SELECT max(last_ms) FROM machines WHERE key IS ?", [closing.key]).fetchone()[0] or 0
 
 
 def _family(db: Connection, alert: Alert) -> int:
-    """Incidents are of one family if they began alike, which is how `seen_before` counts them."""
+    """Return the id of the family of incidents that began like this one, and add a family if there is none.
+
+    The likeness is the one by which an alert's `seen_before` is counted.
+    """
     signs = signs_of(alert)
-    found = db.execute(f"SELECT id, signs FROM families ORDER BY id DESC LIMIT {MOST_FAMILIES_TRIED}")
+    found = db.execute(f"SELECT id, signs FROM families ORDER BY id DESC LIMIT {MAX_FAMILIES_TRIED}")
     best, family = max(((likeness(json.decode(own), signs), number) for number, own in found), default=(0, 0))
     if best >= ALIKE:
         return int(family)
@@ -166,7 +176,7 @@ def _family(db: Connection, alert: Alert) -> int:
 
 
 def _close_others(db: Connection, still_open: list[Alert], shard: int, sent_ms: int) -> None:
-    """A shard that has lost its state never says that its incidents have closed."""
+    """Close the shard's incidents that are not in `still_open`. A shard that has lost its state never would."""
     ids = {alert.incident for alert in still_open}
     for (stored,) in db.execute("SELECT alert FROM incidents WHERE end_ms IS NULL AND shard = ?", [shard]).fetchall():
         if (alert := json.decode(stored, type=Alert)).incident not in ids:
@@ -177,7 +187,7 @@ def _add_action(db: Connection, action: Action) -> None:
     command, key = action.command, action.command.key
     if found := db.execute("SELECT key FROM incidents WHERE id = ?", [command.incident]).fetchone():
         (key,) = found
-    values = [command.id, action.ts, key, command.incident, command.map, json.encode(_told(command))]
+    values = [command.id, action.ts, key, command.incident, command.map, json.encode(_public_fields(command))]
     db.execute("INSERT OR IGNORE INTO actions VALUES (?, ?, ?, ?, ?, ?)", values)
     if command.action == "acknowledge":
         db.execute("UPDATE incidents SET acknowledged_by = ? WHERE id = ?", [command.by, command.incident])
@@ -187,5 +197,6 @@ def _add_action(db: Connection, action: Action) -> None:
         db.execute("UPDATE incidents SET label = NULL WHERE ? IN (id, label)", [command.name])
 
 
-def _told(command: Command) -> dict[str, Any]:
+def _public_fields(command: Command) -> dict[str, Any]:
+    """Return the fields of a command that the page shows."""
     return {name: value for name, value in asdict(command).items() if name not in ("label", "upload_offset")}

@@ -1,7 +1,8 @@
 """The history is a pyramid, as in RRDtool: each level has all the readings, merged into wider buckets than the last.
 
-A question is put to the finest level that can answer it in few enough rows. When the disk is full, the level with the
-most rows loses its oldest, so the fine levels cover the recent past and the coarse ones go far back.
+A query reads the finest level that can answer it in few enough rows. When the disk is full, the level with the most
+rows loses its oldest, so the fine levels cover the recent past and the coarse ones go far back. A level's *horizon* is
+the time before which its rows have been pruned.
 """
 
 import math
@@ -12,13 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from argand.page.store.facts import fact, listed, set_fact
+from argand.page.store.facts import fact, json_list, set_fact
 from argand.summaries.rows import DAY_MS, HOUR_MS, MINUTE_MS, Rows
 
-WIDTHS_MS = (1, MINUTE_MS, 15 * MINUTE_MS, 3 * HOUR_MS, DAY_MS, 14 * DAY_MS)  # The first keeps rows as they come.
+# These are the widths of each level's buckets. Level 0 keeps the rows as the summaries give them.
+WIDTHS_MS = (1, MINUTE_MS, 15 * MINUTE_MS, 3 * HOUR_MS, DAY_MS, 14 * DAY_MS)
 LEVELS = range(len(WIDTHS_MS))
-FOR_EVER = 2**60
-PRUNED_SHARE = 0.1
+FOR_EVER = 2**60  # This is later than any time, in milliseconds.
+PRUNED_SHARE = 0.1  # One cut deletes about this share of a level's rows.
+# An isolated run of days is put down to a wrong clock if it has at most STRAY_SHARE of all readings, and either has at
+# most STRAY_READINGS or lies more than WRONG_CLOCK_DAYS from the main run.
 WRONG_CLOCK_DAYS, STRAY_READINGS, STRAY_SHARE = 366, 10, 0.01
 
 _OF_SERIES = "series IN (SELECT value FROM json_each(:series))"
@@ -27,6 +31,8 @@ _IN_RANGE = f"{_IN_BUCKETS} AND first_ms <= :to AND last_ms >= :from"
 
 
 class Range(NamedTuple):
+    """A range of time includes both of its ends. By default it covers all time."""
+
     from_ms: int = -FOR_EVER
     to_ms: int = FOR_EVER
 
@@ -34,7 +40,7 @@ class Range(NamedTuple):
 class Extent(NamedTuple):
     first_ms: int
     last_ms: int
-    strays: int  # So many readings lie outside, because their clocks were wrong.
+    strays: int  # This many readings lie outside, because their clocks were wrong.
 
 
 def add(db: Connection, rows: Rows) -> None:
@@ -45,7 +51,7 @@ def add(db: Connection, rows: Rows) -> None:
         rows = rows.merged(width_ms)
         kept = rows.take(rows.head["first_ms"] >= horizons[level])
         if kept.size:
-            _write(db, level, Rows.joined([kept, _rows_in_places_of(db, level, kept)]).merged(width_ms))
+            _write(db, level, Rows.joined([kept, _stored_rows_matching(db, level, kept)]).merged(width_ms))
         if width_ms == DAY_MS:
             _count_days(db, rows.without("series", "mode").merged(DAY_MS))
 
@@ -58,7 +64,7 @@ def read(db: Connection, level: int, series: Sequence[int], span: Range, sensor_
 def finest_level(db: Connection, series: Sequence[int], span: Range, most_rows: int) -> int:
     """Return the finest level that goes back far enough and has few enough rows, or else the coarsest."""
     query = f"SELECT count(*) FROM (SELECT 1 FROM rows WHERE {_where(series, _IN_BUCKETS)} LIMIT {most_rows + 1})"
-    for level in _reaching(db, span.from_ms):
+    for level in _levels_reaching(db, span.from_ms):
         if db.execute(query, _parameters(db, level, series, span)).fetchone()[0] <= most_rows:
             return level
     return LEVELS[-1]
@@ -70,12 +76,15 @@ def highest_novelty(db: Connection, series: Sequence[int], span: Range) -> float
 
 
 def time_in_modes(db: Connection, series: Sequence[int] | None, span: Range) -> Iterator[tuple[int, int, float]]:
-    """Yield series, modes and milliseconds, which are to be added up. A row counts where it begins."""
+    """Yield a series, a mode and milliseconds in it. A pair may come several times, so the caller adds them up.
+
+    A row counts in full if it begins within the range.
+    """
     where = f"{_IN_BUCKETS} AND first_ms BETWEEN :from AND :to" + ("" if series is None else f" AND {_OF_SERIES}")
     table = "rows INDEXED BY " + ("rows_by_time" if series is None else "rows_by_series")
     for level, part in _tiles(span, LEVELS[-1], _horizons(db)):
         buckets = {"low": part.from_ms // WIDTHS_MS[level], "high": part.to_ms // WIDTHS_MS[level]}
-        parameters = {"level": level, "from": part.from_ms, "to": part.to_ms, "series": listed(series)} | buckets
+        parameters = {"level": level, "from": part.from_ms, "to": part.to_ms, "series": json_list(series)} | buckets
         yield from db.execute(
             f"SELECT series, mode, sum(active_ms) FROM {table} WHERE {where} GROUP BY 1, 2", parameters
         )
@@ -83,7 +92,7 @@ def time_in_modes(db: Connection, series: Sequence[int] | None, span: Range) -> 
 
 def resolution_ms(db: Connection, from_ms: int) -> int:
     """Return how finely the history is still kept at this time."""
-    return int(max(WIDTHS_MS[_reaching(db, from_ms)[0]], fact(db, "longest_row_ms", 0)))
+    return int(max(WIDTHS_MS[_levels_reaching(db, from_ms)[0]], fact(db, "longest_row_ms", 0)))
 
 
 def extent(db: Connection) -> Extent | None:
@@ -106,10 +115,12 @@ def extent(db: Connection) -> Extent | None:
 def next_cut(db: Connection, now_ms: int) -> tuple[int, int] | None:
     """Return the level that is to lose its oldest rows, and its new horizon.
 
-    Rows from the future would never grow old, and would push the horizon past the present. So those go at once.
+    Rows from the future would never grow old, and would push the horizon past the present. If the level has any, this
+    deletes them instead and returns None.
     """
     counts = [db.execute("SELECT count(*) FROM rows WHERE level = ?", [level]).fetchone()[0] for level in LEVELS]
-    level, width_ms = counts.index(max(counts)), WIDTHS_MS[counts.index(max(counts))]
+    level = counts.index(max(counts))
+    width_ms = WIDTHS_MS[level]
     future = db.execute("DELETE FROM rows WHERE level = ? AND bucket > ?", [level, (now_ms + DAY_MS) // width_ms])
     if future.rowcount or not counts[level]:
         return None
@@ -119,6 +130,7 @@ def next_cut(db: Connection, now_ms: int) -> tuple[int, int] | None:
 
 
 def cut(db: Connection, level: int, horizon_ms: int) -> None:
+    """Delete a level's rows before its new horizon."""
     db.execute("DELETE FROM rows WHERE level = ? AND bucket < ?", [level, horizon_ms // WIDTHS_MS[level]])
     horizons = _horizons(db)
     horizons[level] = horizon_ms
@@ -130,7 +142,7 @@ def _horizons(db: Connection) -> list[int]:
     return list(fact(db, "horizons", [-FOR_EVER for _ in LEVELS]))
 
 
-def _reaching(db: Connection, from_ms: int) -> list[int]:
+def _levels_reaching(db: Connection, from_ms: int) -> list[int]:
     """Return the levels that go back to this time, or else those that go back furthest."""
     horizons = _horizons(db)
     return [level for level in LEVELS if horizons[level] <= max(from_ms, min(horizons))]
@@ -145,25 +157,33 @@ def _tiles(span: Range, level: int, horizons: list[int]) -> Iterator[tuple[int, 
         yield level, Range(start_ms, end_ms - 1)
     for end in (each for each in ends if each.from_ms <= each.to_ms):
         finer = [each for each in range(level) if horizons[each] <= end.from_ms]
-        yield from _tiles(end, finer[-1], horizons) if finer else [(level, end)]
+        if finer:
+            yield from _tiles(end, finer[-1], horizons)
+        else:
+            yield level, end
 
 
 def _where(series: Sequence[int], times: str = _IN_RANGE) -> str:
-    """A few series are looked up one by one. The plus sign makes SQLite go through many in the order of time."""
-    return f"{times} AND {'+' * (len(series) > 100)}{_OF_SERIES}"
+    """Return the condition for these series' rows.
+
+    A few series are looked up one by one. For many, the unary plus stops SQLite from using their index, so it scans by
+    time.
+    """
+    return f"{times} AND +{_OF_SERIES}" if len(series) > 100 else f"{times} AND {_OF_SERIES}"
 
 
 def _parameters(db: Connection, level: int, series: Sequence[int], span: Range) -> dict[str, int | str]:
     earliest_ms = span.from_ms - fact(db, "longest_row_ms", 0)
     buckets = {"low": earliest_ms // WIDTHS_MS[level], "high": span.to_ms // WIDTHS_MS[level]}
-    return {"level": level, "series": listed(series), "from": span.from_ms, "to": span.to_ms, **buckets}
+    return {"level": level, "series": json_list(series), "from": span.from_ms, "to": span.to_ms, **buckets}
 
 
-def _rows_in_places_of(db: Connection, level: int, new: Rows) -> Rows:
+def _stored_rows_matching(db: Connection, level: int, new: Rows) -> Rows:
+    """Return the stored rows that have the same series, bucket and mode as any of the new ones."""
     places = np.column_stack([new.head["series"], new.head["first_ms"] // WIDTHS_MS[level], new.head["mode"]])
     query = """SELECT data FROM json_each(?) CROSS JOIN rows ON level = ? AND series = json_extract(value, '$[0]')
         AND bucket = json_extract(value, '$[1]') AND mode = json_extract(value, '$[2]')"""
-    found = db.execute(query, [listed(places.tolist()), level])
+    found = db.execute(query, [json_list(places.tolist()), level])
     return Rows.from_bytes(b"".join([data for (data,) in found]), new.low.shape[1])
 
 
