@@ -1,4 +1,4 @@
-"""`argand demo`."""
+"""`argand demo` runs the engine and the page on simulated pumps, in one process and with no broker."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from argand.cli.kernels import load_kernels
 from argand.cli.options import options
-from argand.cli.running import Pace, run
+from argand.cli.running import RateLimiter, run
 from argand.engine.engine import Engine
 from argand.engine.results import Result
 from argand.machines.alerts import Alert
@@ -29,7 +29,7 @@ from argand.web.listener import listening
 from argand.web.server import monitoring_routes
 from argand.web.settings import HttpSettings
 
-REPORT_INTERVAL_S = 2
+REPORT_INTERVAL_S = 2  # A line of progress is printed this often.
 
 
 class DemoSettings(BaseModel):
@@ -81,6 +81,7 @@ def command(settings: DemoSettings, model: ModelSettings, access: AccessSettings
 
 
 def _announcements(settings: DemoSettings) -> Iterator[str]:
+    """Yield a sentence for each fault that is to come, in order."""
     faults = [
         (settings.fault_after, FAULTY_PUMP, "develops a bearing fault: its vibration and temperature rise"),
         (settings.wear_after, WORN_PUMP, "gives too little flow for its speed, with each sensor in its usual range"),
@@ -95,10 +96,10 @@ def _announcements(settings: DemoSettings) -> Iterator[str]:
 async def _map_pumps(
     settings: DemoSettings, engine: Engine, stats: ServiceStats, history: LocalHistory, stopping: asyncio.Event
 ) -> None:
-    pumps, pace = settings.readings(), Pace(settings.rate)
+    pumps, limiter = settings.readings(), RateLimiter(settings.rate)
     report_time_s = 0.0
-    while not stopping.is_set() and (readings := list(islice(pumps, pace.batch_size))):
-        await pace.admit(len(readings))
+    while not stopping.is_set() and (readings := list(islice(pumps, limiter.batch_size))):
+        await limiter.admit(len(readings))
         now_s = stats.heartbeats_s["demo"] = time.monotonic()
         for reading in readings:
             reading.ts = time.time_ns() // 1_000_000

@@ -1,4 +1,4 @@
-"""`argand feed`."""
+"""`argand feed` sends the readings of a file, or of simulated pumps, to a Kafka topic."""
 
 import asyncio
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from argand.cli.files import Rows, read_in_batches, report_rejection
 from argand.cli.options import options
 from argand.cli.paths import check_paths
-from argand.cli.running import Pace, interrupt_on_sigterm, one_line_errors, quiet_kafka_client
+from argand.cli.running import RateLimiter, interrupt_on_sigterm, one_line_errors, quiet_kafka_client
 from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, KafkaName
@@ -21,7 +21,7 @@ from argand.readings.files.settings import FileSettings
 from argand.readings.pumps import simulate_pumps
 from argand.readings.reading import Reading, Rejected
 
-SIMULATED_RATE = 200
+SIMULATED_RATE = 200  # This is in readings a second.
 
 
 class FeedSettings(BaseModel):
@@ -45,10 +45,11 @@ def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSetti
     check_paths({"FILE": file}, {})
     quiet_kafka_client()
     interrupt_on_sigterm()
-    rate = settings.rate if settings.rate is not None else 0 if file else SIMULATED_RATE
+    default_rate = 0 if file else SIMULATED_RATE
+    rate = default_rate if settings.rate is None else settings.rate
     # Reading a file blocks, so the event loop runs only while there is something to send.
     with one_line_errors(KafkaError, Refused), asyncio.Runner() as runner:
-        clients, pace = AsyncExitStack(), Pace(rate)
+        clients, limiter = AsyncExitStack(), RateLimiter(rate)
         feeder = runner.run(
             clients.enter_async_context(feeding(KafkaCluster(cluster), settings.topic, settings.partitions))
         )
@@ -57,12 +58,12 @@ def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSetti
             for line, entry in rows:
                 if isinstance(entry, Rejected):
                     report_rejection(line, entry)
-            runner.run(_send(feeder, pace, [entry for _, entry in rows if isinstance(entry, Reading)]))
+            runner.run(_send(feeder, limiter, [entry for _, entry in rows if isinstance(entry, Reading)]))
 
         try:
             if file is None:
                 click.echo(f"Sending {settings.pumps} simulated pumps to {settings.topic}.", err=True)
-                runner.run(_send(feeder, pace, islice(simulate_pumps(settings.pumps), settings.count)))
+                runner.run(_send(feeder, limiter, islice(simulate_pumps(settings.pumps), settings.count)))
             else:
                 click.echo("\n".join(read_in_batches(file, fields, send_rows)), err=True)
         finally:
@@ -70,8 +71,8 @@ def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSetti
             runner.run(clients.aclose())
 
 
-async def _send(feeder: Feeder, pace: Pace, readings: Iterable[Reading]) -> None:
+async def _send(feeder: Feeder, limiter: RateLimiter, readings: Iterable[Reading]) -> None:
     remaining = iter(readings)
-    while batch := list(islice(remaining, pace.batch_size)):
-        await pace.admit(len(batch))
+    while batch := list(islice(remaining, limiter.batch_size)):
+        await limiter.admit(len(batch))
         await feeder.send(batch)

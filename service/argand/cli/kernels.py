@@ -1,4 +1,4 @@
-"""Loads the compiled model for a command that runs an event loop."""
+"""This module loads the model's compiled kernels without blocking a command's event loop."""
 
 import asyncio
 import gc
@@ -11,13 +11,16 @@ from argand.model.settings import ModelSettings
 
 
 async def load_kernels(model: ModelSettings, stopping: asyncio.Event) -> None:
-    """Get the model ready before the loop needs it, since compiling there would stop its heartbeats."""
-    # On a thread that does not hold up the exit.
+    """Compile or load the kernels, and return early if `stopping` is set.
+
+    Compiling on first use would block the event loop, and so stop its heartbeats.
+    """
+    # The thread is a daemon, so that a compilation does not delay the exit.
     loaded: Future[None] = Future()
     threading.Thread(target=_load, args=(model, loaded), daemon=True).start()
     if await _finishes(asyncio.wrap_future(loaded), stopping):
         loaded.result()
-    gc.freeze()  # what is loaded by now lives for ever, and need not be searched again
+    gc.freeze()  # What is loaded by now is never freed, so the garbage collector need not scan it again.
 
 
 def _load(model: ModelSettings, loaded: Future[None]) -> None:
@@ -30,6 +33,7 @@ def _load(model: ModelSettings, loaded: Future[None]) -> None:
 
 
 async def _finishes(work: Awaitable[object], stopping: asyncio.Event) -> bool:
+    """Wait for the work or for `stopping`, and say whether the work finished."""
     waits = [asyncio.ensure_future(work), asyncio.ensure_future(stopping.wait())]
     done, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
     for wait in waits:

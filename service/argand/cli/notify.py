@@ -1,4 +1,4 @@
-"""`argand notify`."""
+"""`argand notify` reads a service's alerts from Kafka, and posts them to a URL."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ from argand.web.listener import listening
 log = logging.getLogger(__name__)
 
 
-# Click would quote a stray argument, which is likely to be the URL.
+# Extra arguments are refused below, because Click's own error would print them, and one may be the secret URL.
 @click.command("notify", context_settings={"allow_extra_args": True})
 @click.option("--url", metavar="URL", help="Where to post. Prefer ARGAND_URL, as other users can read a command line.")
 @options(settings=NotifySettings, cluster=ClusterSettings, logs=LogSettings)

@@ -1,4 +1,4 @@
-"""`argand page`."""
+"""`argand page` serves a service's page from a process of its own, apart from any replica."""
 
 import asyncio
 import logging

@@ -1,6 +1,6 @@
 """A replica runs its page in a child process, and passes each browser's connection to it unread.
 
-So the page and the metrics share one port, and a browser costs the stream no more than the accepting of a connection.
+So the page and the metrics share one port, and a browser costs the replica only the work of accepting a connection.
 The child gets its settings on standard input, where no other user can read them, and ends when its parent does.
 """
 
@@ -20,26 +20,27 @@ from argand.kafka.runtime.stopping import cancel
 from argand.web.listener import Divert, serving
 from argand.web.server import PATHS
 
-RESTART_S = 5
-STOP_S = 5
-NICENESS = 10  # The stream comes first for the processor.
+RESTART_S = 5  # A child that has ended is started again after this long.
+STOP_S = 5  # A child that is asked to stop is killed after this long.
+NICENESS = 10  # The page runs at a lower priority, so that it cannot slow the stream.
 
 log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
 async def page_in_child(*arguments: Any) -> AsyncIterator[Divert]:
-    """Keep a child running `service_page` with these arguments, and yield what passes connections to it."""
+    """Keep a child running `service_page` with these arguments, and yield a function that passes it connections."""
     own_end, childs_end = socket.socketpair()
     own_end.setblocking(False)
 
     def divert(client: socket.socket, start: bytes) -> bool:
+        """Pass a connection to the child, unless the `start` of its request may be for the probes or the metrics."""
         path = start.partition(b" ")[2]
         if any(path.startswith(own) or own.startswith(path) for own in map(str.encode, PATHS)):
             return False
         try:
             return bool(socket.send_fds(own_end, [b"."], [client.fileno()]))
-        except OSError:  # The child is far behind.
+        except OSError:  # The socket to the child is full, so the replica answers.
             return False
 
     async def keep_running() -> None:
@@ -77,6 +78,7 @@ async def _wait_or_kill(child: asyncio.subprocess.Process) -> None:
 
 
 async def _serve(channel: socket.socket, arguments: tuple[Any, ...]) -> None:
+    """In the child, serve each connection that arrives on the channel, until the parent closes that."""
     from argand.page.running import service_page
 
     parent_has_gone, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -95,7 +97,7 @@ async def _serve(channel: socket.socket, arguments: tuple[Any, ...]) -> None:
 
 
 def _main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # These reach a whole process group, and the parent acts on them.
+    for number in (signal.SIGINT, signal.SIGTERM):  # These reach the whole process group. The parent acts on them.
         signal.signal(number, signal.SIG_IGN)
     os.nice(NICENESS)
     level, arguments = pickle.load(sys.stdin.buffer)

@@ -1,4 +1,4 @@
-"""`argand paper`."""
+"""`argand paper` reruns the experiments of the paper that Argand's map comes from."""
 
 from pathlib import Path
 

@@ -15,7 +15,7 @@ from argand.storage import descriptor_of, is_stream
 def check_paths(reads: Mapping[str, Path | BinaryIO | None], writes: Mapping[str, Path | None]) -> None:
     """Refuse an output that cannot be written, or that is the same file as an input or another output.
 
-    The keys are what the message calls each file. Standard output and standard error count as outputs.
+    The keys are the names that the error message gives the files. Standard output and standard error count as outputs.
     """
     used = {
         _identity(file if isinstance(file, Path) else file.fileno()): f"reads as {name}"
@@ -34,6 +34,7 @@ def check_paths(reads: Mapping[str, Path | BinaryIO | None], writes: Mapping[str
             raise click.UsageError(f"{name}: cannot write {path}: {error.strerror}") from None
 
     def claim(name: str, output: Path | int) -> dict[Hashable, str]:
+        """Refuse an output that is in use already, or else return its entry for `used`."""
         if (identity := _identity(output)) and identity in used:
             what = output if isinstance(output, Path) else "the file"
             raise click.UsageError(f"{name} would overwrite {what}, which this command {used[identity]}")
@@ -55,7 +56,7 @@ def _check_writable(name: str, path: Path) -> None:
 
 
 def _identity(file: Path | int) -> Hashable:
-    """Return what all the names of one file have in common, or None for a device or a pipe, which can be shared."""
+    """Return a value that is equal for all names of one file, or None for a device or a pipe, which can be shared."""
     with suppress(OSError):
         status = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
         return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

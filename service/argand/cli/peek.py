@@ -1,4 +1,4 @@
-"""`argand peek`."""
+"""`argand peek` samples a file or a topic, shows how it would be read, and suggests the command that maps it."""
 
 import asyncio
 import re
@@ -29,9 +29,10 @@ from argand.readings.plan import Plan
 from argand.readings.reading import MAX_MESSAGE_BYTES, Offset, Reading, Record, quoted
 from argand.readings.settings import ReadingSettings
 
-RECORDS_TO_TELL_FORMAT = 40
-MAX_TOPIC_ENTRIES = 100_000  # a record may be a batch of thousands
-# The notes of a file that its table of fields repeats.
+RECORDS_TO_TELL_FORMAT = 40  # The format of a topic is guessed from this many of its records.
+# A sample stops at this many readings and rejections, since one record may hold thousands.
+MAX_TOPIC_ENTRIES = 100_000
+# This matches the notes on a file that the table of fields would only repeat.
 IN_THE_TABLE = re.compile(r"Features \(|\w+: '|Left out")
 
 
@@ -69,6 +70,7 @@ def command(
 
 
 def _peek_file(file: BinaryIO, count: int, fields: FileSettings, sample: SampleProfile) -> tuple[list[str], list[str]]:
+    """Add a file's first rows to the sample. Return the lines of the heading, and the arguments that would map it."""
     with opened_file(file, fields, observe=sample.add_fields, is_sample=True) as opened:
         for line, entry in islice(opened.rows, count):
             sample.add_entry(line, entry)
@@ -85,11 +87,14 @@ async def _peek_topic(
     registry: RegistrySettings,
     sample: SampleProfile,
 ) -> tuple[list[str], list[str]]:
+    """Add a topic's newest records to the sample. Return the heading's lines, and the arguments that would map it."""
     records, is_whole = await newest_records(KafkaCluster(cluster), settings.topic, settings.count, settings.seconds)
     partitions = len({record.partition for record in records})
     heading = [f"{settings.topic}: the newest {len(records):,} records, from {partitions:,} partition(s)."]
     if not is_whole:
-        heading.append("The sample stops short: time (--seconds) or room ran out, or a transaction is still open.")
+        heading.append(
+            "The sample stops short: it reached --seconds or its size limit, or a transaction is still open."
+        )
     values = [message_of(record) for record in records[-RECORDS_TO_TELL_FORMAT:] if record.value]
     is_framed_guess = False
     if fields.format == "json" and _is_confluent(values):
@@ -119,19 +124,22 @@ async def _peek_topic(
 
 
 def _is_confluent(values: list[bytes]) -> bool:
-    """JSON under that framing needs no registry."""
+    """Say whether most values have Confluent's framing and need a registry, which JSON in that framing does not."""
     return sum(is_framed(value) and not body_of(value).startswith(b'{"') for value in values) * 2 > len(values)
 
 
 def _is_sparkplug(values: list[bytes]) -> bool:
-    """Its first field is a time in milliseconds, which takes six bytes, and its second is a metric."""
+    """Say whether most values begin like a binary Sparkplug B payload.
+
+    Its first Protobuf field is a time in milliseconds, which takes six bytes, and its second is a metric.
+    """
     return sum(value[:1] == b"\x08" and value[7:8] == b"\x12" for value in values) * 2 > len(values)
 
 
 def _profile_records(
     records: Sequence[Record], fields: ReadingSettings, decode: Decode, sample: SampleProfile
 ) -> list[str]:
-    """Read them as the service does, and return what the heading should add."""
+    """Read the records into the sample as the service would, and return any notes for the heading."""
     checked, room, notes = Sample(fields), MAX_TOPIC_ENTRIES, []
 
     def observe(plan: Plan, values: Sequence[Any]) -> bool:
@@ -150,7 +158,9 @@ def _profile_records(
             room -= 1
     if unread := next((plan.unread_time[0] for plan, _ in checked.records if plan.unread_time and not plan.time), None):
         notes.append(f"Warning: {quoted(unread.name)} cannot be read as a time without guessing; give --time-format.")
-    return [*notes, *(f"Warning: {doubt}." for doubt in filter(None, [checked.doubt()]))]
+    if doubt := checked.doubt():
+        notes.append(f"Warning: {doubt}.")
+    return notes
 
 
 def _has_one_off_keys(records: Sequence[Record], fields: ReadingSettings, decode: Decode) -> bool:
@@ -167,7 +177,7 @@ def _has_one_off_keys(records: Sequence[Record], fields: ReadingSettings, decode
 
 
 def _arguments(*models: BaseModel) -> list[str]:
-    """The options that differ from their defaults. A secret has no option, and stays in the environment."""
+    """Return the options that differ from their defaults. A secret has no option, and stays in the environment."""
     arguments = []
     for model in models:
         for name, field in type(model).model_fields.items():

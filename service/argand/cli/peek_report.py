@@ -1,4 +1,4 @@
-"""A sample's profile, as text for a terminal."""
+"""This module formats what `argand peek` has found in a sample, as text for a terminal."""
 
 import shlex
 from collections import Counter
@@ -13,7 +13,7 @@ MAX_FIELDS_SHOWN = 100
 MAX_VALUES_SHOWN = 3
 MAX_KEYS_SHOWN = 10
 MAX_REASONS_SHOWN = 3
-MAX_NAME_LENGTH = 60
+MAX_NAME_WIDTH = 60
 
 
 def report(sample: SampleProfile, heading: list[str], command: list[str] | None) -> str:
@@ -29,6 +29,7 @@ def report(sample: SampleProfile, heading: list[str], command: list[str] | None)
 
 
 def _escaped(text: str) -> str:
+    """Escape what is not printable, so that the data cannot send control codes to the terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
@@ -37,7 +38,7 @@ def _table(title: str, fields: dict[str, FieldSummary]) -> list[str]:
         return []
     rows = [(title, "TYPE", "ROLE", "KNOWN", "RANGE")]
     for name, summary in list(fields.items())[:MAX_FIELDS_SHOWN]:
-        shown = _escaped(name if len(name) <= MAX_NAME_LENGTH else name[: MAX_NAME_LENGTH - 3] + "...")
+        shown = _escaped(name if len(name) <= MAX_NAME_WIDTH else name[: MAX_NAME_WIDTH - 3] + "...")
         types = ", ".join(kind for kind, _ in summary.types.most_common()) or "empty"
         rows.append((shown, types, summary.role, f"{summary.types.total():,}", _range(summary)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

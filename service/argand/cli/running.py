@@ -1,4 +1,4 @@
-"""What the long-running commands share: logs, signals, and failures told in one line."""
+"""The commands share these helpers for logging, signals, rate limits and errors of one line."""
 
 import asyncio
 import getpass
@@ -26,8 +26,8 @@ def start_logging(settings: LogSettings) -> None:
 
 
 def quiet_kafka_client(level: int = logging.CRITICAL) -> None:
-    """The client logs every retry as an error. Argand reports the failures that matter, once."""
-    for name in ("aiokafka", "asyncio"):  # asyncio reports the futures that a failed client leaves behind
+    """Silence the Kafka client, which logs every retry as an error. Argand reports the failures that matter."""
+    for name in ("aiokafka", "asyncio"):  # asyncio logs the futures that a failed client leaves behind.
         logging.getLogger(name).setLevel(level)
 
 
@@ -37,17 +37,19 @@ def interrupt_on_sigterm() -> None:
 
 @contextmanager
 def one_line_errors(*expected: type[Exception]) -> Iterator[None]:
-    told: tuple[type[Exception], ...] = (OSError, *expected)
+    """Turn an `OSError` or an expected error into a message of one line and exit status 1, with no traceback."""
+    caught: tuple[type[Exception], ...] = (OSError, *expected)
     try:
         yield
     except BrokenPipeError:
-        raise  # the reader has left, as `head` does; click ends quietly
-    except told as error:
+        raise  # The reader of the output has left, as `head` does. Click then exits quietly.
+    except caught as error:
         raise click.ClickException(describe(error)) from None
 
 
 @contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into advice to install this optional extra."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -56,7 +58,7 @@ def needing_extra(extra: str) -> Iterator[None]:
 
 
 def run(main: Callable[[asyncio.Event], Awaitable[None]], *expected: type[Exception]) -> None:
-    """Run `main`, setting its event on SIGTERM or SIGINT."""
+    """Run `main` in an event loop under `one_line_errors`, and set its event on SIGTERM or SIGINT."""
 
     async def with_signals() -> None:
         stopping = asyncio.Event()
@@ -68,8 +70,8 @@ def run(main: Callable[[asyncio.Event], Awaitable[None]], *expected: type[Except
         asyncio.run(with_signals())
 
 
-class Pace:
-    """Spaces out work so that it averages `rate` items a second. A rate of 0 is no limit."""
+class RateLimiter:
+    """This spaces out work so that it averages `rate` items a second. A rate of 0 is no limit."""
 
     def __init__(self, rate: float) -> None:
         self._rate = rate
@@ -77,8 +79,9 @@ class Pace:
         self.batch_size = max(1, min(round(rate / 100), 5000)) if rate else 5000
 
     async def admit(self, items: int) -> None:
+        """Wait until a batch of this many items may start."""
         now_s = time.monotonic()
-        # A stall is made up for, but with no more than a second's worth.
+        # After a stall the work catches up, but by at most one second's worth.
         start_s = now_s if self._due_s is None else max(self._due_s, now_s - 1)
         self._due_s = start_s + (items / self._rate if self._rate else 0)
         await asyncio.sleep(start_s - now_s)

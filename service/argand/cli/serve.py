@@ -1,4 +1,4 @@
-"""`argand serve`."""
+"""`argand serve` runs one replica of the service, with its probes, its metrics and its page."""
 
 import asyncio
 import logging
@@ -70,7 +70,7 @@ def command(
 
     The service waits for the broker and the input topic, creates its own topics, and stops cleanly on SIGTERM.
     """
-    try:
+    try:  # Refuse a bad choice of format before anything starts.
         Decoding(fields, registry)
     except Refused as error:
         raise click.UsageError(str(error)) from None

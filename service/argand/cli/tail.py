@@ -1,4 +1,4 @@
-"""`argand tail`."""
+"""`argand tail` prints the committed records of a Kafka topic."""
 
 import asyncio
 import sys
@@ -49,7 +49,7 @@ async def _tail(cluster: KafkaCluster, settings: TailSettings, stopping: asyncio
                 if settings.no_follow and all([await reader.position(p) >= extents[p].end for p in extents]):
                     return
                 if not (polled := await reader.poll(POLL_S)):
-                    await admin.topic(name)  # fails if the silence is a lost broker
+                    await admin.topic(name)  # This raises if the poll was empty because the broker is gone.
                 values = [record.value for records in polled.values() for record in records if record.value]
                 write_output(b"".join(value + b"\n" for value in values[:remaining]))
                 remaining -= len(values[:remaining])

@@ -1,1 +1,4 @@
-"""The experiments of Georgiou and Voigt (IJCNN 2013), rerun. This needs the `paper` extra."""
+"""This package reruns the experiments of G. M. Georgiou and K. Voigt.
+
+Their paper is "Self-Organizing Maps with a Single Neuron" (IJCNN 2013). The package needs the `paper` extra.
+"""

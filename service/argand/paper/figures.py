@@ -1,4 +1,4 @@
-"""The paper's figures, always drawn from the first seeds, whatever those show."""
+"""This module draws the paper's figures. It always uses the first seeds, whatever those show."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ from argand.paper.experiments import (
 )
 
 SEEDS_SHOWN = 4
-STYLES = (("#0072B2", "o"), ("#E69F00", "^"), ("#009E73", "s"))  # distinct under colour blindness
+STYLES = (("#0072B2", "o"), ("#E69F00", "^"), ("#009E73", "s"))  # These stay distinct under colour blindness.
 
 
 def figures(results: Results) -> dict[str, Figure]:
@@ -35,7 +35,9 @@ def figures(results: Results) -> dict[str, Figure]:
 
 
 def _lattice(runs: list[Run]) -> Figure:
-    figure, panels = _page("21 × 21 evenly spread points through random neurons (figures 1 to 4)", 2, SEEDS_SHOWN)
+    figure, panels = _figure_with_panels(
+        "21 × 21 evenly spread points through random neurons (figures 1 to 4)", 2, SEEDS_SHOWN
+    )
     rows = lattice()
     unit_rows = np.array([row / np.linalg.norm(row) for row in rows if row.any()])
     for seed, (before, after) in enumerate(panels.T):
@@ -49,7 +51,7 @@ def _lattice(runs: list[Run]) -> Figure:
 
 
 def _iris(runs: list[Run], title: str) -> Figure:
-    figure, panels = _page(title, 2, SEEDS_SHOWN)
+    figure, panels = _figure_with_panels(title, 2, SEEDS_SHOWN)
     for seed, column in enumerate(panels.T):
         for axes, passes in zip(column, (0, PASSES), strict=True):
             _scatter(axes, runs[seed], passes, iris()[1], ["setosa", "versicolor", "virginica"], f"seed {seed}")
@@ -57,7 +59,7 @@ def _iris(runs: list[Run], title: str) -> Figure:
 
 
 def _balls(methods: dict[str, list[Run]]) -> Figure:
-    figure, panels = _page("Two balls in six dimensions, seed 0 (figures 10 to 15)", len(BALL_RATES), 5)
+    figure, panels = _figure_with_panels("Two balls in six dimensions, seed 0 (figures 10 to 15)", len(BALL_RATES), 5)
     for name, (*maps, curve) in zip(BALL_RATES, panels, strict=True):
         run = methods[name][0]
         for axes, passes in zip(maps, (0, *BALL_STAGES), strict=True):
@@ -79,7 +81,7 @@ def _scatter(axes: Axes, run: Run, passes: int, labels: Labels, names: Sequence[
     axes.locator_params(nbins=4)
 
 
-def _page(title: str, rows: int, columns: int) -> tuple[Figure, np.ndarray]:
+def _figure_with_panels(title: str, rows: int, columns: int) -> tuple[Figure, np.ndarray]:
     figure = Figure(figsize=(3.3 * columns, 3 * rows + 0.6), layout="constrained")
     figure.suptitle(title)
     return figure, figure.subplots(rows, columns, squeeze=False)

@@ -1,4 +1,4 @@
-"""Numbers for what the paper judged by eye."""
+"""These measures put numbers on what the paper judged by eye. `y` holds a map's complex outputs."""
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -9,31 +9,34 @@ from argand.model.jit.records import Floats
 from argand.paper.experiments import Labels
 
 
-def agreement(y: Complexes, labels: Labels) -> float:
-    """The adjusted Rand index of three k-means clusters against the classes: 1 is perfect and 0 is chance."""
+def adjusted_rand_index(y: Complexes, labels: Labels) -> float:
+    """Return the adjusted Rand index of three k-means clusters against the classes: 1 is perfect and 0 is chance."""
     return float(adjusted_rand_score(labels, _three_clusters(y)))
 
 
-def clumping(y: Complexes) -> float:
-    """The silhouette of three k-means clusters, which nears 1 as they become tight and far apart."""
+def silhouette(y: Complexes) -> float:
+    """Return the silhouette of three k-means clusters, which nears 1 as they become tight and far apart."""
     return float(silhouette_score(_plane(y), _three_clusters(y)))
 
 
 def distance_correlation(y: Complexes, rows: Floats) -> float:
-    """The correlation between distances in the input and on the plane, over all pairs."""
+    """Return Pearson's r between distances in the input and on the plane, over all pairs."""
     pairs = ~np.tri(len(y), dtype=bool)
     return float(np.corrcoef(pairwise_distances(rows)[pairs], abs(y[:, None] - y)[pairs])[0, 1])
 
 
 def separable(y: Complexes, inside: np.ndarray) -> bool:
-    """Whether a line parts the chosen points from the rest: their differences then fit in an open half-plane."""
+    """Say whether a line parts the `inside` points from the rest.
+
+    It does exactly if all the differences between the two sets fit in an open half-plane.
+    """
     differences = (y[inside][:, None] - y[~inside]).ravel()
     angles = np.sort(np.angle(differences))
     return bool(differences.all() and np.diff(angles, append=angles[0] + 2 * np.pi).max() > np.pi + 1e-12)
 
 
 def movement(before: Complexes, after: Complexes) -> float:
-    """How far the points moved about their centre, as a share of their earlier spread."""
+    """Return the root mean square movement, less any common shift, as a share of the earlier spread."""
     return float(np.std(after - before) / np.std(before))
 
 

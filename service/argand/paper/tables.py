@@ -1,17 +1,17 @@
-"""The results over all seeds, as Markdown tables."""
+"""This module sums up the results over all seeds, as Markdown tables."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from argand.paper.experiments import BALL_RATES, BALL_STAGES, PASSES, Results, Run, balls, iris, lattice
-from argand.paper.measures import agreement, clumping, distance_correlation, movement, separable
+from argand.paper.measures import adjusted_rand_index, distance_correlation, movement, separable, silhouette
 
 NONE = "–"
 
 
 def tables(results: Results) -> str:
-    """One table for each experiment. A measure is a median with its quartiles, or a count of runs."""
+    """Return the tables of every experiment. A cell is a median with its quartiles, or a count of runs."""
     sections = {
         "Evenly spread points": _lattice_rows(results.lattice),
         "Iris": _iris_rows(results.iris),
@@ -24,12 +24,12 @@ def tables(results: Results) -> str:
 def _lattice_rows(methods: dict[str, list[Run]]) -> Iterator[list[str]]:
     rows = lattice()
     yield ["Method", "Passes", "Distance correlation", "Silhouette"]
-    yield ["the input itself", NONE, "1", f"{clumping(rows.view(np.complex128).ravel()):.2f}"]
+    yield ["the input itself", NONE, "1", f"{silhouette(rows.view(np.complex128).ravel()):.2f}"]
     for name, runs in methods.items():
         for passes in runs[0].outputs:
             outputs = [run.outputs[passes] for run in runs if passes in run.outputs]
             correlations = [distance_correlation(y, rows) for y in outputs]
-            yield [name, str(passes), _quartiles(correlations), _quartiles([clumping(y) for y in outputs])]
+            yield [name, str(passes), _quartiles(correlations), _quartiles([silhouette(y) for y in outputs])]
 
 
 def _iris_rows(methods: dict[str, list[Run]]) -> Iterator[list[str]]:
@@ -39,9 +39,10 @@ def _iris_rows(methods: dict[str, list[Run]]) -> Iterator[list[str]]:
         # Before and after are measured on the same runs, so that they can be compared.
         finished = [run for run in runs if PASSES in run.outputs]
         scores: dict[int, list[float]] = {}
-        for passes in (0, PASSES) if 0 in runs[0].outputs else (PASSES,):
+        stages = (0, PASSES) if 0 in runs[0].outputs else (PASSES,)
+        for passes in stages:
             outputs = [run.outputs[passes] for run in finished]
-            scores[passes] = [agreement(y, species) for y in outputs]
+            scores[passes] = [adjusted_rand_index(y, species) for y in outputs]
             gains = np.subtract(scores[passes], scores.get(0, scores[passes]))
             yield [
                 name,

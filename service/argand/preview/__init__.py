@@ -1,1 +1,1 @@
-"""What `argand peek` works out from a sample, without loading the model."""
+"""This package profiles a sample of input for `argand peek` and `argand map`, without loading the model."""

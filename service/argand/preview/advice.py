@@ -1,10 +1,11 @@
-"""What a sample suggests about the options. `peek` and `map` both print it."""
+"""This module turns a sample's profile into warnings and suggested options, which `peek` and `map` both print."""
 
 import shlex
 
 from argand.preview.sample_profile import SampleProfile
 from argand.readings.reading import quoted
 
+# A suggested --window spans this many cycles, and at least this many readings.
 CYCLES_IN_WINDOW, SHORTEST_WINDOW = 3, 50
 
 

@@ -1,4 +1,7 @@
-"""What an engine would accept. It takes the engine's steps up to the model, which is slow to load."""
+"""A dry run predicts which readings an engine would accept.
+
+It takes the engine's own steps of assembly and routing, and stops before the model, which is slow to load.
+"""
 
 from argand.engine.assembly import PartialVector, assemble
 from argand.engine.roster import MOST_KINDS, Roster
@@ -14,15 +17,15 @@ class DryRun:
         self._roster = Roster(MOST_KINDS["topic"])
 
     def outcome(self, entry: Entry) -> Entry:
-        """The reading that would be mapped, or the rejection, or None."""
+        """Return the reading that would be mapped, or the rejection, or None if the entry gives neither."""
         if isinstance(entry, Reading) and entry.is_piecemeal:
             entry = assemble(self._machines, entry, self._max_age_s, self._max_keys)
-        if isinstance(entry, Reading) and isinstance(
-            kind := self._roster.route(Batch.of([entry]), 0, True, self._max_keys, []), Rejected
-        ):
-            return kind
+        if isinstance(entry, Reading):
+            kind = self._roster.route(Batch.of([entry]), 0, True, self._max_keys, [])
+            if isinstance(kind, Rejected):
+                return kind
         return entry
 
     def features(self) -> set[str]:
-        """The names that some map would have."""
+        """Return the names of the sensors that some map would have."""
         return {name for kind in self._roster.kinds for name in kind.layout.names or ()}

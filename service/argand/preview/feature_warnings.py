@@ -1,4 +1,4 @@
-"""Features that are probably not measurements."""
+"""This module spots features that are probably not measurements, such as counters and labels."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,11 @@ _LABEL_NAME = re.compile(r"(.*[ _.])?(label|class|target|category|anomaly|change
 
 
 def feature_warning(name: str, numbers: Sequence[float], is_last: bool) -> str | None:
-    """`numbers` are one machine's, in order. Data sets tend to put their label last."""
+    """Return why a feature does not look like a measurement, or None if it does.
+
+    `numbers` are one machine's values, in order. A few small integers count as a label only in the last column, which
+    is where data sets tend to put one.
+    """
     if _LABEL_NAME.fullmatch(name):
         return "looks like a label"
     if len(numbers) < MIN_ROWS_TO_JUDGE:

@@ -1,4 +1,4 @@
-"""What a sample of messages holds, and what would become of it."""
+"""A profile records what a sample of messages holds, and whether each would be mapped or rejected."""
 
 import math
 from collections import Counter, defaultdict
@@ -21,26 +21,29 @@ from argand.readings.plan import Plan, Role
 from argand.readings.reading import Entry, Offset, Reading, Rejected, Source
 from argand.readings.values import number_in
 
-SAMPLE_ROWS = 1000
-MAX_TEXTS = 1000
-MAX_RUN_LENGTH = 1000
-MAX_DECIMAL_LENGTH = 12
-LIST_PREFIX = "features["
+SAMPLE_ROWS = 1000  # This is the default size of a sample.
+MAX_TEXTS = 1000  # This many distinct texts are counted for each field.
+MAX_RUN_LENGTH = 1000  # A run is one machine's values of one feature, in order. It keeps this many.
+MAX_DECIMAL_LENGTH = 12  # Longer base64 text is not taken for a decimal from Debezium.
+LIST_PREFIX = "features["  # The items of an unnamed list of features have names that begin with this.
 TYPES = {bool: "boolean", int: "number", float: "number", str: "text", datetime: "time"}
 
 
 @dataclass
 class FieldSummary:
+    """This sums up the values that one field has had."""
+
     role: Role = "left out"
-    types: Counter[str] = field(default_factory=Counter)  # of the known values
+    types: Counter[str] = field(default_factory=Counter)  # This counts the known values by type.
     low: float = math.inf
     high: float = -math.inf
     texts: Counter[str] = field(default_factory=Counter)
     latest: Any = None
-    changes: int = 0
+    changes: int = 0  # This counts the values that differed from the one before.
 
     def add(self, value: Any, role: Role) -> None:
-        self.role = role if self.role == "left out" else self.role
+        if self.role == "left out":
+            self.role = role
         if value is None:
             return
         self.latest, self.changes = value, self.changes + (value != self.latest)
@@ -61,27 +64,32 @@ class SampleProfile:
         self._rows, self._described = rows, 0
         self.taken = 0
         self.fields: defaultdict[str, FieldSummary] = defaultdict(FieldSummary)
-        self.sensors: defaultdict[str, FieldSummary] = defaultdict(FieldSummary)  # of messages with one each
+        # This is filled only where each message has one sensor.
+        self.sensors: defaultdict[str, FieldSummary] = defaultdict(FieldSummary)
         self.keys: Counter[str | None] = Counter()
         self.times: list[int] = []
         self.mapped = self.skipped = 0
-        self.rejections: defaultdict[str, list[tuple[Source, Rejected]]] = defaultdict(list)  # by kind
+        self.rejections: defaultdict[str, list[tuple[Source, Rejected]]] = defaultdict(list)  # These are by kind.
         self._dry_run = DryRun(max_age_s)
         # A counter rises only within one machine, and order holds only within one partition.
         self._runs: defaultdict[str, defaultdict[object, list[float]]] = defaultdict(lambda: defaultdict(list))
 
     def add_fields(self, plan: Plan, values: Sequence[Any]) -> bool:
-        """Return whether more are wanted."""
+        """Record the raw fields of one message, and return whether the sample wants more messages."""
         for slot in plan.slots:
             value = values[slot.place]
-            is_list = slot.kind == "vector" and type(value) is list
-            for name, each in [(str(at), each) for at, each in enumerate(value)] if is_list else [(slot.name, value)]:
-                if slot.kind != "list" and (name in self.fields or len(self.fields) < MAX_FIELDS):
+            if slot.kind == "list":
+                continue
+            is_vector = slot.kind == "vector" and type(value) is list
+            named = [(str(at), each) for at, each in enumerate(value)] if is_vector else [(slot.name, value)]
+            for name, each in named:
+                if name in self.fields or len(self.fields) < MAX_FIELDS:
                     self.fields[name].add(each, slot.role)
         self._described += 1
         return self._described < self._rows
 
     def add_entry(self, source: Source, entry: Entry) -> None:
+        """Record what one message was read as, and what an engine would do with that."""
         self.taken += 1
         if isinstance(entry, Reading):
             self._add_reading(entry)
@@ -92,7 +100,7 @@ class SampleProfile:
         self.skipped += outcome is None
 
     def feature_warnings(self) -> dict[str, str]:
-        """The features that do not look like measurements, each with the reason."""
+        """Return the features that do not look like measurements on any machine, each with the reason."""
         last, found = next(reversed(self.fields), None), {}
         for name, runs in self._named_runs().items():
             long_runs = [run for run in runs.values() if len(run) >= MIN_ROWS_TO_JUDGE] or [[]]
@@ -102,17 +110,20 @@ class SampleProfile:
         return found
 
     def periods(self) -> dict[str, int]:
-        """The features that oscillate in their longest run, each with the readings in its cycle."""
+        """Return the features that oscillate in their longest run, each with its period in readings."""
         found = {name: period_of(max(runs.values(), key=len)) for name, runs in self._runs.items()}
         return {name: period for name, period in found.items() if period}
 
     def unused_features(self) -> list[str]:
-        """Those that came too seldom to be among a map's."""
+        """Return the features that came too seldom to join any map."""
         used = self._dry_run.features()
         return [name for name in self._named_runs() if name not in used] if self.mapped else []
 
     def possible_decimals(self) -> list[str]:
-        """Fields left out as text that may be a database's numbers. LoRaWAN's raw payloads are base64 too."""
+        """Return the fields that are left out as text, but may be a database's decimals in base64.
+
+        LoRaWAN's raw payloads are base64 too, so their usual names are skipped.
+        """
         return [
             name
             for name, summary in self.fields.items()
@@ -122,7 +133,7 @@ class SampleProfile:
         ]
 
     def possible_keys(self) -> list[str]:
-        """Where no reading has a key: the text fields that most readings have, with a few values."""
+        """If no reading has a key, return the text fields that most readings have and whose values repeat."""
         if set(self.keys) != {None}:
             return []
         return [
@@ -134,12 +145,15 @@ class SampleProfile:
         ]
 
     def likely_key(self) -> str | None:
-        """Machines take turns through time, where a state would last."""
+        """Return the one possible key whose value changes often, if there is just one and the readings have times.
+
+        Machines take turns to report, whereas a field that holds a state would keep its value for long.
+        """
         names = [name for name in self.possible_keys() if self.fields[name].changes * 3 > self.keys[None]]
         return names[0] if self.times and len(names) == 1 else None
 
     def _named_runs(self) -> dict[str, defaultdict[object, list[float]]]:
-        """A place in a list cannot be left out, so there is no use in warning of one."""
+        """Return the runs of named features. --ignore cannot drop an item of a list, so those get no warnings."""
         return {name: runs for name, runs in self._runs.items() if not name.startswith(LIST_PREFIX)}
 
     def _add_reading(self, reading: Reading) -> None:

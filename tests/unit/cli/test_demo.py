@@ -11,7 +11,7 @@ from tests.support import run_argand
 
 
 def opened_incidents(seconds):
-    """By pump, from the very readings that the demo shows, timed by its rate."""
+    """Return the opening alerts by pump, from the demo's own readings, timed by its rate."""
     settings, incidents = DemoSettings(), {}
     readings = list(islice(settings.readings(), int(seconds * settings.rate)))
     for count, reading in enumerate(readings):

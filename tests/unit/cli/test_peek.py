@@ -102,14 +102,14 @@ def test_neither_the_model_nor_pyarrow_is_loaded():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_rehearsal_rejects_what_an_engine_rejects(seed):
+def test_a_dry_run_rejects_what_an_engine_rejects(seed):
     chance = random.Random(seed)
     shapes = [[1, 2], [1], {"a": 1, "b": 2}, {"b": 1, "c": 2}, {"c": 1}, {"d": 1}, {"a": [1, 2]}]
     readings = [reading(shape) for shape in chance.choices(shapes, [chance.random() for _ in shapes], k=80)]
     readings += [reading([1] * length) for length in (3, 4, 4, 4)]
-    rehearsed = list(map(DryRun(300).outcome, readings))
+    predicted = list(map(DryRun(300).outcome, readings))
     real = Engine(ModelSettings()).process(readings).outcomes
-    reasons = [[isinstance(each, Rejected) and each.reason for each in outcomes] for outcomes in (rehearsed, real)]
+    reasons = [[isinstance(each, Rejected) and each.reason for each in outcomes] for outcomes in (predicted, real)]
     assert reasons[0] == reasons[1]
     assert any(reasons[0])
 
