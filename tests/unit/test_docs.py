@@ -4,15 +4,20 @@ import doctest
 import importlib
 import re
 import shlex
+from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
+import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
+from argand.cli.feed import FeedSettings
 from argand.cli.main import main
 from argand.engine import wire
+from argand.readings.pumps import MODES, SENSORS, WORN_PUMP
 from argand.telemetry.stats import ServiceStats
 from argand.web.server import monitoring_routes
 from docs import generate_options
@@ -28,6 +33,7 @@ MODULES_WITH_EXAMPLES = [
     if b">>> " in path.read_bytes()
 ]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+WORN = f"simulated-pump-{WORN_PUMP}"
 
 
 def blocks(page, *languages):
@@ -71,13 +77,65 @@ def test_the_options_page_is_current():
     assert PAGES["docs/options.md"] == generate_options.page(), "run `python docs/generate_options.py`"
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_python_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run_examples(page):
+    """Run a page's Python blocks in order, and return the names that they define."""
     names = {}
     for code in blocks(page, "python"):
         exec(compile(code, page, "exec"), names)
-    assert any(getattr(value, "__module__", "").startswith("argand") for value in names.values())
+    return names
+
+
+# The README's one block needs a broker, so tests/kafka/test_example.py runs it.
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != "README.md"])
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert any(getattr(value, "__module__", "").startswith("argand") for value in run_examples(page).values())
+
+
+@pytest.fixture(scope="module")
+def guide():
+    """What the examples of docs/coordinates.md define."""
+    return SimpleNamespace(**run_examples("docs/coordinates.md"))
+
+
+def test_the_guide_finds_the_worn_pump_among_its_peers(guide):
+    assert len(guide.distances) == 8
+    assert guide.distances[WORN] > 2 * guide.distances.drop(WORN).max()
+
+
+def test_the_guide_finds_when_the_wear_began(guide):
+    worn = guide.pumps[guide.pumps.key == WORN]
+    # The pump is worn when it runs at full speed with the flow of part load.
+    began = worn.ts[(worn.speed_rpm > 2900) & (worn.flow_m3_h < 100)].min()
+    assert f"{began:%H:%M} on {began.day} {began:%B}" == "09:20 on 3 March"
+    assert set(guide.alike.key) == {WORN}
+    assert began <= guide.alike.ts.min() <= began + timedelta(minutes=5)
+
+
+def test_the_guide_s_region_holds_the_throttled_readings_and_no_others(guide):
+    throttled = (guide.pumps.speed_rpm - MODES["throttled"].sensors()[SENSORS.index("speed_rpm")]).abs() < 60
+    assert throttled[guide.inside].all()
+    assert guide.inside[throttled].mean() > 0.95
+    assert len(guide.hours) == 8
+
+
+def test_the_readme_s_consumer_has_ten_lines():
+    (consumer,) = blocks("README.md", "python")
+    assert len(consumer.splitlines()) == 10
+
+
+def test_the_readme_agrees_with_the_compose_file():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    (consumer,), commands = blocks("README.md", "python"), "".join(blocks("README.md", "sh"))
+    broker, service = (
+        re.sub(r"\$\{\w+:-(\d+)}:\d+", r"\1", services[name]["ports"][0]) for name in ("kafka", "argand")
+    )
+    variables = services["argand"]["environment"]
+    assert f'"{broker}"' in consumer
+    assert f'["{variables["ARGAND_OUTPUT_TOPIC"]}"]' in consumer
+    assert f"http://{service}/metrics" in commands
+    assert "docker compose exec -T argand argand feed -\n" in commands
+    assert FeedSettings().topic == variables["ARGAND_INPUT_TOPIC"]
 
 
 @pytest.mark.parametrize("module", MODULES_WITH_EXAMPLES)
