@@ -1,4 +1,4 @@
-"""Writes the JSON Schemas and the AsyncAPI document beside this file, from Argand's pydantic models."""
+"""This script writes the JSON Schemas and the AsyncAPI document beside this file, from Argand's pydantic models."""
 
 import json
 from importlib.metadata import version

@@ -1,4 +1,4 @@
-"""Wrote `format-2/` with release 0.2.0, and runs only there. The files must never be written again.
+"""This script wrote `format-2/` with release 0.2.0, and runs only there. The files must never be written again.
 
     git worktree add ../released e39951e && cd ../released
     PYTHONPATH=service:. python ../main/tests/released/pin.py

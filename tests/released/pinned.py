@@ -1,4 +1,4 @@
-"""Opens what a release stored. `pin.py` says how it was made."""
+"""These helpers open what a release stored. `pin.py` says how it was made."""
 
 import json
 import lzma
@@ -29,7 +29,7 @@ def plain(values):
 
 
 def places(results):
-    """What a frozen map keeps. The error, the novelty and the mode come from today's rules."""
+    """Return the fields that a frozen map keeps. The error, the novelty and the mode come from today's rules."""
     return [[each[name] for name in ("id", "key", "ts", "source", "map", "re", "im", "cluster")] for each in results]
 
 
@@ -40,7 +40,7 @@ def movement(results, expected):
 
 
 def assert_goes_on(results, expected):
-    """A map that learns does so by today's rules, from the same places and clusters."""
+    """Check that a learning map goes on from the same places and clusters, though it learns by today's rules."""
     assert [each[:5] for each in places(results)] == [each[:5] for each in places(expected)]
     settled = [(ours, theirs) for ours, theirs in zip(results, expected, strict=True) if theirs["cluster"]]
     parents = {c["cluster"]: c["other"] for each in results for c in each.get("cluster_changes", ())}
@@ -54,5 +54,5 @@ def warming(results):
 
 
 def turns(alerts):
-    """Each incident's opening and closing, by its id."""
+    """Return each incident's opening and closing, with its id."""
     return [(a["key"], a["incident"], a["event"], a["resolution"]) for a in alerts if a["event"] != "updated"]

@@ -1,7 +1,8 @@
-"""Who gets a place once --max-keys is reached.
+"""This module decides which keys get a *place*, and so any state, once `--max-keys` is reached.
 
-A new key waits, and its readings are counted. It takes the place of a key that has had fewer than half as many, so
-one-off keys never displace anything, and machines that report equally often never displace each other.
+A new key waits, and its readings are counted. It evicts a key that has had fewer than half as many, so one-off keys
+never displace anything, and machines that report equally often never displace each other. An established machine is
+never evicted.
 """
 
 import math
@@ -15,9 +16,10 @@ from argand.engine.output import Output
 from argand.readings.batch import Batch
 from argand.readings.reading import quoted
 
-CANDIDATES = 256  # of the keys with places, that one newcomer is compared with
-FEWEST_READINGS = 3  # of a newcomer
-# A search costs as much as there are places, so the next waits for a share of as many readings of waiting keys.
+CANDIDATES = 256  # A newcomer is compared with this many of the keys that have places.
+FEWEST_READINGS = 3  # A newcomer needs this many readings before it can evict a key.
+# A search takes time in proportion to --max-keys. So the next waits until keys without places have sent this share of
+# --max-keys readings.
 REST_AFTER_FINDING, REST_AFTER_FAILING = 0.01, 0.2
 FULL = Notice(
     "keys_full",
@@ -34,7 +36,7 @@ def admit(maps: Maps, batch: Batch, output: Output) -> Iterator[Batch]:
         for row, key in enumerate(batch.keys.tolist()):
             if key in residents or maps.name_for(key) is None:
                 continue
-            room -= 1  # at most; the run so far may have named this key already
+            room -= 1  # This may count too many, as the run may have had this key already.
             if room >= 0:
                 continue
             if len(residents) < limit:
@@ -53,7 +55,7 @@ def admit(maps: Maps, batch: Batch, output: Output) -> Iterator[Batch]:
 
 
 def _count_waiting(maps: Maps, key: str | None, output: Output) -> int:
-    """Keys wait by their digests, and the one that was seen longest ago makes room."""
+    """Count a reading of a key that has no place, and return its count. The counts are an LRU cache, by digest."""
     digest = _digest(key)
     maps.waiting[digest] = count = maps.waiting.pop(digest, 0) + 1
     if len(maps.waiting) > max(maps.settings.max_keys, CANDIDATES):
@@ -63,6 +65,7 @@ def _count_waiting(maps: Maps, key: str | None, output: Output) -> int:
 
 
 def _make_room(maps: Maps, newcomer: str | None, ts: int | None, count: int, output: Output) -> None:
+    """Evict the candidate that was seen least and longest ago, if the newcomer has had over twice as many readings."""
     seen, _, key = min(_candidates(maps, newcomer, count), key=lambda each: each[:2])
     has_found = 2 * seen < count and seen < ESTABLISHED
     maps.search_rest = int(maps.settings.max_keys * (REST_AFTER_FINDING if has_found else REST_AFTER_FAILING))
@@ -74,7 +77,10 @@ def _make_room(maps: Maps, newcomer: str | None, ts: int | None, count: int, out
 
 
 def _candidates(maps: Maps, newcomer: str | None, count: int) -> Sequence[tuple[int, float, str | None]]:
-    """Some keys with places, each with its readings and its last time. Sorted, as a restore may change their order."""
+    """Return some keys that have places, each after its count of readings and its last time.
+
+    They are picked from a sorted list, because a restore may change the order of the keys.
+    """
     keys = sorted(maps.residents(), key=lambda key: (key is not None, key))
     first, found = (_digest(newcomer) + count * CANDIDATES) % len(keys), []
     for key in (keys[first:] + keys[:first])[:CANDIDATES]:

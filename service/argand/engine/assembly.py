@@ -1,7 +1,9 @@
-"""Builds each machine's vectors from messages that have one sensor each.
+"""This module builds each machine's readings from messages that have one sensor each, or only those that changed.
 
-A vector goes out once a round: when every sensor that the machine has lately sent is new again, or else
-when one of them repeats. Sending one for each message would teach the map the half-changed states between.
+A vector goes out once a *round*: when every sensor that the machine has lately sent is new again, or else when one of
+them repeats. Sending one for each message would teach the map the half-changed states between.
+
+A Sparkplug device reports by exception. Its *birth* message names its sensors, and its *death* ends their values.
 """
 
 import math
@@ -18,6 +20,8 @@ from argand.readings.reading import Entry, Layout, Reading, Rejected, Report, qu
 
 
 class Held(Struct, array_like=True, frozen=True, gc=False):
+    """This is the value that a sensor last sent."""
+
     value: float
     ts: int | None
     newer: "Held | None" = None  # This is the value that a late one has displaced, which may have its own.
@@ -27,7 +31,10 @@ class Held(Struct, array_like=True, frozen=True, gc=False):
         return self.newer.at(ts) if self.newer and not _is_before(ts, self.newer.ts) else self
 
     def after(self, ts: int | None) -> "Held | None":
-        """Return the next value after this time and the newest. Either may be the live one, as a time can be wrong."""
+        """Return what to keep behind a new value of this time: the next later value, and behind that the newest.
+
+        Either of those may be the live one, as a time can be wrong.
+        """
         if not _is_before(ts, self.ts):
             return self.newer and self.newer.after(ts)
         return Held(self.value, self.ts, self.newer and (self.newer.newer or self.newer))
@@ -35,9 +42,9 @@ class Held(Struct, array_like=True, frozen=True, gc=False):
 
 class PartialVector(Struct):
     sensors: dict[str, Held] = {}
-    fresh: dict[str, None] = {}  # the sensors heard from in this round
-    ts: int | None = None  # the latest in its last round
-    has_gone_round: bool = False  # until then there is no telling how many sensors it has
+    fresh: dict[str, None] = {}  # These sensors have been heard from in this round.
+    ts: int | None = None  # This is the latest time in its last round.
+    has_gone_round: bool = False  # Until the first round ends, the number of its sensors is not known.
     last_vector_ts: int | None = None
     birth: Report | None = None  # A device that has one reports by exception. It is replaced and never changed.
 
@@ -62,7 +69,7 @@ def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_
     if piece.ends_round:
         return _update(machine, piece, max_age_s)
     (name,) = piece.layout.names or ()
-    if name not in machine.sensors and math.isnan(piece.values[0]):  # it may only ever be text
+    if name not in machine.sensors and math.isnan(piece.values[0]):  # The field may only ever hold text.
         return None
     if name not in machine.sensors and len(machine.sensors) >= MAX_FEATURES:
         return Rejected("too_large", f"{quoted(piece.key)} already has {MAX_FEATURES} sensors")
@@ -75,7 +82,7 @@ def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_
 
 
 def _update(machine: PartialVector, update: Reading, max_age_s: float) -> Entry:
-    """Take in all that has changed, and return the vector as it is now."""
+    """Take in a message that has all the sensors that changed, and return the vector as it is now."""
     values = dict(zip(update.layout.names or (), update.values, strict=True))
     if update.report:
         try:
@@ -96,7 +103,7 @@ def _update(machine: PartialVector, update: Reading, max_age_s: float) -> Entry:
 
 
 def _as_born(machine: PartialVector, report: Report, values: dict[str, float]) -> dict[str, float]:
-    """Take in what a report says of aliases and types, and return its values under their names and with their signs."""
+    """Learn a report's aliases and data types, and return its values under their names and with their signs."""
     if report.kind == "birth":
         machine.birth, machine.sensors = report, {}
     birth = machine.birth = machine.birth or Report()
@@ -116,7 +123,7 @@ def _as_born(machine: PartialVector, report: Report, values: dict[str, float]) -
 
 
 def _bury(machines: dict[str | None, PartialVector], key: str | None, session: int | None) -> None:
-    """Drop the values of a dead device, or of a node and its devices. An old session's end may be told late."""
+    """Drop the values of a dead device, or of a node and its devices. Ignore the late death of an earlier session."""
     birth = machines[key].birth if key in machines else None
     if birth is None or None in (birth.session, session) or birth.session == session:
         for own, machine in machines.items():
@@ -125,14 +132,14 @@ def _bury(machines: dict[str | None, PartialVector], key: str | None, session: i
 
 
 def forget_values(machines: dict[str | None, PartialVector], keys: list[str | None]) -> None:
-    """A device that reports by exception will not say again what it has said, so that is kept."""
+    """Drop these machines' partial vectors. A device that reports by exception keeps its own, as it will not resend."""
     for key in keys:
         if key in machines and not machines[key].birth:
             del machines[key]
 
 
 def leave_out(machine: PartialVector, is_chosen: Callable[[str], bool]) -> None:
-    """The values of a device that reports by exception never expire, so new options have to remove them."""
+    """Drop the sensors that new options leave out from a device that reports by exception. They would never expire."""
     if birth := machine.birth:
         left_out = [name for name in (*machine.sensors, *birth.aliases.values()) if not is_chosen(name)]
         machine.sensors = {name: held for name, held in machine.sensors.items() if is_chosen(name)}
@@ -140,7 +147,7 @@ def leave_out(machine: PartialVector, is_chosen: Callable[[str], bool]) -> None:
 
 
 def _drop_stale(machines: dict[str | None, PartialVector], newcomer: Reading, max_age_s: float) -> bool:
-    """Look at the machine whose turn it is, and drop it if its values are too old to use. Say whether it was."""
+    """Look at the next machine in turn, and drop it if its values are too old to use. Say whether it was dropped."""
     key = next(iter(machines))
     machine = machines.pop(key)
     if newcomer.ts is None or machine.ts is None:
@@ -153,7 +160,10 @@ def _drop_stale(machines: dict[str | None, PartialVector], newcomer: Reading, ma
 
 
 def _close_round(machine: PartialVector, piece: Reading, max_age_s: float) -> Reading | None:
-    """Values that are too old are left out. Only the next round drops them, as this one's time may be wrong."""
+    """End a machine's round, and return its vector without the values that are too old, unless that leaves none.
+
+    Those values are dropped only in the next round, as this one's time may be wrong.
+    """
     ts, values, repeated = machine.ts, {}, []
     for name, latest in list(machine.sensors.items()):
         held = latest.at(ts)

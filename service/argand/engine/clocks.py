@@ -29,7 +29,7 @@ Stored = dict[str, StoredArray]
 class Clocks:
     def __init__(self, map_groups: Mapping[str, MapGroup]) -> None:
         self._map_groups, self.feed = map_groups, Feed()
-        self.owners: dict[int, tuple[Mapper, Key]] = {}  # These are by row.
+        self.owners: dict[int, tuple[Mapper, Key]] = {}  # This gives the map and the key of each row.
         self._rows: dict[Mapper, dict[Key, int]] = {}
         self._vacant: list[int] = []
 
@@ -64,7 +64,7 @@ class Clocks:
         return int(time_ms if now_ms <= time_ms <= now_ms + LIVE_WITHIN_MS else now_ms)
 
     def rewind(self) -> None:
-        """Let every machine go on from an earlier time."""
+        """Let every clock follow its next reading, even if that has an earlier time."""
         self.feed.machines.array["readings"] = 0
 
     def await_first_readings(self, mapper: Mapper) -> None:
@@ -107,7 +107,7 @@ class Clocks:
         return pack_arrays(self.feed.partitions.state()), pack_arrays(self.feed.outage.state())
 
     def restore_feed(self, partitions: Stored, outage: Stored) -> None:
-        """An export has maps alone, and so neither of these."""
+        """Restore the running times and the last outage. Both are empty in an export, which has only maps."""
         if partitions or outage:
             count = max((math.prod(each.shape) for each in partitions.values()), default=0)
             _restored(self.feed.partitions, partitions, count)
@@ -118,7 +118,8 @@ class Clocks:
             return NO_ROW
         if (row := self.row(target, key)) is None:
             row = self._add(target, key)
-            if len(self._map_groups[target.name].mappers) > 1 and ts is not None:  # It may be silent on another.
+            # The machine may be silent on another map. This stage makes its reading news, which ends that silence.
+            if len(self._map_groups[target.name].mappers) > 1 and ts is not None:
                 self.feed.expect(row, RESTING)
         return row
 

@@ -1,4 +1,4 @@
-"""What an operator can ask of an engine, and how it answers."""
+"""These are the commands that an operator can give an engine, and its replies."""
 
 from typing import Annotated, Literal
 
@@ -32,6 +32,7 @@ Action = Literal[
     "labels",
     "acknowledge",
 ]
+# These change no state that needs a record of who gave them.
 QUESTIONS: tuple[Action, ...] = ("status", "labels", "checkpoint")  # Nobody needs a record of who gave these.
 
 
@@ -43,7 +44,7 @@ class Command(Struct, omit_defaults=True):
     name: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] = ""
     sensor: str | None = None
     duration_ms: Annotated[int, Meta(ge=0, le=LONGEST_MUTE_MS)] = 0
-    upload_offset: Annotated[int, Meta(ge=0)] = 0  # where an import's checkpoint begins in the control topic
+    upload_offset: Annotated[int, Meta(ge=0)] = 0  # An import's checkpoint begins here in the control topic.
     map: str | None = None  # This id chooses a map on every shard, where the key would find it only on its home.
     incident: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] | None = None
     note: Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)] = ""
@@ -57,18 +58,18 @@ class StatusReport(Struct):
     frozen_maps: int
     machines: int
     readings_learned: int
-    clusters: dict[str, list[Profile]]  # of the first few maps, by name
+    clusters: dict[str, list[Profile]]  # These are for the first few maps, by the name of their map group.
     open_alarms: list[Alert]
     mutes: list[Mute] = []
 
 
 class Reply(Storable):
-    """`elsewhere` means that this engine has nothing that the command names. Another shard's may."""
+    """This answers a command. `elsewhere` means that this engine lacks what it names, which another shard may have."""
 
     KIND = "reply"
 
     outcome: Literal["applied", "elsewhere", "refused"]
     message: str = ""
     status: StatusReport | None = None
-    replaced: Snapshot | None = None
+    replaced: Snapshot | None = None  # This is the state that the command removed. Importing it undoes the command.
     labels: tuple[Label, ...] = ()

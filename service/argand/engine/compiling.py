@@ -1,4 +1,4 @@
-"""Gets the engine's batch loops ready. `python -m argand.engine.compiling` fills the cache ahead of a first start."""
+"""This module compiles the engine's Numba loops. `python -m argand.engine.compiling` fills the cache ahead of time."""
 
 import gc
 import os
@@ -15,7 +15,7 @@ from argand.model.jit.whole_program import optimise_loops_whole
 from argand.model.map.loop import map_loop
 from argand.model.novelty.loop import detector_loop
 
-# One for each of two processes, about as long as each other to compile.
+# `model/jit/filling.py` starts a process for each of these two lists, which take about as long to compile.
 SHARES = (
     (map_loop, feed_loop),
     (detector_loop, presence_loop, scan_loop, conversion_loop, mode_loop),
@@ -24,18 +24,21 @@ SHARES = (
 
 def compile_kernels(has_window: bool = True) -> None:
     """Compile the loops, or load them from the cache. They serve every rule and feature count."""
-    for loop in (*SHARES[0], *SHARES[1], *[window_loop] * has_window):
+    for loop in (*SHARES[0], *SHARES[1]):
         loop()
+    if has_window:
+        window_loop()
 
 
-def _fill(share: int) -> None:
+def _fill(process: int) -> None:
+    """Compile one list of loops into the cache, and end the process."""
     gc.disable()
-    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]  # Numba would load it, and no kernel uses it
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]  # Numba would load it, and no kernel uses it.
     filling.is_done.set()
     optimise_loops_whole()
-    for loop in SHARES[share]:
+    for loop in SHARES[process]:
         loop()
-    os._exit(0)  # taking the compiler's objects apart would keep the parent waiting
+    os._exit(0)  # Freeing the compiler's objects would keep the parent waiting.
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The engine that `serve`, `map`, `demo` and `StreamMap` share.
+"""This is the engine that `serve`, `map`, `demo` and `StreamMap` share.
 
 Its rules:
 
@@ -41,7 +41,7 @@ from argand.readings.columns import Readings
 from argand.readings.reading import Entry, Layout, Reading, Rejected, quoted
 from argand.readings.settings import ReadingSettings
 
-MAX_NOTICES = 1000
+MAX_NOTICES = 1000  # An engine gives at most this many of the notices that are given only once.
 
 
 class Engine:
@@ -92,10 +92,10 @@ class Engine:
         return self._finish(output)
 
     def pass_time(self, ran_ms: float, now_ms: float) -> Output:
-        """Take in that the feed has run for `ran_ms` somewhere since the last call, and has reached `now_ms`.
+        """Let time pass for silent machines: the feed has run for `ran_ms` on some shard, and has reached `now_ms`.
 
         Each partition makes up as much of that time as it has not run itself since the last call. So to pass time in
-        which nothing was read, first pass none.
+        which nothing was read, first call this with a `ran_ms` of zero.
         """
         silence.pass_time(self._maps.clocks, ran_ms, now_ms, output := Output())
         return self._finish(output)
@@ -112,17 +112,17 @@ class Engine:
         return self._finish(output)
 
     def deploy(self, seed: Snapshot, is_home: IsHome = lambda key: True) -> Output:
-        """Serve the maps of a checkpoint file in the place of any others, with the machines that are at home here."""
+        """Replace the maps with those of a checkpoint file, and keep only the machines that live on this shard."""
         handover.deploy(self._maps, seed, is_home, output := Output())
         return self._finish(output)
 
     def reconcile(self, published: list[Alert], known_incidents: set[str]) -> Output:
-        """After a replay under another release's detector, go by the alerts that were really published."""
+        """Make the incidents match the alerts that another release published for the input that has been replayed."""
         handover.reconcile(self._maps, published, known_incidents, output := Output())
         return self._finish(output)
 
     def follow_fields(self, old: ReadingSettings, new: ReadingSettings) -> Output:
-        """Go on under other field options, or raise `CheckpointError`."""
+        """Adapt the state to a change of options such as `--key` or `--ignore`, or raise `CheckpointError`."""
         handover.follow_fields(self._maps, old, new, output := Output())
         return self._finish(output)
 
@@ -134,7 +134,7 @@ class Engine:
             mapper.reconfigure(model)
 
     def snapshot(self, with_maps: bool = True) -> Snapshot:
-        """Without its maps it lacks the records of incidents too, which the view gives."""
+        """Return all the state. `with_maps=False` leaves out the maps and the incidents' records."""
         maps = self._maps
         snapshot = maps.snapshot(maps.map_groups if with_maps else ())
         snapshot.partial_vectors = {key: vector.copy() for key, vector in maps.partial_vectors.items()}
@@ -145,7 +145,7 @@ class Engine:
         return snapshot
 
     def snapshot_map_group(self, name: str, with_blocks: bool = True) -> StoredMapGroup | None:
-        """Without its blocks, it lacks the machines of its large fleets, which `snapshot_block` gives."""
+        """Return one map group, if it exists. `with_blocks=False` leaves out what `snapshot_block` gives."""
         return self._maps.save(name, with_blocks) if name in self._maps.map_groups else None
 
     def snapshot_block(self, name: str, map_id: str, machines: range) -> StoredBlock:
@@ -163,7 +163,7 @@ class Engine:
         maps.paused, maps.salt = set(snapshot.paused), snapshot.salt
         maps.labels, maps.units = snapshot.labels.copy(), dict(snapshot.units)
         maps.waiting, maps.search_rest = dict(snapshot.waiting), snapshot.search_rest
-        vars(self._maps).update(vars(maps))  # the view holds the old object
+        vars(self._maps).update(vars(maps))  # The view holds the old object, so that is updated in place.
 
     def restore_map_group(self, name: str, stored: StoredMapGroup) -> None:
         """Add one map group of a snapshot that is restored in pieces."""
@@ -185,7 +185,7 @@ class Engine:
         return whole.at(entry.source.item) if isinstance(whole, Rejected) else whole
 
     def _map_batch(self, batch: Batch, output: Output) -> ResultColumns:
-        """Each stage cuts the batch where it has something to change, and the rest goes to the maps whole."""
+        """Pass a batch through admission, routing and the clocks. Each cuts it only where something changes."""
         results, ticks = ResultColumns(batch), timeless_ticks(len(batch))
         for admitted in admit(self._maps, batch, output):
             for run, targets in route(self._maps, admitted, output):
@@ -207,7 +207,7 @@ class Engine:
                 results.reject(part, target)
 
     def _finish(self, output: Output) -> Output:
-        """Add what the maps have noted of their own changes, and remember the incidents."""
+        """Complete an output with its changed blocks and its notices, and record its incidents."""
         for name in output.changed_maps:
             for mapper in self._maps.map_groups.get(name, ()):
                 for block in take_changed_blocks(mapper.fleet):

@@ -27,18 +27,19 @@ from argand.model.settings import ModelSettings
 from argand.readings.batch import Batch
 from argand.readings.reading import Layout
 
-# Watching a machine takes about 3 KB a sensor. Once the watched machines have so many sensors in all, a new key
-# must first prove with a few readings that it is more than a one-off.
-SENSORS_WATCHED_AT_ONCE, PROVING_READINGS = 16_384, 3
+# A baseline takes about 3 KB a sensor. Once the watched machines have this many sensors in all, a new key is on trial.
+SENSORS_WATCHED_AT_ONCE = 16_384
+PROVING_READINGS = 3  # A key on trial gets its baseline at this reading, which shows that it is more than a one-off.
 TRIAL = np.zeros((), [("readings", "i1")])
 
 Rows = NDArray[np.int64]
 
 
 class Fleet:
-    """Every key with a place has a small row in `known`. It has a large one in `watched` too, unless it is on trial.
+    """A fleet has two machine tables. `known` has a small row, with the mode, for every key that has a place.
 
-    A key that is only in `watched` is a lender: its machine lives on another shard, and new ones borrow its baseline.
+    `watched` has a large row, with the baseline for alarms, for each of those keys that is not on trial. A key that is
+    only in `watched` is a *lender*: its machine lives on another shard, and new machines borrow its baseline.
     """
 
     def __init__(self, map_id: str, layout: Layout, settings: ModelSettings) -> None:
@@ -107,7 +108,7 @@ class Fleet:
         return self.watched.change(key)
 
     def follow_columns(self, old: Columns, sensor_origins: Origins) -> Origins | None:
-        """Give every part the present columns, which were the `old`. Return their origins, unless nothing changed."""
+        """Rearrange every part from the `old` columns to the present ones. Return their origins, or None if equal."""
         columns = self.types.columns
         origins = columns.origins_in(old, sensor_origins)
         if np.array_equal(origins, np.arange(len(old))):
@@ -120,7 +121,7 @@ class Fleet:
         return origins
 
     def follow_sensors(self, names: list[str], origins: Origins) -> Origins | None:
-        """Give every part other sensors. Return the origins of the columns, unless those are the same."""
+        """Rearrange every part for other sensors. Return the origins of the columns, or None if those are the same."""
         old, self.sensors.names = self.types.columns, names
         for table in (self.known, self.watched):
             table.rearrange("sensor", origins)
@@ -150,7 +151,7 @@ class Fleet:
         return self.novelty.detector.score(self.types.foresee(rows, machine), machine)
 
     def sightings(self, key: Key) -> int:
-        """Return how many readings a machine has had. A mute or a reset holds the detector's count back."""
+        """Return about how many readings a machine has had. A mute or a reset holds back the detector's own count."""
         readings = self.modes.sightings(self.known.rows[key]) if key in self.known.rows else 0
         if key not in self.watched.rows:
             return readings

@@ -1,4 +1,4 @@
-"""What a start does when it differs from the last: in its checkpoint file, its release or its field options."""
+"""This module adapts restored state to a start with another checkpoint file, release or choice of fields."""
 
 from collections import defaultdict
 
@@ -21,7 +21,7 @@ from argand.readings.settings import ReadingSettings
 
 
 def deploy(maps: Maps, seed: Snapshot, is_home: IsHome, output: Output) -> None:
-    """Put a file's maps in the place of the engine's, under their own ids. The same columns keep their machines."""
+    """Replace the engine's maps with a file's. Where the columns are the same, the engine keeps its own machines."""
     check_settings(seed.settings, maps.model, maps.settings)
     _drop_copies(maps, is_home, output)
     maps.retire(maps.map_groups.keys() - seed.maps.keys(), None, output)
@@ -45,7 +45,7 @@ def deploy(maps: Maps, seed: Snapshot, is_home: IsHome, output: Output) -> None:
 
 
 def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], output: Output) -> None:
-    """Each map takes the alerts that it announced, or whose incidents it took over from the map before it."""
+    """Give each published alert to the map that raised it or took over its incident, and make the incidents match."""
     by_mapper = defaultdict(list)
     for alert in published:
         holding = maps.holding(alert.key)
@@ -91,14 +91,13 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
             if maps.is_learning(name):
                 map_group.drop_sensors(mapper, names, None, output)
             elif names:
-                Intervention(mapper.fleet, None, output).stop_expecting(
-                    set(map(mapper.fleet.sensors.names.index, names))
-                )
+                sensors = set(map(mapper.fleet.sensors.names.index, names))
+                Intervention(mapper.fleet, None, output).stop_expecting(sensors)
         output.changed_maps.add(name)
 
 
 def _drop_copies(maps: Maps, is_home: IsHome, output: Output) -> None:
-    """Drop the machines of other shards, which formats 1 and 2 kept. They never reported here, so nothing is said."""
+    """Drop the machines of other shards, which formats 1 and 2 kept. They never reported here, so no alert is made."""
     for name, map_group in list(maps.map_groups.items()):
         if not all(map(is_home, map_group.roster.machines)):
             share = share_of(maps.save(name), is_home)
@@ -111,6 +110,7 @@ def _drop_copies(maps: Maps, is_home: IsHome, output: Output) -> None:
 
 
 def _left_out(mapper: Mapper, fields: ReadingSettings) -> list[str]:
+    """Return the sensors of a map that these options leave out."""
     layout, sensors = mapper.layout, mapper.fleet.sensors.names
     names = [name for name in layout.names or ["features"] * layout.count for _ in range(1 + layout.is_complex)]
     return [sensor for sensor, name in zip(sensors, names, strict=True) if not is_chosen(name, fields)]

@@ -1,4 +1,4 @@
-"""These are the changes to a fleet that no reading's values make: those of operators, and of changing sensors.
+"""An intervention is a change to a fleet that an operator or a change of sensors causes, and no reading's values.
 
 Each tells the monitors first, and then ends the incidents that rested on their evidence.
 """
@@ -33,7 +33,7 @@ class Intervention:
         self._end(key, "unusual", "accepted", self._fleet.novelty.accept(self._fleet.row_to_change(key)))
 
     def mute(self, mute: Mute) -> None:
-        """End an incident that names what is muted. If other sensors were at fault too, they open another."""
+        """Add a mute, and end the incidents that name what it covers. Other faulty sensors will open a new one."""
         fleet, key, machine = self._fleet, mute.key, self._fleet.row_to_change(mute.key)
         fleet.mutes.add(mute)
         sensor = None if mute.sensor is None else fleet.sensors.names.index(mute.sensor)
@@ -69,9 +69,9 @@ class Intervention:
             self._end(key, kind, "reset")
 
     def retype(self) -> Origins | None:
-        """Take up the proposed types of sensor, and return the origins of the columns, unless those are the same.
+        """Apply the proposed types of sensor. Return the origins of the columns, or None if those are the same.
 
-        Where the evidence leaves a doubt, the sensor stays a level and the option is suggested.
+        Where the evidence leaves a doubt, the sensor stays a level and a notice suggests `--total`.
         """
         fleet, types = self._fleet, self._fleet.types
         old, proposed = types.columns, types.proposals()
@@ -92,12 +92,12 @@ class Intervention:
         return origins
 
     def change_sensors(self, names: list[str], origins: Origins) -> Origins | None:
-        """Go on with other sensors, and return the origins of the columns, unless those are the same."""
+        """Give the fleet other sensors. Return the origins of the columns, or None if those are the same."""
         self.stop_expecting(set(range(len(self._fleet.sensors.names))).difference(origins.tolist()))
         return self._fleet.follow_sensors(names, origins)
 
     def stop_expecting(self, sensors: set[int]) -> None:
-        """End whatever was wrong with these sensors."""
+        """Stop expecting these sensors, and end the incidents that rest on them."""
         fleet = self._fleet
         fleet.watched.note_changes()
         self._dismiss_blamed(sensors)

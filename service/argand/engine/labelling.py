@@ -68,7 +68,7 @@ def _rename(maps: Maps, incident: str, name: str | None, output: Output) -> None
 
 
 def _fleet_in_alarm(maps: Maps, alert: Alert) -> Fleet | None:
-    """Return the fleet in which the alert's incident is open."""
+    """Return the fleet in which the alert's incident is open, or None if it has closed."""
     for mapper in maps.holding(alert.key):
         if (latest := mapper.fleet.incidents.open_alert(alert.subject)) and latest.incident == alert.incident:
             return mapper.fleet

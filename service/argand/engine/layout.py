@@ -1,4 +1,4 @@
-"""Arranging a reading's values as a map has them."""
+"""This module arranges a reading's values in the order of a map's *layout*: its features' names, or a list's length."""
 
 import math
 from array import array
@@ -34,28 +34,29 @@ def origins(given: Layout, wanted: Layout) -> tuple[int, ...]:
 
 @lru_cache(maxsize=256)
 def are_alike(given: Layout, wanted: Layout) -> bool:
-    """Whether a reading has just the features that are wanted, in any order."""
+    """Say whether a reading has just the wanted features, in any order. It may be real where they are complex."""
     has_same_names = given.count == wanted.count and set(given.names or ()) == set(wanted.names or ())
     return has_same_names and given.is_complex <= wanted.is_complex
 
 
 def is_reordered(given: Layout, wanted: Layout) -> bool:
-    """Whether they differ in their order at most."""
+    """Say whether two layouts differ at most in the order of their features."""
     return given is wanted or (given.width == wanted.width and are_alike(given, wanted))
 
 
 def in_order(layout: Layout) -> Layout:
-    """A map has its features in one order, so that the order in which they are sent changes nothing."""
+    """Return the layout with its names sorted, so that the order in which they are sent does not change a map."""
     names = layout.names and tuple(sorted(layout.names, key=natural_order))
     return Layout.shared(layout.count, names, layout.is_complex)
 
 
 def conform(values: Sequence[float], given: Layout, wanted: Layout) -> "array[float]":
-    """By name, with absent ones unknown."""
+    """Return a reading's values in the wanted layout, with NaN for absent ones, or raise `Rejected`."""
     padded = [*values, 0.0, math.nan]
     arranged = array("d", [padded[place] for place in origins(given, wanted)])
     if wanted.is_complex and not given.is_complex:
-        arranged[1::2] = array("d", [0.0 * real + 0.0 for real in arranged[::2]])  # unknown where the real part is
+        # The imaginary part is zero, or NaN where the real part is.
+        arranged[1::2] = array("d", [0.0 * real + 0.0 for real in arranged[::2]])
     if all(map(math.isnan, arranged)):
         raise Rejected("wrong_layout", f"this reading has no value for any of the map's {describe(wanted)}")
     dropped = origins(given, wanted) if given.is_complex and not wanted.is_complex else ()
@@ -91,7 +92,7 @@ def describe(layout: Layout) -> str:
 
 
 def sensor_names(layout: Layout) -> list[str]:
-    """A name for each real column of the model's input."""
+    """Return a name for each real column of the model's input."""
     names = layout.names or [f"features[{place}]" for place in range(layout.count)]
     return [f"{name}.{part}" for name in names for part in ("re", "im")] if layout.is_complex else list(names)
 

@@ -1,4 +1,4 @@
-"""The maps of a topic, or of one key: one for each kind of machine on its roster."""
+"""A map group holds the maps of the whole topic, or with `--map-per key` of one key: one for each kind of machine."""
 
 from collections.abc import Iterator
 
@@ -31,7 +31,7 @@ class MapGroup:
         return map_group
 
     def holding(self, key: str | None) -> list[Mapper]:
-        """The maps that have had a reading with this key, its main one first."""
+        """Return the maps that have had a reading with this key. The one that has had most is first."""
         mappers = [mapper for mapper in self if key in mapper.fleet.known.rows]
         return sorted(mappers, key=lambda each: -each.fleet.sightings(key)) if len(mappers) > 1 else mappers
 
@@ -42,7 +42,7 @@ class MapGroup:
         return max(self, key=lambda mapper: mapper.model.seen)
 
     def has_only_gained_kinds(self) -> bool:
-        """Whether every map is still as the roster has it."""
+        """Say whether every existing map still has its kind on the roster, with the same sensors."""
         return all(kind in self.roster.kinds and kind.layout is mapper.layout for kind, mapper in self.mappers.items())
 
     def add_map(self, kind: MachineKind, first: Batch, settings: ModelSettings, salt: str) -> None:
@@ -62,8 +62,8 @@ class MapGroup:
         return gone
 
     def drop_sensors(self, mapper: Mapper, sensors: list[str], ts: int | None, output: Output) -> None:
-        """Unless that would leave none. A list keeps its length."""
-        is_complex, gone = mapper.layout.is_complex, set(sensors)
-        names = [name for name in mapper.layout.names or () if name + ".re" * is_complex in gone]
+        """Drop the named sensors from a map, but never all of them. A map of lists keeps its length."""
+        suffix, gone = ".re" if mapper.layout.is_complex else "", set(sensors)
+        names = [name for name in mapper.layout.names or () if name + suffix in gone]
         self.roster.drop_sensors(next(kind for kind, each in self.mappers.items() if each is mapper), names)
         self.follow_roster(ts, output)

@@ -1,4 +1,4 @@
-"""One map: its layout, its model and its identity."""
+"""A `Mapper` is one map at work: its id, its layout, its model, and the fleet of machines that share it."""
 
 import hashlib
 import math
@@ -35,11 +35,14 @@ from argand.model.ticks import LATE, PARTIAL, Ticks
 from argand.readings.batch import Batch
 from argand.readings.reading import Layout
 
-CHANGES_KEPT = 100
+CHANGES_KEPT = 100  # A map remembers this many of the latest changes to its clusters.
 
 
 def new_map_id(settings: ModelSettings, salt: str, first: Batch) -> str:
-    """Derived, not drawn, so that the same readings give the same results anywhere. A `salt` is for a reset."""
+    """Return a hash of the settings and the first reading, so that the same readings give the same id anywhere.
+
+    A reset changes the `salt`, and so the id.
+    """
     defining = {name: value for name in MAP_DEFINING if (value := getattr(settings, name)) is not None}
     layout = in_order(first.layouts[0])
     origin = msgspec.json.encode([first.keys[0], first.ids[0], table_of(first, layout)[0].tolist()])
@@ -48,11 +51,11 @@ def new_map_id(settings: ModelSettings, salt: str, first: Batch) -> str:
 
 class Mapper:
     def __init__(self, name: str, map_id: str, layout: Layout, settings: ModelSettings) -> None:
-        self.name, self.id = name, map_id  # the name is its map group's
+        self.name, self.id = name, map_id  # The name is that of its map group.
         self.layout = Layout.shared(layout.count, layout.names, layout.is_complex)
         self.model = OnlineMap(settings, layout.count, layout.is_complex)
         self.fleet = Fleet(map_id, self.layout, settings)
-        self._last_seen_ts: dict[int, int | None] = {}  # by cluster
+        self._last_seen_ts: dict[int, int | None] = {}  # This has the time of each cluster's last reading.
         self.cluster_names: dict[int, str] = {}
         self.changes: deque[ClusterChange] = deque(maxlen=CHANGES_KEPT)
 
@@ -67,7 +70,7 @@ class Mapper:
     ) -> None:
         """Place each reading, and with `learn`, learn from it. Each must fit the layout.
 
-        The `ticks` are its own to change. The batch is cut wherever a sensor changes type. Without `results`, only the
+        The `ticks` are changed in place. The batch is cut wherever a sensor changes type. Without `results`, only the
         state and the alerts change.
         """
         fleet, values = self.fleet, table_of(batch, self.layout)
@@ -80,7 +83,8 @@ class Mapper:
         start, may_retype = 0, learn and not self.layout.is_complex
         while start < len(values):
             columns = fleet.types.step(values[start:], watched[start:], ticks[start:], may_retype)
-            rows = slice(start, start := start + len(columns))
+            rows = slice(start, start + len(columns))
+            start = rows.stop
             part, own_ticks = batch.take(rows), ticks[rows]
             features = fleet.windows.step(columns, watched[rows], own_ticks) if fleet.windows else columns
             placed = self.model.step(features) if learn else self.model.locate(features)
@@ -106,7 +110,7 @@ class Mapper:
                 self._rearrange_model(Intervention(fleet, part.timestamp(-1), output).retype())
 
     def rearrange(self, layout: Layout, ts: int | None, output: Output) -> None:
-        """Go on with other sensors. Those that stay keep all that they have learned."""
+        """Change to another layout. The sensors that stay keep all that has been learned of them."""
         sensors, self.layout = np.array(origins(self.layout, layout)), layout
         self._rearrange_model(Intervention(self.fleet, ts, output).change_sensors(sensor_names(layout), sensors))
 
@@ -117,7 +121,7 @@ class Mapper:
         return self.model.locate(fleet.windows.foresee(columns, machine) if fleet.windows else columns)
 
     def name_clusters(self, names: Mapping[int, str]) -> None:
-        """A named cluster lasts. An empty name takes that back."""
+        """Name clusters, which keeps them from merging or retiring. An empty name takes a cluster's name back."""
         living = self.model.cluster_ids()
         self.cluster_names = {c: name for c, name in (self.cluster_names | dict(names)).items() if name and c in living}
         self.model.protect(self.cluster_names)
@@ -132,7 +136,7 @@ class Mapper:
         Intervention(self.fleet, ts, output).end_every_incident()
 
     def columns(self) -> tuple[Layout, tuple[int, ...], tuple[float, ...]]:
-        """Machines can pass between maps in which these are equal."""
+        """Return the layout and the sensors' types. Machines can pass between maps in which these are equal."""
         return self.layout, tuple(self.fleet.types.columns.types), tuple(self.fleet.types.columns.turns)
 
     def stays(self) -> list[ModeChange]:
@@ -171,12 +175,15 @@ class Mapper:
         return mapper
 
     def reconfigure(self, settings: ModelSettings) -> None:
-        """The settings that define the map must be the same."""
+        """Apply other settings. Those that define the map must be the same."""
         self.model.reconfigure(settings)
         self.fleet.reconfigure(settings)
 
     def adopt(self, salt: str = "") -> None:
-        """Take up a map that lived elsewhere. A salt gives it a new id, for when the old one has moved on since."""
+        """Prepare a map that came from elsewhere, so that its incidents and modes are announced here afresh.
+
+        A `salt` gives it a new id, for when the original may have gone on learning.
+        """
         if salt:
             self.id = _digest(f"{self.id}{salt}".encode())
         self.fleet.incidents.move_to(self.id)

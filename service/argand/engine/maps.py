@@ -1,4 +1,4 @@
-"""An engine's whole state. It is private to this package: others go through `Engine`."""
+"""`Maps` is an engine's whole state. It is private to this package, and others go through `Engine`."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -28,13 +28,13 @@ class Maps:
     most_kinds: int
     map_groups: dict[str, MapGroup] = field(default_factory=dict)
     partial_vectors: dict[str | None, PartialVector] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)  # Each sensor's first is here, if it was written.
-    paused: set[str] = field(default_factory=set)
-    waiting: dict[int, int] = field(default_factory=dict)  # see `admission`
+    units: dict[str, str] = field(default_factory=dict)  # This has the first unit that each sensor came in, if any.
+    paused: set[str] = field(default_factory=set)  # An operator has frozen these map groups.
+    waiting: dict[int, int] = field(default_factory=dict)  # `admission.py` keeps this and `search_rest`.
     search_rest: int = 0
     recent: RecentIncidents = field(default_factory=RecentIncidents)
     labels: Labels = field(default_factory=Labels)
-    salt: str = ""  # goes into the ids of new maps; each reset changes it
+    salt: str = ""  # This goes into the ids of new maps, and each reset changes it.
 
     def __post_init__(self) -> None:
         self.clocks = Clocks(self.map_groups)
@@ -43,18 +43,18 @@ class Maps:
         return (mapper for map_group in self.map_groups.values() for mapper in map_group)
 
     def name_for(self, key: str | None) -> str | None:
-        """The name of the map group that a key's readings go to, if there can be one."""
+        """Return the name of the map group that a key's readings go to, or None if there can be none."""
         return key if self.settings.map_per == "key" else WHOLE_TOPIC
 
     def map_group_for(self, key: str | None) -> MapGroup | None:
         return None if (name := self.name_for(key)) is None else self.map_groups.get(name)
 
     def holding(self, key: str | None) -> list[Mapper]:
-        """The maps that have had a reading with this key, its main one first."""
+        """Return the maps that have had a reading with this key. The one that has had most is first."""
         return map_group.holding(key) if (map_group := self.map_group_for(key)) else []
 
     def residents(self) -> Collection[str | None]:
-        """The keys that have places."""
+        """Return the keys that have places under `--max-keys`."""
         if self.settings.map_per == "key":
             return self.map_groups.keys()
         return self.map_groups[WHOLE_TOPIC].roster.machines.keys() if WHOLE_TOPIC in self.map_groups else ()
@@ -79,7 +79,10 @@ class Maps:
         self.clocks.forget(mapper, key)
 
     def take_labels(self, labels: Labels, names: Iterable[str]) -> None:
-        """Add the labels of a checkpoint from which these map groups came. Its numbers mean nothing here."""
+        """Add the labels of the checkpoint that these map groups came from.
+
+        The labels get new numbers here, so those maps unlearn every fault again.
+        """
         self.labels.add(labels.numbered.values())
         for name in names:
             for mapper in self.map_groups[name]:
@@ -116,7 +119,7 @@ class Maps:
         return self.map_groups.setdefault(name, map_group)
 
     def snapshot(self, names: Iterable[str]) -> Snapshot:
-        """Of these map groups alone."""
+        """Return a snapshot of these map groups, with the settings, the labels and the units."""
         map_groups = {name: self.save(name) for name in sorted(names)}
         return Snapshot(
             settings_to_store(self.model, self.settings), map_groups, labels=self.labels.copy(), units=dict(self.units)

@@ -1,4 +1,4 @@
-"""The record of a machine's change of mode."""
+"""This module makes the records that are published when a machine changes its mode."""
 
 import math
 from collections.abc import Mapping
@@ -25,13 +25,13 @@ class ModeChange(Struct, gc=False):
 
 
 class ModeReporter(Struct):
-    """For one map, whose clusters have these `names`."""
+    """This makes the records for one map, whose clusters have these `names`."""
 
     map: str
     names: Mapping[int, str]
 
     def changes(self, batch: Batch, modes: NDArray[np.int64], stays: NDArray[np.float64]) -> list[ModeChange]:
-        """Each of the `stays` is the row that ended it, the mode left, and its milliseconds and readings."""
+        """Return a record for each of the `stays`: the row that ended it, its mode, its time and its readings."""
         stays[:, 2] = np.fmax(np.maximum(stays[:, 2], 0), -1)  # A time that is not known becomes −1.
         rows, *ended = stays.astype(np.int64).T
         causes, map_id, name_of = batch.take(rows), self.map, self.names.get
@@ -47,7 +47,7 @@ class ModeReporter(Struct):
         ]  # fmt: skip
 
     def ending(self, key: str | None, stay: tuple[int, float, int], ts: int | None) -> ModeChange:
-        """The change to no mode, that no reading made."""
+        """Return the record that ends a stay with no reading as its cause, and with no mode after it."""
         mode, ms, readings = stay
         left, lasted_ms = None if mode < 0 else mode, None if math.isnan(ms) else max(int(ms), 0)
         return ModeChange(key, self.map, left, None, self.names.get(mode), None, ts, lasted_ms, readings, None)

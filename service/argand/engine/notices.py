@@ -1,4 +1,4 @@
-"""What an operator should hear of, and is no fault of any one reading."""
+"""A notice is something that an operator should hear of, but that is not the fault of any one reading."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 NoticeKind = Literal[
     "new_field", "new_kind", "sensor_type", "sensor_hint", "kinds_full", "keys_full", "key_evicted", "feed_outage"
 ]
-EVENTS = ("key_evicted", "feed_outage")  # each of these is told, and any other notice once
+EVENTS = ("key_evicted", "feed_outage")  # These are given each time. Any other notice is given only once.
 
 
 class Notice(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""What each command does. A command is applied whole or not at all."""
+"""This module applies an operator's commands. A command is applied whole or not at all."""
 
 import math
 from collections import defaultdict
@@ -21,18 +21,18 @@ from argand.model.map.state import MOST_NAMED
 from argand.readings.reading import quoted
 from argand.readings.times import iso_time
 
-MAX_MAPS_PROFILED = 10
+MAX_MAPS_PROFILED = 10  # A status report has the clusters of this many maps.
 
 
 class Operation:
-    """One command, on the maps that have its key, or with no key on every map."""
+    """This is one command at work on the maps that have its key, or with no key on every map."""
 
     def __init__(self, maps: Maps, command: Command, ts: int | None, output: Output) -> None:
         self._maps, self._command, self._key, self._ts, self._output = maps, command, command.key, ts, output
         self._chosen = list(maps.mappers()) if command.key is None else maps.holding(command.key)
         if command.map is not None:
             self._chosen = [mapper for mapper in maps.mappers() if mapper.id == command.map]
-        self._names = {mapper.name for mapper in self._chosen}  # of their map groups
+        self._names = {mapper.name for mapper in self._chosen}  # These are the names of their map groups.
         self._whose = "the keyless stream" if command.key is None else quoted(command.key)
         self._is_on_one_machine = command.key is not None and maps.settings.map_per == "topic"
 
@@ -73,7 +73,7 @@ class Operation:
         return reply
 
     def _acknowledge(self) -> Reply:
-        """This changes nothing here. The page shows who has said it."""
+        """Check that the incident is known, and change nothing. The page shows who has acknowledged it."""
         if self._command.incident not in self._maps.recent.records:
             return Reply("elsewhere", f"there is no record of the incident {quoted(self._command.incident)}")
         return Reply("applied", f"{self._command.incident} is acknowledged")
@@ -100,7 +100,8 @@ class Operation:
         if cluster is None or not having:
             living = sorted({each for mapper in self._chosen for each in mapper.model.cluster_ids()})
             return Reply("refused", f"there is no cluster {cluster}; the clusters are {living}")
-        if self._key is None and len({key for mapper in having for key in mapper.fleet.watched.rows}) > 1 < len(having):
+        machines = {key for mapper in having for key in mapper.fleet.watched.rows}
+        if self._key is None and len(having) > 1 and len(machines) > 1:
             return Reply("refused", f"several maps have a cluster {cluster}, so give the --key of a machine on yours")
         mapper = max(having, key=lambda each: each.fleet.sightings(self._key))
         if self._command.name and len(mapper.cluster_names.keys() - {cluster}) == MOST_NAMED:
@@ -145,8 +146,9 @@ class Operation:
     def _unmute(self) -> Reply:
         if not (muted := [each for each in self._chosen if each.fleet.mutes.lift(self._key, self._command.sensor)]):
             return Reply("elsewhere" if self._key is None else "refused", f"{self._whose} has no such mute")
-        for mapper in muted if self._command.sensor is None else ():
-            mute_silence(self._maps.clocks, mapper, self._key, -math.inf)
+        if self._command.sensor is None:
+            for mapper in muted:
+                mute_silence(self._maps.clocks, mapper, self._key, -math.inf)
         return Reply("applied", f"{self._whose} is watched again")
 
     def _forget(self) -> Reply:
@@ -227,7 +229,7 @@ class Operation:
         return Reply("applied", f"{quoted(key)} is as it was before its reset")
 
     def _replace_machine(self, key: str | None, fleet: Fleet, saved: Fleet) -> None:
-        """Take the only machine of a saved fleet in the place of ours. Its incidents open afresh."""
+        """Replace a machine's state with that of a saved fleet's only machine. Its incidents open afresh."""
         Intervention(fleet, self._ts, self._output).reset(key)
         row = fleet.row_to_change(key)
         restore_block(fleet.watched, range(row, row + 1), save_block(saved.watched, range(1)))

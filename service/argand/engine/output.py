@@ -1,4 +1,4 @@
-"""The one value that comes out of an engine."""
+"""An `Output` is all that comes out of one call on an engine."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -62,19 +62,19 @@ class Tally(Struct):
 
 
 class Output(Struct):
-    outcomes: Sequence[Outcome] = ()  # one for each entry, in order
+    outcomes: Sequence[Outcome] = ()  # There is one for each entry, in order.
     tally: Tally = field(default_factory=Tally)
-    alerts: list[Alert] = []  # each machine's are in order
-    mode_changes: list[ModeChange] = []  # and so are these
+    alerts: list[Alert] = []  # Each machine's alerts are in order.
+    mode_changes: list[ModeChange] = []  # Each machine's changes are in order.
     notices: list[Notice] = []
-    reply: Reply | None = None  # to a command
-    changed_maps: set[str] = set()  # by map group: a stored copy of any other is still right
-    changed_blocks: set[tuple[str, int]] = set()  # of their machines, by map id and number
-    changed_incidents: set[str] = set()  # whose records have
+    reply: Reply | None = None  # Only a command has a reply.
+    changed_maps: set[str] = set()  # These map groups have changed. A stored copy of any other is still right.
+    changed_blocks: set[tuple[str, int]] = set()  # These blocks of machines have changed, by map id and number.
+    changed_incidents: set[str] = set()  # The records of these incidents have changed.
     samples: dict[str, Sample] = {}  # These are by incident, and are gone when the output leaves the engine.
     traces: list[Trace] = []
-    unknown_values: Counter[str] = field(default_factory=Counter)  # by sensor: bad, null or absent
-    unwatched_readings: int = 0  # of machines beyond --max-keys
+    unknown_values: Counter[str] = field(default_factory=Counter)  # This counts bad, null and absent values by sensor.
+    unwatched_readings: int = 0  # This counts the readings of machines beyond --max-keys.
     late_readings: int = 0
 
     def results(self) -> Sequence[Result]:

@@ -1,4 +1,4 @@
-"""A map's clusters, described in the user's names and units."""
+"""A profile describes one of a map's clusters, in the user's names and units."""
 
 import math
 
@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 from argand.machines.transforms.columns import Columns
 from argand.model.clusters.profiles import ASPECTS, ClusterProfile, in_users_units
 
-MAX_SENSORS_NAMED = 3
-CLEAR_CONTRAST = 1.0
+MAX_SENSORS_NAMED = 3  # A profile's `set_apart_by` has at most this many sensors.
+CLEAR_CONTRAST = 1.0  # If no sensor's level has this much contrast, their spreads are compared too.
 
 
 class Distinction(Struct, omit_defaults=True):
-    """A sensor that sets a cluster apart. `contrast` has no unit, and is negative below the cluster most like it."""
+    """This is a sensor that sets a cluster apart from the one most like it.
+
+    `contrast` has no unit, and is negative if this cluster is the lower of the two.
+    """
 
     sensor: str
     centre: float
     contrast: float
-    aspect: str = "level"  # `centre` may be its spread, or with a window, for its rhythm, its mean step
+    aspect: str = "level"  # For "spread", `centre` is the sensor's spread, and for "rhythm" its mean step.
 
 
 class Profile(Struct, omit_defaults=True):
@@ -34,8 +37,8 @@ class Profile(Struct, omit_defaults=True):
     last_seen_ts: int | None
     last_seen_readings_ago: int
     set_apart_by: list[Distinction]
-    period: dict[str, float | None] | None = None  # with a window, in readings
-    most_like: int | None = None  # the cluster that `set_apart_by` compares it with
+    period: dict[str, float | None] | None = None  # With --window, this is each sensor's cycle in readings.
+    most_like: int | None = None  # `set_apart_by` compares it with this cluster.
 
 
 def profile_of(

@@ -12,7 +12,7 @@ from argand.engine.output import Output
 from argand.engine.state.snapshot import IncidentRecord
 from argand.machines.alerts import Alert
 
-MAX_CLOSED = 1000
+MAX_CLOSED = 1000  # This many of the latest closed incidents are kept.
 
 
 class RecentIncidents:
@@ -21,7 +21,7 @@ class RecentIncidents:
         self._closed: list[tuple[int, int, str]] = []  # The oldest is first.
 
     def follow(self, output: Output) -> Output:
-        """Take in an output's alerts, and take its samples out of it."""
+        """Record an output's alerts, and move its samples into the records."""
         for alert in output.alerts:
             old = self.records.get(alert.incident)
             sample = output.samples.get(alert.incident) if alert.event == "closed" else None
@@ -49,5 +49,5 @@ class RecentIncidents:
 
 
 def _closing_order(alert: Alert) -> tuple[int, int, str]:
-    """This goes by the readings and not by when they were processed, so that a replay keeps the same ones."""
+    """Return a sort key that goes by the readings and not by their processing, so that a replay keeps the same ones."""
     return alert.ts or 0, (alert.source or {}).get("line", 0), alert.incident

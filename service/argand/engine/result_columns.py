@@ -53,7 +53,7 @@ class ResultColumns:
         self._cluster_changes.append((position, change))
 
     def reject(self, part: Batch, rejected: Rejected) -> None:
-        """A reading's rejection says which item of its message it was."""
+        """Reject every reading of a part. Each rejection says which item of its message it was."""
         for position, source in zip(part.positions.tolist(), part.sources.tolist(), strict=True):
             self._rejections[position] = rejected.at(source.item)
 

@@ -1,4 +1,7 @@
-"""What the engine publishes, in the form that is quick to encode. `wire.py` defines the format."""
+"""These are the results and rejections that the engine publishes, in a form that is quick to encode.
+
+`wire.py` defines the format.
+"""
 
 import base64
 from collections.abc import Sequence
@@ -10,11 +13,11 @@ from msgspec.structs import replace
 
 from argand.readings.reading import Rejected, Source
 
-# Leaves room for base64 and the envelope inside a broker's default limit of 1 MiB a record.
+# This leaves room for base64 and the envelope inside a broker's default limit of 1 MiB a record.
 MAX_ORIGINAL_BYTES = 720 * 1024
 
 Status = Literal["warming", "ok", "alarm"]
-STATUSES: tuple[Status, ...] = ("warming", "ok", "alarm")  # as a detector numbers them
+STATUSES: tuple[Status, ...] = ("warming", "ok", "alarm")  # They are in the order of the detector's numbers.
 ClusterEvent = Literal["appeared", "split", "merged", "retired"]
 
 _encoder = msgspec.json.Encoder()
@@ -43,19 +46,19 @@ class Result(Struct, gc=False, omit_defaults=True):
     late: bool = False
     cluster_changes: tuple[ClusterChange, ...] = ()
     cluster_name: str | UnsetType | None = UNSET
-    values: Raw | UnsetType = UNSET  # already JSON, which is far smaller than a dict
+    values: Raw | UnsetType = UNSET  # This is already JSON, which is far smaller than a dict.
 
 
-Outcome = Result | Rejected | None  # None is a skip
+Outcome = Result | Rejected | None  # None is an entry that was skipped.
 
 
 def encode_each(messages: Sequence[Struct]) -> list[bytes]:
-    """One call for all is far quicker. JSON has no line feed inside a value."""
+    """Encode all the messages in one call, which is far quicker, and split them. JSON has no line feed in a value."""
     return encode_lines(messages).split(b"\n")[:-1]
 
 
 def encode_within(result: Result, room: int) -> bytes:
-    """Values that would make it too large for its topic give way to null."""
+    """Encode a result, with null for its `values` if it would otherwise be longer than `room` bytes."""
     encoded = encode(result)
     return encoded if len(encoded) <= room else encode(replace(result, values=Raw(b"null")))
 

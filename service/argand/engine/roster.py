@@ -1,7 +1,7 @@
-"""Which kinds of machine a topic or a key has, and which of them each reading belongs to.
+"""A roster lists the kinds of machine in a map group, and decides which of them each reading belongs to.
 
-A reading joins the kind that has most of its features. A machine stays with its own kind for less: half of them, or
-once it is established, any. Failing that the reading founds a kind, so one machine may be of several.
+A reading joins the kind that has most of its features. A machine's own kind needs only half of them, or any one once
+the machine is established there. Failing that the reading starts a new kind, so one machine may be of several.
 """
 
 import math
@@ -16,31 +16,35 @@ from argand.engine.notices import Notice
 from argand.readings.batch import Batch
 from argand.readings.reading import Layout, Rejected, quoted
 
-MOST_KINDS = {"topic": 32, "key": 4}
-SETTLED = 16  # readings, after which a machine's list of another length is a mistake
-PERSISTENT = 3  # unless so many come in a row
+MOST_KINDS = {"topic": 32, "key": 4}  # A map group has at most this many kinds, by --map-per.
+# After this many readings, a machine's list of another length is rejected, and a real kind cannot turn complex.
+SETTLED = 16
+PERSISTENT = 3  # This many lists in a row of one other length are no mistake, and the last is accepted.
 MAX_LAYOUTS_CACHED = 256
 
 
 class Fit(NamedTuple):
     kind: MachineKind
-    share: float  # of the reading's features, that the kind has
-    others: tuple[str, ...]  # the names that it lacks
+    share: float  # The kind has this share of the reading's features.
+    others: tuple[str, ...]  # The kind lacks these names.
 
 
 class StoredRoster(Struct):
     kinds: list[MachineKind] = []
-    machines: dict[str | None, int] = {}  # the readings of each that has a place
+    machines: dict[str | None, int] = {}  # This counts the readings of each machine that has a place.
     readings: int = 0
-    patience: int = SETTLED  # with an idle kind. It grows as kinds are replaced, so that too many cannot take turns.
-    odd_lists: dict[str | None, tuple[int, int, int]] = {}  # their length, the machine's readings then, how many
+    # An idle kind may be away for this many readings more. It grows as kinds are replaced, so that too many kinds
+    # cannot keep taking turns.
+    patience: int = SETTLED
+    # For a machine whose lists have another length, this has that length, its readings until then, and their number.
+    odd_lists: dict[str | None, tuple[int, int, int]] = {}
 
     def copy(self) -> "StoredRoster":
         return msgpack.decode(msgpack.encode(self), type=StoredRoster)
 
 
 class Roster:
-    """`has_changed` is set when a kind comes, goes or changes its layout."""
+    """This routes one map group's readings. It sets `has_changed` when a kind comes, goes or changes its layout."""
 
     def __init__(self, most_kinds: int, stored: StoredRoster | None = None) -> None:
         self._most_kinds, self._state = most_kinds, stored.copy() if stored else StoredRoster()
@@ -53,13 +57,13 @@ class Roster:
         return self._state.copy()
 
     def sole_kind(self, layout: Layout) -> MachineKind | None:
-        """The kind that has just these features, if every reading in it belongs there whatever its key."""
+        """Return the kind that has just these features, if every such reading belongs there whatever its key."""
         fits = [fit for fit in self._fits_for(layout) if fit.share >= 0.5]
         is_sole = len(fits) == 1 and (layout.names is not None or len(self.kinds) == 1)
         return fits[0].kind if is_sole and is_reordered(layout, fits[0].kind.layout) else None
 
     def count_all(self, kind: MachineKind, counts: Mapping[str | None, int], room: int) -> None:
-        """The same as `route` on readings whose `sole_kind` this is, counted by key."""
+        """Count readings in bulk, by key, as `route` would. This must be their `sole_kind`."""
         for key, count in counts.items():
             self._count(kind, key, count, room)
         kind.last_whole = kind.readings
@@ -67,18 +71,19 @@ class Roster:
     def route(
         self, batch: Batch, row: int, may_change: bool, room: int, notices: list[Notice]
     ) -> MachineKind | Rejected:
-        """Count a reading to its kind. There is `room` for so many machines."""
+        """Return a reading's kind, and count it there. At most `room` machines have a place."""
         layout, key, kinds = batch.layouts[row], batch.keys[row], self.kinds
         try:
             if len(kinds) == 1 and is_reordered(layout, kinds[0].layout):
-                kind = kinds[0]
-            elif not is_reordered(layout, (kind := self._kind_for(batch, row, may_change, notices)).layout):
-                self._count(kind, key, 1, room)
-                return kind
+                kind, is_whole = kinds[0], True
+            else:
+                kind = self._kind_for(batch, row, may_change, notices)
+                is_whole = is_reordered(layout, kind.layout)
         except Rejected as rejected:
             return rejected.detached()
         self._count(kind, key, 1, room)
-        kind.last_whole = kind.readings
+        if is_whole:
+            kind.last_whole = kind.readings
         return kind
 
     def forget(self, key: str | None) -> None:
@@ -141,7 +146,7 @@ class Roster:
                 Notice("new_field", f"the field {quoted(name)} is left out: its map {why}") for name in fit.others
             ]
         if fit.others and any(map(math.isnan, values := batch.values(row))):
-            conform(values, layout, kind.layout)  # its only known values may be those left out
+            conform(values, layout, kind.layout)  # This rejects the reading if its only known values are left out.
 
     def _fits_for(self, layout: Layout) -> list[Fit]:
         if (fits := self._fits.get(layout)) is None:
@@ -155,14 +160,17 @@ class Roster:
         return fits
 
     def _complex_fits(self, fits: list[Fit], may_change: bool) -> list[Fit]:
-        """A stream's first readings may be real by chance. Their kind then gives way."""
+        """Return the fits for a complex reading. Remove a young real kind, whose readings were real by chance."""
         for kind, share, _ in fits:
             if may_change and share == 1 and kind.readings < SETTLED and not kind.layout.is_complex:
                 self._remove(kind)
         return [fit for fit in fits if fit.kind.layout.is_complex]
 
     def _check_list(self, layout: Layout, key: str | None) -> None:
-        """Nothing in a list says what it holds, so one that is cut short must not pass for another kind."""
+        """Reject a settled machine's list of another length, until it has sent several in a row.
+
+        Nothing in a list says what it holds, so one that is cut short must not pass for another kind.
+        """
         odd_lists = self._state.odd_lists
         if (readings := self.machines.get(key, 0)) >= SETTLED:
             length, then, count = odd_lists.pop(key, (0, 0, 0))
@@ -172,19 +180,22 @@ class Roster:
                 raise mismatch(layout, max(self.kinds, key=lambda kind: kind.machines.get(key, 0)).layout)
 
     def _make_room(self, notices: list[Notice]) -> bool:
+        """Remove the smallest kind that is idle and not established, and say whether there was one."""
         state = self._state
         idle = [
             kind
             for kind in self.kinds
             if kind.readings < ESTABLISHED and has_gone(kind.first, kind.last, state.readings, state.patience)
         ]
-        state.readings += not idle  # time passes, even if nothing else is mapped
-        if idle:
-            self._remove(least := min(idle, key=lambda kind: (kind.readings, kind.last)))
-            state.patience += 1
-            text = f"the map of {describe(least.layout)} was dropped after {least.readings} reading(s), to make room"
-            notices.append(Notice("kinds_full", text))
-        return bool(idle)
+        if not idle:
+            state.readings += 1  # Time passes, even if nothing else is mapped.
+            return False
+        least = min(idle, key=lambda kind: (kind.readings, kind.last))
+        self._remove(least)
+        state.patience += 1
+        text = f"the map of {describe(least.layout)} was dropped after {least.readings} reading(s), to make room"
+        notices.append(Notice("kinds_full", text))
+        return True
 
     def _found(self, layout: Layout, notices: list[Notice]) -> MachineKind:
         if self.kinds:
@@ -209,7 +220,7 @@ class Roster:
 
 
 def _claim(fit: Fit, key: str | None) -> tuple[bool, bool, float, bool, int]:
-    """Whether the kind may have the reading, and then what ranks it."""
+    """Return a sort key for how well a kind suits a reading. The first item says whether it may have it at all."""
     own = fit.kind.machines.get(key, 0)
     is_claimed = fit.share > 0.5 or (own > 0 and fit.share == 0.5) or own >= ESTABLISHED
     return is_claimed, own >= ESTABLISHED and fit.share >= 0.5, fit.share, own > 0, fit.kind.readings

@@ -16,6 +16,8 @@ from argand.readings.reading import Layout, Rejected, quoted
 
 
 class Run(NamedTuple):
+    """A run is a stretch of a batch within which no map changes its sensors."""
+
     batch: Batch
     targets: list[Mapper | Rejected]  # There is one for each reading.
 
@@ -27,36 +29,37 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
         return
     room, start, targets = maps.settings.max_keys, 0, list[Mapper | Rejected]()
     for row, key in enumerate(batch.keys.tolist()):
-        found = (
+        group = (
             _too_wide(maps, batch.layouts[row]) or maps.map_group_for(key) or _new_map_group(maps, maps.name_for(key))
         )
-        if isinstance(found, Rejected):
-            targets.append(found)
+        if isinstance(group, Rejected):
+            targets.append(group)
             continue
-        output.changed_maps.add(found.name)  # Even a frozen map goes on watching its machines.
-        if maps.is_learning(found.name) and _may_continue_scan(found, batch, row):
+        output.changed_maps.add(group.name)  # Even a frozen map goes on watching its machines.
+        if maps.is_learning(group.name) and _may_continue_scan(group, batch, row):
             yield Run(batch.take(slice(start, row)), targets)  # The machine's clocks must have come this far.
             start, targets = row, []
-            for kind_before, mapper in found.mappers.items():
+            for kind_before, mapper in group.mappers.items():
                 if maps.clocks.time_ms(mapper, key) == batch.times_ms[row]:
-                    found.roster.add_sensors(kind_before, batch.layouts[row].names)
+                    group.roster.add_sensors(kind_before, batch.layouts[row].names)
                     break
-        kind = found.roster.route(batch, row, maps.is_learning(found.name), room, output.notices)
-        if found.roster.has_changed:
-            if not found.has_only_gained_kinds():
+        kind = group.roster.route(batch, row, maps.is_learning(group.name), room, output.notices)
+        if group.roster.has_changed:
+            if not group.has_only_gained_kinds():
                 yield Run(batch.take(slice(start, row)), targets)
                 start, targets = row, []
-            maps.clocks.remove(found.follow_roster(batch.timestamp(row), output))
-            if not isinstance(kind, Rejected) and kind not in found.mappers:
-                found.add_map(kind, batch.take([row]), maps.model, maps.salt)
-        targets.append(kind if isinstance(kind, Rejected) else found.mappers[kind])
+            maps.clocks.remove(group.follow_roster(batch.timestamp(row), output))
+            if not isinstance(kind, Rejected) and kind not in group.mappers:
+                group.add_map(kind, batch.take([row]), maps.model, maps.salt)
+        targets.append(kind if isinstance(kind, Rejected) else group.mappers[kind])
     yield Run(batch.take(slice(start, len(batch))), targets)
 
 
 def _may_continue_scan(map_group: MapGroup, batch: Batch, row: int) -> bool:
-    """Say whether a reading would found a kind. Its sensors join its machine's map instead if it continues a scan.
+    """Say whether a reading would start a new kind of machine, but may be part of its machine's latest scan.
 
-    Readings that have neither keys nor times of their own share a time by chance.
+    If it is, its sensors join that machine's map. Readings with no key and no time of their own share a time only by
+    chance.
     """
     key, time_ms = batch.keys[row], batch.times_ms[row]
     if not map_group.roster.is_new_kind(batch.layouts[row]) or key not in map_group.roster.machines:

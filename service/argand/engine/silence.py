@@ -31,7 +31,8 @@ def run_clocks(
     rows, start = clocks.rows_of(batch, targets), 0
     while start < len(batch):
         last = clocks.feed.step(rows, batch, ticks, start)
-        yield slice(start, start := last + 1)
+        yield slice(start, last + 1)
+        start = last + 1
         if last < len(batch):
             _report_news(clocks, batch.times_ms[last], batch.sources[last], output)
 
@@ -49,6 +50,7 @@ def mute_silence(clocks: Clocks, mapper: Mapper, key: Key, until_ms: float) -> N
 
 
 def _report_news(clocks: Clocks, now_ms: float, source: Source | None, output: Output) -> None:
+    """Report the feed's outage, if there was one, and each machine that has become overdue or has come back."""
     feed, owners = clocks.feed, clocks.owners
     if outage := feed.take_outage():
         length, began = span_text(outage.ended_ms - outage.began_ms), iso_time(outage.began_ms)
@@ -65,7 +67,7 @@ def _report_news(clocks: Clocks, now_ms: float, source: Source | None, output: O
 
 
 def _report_return(clocks: Clocks, row: int, moment: Moment, output: Output) -> None:
-    """A reading on any of a machine's maps ends its silence."""
+    """End a machine's silence on all of its maps, since it has reported on one."""
     (mapper, key), is_back = clocks.owners[row], Evidence(Signal.ENDED, "silent", resolution="recovered")
     clocks.feed.expect(row, HEARD)
     for each, its_row in clocks.rows_of_machine(mapper, key).items():

@@ -7,12 +7,12 @@ from argand.engine.state.snapshot import StoredBlock, StoredFleet, pack_arrays, 
 from argand.machines.frame import NO_ROW
 from argand.machines.table import MachineTable, Origins
 
-BLOCK_COLUMNS = 64  # A block has so many machines × columns, and is then about 150 KB.
-SMALLEST_BLOCK = 2  # The detector keeps its pool between the first two machines.
+BLOCK_COLUMNS = 64  # A block has this many machines × columns, and is then about 150 KB.
+SMALLEST_BLOCK = 2  # A block has at least two machines, as the detector keeps its pool between the first two.
 
 
 def save_fleet(fleet: Fleet, with_blocks: bool = True) -> StoredFleet:
-    """Save every machine. A small fleet has its watched machines even without blocks."""
+    """Save a fleet. `with_blocks=False` leaves out its watched machines, unless they fit in one block."""
     size, everyone = _block_size(fleet), range(len(fleet.watched))
     return StoredFleet(
         keys=list(fleet.known.rows),
@@ -60,7 +60,7 @@ def restore_block(table: MachineTable, rows: range, stored: StoredBlock) -> None
 
 
 def take_changed_blocks(fleet: Fleet) -> set[int]:
-    """Return the numbers of the blocks that have changed. The first also holds what all new machines teach."""
+    """Return the numbers of the changed blocks. Block 0 changes with any, as it holds the detector's pool."""
     if len(fleet.watched.rows) <= SMALLEST_BLOCK:  # It is stored whole, as every map of one key is.
         return set()
     changed, size = fleet.watched.take_changes() - {NO_ROW}, _block_size(fleet)

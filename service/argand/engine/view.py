@@ -1,4 +1,4 @@
-"""Reads an engine as it is now, and never changes it. What a view returns is the caller's own."""
+"""A view reads an engine as it is now, and never changes it. The caller may keep or change what a view returns."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -38,7 +38,7 @@ class Totals(NamedTuple):
 
 
 class FleetStatus(NamedTuple):
-    """The machines of one map. All but the last run in the same order."""
+    """These are the machines of one map. Every field but `open` has an item for each key."""
 
     keys: list[str | None]
     novelties: NDArray[np.float64]
@@ -64,7 +64,7 @@ class MapView:
         return sensor_names(self.layout)
 
     def sensor_types(self) -> dict[str, str]:
-        """The sensors that are totals or angles."""
+        """Return the type of each sensor that is a total or an angle."""
         types = zip(self._mapper.fleet.sensors.names, self._mapper.fleet.types.columns.types, strict=True)
         return {name: TYPE_NAMES[each] for name, each in types if each != LEVEL}
 
@@ -78,11 +78,11 @@ class MapView:
         return list(self._mapper.changes)
 
     def stays(self) -> list[ModeChange]:
-        """Each machine's time in its present mode, as if that ended now."""
+        """Return each machine's time in its present mode, as if that ended now."""
         return self._mapper.stays()
 
     def fleet(self) -> FleetStatus:
-        """A machine that is on several maps is listed with one of them."""
+        """Return the map's machines. One that is on several maps is listed with only one of them."""
         fleet, map_group = self._mapper.fleet, self._map_group
         keys, (novelties, statuses) = list(fleet.known.rows), fleet.conditions()
         modes = fleet.modes.machines.array["mode"].astype(np.int64)
@@ -97,7 +97,7 @@ class MapView:
         return self._mapper.fleet.describe(key)
 
     def time_ms(self, key: str | None) -> float | None:
-        """The time of a machine's latest reading, if its readings have times."""
+        """Return the time of a machine's latest reading, if its readings have times."""
         return None if math.isnan(time_ms := self._clocks.time_ms(self._mapper, key)) else time_ms
 
     def open_as_now(self, key: str | None) -> list[Alert]:
@@ -116,7 +116,7 @@ class MapView:
         return self._mapper.locate(rows, key)
 
     def score(self, rows: NDArray[np.float64], key: str | None) -> NDArray[np.float64]:
-        """The novelty that each row would have as that key's next reading."""
+        """Return the novelty that each row would have as that key's next reading."""
         return self._mapper.fleet.score(rows, key)
 
     def field_weights(self) -> NDArray[np.complex128] | None:
@@ -144,22 +144,22 @@ class EngineView:
         return len(self._maps.map_groups)
 
     def new_map_groups(self, entries: Iterable[Entry]) -> int:
-        """How many these readings would found."""
+        """Return how many map groups these entries would add."""
         keys = entries.labels.key if isinstance(entries, Readings) else [e.key for e in entries if type(e) is Reading]
         names = set(map(self._maps.name_for, set(keys)))
         return min(len(names - self._maps.map_groups.keys()), self.settings.max_keys - self.map_group_count)
 
     def maps(self) -> Iterator[MapView]:
-        """Oldest first."""
+        """Return every map, with the oldest first."""
         return (MapView(self._maps, mapper) for mapper in self._maps.mappers())
 
     def map_for(self, key: str | None) -> MapView | None:
-        """The map that has this key, or else the largest that it could go to."""
+        """Return the map that has this key, or else the largest that it could go to."""
         map_group = self._maps.map_group_for(key)
         return self.map_holding(key) or (MapView(self._maps, map_group.main()) if map_group else None)
 
     def map_holding(self, key: str | None) -> MapView | None:
-        """The map that has had a reading with this key."""
+        """Return a map that has had a reading with this key."""
         mapper = _most_telling(self._maps.holding(key), key)
         return MapView(self._maps, mapper) if mapper else None
 
@@ -173,15 +173,15 @@ class EngineView:
         return list(self._maps.labels.numbered.values())
 
     def feed_patience_ms(self) -> float:
-        """How long the whole feed may now be quiet before that is an outage."""
+        """Return how long the whole feed may now be quiet before that is an outage."""
         return self._maps.clocks.feed.patience_ms()
 
     def feed_times(self) -> dict[int, FeedTime]:
-        """How far the machines of each partition have come."""
+        """Return how far the machines of each partition have come."""
         return self._maps.clocks.feed.times()
 
     def sole_machine_ms(self) -> float | None:
-        """The time of the latest reading, if there is only one machine and it would be found silent."""
+        """Return the time of the latest reading, if there is only one machine and it can be found silent."""
         expected = self._maps.clocks.feed.expected()
         return float(expected.time_ms.max()) if len(expected) and len(self._maps.residents()) == 1 else None
 
@@ -198,5 +198,5 @@ class EngineView:
 
 
 def _most_telling(holding: list[Mapper], key: str | None) -> Mapper | None:
-    """One with an open incident, or else the machine's main map."""
+    """Return a map on which the machine has an open incident, or else the one that has most of its readings."""
     return max(holding, key=lambda mapper: mapper.fleet.incidents.has_open(key), default=None)

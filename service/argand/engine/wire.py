@@ -1,6 +1,6 @@
-"""The definition of every message on Argand's topics. `schemas/` is generated from these models.
+"""These pydantic models define every message on Argand's topics, and `schemas/` is generated from them.
 
-The hot path does not build them; tests hold it to them.
+The engine builds msgspec structs instead, which are faster. Tests hold those to these models.
 """
 
 from datetime import datetime
@@ -15,7 +15,7 @@ from argand.model.settings import MAX_FEATURES
 from argand.readings.reading import MAX_TEXT_LENGTH, RejectionKind
 
 Label = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | Annotated[int, Field(gt=-(2**63), lt=2**63)]
-Number = float | bool | str  # text that is no number is unknown
+Number = float | bool | str  # Text that is no number is read as unknown.
 Value = Annotated[Number | tuple[Number, Number] | None, Field(description="A number, [re, im], or null for unknown.")]
 FeatureCount = Field(min_length=1, max_length=MAX_FEATURES)
 
@@ -45,7 +45,7 @@ class Offset(Message):
     partition: int
     offset: int
     item: int | None = None
-    """Present only for a batch: the place in it, from 0."""
+    """Present only for a message with several readings: this one's place among them, from 0."""
 
 
 class Line(Message):
@@ -56,7 +56,7 @@ class Line(Message):
 
 
 class ClusterChange(Message):
-    """An id that began or ended. The larger part of a split or a merge keeps its id, and no id is used twice."""
+    """A cluster that began or ended. The larger part of a split or a merge keeps its id, and no id is used twice."""
 
     event: ClusterEvent
     cluster: int
@@ -78,14 +78,14 @@ class Result(Message):
     error: float = Field(ge=0)
     """The distance from the neuron's output to its desired grid point."""
     cluster: int | None
-    """A lasting id, or null where the reading belongs to none."""
+    """The lasting id of the reading's cluster, or null where the reading belongs to none."""
     mode: int | None
     """The cluster that the machine is in, steadied over its recent readings, or null where it is in none."""
     novelty: float = Field(ge=0)
-    """How strange the reading is for its machine. An alarm needs it to stay above 1."""
+    """How strange the reading is for its machine. The alarm level is 1."""
     status: Status
     map: str
-    """Results are comparable exactly when this is equal."""
+    """The id of the map. Results are comparable exactly when this is equal."""
     source: Offset | Line
     late: bool = False
     """Present only on a reading that is older than what its machine has already reported."""
@@ -108,7 +108,7 @@ class ModeChange(Message):
     entered_name: str | None
     ts: int | None
     lasted_ms: int | None
-    """How long it was in the mode that it left. Null without times."""
+    """How long the machine was in the mode that it left, without outages. Null without times."""
     lasted_readings: int
     source: Offset | Line | None
     """The first reading in the new mode, or null if an operator ended the old one."""
@@ -119,15 +119,15 @@ class Reason(Message):
 
     sensor: str
     value: float
-    """Its latest."""
+    """The sensor's latest value."""
     usual: float
-    """What it should have read at its peak, given the mode and the other sensors."""
+    """What the sensor should have read at its peak, given the mode and the other sensors."""
     peak: float
-    """Its furthest from what it should have read, during the incident."""
+    """The sensor's value that was furthest from what it should have read, during the incident."""
     expected: float | None
-    """What it should read now. Null for an incident that an earlier release left open."""
+    """What the sensor should read now. Null for an incident that an earlier release left open."""
     symptom: Symptom
-    """What is strange about it."""
+    """What is strange about the sensor."""
 
 
 class Alert(Message):
@@ -136,7 +136,7 @@ class Alert(Message):
     event: Event
     incident: str
     kind: Kind
-    """What it was when it opened."""
+    """The kind of trouble with which the incident opened."""
     key: str | None
     ts: int | None
     since: int | None
@@ -146,15 +146,15 @@ class Alert(Message):
     summary: str
     """The reasons, as text."""
     reasons: list[Reason]
-    """The sensors to blame as they are at this event. The first is the one that began it."""
+    """The sensors to blame as they are at this event. The first is the one that began the incident."""
     resolution: Resolution | None
-    """Why it closed."""
+    """Why the incident closed. Null until then."""
     source: Offset | Line | None
     """The reading that caused the event, or null if none did."""
     label: str | None
-    """The name of the known fault that it resembles."""
+    """The name of the known fault that the incident resembles, or null."""
     seen_before: int = Field(ge=0)
-    """How many earlier incidents on this map opened as it did."""
+    """How many earlier incidents on this map opened with much the same sensors and symptoms."""
 
 
 class Rejection(Message):

@@ -1,4 +1,4 @@
-"""The events of an incident, in the form that is quick to encode. `wire.py` defines the format."""
+"""An alert is one event of an incident. These structs are quick to encode, and `engine/wire.py` defines the format."""
 
 from typing import Literal, NamedTuple
 
@@ -20,11 +20,13 @@ SYMPTOM_TEXTS = {
 
 
 class Reason(Struct, frozen=True):
+    """A reason names a sensor that is to blame for an incident. `peak` is its value at its worst."""
+
     sensor: str
     value: float
-    usual: float  # This goes with the peak.
+    usual: float  # The sensor should have read this at its peak.
     peak: float
-    expected: float | None = None  # This goes with the value. Releases before 0.3.0 had none.
+    expected: float | None = None  # It should read this now. Releases before 0.3.0 did not keep that.
     symptom: Symptom = "value"
 
     def text(self, is_rate: bool = False) -> str:
@@ -36,7 +38,8 @@ class Reason(Struct, frozen=True):
         has_peaked = abs(self.peak - self.usual) > 1.5 * abs(self.value - expected)
         digits = next((n for n in range(3, 12) if f"{self.peak:.{n}g}" != f"{self.usual:.{n}g}"), 3)
         value, usual, peak = (f"{float(f'{n:.{digits}g}'):.12g}" for n in (self.value, self.usual, self.peak))
-        return f"{sensor} {peak}, usually {usual}" + f" (now {value})" * has_peaked
+        text = f"{sensor} {peak}, usually {usual}"
+        return f"{text} (now {value})" if has_peaked else text
 
     def absence_text(self, is_back: bool) -> str:
         return f"{self.sensor} is back" if is_back else f"{self.sensor} is missing, last {self.value:.6g}"
@@ -64,10 +67,10 @@ class Alert(Struct, frozen=True):
 
 
 class Subject(NamedTuple):
-    """What can have one open incident: a machine's values, its missing sensors or its silence."""
+    """A subject can have one open incident. A machine has three: its values, its missing sensors and its silence."""
 
     key: str | None
-    kind: Kind  # never "stuck", which is one way for values to be unusual
+    kind: Kind  # This is never "stuck", which is one way for values to be unusual.
 
 
 def subject_of(key: str | None, kind: Kind) -> Subject:

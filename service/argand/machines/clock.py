@@ -1,10 +1,10 @@
-"""Each machine has one clock, which turns the times of its readings into ticks. It runs on event time.
+"""Each machine has one clock, which runs on event time and turns the time of each reading into a `Tick`.
 
 The clock's time is a watermark, and an older reading is late. Two things keep a wrong time from doing lasting harm:
 
 - A *leap*, which is a step far longer than the machine's usual pauses, counts only once a second reading confirms it.
-- Late readings that go on at the pace of real time show that the machine's clock has been set back, and are followed.
-  A backfill comes faster than that, or with live readings in between.
+- Late readings that go on at the pace of real time show that the machine's clock has been set back, and are followed. A
+  backfill comes faster than that, or with live readings in between.
 """
 
 import math
@@ -14,10 +14,12 @@ from argand.machines.gaps import ALLOWED_GAPS, GAP_FIELDS, allowed_pause_ms
 from argand.model.jit.kernels import kernel
 from argand.model.ticks import AHEAD, DAY_MS, MINUTE_MS, ON_TIME, TIMELESS_STEP_MS, Tick
 
-LONGEST_GAP_MS = 90 * DAY_MS  # A longer one means that the clock was set forward, and no time has passed.
-OUTAGE_GAPS, SHORTEST_OUTAGE_MS = 100.0, 10 * MINUTE_MS  # A gap must be longer than both to be an outage.
+LONGEST_GAP_MS = 90 * DAY_MS  # A longer gap means that the clock was set forward, and no time has passed.
+# A gap is an outage, and does not count as time in a mode, if it exceeds both this many usual gaps and this time.
+OUTAGE_GAPS, SHORTEST_OUTAGE_MS = 100.0, 10 * MINUTE_MS
 STOPPED_CLOCK = 10_000  # After this many readings with one time, they count as having none.
-TRIAL_READINGS, SHORTEST_TRIAL_MS = 10, MINUTE_MS / 2  # The pace of late readings is measured over at least these.
+# A *trial* measures the pace of late readings, over at least this many of them and this time.
+TRIAL_READINGS, SHORTEST_TRIAL_MS = 10, MINUTE_MS / 2
 FASTEST_PACE = 2.0  # Late readings that cover more than this many times the real time are a backfill.
 
 Clock: TypeAlias = Any
@@ -27,11 +29,11 @@ CLOCK_FIELDS = [
     ("readings", "i8"),  # This many have agreed with the watermark since the clock was last set.
     ("readings_at_one_time", "i8"),
     ("leap_ms", "f8"),  # This time awaits confirmation. It is infinite if there is none.
-    ("lent_ms", "f8"),  # Each reading that leaps is given a usual step, and this is their sum since the watermark.
-    ("late_readings", "i8"),  # This many have come in a row, and in order.
+    ("lent_ms", "f8"),  # Each unconfirmed leap is lent a usual step. This is their sum since the watermark.
+    ("late_readings", "i8"),  # This many late readings have come in a row, and in order.
     ("late_ms", "f8"),  # This is the time of the last of them.
     ("trial_readings", "i8"),
-    ("trial_began_ms", "f8", 3),  # These are a late reading's own time, its arrival, and the feed's running time.
+    ("trial_began_ms", "f8", 3),  # These are the first late reading's own time, its sending, and the running time.
 ]
 
 
@@ -112,7 +114,7 @@ def advance(clock: Clock, time_ms: float, pause_ms: float, tick: Tick) -> None:
 
 @kernel
 def note_standstill(clock: Clock, tick: Tick) -> None:
-    """Let time pass by the reading for a machine whose clock has stopped."""
+    """Count the readings that share one time. Once the clock has stopped, give each the step of a timeless reading."""
     clock.readings_at_one_time = clock.readings_at_one_time + 1 if tick.step_ms == 0.0 else 0
     if clock.readings_at_one_time >= STOPPED_CLOCK:
         tick.step_ms = TIMELESS_STEP_MS

@@ -1,12 +1,12 @@
 """The feed is all of an engine's machines together. It runs their clocks, and finds those that have fallen silent.
 
-No machine's own time can tell that it is silent, and no one other's can be trusted. So each partition has a *running
-time*, which its machines push on by the steps between their own readings, each cut to about its usual one. A wrong
-clock then makes no difference, and the running time stands still while the whole feed is out. Partitions are kept apart
-because one may be read hours ahead of another.
+A machine's own clock cannot show that it is silent, and no single other clock can be trusted. So each input partition
+has a *running time*. A reading *pushes* that forward by the step since its machine's last reading, cut to about the
+usual step. A wrong clock then makes no difference, and the running time stands still while the whole feed is out.
+Partitions are kept apart because one may be read hours ahead of another. Fields that end in `_at` are running times.
 
 A silence must be too long both in running time and by the times of the others' readings. Otherwise a machine that sent
-its history would seem to outlast the rest.
+its history would make the rest seem silent.
 """
 
 import math
@@ -32,20 +32,27 @@ from argand.model.jit.records import Floats, Rows
 from argand.model.ticks import BEHIND, DAY_MS, LATE, MINUTE_MS, ON_TIME, TICK, Tick, Ticks, timeless_ticks
 from argand.readings.batch import Batch
 
-SHORTEST_SILENCE_MS = MINUTE_MS
-LONGEST_PUSH = 2.0  # This is in usual gaps.
-TURN = 2 / ALLOWED_GAPS  # A machine that runs will report within this share of its allowance.
+SHORTEST_SILENCE_MS = MINUTE_MS  # Every machine may be quiet for this long, however often it reports.
+LONGEST_PUSH = 2.0  # One reading pushes the running time by at most this many of its machine's usual gaps.
+TURN = 2 / ALLOWED_GAPS  # A machine that is running will report within this share of its allowance.
 UNWITNESSED_READINGS = 500  # Where nothing tells real time, this many late readings in a row set a clock back.
 NO_PARTITION = -1
-# The kernel moves a machine from an even stage to the next, for the caller to act on.
-HEARD, OVERDUE, AWAITED, GIVEN_UP, RESTING, BACK = range(6)
+
+# These are the stages of a machine on one map. The kernel sets an odd stage as *news* for `engine/silence.py`, which
+# acts on it and sets an even one. A machine that is overdue goes from its stage to the next.
+HEARD = 0  # It is reporting, and is expected to go on.
+OVERDUE = 1
+AWAITED = 2  # It has stopped on this map but reports on another, and is given a day more.
+GIVEN_UP = 3
+RESTING = 4  # Nothing is expected of it until its next reading.
+BACK = 5  # It has reported from any stage but HEARD.
 
 MACHINE = np.dtype(
     [
         *CLOCK_FIELDS,
         ("partition", "i8"),  # This is where its last reading came from.
         ("stage", "i8"),
-        ("heard_at", "f8"),  # This is by that partition's running time, in which its pauses are measured too.
+        ("heard_at", "f8"),  # This is that partition's running time at its last reading.
         ("sent_ms", "f8"),  # This is when its last reading was sent to Kafka.
         ("least_delay_ms", "f8"),  # This is the shortest time from a reading to its sending, and may be negative.
         ("lead_ms", "f8"),  # At the last check, its clock was this far ahead of the partition's earliest.
@@ -88,6 +95,7 @@ class FeedTime(NamedTuple):
 
 @kernel
 def allowance_ms(machine: Clock) -> float:
+    """Return how long a machine may be quiet after its last reading."""
     allowed_ms = max(allowed_pause_ms(machine, machine.time_ms), SHORTEST_SILENCE_MS)
     return float(allowed_ms + DAY_MS * (machine.stage == AWAITED))
 
@@ -105,8 +113,11 @@ def is_expected(machine: Clock) -> bool:
 
 @kernel
 def is_set_back(machines: Clock, machine: Clock, time_ms: float, sent_ms: float, running_ms: float) -> bool:
-    """Count a late reading. A file does not say when it was sent, so there most machines must be late together."""
-    if sent_ms == time_ms:  # Then it is the same clock, and no witness.
+    """Count a late reading, and say whether the machine's clock has been set back.
+
+    A file does not say when a reading was sent, so there most machines must be late together.
+    """
+    if sent_ms == time_ms:  # Both times come from one clock, so the sending tells nothing of real time.
         sent_ms = math.nan
     if note_late(machine, time_ms, sent_ms, running_ms):
         return True
@@ -121,7 +132,7 @@ def is_set_back(machines: Clock, machine: Clock, time_ms: float, sent_ms: float,
 
 @kernel
 def note_outage(outage: Clock, began_ms: float, ended_ms: float) -> None:
-    """Every machine tells of the same outage, and only the first counts. One that comes each night is no news."""
+    """Record an outage of the whole feed, once for all machines. One that comes each night is not news."""
     if not (began_ms < outage.ended_ms and outage.began_ms < ended_ms):
         is_routine = is_on_schedule(began_ms, outage.began_ms)
         outage.is_news = not is_routine or ended_ms - began_ms > OVERRUN * (outage.ended_ms - outage.began_ms)
@@ -130,7 +141,7 @@ def note_outage(outage: Clock, began_ms: float, ended_ms: float) -> None:
 
 @kernel
 def hear(machine: Clock, partition: Partition, outage: Clock, time_ms: float, sent_ms: float, tick: Tick) -> None:
-    """Take a reading that is not late, on the partition of the machine's last, and push that one's running time."""
+    """Advance a machine's clock by a reading that is not late, and push the running time of its last partition."""
     began_ms, allowed_ms = machine.time_ms, allowance_ms(machine)
     if machine.lent_ms == 0.0 and sent_ms - time_ms < min(machine.least_delay_ms, 0.0) - allowed_ms:
         machine.leap_ms = math.inf  # It is dated after its sending, so the readings since the leap were no backfill.
@@ -139,7 +150,7 @@ def hear(machine: Clock, partition: Partition, outage: Clock, time_ms: float, se
     is_outage = leap_ms < time_ms and allowed_ms < min(tick.step_ms, leap_ms - partition.last_ms)
     if is_outage and machine.sightings >= FEWEST_SIGHTINGS:
         note_outage(outage, began_ms, leap_ms)
-    push_ms = min(tick.step_ms, LONGEST_PUSH * machine.usual_gap_ms)  # A step is no measure of itself.
+    push_ms = min(tick.step_ms, LONGEST_PUSH * machine.usual_gap_ms)  # The usual gap has not learned this step yet.
     if tick.step_ms > 0.0:
         learn_gap(machine, tick.step_ms)
     if sent_ms - time_ms > machine.least_delay_ms + SHORTEST_SILENCE_MS:
@@ -165,7 +176,10 @@ def note_heard(machine: Clock, partition: Partition, sent_ms: float, tick: Tick)
 
 @kernel
 def measure_skews(machines: Clock, number: int) -> None:
-    """Compare the clocks of a partition's machines. A lead that keeps changing is due to a history being sent."""
+    """Measure how far each clock of a partition is ahead of the earliest.
+
+    Only a steady lead is a skew. One that keeps changing means that the machine is sending its history.
+    """
     least_ms = math.inf
     for machine in machines:
         if machine.partition == number and is_expected(machine):
@@ -181,7 +195,7 @@ def measure_skews(machines: Clock, number: int) -> None:
 def find_overdue(machines: Clock, partition: Partition, number: int) -> bool:
     """Mark the partition's machines that are overdue, and say whether there are any.
 
-    After an outage a slow machine may be back first, with one long push. So the others are first given their turns.
+    After an outage a slow machine may be back first, with one long push. So the others first get time to report too.
     """
     measure_skews(machines, number)
     longest_push_ms, running_ms = 0.0, partition.running_ms
@@ -224,7 +238,8 @@ def feed_loop(
 ) -> int:
     """Write the ticks from row `start` until there is news. Return that row, or the number of rows.
 
-    The ticks begin as timeless ones. An index of −1 has no machine, and only has its partition checked.
+    The ticks begin as timeless ones. `indices` has each row's machine, and `numbers` its partition. A row whose index
+    is −1 only has its partition checked for overdue machines.
     """
     for i in range(start, len(indices)):
         time_ms, tick, judged, has_news = times_ms[i], ticks[positions[i]], numbers[i], False
@@ -264,7 +279,7 @@ class Feed:
         self.outage.resize(1)
 
     def step(self, indices: NDArray[np.int64], batch: Batch, ticks: Ticks, start: int) -> int:
-        """Go from row `start` until one leaves `news` or an outage to take. Return it, or the number of rows.
+        """Run the clocks from row `start` until there is `news` or an outage. Return that row, or the number of rows.
 
         Each reading's tick is written at its position. An index of −1 is a reading that has no clock.
         """
@@ -274,6 +289,7 @@ class Feed:
         return self._run(indices, batch.partitions, times_ms, batch.sent_ms, batch.positions, ticks, start)
 
     def news(self) -> list[int]:
+        """Return the rows of the machines that are at an odd stage."""
         return list(np.flatnonzero(self.machines.array["stage"] % 2).tolist())
 
     def take_outage(self) -> Outage | None:
@@ -288,7 +304,7 @@ class Feed:
         return {n: FeedTime(ran_ms[n], last_ms[n]) for n in range(len(partitions)) if not math.isnan(last_ms[n])}
 
     def pass_time(self, ran_ms: float, now_ms: float) -> None:
-        """Let each partition that has run for less than `ran_ms` since the last call make that up, as far as now."""
+        """Make each partition's running time gain at least `ran_ms` since the last call, without passing `now_ms`."""
         partitions = self.partitions.array.view(np.recarray)
         lacking_ms = ran_ms - (partitions.running_ms - partitions.caught_up_at)
         passed_ms = np.fmax(np.minimum(lacking_ms, now_ms - partitions.reached_ms), 0)
@@ -310,7 +326,7 @@ class Feed:
         return float(machine["time_ms"] + running_ms - machine["heard_at"])
 
     def expect(self, row: int, stage: int) -> None:
-        """Set a machine's stage, and look at it again when time next runs."""
+        """Set a machine's stage. If it can then be overdue, have its partition checked at the next reading."""
         machine = self.machines.array[row]
         machine["stage"] = stage
         if stage in (HEARD, AWAITED) and machine["partition"] != NO_PARTITION:

@@ -21,7 +21,7 @@ class Sensors:
 
 @dataclass(slots=True)
 class Frame:
-    """Every array has a row for each reading."""
+    """The monitors observe a frame. Each of its arrays has a row for each reading."""
 
     batch: Batch
     ticks: Ticks
@@ -30,7 +30,7 @@ class Frame:
     values: NDArray[np.float64]  # It has a column for each sensor, and NaN for an unknown value.
     columns: NDArray[np.float64]  # This is what the models see: a total's rate, and an angle's cosine and sine.
     modes: NDArray[np.int64]
-    muted: NDArray[np.bool_] | None  # It is like `values`, and None if no machine has a mute.
+    muted: NDArray[np.bool_] | None  # This marks the `values` that are muted. It is None if no machine has a mute.
     # The novelty monitor runs first, and fills these in.
     novelty: NDArray[np.float64] = field(init=False)
     is_warming: NDArray[np.bool_] = field(init=False)

@@ -1,8 +1,8 @@
-"""This estimator says when something that reports is overdue. It serves both machines and their sensors.
+"""This estimator says when a machine, or one of its sensors, is overdue. A *sighting* is one report from it.
 
-It learns the usual gap between readings as an EWMA. It also keeps the longest pause and the *habit*, which is the
-second-longest, so that one outage does not excuse the next. The longest excuses only a pause that begins at the same
-time of day, as nights and weekends do.
+It learns the usual gap between sightings as an EWMA. It also keeps the longest pause and the *habit*, which is the
+second-longest. A machine that reports by exception is thus allowed its pauses, but one outage does not excuse the next.
+The longest pause excuses only one that begins at the same time of day, as nights and weekends do.
 """
 
 from typing import Any, TypeAlias
@@ -10,14 +10,16 @@ from typing import Any, TypeAlias
 from argand.model.jit.kernels import inlined_kernel, kernel
 from argand.model.ticks import DAY_MS, HOUR_MS
 
-FEWEST_SIGHTINGS = 50.0  # With fewer, nothing is expected.
-ALLOWED_GAPS, ALLOWED_HABITS = 10.0, 3.0  # A pause may last for the sum of these.
-YOUTH = 200.0  # A habit that rests on n sightings counts as longer by YOUTH / n.
-GAP_MEMORY, PAUSE_MEMORY_MS = 100.0, 30 * DAY_MS  # The first is in sightings.
-PUNCTUALITY_MS, LONGEST_ROUTINE_MS = 1.5 * HOUR_MS, 8 * DAY_MS
+FEWEST_SIGHTINGS = 50.0  # A machine or a sensor with fewer is never overdue.
+ALLOWED_GAPS, ALLOWED_HABITS = 10.0, 3.0  # A pause may last for this many usual gaps plus this many habits.
+YOUTH = 200.0  # A habit that rests on n sightings is multiplied by 1 + this / n.
+GAP_MEMORY = 100.0  # The usual gap is an average over about this many sightings.
+PAUSE_MEMORY_MS = 30 * DAY_MS  # The habit and the longest pause fade with this time constant.
+PUNCTUALITY_MS = 1.5 * HOUR_MS  # Two pauses keep a schedule if their times of day differ by at most this.
+LONGEST_ROUTINE_MS = 8 * DAY_MS  # Pauses that are further apart keep no schedule.
 OVERRUN = 1.5  # A pause that is on its schedule may last this many times the longest.
 
-Gaps: TypeAlias = Any  # This is any record that has the following fields.
+Gaps: TypeAlias = Any  # This is any record that has the `GAP_FIELDS`.
 GAP_FIELDS = [(name, "f8") for name in ("sightings", "usual_gap_ms", "habit_ms", "longest_ms", "longest_began_ms")]
 
 
@@ -53,7 +55,7 @@ def learn_gap(gaps: Gaps, gap_ms: float) -> None:
 
 @kernel
 def learn_pause(gaps: Gaps, pause_ms: float, began_ms: float) -> None:
-    """Take in a pause that has ended. One that keeps the longest's schedule does not become a habit."""
+    """Learn from a pause that has ended. One that keeps the schedule of the longest does not become a habit."""
     is_long = pause_ms > max(gaps.longest_ms / ALLOWED_HABITS, ALLOWED_GAPS * gaps.usual_gap_ms)
     is_routine = is_long and is_on_schedule(began_ms, gaps.longest_began_ms)
     if is_routine or pause_ms > gaps.longest_ms:

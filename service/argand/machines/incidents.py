@@ -109,7 +109,7 @@ class Incidents:
         self.current[subject] = replace(self.current[subject], alert=replace(self.current[subject].alert, label=name))
 
     def move_to(self, map_id: str) -> None:
-        """Take up the incidents of a map that lived elsewhere. A machine that reports here is not silent."""
+        """Put the incidents under a new map id, and make them pending. Drop the silences, which a reading would end."""
         self.map_id = map_id
         for key, kind in list(self.current):
             self.apply(key, Evidence(Signal.MOVED, kind), Moment(None))
@@ -122,7 +122,7 @@ class Incidents:
         self.current |= other.current
 
     def go_by(self, published: Iterable[Alert]) -> None:
-        """Count just those incidents as open that these alerts left open, whatever a replay has found since."""
+        """Treat as open just the incidents that the published alerts left open. Any others become pending."""
         self.move_to(self.map_id)
         for alert in published:
             if alert.event != "closed":
@@ -152,6 +152,7 @@ class Incidents:
         return (subject for subject, incident in self.current.items() if incident.state == "pending")
 
     def _opening(self, key: Key, evidence: Evidence, moment: Moment, pending: Incident | None) -> Incident:
+        """Return a new incident, or a pending one under a new id."""
         self.count += 1
         # Several shards may serve one frozen map, so a count alone would not be unique.
         name = f"{self.map_id}-{self.count}-{zlib.crc32(json.encode([key, moment.source])):08x}"

@@ -13,11 +13,15 @@ from argand.model.jit.records import take
 from argand.model.novelty.signatures import Example
 
 MOST_LABELS = 1000
-MOST_TAUGHT_EXAMPLES = 32  # A history gives at most so many for one fault.
+MOST_TAUGHT_EXAMPLES = 32  # `--teach` keeps at most this many examples of one fault.
 
 
 class Sample(Struct, frozen=True):
-    """This is an `Example` as it is stored. Its arrays are 64-bit floats, and two have rows for named columns only."""
+    """This is the detector's `Example` of an incident as it is stored, with the names of its columns.
+
+    The arrays are 64-bit floats. `signature` and `records` have rows only for the `named` columns, which are those that
+    the incident blamed.
+    """
 
     columns: tuple[str, ...]
     named: tuple[int, ...]
@@ -35,7 +39,10 @@ class Sample(Struct, frozen=True):
         return cls(tuple(columns), tuple(named.tolist()), signature, records, values, usual, example.readings)
 
     def example_for(self, columns: list[str]) -> Example | None:
-        """Return it in these columns, unless they are another kind's: they lack a named one, or most of the rest."""
+        """Return the example in these columns, or None if they belong to another kind of machine.
+
+        They must include every blamed column, and the two lists must have most of their columns in common.
+        """
         places = {name: place for place, name in enumerate(self.columns)}
         origins = np.array([places.get(name, -1) for name in columns])
         has_named = bool(self.named) and np.isin(self.named, origins).all()
@@ -52,7 +59,7 @@ class Sample(Struct, frozen=True):
 
 class Label(Struct, frozen=True):
     incident: str  # An example from a history has an id of its own.
-    name: str | None  # None marks it as normal.
+    name: str | None  # None marks the incident as normal.
     key: str | None
     note: str
     by: str
@@ -61,7 +68,7 @@ class Label(Struct, frozen=True):
 
 
 class Labels(Struct):
-    """A later label has a higher number, by which each fleet knows what it has yet to unlearn."""
+    """This holds all the labels. A later one has a higher number, so a fleet knows which it has yet to unlearn."""
 
     numbered: dict[int, Label] = {}
     changes: int = 0
@@ -70,7 +77,7 @@ class Labels(Struct):
         return Labels(dict(self.numbered), self.changes)
 
     def add(self, labels: Iterable[Label]) -> None:
-        """Each takes the place of any other for its incident."""
+        """Add these labels. Each replaces any earlier label of its incident."""
         for label in labels:
             if label not in self.numbered.values():
                 self.remove([label.incident])

@@ -1,8 +1,8 @@
-"""Each machine's mode: the cluster that it is in, steadied over its recent readings.
+"""This filter finds each machine's mode: the cluster that it is in, steadied over its recent readings.
 
-Readings in other clusters build a case for a change, each by how clearly it lies there, and readings in the mode wear
-that down. The longer a machine's modes have lasted, the stronger the case must be. So one that really does change on
-most readings is followed at once.
+It is a CUSUM. A reading in another cluster adds its *clarity*, which says how clearly it lies there, and a reading in
+the mode subtracts its own. When the sum passes a threshold, the cluster that added most becomes the mode. The threshold
+grows with the usual length of the machine's modes, so one that really changes on most readings is followed at once.
 """
 
 import math
@@ -19,25 +19,27 @@ from argand.model.map.online_map import Placements
 from argand.model.map.state import NO_CLUSTER
 from argand.model.ticks import LATE, TICK, Tick, Ticks
 
-PATIENCE = 0.55  # the case needed, for each root of a mode's usual length
-LONGEST = 80.0  # readings; longer modes need no stronger case
-FLEETING = 3.0  # readings; modes so short need none
-MEMORY = 10000.0  # readings, for the usual length
-CLEAR_HOP = 0.05  # of a change, for a clear one between two readings, or a patient filter would stay so for ever
-LEAST_CLARITY = 0.02
-LEAST_SUPPORT = 0.3  # what a reading in the mode takes from the case, however unclear it is
+PATIENCE = 0.55  # The threshold is this times the square root of a mode's usual length, less that of the shortest.
+LONGEST = 80.0  # Longer modes raise the threshold no further, so 4 clear readings change any mode.
+FLEETING = 3.0  # Modes that are this short have a threshold of zero.
+MEMORY = 10000.0  # The usual length of a mode is measured over about this many readings.
+# Two readings in a row that lie clearly in different clusters count as this share of a change of mode. Otherwise a high
+# threshold would hide the very changes that should lower it.
+CLEAR_HOP = 0.05
+LEAST_CLARITY = 0.02  # A reading in another cluster adds at least this to the CUSUM.
+LEAST_SUPPORT = 0.3  # A reading in the mode subtracts at least this.
 
 Machine: TypeAlias = Any
 MACHINE = np.dtype(
     [
         ("mode", "i8"),
-        ("cluster", "i8"),  # of the last reading
-        ("challenger", "i8"),
-        ("case", "f8"),  # infinite if the mode's cluster has ended
-        ("challenger_votes", "f8"),  # its lead over the other clusters that built the case
+        ("cluster", "i8"),  # This is the cluster of the last reading.
+        ("challenger", "i8"),  # This cluster becomes the mode if the CUSUM passes its threshold.
+        ("case", "f8"),  # This is the CUSUM. It is infinite if the mode's cluster has ended.
+        ("challenger_votes", "f8"),  # This is the challenger's lead over the other clusters in the CUSUM.
         ("recent_readings", "f8"),
         ("recent_changes", "f8"),
-        ("ms_in_mode", "f8"),  # NaN if unknown
+        ("ms_in_mode", "f8"),  # This is NaN if the readings have no times.
         ("readings_in_mode", "i8"),
     ],
     align=True,
@@ -46,16 +48,16 @@ NEW_MACHINE = np.array((NO_CLUSTER, NO_CLUSTER, NO_CLUSTER, 0, 0, 0, 0, 0, 0), M
 
 
 class Stay(NamedTuple):
-    """A machine's time in one mode."""
+    """A stay is a machine's unbroken time in one mode."""
 
-    mode: int  # −1 for none
-    lasted_ms: float  # NaN if unknown
+    mode: int  # This is −1 for no mode.
+    lasted_ms: float  # This is NaN if the readings have no times.
     readings: int
 
 
 @kernel
 def is_outvoted(machine: Machine, cluster: int, clarity: float) -> bool:
-    """Count a reading for or against the mode, and say whether the challenger should now replace it."""
+    """Update the CUSUM with one reading, and say whether the challenger should now replace the mode."""
     machine.recent_readings += 1.0 - machine.recent_readings / MEMORY
     machine.recent_changes += CLEAR_HOP * clarity**2 * (cluster != machine.cluster) - machine.recent_changes / MEMORY
     machine.cluster = cluster
@@ -102,7 +104,10 @@ def mode_loop(
     stays: Floats,
     ended: int,
 ) -> int:
-    """Write each row's mode. Add (row, *stay) to the `ended` in `stays` for each change, and return their number."""
+    """Write the modes of rows `start` to `stop`, and return how many rows of `stays` are then filled.
+
+    `ended` were filled before. Each change of mode fills one more, with its row and the `Stay` that it ended.
+    """
     for i in range(start, stop):
         modes[i] = NO_CLUSTER
         if not 0 <= indices[i] < len(machines):
@@ -114,12 +119,7 @@ def mode_loop(
         machine.ms_in_mode += ticks[i].active_ms
         if is_outvoted(machine, clusters[i], clarities[i]):
             stay, ended = stays[ended], ended + 1
-            stay[0], stay[1], stay[2], stay[3] = (
-                i,
-                machine.mode,
-                machine.ms_in_mode,
-                machine.readings_in_mode,
-            )
+            stay[0], stay[1], stay[2], stay[3] = i, machine.mode, machine.ms_in_mode, machine.readings_in_mode
             machine.mode, machine.case, machine.challenger_votes = machine.challenger, 0.0, 0.0
             machine.recent_changes += 1.0
             machine.ms_in_mode, machine.readings_in_mode = 0.0, 0
@@ -129,7 +129,7 @@ def mode_loop(
 
 
 class ModeFilter:
-    """For the machines of one map."""
+    """This keeps the modes of one map's machines."""
 
     def __init__(self, table: MachineTable) -> None:
         self.machines = table.declare("modes", NEW_MACHINE, per="machine", since_format=2)
@@ -137,9 +137,9 @@ class ModeFilter:
     def step(
         self, placed: Placements, indices: NDArray[np.int64], ticks: Ticks
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """Return each reading's mode, and (row, *stay) for each stay that one ended. Index −1 is no machine."""
+        """Return each reading's mode, and (row, *stay) for each stay that has ended. An index of −1 is no machine."""
         count, machines = len(indices), self.machines.array
-        if not len(placed.cluster) == len(ticks) == count:  # the kernels check no bounds
+        if not len(placed.cluster) == len(ticks) == count:  # The kernels check no bounds.
             raise ValueError(f"expected a placement and a tick for each of {count} rows")
         modes, stays, start, ended = np.empty(count, np.int64), np.empty((count, 4)), 0, 0
         given = machines, indices, placed.cluster, placed.clarity, ticks
@@ -151,7 +151,7 @@ class ModeFilter:
         return modes, stays[:ended]
 
     def stay(self, machine: int) -> Stay:
-        """The one that is going on, up to the machine's last reading."""
+        """Return the machine's present stay, up to its last reading."""
         record = self.machines.array[machine]
         return Stay(int(record["mode"]), float(record["ms_in_mode"]), int(record["readings_in_mode"]))
 
@@ -175,11 +175,11 @@ class ModeFilter:
         machines["ms_in_mode"] = machines["readings_in_mode"] = 0
         machines["case"][machines["challenger"] == NO_CLUSTER] = 0.0
 
-    def _replace(self, gone: int, heir: int) -> None:
-        """Machines in a cluster that has ended leave it with their next reading."""
+    def _replace(self, gone: int, successor: int) -> None:
+        """Make the machines in a cluster that has ended move to its successor with their next reading."""
         machines = self.machines.array
         is_leaving = (machines["mode"] == gone) & (machines["case"] < math.inf)
         is_bound_there = machines["challenger"] == gone
-        machines["challenger"][is_leaving | is_bound_there] = heir
+        machines["challenger"][is_leaving | is_bound_there] = successor
         machines["case"][is_leaving] = math.inf
         machines["challenger_votes"][is_bound_there] = 0.0

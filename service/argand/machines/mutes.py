@@ -1,6 +1,6 @@
-"""Machines and sensors that an operator has taken out of the watch for a time.
+"""A mute takes a machine, or one of its sensors, out of the alarms for a time that an operator gives.
 
-To the detector their values are unknown, so they neither alarm nor teach. The map and the clusters still see them.
+To the detector the muted values are unknown, so they neither alarm nor teach. The map and the clusters still see them.
 """
 
 import numpy as np
@@ -15,8 +15,8 @@ from argand.readings.batch import Batch
 
 class Mute(Struct, frozen=True, omit_defaults=True):
     key: str | None
-    sensor: str | None  # None is the whole machine
-    until_ms: int  # by the machine's clock, so that a replay ends it at the same reading
+    sensor: str | None  # None mutes the whole machine.
+    until_ms: int  # This is by the machine's clock, so that a replay ends the mute at the same reading.
     from_ms: int | None = None  # It is None for a mute that began when it was given.
 
     def covers(self, time_ms: float) -> bool:
@@ -59,7 +59,7 @@ class Mutes:
         return len(kept) < len(mutes)
 
     def mask(self, batch: Batch, ticks: Ticks) -> NDArray[np.bool_] | None:
-        """Say which values of each reading are muted, if any could be, and end each mute whose time has come."""
+        """Return which values of each reading are muted, or None if there are no mutes. Drop those that are over."""
         if not self._by_key:
             return None
         names = self._sensors.names

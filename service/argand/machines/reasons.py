@@ -11,22 +11,22 @@ from argand.model.novelty.verdicts import Finding, MachineSnapshot
 from argand.readings.reading import MAX_TEXT_LENGTH
 from argand.readings.times import iso_time, span_text
 
-MAX_REASONS = 3  # An alert may name as many sensors again that are new since its last event.
+MAX_REASONS = 3  # An alert names this many sensors, and up to as many more that are new since its last event.
 
 
 def explain(alert: Alert, findings: Sequence[Finding], sensors: Sensors) -> Alert:
-    """Return the alert with new reasons. No findings change nothing."""
+    """Return the alert with the reasons and the summary that the findings give. With no findings it keeps its own."""
     if alert.kind == "silent":
         return replace(alert, summary=_silence_summary(alert))
     if not findings:
         return alert
     news = [each for each in findings if each.is_news][:MAX_REASONS]
-    told = [each for place, each in enumerate(findings) if place < MAX_REASONS or each in news]
-    reasons = tuple(_reason(each, sensors) for each in told)
+    named = [each for place, each in enumerate(findings) if place < MAX_REASONS or each in news]
+    reasons = tuple(_reason(each, sensors) for each in named)
     if alert.kind == "missing":
         texts = [reason.absence_text(is_back=alert.resolution == "recovered") for reason in reasons]
-        if len(findings) > len(told):
-            texts.append(f"and {len(findings) - len(told)} more")
+        if len(findings) > len(named):
+            texts.append(f"and {len(findings) - len(named)} more")
     else:
         texts = [reason.text(is_rate=reason.sensor in sensors.totals) for reason in reasons]
     return replace(alert, reasons=reasons, summary="; ".join(texts))

@@ -1,4 +1,4 @@
-"""This module counts how often the like of an incident has been seen, on any of a map's machines."""
+"""This module counts how many similar incidents a map's machines have had, for an alert's `seen_before`."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,11 @@ from msgspec import Struct
 from argand.machines.alerts import Alert
 from argand.model.novelty.signatures import ALIKE
 
-MOST_RECURRENCES = 64  # The one that has gone longest without coming back makes room.
+MOST_RECURRENCES = 64  # Beyond this many, the one that has gone longest without coming back is dropped.
 
 
 class Recurrence(Struct, frozen=True):
-    signs: tuple[str, ...]  # These are what its first incident opened with.
+    signs: tuple[str, ...]  # These are the signs with which its first incident opened.
     count: int
 
 
@@ -29,6 +29,7 @@ def count_opening(recurrences: list[Recurrence], alert: Alert) -> int:
 
 
 def signs_of(alert: Alert) -> tuple[str, ...]:
+    """Return an alert's symptoms and sensors as texts, such as "high vibration"."""
     signs = []
     for reason in alert.reasons:
         side = "high" if reason.peak > reason.usual else "low"
@@ -37,5 +38,5 @@ def signs_of(alert: Alert) -> tuple[str, ...]:
 
 
 def likeness(first: Sequence[str], second: Sequence[str]) -> float:
-    """Return the cosine of two sets."""
+    """Return the cosine similarity of two sets of signs."""
     return float(len({*first} & {*second}) / (len({*first}) * len({*second})) ** 0.5)

@@ -18,7 +18,8 @@ from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats
 from argand.model.ticks import BEHIND, LATE, ON_TIME, PARTIAL, TICK, Tick, Ticks
 
-# A scan that has fewer messages than expected is never judged. So that number falls at once, and rises over so many.
+# A scan with fewer messages than expected is never judged. So the expected number falls at once, and rises only as an
+# average over this many scans.
 SCAN_MEMORY = 16.0
 
 Scan: TypeAlias = Any
@@ -46,6 +47,7 @@ def is_superseded(kept: Scan, row: Floats, time_ms: float) -> bool:
 
 @kernel
 def take_message(scan: Scan, kept: Scan, row: Floats, tick: Tick) -> None:
+    """Add a message to its machine's scan, or begin the next scan. Mark its tick as partial if more are expected."""
     for j in range(len(row)):
         kept[j].time_ms = kept[j].time_ms if math.isnan(row[j]) else tick.time_ms
     if tick.step_ms == 0.0 and scan.messages > 0.0 and brings_news(kept, row):

@@ -1,7 +1,8 @@
 """The machine table has a row for each machine, and the columns that each part of the engine declares.
 
-A part declares its columns once. The table then adds, resets and removes machines in all of them, follows a change of
-sensors, notes which rows have changed, and stores each part under its name.
+A *part* is anything that keeps state for each machine, such as a monitor. It declares its columns once. The table then
+adds, resets and removes machines in all parts, follows a change of sensors, notes which rows have changed, and stores
+each part under its name.
 """
 
 from collections.abc import Iterable, Mapping
@@ -53,9 +54,10 @@ class MachineTable:
         return len(self.rows)
 
     def declare(self, name: str, blank: NDArray[np.void], per: Per, since_format: int) -> Rows:
-        """Return the records of a new part. A new machine's are `blank`.
+        """Add a part whose state is plain records, and return those. A new machine's are `blank`.
 
-        The part is stored under `name`, and `since_format` is the first version of the format that has all of it.
+        The part is stored under `name`. `since_format` is the first version of the stored format that has all of it, so
+        older checkpoints open with it blank.
         """
         records = Rows(blank if per == "machine" else np.full(self.sensor_count, blank))
         self.attach(name, records, per, since_format)
@@ -103,7 +105,7 @@ class MachineTable:
             part.store.remove(row)
 
     def rearrange(self, per: Per, origins: Origins) -> None:
-        """Go on with other sensors, or with other columns."""
+        """Reorder, add and drop the sensors, or the columns, of every part that has a record for each."""
         self.note_changes()
         for part in self._parts.values():
             if part.per == per:

@@ -58,7 +58,7 @@ def minute_of(alert):
 
 
 def assert_replays(readings, cuts, **settings):
-    """Cut anywhere, with a restore at each cut, it gives the same results, events and state."""
+    """Check that the results, events and state are the same when the input is cut, with a restore at each cut."""
     whole, engine, pieces = new_engine(**settings), new_engine(**settings), Output([])
     expected = whole.process(readings)
     for start, stop in pairwise([0, *sorted(cuts), len(readings)]):

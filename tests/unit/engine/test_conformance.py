@@ -60,7 +60,7 @@ def plant():
         machines.append(
             [each for n, each in enumerate(sent(columns, f"m{number}")) if number != 1 or not 720 < n < 780]
         )
-    for number, first in enumerate(range(440, 700, 23)):  # these join late, and some say only one thing
+    for number, first in enumerate(range(440, 700, 23)):  # These join late, and some report only once.
         columns = healthy((1, 2, 120)[number % 3], ["a", "b", "kwh", "vane", "leak"], seed=20 + number)
         columns["kwh"], columns["leak"] = np.cumsum(columns["kwh"]), 0 * columns["leak"]
         machines.append(sent(columns, f"late{number}", first))
@@ -151,16 +151,15 @@ def test_a_part_that_depends_on_the_rest_of_its_batch_is_caught(monkeypatch):
 
 
 class PieceStore:
-    """Keeps a checkpoint as the state topic does: a piece is written again only if the engine said that it changed."""
+    """This keeps a checkpoint as the state topic does: a piece is written again only if the engine says it changed."""
 
     def __init__(self, setting):
         self._setting, self._map_groups, self._blocks = setting, {}, {}
 
     def __call__(self, engine, output):
         for name in output.changed_maps:
-            self._map_groups[name] = (map_group := engine.snapshot_map_group(name, with_blocks=False)) and seal(
-                map_group
-            )
+            map_group = engine.snapshot_map_group(name, with_blocks=False)
+            self._map_groups[name] = map_group and seal(map_group)
             for map_id, number, machines in self._places(map_group):
                 if (map_id, number) in output.changed_blocks or (map_id, number) not in self._blocks:
                     self._blocks[map_id, number] = seal(engine.snapshot_block(name, map_id, machines))

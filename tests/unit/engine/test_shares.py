@@ -28,7 +28,7 @@ def at_home(shard):
 
 
 def pump(key, start, stop, fault=0.0, names="abc"):
-    """It changes mode every 100 minutes."""
+    """Simulate a machine that changes mode every 100 minutes."""
     columns = healthy(stop - start, names, seed=[start, *repr(key).encode()])
     columns = {name: values + 30 * (np.arange(start, stop) // 100 % 2) for name, values in columns.items()}
     columns[names[0]] += fault
@@ -41,7 +41,7 @@ def keys_of(count):
 
 @cache
 def sealed_file(count=22, names="abc", keyless=False):
-    """Two fans are a second kind of machine."""
+    """Return a checkpoint of some pumps, and of two fans as a second kind of machine."""
     engine = new_engine()
     pumps = [pump(key, 0, 600, names=names) for key in keys_of(count) + [None] * keyless]
     engine.process(in_time_order(*pumps, *(pump(key, 0, 600, names="xy") for key in ("f0", "f1"))))
@@ -57,7 +57,7 @@ def frozen():
 
 
 def serving(seed, shard=None):
-    """Without a shard it has every machine, as each shard had in format 2."""
+    """Return a shard's engine. Without a shard it has every machine, as each shard had in format 2."""
     engine = frozen()
     engine.deploy(seed) if shard is None else engine.deploy(seed, at_home(shard))
     return engine

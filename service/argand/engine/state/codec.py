@@ -1,11 +1,11 @@
-"""How a value is stored, in a file and in Kafka alike.
+"""This module encodes a stored value, for a file and for Kafka alike.
 
     6 bytes   "ARGAND"
     2 bytes   the format's version, big-endian
     32 bytes  SHA-256 of the rest
     the rest  the value in MessagePack, with arrays as raw bytes; from version 2, as one Zstandard frame
 
-Opening one runs no code from it.
+Unlike a pickle, a stored value cannot run code when it is opened.
 """
 
 import hashlib
@@ -24,6 +24,7 @@ Content = TypeVar("Content", bound=Storable)
 
 
 def seal(content: Storable) -> bytes:
+    """Encode and compress a value, and put the header before it."""
     body = bytes(cramjam.zstd.compress(msgpack.encode(content), level=1))
     return MAGIC + VERSION.to_bytes(2) + hashlib.sha256(body).digest() + body
 

@@ -1,4 +1,4 @@
-"""Which settings stored state can go on under."""
+"""This module checks that stored state can be used under the present settings."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
 from argand.model.settings import MAP_DEFINING, ModelSettings
 
-FIXED = (*MAP_DEFINING, "map_per")  # every other setting may change from one start to the next
+FIXED = (*MAP_DEFINING, "map_per")  # Every other setting may change from one start to the next.
 
 
 def settings_to_store(model: ModelSettings, engine: EngineSettings) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def settings_to_store(model: ModelSettings, engine: EngineSettings) -> dict[str,
 
 
 def stored_model(stored: Mapping[str, Any]) -> ModelSettings:
-    """A setting that did not exist when these were stored takes its default."""
+    """Return the stored model settings. One that did not exist when they were stored takes its default."""
     try:
         return ModelSettings(**{name: value for name, value in stored.items() if name != "map_per"})
     except ValidationError as error:
@@ -28,13 +28,11 @@ def stored_model(stored: Mapping[str, Any]) -> ModelSettings:
 
 
 def check_settings(stored: Mapping[str, Any], model: ModelSettings, engine: EngineSettings) -> None:
-    then, now = (
-        settings_to_store(stored_model(stored), EngineSettings()) | dict(stored),
-        settings_to_store(model, engine),
-    )
-    if differences := [
-        f"{_flag(name)} {_shown(then[name])} (now {_shown(now[name])})" for name in FIXED if then[name] != now[name]
-    ]:
+    """Raise `CheckpointError` if a setting that defines the maps has changed."""
+    then = settings_to_store(stored_model(stored), EngineSettings()) | dict(stored)
+    now = settings_to_store(model, engine)
+    if changed := [name for name in FIXED if then[name] != now[name]]:
+        differences = [f"{_flag(name)} {_shown(then[name])} (now {_shown(now[name])})" for name in changed]
         raise CheckpointError(f"it was made with other model settings: {', '.join(differences)}")
 
 

@@ -1,4 +1,4 @@
-"""From format 1, which release 0.1.0 wrote, to format 2."""
+"""This module migrates format 1, which release 0.1.0 wrote, to format 2."""
 
 from collections.abc import Callable
 
@@ -43,9 +43,9 @@ SENSOR_ARRAYS = {
     "sensors.scaled": "landmark_scaled_means",
     "paper_weights": "published_rule_weights",
 }
-KNOWN, PENDING = 1, 2  # kinds of state
+KNOWN, PENDING = 1, 2  # In format 1, each of a machine's operating states had one of these kinds.
 ALARM = 2
-OLD_STATES, PROTOTYPES = 9, 20
+OLD_STATES, PROTOTYPES = 9, 20  # A baseline has this many states in format 1, and this many prototypes in format 2.
 
 
 def _map(old: Plain) -> Plain:
@@ -59,7 +59,7 @@ def _map(old: Plain) -> Plain:
 
 
 def _roster(old: Plain) -> Plain:
-    """One kind of machine. If a vote on the layout was going on, it is the one that led."""
+    """Return a roster with one kind of machine. If a vote on the layout was going on, it has the one that led."""
     readings = int(unpacked(old["arrays"])["clock.seen"][0])
     seen = unpacked(old["machines"]["arrays"])["machines.seen"].tolist()
     machines = dict(zip(old["machines"]["keys"], seen, strict=True))
@@ -68,7 +68,7 @@ def _roster(old: Plain) -> Plain:
 
 
 def _new_map_arrays(old: Arrays) -> Arrays:
-    """The next readings and the next revision fill in all but the counts."""
+    """Return the map's arrays that format 1 lacked. All but the counts are blank, and later readings fill them in."""
     shape = old["sensors.centre"].shape
     sensors = {
         "landmark_counts": np.where(np.isnan(old["sensors.means"]), 0.0, old["landmarks.wins"]),
@@ -89,7 +89,7 @@ def _alert(old: Plain) -> Plain:
 def _fleet(old: Plain) -> Plain:
     arrays = unpacked(old["arrays"])
     new = _baselines(arrays) | _incidents(arrays)
-    if len(old["keys"]) > 1:  # the pool, which is blank, comes after the first machine
+    if len(old["keys"]) > 1:  # The detector's pool, which starts blank, has the row after the first machine's.
         new = {name: np.insert(array, 1, 0, axis=0) for name, array in new.items()}
     return (
         old
@@ -100,12 +100,12 @@ def _fleet(old: Plain) -> Plain:
 
 
 def _baselines(old: Arrays) -> Arrays:
-    """Each known state becomes a prototype, as wide as its tolerance was. Relations are then learned from nothing."""
+    """Make a prototype of each known state, as wide as its tolerance was. Correlations are then learned afresh."""
     kinds, is_alarmed = old["machines.kind"], old["machines.status"] == ALARM
     is_known, counts = kinds == KNOWN, np.minimum(np.ceil(old["gauges.count"]), 500)
     # Of the three copies of a baseline, the last also has what an open incident has shown.
     is_kept = np.stack([is_known, is_known, is_known | (kinds == PENDING) & is_alarmed[:, None]], axis=1)
-    counts = counts[:, None] * is_kept[:, :, None]  # by machine, copy, sensor and state
+    counts = counts[:, None] * is_kept[:, :, None]  # The axes are machine, copy, sensor and state.
     means, sharpness = old["gauges.centre"][:, None].clip(-1e100, 1e100), old["gauges.sharpness"][:, None]
     tolerances = np.divide(1, sharpness, out=np.zeros(sharpness.shape), where=sharpness > 0).clip(max=1e100)
     is_seen, readings = counts > 0, np.where(counts.any(axis=3), old["machines.seen"][:, None, None], 0.0)
@@ -134,7 +134,7 @@ def _baselines(old: Arrays) -> Arrays:
 
 
 def _incidents(old: Arrays) -> Arrays:
-    """An open incident goes on, with its strangest sensor named."""
+    """Return the arrays that keep an open incident going, with its strangest sensor named."""
     status, values, nearest = old["machines.status"], old["gauges.recent"][:, :, 0], old["machines.nearest"]
     centre, sharpness = (old[f"gauges.{name}"][np.arange(len(status)), :, nearest] for name in ("centre", "sharpness"))
     with np.errstate(over="ignore"):
@@ -143,7 +143,7 @@ def _incidents(old: Arrays) -> Arrays:
     is_named = (np.arange(values.shape[1]) == leading[:, None]) & (status == ALARM)[:, None]
 
     def with_whole(array: np.ndarray, kind: str) -> np.ndarray:
-        """The machine as a whole has a place after its last sensor."""
+        """Add the column for the machine as a whole, which comes after its last sensor's."""
         return np.column_stack([array, array.max(axis=1) if kind == "f4" else np.zeros(len(array))]).astype(kind)
 
     return {

@@ -1,4 +1,4 @@
-"""From format 2, which release 0.2.0 wrote, to format 3."""
+"""This module migrates format 2, which release 0.2.0 wrote, to format 3."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ def _without(old: Plain, *names: str) -> Plain:
 
 
 def _presence(stored: Plain) -> Plain:
-    """Format 2 measured a sensor's pauses both in readings and in time. Its next reading gives the usual gap."""
+    """Keep a sensor's pauses in time, where format 2 had them in readings too. Its next reading gives the usual gap."""
     old = unpacked(stored)
     new = {f"{name}_ms": old[name][..., 1] for name in ("habit", "longest")}
     new |= {"absent_readings": old["absence"][..., 0], "absent_ms": old["absence"][..., 1]}
@@ -24,9 +24,9 @@ def _presence(stored: Plain) -> Plain:
 
 
 def _block(old: Plain) -> Plain:
-    """A block that has come from format 1 has only the detector's arrays, and only some of those.
+    """Migrate a block of machines, and drop the recent readings that format 2 kept for its charts.
 
-    Format 2 also had each machine's last few readings, for its charts. The page keeps its own history now.
+    A block that has come from format 1 has only the detector's arrays, and only some of those.
     """
     parts = {name: arrays for name, arrays in _without(old, "arrays", "timelines", "history").items() if arrays}
     parts["novelty"] = packed(with_new_detector(unpacked(old["arrays"])))
@@ -38,7 +38,7 @@ def _block(old: Plain) -> Plain:
 
 
 def _unheard(count: int) -> Plain:
-    """Format 1 did not keep when machines were heard, nor did format 2 in the copy of one that was reset."""
+    """Return blank clocks in format 2. Format 1 had none, nor did format 2's copy of a machine that was reset."""
     values = {
         "partition": -1,
         "stage": 0,
@@ -51,7 +51,7 @@ def _unheard(count: int) -> Plain:
 
 
 def _clocks(stored: Plain) -> Plain:
-    """A machine's clock goes on from what format 2 kept to find silences."""
+    """Make the machines' clocks out of what format 2 kept to find silences."""
     old = unpacked(stored)
     count, has_time = len(old["stage"]), old["latest_ms"] > -math.inf
     new = {
@@ -77,7 +77,7 @@ def _partitions(stored: Plain) -> Plain:
 
 
 def _incident(state: str, alert: Plain) -> Plain:
-    """Format 2 said only in the summary which sensors were stuck."""
+    """Return an incident for an open alert. Format 2 said only in the summary which sensors were stuck."""
     reasons = [
         each | {"symptom": "stuck"} if f"{each['sensor']} stuck at " in alert["summary"] else each
         for each in alert["reasons"]
@@ -86,7 +86,7 @@ def _incident(state: str, alert: Plain) -> Plain:
 
 
 def _sensor_types(old: Plain) -> Plain:
-    """Format 2 did not keep when a sensor first rose, so one that has risen counts as having done so at once."""
+    """Add the evidence that format 2 lacked. A sensor that has risen counts as having done so from the start."""
     zeros = np.zeros(old["type"]["shape"])
     new = {"first_rise_at": zeros, "needs_decision": zeros > 0, "is_no_total": zeros > 0}
     return _without(old, "put_off_until") | packed(new)
@@ -112,9 +112,10 @@ def _fleet(old: Plain) -> Plain:
 
 
 def _clusters(old: Arrays) -> Arrays:
-    """Format 2 had room for 64 ids. It took each reading for a new sample, as a full table of fingerprints does.
+    """Widen the table of cluster ids from 64 to 96, and add the arrays that format 2 lacked.
 
-    It did not keep the fourth powers of steps, so those start as a Gaussian's.
+    Format 2 took each reading for a new sample, as a full table of fingerprints does. It did not keep the fourth powers
+    of steps, so those start as a Gaussian's.
     """
     new = {"cluster_ids": np.pad(old["cluster_ids"], (0, 96 - 64)), "fingerprints": np.ones(1024, "u1")}
     new["quartic_steps"] = old["squared_steps"] * np.minimum(3 * old["squared_steps"], 1.0)
@@ -141,7 +142,7 @@ def _head(old: Plain) -> Plain:
 
 
 def _progress(old: Plain) -> Plain:
-    """Each slice was a step of its own. Its fifth field told that the shard had caught up, which no longer matters."""
+    """Make each slice a step of its own, and drop its fifth field, which said that the shard had caught up."""
     return _without(old, "slices") | {"steps": [{"slices": [piece[:4]]} for piece in old["slices"]]}
 
 

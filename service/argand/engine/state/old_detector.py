@@ -8,13 +8,14 @@ import numpy as np
 
 from argand.engine.state.plain import Arrays
 
-IN_FORCE, DRAFT, ALARM = 0, 2, 2  # These are format 2's.
-NAMED = (1, 2)
+IN_FORCE, DRAFT, ALARM = 0, 2, 2  # These are format 2's numbers for two copies of a baseline, and for a status.
+NAMED = (1, 2)  # In format 2, a sensor with one of these roles is named by the incident.
+# These are places among a sensor's statistics in format 3. RECORDS and STATISTICS are counts.
 LEVEL, AVERAGE, RUN, RECORDS, ROUGHNESS, DEVIATION, STATISTICS = 0, 1, 2, 5, 6, 7, 9
 
 
 def with_new_detector(old: Arrays) -> Arrays:
-    """Format 1 gives only some of format 2's arrays. Any that the result lacks start as a new machine's."""
+    """Return format 3's arrays. State from format 1 lacks some, which then start as a new machine's."""
     return _machines(old) | _baselines(old) | _sensors(old)
 
 
@@ -50,7 +51,7 @@ def _machines(old: Arrays) -> Arrays:
 
 
 def _baselines(old: Arrays) -> Arrays:
-    """The precisions are left blank, and that makes the detector work them out together with the limits."""
+    """Return the baselines with blank precision matrices, which makes the detector work out those and the limits."""
     renamed = {
         "sizes": "prototype_readings",
         "last_used_at": "prototype_last_used_at",
@@ -77,7 +78,7 @@ def _baselines(old: Arrays) -> Arrays:
 
 
 def _sensors(old: Arrays) -> Arrays:
-    """Format 2 had a row for the machine as a whole, after its last sensor's."""
+    """Return the arrays for each sensor, without format 2's last column, which was for the machine as a whole."""
     last = old["last_values"][:, :-1]
 
     def own(name: str) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from argand.engine.state.plain import Arrays
 
+# The old neuron saw this many principal components, of values that were clipped to SATURATION / √sensors.
 COMPONENTS, SATURATION, LEAST_SPREAD = 12, 5.0, 1e-5
 WARM_UP, SETTLED_VISITS = 400, 240.0  # Old landmarks count as settled, so that stored coordinates keep their meaning.
 GONE = "weights_re", "weights_im", "gain_matrix", "term_count", "explained_variance", "principal_axes"
@@ -22,9 +23,8 @@ def with_new_neuron(old: Arrays) -> Arrays:
     spreads = np.where(old["landmark_counts"] > 0, variances, 0.0).sum(axis=0)
     # A landmark with few readings has shown little of its spread.
     spreads += np.median(spreads[is_live] if is_live.any() else 0.0) / np.maximum(old["landmark_readings"], 1.0)
-    if not (
-        is_warm := old["readings_learned"] >= WARM_UP
-    ):  # It is still a plane, which its few landmarks must carry a long way.
+    is_warm = old["readings_learned"] >= WARM_UP
+    if not is_warm:  # The map is still a plane, which its few landmarks must carry a long way.
         spreads[:] = SATURATION**2
     slopes = gradients * np.sqrt(spreads + LEAST_SPREAD)
     guide = gradients @ old["landmark_masses"] / max(old["landmark_masses"].sum(), 1.0)

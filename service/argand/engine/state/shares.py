@@ -1,4 +1,7 @@
-"""This module takes chosen machines out of stored maps. It shares a file out among shards, and joins their shares."""
+"""This module takes chosen machines out of stored maps. It shares a file out among shards, and joins their shares.
+
+Each machine lives on one shard, which is its *home*.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
@@ -55,7 +58,7 @@ def join(shares: Sequence[StoredMapGroup], home_of: Callable[[str], int]) -> Sto
 def gather(sources: Sequence[StoredMapGroup], homes: Homes, lenders: int = 0) -> StoredMapGroup:
     """Return the maps that the sources have in common, with just the machines in `homes`.
 
-    So many `lenders`, the oldest of the first source, keep their rows among the watched even if they are not chosen.
+    The oldest `lenders` machines of the first source keep their baselines even if they are not chosen.
     """
     try:
         maps = [_gather_map(own, homes, lenders) for own in zip(*(each.maps for each in sources), strict=True)]
@@ -135,7 +138,7 @@ def _gather_with_pool(sources: Sequence[Stored], counts: Sequence[int], picks: P
 
 
 def _gather_rows(sources: Sequence[Stored], counts: Sequence[int], picks: Picks) -> Stored:
-    """Gather rows of arrays that must have so many in each source."""
+    """Return the picked rows of every array. `counts` says how many rows each source must have."""
     starts, unpacked = [0, *accumulate(counts)], [*map(unpack_arrays, sources)]
     rows, gathered = np.array([starts[source] + row for source, row in picks], np.int64), Stored()
     for name in sources[0]:

@@ -1,4 +1,4 @@
-"""Everything that an engine has learned, as plain data. A checkpoint file holds one; the state topic, one in pieces.
+"""A snapshot is an engine's state as plain data. A checkpoint file holds one whole, and the state topic in pieces.
 
 Every field name here, and of the types used here, is part of the stored format. Changing one takes a migration.
 """
@@ -22,11 +22,11 @@ from argand.readings.reading import Layout
 
 
 class CheckpointError(Exception):
-    """Stored state that must not be used, and must not be overwritten."""
+    """Stored state cannot be used, and must not be overwritten. In the message, "it" is that state."""
 
 
 class Storable(Struct):
-    """A value that is stored on its own. `KIND` is the name by which migrations know it."""
+    """This is a value that is stored on its own. `KIND` is the name by which migrations know it."""
 
     KIND: ClassVar[str]
 
@@ -43,7 +43,7 @@ class StoredBlock(Storable):
     KIND = "block"
 
     parts: dict[str, dict[str, StoredArray]]
-    format: int = VERSION  # It was first written in this one, which tells what parts it must have.
+    format: int = VERSION  # The block was first written in this format, which tells what parts it must have.
 
     @classmethod
     def joined(cls, blocks: "Sequence[StoredBlock]") -> "StoredBlock":
@@ -82,7 +82,7 @@ class StoredMap(Struct):
     id: str
     layout: Layout
     arrays: dict[str, StoredArray]
-    last_seen_ts: dict[int, int | None]  # by cluster
+    last_seen_ts: dict[int, int | None]  # This has the time of each cluster's last reading.
     changes: list[ClusterChange]
     cluster_names: dict[int, str]
     fleet: StoredFleet
@@ -93,27 +93,30 @@ class StoredMapGroup(Storable):
     KIND = "map"
 
     roster: StoredRoster
-    maps: list[StoredMap]  # one for each of its kinds
+    maps: list[StoredMap]  # There is one for each kind on the roster.
 
 
 class SensorRecord(Struct):
-    """Only format 2 made these. Its points are each a time, a value and the usual value, as 64-bit floats."""
+    """This is a sensor's chart in an incident, which only format 2 stored.
+
+    Each point is a time, a value and the usual value, as 64-bit floats.
+    """
 
     sensor: str
     is_rate: bool
-    before: bytes  # the points up to the event that first named it
+    before: bytes  # These are the points up to the event that first named the sensor.
     during: bytes = b""
-    readings: int = 0  # that `during` stands for
+    readings: int = 0  # `during` stands for this many readings.
 
 
 class IncidentRecord(Storable):
-    """It is replaced and never changed, so it can be shared."""
+    """This is what is kept of an open or recent incident. It is replaced and never changed, so it can be shared."""
 
     KIND = "incident"
 
-    alert: Alert  # its latest event
+    alert: Alert  # This is the incident's latest event.
     sensors: tuple[SensorRecord, ...] = ()
-    opened_at: float | None = None  # the place of the last reading up to its opening
+    opened_at: float | None = None  # Only format 2 set this, to the place of the last reading up to the opening.
     sample: Sample | None = None  # Once it has closed, a label rests on this.
 
 
@@ -121,21 +124,21 @@ class Snapshot(Storable):
     KIND = "snapshot"
 
     settings: dict[str, Any]
-    maps: dict[str, StoredMapGroup] = {}  # by key, or for the whole topic
-    partial_vectors: dict[str | None, PartialVector] = {}  # by key, for machines that send one sensor a message
-    paused: list[str] = []  # maps that an operator has stopped from learning
-    salt: str = ""  # goes into the ids of new maps
-    waiting: dict[int, int] = {}  # the readings of keys that have no place, by digest, the latest last
-    search_rest: int = 0  # such readings until a place is next looked for
+    maps: dict[str, StoredMapGroup] = {}  # These are by key, or there is one for the whole topic.
+    partial_vectors: dict[str | None, PartialVector] = {}  # These are for machines that send one sensor a message.
+    paused: list[str] = []  # An operator has frozen these map groups.
+    salt: str = ""  # This goes into the ids of new maps.
+    waiting: dict[int, int] = {}  # This counts the readings of keys that have no place, by digest. The latest is last.
+    search_rest: int = 0  # The next search for a place waits for this many such readings.
     partitions: dict[str, StoredArray] = {}  # These have the feed's running times.
     outage: dict[str, StoredArray] = {}
-    is_one_machine: bool = False  # of a shared map, so an import puts that back and leaves the rest
+    is_one_machine: bool = False  # It has one machine of a shared map, so an import replaces only that machine.
     incidents: list[IncidentRecord] = []
     labels: Labels = field(default_factory=Labels)
-    units: dict[str, str] = {}  # by sensor
+    units: dict[str, str] = {}  # This has the first unit that each sensor came in.
 
     def __repr__(self) -> str:
-        """Under Python 3.11, `asyncio.run` formats its task's result, which for a large fleet would take a minute."""
+        """Stay short: Python 3.11's `asyncio.run` formats its result, which for a large fleet would take a minute."""
         return f"<Snapshot of {len(self.maps)} map(s)>"
 
 
@@ -144,5 +147,5 @@ def pack_arrays(arrays: dict[str, np.ndarray]) -> dict[str, StoredArray]:
 
 
 def unpack_arrays(stored: dict[str, StoredArray]) -> dict[str, np.ndarray]:
-    """The arrays are read-only views of the stored bytes."""
+    """Return the arrays as read-only views of the stored bytes."""
     return {name: np.frombuffer(one.data, one.dtype).reshape(one.shape) for name, one in stored.items()}

@@ -1,7 +1,7 @@
 """This monitor reports sensors that are absent from a machine's readings for longer than their usual pauses.
 
-An absence is measured in the machine's own time, in which a step counts as an hour at most. In warm-up every absence
-becomes a habit.
+An absence is measured in the machine's own time, in which a step counts as an hour at most. In warm-up every absence is
+learned as a usual one. `machines/gaps.py` has the rule for what is overdue.
 """
 
 import math
@@ -26,7 +26,7 @@ from argand.model.ticks import DAY_MS, HOUR_MS, TICK, Tick
 Sighting: TypeAlias = Any
 SIGHTING = np.dtype(
     [
-        *GAP_FIELDS,  # It has no sightings if it is unknown, or has been retired.
+        *GAP_FIELDS,  # A sensor has no sightings if it is unknown, or has been retired.
         ("last_value", "f8"),
         ("seen_ms", "f8"),
         ("absent_readings", "f8"),
@@ -53,7 +53,7 @@ def note_presence(sensor: Sighting, value: float, time_ms: float, step_ms: float
 
 @kernel
 def is_overdue(sensor: Sighting) -> bool:
-    """One long step is not enough, so the sensor must also have missed as many readings as it is allowed gaps."""
+    """Say whether a sensor has been absent for too long, and from so many readings that one long step cannot do it."""
     if sensor.absent_readings < ALLOWED_GAPS or sensor.sightings < FEWEST_SIGHTINGS:
         return False
     return bool(sensor.absent_ms >= allowed_pause_ms(sensor, sensor.seen_ms))
@@ -61,6 +61,7 @@ def is_overdue(sensor: Sighting) -> bool:
 
 @kernel
 def has_persisted(sensor: Sighting) -> bool:
+    """Say whether a sensor has been missing for so long that it should be retired."""
     return bool(sensor.missing_ms >= DAY_MS and sensor.absent_readings >= SHORTEST_PERSISTENCE)
 
 
@@ -81,24 +82,27 @@ def presence_loop(
     are_warming: NDArray[np.bool_],
     start: int,
 ) -> int:
-    """Go from row `start` until a sensor goes, returns or stays away for good. Return that row, or the rows' number."""
+    """Go from row `start` until a sensor goes missing, returns or persists. Return that row, or the number of rows."""
     for i in range(start, len(rows)):
-        is_warming, has_turned, missing, lost = are_warming[i], False, 0, 0
+        is_warming, has_changed, missing, lost = are_warming[i], False, 0, 0
         step_ms = min(ticks[i].step_ms, HOUR_MS)
-        for j in range(rows.shape[1] if 0 <= indices[i] < len(machines) else 0):
+        if not 0 <= indices[i] < len(machines):
+            continue
+        for j in range(rows.shape[1]):
             sensor = machines[indices[i], j]
             if not math.isnan(rows[i, j]):
                 note_presence(sensor, rows[i, j], ticks[i].time_ms, step_ms, is_warming)
-                has_turned |= sensor.is_missing
-            elif step_ms != 0.0 and not (len(muted) and muted[i, j]):  # a repeat shows nothing new
+                has_changed |= sensor.is_missing
+            elif step_ms != 0.0 and not (len(muted) and muted[i, j]):  # A repeat shows nothing new.
                 sensor.absent_readings += 1.0
                 sensor.absent_ms += step_ms
                 sensor.missing_ms += step_ms * sensor.is_missing
                 if is_warming and sensor.sightings < WARM_UP_READINGS and is_overdue(sensor):
-                    sensor.sightings = FEWEST_SIGHTINGS - 1.0  # it may have been a boot message's, until it is back
-                has_turned |= not (sensor.is_missing or is_warming) and is_overdue(sensor)
+                    # Perhaps only a boot message had it, so do not expect it.
+                    sensor.sightings = FEWEST_SIGHTINGS - 1.0
+                has_changed |= not (sensor.is_missing or is_warming) and is_overdue(sensor)
             missing, lost = missing + sensor.is_missing, lost + has_persisted(sensor)
-        if has_turned or 0 < missing == lost:
+        if has_changed or 0 < missing == lost:
             return i
     return len(rows)
 
@@ -126,7 +130,7 @@ class MissingSensors:
         self.machines.array[:, sensors] = self.machines.blank[0]
 
     def lose(self, machine: int) -> Evidence | None:
-        """Take all of a machine's sensors as missing, for one that now sends only others."""
+        """Take all of a machine's sensors on this map as missing, because it sends only those of another map."""
         sensors = self.machines.array[machine]
         is_new = (sensors["sightings"] > 0) & ~sensors["is_missing"]
         signal = Signal.WORSENED if sensors["is_missing"].any() else Signal.FOUND
@@ -142,19 +146,20 @@ class MissingSensors:
         return list(np.flatnonzero(are_retired & ~self.machines.array["sightings"].any(axis=0)).tolist())
 
     def dismiss(self, machine: int, sensor: int | None) -> bool:
-        """Start the absence of one sensor, or of all, again. Say whether none is missing now."""
+        """Count the absence of one sensor, or with None of all, from zero again. Say whether none is missing now."""
         sensors = self.machines.array[machine]
         for field in ("absent_readings", "absent_ms", "missing_ms", "is_missing"):
             sensors[field][slice(None) if sensor is None else sensor] = 0
         return not sensors["is_missing"].any()
 
     def _decide(self, machine: int, may_report: bool) -> Evidence | None:
+        """Update which of a machine's sensors are missing, and return the evidence if its incident should change."""
         sensors = self.machines.array[machine].view(np.recarray)
         was_missing, is_absent = sensors.is_missing.copy(), sensors.absent_readings > 0
         is_lost = was_missing & is_absent & [has_persisted(sensor) for sensor in sensors]
         is_new = ~was_missing & may_report & [is_overdue(sensor) for sensor in sensors]
         is_missing = was_missing & is_absent | is_new
-        is_lost &= (is_lost == is_missing).all()  # the incident persists as a whole
+        is_lost &= (is_lost == is_missing).all()  # The incident persists only once all of its sensors have.
         is_missing &= ~is_lost
         findings = _findings(sensors, next(each for each in (is_missing, is_lost, was_missing) if each.any()), is_new)
         sensors.is_missing[:], sensors.missing_ms[~is_missing] = is_missing, 0
@@ -166,10 +171,10 @@ class MissingSensors:
         return None
 
 
-def _findings(sensors: Sighting, is_told: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> list[Finding]:
+def _findings(sensors: Sighting, is_named: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> list[Finding]:
     last = sensors["last_value"].tolist()
-    told = np.flatnonzero(is_told).tolist()
-    return [Finding(j, last[j], last[j], last[j], last[j], "missing", bool(is_new[j])) for j in told]
+    named = np.flatnonzero(is_named).tolist()
+    return [Finding(j, last[j], last[j], last[j], last[j], "missing", bool(is_new[j])) for j in named]
 
 
 _NONE_MUTED = np.zeros((0, 0), np.bool_)

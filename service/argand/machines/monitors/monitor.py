@@ -9,7 +9,7 @@ Reports = list[tuple[int, Evidence]]  # Each piece of evidence comes with the ro
 
 
 class Monitor(Protocol):
-    """A monitor declares its columns in the machine table when it is made. A plain statistic reports nothing."""
+    """A monitor declares its columns in the machine table when it is made. It may also just keep a statistic."""
 
     def observe(self, frame: Frame) -> Reports:
         """Learn from the readings in their order. The outcome must not depend on where frames begin and end."""

@@ -35,7 +35,7 @@ class NoveltyMonitor:
         self._columns: list[str] = []
 
     def reconfigure(self, settings: ModelSettings) -> None:
-        """Take up the settings, and the present columns."""
+        """Give the detector these settings and the present columns."""
         columns, names = self._types.columns, self._sensors.names
         self._columns, self._labels_at = columns.names(names), -1
         is_context = np.array([name in settings.context for name in names])
@@ -57,9 +57,9 @@ class NoveltyMonitor:
                 if number > self.unlearned:
                     self.detector.unlearn(example, self._table.rows.get(label.key, NO_ROW))
                     self._table.note_changes()
-        self.unlearned, rows = labels.changes, self._table
+        self.unlearned, table = labels.changes, self._table
         self.detector.set_labels(
-            faults, lambda machine: [each for key in normal if rows.rows.get(key) == machine for each in normal[key]]
+            faults, lambda machine: [each for key in normal if table.rows.get(key) == machine for each in normal[key]]
         )
 
     def observe(self, frame: Frame) -> Reports:
@@ -76,9 +76,10 @@ class NoveltyMonitor:
                 self.detector.step(columns[rows], frame.senders[rows], frame.ticks[rows], own_held, bool(fault))
             )
             reports += [(rows.start + row, self._evidence(turn)) for row, turn in parts[-1].events]
-        novelty, status, usual = (
-            parts[0][:3] if len(parts) == 1 else (np.concatenate([each[n] for each in parts]) for n in range(3))
-        )
+        if len(parts) == 1:
+            novelty, status, usual = parts[0][:3]
+        else:
+            novelty, status, usual = (np.concatenate([each[n] for each in parts]) for n in range(3))
         frame.novelty, frame.is_warming, frame.usual = novelty, status == WARMING, usual
         return reports
 
@@ -110,6 +111,7 @@ class NoveltyMonitor:
         return Evidence(SIGNALS[turn.event], kind, findings, turn.ending, label=label, sample=sample)
 
     def _take_example(self, frame: Frame, row: int, values: NDArray[np.float64], fault: Marked) -> None:
+        """Keep a reading that `--teach` marks as a labelled example of its fault."""
         if (machine := int(frame.senders[row])) != NO_ROW and (example := self.detector.example_from(machine, values)):
             sample = Sample.of(example, self._columns)
             self._labels.add_taught(fault.name, frame.batch.keys[row], fault.by, frame.batch.timestamp(row), sample)
@@ -124,7 +126,7 @@ class NoveltyMonitor:
 
 
 def _runs(faults: Objects) -> list[slice]:
-    """Cut a batch so that each reading that is marked as a fault stands alone."""
+    """Return slices of a batch, in which each reading that `--teach` marks as a fault stands alone."""
     if not any(marks := faults.tolist()):
         return [slice(0, len(marks))]
     cuts = {0, len(marks), *(cut for row, mark in enumerate(marks) if mark for cut in (row, row + 1))}

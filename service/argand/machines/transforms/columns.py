@@ -1,4 +1,7 @@
-"""From the columns that the models learn back to the user's sensors. An angle has two: its cosine and its sine."""
+"""This module turns the columns that the models learn back into the user's sensors.
+
+A level has one column. A running total has one too, which holds its rate. An angle has two: its cosine and its sine.
+"""
 
 import math
 
@@ -9,7 +12,7 @@ from argand.model.novelty.verdicts import Finding, MachineSnapshot
 
 LEVEL, TOTAL, ANGLE = range(3)
 TYPE_NAMES = ("level", "total", "angle")
-TYPE_TEXTS = (
+TYPE_TEXTS = (  # In a notice, each of these texts and of the next two follows a sensor's name.
     "is learned as it reads",
     "is a running total, and is learned by its rise in an hour (with no times, in a reading); --level overrules that",
     "is an angle, and wraps; --level overrules that",
@@ -22,7 +25,10 @@ Values = NDArray[np.float64]
 
 class Columns:
     def __init__(self, sensors: NDArray[np.void]) -> None:
-        """Each of the `sensors` has a `type`, and an angle's `turn` and `is_signed`. The last may change."""
+        """Lay out the columns of `sensors`, which are records with a `type`, and an angle's `turn` and `is_signed`.
+
+        Only `is_signed` may change afterwards.
+        """
         self._sensors = sensors
         self.types: list[int] = sensors["type"].tolist()
         self.turns: list[float] = np.where(sensors["type"] == ANGLE, sensors["turn"], 0.0).tolist()
@@ -31,14 +37,14 @@ class Columns:
         self.sensor_of = np.repeat(np.arange(len(sensors)), 1 + self._is_angle)
         self._firsts = np.searchsorted(self.sensor_of, np.arange(len(sensors)))
         self._lasts = self._firsts + self._is_angle
-        self.partners = np.zeros(len(self), np.int8)  # the offset of an angle's other column
+        self.partners = np.zeros(len(self), np.int8)  # This is the offset from an angle's column to its other one.
         self.partners[self._firsts[self._is_angle]], self.partners[self._lasts[self._is_angle]] = 1, -1
 
     def __len__(self) -> int:
         return len(self.sensor_of)
 
     def origins_in(self, old: "Columns", origins: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Each column's index among the `old` ones or −1, given the same for each sensor."""
+        """Return each column's index among the `old` ones, or −1 if it is new. `origins` is the same for sensors."""
         is_kept = (
             (origins >= 0) & (np.array(old.types)[origins] == self.types) & (np.array(old.turns)[origins] == self.turns)
         )
@@ -57,7 +63,10 @@ class Columns:
         return values
 
     def tables(self, rows: Values, columns: Values, usual: Values) -> tuple[Values, Values]:
-        """Values and usual ones, by reading and sensor. A total is its rate, and an angle goes the nearer way."""
+        """Return the values and the usual values, by reading and sensor.
+
+        A total is given as its rate, and a usual angle lies within half a turn of its value.
+        """
         if self.are_levels:
             return rows, usual
         values = np.where(self._sensors["type"] == TOTAL, columns[:, self._firsts], rows)
@@ -68,17 +77,21 @@ class Columns:
         return np.ascontiguousarray(values), np.ascontiguousarray(expected)
 
     def spreads(self, spreads: Values) -> Values:
-        """An angle's is the circular standard deviation, √(−2 ln R), where 1 − R² is the variance of its columns."""
+        """Return each sensor's standard deviation, given those of the columns.
+
+        An angle's is the circular one, √(−2 ln R), where 1 − R² is the summed variance of its columns.
+        """
         variances = np.minimum(spreads[self._firsts] ** 2 + spreads[self._lasts] ** 2, 1 - math.exp(-(math.pi**2)))
         circular = np.sqrt(-np.log1p(-variances)) * self._sensors["turn"] / (2 * math.pi)
         return np.where(self._is_angle, circular, spreads[self._firsts])
 
     def largest(self, columns: Values) -> Values:
+        """Return for each sensor the value of its column, or of the larger in size of an angle's two."""
         firsts, lasts = columns[self._firsts], columns[self._lasts]
         return np.where(abs(lasts) > abs(firsts), lasts, firsts)
 
     def contrasts(self, centres: Values, contrasts: Values) -> Values:
-        """Return each sensor's largest contrast. An angle's is positive if that angle is the further round."""
+        """Return each sensor's largest contrast. An angle's is positive if it lies further round than the other."""
         turning = centres[self._firsts] * contrasts[self._lasts] - centres[self._lasts] * contrasts[self._firsts]
         largest = self.largest(contrasts)
         return np.where(self._is_angle, np.copysign(largest, turning), largest)
@@ -92,6 +105,7 @@ class Columns:
         )
 
     def findings(self, findings: list[Finding]) -> list[Finding]:
+        """Turn the detector's findings about columns into one for each sensor."""
         by_sensor: dict[int, Finding] = {}
         for each in findings:
             j, numbers = int(self.sensor_of[each.sensor]), [each.value, each.expected, each.peak, each.usual]

@@ -1,8 +1,8 @@
-"""Which sensors are running totals or angles, told from their values, and the columns that stand for them.
+"""This module infers from their values which sensors are running totals or angles, and gives the columns for them.
 
 A total only rises, but for its resets, and is learned by its rate. An angle steps from one end of its range to the
-other as if they were neighbours, and is learned by its cosine and sine. Every other sensor is a level. The evidence is
-pooled over a map's machines.
+other as if they were neighbours, and is learned by its cosine and sine. Such a step is a *crossing* if it is smooth,
+and otherwise a *leap*. Every other sensor is a level. The evidence is pooled over a map's machines.
 
 A wrong type hides faults, so a type is inferred only from clear evidence. A sensor whose falls have contradicted its
 being a total, as when a level began with a long climb, is never taken for one again.
@@ -22,29 +22,38 @@ from argand.model.jit.linalg import clamp, fill
 from argand.model.jit.records import Arrays, Floats, Rows, take
 from argand.model.ticks import HOUR_MS, ON_TIME, TICK, Tick, Ticks, timeless_ticks
 
-UNTOLD = -1
-FEWEST_READINGS, FEWEST_RISES = 100, 5  # of one machine, for a total. A fleet's rises count for the first.
-LONGEST_REST = 3.0  # times its age at its last rise; an oven that has warmed up is no total
-RISES_FOR_RESET, RESET_DEPTH = 12, 0.1  # a fall to that share of its value, after so many rises, is no evidence
-RISES_TO_GAIN, RISES_TO_KEEP, SPARE_FALLS = 50, 20, 3  # for each fall
-STRAIGHT_CLIMB = 0.001  # of its value; a historian fills a level's gaps with straight lines, which climb less
-SLIDE_FALLS = 20  # what a second fall in a row counts as, since no fault of a meter looks like that
-SHORTEST_STEP_MS = 50.0  # readings that are closer were stamped as they were sent, not as they were taken
-TURNS = (360.0, 2 * math.pi)
-FEWEST_CROSSINGS = 8  # more than twice its leaps
-SMOOTH = 3.0  # times its mean step, that a crossing may be
-LARGEST_MEAN_STEP = 1 / 16  # of a turn; noise that fills the range has four times that
-MOST_OUTSIDE = 0.05  # codes for "no value", for each step within the range
-HOPELESS = 50  # so much evidence against a type ends the search for it
-LATEST_FIRST_RISE = 200  # values of its machine; what starts to rise later may be a leak
-LARGEST_VALUE = 1e30
+UNTOLD = -1  # No option gives the sensor's type.
+HOPELESS = 50  # A type is not looked for once the evidence against it leads by this much.
+LARGEST_VALUE = 1e30  # Values are clamped to this size before they are weighed.
+
+FEWEST_READINGS = 100  # A total needs this many values from one machine, or this many rises in the whole fleet.
+FEWEST_RISES = 5  # It must also have risen this often on one machine with no fall between.
+LATEST_FIRST_RISE = 200  # A sensor that first rises after more values than this may be a leak, and stays a level.
+# A total becomes a level when its age is this many times that at its last rise, as an oven does once it has warmed up.
+LONGEST_REST = 3.0
+RISES_FOR_RESET, RESET_DEPTH = 12, 0.1  # After this many rises, a fall to this share of the value is a reset.
+RISES_TO_GAIN, RISES_TO_KEEP = (
+    50,
+    20,
+)  # A sensor needs this many rises for each fall to become a total, and to stay one.
+SPARE_FALLS = 3  # A total is forgiven this many falls besides.
+SLIDE_FALLS = 20  # A second fall in a row counts as this many, since no fault of a meter looks like that.
+# A straight line must climb by this share of its value. Those with which a historian fills a level's gaps climb less.
+STRAIGHT_CLIMB = 0.001
+SHORTEST_STEP_MS = 50.0  # Readings that are closer were stamped as they were sent, not as they were taken.
+
+TURNS = (360.0, 2 * math.pi)  # These are a full turn in each `unit`: degrees, then radians.
+FEWEST_CROSSINGS = 8  # An angle needs this many crossings, and two more for each leap.
+SMOOTH = 3.0  # Taken the short way round, a crossing is at most this many mean steps.
+LARGEST_MEAN_STEP = 1 / 16  # This is a share of a turn. Noise that fills the range has four times that.
+MOST_OUTSIDE = 0.05  # An angle may have this many codes for "no value" for each step within its range.
 
 Evidence: TypeAlias = Any
 Trace: TypeAlias = Any
-EVIDENCE = np.dtype(
+EVIDENCE = np.dtype(  # Each sensor has one of these, for all machines. `told` is the type that an option gives.
     [
         *((name, "i8") for name in ("type", "proposed", "told")),
-        ("turn", "f8"),  # of an angle, in its units
+        ("turn", "f8"),  # This is an angle's full turn, in its units.
         ("is_signed", "?"),
         ("needs_decision", "?"),
         ("is_no_total", "?"),  # That is final, unless an option says otherwise.
@@ -53,14 +62,14 @@ EVIDENCE = np.dtype(
     ],
     align=True,
 )
-TRACE = np.dtype(
+TRACE = np.dtype(  # Each sensor of each machine has one of these.
     [
         *((name, "f8") for name in ("values", "last", "last_ms")),
-        *((name, "f8") for name in ("origin", "origin_ms")),  # what a rise counts from: the last value that was no dip
-        ("rises", "f8"),  # in a row
-        ("climb", "f8"),  # their sum
-        ("sizes", "f4", 3),  # the first that they had; a straight line, resampled and rounded, has no more
-        ("step_ms", "f8"),  # its latest that could be trusted, or zero
+        *((name, "f8") for name in ("origin", "origin_ms")),  # A rise counts from this, the last value that was no dip.
+        ("rises", "f8"),  # It has risen this often since its last fall.
+        ("climb", "f8"),  # This is the sum of those rises.
+        ("sizes", "f4", 3),  # These are their first distinct sizes. A resampled, rounded straight line has no more.
+        ("step_ms", "f8"),  # This is the latest step in time that could be trusted, or zero.
         *((name, "?") for name in ("was_timed", "has_moved", "is_bent")),
     ],
     align=True,
@@ -69,6 +78,7 @@ TRACE = np.dtype(
 
 @kernel
 def note_size(trace: Trace, rise: float) -> None:
+    """Add a rise to the climb, and mark the climb as bent if its rises are too unlike for a straight line."""
     trace.climb += rise
     for slot in range(len(trace.sizes)):
         if rise > 0.0 and (trace.sizes[slot] == 0.0 or trace.sizes[slot] == np.float32(rise)):
@@ -79,14 +89,17 @@ def note_size(trace: Trace, rise: float) -> None:
 
 @kernel
 def follow_total(evidence: Evidence, trace: Trace, value: float, time_ms: float) -> float:
-    """Return the rise in an hour, or without times in a reading. It is unknown at a fall or a repeat."""
+    """Weigh a value as evidence of a total, and return its rate, which is NaN at a fall or a repeat.
+
+    The rate is the rise in an hour, or without times the rise in a reading.
+    """
     if value < trace.last:
         is_reset = trace.rises >= RISES_FOR_RESET and abs(value) <= RESET_DEPTH * trace.last
         evidence.falls += 0 if is_reset else SLIDE_FALLS if trace.last < trace.origin else 1
         trace.rises = trace.climb = 0.0
         trace.is_bent = False
         fill(trace.sizes, 0.0)
-    if value < trace.origin and trace.last < trace.origin:  # it has not come back, so that was no glitch
+    if value < trace.origin and trace.last < trace.origin:  # It has not come back, so the dip was no glitch.
         trace.origin, trace.origin_ms = trace.last, trace.last_ms
     rise, step_ms = value - trace.origin, time_ms - trace.origin_ms
     if rise < 0.0 or (rise == 0.0 and step_ms == 0.0 and trace.step_ms > 0.0):
@@ -100,12 +113,13 @@ def follow_total(evidence: Evidence, trace: Trace, value: float, time_ms: float)
     if is_timed and (trace.was_timed or trace.values == 1.0):
         trace.step_ms = step_ms
     trace.origin, trace.origin_ms, trace.was_timed = value, time_ms, is_timed
-    # Rounded, or the last bits of equal rises would pass for a very fine resolution.
+    # The rate is rounded, or the last bits of equal rises would pass for a very fine resolution.
     return float(np.float32(rise * HOUR_MS / trace.step_ms if trace.step_ms > 0.0 else rise))
 
 
 @kernel
 def follow_angle(evidence: Evidence, trace: Trace, value: float, unit: int) -> None:
+    """Weigh a value as evidence of an angle in one unit."""
     turn, step = TURNS[unit], abs(value - trace.last)
     if not -0.501 * turn <= value <= 1.001 * turn:
         # A level's tail runs on past the end of the range, while a code for "no value" lies far outside it.
@@ -114,7 +128,7 @@ def follow_angle(evidence: Evidence, trace: Trace, value: float, unit: int) -> N
     elif step <= 1.001 * turn:
         evidence.is_signed |= value < -0.01 * turn
         short = min(step, abs(turn - step))
-        if step > 0.75 * turn:  # a switch between off and full load leaps as far, but from a standstill
+        if step > 0.75 * turn:  # A switch between off and full load steps as far, but from a standstill.
             is_smooth = trace.has_moved and short * evidence.steps[unit] <= SMOOTH * evidence.travel[unit]
             evidence.crossings[unit] += is_smooth
             evidence.leaps[unit] += not is_smooth
@@ -154,7 +168,7 @@ def type_of(evidence: Evidence, trace: Trace) -> int:
 
 @kernel
 def has_wrong_unit(evidence: Evidence) -> bool:
-    """A sensor that is given as an angle counts as degrees until it has wrapped at 2π, there and back or twice."""
+    """Say whether a sensor given with `--angle`, which starts in degrees, has wrapped twice at 2π."""
     has_wrapped = evidence.crossings[1] >= 2.0 + 2.0 * evidence.leaps[1]
     has_radians = has_wrapped and evidence.outside[1] <= MOST_OUTSIDE * evidence.steps[1]
     return bool(evidence.told == evidence.type == ANGLE and has_radians and evidence.turn != TURNS[1])
@@ -199,9 +213,9 @@ def conversion_loop(
     may_change: bool,
     columns: Floats,
 ) -> int:
-    """Write each row's columns, unless there is no room for any. Stop after one that proposes another type.
+    """Weigh each row's values and write its columns, and return how many rows were done.
 
-    Return how many rows were done.
+    The loop stops after a row that proposes another type. An empty `columns` means that all sensors are levels.
     """
     for i in range(len(rows)):
         column, has_proposal = 0, False
@@ -227,7 +241,7 @@ def conversion_loop(
 
 
 class SensorTypes:
-    """For the machines of one map. `columns` says what `step` gives."""
+    """This keeps the types of one map's sensors. Its `columns` describe what `step` returns."""
 
     def __init__(self, table: MachineTable) -> None:
         self.machines = table.declare("traces", np.zeros((), TRACE), per="sensor", since_format=2)
@@ -237,13 +251,13 @@ class SensorTypes:
         self._settle()
 
     def tell(self, types: list[int]) -> None:
-        """Overrule the evidence from each sensor's next value on, unless its type is UNTOLD."""
+        """Set the types that options give. Each overrules the evidence from its sensor's next value on."""
         self._sensors.array["told"] = types
 
     def is_in_doubt(self, sensor: int, is_blamed: bool) -> bool:
-        """Say whether a sensor's proposed type could be a fault's doing, as a leak only rises too.
+        """Say whether a proposed total could be a fault, since a leak also only rises.
 
-        One that `is_blamed` in an incident must have been rising with most of its values.
+        A sensor that `is_blamed` in an incident is in doubt unless it has risen with most of its values.
         """
         evidence, machines = self._sensors.array[sensor], self._machine_counts()[sensor]
         if evidence["told"] != UNTOLD or evidence["proposed"] != TOTAL:
@@ -254,11 +268,11 @@ class SensorTypes:
     def step(
         self, rows: NDArray[np.float64], indices: NDArray[np.int64], ticks: Ticks, may_change: bool
     ) -> NDArray[np.float64]:
-        """Return the columns of the rows up to the first that leads to `proposals`. Index −1 is no machine."""
+        """Return the columns of the rows, up to the first that leads to `proposals`. An index of −1 is no machine."""
         return self._run(self._sensors.array, self.machines.array, rows, indices, ticks, may_change)
 
     def foresee(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
-        """The same for one machine's next readings, at its usual pace, with nothing changed."""
+        """Return the columns that rows would have as one machine's next, at its usual pace. Change nothing."""
         if self.columns.are_levels:
             return rows
         traces = (self.machines.array[machine] if machine >= 0 else self.machines.blank)[None].copy()
@@ -266,11 +280,11 @@ class SensorTypes:
         return self._run(self._sensors.array.copy(), traces, rows, np.zeros(count, int), timeless_ticks(count), False)
 
     def proposals(self) -> list[int]:
-        """The sensors that should have another type."""
+        """Return the sensors that should have another type or unit."""
         return list(self._sensors.array["needs_decision"].nonzero()[0].tolist())
 
     def decide(self, declined: list[int]) -> None:
-        """Take up the proposals, except for these sensors, which stay levels."""
+        """Apply the proposals, except that the `declined` sensors stay levels."""
         sensors = self._sensors.array.view(np.recarray)
         sensors.proposed[declined] = LEVEL
         for j in self.proposals():
@@ -282,18 +296,18 @@ class SensorTypes:
         self._settle()
 
     def rearrange(self, origins: NDArray[np.int64]) -> None:
-        """Go on with other sensors. Each has its old index, or −1."""
+        """Reorder, add and drop sensors. `origins` has the old index of each, or −1."""
         old, self._sensors = self._sensors.array, Rows(self._sensors.blank)
         self._sensors.resize(len(origins))
         take(old, origins, self._sensors.array)
         self._settle()
 
     def state(self) -> dict[str, np.ndarray]:
-        """Of the sensors. `machines` has the rest."""
+        """Return the pooled evidence. The machine table stores what is kept for each machine."""
         return self._sensors.state()
 
     def restore(self, state: Arrays) -> None:
-        """What the options tell of the sensors stays as it is now."""
+        """Restore the pooled evidence, but keep the types that the present options give."""
         told = self._sensors.array["told"].tolist()
         self._sensors.restore(state)
         self.tell(told)
@@ -315,7 +329,7 @@ class SensorTypes:
         ticks: Ticks,
         may_change: bool,
     ) -> NDArray[np.float64]:
-        if rows.shape != (len(indices), len(sensors)) or len(ticks) != len(rows):  # the kernels check no bounds
+        if rows.shape != (len(indices), len(sensors)) or len(ticks) != len(rows):  # The kernels check no bounds.
             raise ValueError(f"expected rows of {len(sensors)} values, not an array of shape {rows.shape}")
         columns = np.empty((0 if self.columns.are_levels else len(rows), len(self.columns)))
         done = conversion_loop()(sensors, traces, indices, np.ascontiguousarray(rows), ticks, may_change, columns)

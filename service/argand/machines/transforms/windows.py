@@ -1,10 +1,11 @@
-"""How each machine has behaved lately: every sensor's level, its spread about that, and its step between readings.
+"""For `--window`, this module describes how each sensor has behaved lately: its level, its spread and its step.
 
-They are exponential averages with the mean age of a window of N readings, so memory does not grow with N. Spread
-and step together give the rhythm. The map sees their roots, or the most violent mode would hide the quiet ones.
+These are EWMAs with the mean age of a window of N readings, so memory does not grow with N. The spread and the step
+between readings together give the rhythm. The map sees their square roots, or the most violent mode would hide the
+quiet ones.
 
-A signal that leaves its usual range is left out until it is clear why. If it comes back, that was a spike, and its like
-count from then on. If it stays away, its level has changed, and that is no swing.
+A signal that leaves its usual range is left out until it is clear why. If it comes back, that was a spike, and similar
+spikes count from then on. If it stays away, its level has changed, which must not count as spread.
 """
 
 import math
@@ -21,10 +22,10 @@ from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
 from argand.model.ticks import LATE, TICK, Tick, Ticks, timeless_ticks
 
-LARGEST_VALUE = 1e100
-LEAVING, RETURNING = 5.0, 2.0  # A signal leaves its usual range, and returns to it, at so many standard deviations.
-FAMILIAR = 10.0  # It has not left while it is within so many times the recent peak of such departures.
-SETTLING = 0.2  # Its level has changed once it has been away for this share of the window.
+LARGEST_VALUE = 1e100  # Values are clamped to this size.
+LEAVING, RETURNING = 5.0, 2.0  # A signal leaves its usual range, and returns to it, at these many standard deviations.
+FAMILIAR = 10.0  # A signal has not left while it is within this many times the peak of its recent spikes.
+SETTLING = 0.2  # A signal's level has changed once it has been away for this share of the window.
 
 Window: TypeAlias = Any
 WINDOW = np.dtype([(name, "f8") for name in ("readings", "level", "variance", "squared_step", "last", "peak", "away")])
@@ -48,6 +49,7 @@ def is_away(window: Window, offset: float, rate: float) -> bool:
 
 @kernel
 def slide(window: Window, value: float, length: float) -> None:
+    """Add one value to a sensor's averages."""
     if window.readings == 0.0:
         window.level = window.last = value
     rate, offset = max(1.0 / (window.readings + 1.0), 2.0 / (length + 1.0)), value - window.level
@@ -78,10 +80,12 @@ _TABLE = numba.float64[:, ::1]
 def window_loop(
     windows: Window, indices: NDArray[np.int64], ticks: Tick, rows: Floats, length: float, behaviour: Floats
 ) -> None:
-    """A late or partial reading is given its machine's present behaviour, and does not change it."""
+    """Write each row's behaviour. A late or partial reading gets its machine's present one, and does not change it."""
     width = rows.shape[1]
     for i in range(len(rows)):
-        for j in range(width if 0 <= indices[i] < len(windows) else 0):
+        if not 0 <= indices[i] < len(windows):
+            continue
+        for j in range(width):
             window = windows[indices[i], j]
             if not math.isnan(rows[i, j]):
                 if ticks[i].standing < LATE:
@@ -92,25 +96,25 @@ def window_loop(
 
 
 class Windows:
-    """For the machines of one map. A sensor is unknown while it is missing, and until its window is full."""
+    """This keeps one map's windows. A sensor is unknown while it is missing, and until its window is full."""
 
     def __init__(self, table: MachineTable, length: int) -> None:
         self.machines = table.declare("windows", np.zeros((), WINDOW), per="column", since_format=2)
         self._length = float(length)
 
     def step(self, rows: NDArray[np.float64], indices: NDArray[np.int64], ticks: Ticks) -> NDArray[np.float64]:
-        """Return a row of all levels, then all spreads, then all steps, for each reading. Index −1 is no machine."""
+        """Return for each reading all levels, then all spreads, then all steps. An index of −1 is no machine."""
         return self._run(self.machines.array, rows, indices, ticks)
 
     def foresee(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
-        """The same for one machine's next readings, with nothing changed."""
+        """Return what `step` would for one machine's next readings, and change nothing."""
         windows = self.machines.array[machine] if machine >= 0 else self.machines.blank
         return self._run(windows[None].copy(), rows, np.zeros(len(rows), np.int64), timeless_ticks(len(rows)))
 
     def _run(
         self, windows: Window, rows: NDArray[np.float64], indices: NDArray[np.int64], ticks: Ticks
     ) -> NDArray[np.float64]:
-        if rows.shape != (len(indices), windows.shape[1]) or len(ticks) != len(rows):  # the kernels check no bounds
+        if rows.shape != (len(indices), windows.shape[1]) or len(ticks) != len(rows):  # The kernels check no bounds.
             raise ValueError(f"expected rows of {windows.shape[1]} values, not an array of shape {rows.shape}")
         behaviour = np.full((len(rows), len(ASPECTS) * rows.shape[1]), np.nan)
         window_loop()(windows, indices, ticks, np.array(rows, np.float64, order="C"), self._length, behaviour)
