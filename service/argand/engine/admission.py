@@ -17,11 +17,11 @@ from argand.readings.batch import Batch
 from argand.readings.reading import quoted
 
 CANDIDATES = 256  # A newcomer is compared with this many of the keys that have places.
-FEWEST_READINGS = 3  # A newcomer needs this many readings before it can evict a key.
+FEWEST_NEWCOMER_READINGS = 3  # A newcomer needs this many readings before it can evict a key.
 # A search takes time in proportion to --max-keys. So the next waits until keys without places have sent this share of
 # --max-keys readings.
 REST_AFTER_FINDING, REST_AFTER_FAILING = 0.01, 0.2
-FULL = Notice(
+KEYS_FULL = Notice(
     "keys_full",
     "--max-keys is reached, so a new key gets a place only from one that is seldom seen, or by `argand ctl forget`. "
     "If each record has a Kafka key of its own, give --key or --ignore-kafka-key",
@@ -46,7 +46,7 @@ def admit(maps: Maps, batch: Batch, output: Output) -> Iterator[Batch]:
                 if room >= 0:
                     continue
             count, maps.search_rest = _count_waiting(maps, key, output), max(maps.search_rest - 1, 0)
-            if count >= FEWEST_READINGS and maps.search_rest == 0:
+            if count >= FEWEST_NEWCOMER_READINGS and maps.search_rest == 0:
                 yield batch.take(slice(start, row))
                 start = row
                 _make_room(maps, key, batch.timestamp(row), count, output)
@@ -60,7 +60,7 @@ def _count_waiting(maps: Maps, key: str | None, output: Output) -> int:
     maps.waiting[digest] = count = maps.waiting.pop(digest, 0) + 1
     if len(maps.waiting) > max(maps.settings.max_keys, CANDIDATES):
         del maps.waiting[next(iter(maps.waiting))]
-    output.notices.append(FULL)
+    output.notices.append(KEYS_FULL)
     return count
 
 

@@ -61,7 +61,7 @@ class PartialVector(Struct):
 def assemble(machines: dict[str | None, PartialVector], piece: Reading, max_age_s: float, max_machines: int) -> Entry:
     """Take in one sensor's value. Return the vector that it completes, if any."""
     if piece.report and piece.report.kind == "death":
-        _bury(machines, piece.key, piece.report.session)
+        _apply_death(machines, piece.key, piece.report.session)
         return None
     if piece.key not in machines and len(machines) >= max_machines and not _drop_stale(machines, piece, max_age_s):
         return Rejected("too_many_keys", f"{quoted(piece.key)} is a new key, and --max-keys allows {max_machines}")
@@ -86,7 +86,7 @@ def _update(machine: PartialVector, update: Reading, max_age_s: float) -> Entry:
     values = dict(zip(update.layout.names or (), update.values, strict=True))
     if update.report:
         try:
-            values = _as_born(machine, update.report, values)
+            values = _apply_report(machine, update.report, values)
         except Rejected as rejected:
             return rejected.detached()
     news = {name: value for name, value in values.items() if name in machine.sensors or not math.isnan(value)}
@@ -102,7 +102,7 @@ def _update(machine: PartialVector, update: Reading, max_age_s: float) -> Entry:
     return _close_round(machine, update, max_age_s)
 
 
-def _as_born(machine: PartialVector, report: Report, values: dict[str, float]) -> dict[str, float]:
+def _apply_report(machine: PartialVector, report: Report, values: dict[str, float]) -> dict[str, float]:
     """Learn a report's aliases and data types, and return its values under their names and with their signs."""
     if report.kind == "birth":
         machine.birth, machine.sensors = report, {}
@@ -122,7 +122,7 @@ def _as_born(machine: PartialVector, report: Report, values: dict[str, float]) -
     return found
 
 
-def _bury(machines: dict[str | None, PartialVector], key: str | None, session: int | None) -> None:
+def _apply_death(machines: dict[str | None, PartialVector], key: str | None, session: int | None) -> None:
     """Drop the values of a dead device, or of a node and its devices. Ignore the late death of an earlier session."""
     birth = machines[key].birth if key in machines else None
     if birth is None or None in (birth.session, session) or birth.session == session:

@@ -16,7 +16,7 @@ from argand.model.map.loop import map_loop
 from argand.model.novelty.loop import detector_loop
 
 # `model/jit/filling.py` starts a process for each of these two lists, which take about as long to compile.
-SHARES = (
+LOOPS_BY_PROCESS = (
     (map_loop, feed_loop),
     (detector_loop, presence_loop, scan_loop, conversion_loop, mode_loop),
 )
@@ -24,7 +24,7 @@ SHARES = (
 
 def compile_kernels(has_window: bool = True) -> None:
     """Compile the loops, or load them from the cache. They serve every rule and feature count."""
-    for loop in (*SHARES[0], *SHARES[1]):
+    for loop in (*LOOPS_BY_PROCESS[0], *LOOPS_BY_PROCESS[1]):
         loop()
     if has_window:
         window_loop()
@@ -36,7 +36,7 @@ def _fill(process: int) -> None:
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]  # Numba would load it, and no kernel uses it.
     filling.is_done.set()
     optimise_loops_whole()
-    for loop in SHARES[process]:
+    for loop in LOOPS_BY_PROCESS[process]:
         loop()
     os._exit(0)  # Freeing the compiler's objects would keep the parent waiting.
 

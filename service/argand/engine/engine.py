@@ -81,12 +81,12 @@ class Engine:
     def learn_rows(self, layout: Layout, rows: NDArray[np.float64], key: str | None) -> Output:
         """Learn from a table of one machine's readings, which have no times. It gives no outcomes."""
         output, batch = Output(), Batch.of_table(layout, rows, key)
-        if (map_group := self._maps.map_group_for(key)) and (kind := map_group.roster.sole_kind(layout)):
-            map_group.roster.count_all(kind, {key: len(rows)}, self._maps.settings.max_keys)
-            output.changed_maps.add(map_group.name)
-            ticks, learn = timeless_ticks(len(rows)), self._maps.is_learning(map_group.name)
-            map_group.mappers[kind].fleet.novelty.follow(self._maps.labels)
-            map_group.mappers[kind].map(batch, ticks, learn, map_group.roster.machines, output, None)
+        if (group := self._maps.map_group_for(key)) and (kind := group.roster.sole_kind(layout)):
+            group.roster.count_all(kind, {key: len(rows)}, self._maps.settings.max_keys)
+            output.changed_maps.add(group.name)
+            ticks, learn = timeless_ticks(len(rows)), self._maps.is_learning(group.name)
+            group.mappers[kind].fleet.novelty.follow(self._maps.labels)
+            group.mappers[kind].map(batch, ticks, learn, group.roster.machines, output, None)
         else:
             self._map_batch(batch, output)
         return self._finish(output)
@@ -199,10 +199,10 @@ class Engine:
         has_one_target = targets.count(targets[0]) == len(targets)
         for target, part in [(targets[0], batch)] if has_one_target else batch.grouped_by(targets):
             if isinstance(target, Mapper):
-                placed_keys = self._maps.map_groups[target.name].roster.machines
+                admitted_keys = self._maps.map_groups[target.name].roster.machines
                 own_ticks = ticks.take(part.positions)
                 target.fleet.novelty.follow(self._maps.labels)
-                target.map(part, own_ticks, self._maps.is_learning(target.name), placed_keys, output, results)
+                target.map(part, own_ticks, self._maps.is_learning(target.name), admitted_keys, output, results)
             else:
                 results.reject(part, target)
 

@@ -20,7 +20,7 @@ from argand.machines.mutes import Mutes
 from argand.machines.scans import Scans
 from argand.machines.table import Key, MachineTable, Origins
 from argand.machines.transforms.columns import TOTAL, TYPE_NAMES, Columns
-from argand.machines.transforms.sensor_types import UNTOLD, SensorTypes
+from argand.machines.transforms.sensor_types import NOT_GIVEN, SensorTypes
 from argand.machines.transforms.windows import Windows
 from argand.model.novelty.verdicts import ALARM, OK, WARMING, MachineSnapshot
 from argand.model.settings import ModelSettings
@@ -32,7 +32,7 @@ SENSORS_WATCHED_AT_ONCE = 16_384
 PROVING_READINGS = 3  # A key on trial gets its baseline at this reading, which shows that it is more than a one-off.
 TRIAL = np.zeros((), [("readings", "i1")])
 
-Rows = NDArray[np.int64]
+RowIndices = NDArray[np.int64]
 
 
 class Fleet:
@@ -59,17 +59,17 @@ class Fleet:
     def reconfigure(self, settings: ModelSettings) -> None:
         self._settings = settings
         self.novelty.reconfigure(settings)
-        told = {name: number for number, option in enumerate(TYPE_NAMES) for name in getattr(settings, option)}
-        self.types.tell([told.get(name, UNTOLD) for name in self.sensors.names])
+        given = {name: number for number, option in enumerate(TYPE_NAMES) for name in getattr(settings, option)}
+        self.types.set_given_types([given.get(name, NOT_GIVEN) for name in self.sensors.names])
 
-    def rows_of(self, batch: Batch, placed: Container[Key], output: Output) -> tuple[Rows, Rows]:
-        """Return each reading's row among the known machines and among the watched. Only `placed` keys get rows."""
+    def rows_of(self, batch: Batch, admitted_keys: Container[Key], output: Output) -> tuple[RowIndices, RowIndices]:
+        """Return each reading's row among the known machines and among the watched. Only `admitted_keys` get rows."""
         keys = batch.keys.tolist()
         try:
             watched = list(map(self.watched.rows.__getitem__, keys))
             known = list(map(self.known.rows.__getitem__, keys))
         except KeyError:
-            self.known.add(key for key in keys if key in placed)
+            self.known.add(key for key in keys if key in admitted_keys)
             known = [self.known.rows.get(key, NO_ROW) for key in keys]
             watched = self._watch_proven(keys, known)
             output.unwatched_readings += known.count(NO_ROW)
@@ -91,7 +91,8 @@ class Fleet:
             moment = Moment(batch.timestamp(row), to_builtins(batch.sources[row]), novelty)
             for alert in self.incidents.apply(key, evidence, moment):
                 output.add_alert(alert, evidence.sample)
-            is_in_alarm[row:][frame.senders[row:] == frame.senders[row]] = self.incidents.has_faulty_readings(key)
+            is_same_machine = frame.watched_rows[row:] == frame.watched_rows[row]
+            is_in_alarm[row:][is_same_machine] = self.incidents.has_faulty_readings(key)
         return is_in_alarm
 
     def report(self, key: Key, evidence: Evidence, moment: Moment, output: Output) -> bool:
@@ -148,7 +149,7 @@ class Fleet:
 
     def score(self, rows: NDArray[np.float64], key: Key) -> NDArray[np.float64]:
         machine = self.watched.rows.get(key, NO_ROW)
-        return self.novelty.detector.score(self.types.foresee(rows, machine), machine)
+        return self.novelty.detector.score(self.types.preview(rows, machine), machine)
 
     def sightings(self, key: Key) -> int:
         """Return about how many readings a machine has had. A mute or a reset holds back the detector's own count."""

@@ -30,7 +30,7 @@ def deploy(maps: Maps, seed: Snapshot, is_home: IsHome, output: Output) -> None:
         new = MapGroup.restore(name, maps.most_kinds, maps.model, stored) if old else None
         if old and new and [mapper.columns() for mapper in old] == [mapper.columns() for mapper in new]:
             for (kind, mapper), successor in zip(list(old.mappers.items()), new, strict=True):
-                successor.succeed(mapper, output)
+                successor.take_over_from(mapper, output)
                 maps.clocks.hand_over(mapper, successor)
                 old.mappers[kind] = successor
             continue
@@ -60,7 +60,7 @@ def reconcile(maps: Maps, published: list[Alert], known_incidents: set[str], out
     for mapper in maps.mappers():
         if by_mapper[mapper] or mapper.fleet.incidents.count:
             fleet = mapper.fleet
-            fleet.incidents.go_by(by_mapper[mapper])
+            fleet.incidents.match_published(by_mapper[mapper])
             for alert in fleet.incidents.open_alerts():
                 machine = fleet.row_to_change(alert.key)
                 if alert.subject.kind == "unusual":
@@ -77,11 +77,11 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
         return
     for vector in maps.partial_vectors.values():
         leave_out(vector, lambda name: is_chosen(name, new))
-    for name, map_group in maps.map_groups.items():
-        left_out = {mapper: _left_out(mapper, new) for mapper in map_group}
+    for name, group in maps.map_groups.items():
+        left_out = {mapper: _left_out(mapper, new) for mapper in group}
         unused = [mapper for mapper, names in left_out.items() if len(names) == len(mapper.fleet.sensors.names)]
         if len(unused) == len(left_out) and not maps.is_learning(name):
-            layout = describe(map_group.main().layout)
+            layout = describe(group.main().layout)
             raise CheckpointError(f"its frozen map has {layout}, and --feature or --ignore leaves them all out")
         for mapper, names in left_out.items():
             if is_renamed or mapper in unused:
@@ -89,7 +89,7 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
                 for key in dict.fromkeys(alert.key for alert in mapper.fleet.incidents.open_alerts()):
                     Intervention(mapper.fleet, None, output).give_up(key, "reset")
             if maps.is_learning(name):
-                map_group.drop_sensors(mapper, names, None, output)
+                group.drop_sensors(mapper, names, None, output)
             elif names:
                 sensors = set(map(mapper.fleet.sensors.names.index, names))
                 Intervention(mapper.fleet, None, output).stop_expecting(sensors)
@@ -98,8 +98,8 @@ def follow_fields(maps: Maps, old: ReadingSettings, new: ReadingSettings, output
 
 def _drop_copies(maps: Maps, is_home: IsHome, output: Output) -> None:
     """Drop the machines of other shards, which formats 1 and 2 kept. They never reported here, so no alert is made."""
-    for name, map_group in list(maps.map_groups.items()):
-        if not all(map(is_home, map_group.roster.machines)):
+    for name, group in list(maps.map_groups.items()):
+        if not all(map(is_home, group.roster.machines)):
             share = share_of(maps.save(name), is_home)
             maps.clocks.remove(maps.map_groups.pop(name))
             for mapper in maps.load(name, share):

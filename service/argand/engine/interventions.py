@@ -103,7 +103,7 @@ class Intervention:
         self._dismiss_blamed(sensors)
         fleet.missing.forget(sorted(sensors))
         for key, kind in list(fleet.incidents.current):
-            if kind == "missing" and not fleet.missing.is_lacking(fleet.row_to_change(key)):
+            if kind == "missing" and not fleet.missing.has_missing(fleet.row_to_change(key)):
                 self._end(key, kind, "reset")
 
     def _dismiss_blamed(self, sensors: set[int]) -> None:

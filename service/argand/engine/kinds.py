@@ -14,11 +14,12 @@ from argand.readings.names import natural_order
 from argand.readings.reading import Layout
 
 ESTABLISHED = 400  # A sensor, a machine or a kind with this many readings is never dropped unasked.
-LIFESPANS = 3  # A younger sensor or kind may be away for this many times as long as it was there.
-PATIENCE = 50  # A sensor may be away for this many readings more.
-MOST_CELLS = 250_000  # A kind takes new sensors freely while its machines × sensors stay below this.
+ABSENCE_RATIO = 3  # A younger sensor or kind may be away for this many times as long as it was there.
+ABSENCE_MARGIN = 50  # A sensor may be away for this many readings more.
+MOST_MACHINE_SENSORS = 250_000  # A kind takes new sensors freely while its machines × sensors stay below this.
 SPARE_SENSORS = 32  # Any kind may have this many more sensors than it began with.
-REST = 0.25  # A change of sensors copies every baseline, so the next waits for this many readings for each machine.
+# A change of sensors copies every baseline, so the next waits for this many readings for each machine.
+COOLDOWN_PER_MACHINE = 0.25
 
 
 class Sighting(Struct, array_like=True, gc=False):
@@ -30,7 +31,7 @@ class Sighting(Struct, array_like=True, gc=False):
 
 
 def has_gone(first: int, last: int, now: int, margin: int) -> bool:
-    return now - last > LIFESPANS * (last - first) + margin
+    return now - last > ABSENCE_RATIO * (last - first) + margin
 
 
 class MachineKind(Struct, eq=False):
@@ -46,7 +47,7 @@ class MachineKind(Struct, eq=False):
     rest_until: int = 0  # Its sensors do not change by themselves before this reading.
 
     @classmethod
-    def founded(cls, layout: Layout, now: int) -> "MachineKind":
+    def from_layout(cls, layout: Layout, now: int) -> "MachineKind":
         layout = in_order(layout)
         return cls(layout, now, now, layout.count, young={name: Sighting(0, 0) for name in layout.names or ()})
 
@@ -56,7 +57,7 @@ class MachineKind(Struct, eq=False):
             return float(layout.names == self.layout.names and layout.count == self.layout.count)
         return len(set(layout.names).intersection(self.layout.names)) / layout.count
 
-    def sight(self, names: tuple[str, ...], others: tuple[str, ...]) -> list[str]:
+    def note_names(self, names: tuple[str, ...], others: tuple[str, ...]) -> list[str]:
         """Note the `names` of a reading in another layout, and return those that join. The kind lacks the `others`."""
         now, gone, present = self.readings, [], set(names) if self.young else ()
         for name, seen in list(self.young.items()):
@@ -66,7 +67,7 @@ class MachineKind(Struct, eq=False):
                 seen.last = now
             else:
                 seen.missed += 1
-                if has_gone(seen.first, max(seen.last, self.last_whole), now, PATIENCE):
+                if has_gone(seen.first, max(seen.last, self.last_whole), now, ABSENCE_MARGIN):
                     gone.append(name)
         if now < self.rest_until:
             gone, joining = [], []
@@ -80,8 +81,8 @@ class MachineKind(Struct, eq=False):
 
     def room(self) -> int:
         """Return how many more sensors the kind may take."""
-        most = min(max(MOST_CELLS // max(len(self.machines), 1), self.first_count + SPARE_SENSORS), MAX_FEATURES)
-        return max(most - self.layout.count, 0)
+        most = max(MOST_MACHINE_SENSORS // max(len(self.machines), 1), self.first_count + SPARE_SENSORS)
+        return max(min(most, MAX_FEATURES) - self.layout.count, 0)
 
     def change(self, leaving: Iterable[str], joining: Iterable[str] = ()) -> None:
         """Remove and add sensors. The caller must leave at least one."""
@@ -94,7 +95,7 @@ class MachineKind(Struct, eq=False):
             if seen := self.young.pop(name, None):  # A name that keeps coming back is given longer each time.
                 self._let_wait(name, seen.first)
         self.layout = Layout.shared(len(names), tuple(names), self.layout.is_complex)
-        self.rest_until = now + int(REST * len(self.machines))
+        self.rest_until = now + int(COOLDOWN_PER_MACHINE * len(self.machines))
 
     def _let_wait(self, name: str, first: int) -> None:
         self.waiting[name] = self.waiting.pop(name, first)

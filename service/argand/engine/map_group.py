@@ -22,13 +22,13 @@ class MapGroup:
 
     @classmethod
     def restore(cls, name: str, most_kinds: int, settings: ModelSettings, stored: StoredMapGroup) -> "MapGroup":
-        map_group = cls(name, most_kinds)
-        map_group.roster = Roster(most_kinds, stored.roster)
-        if not stored.maps or [kind.layout for kind in map_group.roster.kinds] != [each.layout for each in stored.maps]:
+        group = cls(name, most_kinds)
+        group.roster = Roster(most_kinds, stored.roster)
+        if not stored.maps or [kind.layout for kind in group.roster.kinds] != [each.layout for each in stored.maps]:
             raise CheckpointError("its maps do not match their kinds of machine")
-        for kind, each in zip(map_group.roster.kinds, stored.maps, strict=True):
-            map_group.mappers[kind] = Mapper.restore(name, settings, each)
-        return map_group
+        for kind, each in zip(group.roster.kinds, stored.maps, strict=True):
+            group.mappers[kind] = Mapper.restore(name, settings, each)
+        return group
 
     def holding(self, key: str | None) -> list[Mapper]:
         """Return the maps that have had a reading with this key. The one that has had most is first."""

@@ -64,7 +64,7 @@ class Mapper:
         batch: Batch,
         ticks: Ticks,
         learn: bool,
-        placed_keys: Container[Key],
+        admitted_keys: Container[Key],
         output: Output,
         results: ResultColumns | None,
     ) -> None:
@@ -74,7 +74,7 @@ class Mapper:
         state and the alerts change.
         """
         fleet, values = self.fleet, table_of(batch, self.layout)
-        known, watched = fleet.rows_of(batch, placed_keys, output)
+        known, watched = fleet.rows_of(batch, admitted_keys, output)
         judged = fleet.scans.step(values, watched, ticks)
         if results and (unknown := np.isnan(values)).any():
             unknown[ticks["standing"] == PARTIAL] = False
@@ -117,8 +117,8 @@ class Mapper:
     def locate(self, rows: NDArray[np.float64], key: str | None) -> Placements:
         """Place rows as that key's next readings, and change nothing."""
         fleet, machine = self.fleet, self.fleet.watched.rows.get(key, NO_ROW)
-        columns = fleet.types.foresee(rows, machine)
-        return self.model.locate(fleet.windows.foresee(columns, machine) if fleet.windows else columns)
+        columns = fleet.types.preview(rows, machine)
+        return self.model.locate(fleet.windows.preview(columns, machine) if fleet.windows else columns)
 
     def name_clusters(self, names: Mapping[int, str]) -> None:
         """Name clusters, which keeps them from merging or retiring. An empty name takes a cluster's name back."""
@@ -187,9 +187,9 @@ class Mapper:
         if salt:
             self.id = _digest(f"{self.id}{salt}".encode())
         self.fleet.incidents.move_to(self.id)
-        self.fleet.modes.enter_anew()
+        self.fleet.modes.reenter_modes()
 
-    def succeed(self, old: "Mapper", output: Output) -> None:
+    def take_over_from(self, old: "Mapper", output: Output) -> None:
         """Take over the machines of a map with the same columns, and its clusters' names if it is the same map."""
         self.fleet, old.fleet.incidents.map_id = old.fleet, self.id
         self.fleet.watched.note_changes()

@@ -40,7 +40,7 @@ class Maps:
         self.clocks = Clocks(self.map_groups)
 
     def mappers(self) -> Iterator[Mapper]:
-        return (mapper for map_group in self.map_groups.values() for mapper in map_group)
+        return (mapper for group in self.map_groups.values() for mapper in group)
 
     def name_for(self, key: str | None) -> str | None:
         """Return the name of the map group that a key's readings go to, or None if there can be none."""
@@ -51,7 +51,7 @@ class Maps:
 
     def holding(self, key: str | None) -> list[Mapper]:
         """Return the maps that have had a reading with this key. The one that has had most is first."""
-        return map_group.holding(key) if (map_group := self.map_group_for(key)) else []
+        return group.holding(key) if (group := self.map_group_for(key)) else []
 
     def residents(self) -> Collection[str | None]:
         """Return the keys that have places under `--max-keys`."""
@@ -92,11 +92,9 @@ class Maps:
         return not (self.settings.frozen or name in self.paused)
 
     def save(self, name: str, with_blocks: bool = True) -> StoredMapGroup:
-        map_group = self.map_groups[name]
-        maps = [
-            mapper.save(save_fleet(mapper.fleet, with_blocks), self.clocks.save_map(mapper)) for mapper in map_group
-        ]
-        return StoredMapGroup(map_group.roster.save(), maps)
+        group = self.map_groups[name]
+        maps = [mapper.save(save_fleet(mapper.fleet, with_blocks), self.clocks.save_map(mapper)) for mapper in group]
+        return StoredMapGroup(group.roster.save(), maps)
 
     def snapshot_machine(self, key: str | None) -> Snapshot:
         """Return the shared maps that have a machine, with no other machine."""
@@ -112,11 +110,11 @@ class Maps:
 
     def load(self, name: str, stored: StoredMapGroup) -> MapGroup:
         """Add a map group under a name that is free, or raise `CheckpointError`."""
-        map_group = MapGroup.restore(name, self.most_kinds, self.model, stored)
-        for mapper, each in zip(map_group, stored.maps, strict=True):
+        group = MapGroup.restore(name, self.most_kinds, self.model, stored)
+        for mapper, each in zip(group, stored.maps, strict=True):
             self.clocks.restore_map(mapper, each.clocks)
             self.recent.restore(map(IncidentRecord, each.fleet.closed))
-        return self.map_groups.setdefault(name, map_group)
+        return self.map_groups.setdefault(name, group)
 
     def snapshot(self, names: Iterable[str]) -> Snapshot:
         """Return a snapshot of these map groups, with the settings, the labels and the units."""
@@ -128,7 +126,7 @@ class Maps:
     def retire(self, names: Iterable[str], ts: int | None, output: Output) -> None:
         """Remove map groups, and end their incidents and modes."""
         for name in sorted(names):
-            self.clocks.remove(map_group := self.map_groups.pop(name))
-            for mapper in map_group:
+            self.clocks.remove(group := self.map_groups.pop(name))
+            for mapper in group:
                 mapper.retire(ts, output)
             output.changed_maps.add(name)

@@ -194,9 +194,9 @@ class Operation:
             check_settings(upload.settings, maps.model, maps.settings)
             trial = Maps(maps.model, maps.settings, maps.most_kinds)
             for name, stored in upload.maps.items():
-                map_group = trial.load(name, stored)
+                group = trial.load(name, stored)
                 if upload.is_one_machine:
-                    return self._put_back(map_group)
+                    return self._put_back(group)
                 trial.retire([name], None, Output())
         except CheckpointError as error:
             return Reply("refused", f"cannot use the checkpoint: {error}")

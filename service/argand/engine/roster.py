@@ -19,7 +19,7 @@ from argand.readings.reading import Layout, Rejected, quoted
 MOST_KINDS = {"topic": 32, "key": 4}  # A map group has at most this many kinds, by --map-per.
 # After this many readings, a machine's list of another length is rejected, and a real kind cannot turn complex.
 SETTLED = 16
-PERSISTENT = 3  # This many lists in a row of one other length are no mistake, and the last is accepted.
+ODD_LISTS_TO_ACCEPT = 3  # This many lists in a row of one other length are no mistake, and the last is accepted.
 MAX_LAYOUTS_CACHED = 256
 
 
@@ -125,7 +125,7 @@ class Roster:
             self._check_list(layout, key)
         if fit is None or not is_claimed:
             if may_change and (len(self.kinds) < self._most_kinds or (fit is None and self._make_room(notices))):
-                return self._found(layout, notices)
+                return self._add_kind(layout, notices)
             if fit is None:
                 raise self._refusal(layout, may_change)
         if not is_reordered(layout, fit.kind.layout):
@@ -134,7 +134,7 @@ class Roster:
 
     def _take_names(self, fit: Fit, batch: Batch, row: int, may_change: bool, notices: list[Notice]) -> None:
         kind, before, layout = fit.kind, fit.kind.layout, batch.layouts[row]
-        joined = kind.sight(layout.names or (), fit.others) if may_change else []
+        joined = kind.note_names(layout.names or (), fit.others) if may_change else []
         notices += [
             Notice("new_field", f"the new field {quoted(name)} is used once it has warmed up") for name in joined
         ]
@@ -175,7 +175,7 @@ class Roster:
         if (readings := self.machines.get(key, 0)) >= SETTLED:
             length, then, count = odd_lists.pop(key, (0, 0, 0))
             count = count + 1 if (length, then) == (layout.width, readings) else 1
-            if count < PERSISTENT:
+            if count < ODD_LISTS_TO_ACCEPT:
                 odd_lists[key] = layout.width, readings, count
                 raise mismatch(layout, max(self.kinds, key=lambda kind: kind.machines.get(key, 0)).layout)
 
@@ -197,10 +197,10 @@ class Roster:
         notices.append(Notice("kinds_full", text))
         return True
 
-    def _found(self, layout: Layout, notices: list[Notice]) -> MachineKind:
+    def _add_kind(self, layout: Layout, notices: list[Notice]) -> MachineKind:
         if self.kinds:
             notices.append(Notice("new_kind", f"readings with {describe(layout)} get a map of their own"))
-        self.kinds.append(MachineKind.founded(layout, self._state.readings))
+        self.kinds.append(MachineKind.from_layout(layout, self._state.readings))
         self._note_change()
         return self.kinds[-1]
 

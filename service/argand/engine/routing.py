@@ -55,14 +55,14 @@ def route(maps: Maps, batch: Batch, output: Output) -> Iterator[Run]:
     yield Run(batch.take(slice(start, len(batch))), targets)
 
 
-def _may_continue_scan(map_group: MapGroup, batch: Batch, row: int) -> bool:
+def _may_continue_scan(group: MapGroup, batch: Batch, row: int) -> bool:
     """Say whether a reading would start a new kind of machine, but may be part of its machine's latest scan.
 
     If it is, its sensors join that machine's map. Readings with no key and no time of their own share a time only by
     chance.
     """
     key, time_ms = batch.keys[row], batch.times_ms[row]
-    if not map_group.roster.is_new_kind(batch.layouts[row]) or key not in map_group.roster.machines:
+    if not group.roster.is_new_kind(batch.layouts[row]) or key not in group.roster.machines:
         return False
     return not (math.isnan(time_ms) or (key is None and time_ms == batch.sent_ms[row]))
 
@@ -73,15 +73,15 @@ def _settled_targets(maps: Maps, batch: Batch, output: Output) -> list[Mapper | 
         return None
     keys, is_shared = batch.keys.tolist(), maps.settings.map_per == "topic"
     counts = Counter(keys)
-    counts_by_map_group = {WHOLE_TOPIC: counts} if is_shared else {key: {key: count} for key, count in counts.items()}
+    counts_by_group = {WHOLE_TOPIC: counts} if is_shared else {key: {key: count} for key, count in counts.items()}
     kinds = {}
-    for name in counts_by_map_group:
+    for name in counts_by_group:
         if name not in maps.map_groups or (kind := maps.map_groups[name].roster.sole_kind(layout)) is None:
             return None
         kinds[name] = kind
     mappers: dict[str, Mapper | Rejected] = {}
     for name, kind in kinds.items():
-        maps.map_groups[name].roster.count_all(kind, counts_by_map_group[name], maps.settings.max_keys)
+        maps.map_groups[name].roster.count_all(kind, counts_by_group[name], maps.settings.max_keys)
         mappers[name] = maps.map_groups[name].mappers[kind]
     output.changed_maps.update(mappers)
     return [mappers[WHOLE_TOPIC]] * len(keys) if is_shared else [mappers[key] for key in keys]

@@ -91,7 +91,7 @@ def _report_overdue(clocks: Clocks, row: int, moment: Moment, output: Output) ->
     halfway_ms = (last_ms + clocks.feed.now_ms(row)) / 2
     if any(machines["time_ms"][other] > halfway_ms for other in others.values()):  # It goes on, with other sensors.
         is_expected = machines["sightings"][row] >= ESTABLISHED and not is_warming
-        if is_expected and (evidence := fleet.missing.lose(fleet.row_to_change(key))):
+        if is_expected and (evidence := fleet.missing.mark_all_missing(fleet.row_to_change(key))):
             fleet.report(key, evidence, moment, output)
         return AWAITED
     if not is_warming and not any(_is_silent(each, key) for each in others):

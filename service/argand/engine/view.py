@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.engine.layout import sensor_names
 from argand.engine.mapper import Mapper
 from argand.engine.maps import Maps
 from argand.engine.modes import ModeChange
@@ -19,7 +18,7 @@ from argand.machines.alerts import Alert, subjects_of
 from argand.machines.feed import FeedTime
 from argand.machines.labels import Label
 from argand.machines.mutes import Mute
-from argand.machines.reasons import as_now
+from argand.machines.reasons import with_latest_values
 from argand.machines.transforms.columns import LEVEL, TYPE_NAMES
 from argand.model.map.online_map import Placements
 from argand.model.novelty.verdicts import MachineSnapshot
@@ -49,7 +48,7 @@ class FleetStatus(NamedTuple):
 
 class MapView:
     def __init__(self, maps: Maps, mapper: Mapper) -> None:
-        self._mapper, self._map_group, self._clocks = mapper, maps.map_groups[mapper.name], maps.clocks
+        self._mapper, self._group, self._clocks = mapper, maps.map_groups[mapper.name], maps.clocks
         self.name, self.id, self.is_learning = mapper.name, mapper.id, maps.is_learning(mapper.name)
 
     @property
@@ -59,9 +58,6 @@ class MapView:
     @property
     def readings_learned(self) -> int:
         return self._mapper.model.seen
-
-    def sensor_names(self) -> list[str]:
-        return sensor_names(self.layout)
 
     def sensor_types(self) -> dict[str, str]:
         """Return the type of each sensor that is a total or an angle."""
@@ -83,13 +79,11 @@ class MapView:
 
     def fleet(self) -> FleetStatus:
         """Return the map's machines. One that is on several maps is listed with only one of them."""
-        fleet, map_group = self._mapper.fleet, self._map_group
+        fleet, group = self._mapper.fleet, self._group
         keys, (novelties, statuses) = list(fleet.known.rows), fleet.conditions()
         modes = fleet.modes.machines.array["mode"].astype(np.int64)
-        if len(map_group.mappers) > 1:
-            own = [
-                place for place, key in enumerate(keys) if _most_telling(map_group.holding(key), key) is self._mapper
-            ]
+        if len(group.mappers) > 1:
+            own = [place for place, key in enumerate(keys) if _map_to_show(group.holding(key), key) is self._mapper]
             keys, novelties, statuses, modes = [keys[place] for place in own], novelties[own], statuses[own], modes[own]
         return FleetStatus(keys, novelties, statuses, modes, fleet.incidents.open_alerts())
 
@@ -104,13 +98,10 @@ class MapView:
         """Return a machine's open incidents with their sensors' latest values."""
         fleet = self._mapper.fleet
         alerts = filter(None, map(fleet.incidents.open_alert, subjects_of(key)))
-        return [as_now(alert, fleet.describe(key), fleet.sensors) for alert in alerts]
+        return [with_latest_values(alert, fleet.describe(key), fleet.sensors) for alert in alerts]
 
     def mutes(self) -> list[Mute]:
         return self._mapper.fleet.mutes.all()
-
-    def mode(self, key: str | None) -> int:
-        return self._mapper.fleet.modes.stay(self._mapper.fleet.known.rows[key]).mode
 
     def locate(self, rows: NDArray[np.float64], key: str | None) -> Placements:
         return self._mapper.locate(rows, key)
@@ -137,7 +128,7 @@ class EngineView:
 
     @property
     def map_count(self) -> int:
-        return sum(len(map_group.mappers) for map_group in self._maps.map_groups.values())
+        return sum(len(group.mappers) for group in self._maps.map_groups.values())
 
     @property
     def map_group_count(self) -> int:
@@ -155,12 +146,12 @@ class EngineView:
 
     def map_for(self, key: str | None) -> MapView | None:
         """Return the map that has this key, or else the largest that it could go to."""
-        map_group = self._maps.map_group_for(key)
-        return self.map_holding(key) or (MapView(self._maps, map_group.main()) if map_group else None)
+        group = self._maps.map_group_for(key)
+        return self.map_holding(key) or (MapView(self._maps, group.main()) if group else None)
 
     def map_holding(self, key: str | None) -> MapView | None:
         """Return a map that has had a reading with this key."""
-        mapper = _most_telling(self._maps.holding(key), key)
+        mapper = _map_to_show(self._maps.holding(key), key)
         return MapView(self._maps, mapper) if mapper else None
 
     def incident_records(self) -> dict[str, IncidentRecord]:
@@ -197,6 +188,6 @@ class EngineView:
         )
 
 
-def _most_telling(holding: list[Mapper], key: str | None) -> Mapper | None:
+def _map_to_show(holding: list[Mapper], key: str | None) -> Mapper | None:
     """Return a map on which the machine has an open incident, or else the one that has most of its readings."""
     return max(holding, key=lambda mapper: mapper.fleet.incidents.has_open(key), default=None)

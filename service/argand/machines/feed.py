@@ -34,7 +34,7 @@ from argand.readings.batch import Batch
 
 SHORTEST_SILENCE_MS = MINUTE_MS  # Every machine may be quiet for this long, however often it reports.
 LONGEST_PUSH = 2.0  # One reading pushes the running time by at most this many of its machine's usual gaps.
-TURN = 2 / ALLOWED_GAPS  # A machine that is running will report within this share of its allowance.
+GRACE_SHARE = 2 / ALLOWED_GAPS  # A machine that is running will report within this share of its allowance.
 UNWITNESSED_READINGS = 500  # Where nothing tells real time, this many late readings in a row set a clock back.
 NO_PARTITION = -1
 
@@ -208,7 +208,7 @@ def find_overdue(machines: Clock, partition: Partition, number: int) -> bool:
             due_at, quiet_ms = machine.heard_at + allowed, now_ms - true_time_ms(machine)
             if running_ms >= due_at and quiet_ms >= max(allowed, machine.muted_until_ms - machine.time_ms):
                 machine.suspected_ms = min(machine.suspected_ms, now_ms)
-                if running_ms >= due_at + longest_push_ms or now_ms >= machine.suspected_ms + TURN * allowed:
+                if running_ms >= due_at + longest_push_ms or now_ms >= machine.suspected_ms + GRACE_SHARE * allowed:
                     machine.stage, has_found = machine.stage + 1, True
             if running_ms >= due_at:
                 due_at = running_ms + allowed / ALLOWED_GAPS

@@ -25,7 +25,7 @@ class Frame:
 
     batch: Batch
     ticks: Ticks
-    senders: NDArray[np.int64]  # This is each reading's row in the table of watched machines.
+    watched_rows: NDArray[np.int64]  # This is each reading's row in the table of watched machines.
     machines: NDArray[np.int64]  # This is the same, but NO_ROW for a late or partial reading, which must teach nothing.
     values: NDArray[np.float64]  # It has a column for each sensor, and NaN for an unknown value.
     columns: NDArray[np.float64]  # This is what the models see: a total's rate, and an angle's cosine and sine.

@@ -12,10 +12,10 @@ from argand.model.ticks import DAY_MS, HOUR_MS
 
 FEWEST_SIGHTINGS = 50.0  # A machine or a sensor with fewer is never overdue.
 ALLOWED_GAPS, ALLOWED_HABITS = 10.0, 3.0  # A pause may last for this many usual gaps plus this many habits.
-YOUTH = 200.0  # A habit that rests on n sightings is multiplied by 1 + this / n.
+YOUNG_HABIT_MARGIN = 200.0  # A habit that rests on n sightings is multiplied by 1 + this / n.
 GAP_MEMORY = 100.0  # The usual gap is an average over about this many sightings.
 PAUSE_MEMORY_MS = 30 * DAY_MS  # The habit and the longest pause fade with this time constant.
-PUNCTUALITY_MS = 1.5 * HOUR_MS  # Two pauses keep a schedule if their times of day differ by at most this.
+SCHEDULE_TOLERANCE_MS = 1.5 * HOUR_MS  # Two pauses keep a schedule if their times of day differ by at most this.
 LONGEST_ROUTINE_MS = 8 * DAY_MS  # Pauses that are further apart keep no schedule.
 OVERRUN = 1.5  # A pause that is on its schedule may last this many times the longest.
 
@@ -28,14 +28,14 @@ def is_on_schedule(began_ms: float, last_began_ms: float) -> bool:
     """Say whether a pause began at the same time of day as an earlier one."""
     apart_ms = began_ms - last_began_ms
     is_recent = DAY_MS / 2 < apart_ms <= LONGEST_ROUTINE_MS
-    return bool(is_recent and (apart_ms + PUNCTUALITY_MS) % DAY_MS <= 2 * PUNCTUALITY_MS)
+    return bool(is_recent and (apart_ms + SCHEDULE_TOLERANCE_MS) % DAY_MS <= 2 * SCHEDULE_TOLERANCE_MS)
 
 
 @kernel
 def allowed_pause_ms(gaps: Gaps, began_ms: float) -> float:
     """Return how long a pause that began at this time may last."""
-    youth = 1.0 + YOUTH / max(gaps.sightings, 1.0)
-    allowed = ALLOWED_GAPS * gaps.usual_gap_ms + ALLOWED_HABITS * youth * gaps.habit_ms
+    margin = 1.0 + YOUNG_HABIT_MARGIN / max(gaps.sightings, 1.0)
+    allowed = ALLOWED_GAPS * gaps.usual_gap_ms + ALLOWED_HABITS * margin * gaps.habit_ms
     if allowed < OVERRUN * gaps.longest_ms and is_on_schedule(began_ms, gaps.longest_began_ms):
         allowed = OVERRUN * gaps.longest_ms
     return float(allowed)

@@ -121,7 +121,7 @@ class Incidents:
         other.move_to(self.map_id)
         self.current |= other.current
 
-    def go_by(self, published: Iterable[Alert]) -> None:
+    def match_published(self, published: Iterable[Alert]) -> None:
         """Treat as open just the incidents that the published alerts left open. Any others become pending."""
         self.move_to(self.map_id)
         for alert in published:

@@ -19,13 +19,13 @@ from argand.model.map.online_map import Placements
 from argand.model.map.state import NO_CLUSTER
 from argand.model.ticks import LATE, TICK, Tick, Ticks
 
-PATIENCE = 0.55  # The threshold is this times the square root of a mode's usual length, less that of the shortest.
-LONGEST = 80.0  # Longer modes raise the threshold no further, so 4 clear readings change any mode.
-FLEETING = 3.0  # Modes that are this short have a threshold of zero.
-MEMORY = 10000.0  # The usual length of a mode is measured over about this many readings.
+THRESHOLD_SCALE = 0.55  # The CUSUM's threshold is this × (√usual length of a mode − √shortest length).
+LONGEST_MODE_READINGS = 80.0  # Longer modes raise the threshold no further, so 4 clear readings change any mode.
+SHORTEST_MODE_READINGS = 3.0  # Modes that are this short have a threshold of zero.
+MODE_LENGTH_MEMORY = 10000.0  # The usual length of a mode is measured over about this many readings.
 # Two readings in a row that lie clearly in different clusters count as this share of a change of mode. Otherwise a high
 # threshold would hide the very changes that should lower it.
-CLEAR_HOP = 0.05
+HOP_WEIGHT = 0.05
 LEAST_CLARITY = 0.02  # A reading in another cluster adds at least this to the CUSUM.
 LEAST_SUPPORT = 0.3  # A reading in the mode subtracts at least this.
 
@@ -56,10 +56,11 @@ class Stay(NamedTuple):
 
 
 @kernel
-def is_outvoted(machine: Machine, cluster: int, clarity: float) -> bool:
+def update_cusum(machine: Machine, cluster: int, clarity: float) -> bool:
     """Update the CUSUM with one reading, and say whether the challenger should now replace the mode."""
-    machine.recent_readings += 1.0 - machine.recent_readings / MEMORY
-    machine.recent_changes += CLEAR_HOP * clarity**2 * (cluster != machine.cluster) - machine.recent_changes / MEMORY
+    machine.recent_readings += 1.0 - machine.recent_readings / MODE_LENGTH_MEMORY
+    hop = HOP_WEIGHT * clarity**2 * (cluster != machine.cluster)
+    machine.recent_changes += hop - machine.recent_changes / MODE_LENGTH_MEMORY
     machine.cluster = cluster
     if machine.case == math.inf:
         return True
@@ -72,8 +73,8 @@ def is_outvoted(machine: Machine, cluster: int, clarity: float) -> bool:
     machine.challenger_votes += vote if cluster == machine.challenger else -vote
     if machine.challenger_votes <= 0.0:
         machine.challenger, machine.challenger_votes = cluster, -machine.challenger_votes
-    length = min(machine.recent_readings / (machine.recent_changes + 1.0), LONGEST)
-    return bool(machine.case > PATIENCE * (math.sqrt(length) - math.sqrt(FLEETING)))
+    length = min(machine.recent_readings / (machine.recent_changes + 1.0), LONGEST_MODE_READINGS)
+    return bool(machine.case > THRESHOLD_SCALE * (math.sqrt(length) - math.sqrt(SHORTEST_MODE_READINGS)))
 
 
 _INTEGERS, _VECTOR = numba.int64[::1], numba.float64[::1]
@@ -117,7 +118,7 @@ def mode_loop(
             modes[i] = machine.mode
             continue
         machine.ms_in_mode += ticks[i].active_ms
-        if is_outvoted(machine, clusters[i], clarities[i]):
+        if update_cusum(machine, clusters[i], clarities[i]):
             stay, ended = stays[ended], ended + 1
             stay[0], stay[1], stay[2], stay[3] = i, machine.mode, machine.ms_in_mode, machine.readings_in_mode
             machine.mode, machine.case, machine.challenger_votes = machine.challenger, 0.0, 0.0
@@ -146,7 +147,7 @@ class ModeFilter:
         for row, (event, cluster, other) in placed.changes:
             if event in ("merged", "retired"):
                 ended, start = mode_loop()(*given, start, row + 1, modes, stays, ended), row + 1
-                self._replace(cluster, NO_CLUSTER if other is None else other)
+                self._replace_cluster(cluster, NO_CLUSTER if other is None else other)
         ended = mode_loop()(*given, start, count, modes, stays, ended)
         return modes, stays[:ended]
 
@@ -166,7 +167,7 @@ class ModeFilter:
         self.machines.reset(machine)
         record["recent_readings"], record["recent_changes"] = habits
 
-    def enter_anew(self) -> None:
+    def reenter_modes(self) -> None:
         """Have each machine enter its mode again with its next reading, for readers who have not heard of it."""
         machines = self.machines.array
         is_in_one = (machines["mode"] != NO_CLUSTER) & (machines["case"] < math.inf)
@@ -175,7 +176,7 @@ class ModeFilter:
         machines["ms_in_mode"] = machines["readings_in_mode"] = 0
         machines["case"][machines["challenger"] == NO_CLUSTER] = 0.0
 
-    def _replace(self, gone: int, successor: int) -> None:
+    def _replace_cluster(self, gone: int, successor: int) -> None:
         """Make the machines in a cluster that has ended move to its successor with their next reading."""
         machines = self.machines.array
         is_leaving = (machines["mode"] == gone) & (machines["case"] < math.inf)

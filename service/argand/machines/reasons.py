@@ -32,7 +32,7 @@ def explain(alert: Alert, findings: Sequence[Finding], sensors: Sensors) -> Aler
     return replace(alert, reasons=reasons, summary="; ".join(texts))
 
 
-def as_now(alert: Alert, machine: MachineSnapshot, sensors: Sensors) -> Alert:
+def with_latest_values(alert: Alert, machine: MachineSnapshot, sensors: Sensors) -> Alert:
     """Return an open alert with its sensors' latest values, in the place of those at its last event."""
     findings = []
     for place, reason in enumerate(alert.reasons):

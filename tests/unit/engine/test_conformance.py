@@ -114,7 +114,7 @@ def test_everything_happens_in_the_plant():
     assert {alert.event for alert in alerts} == {"opened", "updated", "closed"}
     (engine := new_engine("shared")).restore(snapshot := unseal(uncut("shared")["state"], Snapshot))
     main, _ = engine.view.maps()
-    assert {"total", "angle"} == set(main.sensor_types().values()) and "late" in main.sensor_names()
+    assert {"total", "angle"} == set(main.sensor_types().values()) and "late" in main.layout.names
     stored = snapshot.maps[""].maps[0].fleet
     assert len(stored.watched_keys) < len(stored.keys)
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from argand.machines.alerts import Subject
 from argand.machines.frame import Sensors
 from argand.machines.incidents import Evidence, Incidents, Moment, Signal
-from argand.machines.reasons import as_now
+from argand.machines.reasons import with_latest_values
 from argand.model.novelty.verdicts import ALARM, Finding, MachineSnapshot
 
 STEPS = st.tuples(st.sampled_from("ab"), st.sampled_from(Signal), st.sampled_from(["unusual", "stuck", "missing"]))
@@ -45,4 +45,4 @@ def test_a_sensors_name_cannot_make_another_look_stuck():
         incidents.current[Subject("a", "unusual")],
         MachineSnapshot(3, ALARM, 1, [9, 5], [2, 1], [3, 3], []),
     )
-    assert as_now(incident.alert, machine, sensors).summary.startswith("x 9, usually 2;")
+    assert with_latest_values(incident.alert, machine, sensors).summary.startswith("x 9, usually 2;")

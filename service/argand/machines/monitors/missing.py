@@ -122,14 +122,14 @@ class MissingSensors:
             start = row + 1
         return reports
 
-    def is_lacking(self, machine: int) -> bool:
+    def has_missing(self, machine: int) -> bool:
         return bool(self.machines.array["is_missing"][machine].any())
 
     def forget(self, sensors: list[int]) -> None:
         """Stop expecting these sensors of any machine."""
         self.machines.array[:, sensors] = self.machines.blank[0]
 
-    def lose(self, machine: int) -> Evidence | None:
+    def mark_all_missing(self, machine: int) -> Evidence | None:
         """Take all of a machine's sensors on this map as missing, because it sends only those of another map."""
         sensors = self.machines.array[machine]
         is_new = (sensors["sightings"] > 0) & ~sensors["is_missing"]

@@ -72,9 +72,8 @@ class NoveltyMonitor:
             if fault := frame.batch.faults[rows.start]:
                 self._take_example(frame, rows.start, columns[rows.start], fault)
             own_held = None if held is None else held[rows]
-            parts.append(
-                self.detector.step(columns[rows], frame.senders[rows], frame.ticks[rows], own_held, bool(fault))
-            )
+            machines, ticks = frame.watched_rows[rows], frame.ticks[rows]
+            parts.append(self.detector.step(columns[rows], machines, ticks, own_held, bool(fault)))
             reports += [(rows.start + row, self._evidence(turn)) for row, turn in parts[-1].events]
         if len(parts) == 1:
             novelty, status, usual = parts[0][:3]
@@ -112,7 +111,8 @@ class NoveltyMonitor:
 
     def _take_example(self, frame: Frame, row: int, values: NDArray[np.float64], fault: Marked) -> None:
         """Keep a reading that `--teach` marks as a labelled example of its fault."""
-        if (machine := int(frame.senders[row])) != NO_ROW and (example := self.detector.example_from(machine, values)):
+        machine = int(frame.watched_rows[row])
+        if machine != NO_ROW and (example := self.detector.example_from(machine, values)):
             sample = Sample.of(example, self._columns)
             self._labels.add_taught(fault.name, frame.batch.keys[row], fault.by, frame.batch.timestamp(row), sample)
             self.follow(self._labels)

@@ -22,15 +22,15 @@ from argand.model.jit.linalg import clamp, fill
 from argand.model.jit.records import Arrays, Floats, Rows, take
 from argand.model.ticks import HOUR_MS, ON_TIME, TICK, Tick, Ticks, timeless_ticks
 
-UNTOLD = -1  # No option gives the sensor's type.
-HOPELESS = 50  # A type is not looked for once the evidence against it leads by this much.
+NOT_GIVEN = -1  # No option gives the sensor's type.
+GIVE_UP_LEAD = 50  # A type is not looked for once the evidence against it leads by this much.
 LARGEST_VALUE = 1e30  # Values are clamped to this size before they are weighed.
 
-FEWEST_READINGS = 100  # A total needs this many values from one machine, or this many rises in the whole fleet.
+FEWEST_TOTAL_READINGS = 100  # A total needs this many values from one machine, or this many rises in the whole fleet.
 FEWEST_RISES = 5  # It must also have risen this often on one machine with no fall between.
 LATEST_FIRST_RISE = 200  # A sensor that first rises after more values than this may be a leak, and stays a level.
 # A total becomes a level when its age is this many times that at its last rise, as an oven does once it has warmed up.
-LONGEST_REST = 3.0
+LEVELLED_OFF_RATIO = 3.0
 RISES_FOR_RESET, RESET_DEPTH = 12, 0.1  # After this many rises, a fall to this share of the value is a reset.
 RISES_TO_GAIN, RISES_TO_KEEP = (
     50,
@@ -44,11 +44,11 @@ SHORTEST_STEP_MS = 50.0  # Readings that are closer were stamped as they were se
 
 TURNS = (360.0, 2 * math.pi)  # These are a full turn in each `unit`: degrees, then radians.
 FEWEST_CROSSINGS = 8  # An angle needs this many crossings, and two more for each leap.
-SMOOTH = 3.0  # Taken the short way round, a crossing is at most this many mean steps.
+LARGEST_CROSSING = 3.0  # Taken the short way round, a crossing is at most this many mean steps.
 LARGEST_MEAN_STEP = 1 / 16  # This is a share of a turn. Noise that fills the range has four times that.
 MOST_OUTSIDE = 0.05  # An angle may have this many codes for "no value" for each step within its range.
 
-Evidence: TypeAlias = Any
+TypeEvidence: TypeAlias = Any
 Trace: TypeAlias = Any
 EVIDENCE = np.dtype(  # Each sensor has one of these, for all machines. `told` is the type that an option gives.
     [
@@ -88,7 +88,7 @@ def note_size(trace: Trace, rise: float) -> None:
 
 
 @kernel
-def follow_total(evidence: Evidence, trace: Trace, value: float, time_ms: float) -> float:
+def follow_total(evidence: TypeEvidence, trace: Trace, value: float, time_ms: float) -> float:
     """Weigh a value as evidence of a total, and return its rate, which is NaN at a fall or a repeat.
 
     The rate is the rise in an hour, or without times the rise in a reading.
@@ -118,7 +118,7 @@ def follow_total(evidence: Evidence, trace: Trace, value: float, time_ms: float)
 
 
 @kernel
-def follow_angle(evidence: Evidence, trace: Trace, value: float, unit: int) -> None:
+def follow_angle(evidence: TypeEvidence, trace: Trace, value: float, unit: int) -> None:
     """Weigh a value as evidence of an angle in one unit."""
     turn, step = TURNS[unit], abs(value - trace.last)
     if not -0.501 * turn <= value <= 1.001 * turn:
@@ -129,7 +129,7 @@ def follow_angle(evidence: Evidence, trace: Trace, value: float, unit: int) -> N
         evidence.is_signed |= value < -0.01 * turn
         short = min(step, abs(turn - step))
         if step > 0.75 * turn:  # A switch between off and full load steps as far, but from a standstill.
-            is_smooth = trace.has_moved and short * evidence.steps[unit] <= SMOOTH * evidence.travel[unit]
+            is_smooth = trace.has_moved and short * evidence.steps[unit] <= LARGEST_CROSSING * evidence.travel[unit]
             evidence.crossings[unit] += is_smooth
             evidence.leaps[unit] += not is_smooth
         evidence.steps[unit] += step > 0.0
@@ -137,7 +137,7 @@ def follow_angle(evidence: Evidence, trace: Trace, value: float, unit: int) -> N
 
 
 @kernel
-def is_angle(evidence: Evidence, unit: int) -> bool:
+def is_angle(evidence: TypeEvidence, unit: int) -> bool:
     if evidence.outside[unit] > MOST_OUTSIDE * evidence.steps[unit]:
         return False
     if evidence.type == ANGLE and evidence.turn == TURNS[unit]:
@@ -147,18 +147,18 @@ def is_angle(evidence: Evidence, unit: int) -> bool:
 
 
 @kernel
-def has_fallen_like_a_level(evidence: Evidence) -> bool:
+def has_fallen_like_a_level(evidence: TypeEvidence) -> bool:
     return bool(evidence.falls > SPARE_FALLS + evidence.rises / RISES_TO_KEEP)
 
 
 @kernel
-def type_of(evidence: Evidence, trace: Trace) -> int:
-    if evidence.told != UNTOLD:
+def type_of(evidence: TypeEvidence, trace: Trace) -> int:
+    if evidence.told != NOT_GIVEN:
         return int(evidence.told)
     is_still_total = evidence.type == TOTAL and not has_fallen_like_a_level(evidence)
-    has_climbed = trace.rises >= FEWEST_RISES and max(trace.values, evidence.rises) >= FEWEST_READINGS
+    has_climbed = trace.rises >= FEWEST_RISES and max(trace.values, evidence.rises) >= FEWEST_TOTAL_READINGS
     has_climbed &= trace.is_bent or trace.climb >= STRAIGHT_CLIMB * abs(trace.last)
-    has_levelled_off = evidence.values > LONGEST_REST * evidence.last_rise_at + FEWEST_READINGS
+    has_levelled_off = evidence.values > LEVELLED_OFF_RATIO * evidence.last_rise_at + FEWEST_TOTAL_READINGS
     has_begun_total = evidence.type == LEVEL and has_climbed and evidence.falls * RISES_TO_GAIN <= evidence.rises
     has_begun_total &= not evidence.is_no_total
     if not has_levelled_off and (is_still_total or has_begun_total):
@@ -167,7 +167,7 @@ def type_of(evidence: Evidence, trace: Trace) -> int:
 
 
 @kernel
-def has_wrong_unit(evidence: Evidence) -> bool:
+def has_wrong_unit(evidence: TypeEvidence) -> bool:
     """Say whether a sensor given with `--angle`, which starts in degrees, has wrapped twice at 2π."""
     has_wrapped = evidence.crossings[1] >= 2.0 + 2.0 * evidence.leaps[1]
     has_radians = has_wrapped and evidence.outside[1] <= MOST_OUTSIDE * evidence.steps[1]
@@ -175,15 +175,15 @@ def has_wrong_unit(evidence: Evidence) -> bool:
 
 
 @kernel
-def follow(evidence: Evidence, trace: Trace, value: float, time_ms: float) -> float:
+def follow(evidence: TypeEvidence, trace: Trace, value: float, time_ms: float) -> float:
     """Weigh one value, and return its rate if it may be a total's."""
     rate = math.nan
     if trace.values == 0.0:
         trace.origin, trace.origin_ms, trace.last = value, time_ms, value
-    elif evidence.type == TOTAL or evidence.falls <= HOPELESS + evidence.rises / 4:
+    elif evidence.type == TOTAL or evidence.falls <= GIVE_UP_LEAD + evidence.rises / 4:
         rate = follow_total(evidence, trace, value, time_ms)
     for unit in range(len(TURNS)):
-        if evidence.outside[unit] <= HOPELESS + evidence.steps[unit]:
+        if evidence.outside[unit] <= GIVE_UP_LEAD + evidence.steps[unit]:
             follow_angle(evidence, trace, value, unit)
     evidence.values, trace.values = evidence.values + 1.0, trace.values + 1.0
     trace.has_moved, trace.last, trace.last_ms = value != trace.last, value, time_ms
@@ -205,7 +205,7 @@ _TABLE = numba.float64[:, ::1]
     allocates=False,
 )
 def conversion_loop(
-    sensors: Evidence,
+    sensors: TypeEvidence,
     traces: Trace,
     indices: NDArray[np.int64],
     rows: Floats,
@@ -247,10 +247,10 @@ class SensorTypes:
         self.machines = table.declare("traces", np.zeros((), TRACE), per="sensor", since_format=2)
         self._sensors = Rows(np.zeros((), EVIDENCE))
         self._sensors.resize(table.sensor_count)
-        self.tell([UNTOLD] * table.sensor_count)
+        self.set_given_types([NOT_GIVEN] * table.sensor_count)
         self._settle()
 
-    def tell(self, types: list[int]) -> None:
+    def set_given_types(self, types: list[int]) -> None:
         """Set the types that options give. Each overrules the evidence from its sensor's next value on."""
         self._sensors.array["told"] = types
 
@@ -260,7 +260,7 @@ class SensorTypes:
         A sensor that `is_blamed` in an incident is in doubt unless it has risen with most of its values.
         """
         evidence, machines = self._sensors.array[sensor], self._machine_counts()[sensor]
-        if evidence["told"] != UNTOLD or evidence["proposed"] != TOTAL:
+        if evidence["told"] != NOT_GIVEN or evidence["proposed"] != TOTAL:
             return False
         has_always_risen = evidence["falls"] == 0 and 2 * evidence["rises"] > evidence["values"] - machines
         return bool(evidence["first_rise_at"] > LATEST_FIRST_RISE or (is_blamed and not has_always_risen))
@@ -271,7 +271,7 @@ class SensorTypes:
         """Return the columns of the rows, up to the first that leads to `proposals`. An index of −1 is no machine."""
         return self._run(self._sensors.array, self.machines.array, rows, indices, ticks, may_change)
 
-    def foresee(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
+    def preview(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
         """Return the columns that rows would have as one machine's next, at its usual pace. Change nothing."""
         if self.columns.are_levels:
             return rows
@@ -310,7 +310,7 @@ class SensorTypes:
         """Restore the pooled evidence, but keep the types that the present options give."""
         told = self._sensors.array["told"].tolist()
         self._sensors.restore(state)
-        self.tell(told)
+        self.set_given_types(told)
         self._settle()
 
     def _machine_counts(self) -> NDArray[np.int64]:
@@ -322,7 +322,7 @@ class SensorTypes:
 
     def _run(
         self,
-        sensors: Evidence,
+        sensors: TypeEvidence,
         traces: Trace,
         rows: NDArray[np.float64],
         indices: NDArray[np.int64],

@@ -23,9 +23,10 @@ from argand.model.jit.records import Floats
 from argand.model.ticks import LATE, TICK, Tick, Ticks, timeless_ticks
 
 LARGEST_VALUE = 1e100  # Values are clamped to this size.
-LEAVING, RETURNING = 5.0, 2.0  # A signal leaves its usual range, and returns to it, at these many standard deviations.
-FAMILIAR = 10.0  # A signal has not left while it is within this many times the peak of its recent spikes.
-SETTLING = 0.2  # A signal's level has changed once it has been away for this share of the window.
+# A signal leaves its usual range, and returns to it, at these many standard deviations.
+LEAVING_DEVIATIONS, RETURNING_DEVIATIONS = 5.0, 2.0
+FAMILIAR_SPIKE_RATIO = 10.0  # A signal has not left while it is within this many times the peak of its recent spikes.
+LEVEL_CHANGE_SHARE = 0.2  # A signal's level has changed once it has been away for this share of the window.
 
 Window: TypeAlias = Any
 WINDOW = np.dtype([(name, "f8") for name in ("readings", "level", "variance", "squared_step", "last", "peak", "away")])
@@ -35,9 +36,9 @@ WINDOW = np.dtype([(name, "f8") for name in ("readings", "level", "variance", "s
 def is_away(window: Window, offset: float, rate: float) -> bool:
     """Say whether the signal is outside its usual range. `window.away` counts such readings, with their sign."""
     deviation = math.sqrt(window.variance)
-    is_far = abs(offset) > LEAVING * deviation
-    has_left = is_far and abs(offset) > FAMILIAR * window.peak
-    has_stayed = offset * window.away > 0.0 and abs(offset) > RETURNING * deviation
+    is_far = abs(offset) > LEAVING_DEVIATIONS * deviation
+    has_left = is_far and abs(offset) > FAMILIAR_SPIKE_RATIO * window.peak
+    has_stayed = offset * window.away > 0.0 and abs(offset) > RETURNING_DEVIATIONS * deviation
     window.peak = max((1.0 - rate) * window.peak, abs(offset) if is_far else 0.0)
     side = math.copysign(1.0, offset)
     if has_left:  # A glitch can also strike while the signal is away.
@@ -54,7 +55,7 @@ def slide(window: Window, value: float, length: float) -> None:
         window.level = window.last = value
     rate, offset = max(1.0 / (window.readings + 1.0), 2.0 / (length + 1.0)), value - window.level
     if is_away(window, offset, rate):
-        if abs(window.away) > SETTLING * length:
+        if abs(window.away) > LEVEL_CHANGE_SHARE * length:
             window.level, window.last, window.away = value, value, 0.0
         return
     window.readings = min(window.readings + 1.0, length)
@@ -106,7 +107,7 @@ class Windows:
         """Return for each reading all levels, then all spreads, then all steps. An index of −1 is no machine."""
         return self._run(self.machines.array, rows, indices, ticks)
 
-    def foresee(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
+    def preview(self, rows: NDArray[np.float64], machine: int) -> NDArray[np.float64]:
         """Return what `step` would for one machine's next readings, and change nothing."""
         windows = self.machines.array[machine] if machine >= 0 else self.machines.blank
         return self._run(windows[None].copy(), rows, np.zeros(len(rows), np.int64), timeless_ticks(len(rows)))
