@@ -26,17 +26,19 @@ def apply(maps: Maps, command: Command, ts: int | None, output: Output) -> Reply
 def _label(maps: Maps, command: Command, ts: int | None, output: Output) -> Reply:
     if command.label:
         maps.labels.add([command.label])
-        return Reply("applied", "its machines know the label")
+        return Reply("applied", "the label is stored")
     if (record := maps.recent.records.get(command.incident or "")) is None:
         return Reply("elsewhere", f"there is no record of the incident {quoted(command.incident)}")
     alert, name, others = record.alert, command.name or None, [each.incident for each in maps.labels.numbered.values()]
     if alert.subject.kind != "unusual":
-        return Reply("refused", f"that incident is of the kind {alert.kind!r}, and has no readings to know it again by")
+        return Reply("refused", f"that incident is of the kind {alert.kind!r}; only 'unusual' and 'stuck' take labels")
     if len(others) >= MOST_LABELS and alert.incident not in others:
-        return Reply("refused", f"there are {MOST_LABELS:,} labels already, so first take one back")
+        return Reply(
+            "refused", f"there are {MOST_LABELS:,} labels already, so first remove one with `argand ctl unlabel`"
+        )
     fleet = _fleet_in_alarm(maps, alert)
     if (sample := fleet.novelty.sample(fleet.row_to_change(alert.key)) if fleet else record.sample) is None:
-        return Reply("refused", "no signature was kept of that incident, so label the next one like it")
+        return Reply("refused", "the readings of that incident were not kept, so label the next one like it")
     label = Label(alert.incident, name, alert.key, command.note, command.by, ts, sample)
     maps.labels.add([label])
     _rename(maps, alert.incident, name, output)

@@ -102,7 +102,8 @@ class Operation:
             return Reply("refused", f"there is no cluster {cluster}; the clusters are {living}")
         machines = {key for mapper in having for key in mapper.fleet.watched.rows}
         if self._key is None and len(having) > 1 and len(machines) > 1:
-            return Reply("refused", f"several maps have a cluster {cluster}, so give the --key of a machine on yours")
+            remedy = "give the --key of a machine on the map that you mean"
+            return Reply("refused", f"several maps have a cluster {cluster}, so {remedy}")
         mapper = max(having, key=lambda each: each.fleet.sightings(self._key))
         if self._command.name and len(mapper.cluster_names.keys() - {cluster}) == MOST_NAMED:
             return Reply(
@@ -123,7 +124,7 @@ class Operation:
     def _mute(self) -> Reply:
         sensor, holding = self._command.sensor, self._maps.holding(self._key)
         if not holding:
-            return Reply("elsewhere", "every reading has a key, so name the machine")
+            return Reply("elsewhere", "mute needs a KEY")
         if not (mappers := [mapper for mapper in holding if sensor is None or sensor in mapper.fleet.sensors.names]):
             sensors = [name for mapper in holding for name in mapper.fleet.sensors.names]
             return Reply("refused", f"there is no sensor {quoted(sensor)}; the sensors are {quoted(sensors)}")
@@ -153,7 +154,7 @@ class Operation:
 
     def _forget(self) -> Reply:
         if self._key is None:
-            return Reply("refused", "name the machine to forget")
+            return Reply("refused", "forget needs a KEY")
         forget_values(self._maps.partial_vectors, [self._key])
         replaced = None if self._is_on_one_machine else self._maps.snapshot(self._names)
         self._maps.forget(self._key, self._ts, self._output)

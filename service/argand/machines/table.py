@@ -117,7 +117,7 @@ class MachineTable:
     def restore(self, state: Mapping[str, Arrays], rows: range, stored_format: int) -> None:
         """Fill some rows, or raise ValueError. Arrays that the stored format did not have yet stay as they are."""
         if unknown := state.keys() - self._parts.keys():
-            raise ValueError(f"the state adds {sorted(unknown)}")
+            raise ValueError(f"the state has unknown parts: {sorted(unknown)}")
         for name, part in self._parts.items():
             arrays = state.get(name, {})
             if stored_format < part.since_format:

@@ -13,7 +13,7 @@ from argand.model.novelty.verdicts import Finding, MachineSnapshot
 LEVEL, TOTAL, ANGLE = range(3)
 TYPE_NAMES = ("level", "total", "angle")
 TYPE_TEXTS = (  # In a notice, each of these texts and of the next two follows a sensor's name.
-    "is learned as it reads",
+    "is a level, and is learned by its value",
     "is a running total, and is learned by its rise in an hour (with no times, in a reading); --level overrules that",
     "is an angle, and wraps; --level overrules that",
 )
