@@ -32,10 +32,8 @@ LATEST_FIRST_RISE = 200  # A sensor that first rises after more values than this
 # A total becomes a level when its age is this many times that at its last rise, as an oven does once it has warmed up.
 LEVELLED_OFF_RATIO = 3.0
 RISES_FOR_RESET, RESET_DEPTH = 12, 0.1  # After this many rises, a fall to this share of the value is a reset.
-RISES_TO_GAIN, RISES_TO_KEEP = (
-    50,
-    20,
-)  # A sensor needs this many rises for each fall to become a total, and to stay one.
+RISES_TO_GAIN = 50  # A sensor needs this many rises for each fall to become a total.
+RISES_TO_KEEP = 20  # It needs this many for each fall to stay one.
 SPARE_FALLS = 3  # A total is forgiven this many falls besides.
 SLIDE_FALLS = 20  # A second fall in a row counts as this many, since no fault of a meter looks like that.
 # A straight line must climb by this share of its value. Those with which a historian fills a level's gaps climb less.
