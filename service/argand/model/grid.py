@@ -66,7 +66,7 @@ class Grid:
         return cls(spacing, math.inf, (lower_left, upper_right))
 
     @cached_property
-    def ruling(self) -> tuple[float, float, float]:
+    def snap_arguments(self) -> tuple[float, float, float]:
         """The spacing's numerator and denominator as a decimal, and the lines within `limit` on each side of zero."""
         spacing = Fraction(str(self.spacing))
         return float(spacing.numerator), float(spacing.denominator), self._last_line(self.limit)
@@ -74,7 +74,7 @@ class Grid:
     @cached_property
     def axes(self) -> tuple[Axis, Axis]:
         """The arguments of `snap_between` for the real part and for the imaginary part."""
-        numerator, denominator, lines = self.ruling
+        numerator, denominator, lines = self.snap_arguments
 
         def axis(low: float, high: float) -> Axis:
             return numerator, denominator, max(-self._last_line(-low), -lines), min(self._last_line(high), lines)

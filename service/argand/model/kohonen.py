@@ -9,7 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from argand.model.jit.kernels import batch_loop, kernel
 from argand.model.jit.records import Floats
-from argand.model.map.competition import BOX, GAUSSIAN, MEXICAN_HAT, most_aligned, nearest, normalise, pull, weigh
+from argand.model.map.competition import (
+    BOX,
+    GAUSSIAN,
+    MEXICAN_HAT,
+    fill_neighbourhood,
+    most_aligned,
+    move_neurons,
+    nearest,
+    normalise,
+)
 from argand.model.map.scaling import LARGEST_VALUE
 from argand.model.schedules import ExponentialDecay, Schedule, as_schedule
 
@@ -38,8 +47,8 @@ def _learn(
 ) -> None:
     scratch = np.empty(weights.shape[1])
     for i in range(len(rows)):
-        weigh(scratch, columns, _winner(weights, rows[i], by_dot, scratch), radii[i], weighting)
-        pull(weights, rows[i], math.inf, gains[i], scratch)
+        fill_neighbourhood(scratch, columns, _winner(weights, rows[i], by_dot, scratch), radii[i], weighting)
+        move_neurons(weights, rows[i], math.inf, gains[i], scratch)
         if by_dot:
             normalise(weights, scratch)
 

@@ -60,8 +60,8 @@ class Reference:
         towards, visits = self.places - y, self.state["landmark_visits"]
         closeness, weights = 1 / (1 + abs(towards / lateral.WIDTH) ** 2), (nearest / np.array(distances)) ** 3
         pull = np.average((towards * closeness)[others], weights=weights)
-        torn = weights * (abs(towards[others]) > lateral.TORN)
-        spring = torn @ towards[others] / max(torn.sum(), 1) / (1 + (visits[winner] / lateral.NEW) ** 4)
+        torn = weights * (abs(towards[others]) > lateral.TEAR_DISTANCE)
+        spring = torn @ towards[others] / max(torn.sum(), 1) / (1 + (visits[winner] / lateral.SPRING_VISITS) ** 4)
         shove = np.average(-towards * closeness, weights=closeness * self.live * (np.arange(MAX_LANDMARKS) != winner))
         target = y + pull + spring + lateral.REPULSION * shove
         error = GRID.snap(complex(*np.clip([target.real, target.imag], -lateral.WALL, lateral.WALL))) - y
@@ -69,7 +69,7 @@ class Reference:
         rates = np.zeros(self.matrix.shape)
         rates[:MAX_LANDMARKS, MAX_LANDMARKS:] = lateral.SLOPE_RATE * (neuron == "quadratic")
         rates[self.is_place, self.is_place] = lateral.PLACE_RATE
-        rates[:MAX_LANDMARKS] /= 1 + (visits[:, None] / lateral.SETTLING) ** 4
+        rates[:MAX_LANDMARKS] /= 1 + (visits[:, None] / lateral.SETTLING_VISITS) ** 4
         rested = self.state["readings_learned"] - self.state["landmark_last_won_at"][winner]
         return y, error, self.matrix + min(rested / landmarks.REFRACTORY, 1) * rates * error * np.outer(x, x.conj())
 

@@ -158,6 +158,6 @@ def test_settings_load_no_numerical_library() -> None:
 
 
 def test_every_lasting_field_is_stored() -> None:
-    lasting = set(MAP.names) - {"config", "work", "news"}
+    lasting = set(MAP.names) - {"config", "work", "change_log"}
     assert set(STORED_MAP.values()) == {(record, field) for record in lasting for field in MAP[record].names}
     assert set(STORED_SENSOR.values()) == set(SENSOR.names) - {"is_paired"}

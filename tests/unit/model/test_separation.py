@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from argand.model.clusters.gaussians import Gaussians, project, unite
+from argand.model.clusters.gaussians import Gaussians, merge_gaussians, project
 from argand.model.clusters.profiles import contrasts
 from argand.model.clusters.repeats import distinct_readings
-from argand.model.clusters.separation import along_fishers_line, dimensions, judge, separation
+from argand.model.clusters.separation import along_fishers_line, dimensions, separation, separation_and_threshold
 from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER
 from tests.unit.model.streams import new_map
 
@@ -43,7 +43,7 @@ def gaussians_of(*parts):
 
 
 def are_apart(first, second):
-    found, needed = judge(STATE, gaussians_of(first, second), 0, 1)
+    found, needed = separation_and_threshold(STATE, gaussians_of(first, second), 0, 1)
     return found > needed
 
 
@@ -58,7 +58,7 @@ def test_a_union_is_the_gaussian_of_all_the_points(seed, size, cut):
     random = np.random.default_rng(seed)
     rows = random.normal(size=(200, size)) @ random.normal(size=(size, size)) + (np.arange(200) < cut)[:, None]
     both, whole = gaussians_of(rows[:cut], rows[cut:]), gaussians_of(rows)
-    unite(both, 0, 1, np.empty(size))
+    merge_gaussians(both, 0, 1, np.empty(size))
     np.testing.assert_allclose(both.shares, whole.shares)
     np.testing.assert_allclose(both.means[:, 0], whole.means[:, 0])
     np.testing.assert_allclose(both.covariances[0], whole.covariances[0], atol=1e-12)

@@ -13,7 +13,7 @@ from argand.model.map.scaling import saturation
 from argand.model.map.state import COMPONENTS, MAX_LANDMARKS, Landmarks, Sensors
 
 ITERATIONS = 12
-SHIFT = 1e-4  # keeps the axes independent where the landmarks span fewer dimensions
+SPECTRAL_SHIFT = 1e-4  # keeps the axes independent where the landmarks span fewer dimensions
 
 
 @kernel
@@ -23,11 +23,11 @@ def component_count(sensors: Sensors) -> int:
 
 @kernel
 def multiply_axis(axis: Floats, matrix: Floats, vector: Floats, spare: Floats) -> None:
-    """Replace an axis with matrix · vector + SHIFT · axis. The vector may be the axis itself."""
+    """Replace an axis with matrix · vector + SPECTRAL_SHIFT · axis. The vector may be the axis itself."""
     for j in range(len(axis)):
         spare[j] = dot(matrix[j], vector)
     for j in range(len(axis)):
-        axis[j] = spare[j] + SHIFT * axis[j]
+        axis[j] = spare[j] + SPECTRAL_SHIFT * axis[j]
 
 
 @allocating_kernel

@@ -10,7 +10,7 @@ from argand.model.clusters.repeats import distinct_readings
 from argand.model.clusters.steps import RANDOM, describe_steps, whole_variance
 from argand.model.clusters.weighting import weigh_sensors
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import add_multiple, dot, fill, least
+from argand.model.jit.linalg import add_multiple, argmin, dot, fill
 from argand.model.jit.records import Floats
 from argand.model.jit.simd import combine_rows
 from argand.model.map.landmarks import mass_shares
@@ -20,7 +20,9 @@ from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map, Sensors
 # A cluster's members always do, since its id is handed down through them.
 FEWEST_WINS = 2.0
 HORIZON = 20_000.0  # A landmark older than so many readings counts by its rate, so the past never drowns a new state.
-YOUTH = 2000.0  # Shares allow for so many readings still to come, because a short stream forms groups by chance.
+READINGS_TO_COME = (
+    2000.0  # Shares allow for so many readings still to come, because a short stream forms groups by chance.
+)
 RECENCY = 200.0  # A landmark's rate since it was founded is taken over at least so many readings.
 # A landmark does not know how its sensors correlate, so it understates its variance in the leading components. That
 # variance is multiplied by this power of the number of sensors for each component.
@@ -68,7 +70,7 @@ def values_behind(sensors: Sensors, slot: int) -> float:
 def count_shares(state: Map, variances: Floats) -> tuple[Floats, Floats]:
     """Return each landmark's share of the stream, and its share of the readings since it was founded."""
     landmarks, pace, now = state.landmarks, state.config.pace, state.clock.seen
-    shares, recent_shares, total = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS), YOUTH / HORIZON
+    shares, recent_shares, total = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS), READINGS_TO_COME / HORIZON
     for slot in range(MAX_LANDMARKS):
         variance = 0.0
         for j in range(len(variances)):
@@ -76,7 +78,9 @@ def count_shares(state: Map, variances: Floats) -> tuple[Floats, Floats]:
         takes_part = landmarks.extent[slot] > 0 or landmarks.wins[slot] >= max(FEWEST_WINS, variance)
         wins = landmarks.wins[slot] if takes_part else 0.0
         shares[slot] = wins / (max(landmarks.last_seen[slot] - landmarks.founded[slot], 0) + HORIZON * pace)
-        recent_shares[slot] = wins / ((now - landmarks.founded[slot]) * (1.0 + YOUTH * pace / now) + RECENCY * pace)
+        recent_shares[slot] = wins / (
+            (now - landmarks.founded[slot]) * (1.0 + READINGS_TO_COME * pace / now) + RECENCY * pace
+        )
         total += shares[slot]
     for slot in range(MAX_LANDMARKS):
         shares[slot] /= total
@@ -101,7 +105,7 @@ def project(axes: Floats, points: Floats, variances: Floats) -> tuple[Floats, Fl
 
 
 @allocating_kernel
-def widen_the_little_known(state: Map, sensors: Sensors, gaussians: Gaussians) -> None:
+def add_prior_variance(state: Map, sensors: Sensors, gaussians: Gaussians) -> None:
     """Add a prior variance that fades with a landmark's samples, since a few readings look tighter than they are."""
     size, distances, distinct = len(gaussians.means), np.empty(MAX_LANDMARKS), distinct_readings(state)
     for slot in range(MAX_LANDMARKS):
@@ -111,9 +115,9 @@ def widen_the_little_known(state: Map, sensors: Sensors, gaussians: Gaussians) -
         measure_from(gaussians, slot, distances)
         for other in range(MAX_LANDMARKS):
             distances[other] = min(distances[other], 1.0) if gaussians.shares[other] > 0.0 and other != slot else 1.0
-        distances[least(distances)] = 1.0
+        distances[argmin(distances)] = 1.0
         samples = min(max(values_behind(sensors, slot), 1.0) / state.config.pace, gaussians.shares[slot] * distinct)
-        prior, gaussians.variances[slot] = PRIOR * distances[least(distances)] / samples + 1e-20, 0.0
+        prior, gaussians.variances[slot] = PRIOR * distances[argmin(distances)] / samples + 1e-20, 0.0
         for k in range(size):
             gaussians.covariances[slot, k, k] += prior / size
             gaussians.variances[slot] += gaussians.covariances[slot, k, k]
@@ -140,12 +144,12 @@ def describe_landmarks(state: Map, sensors: Sensors) -> Gaussians:
     gaussians = Gaussians(
         shares, recent_shares, spans, means, covariances, traces, clusters, jumps, step_variance, randomness
     )
-    widen_the_little_known(state, sensors, gaussians)
+    add_prior_variance(state, sensors, gaussians)
     return gaussians
 
 
 @kernel
-def unite(gaussians: Gaussians, kept: int, gone: int, offset: Floats) -> None:
+def merge_gaussians(gaussians: Gaussians, kept: int, gone: int, offset: Floats) -> None:
     """Make one slot the Gaussian of two together, and empty the other. `offset` is working space."""
     shares, means, covariances, clusters = gaussians.shares, gaussians.means, gaussians.covariances, gaussians.clusters
     part = shares[gone] / (shares[kept] + shares[gone])

@@ -8,18 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from argand.model.clusters.gaussians import Gaussians, Slots, describe_landmarks, measure_from, unite
-from argand.model.clusters.separation import are_distinct, judge
+from argand.model.clusters.gaussians import Gaussians, Slots, describe_landmarks, measure_from, merge_gaussians
+from argand.model.clusters.separation import are_distinct, separation_and_threshold
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import least
+from argand.model.jit.linalg import argmin
 from argand.model.jit.records import Floats
 from argand.model.map.landmarks import is_named
 from argand.model.map.state import MAX_LANDMARKS, MOST_CLUSTERS, NO_CLUSTER, Map, Sensors
 
-LOYALTY = 3.0  # It costs so many times more to join groups of different clusters, which keeps borders where they were.
+CROSS_CLUSTER_COST = (
+    3.0  # It costs so many times more to join groups of different clusters, which keeps borders where they were.
+)
 MISMATCH = 15.0  # Joining costs twice as much where variances differ by this factor, so loud groups join each other.
 SHUFFLED = 0.4  # A stream with this randomness does not creep.
-CLEAR = 1.8  # No two parts of one cloud have this separation.
+CLEAR_SEPARATION = 1.8  # No two parts of one cloud have this separation.
 
 
 class Groups(NamedTuple):
@@ -36,7 +38,7 @@ def joining_costs(gaussians: Gaussians, are_named: Slots, slot: int, costs: Floa
     for other in range(MAX_LANDMARKS):
         ratio, is_rival = variances[other] / variance, are_distinct(cluster, clusters[other])
         cost = costs[other] * share * shares[other] / (share + shares[other] + 1e-300)
-        cost *= (1.0 + (ratio + 1.0 / ratio) / MISMATCH) * (LOYALTY if is_rival else 1.0)
+        cost *= (1.0 + (ratio + 1.0 / ratio) / MISMATCH) * (CROSS_CLUSTER_COST if is_rival else 1.0)
         is_barred = (share == 0.0) | (shares[other] == 0.0) | (is_rival & ((has_name | are_named[other]) != 0))
         costs[other] = math.inf if is_barred else cost
     costs[slot] = math.inf
@@ -44,7 +46,7 @@ def joining_costs(gaussians: Gaussians, are_named: Slots, slot: int, costs: Floa
 
 @kernel
 def join(gaussians: Gaussians, of_slot: Slots, are_named: Slots, kept: int, gone: int, spare: Floats) -> None:
-    unite(gaussians, kept, gone, spare)
+    merge_gaussians(gaussians, kept, gone, spare)
     are_named[kept] |= are_named[gone]
     for slot in range(MAX_LANDMARKS):
         of_slot[slot] = kept if of_slot[slot] == gone else of_slot[slot]
@@ -62,23 +64,23 @@ def agglomerate(state: Map, gaussians: Gaussians, of_slot: Slots, are_named: Slo
     bounds = np.empty(MAX_LANDMARKS)  # No pair is cheaper than the lesser of its two groups' bounds.
     for slot in range(MAX_LANDMARKS):
         joining_costs(gaussians, are_named, slot, costs[slot])
-        bounds[slot] = costs[slot, least(costs[slot])]
+        bounds[slot] = costs[slot, argmin(costs[slot])]
     while True:
-        first = least(bounds)
+        first = argmin(bounds)
         if bounds[first] == math.inf:
             return
-        second = least(costs[first])
+        second = argmin(costs[first])
         if costs[first, second] > bounds[first]:
             bounds[first] = costs[first, second]
             continue
-        separation, needed = judge(state, gaussians, first, second)
+        separation, needed = separation_and_threshold(state, gaussians, first, second)
         if separation > needed:
             costs[first, second] = costs[second, first] = math.inf
             continue
         kept, gone = min(first, second), max(first, second)  # So the order of new ids never rests on rounding.
         join(gaussians, of_slot, are_named, kept, gone, spare)
         joining_costs(gaussians, are_named, kept, joined)
-        keeps_gaps = separation > CLEAR and gaussians.randomness > SHUFFLED
+        keeps_gaps = separation > CLEAR_SEPARATION and gaussians.randomness > SHUFFLED
         for slot in range(MAX_LANDMARKS):
             stays_apart = keeps_gaps and costs[kept, slot] + costs[gone, slot] == math.inf
             costs[kept, slot] = costs[slot, kept] = math.inf if stays_apart else joined[slot]

@@ -13,9 +13,9 @@ from argand.model.clusters.grouping import Groups, group_landmarks
 from argand.model.clusters.separation import RAREST
 from argand.model.clusters.weighting import scaled_variance
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.jit.linalg import fill, least
+from argand.model.jit.linalg import argmin, fill
 from argand.model.jit.records import Floats
-from argand.model.map.landmarks import guess_gaps, is_named, measure_distances
+from argand.model.map.landmarks import impute_landmarks, is_named, measure_distances
 from argand.model.map.state import (
     APPEARED,
     MAX_LANDMARKS,
@@ -30,18 +30,18 @@ from argand.model.map.state import (
     Workspace,
 )
 
-SMALLEST = 16.0  # readings, for a group to be given an id
+FEWEST_FOR_ID = 16.0  # readings, for a group to be given an id
 EXTENT = 4.0  # of a member, in units of its variance
 LEAST_EXTENT = 1.0  # in those of the stream's
 STRAYS = 32  # readings that may be of a new state, and bring a regrouping forward
-NEW, DWELLING = 500, 1 / 8  # The stream dwells at a new landmark that has won this share of so few readings.
-LONGEST_INTERVAL = 4096  # readings between regroupings
-PRICE, MOST_DEBT = 1000, 400_000  # readings; a stream that never settles gets one regrouping for each price
+NEW_READINGS, DWELLING = 500, 1 / 8  # The stream dwells at a new landmark that has won this share of so few readings.
+LONGEST_REGROUPING_GAP = 4096  # readings between regroupings
+REGROUPING_COST, MOST_DEBT = 1000, 400_000  # readings; a stream that never settles gets one regrouping for each price
 STRAY_CLARITY = 0.3
 
 
 @kernel
-def claimant(landmarks: Landmarks, distances: Floats) -> int:
+def claiming_cluster(landmarks: Landmarks, distances: Floats) -> int:
     """Return the cluster of the nearest member that has a point within its extent, given squared distances."""
     cluster, nearest = NO_CLUSTER, math.inf
     for slot in range(MAX_LANDMARKS):
@@ -56,7 +56,7 @@ def classify(landmarks: Landmarks, work: Workspace) -> int:
     slot = work.nearest[0]
     if work.neighbours > 0 and work.distances[slot] < landmarks.extent[slot]:
         return int(landmarks.cluster[slot])
-    return claimant(landmarks, work.distances)
+    return claiming_cluster(landmarks, work.distances)
 
 
 @kernel
@@ -72,15 +72,19 @@ def clarity(landmarks: Landmarks, work: Workspace, cluster: int) -> float:
 
 
 @kernel
-def announce(state: Map, event: int, cluster: int, other: int) -> None:
+def log_change(state: Map, event: int, cluster: int, other: int) -> None:
     """Record a change for the caller."""
-    news = state.news
-    news.changes[news.count, 0], news.changes[news.count, 1], news.changes[news.count, 2] = event, cluster, other
-    news.count += 1
+    change_log = state.change_log
+    (
+        change_log.changes[change_log.count, 0],
+        change_log.changes[change_log.count, 1],
+        change_log.changes[change_log.count, 2],
+    ) = event, cluster, other
+    change_log.count += 1
 
 
 @allocating_kernel
-def heir_of(state: Map, groups: Groups, cluster: int) -> tuple[int, float]:
+def successor_of(state: Map, groups: Groups, cluster: int) -> tuple[int, float]:
     """Return the group that holds most of a cluster's wins, and how many it holds.
 
     A name was given to what the cluster was then, so a named one's heir has its oldest landmark of any weight.
@@ -92,39 +96,43 @@ def heir_of(state: Map, groups: Groups, cluster: int) -> tuple[int, float]:
         if landmarks.cluster[slot] == cluster and landmarks.extent[slot] > 0:
             debits[groups.of_slot[slot]] -= landmarks.wins[slot]
             is_older = oldest < 0 or landmarks.founded[slot] < landmarks.founded[oldest]
-            oldest = slot if is_older and landmarks.wins[slot] >= SMALLEST else oldest
-    group = groups.of_slot[oldest] if oldest >= 0 and is_named(state, cluster) else least(debits)
+            oldest = slot if is_older and landmarks.wins[slot] >= FEWEST_FOR_ID else oldest
+    group = groups.of_slot[oldest] if oldest >= 0 and is_named(state, cluster) else argmin(debits)
     return group, -debits[group]
 
 
 @allocating_kernel
-def hand_down(state: Map, groups: Groups) -> Slots:
+def carry_over_ids(state: Map, groups: Groups) -> Slots:
     """Offer each id to its cluster's heir, and return the id that each group takes: its largest offer."""
-    roster = state.roster
-    ids, offers, heirs = np.empty(MAX_LANDMARKS, np.int64), np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS, np.int64)
+    registry = state.registry
+    ids, offers, successors = (
+        np.empty(MAX_LANDMARKS, np.int64),
+        np.empty(MAX_LANDMARKS),
+        np.empty(MAX_LANDMARKS, np.int64),
+    )
     for group in range(MAX_LANDMARKS):
         ids[group], offers[group] = NO_CLUSTER, 0.0
-    for entry in range(roster.count):
-        group, wins = heir_of(state, groups, roster.ids[entry])
-        heirs[entry] = group if wins > 0 else -1
+    for entry in range(registry.count):
+        group, wins = successor_of(state, groups, registry.ids[entry])
+        successors[entry] = group if wins > 0 else -1
         if wins > offers[group]:
-            ids[group], offers[group] = roster.ids[entry], wins
-    before, roster.count = roster.count, 0
+            ids[group], offers[group] = registry.ids[entry], wins
+    before, registry.count = registry.count, 0
     for entry in range(before):
-        cluster = roster.ids[entry]
-        successor = ids[heirs[entry]] if heirs[entry] >= 0 else NO_CLUSTER
-        if successor == cluster:
-            roster.ids[roster.count] = cluster
-            roster.count += 1
+        cluster = registry.ids[entry]
+        next_id = ids[successors[entry]] if successors[entry] >= 0 else NO_CLUSTER
+        if next_id == cluster:
+            registry.ids[registry.count] = cluster
+            registry.count += 1
         else:
-            announce(state, RETIRED if successor == NO_CLUSTER else MERGED, cluster, successor)
+            log_change(state, RETIRED if next_id == NO_CLUSTER else MERGED, cluster, next_id)
     return ids
 
 
 @kernel
-def enrol(state: Map, sensors: Sensors, groups: Groups, group: int) -> int:
+def give_new_id(state: Map, sensors: Sensors, groups: Groups, group: int) -> int:
     """Give a group an id that was never used before, if it is large and frequent enough to be a mode."""
-    landmarks, roster = state.landmarks, state.roster
+    landmarks, registry = state.landmarks, state.registry
     wins = values = inherited = rate = 0.0
     for slot in range(MAX_LANDMARKS):
         if groups.of_slot[slot] == group:
@@ -133,18 +141,20 @@ def enrol(state: Map, sensors: Sensors, groups: Groups, group: int) -> int:
             rate += landmarks.wins[slot] / (state.clock.seen - landmarks.founded[slot])
             if landmarks.extent[slot] > 0:
                 inherited += landmarks.wins[slot]
-    if values < SMALLEST * state.config.pace or rate < RAREST or roster.count == MOST_CLUSTERS:
+    if values < FEWEST_FOR_ID * state.config.pace or rate < RAREST or registry.count == MOST_CLUSTERS:
         return NO_CLUSTER
-    roster.last_id, roster.enrolled = roster.last_id + 1, state.clock.seen
-    roster.ids[roster.count] = roster.last_id
-    roster.count += 1
+    registry.last_id, registry.last_id_at = registry.last_id + 1, state.clock.seen
+    registry.ids[registry.count] = registry.last_id
+    registry.count += 1
     is_split = inherited > wins / 2
-    announce(state, SPLIT if is_split else APPEARED, roster.last_id, groups.clusters[group] if is_split else NO_CLUSTER)
-    return int(roster.last_id)
+    log_change(
+        state, SPLIT if is_split else APPEARED, registry.last_id, groups.clusters[group] if is_split else NO_CLUSTER
+    )
+    return int(registry.last_id)
 
 
 @allocating_kernel
-def label(state: Map, sensors: Sensors, groups: Groups, ids: Slots) -> None:
+def assign_clusters(state: Map, sensors: Sensors, groups: Groups, ids: Slots) -> None:
     """Make members of the landmarks in groups with ids, and let the others follow whichever claims them."""
     landmarks, point = state.landmarks, np.empty(len(sensors))
     for slot in range(MAX_LANDMARKS):
@@ -158,34 +168,38 @@ def label(state: Map, sensors: Sensors, groups: Groups, ids: Slots) -> None:
             for j in range(len(sensors)):
                 point[j] = sensors[j].scaled[slot]
             measure_distances(landmarks, sensors, point, state.work)
-            landmarks.cluster[slot] = claimant(landmarks, state.work.distances)
+            landmarks.cluster[slot] = claiming_cluster(landmarks, state.work.distances)
 
 
 @kernel
-def note_stay(state: Map, slot: int, cluster: int) -> None:
+def note_stray(state: Map, slot: int, cluster: int) -> None:
     """Count the signs of a new state: readings in no cluster, and those at a new landmark where the stream dwells."""
     wins, founded = state.landmarks.wins[slot], state.landmarks.founded[slot]
     age = state.clock.seen - founded
-    is_new = founded >= state.roster.enrolled and age < NEW * state.config.pace
-    state.roster.strays += cluster == NO_CLUSTER or (is_new and wins > DWELLING * age)
+    is_new = founded >= state.registry.last_id_at and age < NEW_READINGS * state.config.pace
+    state.registry.strays += cluster == NO_CLUSTER or (is_new and wins > DWELLING * age)
 
 
 @kernel
-def is_due(state: Map) -> bool:
-    roster, waited = state.roster, state.clock.seen - state.roster.regrouped
-    is_urgent = roster.strays >= STRAYS * state.config.pace and roster.debt - waited < MOST_DEBT
-    return bool(is_urgent or waited >= min(roster.regrouped // 4, LONGEST_INTERVAL))
+def is_regrouping_due(state: Map) -> bool:
+    registry, waited = state.registry, state.clock.seen - state.registry.regrouped_at
+    is_urgent = registry.strays >= STRAYS * state.config.pace and registry.debt - waited < MOST_DEBT
+    return bool(is_urgent or waited >= min(registry.regrouped_at // 4, LONGEST_REGROUPING_GAP))
 
 
 @allocating_kernel
 def regroup(state: Map, sensors: Sensors) -> None:
     """Group the landmarks afresh, carry the ids over, and announce what changed."""
-    roster, now = state.roster, state.clock.seen
-    roster.strays, roster.regrouped, roster.debt = 0, now, max(roster.debt - (now - roster.regrouped), 0) + PRICE
-    guess_gaps(state.landmarks, sensors, state.work)
+    registry, now = state.registry, state.clock.seen
+    registry.strays, registry.regrouped_at, registry.debt = (
+        0,
+        now,
+        max(registry.debt - (now - registry.regrouped_at), 0) + REGROUPING_COST,
+    )
+    impute_landmarks(state.landmarks, sensors, state.work)
     groups = group_landmarks(state, sensors)
-    ids = hand_down(state, groups)
+    ids = carry_over_ids(state, groups)
     for group in range(MAX_LANDMARKS):
         if ids[group] == NO_CLUSTER:
-            ids[group] = enrol(state, sensors, groups, group)
-    label(state, sensors, groups, ids)
+            ids[group] = give_new_id(state, sensors, groups, group)
+    assign_clusters(state, sensors, groups, ids)

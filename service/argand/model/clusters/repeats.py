@@ -12,8 +12,8 @@ from argand.model.jit.records import Floats
 from argand.model.map.state import FINGERPRINTS, Map, Sensors
 
 FEWEST_DISTINCT = 200.0  # A stream of switches has few different readings, and they are still its states.
-GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # This is the multiplier of Fibonacci hashing.
-HALF = np.uint64(32)
+HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # This is the multiplier of Fibonacci hashing.
+HALF_BITS = np.uint64(32)
 
 
 @kernel
@@ -21,17 +21,17 @@ def note_fingerprint(state: Map, sensors: Sensors, row: Floats) -> None:
     """Mark the cell that a row hashes to. A stream that rests on one row shows a state, so each such row is new."""
     mixed, has_moved = np.uint64(0), False
     for j in range(len(sensors)):
-        mixed = (mixed ^ np.float64(row[j]).view(np.uint64)) * GOLDEN_RATIO
-        mixed ^= mixed >> HALF
+        mixed = (mixed ^ np.float64(row[j]).view(np.uint64)) * HASH_MULTIPLIER
+        mixed ^= mixed >> HALF_BITS
         has_moved |= abs(row[j] - sensors[j].last) > 0.0
-    cell = np.int64(mixed * GOLDEN_RATIO >> HALF) if has_moved else state.clock.seen
-    state.roster.fingerprints[cell % FINGERPRINTS] = 1
+    cell = np.int64(mixed * HASH_MULTIPLIER >> HALF_BITS) if has_moved else state.clock.seen
+    state.registry.fingerprints[cell % FINGERPRINTS] = 1
 
 
 @kernel
 def distinct_readings(state: Map) -> float:
     """Return the estimate, which is infinite once there have been several thousand."""
     empty = 0
-    for mark in state.roster.fingerprints:
+    for mark in state.registry.fingerprints:
         empty += mark == 0
     return max(FINGERPRINTS * math.log(FINGERPRINTS / empty), FEWEST_DISTINCT) if empty else math.inf

@@ -20,19 +20,27 @@ from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map
 
 # One cloud's separation is the first plus the second over its dimensions, since the parts of a thin one overlap least.
 ONE_CLOUD, THIN = 0.95, 0.75
-RIDGE = 0.1  # This share of a group's mean variance is added in every direction.
+COVARIANCE_RIDGE = 0.1  # This share of a group's mean variance is added in every direction.
 # Each factor of e between the groups' variances is as good as so much separation, times the fourth root of their
 # dimensions. With more of those, a single reading shows more surely how loud its state is.
 LOUDNESS = 0.35
-SMALL = 0.1  # This is the doubt of a small group, divided by the root of its share.
+SMALL_DOUBT = 0.1  # This is the doubt of a small group, divided by the root of its share.
 RAREST = 0.005  # A group with a smaller share gets no id. It bears no more doubt either, so far glitches stay outside.
-SLIGHT = 0.6  # This is the doubt of a difference that is slight beside the distances to the rest of the stream.
-SLOW, SLOW_WINDOW = 0.8, 0.3  # These are the doubts of groups that the stream creeps through. A window always does.
-JUMP = 2.0  # The stream jumps between two groups if so many times its squared jump covers their squared distance.
+SLIGHT_DOUBT = 0.6  # This is the doubt of a difference that is slight beside the distances to the rest of the stream.
+SLOW_DOUBT, SLOW_WINDOW_DOUBT = (
+    0.8,
+    0.3,
+)  # These are the doubts of groups that the stream creeps through. A window always does.
+JUMP_FACTOR = (
+    2.0  # The stream jumps between two groups if so many times its squared jump covers their squared distance.
+)
 MOST_JUMPING = 0.75  # Jumps lift only part of the doubt, because they may have been made elsewhere.
-LARGE, CALMER = 0.15, 2.0  # A place of rest has this share, and so many times less variance than the other group.
-KEPT = 0.4  # Groups that are already different clusters bear this share of the doubt, so that their ids last.
-TINY = 1e-100
+REST_SHARE, REST_RATIO = (
+    0.15,
+    2.0,
+)  # A place of rest has this share, and so many times less variance than the other group.
+KEPT_DOUBT = 0.4  # Groups that are already different clusters bear this share of the doubt, so that their ids last.
+TINY_LENGTH = 1e-100
 
 
 class Line(NamedTuple):
@@ -53,7 +61,10 @@ def are_distinct(ours: int, theirs: int) -> bool:
 @allocating_kernel
 def along_fishers_line(gaussians: Gaussians, first: int, second: int) -> Line:
     ours, theirs, size = gaussians.covariances[first], gaussians.covariances[second], len(gaussians.means)
-    our_ridge, their_ridge = RIDGE * gaussians.variances[first] / size, RIDGE * gaussians.variances[second] / size
+    our_ridge, their_ridge = (
+        COVARIANCE_RIDGE * gaussians.variances[first] / size,
+        COVARIANCE_RIDGE * gaussians.variances[second] / size,
+    )
     within, offset, line = np.empty((size, size)), np.empty(size), np.empty(size)
     for k in range(size):
         offset[k] = line[k] = gaussians.means[k, second] - gaussians.means[k, first]
@@ -65,8 +76,11 @@ def along_fishers_line(gaussians: Gaussians, first: int, second: int) -> Line:
         our_variance += line[k] * dot(ours[k], line)
         their_variance += line[k] * dot(theirs[k], line)
         jump += line[k] * dot(gaussians.jumps[k], line)
-    our_deviation, their_deviation = math.sqrt(our_variance / (1.0 + RIDGE)), math.sqrt(their_variance / (1.0 + RIDGE))
-    return Line(dot(line, offset), our_deviation + TINY, their_deviation + TINY, jump)
+    our_deviation, their_deviation = (
+        math.sqrt(our_variance / (1.0 + COVARIANCE_RIDGE)),
+        math.sqrt(their_variance / (1.0 + COVARIANCE_RIDGE)),
+    )
+    return Line(dot(line, offset), our_deviation + TINY_LENGTH, their_deviation + TINY_LENGTH, jump)
 
 
 @kernel
@@ -122,8 +136,8 @@ def resting(gaussians: Gaussians, first: int, second: int) -> float:
     """Return 1 if one group is where the stream keeps coming to rest, as a solar plant does at night, and else less."""
     spans, shares, variances = gaussians.spans, gaussians.shares, gaussians.variances
     overlap = max(min(spans[first, 1], spans[second, 1]) - max(spans[first, 0], spans[second, 0]), 0.0)
-    calm = min(abs(math.log(variances[first] / variances[second])) / math.log(CALMER), 1.0)
-    return float(overlap * calm * min(min(shares[first], shares[second]) / LARGE, 1.0))
+    calm = min(abs(math.log(variances[first] / variances[second])) / math.log(REST_RATIO), 1.0)
+    return float(overlap * calm * min(min(shares[first], shares[second]) / REST_SHARE, 1.0))
 
 
 @kernel
@@ -131,19 +145,19 @@ def slowness(gaussians: Gaussians, first: int, second: int, line: Line) -> float
     """Return 0 if the stream steps across the groups, jumps between them or rests in one, and 1 if it only creeps."""
     ours, theirs = gaussians.shares[first], gaussians.shares[second]
     within = (ours * gaussians.variances[first] + theirs * gaussians.variances[second]) / (ours + theirs)
-    jumping = min(JUMP * line.squared_jump / (line.distance**2 + TINY), MOST_JUMPING)
+    jumping = min(JUMP_FACTOR * line.squared_jump / (line.distance**2 + TINY_LENGTH), MOST_JUMPING)
     briskness = max(gaussians.randomness, gaussians.step_variance / within, jumping, resting(gaussians, first, second))
     return float(1.0 - min(briskness, 1.0) ** 2)
 
 
 @allocating_kernel
-def judge(state: Map, gaussians: Gaussians, first: int, second: int) -> tuple[float, float]:
+def separation_and_threshold(state: Map, gaussians: Gaussians, first: int, second: int) -> tuple[float, float]:
     """Return the separation of two groups, and the separation beyond which they are apart."""
     line, has_window = along_fishers_line(gaussians, first, second), state.config.window_error > 0.0
-    doubt = SMALL / math.sqrt(max(smaller_share(gaussians, first, second), RAREST))
-    doubt += SLIGHT * slightness(gaussians, first, second)
-    doubt += (SLOW_WINDOW if has_window else SLOW) * slowness(gaussians, first, second, line)
+    doubt = SMALL_DOUBT / math.sqrt(max(smaller_share(gaussians, first, second), RAREST))
+    doubt += SLIGHT_DOUBT * slightness(gaussians, first, second)
+    doubt += (SLOW_WINDOW_DOUBT if has_window else SLOW_DOUBT) * slowness(gaussians, first, second, line)
     if are_distinct(gaussians.clusters[first], gaussians.clusters[second]):
-        doubt *= KEPT
+        doubt *= KEPT_DOUBT
     needed = (ONE_CLOUD + THIN / dimensions(gaussians, first, second)) * math.exp(doubt / state.config.detail)
     return separation(gaussians, first, second, line, has_window), needed

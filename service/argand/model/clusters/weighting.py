@@ -11,7 +11,7 @@ from argand.model.map.scaling import ripple
 from argand.model.map.state import MAX_LANDMARKS, Map, Sensors
 
 FARTHEST = 1000.0  # A glitch counts as no more scaled units away than this.
-NOISE_RIDGE = 0.5  # This share of the sensors' mean noise is added to each one's own.
+PRECISION_RIDGE = 0.5  # This share of the sensors' mean noise is added to each one's own.
 # Half of a sensor's smallest step counts as noise, so that its levels are not states. That is held to a third of its
 # standard deviation, so that the levels of a switch are.
 ROUNDING, MOST_ROUNDING = 0.5, 0.33
@@ -46,7 +46,7 @@ def weigh_sensors(state: Map, sensors: Sensors, masses: Floats) -> tuple[Floats,
             for slot in range(MAX_LANDMARKS):
                 variances[j, slot] = variances[j + 1, slot] = max(variances[j, slot], variances[j + 1, slot])
     for j in range(width):
-        weights[j] = 1.0 / (weights[j] + NOISE_RIDGE * mean_noise + 1e-12)
+        weights[j] = 1.0 / (weights[j] + PRECISION_RIDGE * mean_noise + 1e-12)
         mean_weight += weights[j] / width
     for j in range(width):
         weights[j] /= mean_weight

@@ -55,7 +55,7 @@ class SourceCache(FunctionCache):  # type: ignore[misc]
         name = f"{self._impl.filename_base}.{SOURCE_DIGEST}"
         self._cache_file = IndexDataCacheFile(self.cache_path, name, SOURCE_DIGEST)
 
-    def awaits(self, signature: Any, codegen: Any) -> bool:
+    def needs_filling(self, signature: Any, codegen: Any) -> bool:
         """Whether it lacks this loop for this processor, and could take it."""
         return self._index_key(signature, codegen) not in self._cache_file._load_index() and os.access(
             self.cache_path, os.W_OK

@@ -72,7 +72,7 @@ def batch_loop(
             if (
                 not is_optional
                 and isinstance(kept, SourceCache)
-                and kept.awaits(argument_types, dispatcher.targetctx.codegen())
+                and kept.needs_filling(argument_types, dispatcher.targetctx.codegen())
             ):
                 fill_cache()
             _DISPATCHERS.append(dispatcher)

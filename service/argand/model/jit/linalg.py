@@ -18,7 +18,7 @@ def clamp(value: float, bound: float) -> float:
 
 
 @kernel
-def least(values: Floats) -> int:
+def argmin(values: Floats) -> int:
     """Return the index of the first least value."""
     index, value = 0, values[0]
     for i in range(1, len(values)):

@@ -19,7 +19,7 @@ FIRST_RADIUS, LAST_RADIUS = 4.0, 1.0
 
 
 @kernel
-def largest(scores: Floats) -> int:
+def argmax(scores: Floats) -> int:
     """Return the index of the largest score, or of the first if several tie."""
     best = 0
     for i in range(1, len(scores)):
@@ -36,7 +36,7 @@ def nearest(weights: Floats, x: Floats, bound: float, scores: Floats) -> int:
         value, row = clamp(x[j], bound), weights[j]
         for i in range(len(scores)):
             scores[i] -= (value - row[i]) * (value - row[i])
-    return largest(scores)
+    return argmax(scores)
 
 
 @kernel
@@ -47,11 +47,11 @@ def most_aligned(weights: Floats, x: Floats, scores: Floats) -> int:
         value, row = x[j], weights[j]
         for i in range(len(scores)):
             scores[i] += value * row[i]
-    return largest(scores)
+    return argmax(scores)
 
 
 @kernel
-def weigh(strengths: Floats, columns: int, winner: int, radius: float, weighting: int) -> None:
+def fill_neighbourhood(strengths: Floats, columns: int, winner: int, radius: float, weighting: int) -> None:
     """Give each neuron its h, for its distance d from the winner and the radius σ.
 
     Box: 1 within σ rows and σ columns. Gaussian: exp(−d² / 2σ²). Mexican hat: (1 − d² / σ²) · exp(−d² / 2σ²).
@@ -70,7 +70,7 @@ def weigh(strengths: Floats, columns: int, winner: int, radius: float, weighting
 
 
 @kernel
-def pull(weights: Floats, x: Floats, bound: float, gain: float, strengths: Floats) -> None:
+def move_neurons(weights: Floats, x: Floats, bound: float, gain: float, strengths: Floats) -> None:
     """Add α · h · (x − w) to each neuron's weights. x saturates at `bound`."""
     for j in range(len(x)):
         value, row = clamp(x[j], bound), weights[j]
@@ -102,5 +102,5 @@ def cell_centre(winner: int) -> complex:
 def adapt(weights: Floats, x: Floats, bound: float, winner: int, seen: int, strengths: Floats) -> None:
     """Take the service's step for the reading that follows `seen` others."""
     decay = 1.0 / (1.0 + seen / HALVING)
-    weigh(strengths, SIDE, winner, max(FIRST_RADIUS * decay, LAST_RADIUS), GAUSSIAN)
-    pull(weights, x, bound, max(FIRST_GAIN * decay, LAST_GAIN), strengths)
+    fill_neighbourhood(strengths, SIDE, winner, max(FIRST_RADIUS * decay, LAST_RADIUS), GAUSSIAN)
+    move_neurons(weights, x, bound, max(FIRST_GAIN * decay, LAST_GAIN), strengths)

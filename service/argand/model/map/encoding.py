@@ -21,13 +21,13 @@ TINY = 1e-12
 
 
 @kernel
-def excess(landmarks: Landmarks, work: Workspace) -> float:
+def excess_distance(landmarks: Landmarks, work: Workspace) -> float:
     """Return the squared distance by which the reading in hand lies outside its nearest landmark."""
     return float(work.nearest_distances[0] - OUTSIDE_SPREADS * landmarks.spread[work.nearest[0]])
 
 
 @kernel
-def share_out(landmarks: Landmarks, work: Workspace) -> None:
+def assign_shares(landmarks: Landmarks, work: Workspace) -> None:
     """Give the nearest landmarks their shares, by Franke and Nielson's form of Shepard's inverse distance weighting.
 
     A share falls to zero at the distance of the first landmark that has none, so the next can take over smoothly.
@@ -50,7 +50,7 @@ def share_out(landmarks: Landmarks, work: Workspace) -> None:
 @kernel
 def encode(landmarks: Landmarks, sensors: Sensors, scaled: Floats, work: Workspace, residual: Floats) -> None:
     """Fill in the activities and the residual. Its entries in x are `residual` times `work.residual_factor`."""
-    share_out(landmarks, work)
+    assign_shares(landmarks, work)
     spread, activity, square = LEAST_SPREAD, 0.0, 0.0
     for rank in range(work.active):
         spread += work.shares[rank] * landmarks.spread[work.nearest[rank]]

@@ -10,25 +10,28 @@ import math
 import numpy as np
 
 from argand.model.jit.kernels import allocating_kernel, inlined_kernel, kernel
-from argand.model.jit.linalg import clamp, least
+from argand.model.jit.linalg import argmin, clamp
 from argand.model.jit.records import Floats
 from argand.model.map.scaling import LARGEST_VALUE, rescale_landmark, scale
 from argand.model.map.state import LATERAL, MAX_LANDMARKS, NEIGHBOURS, NO_CLUSTER, Landmarks, Map, Sensors, Workspace
 
-ESTABLISHED = 100.0  # wins beyond these make a landmark no harder to merge
-STRANGE = 18.0  # variances; a reading so far from its nearest landmark in one sensor founds another
-FAINTEST = 0.001  # of a sensor's variance, added to those
+MOST_MERGE_WINS = 100.0  # wins beyond these make a landmark no harder to merge
+OUTLYING_VARIANCES = 18.0  # variances; a reading so far from its nearest landmark in one sensor founds another
+VARIANCE_FLOOR = 0.001  # of a sensor's variance, added to those
 STEP_MEMORY, STEP_RECENCY = 5000.0, 4.0  # readings; a young map remembers about the last quarter of its steps
 USUAL_STEP_MEMORY, LONGEST_STEP, WIDEST_STEPS = 32.0, 4.0, 1e6  # steps, usual steps, and smallest steps
-CROWDED, BUDDING = 1 / 16, 61  # A landmark that wins over this share of the readings founds another once in so many.
+CROWDED_SHARE, SPLIT_INTERVAL = (
+    1 / 16,
+    61,
+)  # A landmark that wins over this share of the readings founds another once in so many.
 LOCALITY = 0.85  # the power of a landmark's spread by which a squared distance is divided
 LEAST_SPREAD = 1e-5  # of the total variance
-HEAVIEST = 100.0
+LARGEST_MASS = 100.0
 REFRACTORY = 20.0  # readings until a winner is fully fresh again
 MERGES = 12  # at a time, since finding one pair costs as much as finding many
-MARGIN = 1.15  # In many dimensions most readings cost about as much as a merge, and each would found a landmark.
-PATIENCE = 2000.0  # readings for which a landmark with one win is kept
-LONGEST_PATIENCE = 1e6
+REACH_MARGIN = 1.15  # In many dimensions most readings cost about as much as a merge, and each would found a landmark.
+LIFETIME = 2000.0  # readings for which a landmark with one win is kept
+LONGEST_LIFETIME = 1e6
 
 
 @kernel
@@ -95,8 +98,8 @@ def stands_out(sensors: Sensors, slot: int, row: Floats) -> tuple[bool, bool]:
     from_known = from_guess = False
     for j in range(len(sensors)):
         sensor = sensors[j]
-        excess = (row[j] - sensor.means[slot]) ** 2 / STRANGE - sensor.variances[slot] - sensor.noise
-        if excess * sensor.factor * sensor.factor * len(sensors) > FAINTEST:
+        excess = (row[j] - sensor.means[slot]) ** 2 / OUTLYING_VARIANCES - sensor.variances[slot] - sensor.noise
+        if excess * sensor.factor * sensor.factor * len(sensors) > VARIANCE_FLOOR:
             from_known, from_guess = from_known or sensor.counts[slot] > 0.0, from_guess or sensor.counts[slot] == 0.0
     return from_known, from_guess
 
@@ -104,7 +107,10 @@ def stands_out(sensors: Sensors, slot: int, row: Floats) -> tuple[bool, bool]:
 @kernel
 def is_crowded(landmarks: Landmarks, slot: int, now: int) -> bool:
     """Say, now and then, whether a landmark wins so much of the stream that it may hold several states."""
-    return bool(now % BUDDING == 0 and landmarks.wins[slot] > BUDDING + CROWDED * (now - landmarks.founded[slot]))
+    return bool(
+        now % SPLIT_INTERVAL == 0
+        and landmarks.wins[slot] > SPLIT_INTERVAL + CROWDED_SHARE * (now - landmarks.founded[slot])
+    )
 
 
 @kernel
@@ -126,7 +132,7 @@ def note_steps(sensors: Sensors, row: Floats, seen: int, keeps_usual: bool) -> N
 
 
 @kernel
-def yardstick(state: Map, slot: int) -> float:
+def distance_scale(state: Map, slot: int) -> float:
     """Return what a squared distance from a landmark is divided by. The published rules use plain distances."""
     return float((state.landmarks.spread[slot] + LEAST_SPREAD) ** LOCALITY) if state.config.rule == LATERAL else 1.0
 
@@ -161,11 +167,11 @@ def mass_shares(landmarks: Landmarks) -> Floats:
 
 
 @kernel
-def credit(landmarks: Landmarks, slot: int, wins: float, visits: float, when: int) -> None:
+def add_wins(landmarks: Landmarks, slot: int, wins: float, visits: float, when: int) -> None:
     """Add to a landmark's tallies."""
     landmarks.wins[slot] += wins
     landmarks.visits[slot] += visits
-    landmarks.mass[slot] = min(math.sqrt(landmarks.wins[slot]), HEAVIEST)
+    landmarks.mass[slot] = min(math.sqrt(landmarks.wins[slot]), LARGEST_MASS)
     landmarks.last_seen[slot] = max(landmarks.last_seen[slot], when)
 
 
@@ -205,7 +211,7 @@ def occupy(landmarks: Landmarks, sensors: Sensors, nearest: int, row: Floats) ->
 
 
 @allocating_kernel
-def guess_gaps(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> bool:
+def impute_landmarks(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> bool:
     """Where a landmark has never seen a sensor, let it guess the value of the nearest that has. Say if any does.
 
     Only its own cluster can change a guess, or an absent mode would be pulled apart between the others.
@@ -255,8 +261,8 @@ def expire(state: Map, sensors: Sensors) -> None:
     """Forget landmarks that have been silent too long: a spike soon, a mode very late, and a named one never."""
     landmarks, now = state.landmarks, state.clock.seen
     for slot in range(MAX_LANDMARKS):
-        patience = min(PATIENCE * landmarks.wins[slot] ** 3, LONGEST_PATIENCE)
-        is_silent = 0 < patience < now - landmarks.last_seen[slot] and landmarks.count > 1
+        lifetime = min(LIFETIME * landmarks.wins[slot] ** 3, LONGEST_LIFETIME)
+        is_silent = 0 < lifetime < now - landmarks.last_seen[slot] and landmarks.count > 1
         if is_silent and not (landmarks.extent[slot] > 0 and is_named(state, landmarks.cluster[slot])):
             vacate(landmarks, sensors, slot)
 
@@ -279,31 +285,31 @@ def merge(landmarks: Landmarks, sensors: Sensors, kept: int, gone: int) -> None:
         landmarks.cluster[kept], landmarks.extent[kept] = landmarks.cluster[gone], landmarks.extent[gone]
     landmarks.founded[kept] = min(landmarks.founded[kept], landmarks.founded[gone])
     landmarks.re[kept], landmarks.im[kept] = landmarks.re[heavier], landmarks.im[heavier]
-    credit(landmarks, kept, landmarks.wins[gone], landmarks.visits[gone], landmarks.last_seen[gone])
+    add_wins(landmarks, kept, landmarks.wins[gone], landmarks.visits[gone], landmarks.last_seen[gone])
     vacate(landmarks, sensors, gone)
 
 
 @kernel
-def are_rivals(landmarks: Landmarks, slot: int, other: int) -> bool:
+def in_different_clusters(landmarks: Landmarks, slot: int, other: int) -> bool:
     """Say whether two landmarks are members of different clusters. Those are never merged."""
     are_members = landmarks.extent[slot] > 0 and landmarks.extent[other] > 0
     return bool(are_members and landmarks.cluster[slot] != landmarks.cluster[other])
 
 
 @allocating_kernel
-def pair_up(state: Map, sensors: Sensors) -> tuple[Floats, Floats]:
+def cheapest_partners(state: Map, sensors: Sensors) -> tuple[Floats, Floats]:
     """Return each landmark's cheapest partner in an earlier slot, and Ward's cost: distance² / (g₂/n₁ + g₁/n₂).
 
     g is the yardstick. So a lone reading is judged by the spread of the landmark that would absorb it.
     """
     landmarks, distances, scaled = state.landmarks, state.work.distances, np.empty(len(sensors))
     partners, costs = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS)
-    lightness, yardsticks = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS)
+    lightness, scales = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS)
     for slot in range(MAX_LANDMARKS):
         partners[slot], costs[slot] = slot, math.inf
-        lightness[slot], yardsticks[slot] = (
-            1.0 / min(max(landmarks.wins[slot], 1.0), ESTABLISHED),
-            yardstick(state, slot),
+        lightness[slot], scales[slot] = (
+            1.0 / min(max(landmarks.wins[slot], 1.0), MOST_MERGE_WINS),
+            distance_scale(state, slot),
         )
         if landmarks.wins[slot] == 0:
             continue
@@ -311,14 +317,14 @@ def pair_up(state: Map, sensors: Sensors) -> tuple[Floats, Floats]:
             scaled[j] = sensors[j].scaled[slot]
         measure_distances(landmarks, sensors, scaled, state.work)
         for other in range(slot):
-            ease = lightness[slot] * yardsticks[other] + lightness[other] * yardsticks[slot]
-            if distances[other] < costs[slot] * ease and not are_rivals(landmarks, slot, other):
+            ease = lightness[slot] * scales[other] + lightness[other] * scales[slot]
+            if distances[other] < costs[slot] * ease and not in_different_clusters(landmarks, slot, other):
                 partners[slot], costs[slot] = other, distances[other] / ease
     return partners, costs
 
 
 @kernel
-def middle(costs: Floats) -> float:
+def median_of(costs: Floats) -> float:
     """Return the median. Where many landmarks have one partner, the pairs that are left may be far worse than that."""
     median = math.inf
     for cost in costs:
@@ -330,14 +336,14 @@ def middle(costs: Floats) -> float:
 
 
 @allocating_kernel
-def thin(state: Map, sensors: Sensors) -> None:
+def merge_closest(state: Map, sensors: Sensors) -> None:
     """Set the reach from the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs."""
-    landmarks, (partners, costs) = state.landmarks, pair_up(state, sensors)
+    landmarks, (partners, costs) = state.landmarks, cheapest_partners(state, sensors)
     merges = MERGES if landmarks.count == MAX_LANDMARKS else 0
-    ceiling, margin = (middle(costs), MARGIN) if state.config.rule == LATERAL else (math.inf, 1.0)
+    ceiling, margin = (median_of(costs), REACH_MARGIN) if state.config.rule == LATERAL else (math.inf, 1.0)
     landmarks.reach = 0.0
     for _ in range(max(merges, 1)):
-        first = least(costs)
+        first = argmin(costs)
         if costs[first] == math.inf or costs[first] > ceiling:
             return
         # Sparse landmarks are costly to merge, which would keep them sparse. So vacancies shorten the reach.

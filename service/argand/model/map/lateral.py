@@ -17,8 +17,11 @@ WIDTH = 0.04  # This is the scale of the forces.
 REPULSION = 1.5  # Above 1 it outweighs attraction at short range, so a mode cannot shrink to a point.
 WALL = 0.92  # Targets stay inside this, so that their scatter stays inside the grid.
 PLACE_RATE, SLOPE_RATE = 0.3, 0.1
-NEW, TORN = 10.0, 0.25  # For about this many visits, a landmark is pulled to like ones that lie further off than this.
-SETTLING = 120.0  # After this many visits a landmark learns half as fast, and soon after that hardly at all.
+SPRING_VISITS, TEAR_DISTANCE = (
+    10.0,
+    0.25,
+)  # For about this many visits, a landmark is pulled to like ones that lie further off than this.
+SETTLING_VISITS = 120.0  # After this many visits a landmark learns half as fast, and soon after that hardly at all.
 
 
 @kernel
@@ -67,7 +70,7 @@ def attraction(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
 
 
 @kernel
-def gathering(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
+def spring_pull(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
     """Return a spring's pull on a new landmark, towards runners-up that are as near in the input but far on the plane.
 
     Attraction hardly reaches so far, so without this a state that began in pieces would stay in pieces.
@@ -75,10 +78,10 @@ def gathering(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
     pull, total = 0j, 0.0
     for rank in range(1, work.neighbours):
         towards = place_of(landmarks, work.nearest[rank]) - y
-        if towards.real**2 + towards.imag**2 > TORN**2:
+        if towards.real**2 + towards.imag**2 > TEAR_DISTANCE**2:
             weight = (work.nearest_distances[0] / (work.nearest_distances[rank] + TINY)) ** 3
             pull, total = pull + towards * weight, total + weight
-    age = float(landmarks.visits[work.nearest[0]]) / NEW
+    age = float(landmarks.visits[work.nearest[0]]) / SPRING_VISITS
     return pull * (1.0 / (max(total, 1.0) * (1.0 + age**4)))
 
 
@@ -100,7 +103,7 @@ def repulsion(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
 def aim(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
     """Return y + push, inside the walls."""
     return confine(
-        y + gathering(landmarks, work, y) + attraction(landmarks, work, y) + REPULSION * repulsion(landmarks, work, y)
+        y + spring_pull(landmarks, work, y) + attraction(landmarks, work, y) + REPULSION * repulsion(landmarks, work, y)
     )
 
 
@@ -111,7 +114,7 @@ def update(
     """Add α · ε · x_j · x_k to each entry of A. The rate α falls steeply with visits, so the map comes to rest."""
     for rank in range(work.active):
         slot = work.nearest[rank]
-        step = error * (1.0 / (1.0 + (landmarks.visits[slot] / SETTLING) ** 4))
+        step = error * (1.0 / (1.0 + (landmarks.visits[slot] / SETTLING_VISITS) ** 4))
         landmarks.re[slot] += PLACE_RATE * work.shares[rank] * step.real
         landmarks.im[slot] += PLACE_RATE * work.shares[rank] * step.imag
         if has_slopes:

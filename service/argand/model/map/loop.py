@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from argand.model.clusters.ids import clarity, classify, is_due, note_stay, regroup
+from argand.model.clusters.ids import clarity, classify, is_regrouping_due, note_stray, regroup
 from argand.model.clusters.repeats import note_fingerprint
 from argand.model.grid import snap_part
 from argand.model.jit.kernels import batch_loop, kernel
@@ -15,19 +15,19 @@ from argand.model.jit.records import Floats
 from argand.model.map import competition, encoding, lateral, snap
 from argand.model.map.landmarks import (
     absorb,
-    credit,
+    add_wins,
+    distance_scale,
     find_neighbours,
     freshness,
     impute,
     is_crowded,
+    merge_closest,
     note_steps,
     occupy,
     scale_row,
     stands_out,
-    thin,
-    yardstick,
 )
-from argand.model.map.placing import crowds_vacancy, find_vacancy, first_place, tilt
+from argand.model.map.placing import crowds_vacancy, find_vacancy, first_place, start_slopes
 from argand.model.map.revision import revise
 from argand.model.map.scaling import SATURATION, saturation
 from argand.model.map.state import KOHONEN, LATERAL, MAP, MAX_LANDMARKS, NO_CLUSTER, SENSOR, SNAP, WARM_UP, Map, Sensors
@@ -40,13 +40,13 @@ _TABLE = numba.float64[:, ::1]
 @kernel
 def grid_point(state: Map, y: complex) -> complex:
     """Snap a point that is in units of the grid's limit, and return it in the user's units."""
-    limit, (numerator, denominator, lines) = state.config.limit, state.config.ruling
+    limit, (numerator, denominator, lines) = state.config.limit, state.config.snap_arguments
     re = snap_part(y.real * limit, numerator, denominator, lines)
     return complex(re, snap_part(y.imag * limit, numerator, denominator, lines))
 
 
 @kernel
-def found(state: Map, sensors: Sensors, row: Floats, residual: Floats) -> int:
+def add_landmark(state: Map, sensors: Sensors, row: Floats, residual: Floats) -> int:
     """Make a new landmark for the reading in hand, and return its slot."""
     landmarks, work, now = state.landmarks, state.work, state.clock.seen
     slot = occupy(landmarks, sensors, work.nearest[0], row)
@@ -54,40 +54,42 @@ def found(state: Map, sensors: Sensors, row: Floats, residual: Floats) -> int:
     if state.config.rule == LATERAL:
         place = first_place(landmarks, sensors, work, residual, now)
         landmarks.re[slot], landmarks.im[slot] = place.real, place.imag
-        tilt(sensors, slot, 0.0 if state.config.is_linear else work.nearest_distances[0])
+        start_slopes(sensors, slot, 0.0 if state.config.is_linear else work.nearest_distances[0])
     state.clock.surprises += 1
     return slot
 
 
 @kernel
-def remember(state: Map, sensors: Sensors, row: Floats, residual: Floats, cluster: int, is_unfamiliar: bool) -> None:
+def update_landmarks(
+    state: Map, sensors: Sensors, row: Floats, residual: Floats, cluster: int, is_unfamiliar: bool
+) -> None:
     """Give a reading to its nearest landmark or to a new one."""
     landmarks, now = state.landmarks, state.clock.seen
     slot, distance = state.work.nearest[0], state.work.nearest_distances[0]
     fresh = freshness(landmarks, slot, now)
     is_far, has_guessed_wrong = stands_out(sensors, slot, row)
-    is_far |= is_unfamiliar or distance > landmarks.reach * yardstick(state, slot)
+    is_far |= is_unfamiliar or distance > landmarks.reach * distance_scale(state, slot)
     is_far |= state.config.rule == LATERAL and is_crowded(landmarks, slot, now)
     state.clock.surprises += MAX_LANDMARKS * has_guessed_wrong  # The scaling rests on that guess.
     # The first readings all found landmarks, since there is no scale yet to judge their distances by.
     if now < MAX_LANDMARKS or landmarks.count == 0 or is_far:
         if landmarks.wins[slot] == 1.0:  # Its spread is only a guess, from how far its own neighbour was.
             landmarks.spread[slot] = min(landmarks.spread[slot], distance)
-        slot = found(state, sensors, row, residual)
+        slot = add_landmark(state, sensors, row, residual)
         landmarks.cluster[slot] = cluster
     has_returned = now - landmarks.last_seen[slot] > 1
-    credit(landmarks, slot, 1.0, fresh if has_returned else 0.0, now)
+    add_wins(landmarks, slot, 1.0, fresh if has_returned else 0.0, now)
     landmarks.spread[slot] += (min(distance, LARGEST_SPREAD) - landmarks.spread[slot]) / landmarks.wins[slot]
     absorb(sensors, slot, row)
     note_fingerprint(state, sensors, row)
     note_steps(sensors, row, now, state.config.rule == LATERAL)
-    note_stay(state, slot, cluster)
+    note_stray(state, slot, cluster)
     if state.config.rule == LATERAL and landmarks.wins[slot] == 1.0 and crowds_vacancy(landmarks, slot):
         find_vacancy(landmarks)
 
 
 @kernel
-def keep_up(state: Map, sensors: Sensors, scaled: Floats) -> None:
+def do_upkeep(state: Map, sensors: Sensors, scaled: Floats) -> None:
     """Count a reading, and do any upkeep that is due. Many surprises bring the next revision forward."""
     clock = state.clock
     clock.seen += 1
@@ -95,8 +97,8 @@ def keep_up(state: Map, sensors: Sensors, scaled: Floats) -> None:
     if clock.seen >= clock.next_revision or clock.surprises >= MAX_LANDMARKS:
         revise(state, sensors)
     elif state.landmarks.count == MAX_LANDMARKS:
-        thin(state, sensors)
-    if clock.seen >= WARM_UP and is_due(state):
+        merge_closest(state, sensors)
+    if clock.seen >= WARM_UP and is_regrouping_due(state):
         regroup(state, sensors)
 
 
@@ -120,7 +122,7 @@ def map_loop(
     Go from row `start` until one changes the clusters, and return its index, or the number of rows if none does.
     """
     state = maps[0]
-    state.news.count = 0
+    state.change_log.count = 0
     config, clock, landmarks, work = state.config, state.clock, state.landmarks, state.work
     matrix = paper_weights.view(np.complex128)
     scaled, residual, x = np.empty(len(sensors)), np.empty(len(sensors)), np.empty(matrix.shape[1], np.complex128)
@@ -141,7 +143,7 @@ def map_loop(
         results[3, i] = clarity(landmarks, work, clusters[i]) if known else 0.0
         if config.rule == LATERAL:
             is_aimed = known > 0 and clock.seen >= WARM_UP
-            is_unfamiliar = is_aimed and encoding.excess(landmarks, work) > encoding.UNFAMILIAR
+            is_unfamiliar = is_aimed and encoding.excess_distance(landmarks, work) > encoding.UNFAMILIAR
             encoding.encode(landmarks, sensors, scaled, work, residual)
             if is_unfamiliar:
                 target = y = complex(landmarks.vacancy[0], landmarks.vacancy[1])
@@ -170,9 +172,9 @@ def map_loop(
                 snap.descend_linear(matrix[0], x, error)
             else:
                 snap.descend(matrix, x, error)
-            remember(state, sensors, row, residual, clusters[i], is_unfamiliar)
-            keep_up(state, sensors, scaled)
-            if state.news.count:
+            update_landmarks(state, sensors, row, residual, clusters[i], is_unfamiliar)
+            do_upkeep(state, sensors, scaled)
+            if state.change_log.count:
                 return i
         elif learn:
             clock.blanks += 1

@@ -10,7 +10,7 @@ from argand.model.clusters.profiles import ASPECTS, ClusterChange, ClusterProfil
 from argand.model.grid import Grid
 from argand.model.jit.records import Arrays, blank_records, check_arrays, take
 from argand.model.map.loop import map_loop
-from argand.model.map.revision import LONGEST_INTERVAL, SENSOR_WARM_UP
+from argand.model.map.revision import LONGEST_REVISION_GAP, SENSOR_WARM_UP
 from argand.model.map.state import (
     COMPONENTS,
     KOHONEN,
@@ -87,7 +87,7 @@ class OnlineMap:
         self._grid = Grid(settings.grid_spacing, settings.grid_limit)
 
         config = self._map["config"]
-        config["ruling"] = self._grid.ruling
+        config["snap_arguments"] = self._grid.snap_arguments
         config["limit"] = settings.grid_limit
         config["rule"] = {"lateral": LATERAL, "snap": SNAP, "kohonen": KOHONEN}[settings.rule]
         config["is_linear"] = settings.neuron == "linear"
@@ -110,7 +110,7 @@ class OnlineMap:
 
     @property
     def cluster_count(self) -> int:
-        return int(self._map["roster"]["count"][0])
+        return int(self._map["registry"]["count"][0])
 
     def reconfigure(self, settings: ModelSettings) -> None:
         """The settings that define the map must be the same."""
@@ -150,13 +150,13 @@ class OnlineMap:
             if is_mostly_new and self.cluster_count <= 1:
                 state["landmarks"]["founded"] = max(self.seen - 1, 0)
             # The first revision gives the new columns their scale, and only the next can lay them out well.
-            state["clock"]["flat_until"] = self.seen + SENSOR_WARM_UP + LONGEST_INTERVAL
+            state["clock"]["flat_until"] = self.seen + SENSOR_WARM_UP + LONGEST_REVISION_GAP
         if is_new.any():
             state["clock"]["next_revision"] = min(state["clock"]["next_revision"], self.seen + SENSOR_WARM_UP)
 
     def cluster_ids(self) -> list[int]:
         """Of the living clusters, in rising order."""
-        return list(self._map["roster"]["ids"][0, : self.cluster_count].tolist())
+        return list(self._map["registry"]["ids"][0, : self.cluster_count].tolist())
 
     def step(self, rows: NDArray[np.float64]) -> Placements:
         """Place each row, then learn from it."""
@@ -239,7 +239,10 @@ class OnlineMap:
             row = loop(self._map, self._sensors, self._paper_weights, rows, start, learn, results, warming, clusters)
             if row == count:
                 return Placements(results[0], results[1], results[2], warming, clusters, results[3], changes)
-            news = self._map["news"][0]
+            change_log = self._map["change_log"][0]
             # Sorted, ids begin before any end, so a change never refers to a cluster that is gone.
-            changes += [(row, decode_change(*change)) for change in sorted(news["changes"][: news["count"]].tolist())]
+            changes += [
+                (row, decode_change(*change))
+                for change in sorted(change_log["changes"][: change_log["count"]].tolist())
+            ]
             start = row + 1

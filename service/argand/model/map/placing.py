@@ -12,22 +12,24 @@ import numpy as np
 from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
-from argand.model.map.encoding import TINY, excess
-from argand.model.map.lateral import SETTLING, WALL, WIDTH, between_places, confine, place_of
+from argand.model.map.encoding import TINY, excess_distance
+from argand.model.map.lateral import SETTLING_VISITS, WALL, WIDTH, between_places, confine, place_of
 from argand.model.map.scaling import saturation
 from argand.model.map.state import MAX_LANDMARKS, Landmarks, Sensors, Workspace
 
 GUIDE_SPREAD = 0.33  # The guide gives the landmarks this standard deviation along each axis.
-RIDGE = 1e-6  # It keeps the guide's two axes apart where the landmarks lie on a line.
+GUIDE_RIDGE = 1e-6  # It keeps the guide's two axes apart where the landmarks lie on a line.
 NUDGE, GOLDEN_ANGLE = 0.25 * WIDTH, math.pi * (3 - math.sqrt(5))  # No two landmarks may begin at one point.
 STEEPEST = 0.025  # Steeper first slopes would scatter a landmark's readings among other places.
-APART = 0.05  # A reading that lies outside its neighbours by this share of all the variance begins a new state.
+NEW_STATE_EXCESS = (
+    0.05  # A reading that lies outside its neighbours by this share of all the variance begins a new state.
+)
 ROOM = 0.2  # Its landmark begins this far from all others if it can. Any other begins at most this far from its own.
 SPOTS, DETOUR = 13, 0.1  # So many spots are tried along each side. Each unit of distance costs this much room.
 
 
 @kernel
-def guided(sensors: Sensors, slot: int) -> complex:
+def guide_point(sensors: Sensors, slot: int) -> complex:
     """Return the guide's point for a landmark."""
     point, bound = 0j, saturation(sensors)
     for j in range(len(sensors)):
@@ -46,32 +48,32 @@ def fit_guide(landmarks: Landmarks, sensors: Sensors, shares: Floats) -> None:
         centre += place_of(landmarks, slot) * shares[slot]
     xx = xy = yy = 0.0
     for j in range(len(sensors)):
-        c = complex(sensors[j].guide[0], sensors[j].guide[1]) * RIDGE
+        c = complex(sensors[j].guide[0], sensors[j].guide[1]) * GUIDE_RIDGE
         for slot in range(MAX_LANDMARKS):
             c += (place_of(landmarks, slot) - centre) * (shares[slot] * clamp(sensors[j].scaled[slot], bound))
         covariance[j], xx, xy, yy = c, xx + c.real * c.real, xy + c.real * c.imag, yy + c.imag * c.imag
     if xx + yy == 0.0:
         return
     xx, xy, yy = xx / (xx + yy), xy / (xx + yy), yy / (xx + yy)
-    root, length = math.sqrt(max(xx * yy - xy * xy, 0.0) + RIDGE**2), 0.0
+    root, length = math.sqrt(max(xx * yy - xy * xy, 0.0) + GUIDE_RIDGE**2), 0.0
     for j in range(len(sensors)):
         c, guide = covariance[j], sensors[j].guide
         guide[0], guide[1] = c.real * (yy + root) - c.imag * xy, c.imag * (xx + root) - c.real * xy
         length += guide[0] ** 2 + guide[1] ** 2
-    variance = RIDGE**0.5 * length
+    variance = GUIDE_RIDGE**0.5 * length
     for slot in range(MAX_LANDMARKS):
-        variance += shares[slot] * abs(guided(sensors, slot)) ** 2 / 2
+        variance += shares[slot] * abs(guide_point(sensors, slot)) ** 2 / 2
     for j in range(len(sensors)):
         sensors[j].guide[0] *= GUIDE_SPREAD / math.sqrt(variance)
         sensors[j].guide[1] *= GUIDE_SPREAD / math.sqrt(variance)
 
 
 @kernel
-def lay_flat(landmarks: Landmarks, sensors: Sensors) -> None:
+def lay_out_on_guide(landmarks: Landmarks, sensors: Sensors) -> None:
     """Put each unsettled landmark at the guide's point. In turn with `fit_guide`, this finds the principal plane."""
     for slot in range(MAX_LANDMARKS):
-        if landmarks.visits[slot] < SETTLING:
-            point = confine(guided(sensors, slot))
+        if landmarks.visits[slot] < SETTLING_VISITS:
+            point = confine(guide_point(sensors, slot))
             landmarks.re[slot], landmarks.im[slot] = point.real, point.imag
 
 
@@ -107,7 +109,7 @@ def crowds_vacancy(landmarks: Landmarks, slot: int) -> bool:
 
 
 @kernel
-def tilt(sensors: Sensors, slot: int, spread: float) -> None:
+def start_slopes(sensors: Sensors, slot: int, spread: float) -> None:
     """Start a landmark's slopes along the guide. With no spread they are zero."""
     square = TINY
     for j in range(len(sensors)):
@@ -124,7 +126,7 @@ def first_place(landmarks: Landmarks, sensors: Sensors, work: Workspace, residua
     for j in range(len(sensors)):
         offset += complex(sensors[j].guide[0], sensors[j].guide[1]) * clamp(residual[j], bound)
     start = between_places(landmarks, work) + cmath.rect(NUDGE, GOLDEN_ANGLE * now)
-    if excess(landmarks, work) > APART:
+    if excess_distance(landmarks, work) > NEW_STATE_EXCESS:
         return find_room(landmarks, confine(start + offset), ROOM)
     place = start + offset * min(1.0, ROOM / (abs(offset) + TINY))
     return place if place == confine(place) else find_room(landmarks, confine(place), ROOM)

@@ -6,16 +6,16 @@ The neuron's weights belong to landmarks, and those are kept in the user's units
 import math
 
 from argand.model.jit.kernels import allocating_kernel, kernel
-from argand.model.map.landmarks import expire, guess_gaps, mass_shares, measure_spreads, thin
-from argand.model.map.placing import find_vacancy, fit_guide, lay_flat, tilt
+from argand.model.map.landmarks import expire, impute_landmarks, mass_shares, measure_spreads, merge_closest
+from argand.model.map.placing import find_vacancy, fit_guide, lay_out_on_guide, start_slopes
 from argand.model.map.scaling import adopt_scaling, propose_scaling, scaling_change
 from argand.model.map.state import LATERAL, MAX_LANDMARKS, NO_CLUSTER, WARM_UP, Landmarks, Map, Sensors
 
 SENSOR_WARM_UP = 200  # A sensor that came late needs this many values of its own.
-LONGEST_INTERVAL = 1024
+LONGEST_REVISION_GAP = 1024
 TOLERANCE = 0.02  # A new scaling moves the published rules' points, so it must differ by this share of the variance.
 START_UP, START_UP_READINGS = 20.0, 32  # A start-up shows as so many readings, this far out in every scaled sensor.
-ITERATIONS = 6  # Each revision in warm-up takes this many steps towards the principal plane.
+LAYOUT_ITERATIONS = 6  # Each revision in warm-up takes this many steps towards the principal plane.
 
 
 @kernel
@@ -23,7 +23,7 @@ def next_revision(seen: int) -> int:
     """Return when to revise again: often at first, then at a steady interval, and always as warm-up ends."""
     if seen < WARM_UP:
         return min(2 * seen, WARM_UP)
-    return seen + min(seen // 4, LONGEST_INTERVAL)
+    return seen + min(seen // 4, LONGEST_REVISION_GAP)
 
 
 @kernel
@@ -48,7 +48,7 @@ def revise(state: Map, sensors: Sensors) -> None:
     is_early = clock.seen < clock.next_revision
     clock.next_revision, clock.surprises = next_revision(clock.seen), 0
     expire(state, sensors)
-    has_gaps = guess_gaps(landmarks, sensors, state.work)
+    has_gaps = impute_landmarks(landmarks, sensors, state.work)
     shares = mass_shares(landmarks)
     proposal = propose_scaling(sensors, shares, min(SENSOR_WARM_UP, clock.seen / 4), config.window_error)
     if is_early and clock.seen > WARM_UP and has_started_up(landmarks, sensors):
@@ -59,13 +59,13 @@ def revise(state: Map, sensors: Sensors) -> None:
         measure_spreads(landmarks, sensors)
     if config.rule == LATERAL:
         if clock.seen <= clock.flat_until:
-            for _ in range(ITERATIONS):
-                lay_flat(landmarks, sensors)
+            for _ in range(LAYOUT_ITERATIONS):
+                lay_out_on_guide(landmarks, sensors)
                 fit_guide(landmarks, sensors, shares)
-            lay_flat(landmarks, sensors)
+            lay_out_on_guide(landmarks, sensors)
             for slot in range(MAX_LANDMARKS):
-                tilt(sensors, slot, 0.0 if config.is_linear else landmarks.spread[slot])
+                start_slopes(sensors, slot, 0.0 if config.is_linear else landmarks.spread[slot])
         fit_guide(landmarks, sensors, shares)
         find_vacancy(landmarks)
     if clock.seen >= MAX_LANDMARKS:
-        thin(state, sensors)
+        merge_closest(state, sensors)

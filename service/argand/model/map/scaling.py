@@ -16,7 +16,7 @@ TAIL = 0.03  # the share of the landmarks' mass, at each end, that may be glitch
 NOISE_RIDGE = 0.1  # of a sensor's variance, so that the quietest has 11 times the part of the noisiest
 LEAST_SCALE = 0.5  # of a sensor's smallest step, or the scale of one that seldom moves would never settle
 RIPPLES = 2.5  # times a window's error, within which its statistics count as the same
-LOOSENED = 2.0  # values that a landmark's mean counts for, when a sensor joins
+LOOSENED_COUNT = 2.0  # values that a landmark's mean counts for, when a sensor joins
 SATURATION = 5.0  # standard deviations at which a sensor stops moving the published rules and the guide
 # A sensor that mostly rests and then leaps, as a rain gauge does, counts as noisy up to this share of its leaps.
 LEAP = 0.7
@@ -156,7 +156,7 @@ def adopt_scaling(sensors: Sensors, proposal: Floats, is_late: bool) -> None:
             fill(sensors[j].counts, 0.0)
             for other in sensors:  # and each must be free to move, as it will now win other readings
                 for slot in range(MAX_LANDMARKS):
-                    other.counts[slot] = min(other.counts[slot], LOOSENED)
+                    other.counts[slot] = min(other.counts[slot], LOOSENED_COUNT)
         sensors[j].centre, sensors[j].factor = proposal[j, 0], proposal[j, 1]
         for slot in range(MAX_LANDMARKS):
             rescale_landmark(sensors[j], slot)

@@ -95,13 +95,13 @@ CLOCK = record(
     ]
 )
 
-ROSTER = record(
+REGISTRY = record(
     [
         ("ids", "i8", MOST_CLUSTERS),  # of the living clusters, in rising order
         ("count", "i8"),
         ("last_id", "i8"),
-        ("enrolled", "i8"),  # when that was given
-        ("regrouped", "i8"),  # when
+        ("last_id_at", "i8"),  # when that was given
+        ("regrouped_at", "i8"),  # when
         ("strays", "i8"),  # readings since then that may be of a new state
         ("debt", "i8"),  # readings that it would take to pay for the regroupings so far
         ("fingerprints", "u1", FINGERPRINTS),  # see `repeats.py`
@@ -109,11 +109,11 @@ ROSTER = record(
 )
 
 # The changes of one regrouping, as (event, cluster, other). They are handed to the caller before the next reading.
-NEWS = record([("changes", "i8", (2 * MOST_CLUSTERS, 3)), ("count", "i8")])
+CHANGE_LOG = record([("changes", "i8", (2 * MOST_CLUSTERS, 3)), ("count", "i8")])
 
 CONFIG = record(
     [
-        ("ruling", "f8", 3),
+        ("snap_arguments", "f8", 3),
         ("limit", "f8"),
         ("detail", "f8"),
         ("pace", "f8"),  # readings that count as one in grouping, since a long window slows the stream down
@@ -132,9 +132,9 @@ MAP = record(
         ("config", CONFIG),
         ("clock", CLOCK),
         ("landmarks", LANDMARKS),
-        ("roster", ROSTER),
+        ("registry", REGISTRY),
         ("work", WORKSPACE),
-        ("news", NEWS),
+        ("change_log", CHANGE_LOG),
     ]
 )
 
@@ -158,14 +158,14 @@ STORED_MAP = {
     "landmark_count": ("landmarks", "count"),
     "landmark_spreads": ("landmarks", "spread"),
     "vacancy": ("landmarks", "vacancy"),
-    "cluster_ids": ("roster", "ids"),
-    "cluster_count": ("roster", "count"),
-    "last_cluster_id": ("roster", "last_id"),
-    "last_id_given_at": ("roster", "enrolled"),
-    "regrouped_at": ("roster", "regrouped"),
-    "unclustered_readings": ("roster", "strays"),
-    "regrouping_debt": ("roster", "debt"),
-    "fingerprints": ("roster", "fingerprints"),
+    "cluster_ids": ("registry", "ids"),
+    "cluster_count": ("registry", "count"),
+    "last_cluster_id": ("registry", "last_id"),
+    "last_id_given_at": ("registry", "last_id_at"),
+    "regrouped_at": ("registry", "regrouped_at"),
+    "unclustered_readings": ("registry", "strays"),
+    "regrouping_debt": ("registry", "debt"),
+    "fingerprints": ("registry", "fingerprints"),
 }
 STORED_SENSOR = {
     "scaling_centres": "centre",

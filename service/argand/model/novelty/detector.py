@@ -215,7 +215,7 @@ class NoveltyDetector:
             if ((state.machine[name] < 0) | (state.machine[name] > most)).any():
                 raise ValueError(f"the state's {name} is not within 0 to {most}")
         if machines is None:
-            self._tracker.take_up(state)
+            self._tracker.replace_state(state)
         else:
             for ours, theirs in zip(self._part(machines), state, strict=True):
                 ours[:] = theirs

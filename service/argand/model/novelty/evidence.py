@@ -22,7 +22,7 @@ from argand.model.novelty.state import (
     Scratch,
     State,
 )
-from argand.model.novelty.statistics import FAST, SUSPICIOUS, shifted
+from argand.model.novelty.statistics import FAST_RATE, SUSPICIOUS, shifted
 from argand.model.ticks import DAY_MS, HOUR_MS
 
 TO_OPEN = 1.7  # This is the summed excess of the novelty over 1.
@@ -79,7 +79,7 @@ def note_peaks(sensors: Record, work: Record) -> None:
 
 
 @kernel
-def let_go(it: State, j: int) -> None:
+def release_sensor(it: State, j: int) -> None:
     """Stop naming a sensor whose fault has passed, and take back what the incident has taught so far."""
     sensor = it.sensors[j]
     if sensor.announced >= JOINING:
@@ -91,7 +91,7 @@ def let_go(it: State, j: int) -> None:
 
 
 @kernel
-def review(it: State, scratch: Scratch, gain: float) -> bool:
+def review_sensors(it: State, scratch: Scratch, gain: float) -> bool:
     """Judge the reading without the named sensors, so that they hide no other fault. Say whether they are all back."""
     machine, sensors, work = it.machine, it.sensors, scratch.work
     for j in range(len(sensors)):
@@ -113,7 +113,7 @@ def review(it: State, scratch: Scratch, gain: float) -> bool:
             are_back &= is_back
             sensor.quiet_readings = sensor.quiet_readings + 1.0 if is_back and held < 1.0 else 0.0
             if sensor.quiet_readings == 8 * TO_CLOSE:
-                let_go(it, j)
+                release_sensor(it, j)
         elif held > max(JOINING, joining_strangeness):
             joining, joining_strangeness = j, held
     if joining >= 0:
@@ -146,7 +146,7 @@ def has_persisted(machine: Record, sensors: Record) -> bool:
 
 
 @kernel
-def weigh(machine: Record, sensors: Record, novelty: float, are_back: bool, step_ms: float) -> int:
+def follow_incident(machine: Record, sensors: Record, novelty: float, are_back: bool, step_ms: float) -> int:
     """Add a reading to an open incident, and return the decision that it calls for."""
     readings, is_slight = machine.seen - machine.opened_at, machine.worst_novelty < SLIGHT
     machine.duration_ms += min(step_ms, HOUR_MS)  # Nobody could act on a machine that was off.
@@ -158,7 +158,7 @@ def weigh(machine: Record, sensors: Record, novelty: float, are_back: bool, step
             for statistic in range(AVERAGE, DEVIATION):
                 strangeness = strangeness_of(sensor, statistic, sensor.statistics[statistic])
                 machine.is_abrupt |= strangeness >= SUSPICIOUS and (is_onset or statistic == ROUGHNESS)
-    machine.trend += 2.0 * FAST * (size - machine.trend)
+    machine.trend += 2.0 * FAST_RATE * (size - machine.trend)
     if machine.trend > GROWTH * machine.peak_trend:
         machine.peak_trend, machine.worsened_at = machine.trend, machine.seen
     machine.calm_readings = machine.calm_readings + 1 if novelty < 1.0 and (are_back or is_slight) else 0

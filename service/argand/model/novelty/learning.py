@@ -1,7 +1,7 @@
 """A reading teaches the draft and the block's extremes. Both come into force when the block ends."""
 
 from argand.model.jit.kernels import kernel
-from argand.model.novelty.limits import LIMIT_MEMORY, set_limits, widen
+from argand.model.novelty.limits import LIMIT_MEMORY, set_limits, update_records
 from argand.model.novelty.prototypes import fit_scales, refit, vacate
 from argand.model.novelty.relations import invert, rescale
 from argand.model.novelty.state import (
@@ -68,14 +68,14 @@ def complete(it: State, scratch: Scratch) -> None:
 
 @kernel
 def end_block(it: State, scratch: Scratch, most: float, is_trusted: bool) -> None:
-    """Bring what the block has taught into force. `widen` explains the arguments, and a warming sensor is trusted."""
+    """Bring what the block has taught into force. `update_records` explains the arguments, and a warming sensor is trusted."""
     machine, draft, pace = it.machine, it.prototypes[DRAFT], pace_of(it.machine)
     for sensor in it.sensors:
         if machine.block_ends_at == 0:  # Sizes have had no scale to be measured in.
             sensor.block_readings = 0.0
         is_warming = sensor.allowance > 0.0
         is_unsettled = is_warming and not is_trusted and machine.block_began_at >= sensor.warms_until - WARM_UP_READINGS
-        widen(sensor, 0.0 if is_unsettled else most, is_trusted or is_warming, LIMIT_MEMORY * pace)
+        update_records(sensor, 0.0 if is_unsettled else most, is_trusted or is_warming, LIMIT_MEMORY * pace)
         if machine.seen >= sensor.warms_until:
             sensor.allowance = 0.0
     for k in range(PROTOTYPES):

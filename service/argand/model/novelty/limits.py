@@ -9,7 +9,7 @@ by little. So they follow seasons and wear, and fall behind a fault that grows.
 import math
 
 from argand.model.jit.kernels import inlined_kernel, kernel
-from argand.model.novelty.prototypes import LIVELY
+from argand.model.novelty.prototypes import LEAST_MOVING_SHARE
 from argand.model.novelty.state import (
     AVERAGE,
     DAILY,
@@ -24,18 +24,18 @@ from argand.model.novelty.state import (
     WEEKLY,
     Record,
 )
-from argand.model.novelty.statistics import SLOW, reach
+from argand.model.novelty.statistics import SLOW_RATE, limit_of
 from argand.model.ticks import DAY_MS
 
 # A margin is a multiple of the range between the records, or of the norm, plus a floor. `floor_unit` has its unit.
 MARGINS = (0.8, 0.6, 4.0, 1.0, 1.0, 1.7, 2.0, 1.4, 2.9)
 FLOORS = (2.0, 0.1, 6.0, 0.05, 0.05, 1.0, 3.0, 0.25, 0.0)
 TRUSTED_JUMPS = 1.2  # The limit of a jump is at least this multiple of one that was normal.
-SINGLE = 0.6  # A deviation that no other bears out counts for this share of one that is.
+LONE_DEVIATION = 0.6  # A deviation that no other bears out counts for this share of one that is.
 RECENT = 0.15  # A norm rests mainly on this share of its sensor's life, so it forgets a young baseline's errors.
 # A quiet spell takes the norms of a deviation and a shift no lower than these, which are about Gaussian noise's.
 LEAST_NORMS = (1.4, 0.41)
-YOUTH = 300.0  # A margin that rests on n readings is wider by YOUTH / n.
+YOUNG_READINGS = 300.0  # A margin that rests on n readings is wider by YOUNG_READINGS / n.
 LIMIT_MEMORY = 50000.0  # This is in readings.
 FEWEST_READINGS = 200.0  # A sensor's movements are not judged before it has had so many.
 FEWEST_TAUGHT = 30.0  # Its values are not judged before the baseline has had so many.
@@ -71,14 +71,14 @@ def note_in_block(sensor: Record) -> None:
 
 
 @kernel
-def restart(sensor: Record, statistic: int, value: float) -> None:
+def restart_record(sensor: Record, statistic: int, value: float) -> None:
     """Make the value a statistic's only record."""
     sensor.statistics[statistic] = sensor.lows[statistic] = sensor.highs[statistic] = value
     sensor.block_lows[statistic] = sensor.block_highs[statistic] = value
 
 
 @kernel
-def widen(sensor: Record, most: float, is_trusted: bool, memory: float) -> None:
+def update_records(sensor: Record, most: float, is_trusted: bool, memory: float) -> None:
     """Move the records and the norms towards the block's, and outwards by about `most` of their margins at most.
 
     What a trusted sensor has read is taken whole. Its deviations are not, because they may tell only of what the
@@ -86,7 +86,7 @@ def widen(sensor: Record, most: float, is_trusted: bool, memory: float) -> None:
     """
     fading, readings = min(sensor.block_readings / memory, 1.0), sensor.norm_readings + sensor.block_readings
     for statistic in range(STATISTICS):
-        low, high, limit = sensor.lows[statistic], sensor.highs[statistic], reach(sensor, statistic)
+        low, high, limit = sensor.lows[statistic], sensor.highs[statistic], limit_of(sensor, statistic)
         room = math.inf if is_trusted and statistic < DEVIATION else most
         if statistic < RECORDS:
             room *= max(limit - (high - sensor.centres[statistic]), 0.0) if room < math.inf else 1.0
@@ -121,7 +121,7 @@ def is_judged(machine: Record, sensor: Record, baseline: Record, statistic: int)
     if statistic in (DAILY, WEEKLY):
         return bool(sensor.hours >= 24 * (9 if statistic == DAILY else 15) and has_routine(sensor, statistic))
     if statistic == RUN:
-        return bool(baseline.taught >= FEWEST_READINGS and baseline.steps >= LIVELY * baseline.taught)
+        return bool(baseline.taught >= FEWEST_READINGS and baseline.steps >= LEAST_MOVING_SHARE * baseline.taught)
     if statistic == AVERAGE:
         return bool(machine.age_ms >= machine.changed_ms + DAY_MS and sensor.readings >= FEWEST_READINGS)
     return bool(sensor.readings >= FEWEST_READINGS)
@@ -134,7 +134,7 @@ def floor_unit(sensor: Record, baseline: Record, statistic: int) -> float:
     if statistic in (AVERAGE, DAILY, WEEKLY):
         return float(sensor.highs[LEVEL] - sensor.lows[LEVEL] + noise * (1.0 + 10.0 * (statistic == AVERAGE)))
     if statistic == ROUGHNESS:
-        return float(SLOW * (max(MARGINS[JUMP] * sensor.highs[JUMP], sensor.trusted_jump) + noise))
+        return float(SLOW_RATE * (max(MARGINS[JUMP] * sensor.highs[JUMP], sensor.trusted_jump) + noise))
     if statistic == RUN:
         return float((baseline.taught + 1.0) / (baseline.steps + 1.0))
     return noise if statistic in (LEVEL, JUMP) else 1.0
@@ -156,7 +156,7 @@ def set_limits(machine: Record, sensor: Record, baseline: Record) -> None:
             span = sensor.highs[statistic] = max(span, LEAST_NORMS[statistic - DEVIATION])
         # Movements are known sooner than the modes in which a machine may be.
         readings = 3.0 * sensor.readings if statistic in (JUMP, ROUGHNESS) else baseline.taught
-        youth = 1.0 + YOUTH / max(readings, 1.0)
+        youth = 1.0 + YOUNG_READINGS / max(readings, 1.0)
         limit = youth * (MARGINS[statistic] * span + FLOORS[statistic] * floor_unit(sensor, baseline, statistic))
         if statistic < RECORDS:
             centre = sensor.lows[statistic] + 0.5 * span if statistic <= AVERAGE else 0.0

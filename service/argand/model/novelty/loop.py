@@ -27,7 +27,15 @@ from argand.model.novelty.state import (
     blank_state,
 )
 from argand.model.novelty.statistics import follow_routine
-from argand.model.novelty.step import MOST_TAUGHT_WHEN_NORMAL, judge, judge_alone, nearest_fault, step, take_in, teach
+from argand.model.novelty.step import (
+    MOST_TAUGHT_WHEN_NORMAL,
+    judge,
+    judge_alone,
+    load_reading,
+    nearest_fault,
+    step,
+    teach,
+)
 from argand.model.novelty.verdicts import ALARM, OK, POOL, WARMING
 from argand.model.ticks import HOUR_MS, LATE, PARTIAL, TICK, Tick
 
@@ -104,7 +112,7 @@ def teach_pool(state: State, sensors: Record, scratch: Scratch, time_ms: float) 
 
 
 @kernel
-def consult(it: State, scratch: Scratch, config: Record, faults: Floats, is_next: bool) -> float:
+def score_reading(it: State, scratch: Scratch, config: Record, faults: Floats, is_next: bool) -> float:
     """Return the novelty of the reading in hand, and change nothing."""
     if it.machine.block_ends_at == 0:
         return 0.0
@@ -165,10 +173,10 @@ def detector_loop(
         elif config.mode == COMPLETE:
             complete(it, scratch)
         status[i] = ALARM if machine.incident == ANNOUNCED else machine.status
-        if not take_in(it, work, rows[i], config.has_context) and config.mode != PROBE:
+        if not load_reading(it, work, rows[i], config.has_context) and config.mode != PROBE:
             continue
         if config.mode != LEARN or tick.standing == LATE:
-            novelty[i] = consult(it, scratch, config, faults, config.mode == SCORE)
+            novelty[i] = score_reading(it, scratch, config, faults, config.mode == SCORE)
             continue
         if tick.standing == PARTIAL or is_repeat(it, work, tick.step_ms):
             novelty[i] = machine.novelty
@@ -186,7 +194,7 @@ def detector_loop(
             and not config.is_fault
         ):
             teach_pool(state, it.sensors, scratch, machine.time_ms)
-            take_in(it, work, rows[i], config.has_context)
+            load_reading(it, work, rows[i], config.has_context)
         config.call = step(it, scratch, config, faults, tick.step_ms)
         novelty[i] = machine.novelty
         if machine.status != WARMING:

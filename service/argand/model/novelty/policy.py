@@ -21,7 +21,7 @@ from argand.model.novelty.explaining import (
     other_end,
 )
 from argand.model.novelty.learning import is_sentinel
-from argand.model.novelty.limits import SINGLE
+from argand.model.novelty.limits import LONE_DEVIATION
 from argand.model.novelty.signatures import ALIKE, SLIGHT, WORSE, Example, covers, likeness
 from argand.model.novelty.state import (
     ANNOUNCED,
@@ -81,7 +81,7 @@ class Policy:
         usual = np.where(np.isnan(assessed["usual"]), values, assessed["usual"])
         sensors["peak"], sensors["usual_at_peak"] = values, usual
         sensors["is_named"][named] = sensors["is_news"][named] = True
-        sensors["announced"][named] = strangeness[named] / SINGLE
+        sensors["announced"][named] = strangeness[named] / LONE_DEVIATION
         sensors["signature"][named, (values < usual)[named].astype(int)] = strangeness[named]
 
     def dismiss(self, row: int) -> Turn | None:

@@ -7,26 +7,26 @@ So a rare mode keeps its own, and a bent relation gets a chain of them.
 import math
 
 from argand.model.jit.kernels import inlined_kernel, kernel
-from argand.model.jit.linalg import fill, least
+from argand.model.jit.linalg import argmin, fill
 from argand.model.jit.records import Floats
 from argand.model.novelty.state import LARGEST, PROTOTYPES, Record
 
 PROTOTYPE_MEMORY = 750.0  # This is in readings. More make a prototype no harder to move or merge.
 SUSPECT_COST = 9.0  # A suspect sensor adds hardly more than this to a squared distance.
-LEFT_OUT_SAY = 0.1  # One that is left out adds this share of that, which only settles what the others leave open.
+LEFT_OUT_WEIGHT = 0.1  # One that is left out adds this share of that, which only settles what the others leave open.
 COMMON = 30.0  # A prototype of so many readings is as good a guess as any.
 PRIOR_READINGS = 5.0  # A prototype's variance leans on the pooled one as on so many readings.
 POOLED_SHARE = 1.4  # This multiple of the pooled variance is added to every prototype's.
 SPREAD_SHARE = 0.005  # So is this share of the sensor's whole variance, or a smooth sensor would take every prototype.
-LIVELY = 0.03  # A sensor that moves in a smaller share of its readings is coarse, or a set point.
+LEAST_MOVING_SHARE = 0.03  # A sensor that moves in a smaller share of its readings is coarse, or a set point.
 STEADY_TOLERANCE = 0.01  # A sensor that has never moved is given this share of its value as its spread.
 
 
 @kernel
-def nearest(prototypes: Record, baseline: Record, work: Record, bygone: float, costs: Floats) -> int:
+def nearest(prototypes: Record, baseline: Record, work: Record, changed_at: float, costs: Floats) -> int:
     """Return the nearest prototype, and leave each one's squared distance in `costs`.
 
-    Where a sensor is left out, one that is rare or was last used before the reading `bygone` is a poor guess at it.
+    Where a sensor is left out, one that is rare or was last used before the reading `changed_at` is a poor guess at it.
     """
     for k in range(PROTOTYPES):
         costs[k] = 0.0 if prototypes.sizes[k] > 0.0 else math.inf
@@ -35,7 +35,7 @@ def nearest(prototypes: Record, baseline: Record, work: Record, bygone: float, c
         is_guess |= each.is_left_out
     if is_guess:
         for k in range(PROTOTYPES):
-            costs[k] += SUSPECT_COST * (prototypes.last_used_at[k] < bygone) - math.log(
+            costs[k] += SUSPECT_COST * (prototypes.last_used_at[k] < changed_at) - math.log(
                 min(max(prototypes.sizes[k], 1.0), COMMON)
             )
     for j in range(len(baseline)):
@@ -43,7 +43,7 @@ def nearest(prototypes: Record, baseline: Record, work: Record, bygone: float, c
         if math.isnan(value):
             continue
         if work[j].is_suspect:
-            say = LEFT_OUT_SAY if work[j].is_left_out else 1.0
+            say = LEFT_OUT_WEIGHT if work[j].is_left_out else 1.0
             for k in range(PROTOTYPES):
                 mean = sensor.means[k] if sensor.counts[k] > 0 else sensor.last_taught
                 gap = min(abs(value - mean) * metric, LARGEST)
@@ -53,7 +53,7 @@ def nearest(prototypes: Record, baseline: Record, work: Record, bygone: float, c
             for k in range(PROTOTYPES):
                 gap = min(abs(value - sensor.means[k]) * metric, LARGEST)
                 costs[k] += gap * gap if sensor.counts[k] > 0 else 1.0
-    return least(costs)
+    return argmin(costs)
 
 
 @inlined_kernel
@@ -117,7 +117,7 @@ def make_room(prototypes: Record, draft: Record, memory: float, costs: Floats) -
 @kernel
 def absorb(prototypes: Record, draft: Record, work: Record, seen: int, pace: float, costs: Floats) -> None:
     """Give the reading to the draft's nearest prototype, or to a new one."""
-    sizes, memory, k = prototypes.sizes, PROTOTYPE_MEMORY * pace, least(prototypes.sizes)
+    sizes, memory, k = prototypes.sizes, PROTOTYPE_MEMORY * pace, argmin(prototypes.sizes)
     if sizes[k] > 0.0:
         k = nearest(prototypes, draft, work, 0.0, costs)
         if costs[k] / (1.0 + 1.0 / sizes[k]) > prototypes.founding_cost:
@@ -137,7 +137,7 @@ def absorb(prototypes: Record, draft: Record, work: Record, seen: int, pace: flo
 def rounding_variance(sensor: Record) -> float:
     """Return the variance that keeps one step of a coarse sensor from being strange."""
     step = sensor.resolution if sensor.resolution > 0.0 else 2.0 * STEADY_TOLERANCE * sensor.last_taught
-    is_coarse = 0.0 < sensor.steps < LIVELY * sensor.taught
+    is_coarse = 0.0 < sensor.steps < LEAST_MOVING_SHARE * sensor.taught
     return float(step * step * (4.0 if is_coarse else 0.25) + 1e-200)
 
 

@@ -15,7 +15,7 @@ from argand.model.novelty.state import GROUP, IN_FORCE, LARGEST, PRECISION, Reco
 RELATION_MEMORY = 8000.0  # This is in readings.
 RIDGE = 0.03  # No sensor is trusted to follow the others more closely than this share of its variance.
 LARGEST_RESIDUAL = 3.0  # A reading with a larger root mean square teaches no more than one with this.
-UNHEARD_OF = 5.0  # Context that is so many spreads from every prototype implies nothing about the others.
+FAR_CONTEXT = 5.0  # Context that is so many spreads from every prototype implies nothing about the others.
 
 
 @kernel
@@ -124,8 +124,8 @@ def assess(it: State, scratch: Scratch) -> float:
         sensor, each = baseline[j], work[j]
         each.usual, each.spread = sensor.means[k] if sensor.counts[k] > 0 else math.nan, spread_in(sensor, k)
         each.residual = clamp((each.value - each.usual) / each.spread, LARGEST)
-        is_unheard_of = each.is_context and abs(each.residual) > UNHEARD_OF
-        each.takes_part = not (math.isnan(each.residual) or each.is_left_out or is_unheard_of)
+        is_far_context = each.is_context and abs(each.residual) > FAR_CONTEXT
+        each.takes_part = not (math.isnan(each.residual) or each.is_left_out or is_far_context)
         is_whole &= each.takes_part
     if not is_whole:
         marginalise(precision, work, scratch.reduced)

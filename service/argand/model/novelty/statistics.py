@@ -20,16 +20,16 @@ from argand.model.novelty.state import (
 )
 from argand.model.ticks import HOUR_MS
 
-FAST, SLOW = 0.1, 0.02  # These are the rates of the exponentially weighted moving averages (EWMA).
+FAST_RATE, SLOW_RATE = 0.1, 0.02  # These are the rates of the exponentially weighted moving averages (EWMA).
 AVERAGING_MS = 3.0 * HOUR_MS
 SHIFT_CLIP = 2.7  # One deviation moves the shift as if it had no more than this strangeness.
-CLIPPED = 10.0  # A spike is remembered as no stranger than this.
+SPIKE_CLIP = 10.0  # A spike is remembered as no stranger than this.
 SUSPICIOUS = 0.85  # A healthy statistic seldom has this strangeness.
-ECHO = 0.85  # A spike is remembered with this decay, and counts if another follows.
+SPIKE_DECAY = 0.85  # A spike is remembered with this decay, and counts if another follows.
 
 
 @inlined_kernel
-def reach(sensor: Record, statistic: int) -> float:
+def limit_of(sensor: Record, statistic: int) -> float:
     """Return how far from its centre a statistic has a strangeness of 1."""
     return 1.0 / max(float(sensor.scales[statistic]), 1e-300)
 
@@ -37,26 +37,26 @@ def reach(sensor: Record, statistic: int) -> float:
 @inlined_kernel
 def follow_value(sensor: Record, value: float, averaging: float) -> None:
     """Move on the statistics that need no baseline. A median filter of three readings keeps lone glitches out."""
-    now, last, largest = sensor.statistics, sensor.last, reach(sensor, JUMP)
+    now, last, largest = sensor.statistics, sensor.last, limit_of(sensor, JUMP)
     level = max(min(value, last), min(max(value, last), sensor.before_last))
     if value != last:
         sensor.run = 0.0
     elif sensor.lows[LEVEL] < value < sensor.highs[LEVEL]:  # A sensor may rest at either end of its range.
-        sensor.run = min(sensor.run + 1.0, WORSE * reach(sensor, RUN))
-    now[ROUGHNESS] += SLOW * (min(abs(level - now[LEVEL]), largest) - now[ROUGHNESS])
+        sensor.run = min(sensor.run + 1.0, WORSE * limit_of(sensor, RUN))
+    now[ROUGHNESS] += SLOW_RATE * (min(abs(level - now[LEVEL]), largest) - now[ROUGHNESS])
     now[LEVEL], now[RUN], now[JUMP] = level, max(sensor.run, 0.0), abs(level - sensor.smoothed)
     strangeness = max(abs(level - sensor.centres[LEVEL]) * sensor.scales[LEVEL], abs(now[SHIFT]) * sensor.scales[SHIFT])
     if strangeness < SUSPICIOUS:  # Or the average would long outlast a fault.
         now[AVERAGE] += averaging * (level - now[AVERAGE])
     lag = clamp(level - sensor.smoothed, WORSE * largest)
-    sensor.smoothed = level - (1.0 - FAST) * lag
+    sensor.smoothed = level - (1.0 - FAST_RATE) * lag
     sensor.last, sensor.before_last = value, last
 
 
 @inlined_kernel
 def shifted(sensor: Record, shift: float, deviation: float) -> float:
     """Return the moving average of a sensor's deviations after one more."""
-    return shift + FAST * (clamp(deviation, SHIFT_CLIP * reach(sensor, SHIFT)) - shift)
+    return shift + FAST_RATE * (clamp(deviation, SHIFT_CLIP * limit_of(sensor, SHIFT)) - shift)
 
 
 @inlined_kernel
@@ -65,11 +65,11 @@ def follow_deviation(sensor: Record, deviation: float) -> None:
 
     What has built up slowly is left to the shift, whose limit allows for a sensor that wanders.
     """
-    now, size, limit = sensor.statistics, abs(deviation), reach(sensor, DEVIATION)
+    now, size, limit = sensor.statistics, abs(deviation), limit_of(sensor, DEVIATION)
     now[DEVIATION] = min(size, abs(deviation - now[SHIFT]), max(sensor.last_deviation, sensor.recent_spike))
     now[SHIFT], sensor.last_deviation = shifted(sensor, now[SHIFT], deviation), size
-    spike = max(sensor.recent_spike, min(size, CLIPPED * limit))
-    sensor.recent_spike = ECHO * spike if spike > limit else 0.0
+    spike = max(sensor.recent_spike, min(size, SPIKE_CLIP * limit))
+    sensor.recent_spike = SPIKE_DECAY * spike if spike > limit else 0.0
 
 
 @kernel

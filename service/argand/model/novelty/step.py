@@ -5,9 +5,9 @@ import math
 from argand.model.jit.kernels import kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
-from argand.model.novelty.evidence import DONE, SUSPECTED, is_suspected, note_worst, review, weigh
+from argand.model.novelty.evidence import DONE, SUSPECTED, follow_incident, is_suspected, note_worst, review_sensors
 from argand.model.novelty.learning import SHORTEST_BLOCK, end_block, is_sentinel, pace_of
-from argand.model.novelty.limits import SINGLE, note_in_block, restart, strangeness_of, strangest
+from argand.model.novelty.limits import LONE_DEVIATION, note_in_block, restart_record, strangeness_of, strangest
 from argand.model.novelty.prototypes import absorb, refit
 from argand.model.novelty.relations import assess, learn_relations
 from argand.model.novelty.signatures import SLIGHT
@@ -45,7 +45,7 @@ GOLDEN_RATIO = (5.0**0.5 + 1.0) / 2.0  # Its multiples give a sample that falls 
 
 
 @kernel
-def take_in(it: State, work: Record, row: Floats, has_context: bool) -> int:
+def load_reading(it: State, work: Record, row: Floats, has_context: bool) -> int:
     """Put a row in the working space, and return how many values are known. A sentinel is never taken on trust."""
     known = 0
     for j in range(len(row)):
@@ -82,7 +82,7 @@ def judge_alone(it: State, scratch: Scratch, gain: float) -> float:
         sensor, each = it.sensors[j], scratch.work[j]
         each.strangeness = strangeness_of(sensor, LEVEL, each.value)
         if not math.isnan(each.deviation):
-            each.strangeness = max(each.strangeness, SINGLE * strangeness_of(sensor, DEVIATION, each.deviation))
+            each.strangeness = max(each.strangeness, LONE_DEVIATION * strangeness_of(sensor, DEVIATION, each.deviation))
         if each.takes_part and not each.is_context:
             novelty = max(novelty, each.strangeness / (1.0 + sensor.allowance))
     return min(gain * novelty, LARGEST)
@@ -95,8 +95,8 @@ def start_sensor(sensor: Record) -> None:
         sensor.before_last = sensor.statistics[LEVEL] = sensor.last
     sensor.smoothed = sensor.statistics[LEVEL]
     sensor.statistics[JUMP] = sensor.statistics[ROUGHNESS] = 0.0
-    restart(sensor, LEVEL, sensor.smoothed)
-    restart(sensor, AVERAGE, sensor.smoothed)
+    restart_record(sensor, LEVEL, sensor.smoothed)
+    restart_record(sensor, AVERAGE, sensor.smoothed)
 
 
 @kernel
@@ -127,7 +127,7 @@ def judge(machine: Record, sensors: Record, work: Record, step_ms: float, gain: 
         if sensor.is_known and sensor.readings > 3.0 and sensor.allowance < LARGEST and not each.is_context:
             factor = gain / (1.0 + sensor.allowance) if sensor.allowance > 0.0 else gain
             novelty = max(novelty, factor * strangest(sensor, STATISTICS))
-            momentary = max(momentary, factor * SINGLE * sensor.last_deviation * sensor.scales[DEVIATION])
+            momentary = max(momentary, factor * LONE_DEVIATION * sensor.last_deviation * sensor.scales[DEVIATION])
     return novelty, min(momentary, LARGEST)
 
 
@@ -170,15 +170,15 @@ def step(it: State, scratch: Scratch, config: Record, faults: Floats, step_ms: f
         elif sensor.is_known and not is_fault:
             note_in_block(sensor)
             if machine.age_ms < 2.0 * AVERAGING_MS:  # It has yet to settle.
-                restart(sensor, AVERAGE, sensor.statistics[AVERAGE])
+                restart_record(sensor, AVERAGE, sensor.statistics[AVERAGE])
 
     if machine.incident != CLOSED:
         note_worst(machine, sensors, work, novelty)
         machine.is_known_fault |= config.is_fault
-        are_back = review(it, scratch, config.gain)
+        are_back = review_sensors(it, scratch, config.gain)
         if is_fault:  # The reading does not say which sensors are the fault's, so the first stands for them.
             sensors[machine.leading_sensor].shows_fault, sensors[machine.leading_sensor].quiet_readings = True, 0.0
-        call = weigh(machine, sensors, novelty, are_back, step_ms)
+        call = follow_incident(machine, sensors, novelty, are_back, step_ms)
         if not is_fault:
             teach(it, scratch)
         return call

@@ -18,12 +18,12 @@ class Tracker:
         self.width = state.baselines.shape[2]
         self.config, self.scratch = np.zeros(1, CONFIG), blank_scratch(self.width)
         self.faults = np.zeros((0, self.width))  # These readings are examples of known faults.
-        self.take_up(state)
+        self.replace_state(state)
 
     def __getitem__(self, row: int) -> State:
         return State._make(array[row] for array in self.state)
 
-    def take_up(self, state: State) -> None:
+    def replace_state(self, state: State) -> None:
         self._room = self.state = state
 
     def resize(self, count: int) -> None:
