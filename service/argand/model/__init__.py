@@ -1,1 +1,1 @@
-"""The mathematics. The modules here are the published methods, and the packages are what the service runs."""
+"""This package holds the mathematics: the published methods as modules, and what the service runs as packages."""

@@ -1,4 +1,4 @@
-"""The field of values of a matrix A: the convex set of every x*Ax with ‖x‖ = 1."""
+"""The field of values, or numerical range, of a matrix A is the convex set of every x*Ax with ‖x‖ = 1."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray

@@ -1,4 +1,4 @@
-"""The virtual grid: its points are never stored, only computed by rounding."""
+"""This module defines the grid that outputs snap to. Its points are never stored, only computed by rounding."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from argand.model.jit.kernels import kernel
 
-# The spacing's numerator and denominator, and the first and last line's number.
+# An axis holds the spacing's numerator and denominator, and the numbers of the first and last grid lines.
 Axis = tuple[float, float, float, float]
 
 
@@ -49,7 +49,7 @@ class Grid:
 
     def __post_init__(self) -> None:
         if not (0 < self.spacing <= self.limit and self.spacing < math.inf):
-            raise ValueError(f"a grid needs a finite spacing in (0, limit], not {self.spacing} and {self.limit}")
+            raise ValueError(f"the spacing must be finite, above 0 and at most limit={self.limit}, not {self.spacing}")
         if self.corners and (
             np.isnan(self.corners).any() or not all(last - first >= 0 for *_, first, last in self.axes)
         ):
@@ -57,23 +57,23 @@ class Grid:
 
     @classmethod
     def infinite(cls, spacing: float) -> Self:
-        """A grid over the whole plane."""
+        """Return a grid over the whole plane."""
         return cls(spacing, math.inf)
 
     @classmethod
     def rectangle(cls, spacing: float, lower_left: complex, upper_right: complex) -> Self:
-        """The multiples of `spacing` that lie between two corners."""
+        """Return the grid of those multiples of `spacing` that lie between two corners."""
         return cls(spacing, math.inf, (lower_left, upper_right))
 
     @cached_property
     def snap_arguments(self) -> tuple[float, float, float]:
-        """The spacing's numerator and denominator as a decimal, and the lines within `limit` on each side of zero."""
+        """Return the arguments of `snap_part`: the spacing as a fraction, and the lines on each side of zero."""
         spacing = Fraction(str(self.spacing))
         return float(spacing.numerator), float(spacing.denominator), self._last_line(self.limit)
 
     @cached_property
     def axes(self) -> tuple[Axis, Axis]:
-        """The arguments of `snap_between` for the real part and for the imaginary part."""
+        """Return the arguments of `snap_between` for the real part and for the imaginary part."""
         numerator, denominator, lines = self.snap_arguments
 
         def axis(low: float, high: float) -> Axis:
@@ -84,7 +84,7 @@ class Grid:
 
     @cached_property
     def width(self) -> float:
-        """The length of the longer side, which is infinite for an unbounded grid."""
+        """Return the length of the longer side, which is infinite for an unbounded grid."""
         return self.spacing * max(last - first for *_, first, last in self.axes)
 
     def snap(self, point: complex) -> complex:

@@ -1,4 +1,4 @@
-"""The algorithm of Georgiou and Voigt (IJCNN 2013), which all their neurons share.
+"""This module holds the learning rule of Georgiou and Voigt (IJCNN 2013), which all their neurons share.
 
 Each neuron's output is a weighted sum of terms made from its input, y = Σ w_i · t_i. So one rule serves them all:
 with d = snap(y) and ε = d − y, gradient descent on E = ½ Σ |ε|² is Δw_i = α · ε · conj(t_i).
@@ -72,7 +72,7 @@ class GridNeuron(ABC):
         return float((abs(self.grid.snap_many(y) - y) ** 2).sum() / 2)
 
     def learn_one(self, x: ArrayLike) -> None:
-        """The paper's three steps: compute y, take d = snap(y), and update the weights."""
+        """Take the paper's three steps: compute y, take d = snap(y), and update the weights."""
         self._descend_together(self._table(np.asarray(x)[None]))
 
     def learn_pass(self, rows: ArrayLike) -> None:
@@ -108,6 +108,7 @@ class GridNeuron(ABC):
         self.weights = weights.reshape(self.weights.shape)
 
     def _reach(self) -> float:
+        """Return how far from its target a step may land before it counts as divergence."""
         return float(RUNAWAY * (self.grid.width if 0 < self.grid.width < math.inf else self.grid.spacing))
 
     def _rate(self) -> float:
@@ -117,6 +118,7 @@ class GridNeuron(ABC):
         return rate
 
     def _table(self, rows: ArrayLike) -> Complexes:
+        """Check the rows, and return the terms of each."""
         x = np.array(rows, dtype=np.complex128, order="C")
         if x.shape[1:] != self.weights.shape[:1]:
             raise ValueError(f"expected {len(self.weights)} values in each input, not an array of shape {x.shape[1:]}")

@@ -1,4 +1,4 @@
-"""Kohonen's map as Rao (1995, chapter 11) and Georgiou and Voigt (2013, section I) give it, with no scaling."""
+"""This module holds Kohonen's self-organising map, after Rao (1995, chapter 11). It does not scale its input."""
 
 import math
 from typing import Literal
@@ -81,7 +81,7 @@ class KohonenMap:
     ) -> None:
         sides = (1, *np.atleast_1d(shape).tolist())
         if len(sides) not in (2, 3) or min(*sides, features) < 1:
-            raise ValueError(f"a map needs one or two sides and features, all at least 1, not {shape} and {features}")
+            raise ValueError(f"a map needs one or two sides of at least 1, and a feature, not {shape} and {features}")
         if winner not in ("nearest", "dot"):
             raise ValueError(f"the winner must be 'nearest' or 'dot', not {winner!r}")
         if weighting not in WEIGHTINGS:
@@ -124,7 +124,7 @@ class KohonenMap:
         if not ((values >= 0) & (values < np.inf)).all():
             raise ValueError("the learning rate and the radius must be finite and not negative")
         _learn()(weights, table, gains, radii, self.shape[1], self._weighting, self._by_dot)
-        if not np.abs(weights).max() <= 2 * LARGEST_VALUE:  # the Mexican hat's brim can push neurons ever outwards
+        if not np.abs(weights).max() <= 2 * LARGEST_VALUE:  # The Mexican hat can repel neurons without bound.
             raise OverflowError(f"the weights diverged: lower learning_rate={gains.max()}")
         self._weights, self.seen = weights, counts.stop
 

@@ -1,4 +1,4 @@
-"""The neurons of Georgiou and Voigt (IJCNN 2013) as published: no scaling and no bias term."""
+"""This module holds the neurons of Georgiou and Voigt (IJCNN 2013) as published, with no scaling or bias term."""
 
 import cmath
 
@@ -11,7 +11,7 @@ from argand.model.schedules import Schedule
 
 
 class QuadraticNeuron(GridNeuron):
-    """y = x*Ax = Σ conj(x_j) · a_jk · x_k, which learns by Δa_jk = α · ε · x_j · conj(x_k).
+    """A neuron with the output y = x*Ax = Σ conj(x_j) · a_jk · x_k. It learns by Δa_jk = α · ε · x_j · conj(x_k).
 
     >>> neuron = QuadraticNeuron([[0.123 + 0.2j]], grid=Grid(spacing=0.1, limit=1.0), learning_rate=0.5)
     >>> neuron.transform_one([1.0])
@@ -33,7 +33,7 @@ class QuadraticNeuron(GridNeuron):
 
 
 class LinearNeuron(GridNeuron):
-    """y = Σ w_j · x_j, which learns by Δw_j = α · ε · conj(x_j).
+    """A neuron with the output y = Σ w_j · x_j. It learns by Δw_j = α · ε · conj(x_j).
 
     >>> LinearNeuron([0.12, 0.2j], grid=Grid(spacing=0.1, limit=1.0)).transform_one([1.0, 2.0])
     (0.1+0.4j)

@@ -1,4 +1,4 @@
-"""Schedules: functions from a count, of passes or of readings, to a value such as a learning rate."""
+"""A schedule is a function from a count, of passes or of readings, to a value such as a learning rate."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ Schedule = Callable[[int], float]
 
 @dataclass(frozen=True)
 class Constant:
-    """The same value at every count."""
+    """A schedule with the same value at every count."""
 
     value: float
 
@@ -19,7 +19,7 @@ class Constant:
 
 @dataclass(frozen=True)
 class PaperDecay:
-    """start · exp(−n(n + 3) / k), equation 12 of Georgiou and Voigt, with their constants as defaults.
+    """The schedule start · exp(−n(n + 3) / k), equation 12 of Georgiou and Voigt, with their constants as defaults.
 
     >>> round(PaperDecay()(100), 5)
     0.00357
@@ -38,7 +38,7 @@ class PaperDecay:
 
 @dataclass(frozen=True)
 class ExponentialDecay:
-    """floor + (start − floor) · exp(−n / time_constant). It needs no stream length, and a floor keeps it learning.
+    """The schedule floor + (start − floor) · exp(−n / time_constant), which needs no stream length.
 
     >>> round(ExponentialDecay(start=0.5, floor=0.1, time_constant=100)(100), 3)
     0.247

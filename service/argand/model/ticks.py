@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 MINUTE_MS, HOUR_MS, DAY_MS = 60e3, 3600e3, 86400e3
 TIMELESS_STEP_MS = DAY_MS / 1000  # Where readings have no times, a thousand of them count as a day.
 
-# The first two standings are judged and learned from. The others are only placed on the map and scored.
+# A reading's *standing* says how its time fits its machine's clock. Readings that are ON_TIME or AHEAD are judged and
+# learned from. The others are only placed on the map and scored.
 ON_TIME = 0
-AHEAD = 1  # Its time is far ahead of the clock, which waits for a second reading to confirm that.
+AHEAD = 1  # Its time is far ahead of the clock, which waits for a second reading to confirm the leap.
 LATE = 2  # It is older than what its machine has already reported.
-PARTIAL = 3  # More messages of its scan are expected.
-BEHIND = 4  # It is only a little older. `scans.py` makes it late, unless its own sensors have nothing newer.
+PARTIAL = 3  # More messages with the same machine and time (one scan of its sensors) are expected.
+BEHIND = 4  # It is only a little older. `scans.py` makes it LATE if its sensors have newer values, and else ON_TIME.
 
 Tick: TypeAlias = Any  # Its fields are attributes in compiled code.
 Ticks = NDArray[np.void]
@@ -30,6 +31,7 @@ TICK = np.dtype(
 
 
 def timeless_ticks(count: int) -> Ticks:
+    """Return the ticks of readings that have no times."""
     return np.frombuffer(_TIMELESS * count, TICK)
 
 

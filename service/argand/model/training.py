@@ -1,4 +1,4 @@
-"""The loop that trains any of the published models on a data set."""
+"""This module trains any of the published models on a data set, pass by pass."""
 
 from typing import Protocol
 

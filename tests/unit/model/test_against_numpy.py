@@ -1,4 +1,4 @@
-"""The compiled loop beside the formulas of docs/algorithm.md, written with whole matrices in plain NumPy."""
+"""The compiled loop is compared with the formulas in its docstrings, written with whole matrices in plain NumPy."""
 
 import numpy as np
 import pytest

@@ -164,7 +164,7 @@ def test_many_states_that_begin_at_once_are_not_swallowed_by_two_that_were_joine
     assert np.unique(online_map.locate(machine.centres).cluster, return_counts=True)[1].max() <= 4
 
 
-def briefs(centres, spreads, seed):
+def differences(centres, spreads, seed):
     """Learn states that take turns, and return each one's most like state and what sets it apart from that."""
     random, model, states = np.random.default_rng(seed), StreamMap(), np.arange(9000) // 300 % len(centres)
     rows = [
@@ -184,19 +184,19 @@ def briefs(centres, spreads, seed):
     ]
 
 
-def test_a_brief_tells_a_worn_pump_from_the_healthy_one(seed):
+def test_a_profile_tells_a_worn_pump_from_the_healthy_one(seed):
     centres = [[0, 0, 0, 0.1], [1480, 80, 30, 2.0], [1480, 80, 30, 3.0]]
-    _, healthy, worn = briefs(centres, [[5, 1, 0.5, 0.1]] * 3, seed)
+    _, healthy, worn = differences(centres, [[5, 1, 0.5, 0.1]] * 3, seed)
     assert (healthy, worn) == ((2, {("vib", "level", False)}), (1, {("vib", "level", True)}))
 
 
-def test_a_brief_says_so_when_a_state_differs_only_in_loudness(seed):
-    for other, (most_like, traits) in enumerate(briefs([[0] * 4] * 2, [[100] * 4, [1] * 4], seed)[::-1]):
+def test_a_profile_says_so_when_a_state_differs_only_in_loudness(seed):
+    for other, (most_like, traits) in enumerate(differences([[0] * 4] * 2, [[100] * 4, [1] * 4], seed)[::-1]):
         assert (most_like, {trait[1:] for trait in traits}) == (other, {("spread", other == 1)})
 
 
 @pytest.mark.parametrize("low", [20, 100, 200, 330])
-def test_a_brief_says_which_way_an_angle_differs(low, seed):
+def test_a_profile_says_which_way_an_angle_differs(low, seed):
     random, model = np.random.default_rng(seed), StreamMap(angle=["wind"])
     for wind in random.normal(low + 50 * (np.arange(2000) // 100 % 2), 2) % 360:
         model.learn_one({"wind": wind})

@@ -226,7 +226,7 @@ def test_a_fault_that_moves_every_sensor_is_no_mode_however_often_it_comes(seed)
 
 
 def plant(seed, days, per_day):
-    """Works weekdays from 8 to 17 under a varying load, outdoors through the seasons."""
+    """Simulate a plant that works weekdays from 8 to 17 under a varying load, outdoors through the seasons."""
     day = np.arange(days * per_day) / per_day
     is_working = (day % 7 < 5) & (abs(day % 1 - 0.52) < 0.19)
     errors = noise(seed, len(day), 4)

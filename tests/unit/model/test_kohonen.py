@@ -1,4 +1,4 @@
-"""`KohonenMap` beside MiniSom and beside the training law in plain NumPy."""
+"""`KohonenMap` is compared with MiniSom, and with the training law in plain NumPy."""
 
 import numpy as np
 import pytest

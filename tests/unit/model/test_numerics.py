@@ -1,4 +1,4 @@
-"""The compiled linear algebra beside NumPy's."""
+"""The compiled linear algebra is compared with NumPy's."""
 
 import numba
 import numpy as np

@@ -1,4 +1,4 @@
-"""What machines take from each other."""
+"""A machine borrows a baseline from its peers, and lets them vouch for a mode."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from tests.unit.model.machines import every_seed, feed, judge, noise, openings, 
 
 
 def engines(seed, count, life=200):
-    """Each is built a little differently, and declines ever faster over its last 80 readings."""
+    """Simulate engines that are each built a little differently, and decline ever faster in their last 80 readings."""
     wear = np.clip((np.arange(life) - life + 80) / 80, 0, None) ** 3
     builds = 0.4 * noise(seed + 100, count, 10)[:, None]
     return noise(seed, count * life, 10).reshape(count, life, 10) + builds + wear[:, None] * np.linspace(-8, 8, 10)

@@ -76,7 +76,7 @@ def test_a_fault_that_is_still_growing_stays_in_alarm(seed, power, step_ms):
 
 
 def turbine(seed, count):
-    """It stands still in a calm, so no power at all is a mode of its own."""
+    """Simulate a wind turbine. It stands still in a calm, so no power at all is a mode of its own."""
     wind = np.maximum(7 + 6 * cycle(count, 330) + 1.5 * cycle(count, 770), 0) + 0.3 * noise(seed, count, 1)[:, 0]
     power = 3500 * np.clip((wind - 3) / 9, 0, 1) ** 3
     return np.column_stack([wind, power * (1 + 0.02 * noise(seed + 100, count, 1)[:, 0])])
@@ -94,7 +94,7 @@ def test_a_turbine_that_stays_stopped_in_wind_has_not_recovered(seed):
 
 
 def inverter(seed, days):
-    """Return its dc and ac power, the sunshine, and the module's temperature, every quarter of an hour."""
+    """Simulate an inverter's dc and ac power, the sunshine and the module's temperature, every quarter of an hour."""
     errors = noise(seed, days * 96, 4)
     sun = np.maximum(cycle(days * 96, 96, -0.25), 0) * (0.9 + 0.03 * errors[:, 0])
     dc = 12_000 * sun * (1 + 0.01 * errors[:, 1])

@@ -1,4 +1,4 @@
-"""The mathematics of grouping, beside what NumPy makes of the same points."""
+"""The mathematics of grouping is compared with what NumPy makes of the same points."""
 
 import math
 from types import SimpleNamespace

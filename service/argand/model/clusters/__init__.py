@@ -1,1 +1,1 @@
-"""Groups of landmarks, their lasting ids and their profiles."""
+"""This package groups a map's landmarks into clusters, keeps their ids stable, and describes them."""

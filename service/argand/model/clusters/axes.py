@@ -12,8 +12,8 @@ from argand.model.map.landmarks import LEAST_SPREAD
 from argand.model.map.scaling import saturation
 from argand.model.map.state import COMPONENTS, MAX_LANDMARKS, Landmarks, Sensors
 
-ITERATIONS = 12
-SPECTRAL_SHIFT = 1e-4  # keeps the axes independent where the landmarks span fewer dimensions
+ITERATIONS = 12  # Orthogonal iteration takes so many steps.
+SPECTRAL_SHIFT = 1e-4  # This is added to each eigenvalue, so axes stay independent where the landmarks span too few.
 
 
 @kernel
@@ -32,7 +32,10 @@ def multiply_axis(axis: Floats, matrix: Floats, vector: Floats, spare: Floats) -
 
 @allocating_kernel
 def quiet_shares(landmarks: Landmarks, masses: Floats) -> Floats:
-    """Divide each mass by the landmark's spread plus the usual one. Otherwise a loud state's noise takes every axis."""
+    """Return each mass divided by its landmark's spread plus the geometric mean spread.
+
+    Otherwise the noise of one loud (high-variance) state would take every axis.
+    """
     shares, logarithm, readings = np.empty(MAX_LANDMARKS), 0.0, 0.0
     for slot in range(MAX_LANDMARKS):
         logarithm += landmarks.wins[slot] * math.log(landmarks.spread[slot] + LEAST_SPREAD)
@@ -53,7 +56,7 @@ def principal_axes(sensors: Sensors, unweighted: Floats, shares: Floats) -> Floa
             points[j, slot] = clamp(unweighted[j, slot], bound) * math.sqrt(shares[slot])
         for k in range(len(axes)):
             axes[k, j] = sensors[j].axes[k]
-    is_narrow = width <= MAX_LANDMARKS  # then the covariance is smaller than the points that it is made of
+    is_narrow = width <= MAX_LANDMARKS  # Then the covariance matrix is no larger than the table of points.
     covariance = inner_products(points if is_narrow else points[:0])
     for _ in range(ITERATIONS):
         for k in range(len(axes)):
@@ -72,7 +75,7 @@ def principal_axes(sensors: Sensors, unweighted: Floats, shares: Floats) -> Floa
 
 @allocating_kernel
 def leading_axes(sensors: Sensors, points: Floats, shares: Floats) -> Floats:
-    """Return the points' principal axes, or the sensors' own if those are few enough."""
+    """Return the points' principal axes, or the identity if there are no more sensors than COMPONENTS."""
     if component_count(sensors) < len(sensors):
         return principal_axes(sensors, points, shares)
     axes = np.empty((len(sensors), len(sensors)))

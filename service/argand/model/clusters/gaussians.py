@@ -16,24 +16,23 @@ from argand.model.jit.simd import combine_rows
 from argand.model.map.landmarks import mass_shares
 from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map, Sensors
 
-# A landmark takes part once it has so many wins, and one for each unit of its variance, which keeps glitches out.
-# A cluster's members always do, since its id is handed down through them.
+# A landmark takes part in grouping once it has so many wins, and one for each unit of its variance, which keeps
+# glitches out. A cluster's members always take part, since its id is carried over through them.
 FEWEST_WINS = 2.0
 HORIZON = 20_000.0  # A landmark older than so many readings counts by its rate, so the past never drowns a new state.
-READINGS_TO_COME = (
-    2000.0  # Shares allow for so many readings still to come, because a short stream forms groups by chance.
-)
+READINGS_TO_COME = 2000.0  # Shares allow for so many more readings, because a short stream forms groups by chance.
 RECENCY = 200.0  # A landmark's rate since it was founded is taken over at least so many readings.
 # A landmark does not know how its sensors correlate, so it understates its variance in the leading components. That
-# variance is multiplied by this power of the number of sensors for each component.
+# variance is multiplied by (sensors / components) to this power.
 WIDENING = 0.3
-PRIOR = 2.0  # A landmark with one sample has so many times the squared distance to its second neighbour as variance.
+# A landmark's prior variance is this multiple of its squared distance to its second neighbour, over its samples.
+PRIOR = 2.0
 
 Slots = NDArray[np.int64]
 
 
 class Gaussians(NamedTuple):
-    """The arrays have an entry for each slot. A group lies in the slot of one of its landmarks."""
+    """The groups of landmarks as Gaussians. Arrays have an entry for each slot, and a group uses one member's."""
 
     shares: Floats  # These are shares of the stream. A slot that takes no part has zero.
     recent_shares: Floats  # These are shares of the readings since each landmark was founded.
@@ -41,8 +40,8 @@ class Gaussians(NamedTuple):
     means: Floats  # This has a row for each component, so that loops over slots vectorise.
     covariances: Floats
     variances: Floats  # These are the covariances' traces.
-    clusters: Slots  # These are the ids that most of each had before.
-    jumps: Floats  # This is like a covariance, of the steps that make most of each sensor's movement.
+    clusters: Slots  # Each is the cluster id that most of the group had before.
+    jumps: Floats  # These are the stream's squared jumps along the axes: see `describe_steps`.
     step_variance: float  # This is half the mean squared step, which for independent readings is their variance.
     randomness: float  # This is 1 or more for a stream in random order, and near 0 for one that creeps.
 
@@ -89,7 +88,7 @@ def count_shares(state: Map, variances: Floats) -> tuple[Floats, Floats]:
 
 @allocating_kernel
 def project(axes: Floats, points: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """Return the means and covariances along the axes, given each sensor's means and variances."""
+    """Return the means and covariances along the axes: V · μ and V · diag(σ²) · Vᵀ, widened by WIDENING."""
     size, width = axes.shape
     means, covariances = np.empty((size, MAX_LANDMARKS)), np.empty((MAX_LANDMARKS, size, size))
     products, entries, widening = np.empty(width), np.empty(MAX_LANDMARKS), (width / size) ** WIDENING
@@ -125,6 +124,7 @@ def add_prior_variance(state: Map, sensors: Sensors, gaussians: Gaussians) -> No
 
 @allocating_kernel
 def describe_landmarks(state: Map, sensors: Sensors) -> Gaussians:
+    """Return each landmark as a Gaussian in the leading principal components of the precision-weighted sensors."""
     landmarks, masses = state.landmarks, mass_shares(state.landmarks)
     points, variances, weights = weigh_sensors(state, sensors, masses)
     axes = leading_axes(sensors, points, quiet_shares(landmarks, masses))
@@ -135,10 +135,8 @@ def describe_landmarks(state: Map, sensors: Sensors) -> Gaussians:
     (shares, recent_shares), clusters = count_shares(state, variances), np.empty(MAX_LANDMARKS, np.int64)
     spans = np.empty((MAX_LANDMARKS, 2))
     for slot in range(MAX_LANDMARKS):
-        spans[slot, 0], spans[slot, 1] = (
-            landmarks.founded[slot] / state.clock.seen,
-            landmarks.last_seen[slot] / state.clock.seen,
-        )
+        spans[slot, 0] = landmarks.founded[slot] / state.clock.seen
+        spans[slot, 1] = landmarks.last_seen[slot] / state.clock.seen
         clusters[slot] = landmarks.cluster[slot] if landmarks.extent[slot] > 0 else NO_CLUSTER
     traces = np.empty(MAX_LANDMARKS)
     gaussians = Gaussians(
@@ -150,7 +148,10 @@ def describe_landmarks(state: Map, sensors: Sensors) -> Gaussians:
 
 @kernel
 def merge_gaussians(gaussians: Gaussians, kept: int, gone: int, offset: Floats) -> None:
-    """Make one slot the Gaussian of two together, and empty the other. `offset` is working space."""
+    """Pool two slots into `kept` by matching moments, and empty `gone`. `offset` is working space.
+
+    With s for the second's share and δ for the offset of its mean: μ += s · δ, C += s · (C₂ − C) + s · (1 − s) · δδᵀ.
+    """
     shares, means, covariances, clusters = gaussians.shares, gaussians.means, gaussians.covariances, gaussians.clusters
     part = shares[gone] / (shares[kept] + shares[gone])
     for k in range(len(offset)):

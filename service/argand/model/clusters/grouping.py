@@ -1,6 +1,7 @@
-"""This module groups the landmarks by agglomeration, in the order of Ward's rule.
+"""This module groups the landmarks by agglomerative clustering, in the order of Ward's rule.
 
-The cheapest pair of groups is joined unless the two are apart. It ends when every pair that is left is apart.
+The cheapest pair of groups is joined unless the two are *apart*, as `separation.py` defines that. Grouping ends when
+every pair that is left is apart.
 """
 
 import math
@@ -16,11 +17,9 @@ from argand.model.jit.records import Floats
 from argand.model.map.landmarks import is_named
 from argand.model.map.state import MAX_LANDMARKS, MOST_CLUSTERS, NO_CLUSTER, Map, Sensors
 
-CROSS_CLUSTER_COST = (
-    3.0  # It costs so many times more to join groups of different clusters, which keeps borders where they were.
-)
-MISMATCH = 15.0  # Joining costs twice as much where variances differ by this factor, so loud groups join each other.
-SHUFFLED = 0.4  # A stream with this randomness does not creep.
+CROSS_CLUSTER_COST = 3.0  # Joining groups of different clusters costs so many times more, which keeps borders in place.
+MISMATCH = 15.0  # Joining costs twice as much where variances differ by this factor, so noisy groups join each other.
+SHUFFLED = 0.4  # A stream whose `randomness` is above this does not creep.
 CLEAR_SEPARATION = 1.8  # No two parts of one cloud have this separation.
 
 
@@ -31,7 +30,10 @@ class Groups(NamedTuple):
 
 @kernel
 def joining_costs(gaussians: Gaussians, are_named: Slots, slot: int, costs: Floats) -> None:
-    """Fill in the cost of joining one group to each. It is infinite between a named cluster and any other."""
+    """Fill in Ward's cost of joining one group to each, distance² · n₁n₂ / (n₁ + n₂), times the two penalties above.
+
+    The cost is infinite between a named cluster and any other cluster.
+    """
     measure_from(gaussians, slot, costs)
     shares, variances, clusters = gaussians.shares, gaussians.variances, gaussians.clusters
     share, variance, cluster, has_name = shares[slot], variances[slot], clusters[slot], are_named[slot]
@@ -56,8 +58,9 @@ def join(gaussians: Gaussians, of_slot: Slots, are_named: Slots, kept: int, gone
 def agglomerate(state: Map, gaussians: Gaussians, of_slot: Slots, are_named: Slots) -> None:
     """Join groups until all are apart.
 
-    Two states that are joined only for doubt stay apart from whatever either was apart from. Otherwise they would be
-    broad enough to swallow the next, and so all. That does not hold in a stream that creeps, whose gaps come by chance.
+    If two clearly separate groups are joined only because of doubt, their union stays apart from whatever either was
+    apart from. Otherwise it would be broad enough to swallow the next group, and so all of them. That does not hold in
+    a stream that creeps, whose gaps come by chance.
     """
     costs, spare = np.empty((MAX_LANDMARKS, MAX_LANDMARKS)), np.empty(len(gaussians.means))
     joined = np.empty(MAX_LANDMARKS)
@@ -90,7 +93,7 @@ def agglomerate(state: Map, gaussians: Gaussians, of_slot: Slots, are_named: Slo
 
 @allocating_kernel
 def make_room(gaussians: Gaussians, of_slot: Slots, are_named: Slots) -> None:
-    """While there are more groups than ids, join the cheapest two that had one, so a new state gets its own."""
+    """While there are more than MOST_CLUSTERS groups, join the cheapest two that had ids, so a new state gets one."""
     costs, spare, count = np.empty(MAX_LANDMARKS), np.empty(len(gaussians.means)), 0
     for slot in range(MAX_LANDMARKS):
         count += of_slot[slot] == slot

@@ -1,7 +1,8 @@
-"""Lasting ids for groups of landmarks, and the cluster that a reading falls in.
+"""This module gives groups of landmarks lasting ids, and finds the cluster that a reading falls in.
 
-A cluster's *members* are the landmarks that were grouped into it. Each claims the readings within its extent.
-Other landmarks only follow: they count towards the profile of the cluster that claims them, and claim nothing.
+A cluster's *members* are the landmarks that were grouped into it. Each claims the readings within its *extent*, a
+squared distance. Other landmarks count towards the profile of the cluster that claims them, and claim nothing. An id
+stays with most of the readings that had it. Ids count up from 1 and are never reused.
 """
 
 import math
@@ -30,19 +31,22 @@ from argand.model.map.state import (
     Workspace,
 )
 
-FEWEST_FOR_ID = 16.0  # readings, for a group to be given an id
-EXTENT = 4.0  # of a member, in units of its variance
-LEAST_EXTENT = 1.0  # in those of the stream's
-STRAYS = 32  # readings that may be of a new state, and bring a regrouping forward
-NEW_READINGS, DWELLING = 500, 1 / 8  # The stream dwells at a new landmark that has won this share of so few readings.
-LONGEST_REGROUPING_GAP = 4096  # readings between regroupings
-REGROUPING_COST, MOST_DEBT = 1000, 400_000  # readings; a stream that never settles gets one regrouping for each price
-STRAY_CLARITY = 0.3
+FEWEST_FOR_ID = 16.0  # A group needs so many readings to be given an id.
+EXTENT = 4.0  # A member's extent is this multiple of its variance.
+LEAST_EXTENT = 1.0  # It is at least this multiple of the stream's variance.
+STRAYS = 32  # So many *strays*, readings that may be of a new state, bring a regrouping forward.
+# A reading is a stray if its landmark is younger than so many readings, and has won over this share of them.
+NEW_READINGS, DWELLING = 500, 1 / 8
+LONGEST_REGROUPING_GAP = 4096  # At most so many readings pass between regroupings.
+# Early regroupings are rationed by a leaky bucket. Each regrouping adds its cost to a debt, and each reading pays off
+# one. So a stream that never settles gets one for every REGROUPING_COST readings.
+REGROUPING_COST, MOST_DEBT = 1000, 400_000
+STRAY_CLARITY = 0.3  # This is the `clarity` of a reading in no cluster.
 
 
 @kernel
 def claiming_cluster(landmarks: Landmarks, distances: Floats) -> int:
-    """Return the cluster of the nearest member that has a point within its extent, given squared distances."""
+    """Return the cluster of the nearest member whose extent covers a point, given the point's squared distances."""
     cluster, nearest = NO_CLUSTER, math.inf
     for slot in range(MAX_LANDMARKS):
         if distances[slot] < landmarks.extent[slot] and distances[slot] < nearest:
@@ -52,7 +56,7 @@ def claiming_cluster(landmarks: Landmarks, distances: Floats) -> int:
 
 @kernel
 def classify(landmarks: Landmarks, work: Workspace) -> int:
-    """Return the cluster of the reading in hand. Usually its nearest landmark settles that."""
+    """Return the cluster of the current reading. Usually its nearest landmark settles that."""
     slot = work.nearest[0]
     if work.neighbours > 0 and work.distances[slot] < landmarks.extent[slot]:
         return int(landmarks.cluster[slot])
@@ -61,7 +65,10 @@ def classify(landmarks: Landmarks, work: Workspace) -> int:
 
 @kernel
 def clarity(landmarks: Landmarks, work: Workspace, cluster: int) -> float:
-    """Return 0 for a reading on the border of its cluster and another, rising to 1 where no other is near."""
+    """Return 1 − d₁² / d₂², for the distances to the nearest landmark and to the nearest member of another cluster.
+
+    That is 0 on the border between two clusters. It is 1 if none of the reading's neighbours is of another.
+    """
     if cluster == NO_CLUSTER:
         return STRAY_CLARITY
     for rank in range(work.neighbours):
@@ -87,7 +94,8 @@ def log_change(state: Map, event: int, cluster: int, other: int) -> None:
 def successor_of(state: Map, groups: Groups, cluster: int) -> tuple[int, float]:
     """Return the group that holds most of a cluster's wins, and how many it holds.
 
-    A name was given to what the cluster was then, so a named one's heir has its oldest landmark of any weight.
+    A name refers to what the cluster was when it was named. So a named cluster goes instead to the group with its
+    oldest landmark that has FEWEST_FOR_ID wins.
     """
     landmarks, oldest = state.landmarks, -1
     debits = np.empty(MAX_LANDMARKS)
@@ -103,13 +111,10 @@ def successor_of(state: Map, groups: Groups, cluster: int) -> tuple[int, float]:
 
 @allocating_kernel
 def carry_over_ids(state: Map, groups: Groups) -> Slots:
-    """Offer each id to its cluster's heir, and return the id that each group takes: its largest offer."""
+    """Offer each id to its cluster's successor, and return the id that each group takes, that with the most wins."""
     registry = state.registry
-    ids, offers, successors = (
-        np.empty(MAX_LANDMARKS, np.int64),
-        np.empty(MAX_LANDMARKS),
-        np.empty(MAX_LANDMARKS, np.int64),
-    )
+    ids, successors = np.empty(MAX_LANDMARKS, np.int64), np.empty(MAX_LANDMARKS, np.int64)
+    offers = np.empty(MAX_LANDMARKS)
     for group in range(MAX_LANDMARKS):
         ids[group], offers[group] = NO_CLUSTER, 0.0
     for entry in range(registry.count):
@@ -131,7 +136,7 @@ def carry_over_ids(state: Map, groups: Groups) -> Slots:
 
 @kernel
 def give_new_id(state: Map, sensors: Sensors, groups: Groups, group: int) -> int:
-    """Give a group an id that was never used before, if it is large and frequent enough to be a mode."""
+    """Return a new id for a group, or NO_CLUSTER if it is too small or too rare to be a mode, as spikes are."""
     landmarks, registry = state.landmarks, state.registry
     wins = values = inherited = rate = 0.0
     for slot in range(MAX_LANDMARKS):
@@ -155,7 +160,7 @@ def give_new_id(state: Map, sensors: Sensors, groups: Groups, group: int) -> int
 
 @allocating_kernel
 def assign_clusters(state: Map, sensors: Sensors, groups: Groups, ids: Slots) -> None:
-    """Make members of the landmarks in groups with ids, and let the others follow whichever claims them."""
+    """Make members of the landmarks in groups with ids, and give each other landmark the cluster that claims it."""
     landmarks, point = state.landmarks, np.empty(len(sensors))
     for slot in range(MAX_LANDMARKS):
         group, variance = groups.of_slot[slot], 0.0
@@ -173,7 +178,7 @@ def assign_clusters(state: Map, sensors: Sensors, groups: Groups, ids: Slots) ->
 
 @kernel
 def note_stray(state: Map, slot: int, cluster: int) -> None:
-    """Count the signs of a new state: readings in no cluster, and those at a new landmark where the stream dwells."""
+    """Count the reading as a stray if it is in no cluster, or at a new landmark where the stream dwells."""
     wins, founded = state.landmarks.wins[slot], state.landmarks.founded[slot]
     age = state.clock.seen - founded
     is_new = founded >= state.registry.last_id_at and age < NEW_READINGS * state.config.pace
@@ -182,6 +187,7 @@ def note_stray(state: Map, slot: int, cluster: int) -> None:
 
 @kernel
 def is_regrouping_due(state: Map) -> bool:
+    """Say whether the stream has grown by a quarter or by the longest gap, or strays call for an early regrouping."""
     registry, waited = state.registry, state.clock.seen - state.registry.regrouped_at
     is_urgent = registry.strays >= STRAYS * state.config.pace and registry.debt - waited < MOST_DEBT
     return bool(is_urgent or waited >= min(registry.regrouped_at // 4, LONGEST_REGROUPING_GAP))
@@ -189,13 +195,10 @@ def is_regrouping_due(state: Map) -> bool:
 
 @allocating_kernel
 def regroup(state: Map, sensors: Sensors) -> None:
-    """Group the landmarks afresh, carry the ids over, and announce what changed."""
+    """Group the landmarks afresh, carry the ids over, and log what changed."""
     registry, now = state.registry, state.clock.seen
-    registry.strays, registry.regrouped_at, registry.debt = (
-        0,
-        now,
-        max(registry.debt - (now - registry.regrouped_at), 0) + REGROUPING_COST,
-    )
+    registry.debt = max(registry.debt - (now - registry.regrouped_at), 0) + REGROUPING_COST
+    registry.strays, registry.regrouped_at = 0, now
     impute_landmarks(state.landmarks, sensors, state.work)
     groups = group_landmarks(state, sensors)
     ids = carry_over_ids(state, groups)

@@ -1,4 +1,4 @@
-"""What callers learn about clusters: their profiles, and the changes to their ids."""
+"""This module describes clusters to callers: their profiles, and the changes to their ids."""
 
 from typing import Literal, NamedTuple
 
@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from argand.model.jit.records import Floats
 from argand.model.map.state import APPEARED, MERGED, NO_CLUSTER, RETIRED, SPLIT
 
-ASPECTS = ("level", "spread", "rhythm")  # of a sensor in a window
+ASPECTS = ("level", "spread", "rhythm")  # A window turns each sensor into these three columns.
 Event = Literal["appeared", "split", "merged", "retired"]
 EVENTS: dict[int, Event] = {APPEARED: "appeared", SPLIT: "split", MERGED: "merged", RETIRED: "retired"}
 
 
 class ClusterChange(NamedTuple):
-    """An id begins (appeared, split) or ends for good (merged, retired)."""
+    """A change in which an id begins (appeared, split) or ends for good (merged, retired)."""
 
     event: Event
     cluster: int
@@ -42,7 +42,7 @@ def decode_change(event: int, cluster: int, other: int) -> ClusterChange:
 
 
 def pool(means: Floats, variances: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return the mean and variance of a mixture with one part in each row. A column with no known mean gets NaN."""
+    """Return the mean and variance of a mixture with one component in each row. A column with no mean gets NaN."""
     known = ~np.isnan(means)
     weights = known * weights[:, None]
     with np.errstate(invalid="ignore"):
@@ -56,7 +56,7 @@ def contrasts(centres: Floats, variances: Floats, own: int) -> tuple[int, NDArra
     """Return the index of the cluster that is most like one, and how each column's level and spread differ from it.
 
     A level's contrast is the difference over the standard deviation of both clusters together, each counting equally.
-    So it lies within ±2. A spread's is 2 (σ₁ − σ₂) / (σ₁ + σ₂), and so does that. Both are 0 for a lone cluster, which
+    A spread's contrast is 2 (σ₁ − σ₂) / (σ₁ + σ₂). Both lie within ±2, and both are 0 for a lone cluster, which
     is most like itself, and for a constant or unknown column.
     """
     offsets, spreads = centres[own] - centres, np.sqrt(variances)
@@ -74,7 +74,7 @@ def contrasts(centres: Floats, variances: Floats, own: int) -> tuple[int, NDArra
 
 
 def in_users_units(centre: NDArray[np.float64], spread: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
-    """Return each sensor's level, spread and period in readings, from the mean and the spread of some behaviour."""
+    """Return each sensor's level, spread and period in readings, from a cluster's moments in a window's columns."""
     (level, root_spread, root_step), wander = centre.reshape(3, -1), spread.reshape(3, -1)[0]
     with np.errstate(invalid="ignore", divide="ignore"):  # a sine of period T steps by 2 sin(π / T) of its spread
         period = np.pi / np.arcsin(np.minimum((root_step / root_spread) ** 2 / 2, 1))

@@ -11,14 +11,14 @@ from argand.model.jit.kernels import kernel
 from argand.model.jit.records import Floats
 from argand.model.map.state import FINGERPRINTS, Map, Sensors
 
-FEWEST_DISTINCT = 200.0  # A stream of switches has few different readings, and they are still its states.
+FEWEST_DISTINCT = 200.0  # The estimate is at least this, since the few different readings of switches are still states.
 HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # This is the multiplier of Fibonacci hashing.
 HALF_BITS = np.uint64(32)
 
 
 @kernel
 def note_fingerprint(state: Map, sensors: Sensors, row: Floats) -> None:
-    """Mark the cell that a row hashes to. A stream that rests on one row shows a state, so each such row is new."""
+    """Mark the cell that a row hashes to. A row equal to the last counts as new, as a stream at rest shows a state."""
     mixed, has_moved = np.uint64(0), False
     for j in range(len(sensors)):
         mixed = (mixed ^ np.float64(row[j]).view(np.uint64)) * HASH_MULTIPLIER
@@ -30,7 +30,7 @@ def note_fingerprint(state: Map, sensors: Sensors, row: Floats) -> None:
 
 @kernel
 def distinct_readings(state: Map) -> float:
-    """Return the estimate, which is infinite once there have been several thousand."""
+    """Return m · ln(m / empty cells) for m cells. After several thousand distinct readings that is infinite."""
     empty = 0
     for mark in state.registry.fingerprints:
         empty += mark == 0

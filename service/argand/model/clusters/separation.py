@@ -18,27 +18,21 @@ from argand.model.jit.kernels import allocating_kernel, kernel
 from argand.model.jit.linalg import cholesky, dot, solve
 from argand.model.map.state import MAX_LANDMARKS, NO_CLUSTER, Map
 
-# One cloud's separation is the first plus the second over its dimensions, since the parts of a thin one overlap least.
+# One cloud's separation is ONE_CLOUD + THIN / dimensions, since the parts of a thin cloud overlap least.
 ONE_CLOUD, THIN = 0.95, 0.75
 COVARIANCE_RIDGE = 0.1  # This share of a group's mean variance is added in every direction.
-# Each factor of e between the groups' variances is as good as so much separation, times the fourth root of their
-# dimensions. With more of those, a single reading shows more surely how loud its state is.
+# *Loudness* is variance. Each factor of e between the groups' variances counts as this much separation, times the
+# fourth root of their dimensions. With more dimensions, a single reading shows more surely how loud its state is.
 LOUDNESS = 0.35
-SMALL_DOUBT = 0.1  # This is the doubt of a small group, divided by the root of its share.
+# The doubt has three parts. The first is SMALL_DOUBT / √share, as neighbouring landmarks always look somewhat apart.
+SMALL_DOUBT = 0.1
 RAREST = 0.005  # A group with a smaller share gets no id. It bears no more doubt either, so far glitches stay outside.
-SLIGHT_DOUBT = 0.6  # This is the doubt of a difference that is slight beside the distances to the rest of the stream.
-SLOW_DOUBT, SLOW_WINDOW_DOUBT = (
-    0.8,
-    0.3,
-)  # These are the doubts of groups that the stream creeps through. A window always does.
-JUMP_FACTOR = (
-    2.0  # The stream jumps between two groups if so many times its squared jump covers their squared distance.
-)
+SLIGHT_DOUBT = 0.6  # The second is this times `slightness`, as people see one state with variants there.
+# The third is this times `slowness`, as a stream that creeps leaves gaps by chance. A window always creeps.
+SLOW_DOUBT, SLOW_WINDOW_DOUBT = 0.8, 0.3
+JUMP_FACTOR = 2.0  # The stream jumps a gap if this multiple of its squared jump covers the gap's square.
 MOST_JUMPING = 0.75  # Jumps lift only part of the doubt, because they may have been made elsewhere.
-REST_SHARE, REST_RATIO = (
-    0.15,
-    2.0,
-)  # A place of rest has this share, and so many times less variance than the other group.
+REST_SHARE, REST_RATIO = 0.15, 2.0  # A state of rest has this share, and so many times less variance than the other.
 KEPT_DOUBT = 0.4  # Groups that are already different clusters bear this share of the doubt, so that their ids last.
 TINY_LENGTH = 1e-100
 
@@ -60,11 +54,10 @@ def are_distinct(ours: int, theirs: int) -> bool:
 
 @allocating_kernel
 def along_fishers_line(gaussians: Gaussians, first: int, second: int) -> Line:
+    """Project two groups on Fisher's discriminant, (C₁ + C₂ + ridge · I)⁻¹ · (μ₂ − μ₁)."""
     ours, theirs, size = gaussians.covariances[first], gaussians.covariances[second], len(gaussians.means)
-    our_ridge, their_ridge = (
-        COVARIANCE_RIDGE * gaussians.variances[first] / size,
-        COVARIANCE_RIDGE * gaussians.variances[second] / size,
-    )
+    our_ridge = COVARIANCE_RIDGE * gaussians.variances[first] / size
+    their_ridge = COVARIANCE_RIDGE * gaussians.variances[second] / size
     within, offset, line = np.empty((size, size)), np.empty(size), np.empty(size)
     for k in range(size):
         offset[k] = line[k] = gaussians.means[k, second] - gaussians.means[k, first]
@@ -76,10 +69,8 @@ def along_fishers_line(gaussians: Gaussians, first: int, second: int) -> Line:
         our_variance += line[k] * dot(ours[k], line)
         their_variance += line[k] * dot(theirs[k], line)
         jump += line[k] * dot(gaussians.jumps[k], line)
-    our_deviation, their_deviation = (
-        math.sqrt(our_variance / (1.0 + COVARIANCE_RIDGE)),
-        math.sqrt(their_variance / (1.0 + COVARIANCE_RIDGE)),
-    )
+    our_deviation = math.sqrt(our_variance / (1.0 + COVARIANCE_RIDGE))
+    their_deviation = math.sqrt(their_variance / (1.0 + COVARIANCE_RIDGE))
     return Line(dot(line, offset), our_deviation + TINY_LENGTH, their_deviation + TINY_LENGTH, jump)
 
 
@@ -96,10 +87,11 @@ def dimensions(gaussians: Gaussians, first: int, second: int) -> float:
 
 @kernel
 def separation(gaussians: Gaussians, first: int, second: int, line: Line, has_window: bool) -> float:
-    """Return the separation of two groups.
+    """Return the separation of two groups, |μ₁ − μ₂| / (σ₁ + σ₂) along the line.
 
-    A loud state may lie around a quiet one, so a difference in variance counts too. A window shows loudness as a value
-    instead. Its tail is a broad group that ends in a tight one, so there only the broader group's deviation counts.
+    A loud state may lie around a quiet one, so a ratio of variances counts too, except with a window, which has
+    loudness as a column. A change leaves a tail in a window, a broad group that ends in a tight one. So with a window,
+    the broader group's σ stands for both.
     """
     if has_window:
         return line.distance / (2.0 * max(line.first_deviation, line.second_deviation))
@@ -152,7 +144,7 @@ def slowness(gaussians: Gaussians, first: int, second: int, line: Line) -> float
 
 @allocating_kernel
 def separation_and_threshold(state: Map, gaussians: Gaussians, first: int, second: int) -> tuple[float, float]:
-    """Return the separation of two groups, and the separation beyond which they are apart."""
+    """Return the separation of two groups, and the threshold for being apart: one cloud's · exp(doubt / detail)."""
     line, has_window = along_fishers_line(gaussians, first, second), state.config.window_error > 0.0
     doubt = SMALL_DOUBT / math.sqrt(max(smaller_share(gaussians, first, second), RAREST))
     doubt += SLIGHT_DOUBT * slightness(gaussians, first, second)

@@ -8,7 +8,8 @@ from argand.model.jit.records import Floats
 from argand.model.map.state import MAX_LANDMARKS, Landmarks, Sensors
 
 RANDOM = 0.75  # Steps are capped, so in random order they may show only this share of the stream's variance.
-WINSORISING = 2.0  # A landmark counts as no more scaled units from the centre, so a glitch adds little variance.
+# A landmark counts as at most so many scaled units from the centre, so a glitch adds little variance.
+WINSORISING = 2.0
 
 
 @allocating_kernel

@@ -10,10 +10,10 @@ from argand.model.jit.records import Floats
 from argand.model.map.scaling import ripple
 from argand.model.map.state import MAX_LANDMARKS, Map, Sensors
 
-FARTHEST = 1000.0  # A glitch counts as no more scaled units away than this.
+FARTHEST = 1000.0  # A glitch counts as at most so many scaled units away.
 PRECISION_RIDGE = 0.5  # This share of the sensors' mean noise is added to each one's own.
-# Half of a sensor's smallest step counts as noise, so that its levels are not states. That is held to a third of its
-# standard deviation, so that the levels of a switch are.
+# Half of a sensor's smallest step counts as noise, so that the levels of a coarse sensor are not states. That noise is
+# held to a third of its standard deviation, so that the two levels of a switch still are.
 ROUNDING, MOST_ROUNDING = 0.5, 0.33
 
 
@@ -29,7 +29,7 @@ def scaled_variance(state: Map, sensors: Sensors, j: int, slot: int) -> float:
 
 @allocating_kernel
 def weigh_sensors(state: Map, sensors: Sensors, masses: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the means and the variances, each with a row for each sensor, and the weight that each sensor has."""
+    """Return the weighted means and variances, with a row for each sensor, and the weights, which are ∝ 1 / noise."""
     width = len(sensors)
     points, variances, weights = np.empty((width, MAX_LANDMARKS)), np.empty((width, MAX_LANDMARKS)), np.empty(width)
     mean_noise = mean_weight = 0.0
@@ -40,7 +40,8 @@ def weigh_sensors(state: Map, sensors: Sensors, masses: Floats) -> tuple[Floats,
             variances[j, slot] = scaled_variance(state, sensors, j, slot) + rounding
             weights[j] += masses[slot] * min(variances[j, slot], 1.0 / width)
         mean_noise += weights[j] / width
-    for j in range(width - 1):  # The arc that an angle moves on has no thickness, and would look like several states.
+    # Both parts of a pair take the larger noise. The thin arc that an angle moves on would look like several states.
+    for j in range(width - 1):
         if sensors[j].is_paired:
             weights[j] = weights[j + 1] = max(weights[j], weights[j + 1])
             for slot in range(MAX_LANDMARKS):

@@ -1,1 +1,1 @@
-"""How kernels are declared and cached, and the vector and matrix helpers that they share."""
+"""This package declares, compiles and caches the Numba kernels, and holds the numerical helpers that they share."""

@@ -1,4 +1,4 @@
-"""Keeps compiled loops on disk, under a digest of all the source in the packages that have kernels.
+"""This module keeps compiled loops on disk, under a digest of all the source in the packages that have kernels.
 
 Numba's own cache looks only at the file of the loop. It would go on running the old code of every kernel that the
 loop calls, after an edit or an upgrade.
@@ -29,12 +29,12 @@ def _digest_of(*folders: Path) -> str:
     return digest.hexdigest()[:16]
 
 
-# Taken on import, so that it describes the code in memory even if the files are replaced before the compile.
+# The digest is taken on import, so it describes the code in memory even if the files are replaced before the compile.
 SOURCE_DIGEST = _digest_of(*(Path(__file__).parents[2] / package for package in ("model", "machines")))
 
 
 class FilledCacheLocator(UserProvidedCacheLocator):  # type: ignore[misc]
-    """NUMBA_CACHE_DIR, if it has this code already. Numba would not read a folder that it cannot write."""
+    """Accept a read-only NUMBA_CACHE_DIR if it has this code already. Numba would pass over such a folder."""
 
     def ensure_cache_path(self) -> None:
         if not any(Path(self.get_cache_path()).glob(f"*.{SOURCE_DIGEST}.nbi")):
@@ -46,6 +46,8 @@ class SourceCacheImpl(CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class SourceCache(FunctionCache):  # type: ignore[misc]
+    """A Numba function cache whose entries hold only for the present SOURCE_DIGEST. Saving removes older ones."""
+
     _impl_class = SourceCacheImpl
 
     def __init__(self, function: Any) -> None:
@@ -56,7 +58,7 @@ class SourceCache(FunctionCache):  # type: ignore[misc]
         self._cache_file = IndexDataCacheFile(self.cache_path, name, SOURCE_DIGEST)
 
     def needs_filling(self, signature: Any, codegen: Any) -> bool:
-        """Whether it lacks this loop for this processor, and could take it."""
+        """Say whether the cache lacks this loop for this processor, and can be written to."""
         return self._index_key(signature, codegen) not in self._cache_file._load_index() and os.access(
             self.cache_path, os.W_OK
         )
@@ -82,5 +84,5 @@ def cache_for(function: Any) -> Any:
 @cache
 def _warn_once() -> None:
     log.warning(
-        "The compiled model cannot be kept, so each start compiles it. Set NUMBA_CACHE_DIR to a writable folder."
+        "The compiled model cannot be cached, so each start compiles it. Set NUMBA_CACHE_DIR to a writable folder."
     )

@@ -1,6 +1,7 @@
-"""How kernels, and the batch loops that call them, are declared.
+"""This module has the decorators that declare compiled code.
 
-Under NUMBA_DISABLE_JIT=1 nothing is compiled, and a debugger can step through all of them.
+A *batch loop* is a Numba function that Python calls with a batch of readings. A *kernel* is a function that batch loops
+call. Under NUMBA_DISABLE_JIT=1 nothing is compiled, and a debugger can step through all of them.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from argand.model.jit.filling import fill_cache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_DISPATCHERS: list[object] = []  # Numba holds them only weakly
+_DISPATCHERS: list[object] = []  # This list keeps them alive, since Numba has only weak references to them.
 
 
 def _declare(function: Function, counts_references: bool, is_inlined: bool) -> Function:
@@ -48,18 +49,18 @@ def inlined_kernel(function: Function) -> Function:
 
 
 def allocating_kernel(function: Function) -> Function:
-    """Declare a kernel that creates arrays, or is returned some."""
+    """Declare a kernel that creates arrays, or calls a kernel that returns one."""
     return _declare(function, counts_references=True, is_inlined=False)
 
 
 def batch_loop(
     *argument_types: Any, allocates: bool = True, is_optional: bool = False
 ) -> Callable[[Function], Callable[[], Function]]:
-    """Declare a loop that Python calls. In its place stands a function that compiles or loads it, and returns it.
+    """Declare a loop that Python calls. The decorated name becomes a function that returns the compiled loop.
 
-    It is returned without Numba's dispatcher, whose look at the types costs half as much as learning a row.
-    Nothing checks the arguments then: each array must be contiguous and have the type and dimensions given here.
-    A loop that few runs need `is_optional`, and is compiled alone. The others are all compiled with the first.
+    That loop bypasses Numba's dispatcher, whose type check costs half as much as learning a row. So nothing checks the
+    arguments: each array must be contiguous and have the type and dimensions given here. A loop that few runs need is
+    marked `is_optional`, and is compiled alone. The others are all compiled when the first of them is needed.
     """
 
     def declare(function: Function) -> Callable[[], Function]:
@@ -84,7 +85,7 @@ def batch_loop(
 
 
 def _interpreted(function: Callable[..., object]) -> Callable[..., object]:
-    """As in compiled code, a record's fields are attributes, and arithmetic overflows in silence."""
+    """Wrap a loop to run as it would when compiled: a record's fields are attributes, and overflow is silent."""
 
     def run(*arguments: Any) -> object:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""The little linear algebra that the kernels share. Numba's own would need SciPy."""
+"""This module has the little linear algebra that the kernels share. Numba's own would need SciPy."""
 
 import math
 
@@ -68,7 +68,7 @@ def zero_square(size: int) -> Floats:
 
 @allocating_kernel
 def cholesky(matrix: Floats, ridge: float) -> Floats:
-    """Return the lower triangular L with LLᵀ = matrix + ridge · I. Only the matrix's lower triangle is read."""
+    """Return the Cholesky factor L, with LLᵀ = matrix + ridge · I. Only the matrix's lower triangle is read."""
     lower = zero_square(len(matrix))
     for j in range(len(matrix)):
         root = math.sqrt(matrix[j, j] + ridge - padded_dot(lower[j], lower[j], 0, j))
@@ -80,7 +80,7 @@ def cholesky(matrix: Floats, ridge: float) -> Floats:
 
 @kernel
 def solve(lower: Floats, vector: Floats) -> None:
-    """Replace `vector` with (LLᵀ)⁻¹ · vector."""
+    """Replace `vector` with (LLᵀ)⁻¹ · vector, by forward and back substitution."""
     for i in range(len(lower)):
         vector[i] = (vector[i] - dot(lower[i][:i], vector)) / lower[i, i]
     for i in range(len(lower) - 1, -1, -1):
@@ -90,7 +90,7 @@ def solve(lower: Floats, vector: Floats) -> None:
 
 @allocating_kernel
 def inner_products(rows: Floats) -> Floats:
-    """Return the dot product of each row with each."""
+    """Return the Gram matrix, which has the dot product of every two rows."""
     products = np.empty((len(rows), len(rows)))
     for i in range(len(rows)):
         for j in range(i + 1):

@@ -1,4 +1,4 @@
-"""State as NumPy records, whose fields the kernels read by name."""
+"""This module lays state out as NumPy records, whose fields the kernels read by name."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -33,21 +33,22 @@ def blank_records(count: int, kind: np.dtype[np.void]) -> NDArray[np.void]:
 def check_arrays(stored: Arrays, wanted: Mapping[str, tuple[np.dtype[Any], tuple[int, ...]]]) -> None:
     """Raise ValueError unless each array has the wanted type and shape. The kernels check no bounds."""
     if stored.keys() != wanted.keys():
-        raise ValueError(f"the state lacks or adds {sorted(stored.keys() ^ wanted.keys())}")
+        raise ValueError(f"the state has missing or unexpected arrays: {sorted(stored.keys() ^ wanted.keys())}")
     for name, (kind, shape) in wanted.items():
         if (stored[name].dtype, stored[name].shape) != (kind, shape):
-            raise ValueError(f"the state's {name} is not {kind} of shape {shape}")
+            found = f"{stored[name].dtype} of shape {stored[name].shape}"
+            raise ValueError(f"the state's {name} is not {kind} of shape {shape}, but {found}")
 
 
 def take(old: np.ndarray, origins: NDArray[np.int64], blank: np.ndarray, axis: int = 0) -> np.ndarray:
-    """Copy to each place of `blank` along an axis the place of `old` that is its origin, unless that is −1."""
+    """Fill `blank` along an axis, so that its entry i is `old`'s entry origins[i]. An origin of −1 leaves it blank."""
     is_kept = origins >= 0
     blank.swapaxes(0, axis)[is_kept] = old.swapaxes(0, axis)[origins[is_kept]]
     return blank
 
 
 class Rows:
-    """Records with one row for each machine, stored by their fields' names. `array` is the rows in use."""
+    """A growable array of records with one row for each machine. `array` is a view of the rows in use."""
 
     def __init__(self, blank: NDArray[np.void]) -> None:
         self.blank = blank
@@ -63,13 +64,13 @@ class Rows:
         self.array[row] = self.blank
 
     def remove(self, row: int) -> None:
-        """The last row takes its place."""
+        """Remove a row, and move the last row into its place."""
         self.array[row] = self.array[-1]
         self.reset(-1)
         self.resize(len(self.array) - 1)
 
     def rearrange(self, origins: NDArray[np.int64]) -> None:
-        """For rows that have a record for each sensor. See `take`."""
+        """Change the sensors of rows that have a record for each sensor. `origins` is as for `take`."""
         self.blank = np.full(len(origins), self.blank[0])
         blank = np.full((len(self.array), len(origins)), self.blank)
         self._room = self.array = take(self.array, origins, blank, axis=1)

@@ -1,7 +1,8 @@
-"""Two sums that are vectorised, and yet add in one fixed order.
+"""This module has a dot product and a weighted sum of rows that use SIMD and yet add in one fixed order.
 
-LLVM vectorises a sum only under fastmath, and then orders it differently from one build or processor to the
-next. Replay must give the same bits, so no kernel uses fastmath, and these loops are written in vectors.
+LLVM vectorises a sum only under fastmath, and then orders it differently from one build or processor to the next.
+Replay must give the same bits, so no kernel uses fastmath, and these two loops are written in LLVM's vectors. Each has
+a plain NumPy form, which runs when the kernels are not compiled.
 """
 
 from typing import Any
@@ -71,10 +72,8 @@ def _compiled_combination(target: Any, factors: Any, matrix: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def _block_loop(_: Any, target: Any, factors: Any, matrix: Any, blocks: Any, rows: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, parts = (
-            ir.VectorType(context.get_value_type(target.dtype), SIMD_WIDTH),
-            BLOCKS[target.dtype] // SIMD_WIDTH,
-        )
+        vector = ir.VectorType(context.get_value_type(target.dtype), SIMD_WIDTH)
+        parts = BLOCKS[target.dtype] // SIMD_WIDTH
         out, scalars, data = (
             context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in range(3)
         )

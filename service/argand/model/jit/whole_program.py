@@ -1,7 +1,7 @@
-"""Has Numba optimise each batch loop once, as a whole.
+"""This module patches Numba to optimise each batch loop once, together with all its kernels.
 
-Left alone, it optimises and emits every kernel, and then again inside each caller, up to the loop. That is two thirds
-of a compile. The change is for a process that only fills the cache, since what it compiles cannot be run there.
+Left alone, Numba optimises and emits every kernel, and then again inside each caller, up to the loop. That is two
+thirds of a compile. Only a process that fills the cache may use the patch, since it cannot run what it compiles.
 """
 
 from typing import Any
@@ -16,19 +16,21 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 
-PYTHON_WRAPPER = "_ZN7cpython"  # how its symbol begins; only a loop has one
+PYTHON_WRAPPER = "_ZN7cpython"  # The symbol of a function's Python wrapper begins so. Only a batch loop has one.
 
 
 class DeferringLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A Numba code library that leaves kernels unoptimised, and links and optimises them within each batch loop."""
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
     def add_ir_module(self, module: Any) -> None:
-        """As Numba's, but the text is checked only once, with the whole."""
+        """Add a module without verifying it, since `finalize` verifies the whole."""
         self.add_llvm_module(parse_assembly(normalize_ir_text(str(module))))
 
     def _optimize_final_module(self) -> None:
-        """Numba would run all the passes twice."""
+        """Run LLVM's passes once, where Numba would run them twice."""
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 
@@ -38,7 +40,8 @@ class DeferringLibrary(JITCodeLibrary):  # type: ignore[misc]
         if not any(name.startswith(PYTHON_WRAPPER) for name in own):
             self._finalized = True
             return
-        for part in reversed(_parts_of(self, {})):  # the linker takes from a part only what has been asked for
+        # Callers go first, since the linker takes only what is already referred to.
+        for part in reversed(_parts_of(self, {})):
             self._reload_init.update(part._reload_init)
             module.link_in(part._get_module_for_linking(), preserve=True)
         for function in module.functions:
@@ -50,10 +53,11 @@ class DeferringLibrary(JITCodeLibrary):  # type: ignore[misc]
 
 
 def _parts_of(library: Any, found: dict[Any, None]) -> dict[Any, None]:
-    """Each comes after all that it calls."""
-    for part in library._linking_libraries if isinstance(library, DeferringLibrary) else ():
-        if part not in found:
-            _parts_of(part, found)[part] = None
+    """Add the libraries that this one links to `found`, each after all those that it calls, and return `found`."""
+    if isinstance(library, DeferringLibrary):
+        for part in library._linking_libraries:
+            if part not in found:
+                _parts_of(part, found)[part] = None
     return found
 
 
@@ -67,7 +71,7 @@ def optimise_loops_whole() -> None:
 
 
 def _ignore_constants(dispatchers: Any) -> None:
-    """A kernel would be compiled again for each constant that it is given."""
+    """Type literal arguments as plain values. Otherwise a kernel is compiled again for each constant passed to it."""
     template = dispatchers.get_call_template
 
     def for_any_value(kernel: Any, given: Any, named: Any) -> Any:

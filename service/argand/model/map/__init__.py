@@ -1,1 +1,1 @@
-"""The map that the service learns: landmarks, scaling, projection and the neuron's rules."""
+"""This package holds the map that the service learns: its landmarks, its scaling and the neuron's rules."""

@@ -1,4 +1,4 @@
-"""The kernels of Kohonen's map, which `KohonenMap` and the service's rule share.
+"""This module has the kernels of Kohonen's map, which `KohonenMap` and the service's 'kohonen' rule share.
 
 Neurons are numbered row by row. Each is a column of `weights`, so that the inner loops vectorise over neurons.
 """
@@ -12,10 +12,11 @@ from argand.model.map.state import SIDE
 
 BOX, GAUSSIAN, MEXICAN_HAT = range(3)
 
-# The service's map. Its gain and radius fall as 1 / (1 + n / HALVING) to floors, since a stream has no last reading.
+# The service's learning rate (gain) and radius fall as 1 / (1 + n / HALVING) over n readings. They stop at floors,
+# since a stream has no last reading.
 HALVING = 1000.0
 FIRST_GAIN, LAST_GAIN = 0.5, 0.01
-FIRST_RADIUS, LAST_RADIUS = 4.0, 1.0
+FIRST_RADIUS, LAST_RADIUS = 4.0, 1.0  # These are in cells.
 
 
 @kernel
@@ -41,7 +42,7 @@ def nearest(weights: Floats, x: Floats, bound: float, scores: Floats) -> int:
 
 @kernel
 def most_aligned(weights: Floats, x: Floats, scores: Floats) -> int:
-    """Return the neuron with the largest w · x, and leave each neuron's in `scores`."""
+    """Return the neuron with the largest w · x, and leave each neuron's w · x in `scores`."""
     fill(scores, 0.0)
     for j in range(len(x)):
         value, row = x[j], weights[j]
@@ -52,7 +53,7 @@ def most_aligned(weights: Floats, x: Floats, scores: Floats) -> int:
 
 @kernel
 def fill_neighbourhood(strengths: Floats, columns: int, winner: int, radius: float, weighting: int) -> None:
-    """Give each neuron its h, for its distance d from the winner and the radius σ.
+    """Fill in the neighbourhood function h of each neuron, for its distance d from the winner and the radius σ.
 
     Box: 1 within σ rows and σ columns. Gaussian: exp(−d² / 2σ²). Mexican hat: (1 − d² / σ²) · exp(−d² / 2σ²).
     """
@@ -100,7 +101,7 @@ def cell_centre(winner: int) -> complex:
 
 @kernel
 def adapt(weights: Floats, x: Floats, bound: float, winner: int, seen: int, strengths: Floats) -> None:
-    """Take the service's step for the reading that follows `seen` others."""
+    """Take one step of Kohonen's rule under the service's schedule, after `seen` earlier readings."""
     decay = 1.0 / (1.0 + seen / HALVING)
     fill_neighbourhood(strengths, SIDE, winner, max(FIRST_RADIUS * decay, LAST_RADIUS), GAUSSIAN)
     move_neurons(weights, x, bound, max(FIRST_GAIN * decay, LAST_GAIN), strengths)

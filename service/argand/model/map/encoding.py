@@ -16,13 +16,15 @@ from argand.model.map.state import ACTIVE, Landmarks, Sensors, Workspace
 INHIBITION = 0.07
 LONGEST_RESIDUAL = 2.0  # This is in units of the landmarks' spread, and it keeps each update stable.
 OUTSIDE_SPREADS = 4.0  # A reading within this many times a landmark's spread could be one of its own.
-UNFAMILIAR = 0.5  # A reading that is further out by this share of all the variance is unlike anything seen.
+# A reading whose `excess_distance` is above this share of the total variance is *unfamiliar*. It is shown at the
+# emptiest spot on the map, so that it never lands inside a known cluster.
+UNFAMILIAR = 0.5
 TINY = 1e-12
 
 
 @kernel
 def excess_distance(landmarks: Landmarks, work: Workspace) -> float:
-    """Return the squared distance by which the reading in hand lies outside its nearest landmark."""
+    """Return the current reading's squared distance from its nearest landmark, less OUTSIDE_SPREADS spreads."""
     return float(work.nearest_distances[0] - OUTSIDE_SPREADS * landmarks.spread[work.nearest[0]])
 
 
@@ -30,7 +32,8 @@ def excess_distance(landmarks: Landmarks, work: Workspace) -> float:
 def assign_shares(landmarks: Landmarks, work: Workspace) -> None:
     """Give the nearest landmarks their shares, by Franke and Nielson's form of Shepard's inverse distance weighting.
 
-    A share falls to zero at the distance of the first landmark that has none, so the next can take over smoothly.
+    share ∝ ((D₄ − D) / D)² / (1 + |p − p₁|² / INHIBITION²), where D is a squared distance and p a place. p₁ belongs to
+    the nearest landmark, and D₄ to the first that has no share. A share falls to zero there, so it changes smoothly.
     """
     work.active = min(max(work.neighbours - 1, 1), ACTIVE)
     distances, winner, total = work.nearest_distances, work.nearest[0], 1.0

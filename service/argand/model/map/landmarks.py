@@ -1,8 +1,9 @@
-"""The competitive layer: a bounded set of typical readings that covers everything the stream has shown.
+"""This module keeps the *landmarks*, a bounded set of typical readings that covers all that the stream has shown.
 
-A reading far from all landmarks founds a new one, and room is made by merging the closest pairs. So landmarks
-follow the variety of the stream rather than its volume, and a mode that pauses keeps its own. Under the lateral rule,
-distances count against the landmarks' own spreads, so a loud state cannot take the landmarks of the quiet ones.
+This is online vector quantisation. The nearest landmark *wins* a reading and adds it to its mean. A reading far from
+all landmarks founds a new one, and room is made by merging the closest pairs. So landmarks follow the variety of the
+stream rather than its volume, and a mode that pauses keeps its own. Each lives in a numbered *slot*. Where a landmark
+has never seen a sensor, it holds a *guess*, which is imputed from other landmarks.
 """
 
 import math
@@ -15,23 +16,25 @@ from argand.model.jit.records import Floats
 from argand.model.map.scaling import LARGEST_VALUE, rescale_landmark, scale
 from argand.model.map.state import LATERAL, MAX_LANDMARKS, NEIGHBOURS, NO_CLUSTER, Landmarks, Map, Sensors, Workspace
 
-MOST_MERGE_WINS = 100.0  # wins beyond these make a landmark no harder to merge
-OUTLYING_VARIANCES = 18.0  # variances; a reading so far from its nearest landmark in one sensor founds another
-VARIANCE_FLOOR = 0.001  # of a sensor's variance, added to those
-STEP_MEMORY, STEP_RECENCY = 5000.0, 4.0  # readings; a young map remembers about the last quarter of its steps
-USUAL_STEP_MEMORY, LONGEST_STEP, WIDEST_STEPS = 32.0, 4.0, 1e6  # steps, usual steps, and smallest steps
-CROWDED_SHARE, SPLIT_INTERVAL = (
-    1 / 16,
-    61,
-)  # A landmark that wins over this share of the readings founds another once in so many.
-LOCALITY = 0.85  # the power of a landmark's spread by which a squared distance is divided
-LEAST_SPREAD = 1e-5  # of the total variance
+MOST_MERGE_WINS = 100.0  # Further wins make a landmark no harder to merge.
+OUTLYING_VARIANCES = 18.0  # A squared offset of so many variances in any one sensor founds a new landmark.
+VARIANCE_FLOOR = 0.001  # This share of a sensor's whole variance is added to a landmark's for that test.
+# A *step* is a sensor's change between two readings. Its moments are averaged over about the last 1 / STEP_RECENCY of
+# the stream, and over STEP_MEMORY readings at most.
+STEP_MEMORY, STEP_RECENCY = 5000.0, 4.0
+USUAL_STEP_MEMORY = 32.0  # The usual step is averaged over so many steps that are not zero.
+LONGEST_STEP = 4.0  # In that average, a step counts as at most so many usual steps.
+WIDEST_STEPS = 1e6  # The usual step is at most so many smallest steps.
+CROWDED_SHARE = 1 / 16  # A landmark that wins more of the stream than this may hold several states.
+SPLIT_INTERVAL = 61  # One reading in so many founds a new landmark if it falls to such a crowded one.
+LOCALITY = 0.85  # Under the lateral rule, a squared distance is divided by the landmark's spread to this power.
+LEAST_SPREAD = 1e-5  # This share of the total variance is added to a spread before dividing by it.
 LARGEST_MASS = 100.0
-REFRACTORY = 20.0  # readings until a winner is fully fresh again
-MERGES = 12  # at a time, since finding one pair costs as much as finding many
-REACH_MARGIN = 1.15  # In many dimensions most readings cost about as much as a merge, and each would found a landmark.
-LIFETIME = 2000.0  # readings for which a landmark with one win is kept
-LONGEST_LIFETIME = 1e6
+REFRACTORY = 20.0  # A landmark's `freshness` takes so many readings to recover from a win.
+MERGES = 12  # So many pairs are merged at a time, since finding one pair costs as much as finding many.
+# A reading must cost this multiple of a merge to found a landmark. In many dimensions, most cost about as much as one.
+REACH_MARGIN = 1.15
+LIFETIME, LONGEST_LIFETIME = 2000.0, 1e6  # A silent landmark is kept for LIFETIME · wins³ readings, up to the longest.
 
 
 @kernel
@@ -54,7 +57,7 @@ def find_neighbours(landmarks: Landmarks, sensors: Sensors, scaled: Floats, work
 
 @kernel
 def measure_distances(landmarks: Landmarks, sensors: Sensors, scaled: Floats, work: Workspace) -> None:
-    """Fill in the squared distance to every slot, infinite for a vacant one. What a landmark guesses is left out."""
+    """Fill in the squared distance to every slot, infinite for a vacant one. Guessed values are left out."""
     for slot in range(MAX_LANDMARKS):
         work.distances[slot] = 0.0 if landmarks.mass[slot] > 0 else math.inf
     for j in range(len(sensors)):
@@ -83,7 +86,7 @@ def scale_row(sensors: Sensors, row: Floats, scaled: Floats) -> int:
 
 @kernel
 def impute(sensors: Sensors, slot: int, scaled: Floats) -> None:
-    """Stand a landmark's values in for the unknown ones, or with `slot` −1, the sensors' centres."""
+    """Replace unknown values with a landmark's, or with the sensors' centres if `slot` is −1."""
     for j in range(len(sensors)):
         if math.isnan(scaled[j]):
             scaled[j] = sensors[j].scaled[slot] if slot >= 0 else 0.0
@@ -91,7 +94,7 @@ def impute(sensors: Sensors, slot: int, scaled: Floats) -> None:
 
 @kernel
 def stands_out(sensors: Sensors, slot: int, row: Floats) -> tuple[bool, bool]:
-    """Say whether one sensor is far from a landmark by its own noise, which a distance over all sensors would hide.
+    """Say whether any one sensor is far from a landmark for its noise, which a distance over all sensors would hide.
 
     The first answer is for the sensors that the landmark knows, and the second for those that it guesses.
     """
@@ -115,6 +118,7 @@ def is_crowded(landmarks: Landmarks, slot: int, now: int) -> bool:
 
 @kernel
 def note_steps(sensors: Sensors, row: Floats, seen: int, keeps_usual: bool) -> None:
+    """Update each sensor's smallest step, its usual step, and the moving averages of step² and step⁴."""
     rate = max(STEP_RECENCY / (seen + STEP_RECENCY), 1.0 / STEP_MEMORY)
     for j in range(len(sensors)):
         sensor, value = sensors[j], clamp(row[j], LARGEST_VALUE)
@@ -133,13 +137,16 @@ def note_steps(sensors: Sensors, row: Floats, seen: int, keeps_usual: bool) -> N
 
 @kernel
 def distance_scale(state: Map, slot: int) -> float:
-    """Return what a squared distance from a landmark is divided by. The published rules use plain distances."""
+    """Return what a squared distance from a landmark is divided by, which is 1 under the published rules.
+
+    It grows with the landmark's spread, so that a noisy state cannot take the landmarks of the quiet ones.
+    """
     return float((state.landmarks.spread[slot] + LEAST_SPREAD) ** LOCALITY) if state.config.rule == LATERAL else 1.0
 
 
 @kernel
 def measure_spreads(landmarks: Landmarks, sensors: Sensors) -> None:
-    """Work the spreads out under a new scaling. A landmark with few readings keeps much of the one that it had."""
+    """Recompute the spreads under a new scaling. A landmark with few readings keeps much of its old spread."""
     for slot in range(MAX_LANDMARKS):
         landmarks.spread[slot] = min(landmarks.spread[slot], 1.0) / max(landmarks.wins[slot], 1.0)
     for j in range(len(sensors)):
@@ -150,7 +157,10 @@ def measure_spreads(landmarks: Landmarks, sensors: Sensors) -> None:
 
 @kernel
 def freshness(landmarks: Landmarks, slot: int, now: int) -> float:
-    """Return near 0 if the landmark has only just won, and 1 if the stream has been elsewhere for a while."""
+    """Return min(readings since the landmark last won / REFRACTORY, 1).
+
+    This scales the neuron's updates, so a stream that dwells in one state for hours teaches little.
+    """
     return float(min((now - landmarks.last_seen[slot]) / REFRACTORY, 1.0))
 
 
@@ -168,7 +178,7 @@ def mass_shares(landmarks: Landmarks) -> Floats:
 
 @kernel
 def add_wins(landmarks: Landmarks, slot: int, wins: float, visits: float, when: int) -> None:
-    """Add to a landmark's tallies."""
+    """Add wins and visits to a landmark, and update its mass and the time of its last win."""
     landmarks.wins[slot] += wins
     landmarks.visits[slot] += visits
     landmarks.mass[slot] = min(math.sqrt(landmarks.wins[slot]), LARGEST_MASS)
@@ -177,7 +187,11 @@ def add_wins(landmarks: Landmarks, slot: int, wins: float, visits: float, when: 
 
 @inlined_kernel
 def blend(sensor: Sensors, slot: int, mean: float, variance: float, count: float) -> None:
-    """Mix `count` values into a landmark's mean and variance for one sensor. A guess counts for none."""
+    """Pool `count` values into a landmark's mean and variance for one sensor. A guess has a count of zero.
+
+    This is Welford's update for values with the share s, the variance v and a mean that is off by δ:
+    μ += s · δ and σ² += s · (v + (1 − s) · δ² − σ²).
+    """
     if math.isnan(mean):
         return
     sensor.counts[slot] += count
@@ -199,7 +213,7 @@ def absorb(sensors: Sensors, slot: int, row: Floats) -> None:
 
 @kernel
 def occupy(landmarks: Landmarks, sensors: Sensors, nearest: int, row: Floats) -> int:
-    """Take a vacant slot for a reading, with its nearest landmark's values for those that it lacks."""
+    """Take a vacant slot for a reading and return it. Values that the reading lacks are guessed from `nearest`."""
     slot = 0
     while landmarks.wins[slot] > 0:
         slot += 1
@@ -212,9 +226,9 @@ def occupy(landmarks: Landmarks, sensors: Sensors, nearest: int, row: Floats) ->
 
 @allocating_kernel
 def impute_landmarks(landmarks: Landmarks, sensors: Sensors, scratch: Workspace) -> bool:
-    """Where a landmark has never seen a sensor, let it guess the value of the nearest that has. Say if any does.
+    """Guess each value that a landmark has never seen from its nearest neighbour that has. Say if there are any.
 
-    Only its own cluster can change a guess, or an absent mode would be pulled apart between the others.
+    Only a landmark of the same cluster can change a guess, or an absent mode would be pulled apart between the others.
     """
     point, has_gaps = np.empty(len(sensors)), False
     for j in range(len(sensors)):
@@ -222,19 +236,25 @@ def impute_landmarks(landmarks: Landmarks, sensors: Sensors, scratch: Workspace)
         for slot in range(MAX_LANDMARKS):
             sensors[j].is_patchy |= landmarks.wins[slot] > 0 and sensors[j].counts[slot] == 0.0
         has_gaps |= sensors[j].is_patchy
-    for slot in range(MAX_LANDMARKS if has_gaps else 0):
+    if not has_gaps:
+        return False
+    for slot in range(MAX_LANDMARKS):
+        if landmarks.wins[slot] == 0:
+            continue
         for j in range(len(sensors)):
             point[j] = sensors[j].scaled[slot] if sensors[j].counts[slot] > 0.0 else math.nan
         measure_distances(landmarks, sensors, point, scratch)
-        for j in range(len(sensors) if landmarks.wins[slot] > 0 else 0):
+        for j in range(len(sensors)):
+            if not math.isnan(point[j]):
+                continue
             sensor, donor, nearest = sensors[j], slot, math.inf
-            for other in range(MAX_LANDMARKS if math.isnan(point[j]) else 0):
+            for other in range(MAX_LANDMARKS):
                 may_tell = math.isnan(sensor.means[slot]) or landmarks.cluster[other] == landmarks.cluster[slot]
                 if may_tell and sensor.counts[other] > 0.0 and scratch.distances[other] < nearest:
                     donor, nearest = other, scratch.distances[other]
             if donor != slot:
                 blend(sensor, slot, sensor.means[donor], sensor.variances[donor], 0.0)
-    return has_gaps
+    return True
 
 
 @kernel
@@ -269,7 +289,7 @@ def expire(state: Map, sensors: Sensors) -> None:
 
 @kernel
 def merge(landmarks: Landmarks, sensors: Sensors, kept: int, gone: int) -> None:
-    """Fold one landmark into another. The heavier one's weights stay, so that most of their readings do not move."""
+    """Fold one landmark into another. The heavier one's place and slopes stay, so most readings do not move."""
     share = landmarks.wins[gone] / (landmarks.wins[kept] + landmarks.wins[gone])
     apart, heavier = 0.0, gone if share > 0.5 else kept
     for j in range(len(sensors)):
@@ -300,17 +320,16 @@ def in_different_clusters(landmarks: Landmarks, slot: int, other: int) -> bool:
 def cheapest_partners(state: Map, sensors: Sensors) -> tuple[Floats, Floats]:
     """Return each landmark's cheapest partner in an earlier slot, and Ward's cost: distance² / (g₂/n₁ + g₁/n₂).
 
-    g is the yardstick. So a lone reading is judged by the spread of the landmark that would absorb it.
+    n is a landmark's wins and g its `distance_scale`. So a lone reading is judged by the spread of what would absorb
+    it.
     """
     landmarks, distances, scaled = state.landmarks, state.work.distances, np.empty(len(sensors))
     partners, costs = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS)
     lightness, scales = np.empty(MAX_LANDMARKS), np.empty(MAX_LANDMARKS)
     for slot in range(MAX_LANDMARKS):
         partners[slot], costs[slot] = slot, math.inf
-        lightness[slot], scales[slot] = (
-            1.0 / min(max(landmarks.wins[slot], 1.0), MOST_MERGE_WINS),
-            distance_scale(state, slot),
-        )
+        lightness[slot] = 1.0 / min(max(landmarks.wins[slot], 1.0), MOST_MERGE_WINS)
+        scales[slot] = distance_scale(state, slot)
         if landmarks.wins[slot] == 0:
             continue
         for j in range(len(sensors)):
@@ -325,7 +344,7 @@ def cheapest_partners(state: Map, sensors: Sensors) -> tuple[Floats, Floats]:
 
 @kernel
 def median_of(costs: Floats) -> float:
-    """Return the median. Where many landmarks have one partner, the pairs that are left may be far worse than that."""
+    """Return the lower median, by counting."""
     median = math.inf
     for cost in costs:
         cheaper = 0
@@ -337,7 +356,10 @@ def median_of(costs: Floats) -> float:
 
 @allocating_kernel
 def merge_closest(state: Map, sensors: Sensors) -> None:
-    """Set the reach from the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs."""
+    """Set the reach from the cost of making room, and if every slot is taken, merge the cheapest disjoint pairs.
+
+    The lateral rule stops at the median cost. Where many landmarks share a partner, the pairs left may be far worse.
+    """
     landmarks, (partners, costs) = state.landmarks, cheapest_partners(state, sensors)
     merges = MERGES if landmarks.count == MAX_LANDMARKS else 0
     ceiling, margin = (median_of(costs), REACH_MARGIN) if state.config.rule == LATERAL else (math.inf, 1.0)

@@ -13,14 +13,13 @@ from argand.model.jit.records import Floats
 from argand.model.map.encoding import TINY
 from argand.model.map.state import MAX_LANDMARKS, Landmarks, Sensors, Workspace
 
-WIDTH = 0.04  # This is the scale of the forces.
+WIDTH = 0.04  # This is the distance at which the forces' Cauchy kernel q falls to a half.
 REPULSION = 1.5  # Above 1 it outweighs attraction at short range, so a mode cannot shrink to a point.
 WALL = 0.92  # Targets stay inside this, so that their scatter stays inside the grid.
-PLACE_RATE, SLOPE_RATE = 0.3, 0.1
-SPRING_VISITS, TEAR_DISTANCE = (
-    10.0,
-    0.25,
-)  # For about this many visits, a landmark is pulled to like ones that lie further off than this.
+PLACE_RATE = 0.3  # This is the learning rate of a place.
+SLOPE_RATE = 0.1  # This is the learning rate of a slope.
+SPRING_VISITS = 10.0  # The spring acts on a landmark for about so many visits.
+TEAR_DISTANCE = 0.25  # It pulls only towards places that lie further off than this.
 SETTLING_VISITS = 120.0  # After this many visits a landmark learns half as fast, and soon after that hardly at all.
 
 
@@ -31,7 +30,7 @@ def place_of(landmarks: Landmarks, slot: int) -> complex:
 
 @kernel
 def confine(point: complex) -> complex:
-    """Return the nearest point inside the walls."""
+    """Return the nearest point whose parts are within ±WALL."""
     return complex(clamp(point.real, WALL), clamp(point.imag, WALL))
 
 
@@ -59,7 +58,10 @@ def output(landmarks: Landmarks, sensors: Sensors, work: Workspace, residual: Fl
 
 @kernel
 def attraction(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
-    """Return the weighted mean of (p − y) / (1 + |p − y|² / WIDTH²) over the places p of the runners-up."""
+    """Return Σ w · (p − y) / (1 + |p − y|² / WIDTH²) / Σ w over the places p of the neighbours after the nearest.
+
+    A neighbour at the squared distance D from the reading has the weight w ∝ 1 / D³.
+    """
     pull, total = 0j, TINY
     for rank in range(1, work.neighbours):
         weight = ((work.nearest_distances[1] + TINY) / (work.nearest_distances[rank] + TINY)) ** 3
@@ -71,7 +73,7 @@ def attraction(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
 
 @kernel
 def spring_pull(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
-    """Return a spring's pull on a new landmark, towards runners-up that are as near in the input but far on the plane.
+    """Return a spring's pull on a new landmark, towards neighbours that are near in the input but far on the plane.
 
     Attraction hardly reaches so far, so without this a state that began in pieces would stay in pieces.
     """
@@ -101,7 +103,7 @@ def repulsion(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
 
 @kernel
 def aim(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
-    """Return y + push, inside the walls."""
+    """Return the target y + push, within ±WALL, where push = spring + attraction + REPULSION · repulsion."""
     return confine(
         y + spring_pull(landmarks, work, y) + attraction(landmarks, work, y) + REPULSION * repulsion(landmarks, work, y)
     )
@@ -111,7 +113,7 @@ def aim(landmarks: Landmarks, work: Workspace, y: complex) -> complex:
 def update(
     landmarks: Landmarks, sensors: Sensors, work: Workspace, residual: Floats, error: complex, has_slopes: bool
 ) -> None:
-    """Add α · ε · x_j · x_k to each entry of A. The rate α falls steeply with visits, so the map comes to rest."""
+    """Add α · ε · x_j · x_k to each entry of A. With α = rate / (1 + (visits / SETTLING_VISITS)⁴), the map settles."""
     for rank in range(work.active):
         slot = work.nearest[rank]
         step = error * (1.0 / (1.0 + (landmarks.visits[slot] / SETTLING_VISITS) ** 4))

@@ -1,4 +1,4 @@
-"""The batch loop. It takes one reading at a time, so results cannot depend on where a batch ends."""
+"""This module has the map's batch loop. It takes one reading at a time, so results cannot depend on batch sizes."""
 
 import math
 
@@ -47,7 +47,7 @@ def grid_point(state: Map, y: complex) -> complex:
 
 @kernel
 def add_landmark(state: Map, sensors: Sensors, row: Floats, residual: Floats) -> int:
-    """Make a new landmark for the reading in hand, and return its slot."""
+    """Found a new landmark for the current reading, and return its slot."""
     landmarks, work, now = state.landmarks, state.work, state.clock.seen
     slot = occupy(landmarks, sensors, work.nearest[0], row)
     landmarks.founded[slot] = now
@@ -63,17 +63,17 @@ def add_landmark(state: Map, sensors: Sensors, row: Floats, residual: Floats) ->
 def update_landmarks(
     state: Map, sensors: Sensors, row: Floats, residual: Floats, cluster: int, is_unfamiliar: bool
 ) -> None:
-    """Give a reading to its nearest landmark or to a new one."""
+    """Give a reading to its nearest landmark or to a new one, and update the stream's statistics."""
     landmarks, now = state.landmarks, state.clock.seen
     slot, distance = state.work.nearest[0], state.work.nearest_distances[0]
     fresh = freshness(landmarks, slot, now)
     is_far, has_guessed_wrong = stands_out(sensors, slot, row)
     is_far |= is_unfamiliar or distance > landmarks.reach * distance_scale(state, slot)
     is_far |= state.config.rule == LATERAL and is_crowded(landmarks, slot, now)
-    state.clock.surprises += MAX_LANDMARKS * has_guessed_wrong  # The scaling rests on that guess.
+    state.clock.surprises += MAX_LANDMARKS * has_guessed_wrong  # A wrong guess forces a revision of the scaling.
     # The first readings all found landmarks, since there is no scale yet to judge their distances by.
     if now < MAX_LANDMARKS or landmarks.count == 0 or is_far:
-        if landmarks.wins[slot] == 1.0:  # Its spread is only a guess, from how far its own neighbour was.
+        if landmarks.wins[slot] == 1.0:  # Its spread so far is only its distance from a neighbour.
             landmarks.spread[slot] = min(landmarks.spread[slot], distance)
         slot = add_landmark(state, sensors, row, residual)
         landmarks.cluster[slot] = cluster
@@ -90,7 +90,7 @@ def update_landmarks(
 
 @kernel
 def do_upkeep(state: Map, sensors: Sensors, scaled: Floats) -> None:
-    """Count a reading, and do any upkeep that is due. Many surprises bring the next revision forward."""
+    """Count a reading, and revise, merge or regroup if that is due. Many surprises bring a revision forward."""
     clock = state.clock
     clock.seen += 1
     clock.surprises += dot(scaled, scaled) > SATURATION**2

@@ -1,4 +1,4 @@
-"""A map that learns from a stream, one update for each reading."""
+"""This module has `OnlineMap`, which holds a map's state and calls the compiled loop that learns from a stream."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -26,17 +26,17 @@ from argand.model.map.state import (
 )
 from argand.model.settings import MAX_FEATURES, ModelSettings
 
-LEAST_KEPT = 0.2  # A map is laid out afresh if the columns that stay have less than this share of its guide.
-USUAL_WINDOW = 100  # Grouping counts its readings as if the window were no longer than this.
-LEAST_WINDOW_ERROR = 0.1  # what is left of a wave after three of its cycles
+LEAST_KEPT = 0.2  # A map is laid out afresh if the columns that stay have less than this share of its guide's weight.
+USUAL_WINDOW = 100  # Under a longer window, grouping counts window / USUAL_WINDOW readings as one.
+LEAST_WINDOW_ERROR = 0.1  # This share of a wave is still left in a window's statistics after three of its cycles.
 
 
 class Placements(NamedTuple):
-    """Where each reading fell, before the neuron learned from it."""
+    """Where each reading fell on the map, before the neuron learned from it."""
 
     re: NDArray[np.float64]
     im: NDArray[np.float64]
-    error: NDArray[np.float64]
+    error: NDArray[np.float64]  # |d − y|, or the distance to the winner under the 'kohonen' rule
     warming: NDArray[np.bool_]
     cluster: NDArray[np.int64]  # −1 for none
     clarity: NDArray[np.float64]  # from 0 on a border between clusters, to 1
@@ -61,10 +61,10 @@ def _blank_sensors(count: int) -> NDArray[np.void]:
 
 
 class OnlineMap:
-    """A complex neuron, or a Kohonen map, with automatic scaling, in bounded memory.
+    """A complex neuron, or a Kohonen map, that learns from a stream with automatic scaling and in bounded memory.
 
     Rows are float64, of shape (n, features), or (n, 2 · features) with re and im interleaved when complex.
-    With a window in the settings, they are what `Windows` makes of such rows.
+    With a window in the settings, they are the level, spread and rhythm that `Windows` makes of such rows.
     NaN means unknown. A row with no known value is placed as an average reading and teaches nothing.
 
     >>> online_map = OnlineMap(ModelSettings(), features=2, is_complex=False)
@@ -113,18 +113,18 @@ class OnlineMap:
         return int(self._map["registry"]["count"][0])
 
     def reconfigure(self, settings: ModelSettings) -> None:
-        """The settings that define the map must be the same."""
+        """Apply the settings that may change in a map's life. Those in MAP_DEFINING must be the same as before."""
         self._map["config"]["detail"] = settings.detail
 
     def protect(self, clusters: Collection[int]) -> None:
-        """Never merge these living clusters with another, or retire them. This is not part of the `state`."""
+        """Keep these clusters from being merged with another or retired. The list is not part of the `state`."""
         config = self._map["config"][0]
         config["named"][: len(clusters)], config["named_count"] = list(clusters), len(clusters)
 
     def rearrange(self, origins: NDArray[np.int64], are_paired: NDArray[np.bool_]) -> None:
-        """Go on with other real columns. Each has the index that it had, or −1 if it is new.
+        """Change the input's real columns. `origins` gives each one's old index, or −1 if it is new.
 
-        A new one moves nothing until it has warmed up. `are_paired` marks the first of each two that share a scale.
+        A new column moves no point until it has warmed up. `are_paired` marks the first of each two that share a scale.
         """
         before, state = self._width // self._aspects, self._map[0]
         origins = np.concatenate([np.where(origins < 0, -1, origins + n * before) for n in range(self._aspects)])
@@ -155,7 +155,7 @@ class OnlineMap:
             state["clock"]["next_revision"] = min(state["clock"]["next_revision"], self.seen + SENSOR_WARM_UP)
 
     def cluster_ids(self) -> list[int]:
-        """Of the living clusters, in rising order."""
+        """Return the ids of the living clusters, in rising order."""
         return list(self._map["registry"]["ids"][0, : self.cluster_count].tolist())
 
     def step(self, rows: NDArray[np.float64]) -> Placements:
@@ -240,7 +240,7 @@ class OnlineMap:
             if row == count:
                 return Placements(results[0], results[1], results[2], warming, clusters, results[3], changes)
             change_log = self._map["change_log"][0]
-            # Sorted, ids begin before any end, so a change never refers to a cluster that is gone.
+            # Sorting puts new ids before ended ones, so a change never refers to a cluster that is gone.
             changes += [
                 (row, decode_change(*change))
                 for change in sorted(change_log["changes"][: change_log["count"]].tolist())

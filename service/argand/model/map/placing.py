@@ -18,19 +18,20 @@ from argand.model.map.scaling import saturation
 from argand.model.map.state import MAX_LANDMARKS, Landmarks, Sensors, Workspace
 
 GUIDE_SPREAD = 0.33  # The guide gives the landmarks this standard deviation along each axis.
-GUIDE_RIDGE = 1e-6  # It keeps the guide's two axes apart where the landmarks lie on a line.
-NUDGE, GOLDEN_ANGLE = 0.25 * WIDTH, math.pi * (3 - math.sqrt(5))  # No two landmarks may begin at one point.
-STEEPEST = 0.025  # Steeper first slopes would scatter a landmark's readings among other places.
-NEW_STATE_EXCESS = (
-    0.05  # A reading that lies outside its neighbours by this share of all the variance begins a new state.
-)
-ROOM = 0.2  # Its landmark begins this far from all others if it can. Any other begins at most this far from its own.
-SPOTS, DETOUR = 13, 0.1  # So many spots are tried along each side. Each unit of distance costs this much room.
+GUIDE_RIDGE = 1e-6  # This ridge keeps the guide's two axes apart where the landmarks lie on a line.
+# Each landmark is nudged by this distance, in a direction that turns by the golden angle, so no two begin at one point.
+NUDGE, GOLDEN_ANGLE = 0.25 * WIDTH, math.pi * (3 - math.sqrt(5))
+STEEPEST = 0.025  # This bounds the first slopes. Steeper ones would scatter a landmark's readings among other places.
+NEW_STATE_EXCESS = 0.05  # A reading whose `excess_distance` is above this begins a new state.
+# A new state begins this far from all places if it can. Other landmarks begin within this of their neighbours.
+ROOM = 0.2
+SPOTS = 13  # The search for room tries a lattice with so many spots along each side.
+DETOUR = 0.1  # It gives up this much room to come one unit nearer to where it began.
 
 
 @kernel
 def guide_point(sensors: Sensors, slot: int) -> complex:
-    """Return the guide's point for a landmark."""
+    """Return the point to which the guide projects a landmark."""
     point, bound = 0j, saturation(sensors)
     for j in range(len(sensors)):
         point += complex(sensors[j].guide[0], sensors[j].guide[1]) * clamp(sensors[j].scaled[slot], bound)
@@ -70,7 +71,7 @@ def fit_guide(landmarks: Landmarks, sensors: Sensors, shares: Floats) -> None:
 
 @kernel
 def lay_out_on_guide(landmarks: Landmarks, sensors: Sensors) -> None:
-    """Put each unsettled landmark at the guide's point. In turn with `fit_guide`, this finds the principal plane."""
+    """Put each unsettled landmark at the guide's point. Alternated with `fit_guide`, this finds the principal plane."""
     for slot in range(MAX_LANDMARKS):
         if landmarks.visits[slot] < SETTLING_VISITS:
             point = confine(guide_point(sensors, slot))
@@ -79,7 +80,7 @@ def lay_out_on_guide(landmarks: Landmarks, sensors: Sensors) -> None:
 
 @kernel
 def find_room(landmarks: Landmarks, near: complex, wanted: float) -> complex:
-    """Return a spot that is `wanted` away from every place and near a point, or else the best compromise."""
+    """Return `near` if it is `wanted` away from every place, or else the spot that best trades room for nearness."""
     best, best_worth = near, -math.inf
     for number in range(-1, SPOTS * SPOTS):
         row, column = divmod(number, SPOTS)
@@ -98,7 +99,7 @@ def find_room(landmarks: Landmarks, near: complex, wanted: float) -> complex:
 
 @kernel
 def find_vacancy(landmarks: Landmarks) -> None:
-    """Find the emptiest spot. It is the place of every reading that is unlike anything seen."""
+    """Set the *vacancy* to the emptiest spot on the map, where every unfamiliar reading is shown."""
     spot = find_room(landmarks, 0j, 2 * WALL)
     landmarks.vacancy[0], landmarks.vacancy[1] = spot.real, spot.imag
 
@@ -121,7 +122,7 @@ def start_slopes(sensors: Sensors, slot: int, spread: float) -> None:
 
 @kernel
 def first_place(landmarks: Landmarks, sensors: Sensors, work: Workspace, residual: Floats, now: int) -> complex:
-    """Return where a landmark for the reading in hand should begin."""
+    """Return where a landmark for the current reading should begin."""
     offset, bound = 0j, 2 * saturation(sensors)
     for j in range(len(sensors)):
         offset += complex(sensors[j].guide[0], sensors[j].guide[1]) * clamp(residual[j], bound)

@@ -1,4 +1,4 @@
-"""A revision is the upkeep that is too costly to do for every reading.
+"""A *revision* is the map's periodic upkeep: it forgets silent landmarks, renews the scaling and refits the guide.
 
 The neuron's weights belong to landmarks, and those are kept in the user's units. So a new scaling moves no place.
 """
@@ -11,10 +11,11 @@ from argand.model.map.placing import find_vacancy, fit_guide, lay_out_on_guide, 
 from argand.model.map.scaling import adopt_scaling, propose_scaling, scaling_change
 from argand.model.map.state import LATERAL, MAX_LANDMARKS, NO_CLUSTER, WARM_UP, Landmarks, Map, Sensors
 
-SENSOR_WARM_UP = 200  # A sensor that came late needs this many values of its own.
-LONGEST_REVISION_GAP = 1024
-TOLERANCE = 0.02  # A new scaling moves the published rules' points, so it must differ by this share of the variance.
-START_UP, START_UP_READINGS = 20.0, 32  # A start-up shows as so many readings, this far out in every scaled sensor.
+SENSOR_WARM_UP = 200  # A sensor that came late needs this many values before it is given a scale.
+LONGEST_REVISION_GAP = 1024  # At most so many readings pass between revisions.
+TOLERANCE = 0.02  # A new scaling moves the published rules' points, so they adopt it only past this `scaling_change`.
+START_UP = 20.0  # A machine has started up if its readings lie this far out in every scaled sensor that has moved.
+START_UP_READINGS = 32  # It takes so many such readings.
 LAYOUT_ITERATIONS = 6  # Each revision in warm-up takes this many steps towards the principal plane.
 
 
@@ -44,6 +45,7 @@ def has_started_up(landmarks: Landmarks, sensors: Sensors) -> bool:
 
 @allocating_kernel
 def revise(state: Map, sensors: Sensors) -> None:
+    """Renew the scaling, the guide and the landmarks' reach, and set the time of the next revision."""
     clock, landmarks, config = state.clock, state.landmarks, state.config
     is_early = clock.seen < clock.next_revision
     clock.next_revision, clock.surprises = next_revision(clock.seen), 0

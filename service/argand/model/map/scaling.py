@@ -1,4 +1,7 @@
-"""Automatic scaling, read off the landmarks so that it reflects every mode seen and not just the latest."""
+"""This module scales the sensors, so that units do not matter and a noisy sensor counts for less.
+
+The statistics come from the landmarks, weighted by mass, so they reflect every mode seen and not just the latest.
+"""
 
 import math
 
@@ -9,18 +12,18 @@ from argand.model.jit.linalg import clamp, fill
 from argand.model.jit.records import Floats
 from argand.model.map.state import MAX_LANDMARKS, Sensors
 
-LARGEST_VALUE = 1e150  # squares of differences stay finite in float64
-LARGEST_SCALED = 1e15  # and in float32
+LARGEST_VALUE = 1e150  # Values are clamped to this, so that squared differences stay finite in float64.
+LARGEST_SCALED = 1e15  # Scaled values are clamped to this, for the same reason in float32.
 SMALLEST_VARIANCE = 1e-300
-TAIL = 0.03  # the share of the landmarks' mass, at each end, that may be glitches
-NOISE_RIDGE = 0.1  # of a sensor's variance, so that the quietest has 11 times the part of the noisiest
-LEAST_SCALE = 0.5  # of a sensor's smallest step, or the scale of one that seldom moves would never settle
-RIPPLES = 2.5  # times a window's error, within which its statistics count as the same
-LOOSENED_COUNT = 2.0  # values that a landmark's mean counts for, when a sensor joins
-SATURATION = 5.0  # standard deviations at which a sensor stops moving the published rules and the guide
-# A sensor that mostly rests and then leaps, as a rain gauge does, counts as noisy up to this share of its leaps.
+TAIL = 0.03  # This share of the landmarks' mass, at each end of a sensor's range, may be glitches.
+FENCE = 0.5  # Such a tail counts as lying no further beyond the rest than this share of their range.
+NOISE_RIDGE = 0.1  # This is added to a sensor's share of noise, so the quietest has 11 times the noisiest's weight.
+LEAST_SCALE = 0.5  # No standard deviation is below this share of the smallest step, or a still sensor never settles.
+RIPPLES = 2.5  # So many times the error of a window's statistics counts as their noise.
+LOOSENED_COUNT = 2.0  # When a sensor joins, each landmark's means count as resting on no more values than this.
+SATURATION = 5.0  # The input of the published rules and of the guide is clamped to so many standard deviations.
+# A sensor that mostly rests and then leaps, as a rain gauge does, counts as noisy up to this share of its usual step.
 LEAP = 0.7
-FENCE = 0.5  # how far beyond the rest a tail may count, as a share of their range
 
 
 @kernel
@@ -44,7 +47,7 @@ def rescale_landmark(sensor: Sensors, slot: int) -> None:
 
 @kernel
 def tail_edge(means: Floats, shares: Floats, side: float, tail: float) -> float:
-    """Walk in from the top (`side` 1) or the bottom (−1), and return the mean at which `tail` is used up."""
+    """Return the weighted quantile of the means that has `tail` above it (`side` 1) or below it (`side` −1)."""
     edge = math.inf
     while tail >= 0.0:
         following, share = -math.inf, 0.0
@@ -60,10 +63,10 @@ def tail_edge(means: Floats, shares: Floats, side: float, tail: float) -> float:
 
 @kernel
 def moments(sensor: Sensors, shares: Floats) -> tuple[float, float]:
-    """Return a sensor's mean and its variance between and within landmarks, or NaN if it was never seen.
+    """Return a sensor's winsorised mean and total variance over the landmarks, or NaN if it was never seen.
 
-    Means outside a fence count as if they lay on it, which is why a glitch cannot set the scale. The variance
-    within landmarks is noted as the sensor's noise.
+    Means outside a fence count as if they lay on it, so a glitch cannot set the scale. The variance within landmarks is
+    stored as the sensor's noise.
     """
     known = 0.0
     for slot in range(MAX_LANDMARKS):
@@ -92,7 +95,7 @@ def ripple(sensors: Sensors, j: int, slot: int, window_error: float) -> float:
     """Return how far a window's statistic wanders at a landmark while nothing changes, or zero with no window."""
     if window_error == 0.0:
         return 0.0
-    count = len(sensors) // 3  # levels, and then the roots of spreads and of steps
+    count = len(sensors) // 3  # The columns are all the levels, then the roots of the spreads, then those of the steps.
     size = sensors[count + j].means[slot] ** 2 if j < count else sensors[j].means[slot] / 4
     return 0.0 if math.isnan(size) else float(RIPPLES * window_error * size)
 
@@ -101,7 +104,8 @@ def ripple(sensors: Sensors, j: int, slot: int, window_error: float) -> float:
 def propose_scaling(sensors: Sensors, shares: Floats, fewest_values: float, window_error: float) -> Floats:
     """Return a (centre, factor) for each sensor, for a total variance of 1.
 
-    A noisy sensor has a smaller part, and a new one has none until it has had `fewest_values`.
+    A sensor's part of that is proportional to 1 / (NOISE_RIDGE + ν), where ν is the share of its variance that is
+    noise. A new sensor has no part until it has had `fewest_values`.
     """
     proposal, total = np.empty((len(sensors), 2)), 0.0
     for j in range(len(sensors)):
@@ -112,16 +116,18 @@ def propose_scaling(sensors: Sensors, shares: Floats, fewest_values: float, wind
         if sensors[j].factor == 0.0 and values < fewest_values:
             proposal[j, 0] = proposal[j, 1] = math.nan
             continue
-        for slot in range(MAX_LANDMARKS if window_error else 0):
-            rippling += shares[slot] * ripple(sensors, j, slot, window_error) ** 2
+        if window_error:
+            for slot in range(MAX_LANDMARKS):
+                rippling += shares[slot] * ripple(sensors, j, slot, window_error) ** 2
         variance += rippling
-        leap = LEAP * sensors[j].usual_step - (LEAP - LEAST_SCALE) * sensors[j].resolution  # A switch gains nothing.
+        # For a switch, whose only step is its smallest, this is no more than the least scale that it has anyway.
+        leap = LEAP * sensors[j].usual_step - (LEAP - LEAST_SCALE) * sensors[j].resolution
         leaping = max(leap * leap - variance, 0.0) if leap > 0.0 else 0.0
         variance, sensors[j].noise = variance + leaping, sensors[j].noise + leaping
         part = 1.0 / (NOISE_RIDGE + ((sensors[j].noise + rippling) / variance if variance > 0.0 else 1.0))
         proposal[j, 0], proposal[j, 1] = centre, variance / part
         total += part * (1.0 - leaping / variance) if leaping else part
-    for j in range(len(sensors) - 1):  # one factor for both parts, which keeps angles
+    for j in range(len(sensors) - 1):  # Both parts of a pair get one factor, which preserves angles.
         if sensors[j].is_paired and not math.isnan(proposal[j, 1] + proposal[j + 1, 1]):
             proposal[j, 1] = proposal[j + 1, 1] = (proposal[j, 1] + proposal[j + 1, 1]) / 2
     for j in range(len(sensors)):
@@ -146,15 +152,15 @@ def scaling_change(sensors: Sensors, proposal: Floats) -> float:
 
 @kernel
 def adopt_scaling(sensors: Sensors, proposal: Floats, is_late: bool) -> None:
-    """Switch to the proposed scaling.
+    """Switch to the proposed scaling. With `is_late`, a sensor that gets its first scale counts as a latecomer.
 
-    Until a late sensor had a scale, readings went to landmarks whatever its value. So what they hold of it is a guess.
+    Until then, readings went to landmarks whatever its value. So the landmarks' means of it become mere guesses.
     """
     for j in range(len(sensors)):
         if is_late and sensors[j].factor == 0.0 < proposal[j, 1]:
             sensors[j].is_patchy = True
             fill(sensors[j].counts, 0.0)
-            for other in sensors:  # and each must be free to move, as it will now win other readings
+            for other in sensors:  # Each landmark will win other readings from here on, so it must be free to move.
                 for slot in range(MAX_LANDMARKS):
                     other.counts[slot] = min(other.counts[slot], LOOSENED_COUNT)
         sensors[j].centre, sensors[j].factor = proposal[j, 0], proposal[j, 1]

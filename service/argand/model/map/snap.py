@@ -1,4 +1,4 @@
-"""The paper's rule for the service: the published update, on scaled input of unit length."""
+"""This module has the 'snap' rule, which is the update of Georgiou and Voigt on scaled input of unit length."""
 
 import math
 
@@ -9,7 +9,7 @@ from argand.model.jit.kernels import kernel
 from argand.model.jit.linalg import clamp
 from argand.model.jit.records import Floats
 
-# A step moves y by α · ε · ‖x‖⁴, so with ‖x‖ = 1 any rate below 2 is stable. This is the paper's largest.
+# A step moves y by α · ε · ‖x‖⁴, so with ‖x‖ = 1 any rate below 2 is stable. This is the paper's largest rate.
 LEARNING_RATE = 0.01
 
 Complexes = NDArray[np.complex128]

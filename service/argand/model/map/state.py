@@ -1,4 +1,4 @@
-"""Everything a map remembers, as NumPy records that the kernels read by name.
+"""This module lays out everything that a map remembers, as NumPy records that the kernels read by name.
 
 A map is one MAP record and one SENSOR record for each real column of the input. Neither type depends on the
 number of features, so the kernels compile once, and their inner loops have fixed lengths that vectorise.
@@ -8,15 +8,15 @@ from typing import Any, TypeAlias
 
 from argand.model.jit.records import record
 
-MAX_LANDMARKS = 128  # room for landmarks; an index must fit in one byte, see `find_neighbours`
-NEIGHBOURS = 5
-ACTIVE = 3  # of those, that have a part in the neuron's input
-COMPONENTS = 12  # in which clusters are judged
-MOST_CLUSTERS = 96  # fewer than the landmarks, so that some pair of those can always be merged
-MOST_NAMED = 64  # fewer than the clusters, so that some pair of those can always make room
-FINGERPRINTS = 1024  # cells that readings are hashed to
-WARM_UP = 400  # readings
-SIDE = 12  # neurons along each side of the Kohonen rule's square
+MAX_LANDMARKS = 128  # A slot's index must fit in one byte: see `find_neighbours`.
+NEIGHBOURS = 5  # So many nearest landmarks are found for each reading.
+ACTIVE = 3  # So many of those have a part in the neuron's input.
+COMPONENTS = 12  # Clusters are judged in so many principal components.
+MOST_CLUSTERS = 96  # There are fewer clusters than landmarks, so that some two landmarks can always be merged.
+MOST_NAMED = 64  # There are fewer names than clusters, so that some two clusters can always be joined to make room.
+FINGERPRINTS = 1024  # Readings are hashed to so many cells, to count the distinct ones.
+WARM_UP = 400  # A map warms up for so many readings, which have no cluster.
+SIDE = 12  # The 'kohonen' rule has so many neurons along each side of its square.
 NO_CLUSTER = -1
 APPEARED, SPLIT, MERGED, RETIRED = range(4)
 LATERAL, SNAP, KOHONEN = range(3)
@@ -35,9 +35,9 @@ SENSOR = record(
         ("noise", "f8"),  # its mean variance within landmarks
         ("resolution", "f8"),  # its smallest step, or zero if it has never moved
         ("usual_step", "f8"),  # a running mean of the steps that are not zero, under the lateral rule
-        ("squared_step", "f8"),  # a running mean, in scaled units
-        ("quartic_step", "f8"),  # the same of its fourth power
-        ("last", "f8"),  # NaN until known
+        ("squared_step", "f8"),  # a running mean of its squared steps, in scaled units
+        ("quartic_step", "f8"),  # a running mean of their fourth powers
+        ("last", "f8"),  # its latest value; NaN until known
         ("is_patchy", "?"),  # some landmarks have never seen it
         ("is_paired", "?"),  # it shares one scale with the next, as the parts of a complex value or an angle do
         ("guide", "f8", 2),  # its part in the linear guide to the plane; see `placing.py`
@@ -53,9 +53,9 @@ SENSOR = record(
 LANDMARKS = record(
     [
         ("wins", "f8", MAX_LANDMARKS),  # readings that each stands for; zero marks a vacant slot
-        ("visits", "f8", MAX_LANDMARKS),  # wins, discounted where they came in a run
-        ("last_seen", "i8", MAX_LANDMARKS),
-        ("founded", "i8", MAX_LANDMARKS),
+        ("visits", "f8", MAX_LANDMARKS),  # the summed `freshness` of its wins, without those in a row
+        ("last_seen", "i8", MAX_LANDMARKS),  # the count of readings at its last win
+        ("founded", "i8", MAX_LANDMARKS),  # the count of readings when it was founded
         ("cluster", "i8", MAX_LANDMARKS),
         ("extent", "f8", MAX_LANDMARKS),  # the squared distance within which it claims readings for its cluster
         ("mass", "f4", MAX_LANDMARKS),  # √wins up to a cap, so that a rare mode counts beside a common one
@@ -63,12 +63,12 @@ LANDMARKS = record(
         ("re", "f4", MAX_LANDMARKS),  # its place on the plane, which is its entry on the diagonal of A
         ("im", "f4", MAX_LANDMARKS),
         ("vacancy", "f8", 2),  # re and im of the place for unfamiliar readings
-        ("reach", "f8"),  # the cost of merging beyond which a reading founds a landmark
+        ("reach", "f8"),  # a reading founds a landmark beyond this squared distance, times the `distance_scale`
         ("count", "i8"),
     ]
 )
 
-# Working space for the reading in hand. Nothing in it outlives a step.
+# This is the working space for the current reading. Nothing in it outlives a step.
 WORKSPACE = record(
     [
         ("nearest", "i8", NEIGHBOURS),  # slots, nearest first
@@ -79,9 +79,9 @@ WORKSPACE = record(
         ("activities", "f8", ACTIVE),
         ("residual_factor", "f8"),
         ("distances", "f4", MAX_LANDMARKS),
-        ("keys", "u4", MAX_LANDMARKS),
-        *((name, "f4", MAX_LANDMARKS) for name in ("closeness", "is_there", "away_re", "away_im")),  # of each place
-        ("cells", "f8", SIDE * SIDE),  # the Kohonen neurons' scores, and then their shares of the step
+        ("keys", "u4", MAX_LANDMARKS),  # for sorting the distances
+        *((name, "f4", MAX_LANDMARKS) for name in ("closeness", "is_there", "away_re", "away_im")),  # see `repulsion`
+        ("cells", "f8", SIDE * SIDE),  # the Kohonen neurons' scores, and then their neighbourhood function
     ]
 )
 
@@ -95,20 +95,21 @@ CLOCK = record(
     ]
 )
 
+# The registry holds the clusters' ids, and the schedule of regrouping. Its times are counts of readings.
 REGISTRY = record(
     [
         ("ids", "i8", MOST_CLUSTERS),  # of the living clusters, in rising order
         ("count", "i8"),
         ("last_id", "i8"),
-        ("last_id_at", "i8"),  # when that was given
-        ("regrouped_at", "i8"),  # when
-        ("strays", "i8"),  # readings since then that may be of a new state
-        ("debt", "i8"),  # readings that it would take to pay for the regroupings so far
+        ("last_id_at", "i8"),
+        ("regrouped_at", "i8"),
+        ("strays", "i8"),  # readings since the last regrouping that may be of a new state
+        ("debt", "i8"),  # see REGROUPING_COST
         ("fingerprints", "u1", FINGERPRINTS),  # see `repeats.py`
     ]
 )
 
-# The changes of one regrouping, as (event, cluster, other). They are handed to the caller before the next reading.
+# This holds the changes of one regrouping, as (event, cluster, other). The caller takes them before the next reading.
 CHANGE_LOG = record([("changes", "i8", (2 * MOST_CLUSTERS, 3)), ("count", "i8")])
 
 CONFIG = record(
@@ -117,13 +118,13 @@ CONFIG = record(
         ("limit", "f8"),
         ("detail", "f8"),
         ("pace", "f8"),  # readings that count as one in grouping, since a long window slows the stream down
-        ("window_error", "f8"),  # of its statistics, as a share of the spread; zero with no window
-        ("named", "i8", MOST_NAMED),  # the clusters that must last
+        ("window_error", "f8"),  # the error of a window's statistics, as a share of the spread; else zero
+        ("named", "i8", MOST_NAMED),  # the clusters that have names, which are never merged or retired
         ("named_count", "i8"),
         ("rule", "u1"),
         ("is_linear", "?"),
         ("is_complex", "?"),
-        ("has_lost_sensors", "?"),  # so the scaling is out of date
+        ("has_lost_sensors", "?"),  # columns have just been dropped, so the scaling is out of date
     ]
 )
 
@@ -138,7 +139,7 @@ MAP = record(
     ]
 )
 
-# The name that snapshots store each lasting field under. Changing one takes a migration.
+# These are the names under which snapshots store the fields. Changing one takes a migration.
 STORED_MAP = {
     "readings_learned": ("clock", "seen"),
     "blank_readings": ("clock", "blanks"),

@@ -29,7 +29,7 @@ from argand.model.ticks import TICK, Ticks
 
 
 class NoveltyDetector:
-    """It watches machines that have the same `width` real columns. Each is known by the index that `add` gave it.
+    """An anomaly detector for machines with the same `width` real columns. Each has the index that `add` gave it.
 
     A novelty of 1 is the alarm level. NaN means unknown, and a row with no known value teaches nothing.
 
@@ -60,7 +60,7 @@ class NoveltyDetector:
         config["may_borrow"], config["gain"] = settings.warm_up is None, math.sqrt(settings.sensitivity)
 
     def set_columns(self, partners: NDArray[np.int8], is_context: NDArray[np.bool_]) -> None:
-        """Give each column the offset of an angle's other part or 0, and say whether it only explains the others."""
+        """Set each column's partner (the offset to an angle's other part, or 0), and whether it is only context."""
         work = self._tracker.scratch.work
         work["partner"], work["is_context"], self._tracker.config["has_context"] = partners, is_context, any(is_context)
 
@@ -70,7 +70,7 @@ class NoveltyDetector:
         self._tracker.faults = np.array([each.values for each in faults]).reshape(-1, self._tracker.width)
 
     def unlearn(self, fault: Example, source: int) -> None:
-        """Take a fault out of what is normal for every machine. It came from the machine `source`, or that is −1."""
+        """Take a fault out of what is normal for every machine. `source` is the machine that showed it, or −1."""
         teaching.unlearn(self._tracker, fault, _row_of(source))
 
     def example_from(self, machine: int, values: Floats) -> Example | None:
@@ -78,6 +78,7 @@ class NoveltyDetector:
         return teaching.example_from(self._tracker, self._row(machine), values)
 
     def open_example(self, machine: int) -> Example:
+        """Return the machine's open incident as an example."""
         return example_of(self._tracker, self._row(machine))
 
     def set_known_fault(self, machine: int, is_known: bool) -> None:
@@ -101,7 +102,7 @@ class NoveltyDetector:
     ) -> Verdicts:
         """Judge each row, and then learn from it unless it `is_fault`. A late row is only scored.
 
-        A machine of −1 is not watched. A value that is `held` was not sent again, so it is no sign of a stuck sensor.
+        A machine of −1 is not watched. A `held` value is only carried forward, so it is no sign of a stuck sensor.
         """
         rows, ticks, count, tracker = self._table(rows), np.ascontiguousarray(ticks, TICK), len(rows), self._tracker
         if machines.shape != (count,) or ticks.shape != (count,) or (held is not None and held.shape != rows.shape):
@@ -112,7 +113,8 @@ class NoveltyDetector:
         while (at := tracker.run(LEARN, rows, indices, ticks, start, verdicts[:3], held)) < count:
             if at < 0:
                 raise ValueError(f"each machine must be −1, or an index below {len(self)}")
-            if turn := self._policy.decide(row := _row_of(int(indices[at])), int(tracker.config["call"][0])):
+            row = _row_of(int(indices[at]))
+            if turn := self._policy.decide(row, int(tracker.config["decision"][0])):
                 verdicts.events.append((at, turn))
                 verdicts.status[at] = _statuses(tracker.state.machine[row])
             start = at + 1
@@ -123,7 +125,7 @@ class NoveltyDetector:
         return self._tracker.judge(SCORE, -1 if machine == -1 else self._row(machine), self._table(rows))
 
     def describe(self, machine: int) -> MachineSnapshot:
-        """In an incident, the other sensors are shown without what the named ones do to them."""
+        """Describe a machine's last reading. In an incident, the other sensors are judged without the named ones."""
         it = self._tracker[row := self._row(machine)]
         record, sensors, values = it.machine, it.sensors, latest_values(it.sensors)
         named = np.flatnonzero(sensors["is_named"]).tolist()
@@ -143,6 +145,7 @@ class NoveltyDetector:
         return _without_pool(_statuses(self._tracker.state.machine))
 
     def sightings(self, machine: int) -> int:
+        """Return how many of the machine's readings have been judged."""
         return int(self._tracker.state.machine["seen"][self._row(machine)])
 
     def accept(self, machine: int) -> Turn | None:
@@ -169,7 +172,7 @@ class NoveltyDetector:
         _clear(self._tracker.state, self._row(machine))
 
     def relearn_young(self) -> None:
-        """Begin the baseline of each machine again that has most of its warm-up ahead, and keep the warm-up's end."""
+        """Restart the baseline of each machine that has most of its warm-up ahead. The warm-up still ends on time."""
         machines, clock_fields = self._tracker.state.machine, ["seen", "time_ms", "age_ms"]
         oldest = min(float(self._tracker.config["warm_up_readings"][0]), WARM_UP_READINGS) / 3
         for machine in np.flatnonzero(self.statuses() == WARMING).tolist():
@@ -187,7 +190,7 @@ class NoveltyDetector:
         self._tracker.resize(rows)
 
     def rearrange(self, origins: NDArray[np.int64]) -> None:
-        """Go on with other columns. Each has its old index, or −1."""
+        """Change the columns. `origins` gives each one's old index, or −1 if it is new."""
         config, self._tracker = self._tracker.config, Tracker(rearranged(self._tracker.state, origins))
         self._tracker.config, self._policy = config, Policy(self._tracker)
         self._complete()
@@ -195,20 +198,21 @@ class NoveltyDetector:
     def state(self, machines: range | None = None) -> dict[str, np.ndarray]:
         """Return copies of everything that is needed to go on bit for bit, under the names that snapshots store.
 
-        The states of ranges that follow each other, the first with two machines or more, join up to the whole.
+        The states of consecutive ranges concatenate to the whole state, if the first range has two machines or more.
         """
         state = self._tracker.state if machines is None else self._part(machines)
         return {name: view.copy() for name, view in stored_views(state).items()}
 
     def restore(self, stored: Arrays, machines: range | None = None) -> None:
-        """Go on from the `state` of all the machines or of some that exist, or raise ValueError and change nothing."""
+        """Restore the `state` of all machines, or of a range of existing ones. On ValueError nothing has changed."""
         rows = np.size(stored.get("seen", ())) if machines is None else len(self._part(machines).machine)
         state = blank_state(rows, self._tracker.width)
         views = stored_views(state)
         check_arrays(stored, {name: (view.dtype, view.shape) for name, view in views.items()})
         for name, array in stored.items():
             views[name][...] = array
-        for array in stored.values():  # A spoiled machine warms up again, which is better than refusing all the others.
+        # A machine with a value that is not finite warms up again, which is better than refusing all the others.
+        for array in stored.values():
             if array.dtype.kind == "f" and not (is_finite := np.isfinite(array)).all():
                 _clear(state, np.asarray(~is_finite.reshape(rows, -1).all(axis=1)))
         for name, most in (("leading_sensor", self._tracker.width - 1), ("relapses", 30), ("updates", 2**62)):
@@ -222,7 +226,7 @@ class NoveltyDetector:
         self._complete()
 
     def _complete(self) -> None:
-        """Work out what machines lack that were migrated, or whose sensors have changed."""
+        """Compute the limits and precision matrices that machines lack after a migration or a change of sensors."""
         state = self._tracker.state
         for row in np.flatnonzero((state.correlations[:, PRECISION, 0, 0] == 0) & (state.machine["block_ends_at"] > 0)):
             self._tracker.complete(int(row))
@@ -243,7 +247,7 @@ class NoveltyDetector:
 
 
 def _row_of(machine: int) -> int:
-    """The pool comes after the first machine, so that a lone machine has none."""
+    """Return a machine's row in the state. The pool's row comes after the first machine's, so a lone one has none."""
     return machine + (machine >= POOL)
 
 

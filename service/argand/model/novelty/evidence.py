@@ -1,4 +1,4 @@
-"""This module adds a machine's readings up to the case for opening, updating or closing an incident."""
+"""This module accumulates the evidence for opening, updating or closing a machine's incident."""
 
 import math
 
@@ -25,19 +25,21 @@ from argand.model.novelty.state import (
 from argand.model.novelty.statistics import FAST_RATE, SUSPICIOUS, shifted
 from argand.model.ticks import DAY_MS, HOUR_MS
 
-TO_OPEN = 1.7  # This is the summed excess of the novelty over 1.
-TO_CLOSE = 20  # So many calm readings in a row close an incident. Each quick relapse doubles them.
+TO_OPEN = 1.7  # An incident opens once the CUSUM of the novelty above 1 reaches this.
+TO_CLOSE = 20  # So many calm readings in a row close an incident. Each quick relapse doubles that number.
 SHORTEST_PERSISTENCE = 120  # No change has persisted after fewer readings, however far apart they are.
 GROWTH = 1.25  # An incident has got worse when its smoothed strangeness has grown by this factor.
 JOINING = 1.3  # A sensor joins an open incident at this strangeness.
-UPDATE_GAP = 8  # So many readings lie between the first two events. The gap then doubles four times.
+UPDATE_GAP = 8  # At least so many readings lie between an incident's first two events. The gap then doubles four times.
 
-DONE, SUSPECTED, CHANGED, CALMED, PERSISTED, MAY_BORROW = range(6)  # A reading can call for these decisions.
+# A reading can call for one of these decisions from `policy.py`: none, to open an incident, to report news of it, to
+# close it as calm, to close it as lasting, or to look for a baseline to borrow.
+DONE, SUSPECTED, CHANGED, CALMED, PERSISTED, MAY_BORROW = range(6)
 
 
 @kernel
 def is_suspected(machine: Record, sensors: Record, work: Record, novelty: float) -> bool:
-    """Update the CUSUM of the novelty above 1, and say whether that calls for an incident."""
+    """Update the CUSUM, S ← max(S + novelty − 1, 0), and say whether it calls for an incident."""
     machine.evidence = max(machine.evidence + novelty - 1.0, 0.0)
     if machine.evidence == 0.0:
         machine.worst_novelty = 0.0
@@ -48,6 +50,7 @@ def is_suspected(machine: Record, sensors: Record, work: Record, novelty: float)
 
 @kernel
 def note_worst(machine: Record, sensors: Record, work: Record, novelty: float) -> None:
+    """Keep the reading's values if it has the highest novelty since the evidence began."""
     if novelty > machine.worst_novelty:
         machine.worst_novelty = novelty
         for j in range(len(sensors)):
@@ -56,7 +59,7 @@ def note_worst(machine: Record, sensors: Record, work: Record, novelty: float) -
 
 @kernel
 def follow_named(sensor: Record, each: Record, strangeness: float) -> bool:
-    """Note a named sensor's peak and signature, and say whether it is back at what it should read."""
+    """Update a named sensor's signature, mark it as news if it is much worse, and say if it is back to normal."""
     distance, peak_distance = abs(each.value - each.usual), abs(sensor.peak - sensor.usual_at_peak)
     is_away = distance >= max(peak_distance / WORSE, WORSE * each.spread)
     side = int(each.value < each.usual if is_away or peak_distance == 0.0 else sensor.peak < sensor.usual_at_peak)
@@ -68,7 +71,7 @@ def follow_named(sensor: Record, each: Record, strangeness: float) -> bool:
 
 @kernel
 def note_peaks(sensors: Record, work: Record) -> None:
-    """Keep the reading in which each named sensor was furthest from what was usual. An angle's two go together."""
+    """Keep the reading in which each named sensor was furthest from usual. An angle's two columns go together."""
     for j in range(len(sensors)):
         k = j + work[j].partner
         now = abs(work[j].value - work[j].usual) + abs(work[k].value - work[k].usual)
@@ -92,7 +95,10 @@ def release_sensor(it: State, j: int) -> None:
 
 @kernel
 def review_sensors(it: State, scratch: Scratch, gain: float) -> bool:
-    """Judge the reading without the named sensors, so that they hide no other fault. Say whether they are all back."""
+    """Judge the reading without the named sensors, so that they hide no other fault, and name any that joins.
+
+    Return whether all the named sensors are back to normal.
+    """
     machine, sensors, work = it.machine, it.sensors, scratch.work
     for j in range(len(sensors)):
         work[j].is_left_out, work[j].is_suspect = sensors[j].is_named, work[j].is_suspect or sensors[j].is_named
@@ -120,11 +126,11 @@ def review_sensors(it: State, scratch: Scratch, gain: float) -> bool:
         sensor = sensors[joining]
         if sensor.signature[0] + sensor.signature[1] == 0.0:  # It has not been named before.
             sensor.peak = sensor.usual_at_peak
-            if joining_strangeness >= SLIGHT:  # A person needs time to act on this too.
+            if joining_strangeness >= SLIGHT:  # A person needs half a day to act on this before it persists.
                 machine.duration_ms = min(machine.duration_ms, DAY_MS / 2)
         sensor.is_named, sensor.is_news, sensor.announced = True, True, joining_strangeness
         follow_named(sensor, work[joining], joining_strangeness)
-        for other in sensors:  # These hold what the newcomer did to the others.
+        for other in sensors:  # These still hold the joining sensor's effect on the others.
             other.own_shift = other.own_strangeness = 0.0
     note_peaks(sensors, work)
     return bool(are_back)
@@ -132,13 +138,15 @@ def review_sensors(it: State, scratch: Scratch, gain: float) -> bool:
 
 @kernel
 def has_persisted(machine: Record, sensors: Record) -> bool:
-    """A severe incident must last for a day, and a slight one the longer the worse it is. Neither may be growing.
+    """Say whether an incident has lasted long enough, without growing, to be taken as the new normal.
 
-    A known fault holds its incident open only while readings are like it, or one of its own sensors is away.
+    A severe one must last for a day, and a slight one for SHORTEST_PERSISTENCE · (worst novelty)² readings. A known
+    fault never persists while readings are like it, or while one of its own sensors is away from normal.
     """
     readings, worst = machine.seen - machine.opened_at, machine.worst_novelty
     is_old = machine.duration_ms >= DAY_MS or (worst < SLIGHT and readings >= SHORTEST_PERSISTENCE * worst**2)
-    is_steady = readings >= WORSE * (machine.worsened_at - machine.opened_at)  # A failing bearing can ease for a while.
+    # It must have got no worse in the last two thirds of its life, since a failing bearing can ease for a while.
+    is_steady = readings >= WORSE * (machine.worsened_at - machine.opened_at)
     is_held = False
     for sensor in sensors:
         is_held |= sensor.shows_fault and sensor.is_named and sensor.quiet_readings < TO_CLOSE << machine.relapses
@@ -149,7 +157,7 @@ def has_persisted(machine: Record, sensors: Record) -> bool:
 def follow_incident(machine: Record, sensors: Record, novelty: float, are_back: bool, step_ms: float) -> int:
     """Add a reading to an open incident, and return the decision that it calls for."""
     readings, is_slight = machine.seen - machine.opened_at, machine.worst_novelty < SLIGHT
-    machine.duration_ms += min(step_ms, HOUR_MS)  # Nobody could act on a machine that was off.
+    machine.duration_ms += min(step_ms, HOUR_MS)  # A pause counts for little, as nobody could act in it.
     size, is_onset = 0.0, readings <= UPDATE_GAP
     machine.is_abrupt |= is_onset and not is_slight
     for sensor in sensors:
@@ -169,7 +177,7 @@ def follow_incident(machine: Record, sensors: Record, novelty: float, are_back: 
     has_news = False
     for sensor in sensors:
         has_news |= sensor.is_news
-    if machine.incident == EXCUSED:  # Its excuse must go on holding.
+    if machine.incident == EXCUSED:  # The policy checks regularly that its excuse still holds.
         return CHANGED if has_news or readings % UPDATE_GAP == 0 else DONE
     is_due = machine.seen >= machine.announced_at + (UPDATE_GAP << min(machine.updates, 4))
     return CHANGED if has_news and is_due else DONE

@@ -9,9 +9,10 @@ from argand.model.novelty.state import DEVIATION, IN_FORCE, LARGEST, LEVEL, RUN,
 from argand.model.novelty.tracker import Tracker
 from argand.model.novelty.verdicts import Finding, Symptom
 
+# Each statistic before DEVIATION has the symptom at its index.
 SYMPTOMS: tuple[Symptom, ...] = ("value", "lasting", "stuck", "routine", "routine", "jump", "unsteady")
 MOST_NAMED_AT_ONCE = 8
-MOVED = 3.0  # A sensor has just moved if it has jumped by so many spreads.
+MOVED = 3.0  # A sensor has just moved if it lies so many standard deviations from its recent level.
 
 
 def latest_values(sensors: Record) -> NDArray[np.float64]:
@@ -29,20 +30,20 @@ def strangenesses(sensors: Record) -> Floats:
 
 
 def are_stuck(sensors: Record) -> Floats:
-    """A stuck sensor may break a relation before its run is long enough to alarm by itself."""
+    """Say which sensors look stuck. The test is lenient, as one may break a relation before its run alarms."""
     run, record = sensors["statistics"][:, RUN], sensors["highs"][:, RUN]
     return np.asarray((run * sensors["scales"][:, RUN] > 0.1) & (run >= 4 + 2 * record))
 
 
 def examine(tracker: Tracker, row: int, values: Floats, left_out: list[int]) -> tuple[Floats, Record]:
-    """Set each value against the sensors that are not left out. Return its strangeness, and its assessment."""
+    """Judge each value given the sensors that are not left out. Return its strangeness and its ASSESSMENT record."""
     tracker.probe(row, values, left_out)
     assessed = tracker.scratch.work.copy()
     return np.minimum(np.nan_to_num(assessed["strangeness"]) * weights(tracker, row), LARGEST), assessed
 
 
 def weights(tracker: Tracker, row: int) -> Floats:
-    """Return the factor on each sensor's strangeness."""
+    """Return the factor on each sensor's strangeness, which is zero for one that is not judged."""
     sensors = tracker[row].sensors
     is_judged = sensors["is_known"] & ~tracker.scratch.work["is_context"] & (sensors["allowance"] < LARGEST)
     return np.asarray(tracker.config["gain"] * is_judged / (1 + sensors["allowance"]))
@@ -71,7 +72,7 @@ def blame(tracker: Tracker, row: int, values: Floats) -> tuple[list[int], Floats
 
 
 def _isolate(tracker: Tracker, row: int, values: Floats, certain: list[int], moves: Floats) -> list[int]:
-    """Leave sensors out until the rest are normal, and then put back each one that need not have gone."""
+    """Leave sensors out greedily until the rest are normal, put back each that need not have gone, and return them."""
 
     def rest(left_out: list[int]) -> Floats:
         strangeness = examine(tracker, row, values, left_out)[0]
@@ -90,16 +91,17 @@ def _isolate(tracker: Tracker, row: int, values: Floats, certain: list[int], mov
 
 
 def _most_shifted(sensors: Record, by_statistic: Floats) -> int:
-    """No single reading shows a faint fault. Of the sensors that are nearly the strangest, return the furthest off."""
+    """Return the sensor with the largest shift among those nearly the strangest, for a fault too faint to isolate."""
     strangeness = by_statistic.max(axis=1)
     return int((abs(sensors["statistics"][:, SHIFT]) * (2 * strangeness >= strangeness.max())).argmax())
 
 
 def other_end(tracker: Tracker, row: int, named: int, values: Floats) -> list[Finding]:
-    """Return a sensor that would explain the values just as well as the one named, if there is one."""
+    """Return the other end of a broken relation, if any: a sensor that explains the values as well as `named`."""
     strangeness = examine(tracker, row, values, [])[0]
     strangeness[named] = 0
-    if strangeness[other := int(strangeness.argmax())] < 1:
+    other = int(strangeness.argmax())
+    if strangeness[other] < 1:
         return []
     strangeness, assessed = examine(tracker, row, values, [other])
     if np.delete(strangeness, other).max() >= 1 or assessed["partner"][other]:
@@ -113,7 +115,7 @@ def records_of(sensors: Record) -> Floats:
 
 
 def example_of(tracker: Tracker, row: int) -> Example:
-    """Describe the open incident."""
+    """Return the open incident as an example."""
     it = tracker[row]
     signature, values = it.sensors["signature"].copy(), it.sensors["worst"].copy()
     named, readings = np.flatnonzero(signature.any(axis=1)).tolist(), it.machine["seen"] - it.machine["opened_at"] + 1
@@ -122,7 +124,7 @@ def example_of(tracker: Tracker, row: int) -> Example:
 
 
 def note_symptoms(sensors: Record) -> None:
-    """Note why each sensor that is news was named. A value that is strange says more than how it moves."""
+    """Record the statistic for which each sensor that is news was named. A strange value outranks how it moves."""
     by_statistic, is_news = strangenesses(sensors)[:, :DEVIATION], sensors["is_news"]
     is_by_value = (by_statistic[:, LEVEL] >= 1) | (by_statistic.max(axis=1) < 1) | (sensors["own_strangeness"] >= 1)
     sensors["symptom"][is_news] = np.where(is_by_value, LEVEL, by_statistic.argmax(axis=1))[is_news]
@@ -138,10 +140,12 @@ def findings(tracker: Tracker, row: int, is_last: bool) -> list[Finding]:
     expected = np.where(np.isnan(assessed["usual"]), sensors["usual_at_peak"], assessed["usual"])
     table = np.column_stack([sensors["last"], expected, sensors["peak"], sensors["usual_at_peak"]]).tolist()
     is_told = worst > 0 if is_last else sensors["is_named"] & ((sensors["quiet_readings"] == 0) | sensors["is_news"])
-    is_told[leading := it.machine["leading_sensor"]] = True
+    leading = it.machine["leading_sensor"]
+    is_told[leading] = True
     found = []
     for j in sorted(np.flatnonzero(is_told).tolist(), key=lambda j: (j != leading, -worst[j])):
-        partner = tuple(table[j + offset]) if (offset := int(assessed["partner"][j])) else None
+        offset = int(assessed["partner"][j])
+        partner = tuple(table[j + offset]) if offset else None
         (value, now, peak, usual), symptom = table[j], SYMPTOMS[sensors["symptom"][j] % len(SYMPTOMS)]
         found.append(Finding(j, value, now, peak, usual, symptom, bool(sensors["is_news"][j]), partner))
     return found

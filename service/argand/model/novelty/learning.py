@@ -1,4 +1,4 @@
-"""A reading teaches the draft and the block's extremes. Both come into force when the block ends."""
+"""This module ends a block of readings, which brings the draft baseline and the block's extremes into force."""
 
 from argand.model.jit.kernels import kernel
 from argand.model.novelty.limits import LIMIT_MEMORY, set_limits, update_records
@@ -18,10 +18,10 @@ from argand.model.settings import WARM_UP_READINGS
 from argand.model.ticks import HOUR_MS, MINUTE_MS
 
 SHORTEST_BLOCK, LONGEST_BLOCK = 16.0, 400.0  # These are in readings.
-AGE_IN_BLOCKS = 1.2  # Between those, a block's length grows with the age of what is normal.
-FASTEST_PACE = 100.0
+AGE_IN_BLOCKS = 1.2  # Between those bounds, a block lasts the readings since normal last changed, divided by this.
+FASTEST_PACE = 100.0  # Blocks and memories stretch by at most this factor: see `pace_of`.
 GLITCH_SIZE = 3.0  # A prototype of fewer readings is forgotten if a longest block passes without another.
-# Loggers write these for "no value", with either sign. The second list is taken so only as it stands.
+# A *sentinel* is a code that loggers write for "no value". The first list counts with either sign.
 SENTINELS = (999.0, 999.9, 9999.0, 9999.9, 99999.0, 999999.0, 32767.0, 32768.0, 65535.0)
 OTHER_SENTINELS = (-99.0, -99.9, -99.99, -127.0, 2.0**31 - 1, 1 - 2.0**31, 2.0**31, -(2.0**31), 2.0**32 - 1)
 
@@ -39,7 +39,7 @@ def is_sentinel(sensor: Record, value: float) -> bool:
 
 @kernel
 def pace_of(machine: Record) -> float:
-    """Return the readings in a minute, or 1 if they are fewer. Memories stretch by this, so that they span days."""
+    """Return the machine's readings a minute, but at least 1. Memories stretch by this, so that they span days."""
     if machine.age_ms < HOUR_MS:
         return 1.0
     return float(min(max(machine.seen * MINUTE_MS / machine.age_ms, 1.0), FASTEST_PACE))
@@ -54,7 +54,7 @@ def copy_baseline(it: State, source: int, target: int) -> None:
 
 @kernel
 def complete(it: State, scratch: Scratch) -> None:
-    """Work out all that follows from the baseline in force and the records."""
+    """Compute what follows from the baseline in force and the records: scales, limits and the precision matrix."""
     for j in range(it.baselines.shape[1]):
         fit_scales(it.baselines[IN_FORCE, j])
         it.sensors[j].is_patchy = False
@@ -68,14 +68,18 @@ def complete(it: State, scratch: Scratch) -> None:
 
 @kernel
 def end_block(it: State, scratch: Scratch, most: float, is_trusted: bool) -> None:
-    """Bring what the block has taught into force. `update_records` explains the arguments, and a warming sensor is trusted."""
+    """Bring what the block has taught into force, and begin the next block.
+
+    `most` and `is_trusted` are as for `update_records`. A sensor that is warming up again is trusted.
+    """
     machine, draft, pace = it.machine, it.prototypes[DRAFT], pace_of(it.machine)
     for sensor in it.sensors:
-        if machine.block_ends_at == 0:  # Sizes have had no scale to be measured in.
+        if machine.block_ends_at == 0:  # In the first block there was no scale in which to measure the norms.
             sensor.block_readings = 0.0
         is_warming = sensor.allowance > 0.0
         is_unsettled = is_warming and not is_trusted and machine.block_began_at >= sensor.warms_until - WARM_UP_READINGS
-        update_records(sensor, 0.0 if is_unsettled else most, is_trusted or is_warming, LIMIT_MEMORY * pace)
+        growth = 0.0 if is_unsettled else most
+        update_records(sensor, growth, is_trusted or is_warming, LIMIT_MEMORY * pace)
         if machine.seen >= sensor.warms_until:
             sensor.allowance = 0.0
     for k in range(PROTOTYPES):

@@ -1,9 +1,10 @@
 """A statistic is strange when it passes a limit that its own healthy past has set.
 
-Levels and lengths of time are limited by their records, which grow rare as any stream goes on. Sizes are limited by a
-multiple of their 8-norm, (mean s⁸)^⅛. By Markov's inequality they seldom pass that, whatever their distribution, and
-one outlier raises it far less than it would a record. Limits change only at the end of a block of readings, and then
-by little. So they follow seasons and wear, and fall behind a fault that grows.
+Levels and lengths of time are limited by their *records*, the lowest and highest values so far, since new records grow
+rare as any stream goes on. Sizes are limited by a multiple of their 8-*norm*, (mean s⁸)^⅛. By Markov's inequality they
+seldom pass that, whatever their distribution, and one outlier raises it far less than it would a record. Limits change
+only at the end of a block of readings, and then by little. So they follow seasons and wear, and fall behind a fault
+that grows.
 """
 
 import math
@@ -27,16 +28,17 @@ from argand.model.novelty.state import (
 from argand.model.novelty.statistics import SLOW_RATE, limit_of
 from argand.model.ticks import DAY_MS
 
-# A margin is a multiple of the range between the records, or of the norm, plus a floor. `floor_unit` has its unit.
+# These have an entry for each statistic. The *margin* that a limit allows is MARGINS times the range between the
+# records, or times the norm, plus FLOORS times the `floor_unit`.
 MARGINS = (0.8, 0.6, 4.0, 1.0, 1.0, 1.7, 2.0, 1.4, 2.9)
 FLOORS = (2.0, 0.1, 6.0, 0.05, 0.05, 1.0, 3.0, 0.25, 0.0)
 TRUSTED_JUMPS = 1.2  # The limit of a jump is at least this multiple of one that was normal.
-LONE_DEVIATION = 0.6  # A deviation that no other bears out counts for this share of one that is.
+LONE_DEVIATION = 0.6  # A deviation that no other bears out counts for this share of its strangeness.
 RECENT = 0.15  # A norm rests mainly on this share of its sensor's life, so it forgets a young baseline's errors.
 # A quiet spell takes the norms of a deviation and a shift no lower than these, which are about Gaussian noise's.
 LEAST_NORMS = (1.4, 0.41)
 YOUNG_READINGS = 300.0  # A margin that rests on n readings is wider by YOUNG_READINGS / n.
-LIMIT_MEMORY = 50000.0  # This is in readings.
+LIMIT_MEMORY = 50000.0  # Records and norms fade over so many readings.
 FEWEST_READINGS = 200.0  # A sensor's movements are not judged before it has had so many.
 FEWEST_TAUGHT = 30.0  # Its values are not judged before the baseline has had so many.
 ROUTINE = 0.1  # A sensor has a routine if its averages repeat to within this share of their swing.
@@ -60,6 +62,7 @@ def strangest(sensor: Record, statistics: int) -> float:
 
 @inlined_kernel
 def note_in_block(sensor: Record) -> None:
+    """Add a sensor's statistics to the block's extremes, and to its sums of eighth powers."""
     for statistic in range(RECORDS):
         sensor.block_lows[statistic] = min(sensor.block_lows[statistic], sensor.statistics[statistic])
         sensor.block_highs[statistic] = max(sensor.block_highs[statistic], sensor.statistics[statistic])
@@ -81,7 +84,7 @@ def restart_record(sensor: Record, statistic: int, value: float) -> None:
 def update_records(sensor: Record, most: float, is_trusted: bool, memory: float) -> None:
     """Move the records and the norms towards the block's, and outwards by about `most` of their margins at most.
 
-    What a trusted sensor has read is taken whole. Its deviations are not, because they may tell only of what the
+    The readings of a trusted sensor count in full. Its deviations do not, because they may tell only of what the
     baseline had yet to learn.
     """
     fading, readings = min(sensor.block_readings / memory, 1.0), sensor.norm_readings + sensor.block_readings
@@ -115,7 +118,7 @@ def has_routine(sensor: Record, statistic: int) -> bool:
 
 @kernel
 def is_judged(machine: Record, sensor: Record, baseline: Record, statistic: int) -> bool:
-    """Say whether enough of a statistic has been seen. Those of the routine must have been seen for a whole week."""
+    """Say whether a statistic has been seen for long enough. The seasonal ones must have existed for a whole week."""
     if statistic == LEVEL or statistic >= DEVIATION:
         return bool(baseline.taught >= FEWEST_TAUGHT)
     if statistic in (DAILY, WEEKLY):
@@ -129,7 +132,11 @@ def is_judged(machine: Record, sensor: Record, baseline: Record, statistic: int)
 
 @kernel
 def floor_unit(sensor: Record, baseline: Record, statistic: int) -> float:
-    """Return the sensor's noise, its range for an average, or its mean run. Roughness must exceed one jump's."""
+    """Return the unit of a statistic's floor.
+
+    That is the sensor's noise for a level or a jump, about its range for an average, and its mean run for a run. For
+    roughness it is what a single jump adds.
+    """
     noise = math.sqrt(baseline.pooled_variance + baseline.added_variance)
     if statistic in (AVERAGE, DAILY, WEEKLY):
         return float(sensor.highs[LEVEL] - sensor.lows[LEVEL] + noise * (1.0 + 10.0 * (statistic == AVERAGE)))
@@ -154,7 +161,7 @@ def set_limits(machine: Record, sensor: Record, baseline: Record) -> None:
         span = sensor.highs[statistic] - sensor.lows[statistic]
         if statistic >= DEVIATION:
             span = sensor.highs[statistic] = max(span, LEAST_NORMS[statistic - DEVIATION])
-        # Movements are known sooner than the modes in which a machine may be.
+        # A sensor's movements are known sooner than all the modes in which its machine may be.
         readings = 3.0 * sensor.readings if statistic in (JUMP, ROUGHNESS) else baseline.taught
         youth = 1.0 + YOUNG_READINGS / max(readings, 1.0)
         limit = youth * (MARGINS[statistic] * span + FLOORS[statistic] * floor_unit(sensor, baseline, statistic))
@@ -164,7 +171,7 @@ def set_limits(machine: Record, sensor: Record, baseline: Record) -> None:
             limit += sensor.highs[statistic] - centre
         else:
             sensor.block_powers[statistic - RECORDS] = 0.0
-        if statistic == JUMP:  # A norm forgets a change of mode that is rare.
+        if statistic == JUMP:  # The norm alone would forget a rare change of mode.
             limit = max(limit, TRUSTED_JUMPS * sensor.trusted_jump)
         sensor.scales[statistic] = (1.0 if is_judged(machine, sensor, baseline, statistic) else UNJUDGED) / limit
     sensor.block_readings = sensor.block_jump = 0.0

@@ -1,4 +1,4 @@
-"""The batch loop takes one reading at a time, so results cannot depend on where a batch ends.
+"""This module has the detector's batch loop. It takes one reading at a time, so batch sizes change no result.
 
 It stops at each reading that calls for a decision, and `policy.py` makes that in plain Python.
 """
@@ -41,21 +41,23 @@ from argand.model.ticks import HOUR_MS, LATE, PARTIAL, TICK, Tick
 
 POOLED_READINGS = 64  # The pool learns from so many of each machine's first readings.
 
-# A score is what a reading would get as the machine's next, and a probe is what it gets by itself.
+# These are the loop's modes. SCORE judges a reading as the machine's next, and PROBE judges it by itself, with no
+# recent past. Neither changes the machine. The last two run the kernels of those names, for the policy.
 LEARN, SCORE, PROBE, END_BLOCK, COMPLETE = range(5)
 
 CONFIG = np.dtype(
     [
         ("warm_up_readings", "f8"),
         ("warm_up_ms", "f8"),
-        ("may_borrow", "?"),
-        ("gain", "f8"),
+        ("may_borrow", "?"),  # A new machine may cut its warm-up short with a peer's baseline.
+        ("gain", "f8"),  # Every strangeness is multiplied by this, the root of the sensitivity.
         ("has_context", "?"),
         ("mode", "i8"),
         ("is_fault", "?"),  # The readings are examples of a fault.
         ("most_taught", "f8"),  # This and the next are the arguments of `end_block`.
         ("is_trusted", "?"),
-        ("call", "i8"),  # The loop leaves here the decision that it stopped for, or a probe's nearest known fault.
+        ("decision", "i8"),  # The loop leaves here the decision that it stopped for.
+        ("matched_fault", "i8"),  # A probe leaves here the known fault that its reading matches, or −1.
     ],
     align=True,
 )
@@ -63,7 +65,7 @@ CONFIG = np.dtype(
 
 @kernel
 def is_repeat(it: State, work: Record, step_ms: float) -> bool:
-    """The same values at the same time are the last reading again, and no sign of a stuck sensor."""
+    """Say whether the reading repeats the last one's time and values. A repeat is no sign of a stuck sensor."""
     if it.machine.seen == 0 or step_ms > 0.0:
         return False
     is_same = True
@@ -86,6 +88,7 @@ def set_status(it: State, scratch: Scratch, config: Record) -> None:
 
 @kernel
 def pass_time(it: State, tick: Tick) -> None:
+    """Advance the machine's age and time, and update the seasonal statistics at each new hour."""
     machine = it.machine
     last_hour, machine.age_ms = machine.time_ms // HOUR_MS, machine.age_ms + tick.step_ms
     machine.time_ms = 0.0 if math.isnan(tick.time_ms) else tick.time_ms
@@ -95,7 +98,7 @@ def pass_time(it: State, tick: Tick) -> None:
 
 @kernel
 def teach_pool(state: State, sensors: Record, scratch: Scratch, time_ms: float) -> None:
-    """Give the pool the reading in hand. Its age is the time since its first."""
+    """Teach the pool the current reading. Its `duration_ms` is the time since its first reading."""
     machine = state.machine[POOL]
     pool = State(machine, state.prototypes[POOL], state.baselines[POOL], state.correlations[POOL], state.sensors[POOL])
     if machine.block_ends_at > 0:
@@ -113,12 +116,12 @@ def teach_pool(state: State, sensors: Record, scratch: Scratch, time_ms: float) 
 
 @kernel
 def score_reading(it: State, scratch: Scratch, config: Record, faults: Floats, is_next: bool) -> float:
-    """Return the novelty of the reading in hand, and change nothing."""
+    """Return the current reading's novelty, as the machine's next or by itself, and leave the machine unchanged."""
     if it.machine.block_ends_at == 0:
         return 0.0
     distance = assess(it, scratch)
     fault, likeness = nearest_fault(it.baselines[IN_FORCE], scratch.work, faults, distance)
-    config.call = fault if likeness >= 1.0 else -1
+    config.matched_fault = fault if likeness >= 1.0 else -1
     if not is_next:
         return max(judge_alone(it, scratch, config.gain), likeness)
     for j in range(len(it.sensors)):
@@ -154,7 +157,8 @@ def detector_loop(
 ) -> int:
     """Judge rows from `start` until one calls for a decision, and return its index, or else the number of rows.
 
-    Return −1, with nothing changed, if an index names no machine. To learn, `indices` leave out the pool's row.
+    Return −1, with nothing changed, if an index names no machine. In the mode LEARN, `indices` count machines. In the
+    other modes they count rows of the state, which include the pool's.
     """
     config, work, count = configs[0], scratch.work, len(state.machine)
     if start == 0 and config.mode == LEARN:
@@ -186,25 +190,20 @@ def detector_loop(
         set_status(it, scratch, config)
         status[i] = ALARM if machine.incident == ANNOUNCED else machine.status
         is_new = config.may_borrow and machine.seen < config.warm_up_readings and count > POOL
-        if (
-            is_new
-            and m > POOL
-            and machine.seen < POOLED_READINGS
-            and machine.incident == CLOSED
-            and not config.is_fault
-        ):
+        is_healthy = machine.incident == CLOSED and not config.is_fault
+        if is_new and is_healthy and m > POOL and machine.seen < POOLED_READINGS:
             teach_pool(state, it.sensors, scratch, machine.time_ms)
             load_reading(it, work, rows[i], config.has_context)
-        config.call = step(it, scratch, config, faults, tick.step_ms)
+        config.decision = step(it, scratch, config, faults, tick.step_ms)
         novelty[i] = machine.novelty
         if machine.status != WARMING:
             for j in range(usual.shape[1]):
                 usual[i, j] = work[j].usual
-        for j in range(held.shape[1]):
+        for j in range(held.shape[1]):  # A value that was only carried forward does not lengthen a run.
             it.sensors[j].run -= held[i, j] and it.sensors[j].run > 0.0
         set_status(it, scratch, config)
         if is_new and machine.status == WARMING and machine.seen % PROTOTYPES == 0:
-            config.call = MAY_BORROW
-        if config.call != DONE:
+            config.decision = MAY_BORROW
+        if config.decision != DONE:
             return i
     return len(rows)

@@ -1,4 +1,4 @@
-"""A machine takes a baseline from a like machine while it is new, and their word for a mode that it has missed.
+"""This module lets a new machine borrow a like machine's baseline, and lets peers vouch for a mode that one missed.
 
 Only a machine that has never learned a severe incident is asked, so one's fault does not become another's normal.
 """
@@ -17,12 +17,12 @@ from argand.model.ticks import DAY_MS
 
 MOST_COARSER = 4.0  # A lender's noise may be so many times the new machine's whole spread.
 LENT = (LEVEL, RUN, DEVIATION, SHIFT)  # A machine borrows the limits of these statistics.
-BORROWED_AGE = 700.0  # A borrowed baseline counts as resting on no more readings.
+BORROWED_AGE = 700.0  # A borrowed baseline counts as resting on at most so many readings.
 BORROWED_WEIGHT = 8  # A borrowed prototype counts as so many readings, and the machine's own soon outweigh it.
 
 
 def _peers(tracker: Tracker, row: int) -> list[int]:
-    """Return the machines to ask, of the oldest and those that came just before this one."""
+    """Return the rows of the machines to ask, from among the oldest and those added just before this one."""
     machines = tracker.state.machine
     near = dict.fromkeys([*range(row - 1, max(row - 1 - PEERS, -1), -1), *range(min(PEERS + 1, len(machines)))])
     is_sound = (machines["seen"][list(near)] >= WARM_UP_READINGS) & ~machines["has_learned_fault"][list(near)]
@@ -30,7 +30,7 @@ def _peers(tracker: Tracker, row: int) -> list[int]:
 
 
 def prototypes_of(it: State, copy: int) -> Floats:
-    """Return a row for each prototype, with the heaviest last."""
+    """Return the prototypes' means in a copy of the baseline, as rows with the heaviest last."""
     baseline, sizes = it.baselines[copy], it.prototypes["sizes"][copy]
     order = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]
     return np.where(baseline["counts"] > 0, baseline["means"], np.nan).T[order]
@@ -48,7 +48,7 @@ def fit_levels(it: State) -> None:
 def borrow(tracker: Tracker, row: int) -> None:
     """Go on from a copy of the first baseline that finds this machine's readings so far normal, if one does."""
     it, pool = tracker[row], tracker[POOL]
-    if (it.machine["seen"] // PROTOTYPES).bit_count() > 1:  # It asks ever more seldom, as most never find one.
+    if (it.machine["seen"] // PROTOTYPES).bit_count() > 1:  # It asks after 20, 40, 80, … readings, as most find none.
         return
     lenders = _peers(tracker, row)
     has_seen_a_day = pool.machine["duration_ms"] >= DAY_MS or pool.machine["time_ms"] == 0
@@ -65,6 +65,7 @@ def borrow(tracker: Tracker, row: int) -> None:
 
 
 def _suits(lender: State, it: State, readings: Floats) -> bool:
+    """Say whether the lender knows all the machine's sensors, and is not far noisier than the machine's readings."""
     own, lent = it.baselines[DRAFT]["taught"] > 0, lender.baselines[IN_FORCE]
     if (lent["taught"][own] == 0).any():
         return False
@@ -73,7 +74,10 @@ def _suits(lender: State, it: State, readings: Floats) -> bool:
 
 
 def _copy(lender: State, it: State, weight: float) -> None:
-    """The pool's prototypes may be any machine's, so they are made light enough to be forgotten unless used."""
+    """Give a machine a copy of the lender's baseline and limits, with prototypes of at most `weight` readings.
+
+    The pool's prototypes may be any machine's, so they are given a weight at which they are forgotten unless used.
+    """
     it.prototypes[:], it.baselines[:] = lender.prototypes[IN_FORCE], lender.baselines[IN_FORCE]
     it.correlations[:] = lender.correlations[IN_FORCE]
     it.prototypes["sizes"], it.prototypes["last_used_at"] = np.minimum(it.prototypes["sizes"], weight), 0
@@ -92,9 +96,13 @@ def _copy(lender: State, it: State, weight: float) -> None:
 
 
 def is_mode_of_peers(tracker: Tracker, row: int, readings: list[Floats]) -> bool:
-    """Say whether each reading is normal for a third of the machines that share a mode with this one, and for two."""
-    if len(asked := _peers(tracker, row)) < 2 or (own := tracker.probe(row, readings[0])[0]) < 1:
-        return False  # A mode is far from what the machine knows. Faint faults and those of timing are not.
+    """Say whether each reading is normal for at least two, and a third, of the peers that are like this machine."""
+    asked = _peers(tracker, row)
+    if len(asked) < 2:
+        return False
+    own = tracker.probe(row, readings[0])[0]
+    if own < 1:  # A missed mode is far from what the machine knows. Faint faults and those of timing are not.
+        return False
     usual = prototypes_of(tracker[row], IN_FORCE)[PROTOTYPES // 2 :]
     alike = [peer for peer in asked if tracker.probe(peer, usual).min(initial=1) < 1]
     bound = min(own / WORSE, SLIGHT)

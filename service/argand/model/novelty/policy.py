@@ -1,8 +1,9 @@
-"""This module decides who is told of an incident, and what is learned from it.
+"""This module decides whether an incident is announced, and what is learned from it.
 
 An incident is learned only if it was slight, keeps a schedule, has persisted, or a person says so. One that is like
-such an incident, or like a mode of the machine's peers, is excused: it is followed and learned, and nobody is told
-unless it goes further. A known fault is never learned. Nothing else teaches anything, so it pages when it comes back.
+such an incident, or like a mode of the machine's peers, is *excused*: it is followed and learned, but not announced
+unless it goes further. A known fault is never learned. Any other incident teaches nothing, so it alarms each time that
+it comes back. A *habit* is a past incident that is watched for a daily or weekly schedule.
 """
 
 from collections.abc import Callable, Sequence
@@ -44,31 +45,47 @@ from argand.model.novelty.verdicts import Ending, Event, Turn
 from argand.model.settings import WARM_UP_READINGS
 from argand.model.ticks import DAY_MS, HOUR_MS
 
-RELAPSE, MOST_RELAPSES = 100, 3  # An incident that opens within so many readings of the last is a relapse.
-ROUTINE_VISITS = 4  # What has come so many times on schedule is routine.
+RELAPSE = 100  # An incident is a relapse if it opens within so many readings of the last, and names its leading sensor.
+MOST_RELAPSES = 3  # At most so many relapses in a row lengthen the calm that closes an incident.
+ROUTINE_VISITS = 4  # A habit that has come so many times on schedule is routine.
+
+# These fields of a machine and of its sensors are cleared when an incident closes.
+INCIDENT_FIELDS = (
+    "evidence", "worst_novelty", "duration_ms", "trend", "peak_trend", "calm_readings", "updates", "is_known_fault",
+    "is_abrupt",
+)  # fmt: skip
+SENSOR_INCIDENT_FIELDS = (
+    "is_named", "is_news", "shows_fault", "symptom", "own_shift", "own_strangeness", "announced", "quiet_readings",
+    "signature",
+)  # fmt: skip
 
 
 class Policy:
+    """The decisions that the compiled loop stops for. Each `row` is a machine's row in the tracker's state."""
+
     def __init__(self, tracker: Tracker) -> None:
         self.tracker = tracker
         self.faults: Sequence[Example] = ()
         self.marked_normal: Callable[[int], Sequence[Example]] = lambda row: ()
 
-    def decide(self, row: int, call: int) -> Turn | None:
+    def decide(self, row: int, decision: int) -> Turn | None:
+        """Make the decision that a reading called for, and return the event to publish, if there is one."""
         it = self.tracker[row]
-        if call == MAY_BORROW:
+        if decision == MAY_BORROW:
             peers.borrow(self.tracker, row)
-        elif call == SUSPECTED:
-            self.begin(row, EXCUSED)
-        if call in (SUSPECTED, CHANGED):
+        elif decision == SUSPECTED:
+            self.begin(row, EXCUSED)  # `_announce` then looks for an excuse, and announces it if there is none.
+        if decision in (SUSPECTED, CHANGED):
             return self._announce(row)
-        if call == CALMED:
+        if decision == CALMED:
+            # On a machine's first day, a change that creeps in and passes is taken for its daily cycle.
             is_first_day = it.machine["age_ms"] - it.machine["duration_ms"] < DAY_MS and not it.machine["is_abrupt"]
             is_routine = it.machine["incident"] == EXCUSED or self._note_visit(row) or is_first_day
             return self.close(row, "new_mode" if is_routine else "recovered")
-        return self.close(row, "persisted") if call == PERSISTED else None
+        return self.close(row, "persisted") if decision == PERSISTED else None
 
     def begin(self, row: int, incident: int) -> None:
+        """Open an incident as ANNOUNCED or EXCUSED, and name the sensors to blame for its strangest reading."""
         it = self.tracker[row]
         machine, sensors, values = it.machine, it.sensors, it.sensors["worst"].copy()
         named, strangeness = blame(self.tracker, row, values)
@@ -93,7 +110,7 @@ class Policy:
         return closing
 
     def close(self, row: int, ending: Ending) -> Turn | None:
-        """End the incident, and learn from it if it has earned that."""
+        """End the incident, and learn from it if it was slight, or its ending makes it normal."""
         it, closing = self.tracker[row], self._turn(row, "closed", ending)
         machine, sensors = it.machine, it.sensors
         is_slight, was_announced = machine["worst_novelty"] < SLIGHT, machine["incident"] == ANNOUNCED
@@ -107,34 +124,15 @@ class Policy:
         else:
             self.tracker.end_block(row, MOST_TAUGHT_WHEN_NORMAL, is_trusted=ending == "new_mode")
         machine["has_learned_fault"] |= was_announced and ending != "recovered" and not is_slight
-        for name in (
-            "evidence",
-            "duration_ms",
-            "trend",
-            "peak_trend",
-            "calm_readings",
-            "updates",
-            "is_known_fault",
-            "is_abrupt",
-        ):
+        for name in INCIDENT_FIELDS:
             machine[name] = 0
-        for name in (
-            "is_named",
-            "is_news",
-            "shows_fault",
-            "symptom",
-            "own_shift",
-            "own_strangeness",
-            "announced",
-            "quiet_readings",
-            "signature",
-        ):
+        for name in SENSOR_INCIDENT_FIELDS:
             sensors[name] = 0
-        machine["worst_novelty"] = 0
         sensors["statistics"][:, DEVIATION:] = sensors["last_deviation"] = sensors["recent_spike"] = 0
         return closing if was_announced else None
 
     def _announce(self, row: int) -> Turn | None:
+        """Return an update of an announced incident, or the opening of one that has no excuse."""
         it, turn = self.tracker[row], None
         machine = it.machine
         if machine["incident"] == ANNOUNCED:
@@ -156,17 +154,19 @@ class Policy:
         return Turn(event, found, example, fault, ending)
 
     def _known_fault(self, row: int, example: Example) -> int | None:
-        """Return the known fault whose values it has, or else whose signature. Note that it must not be learned.
+        """Return the known fault with the incident's values, or else its signature, and mark the incident so.
 
         The signature of a single reading is enough to suggest a name, but not to keep a machine in alarm for good.
         """
         if not self.faults:
             return None
         self.tracker.probe(row, example.values)
-        has_values = (fault := int(self.tracker.config["call"][0])) >= 0
+        fault = int(self.tracker.config["matched_fault"][0])
+        has_values = fault >= 0
         if not has_values:
             alike = likeness(np.array([each.signature for each in self.faults]), example.signature)
-            if alike[fault := int(alike.argmax())] < ALIKE:
+            fault = int(alike.argmax())
+            if alike[fault] < ALIKE:
                 return None
         if has_values or self.faults[fault].readings > 1:
             it = self.tracker[row]
@@ -175,7 +175,7 @@ class Policy:
         return fault
 
     def _is_excused(self, row: int, opening: Turn) -> bool:
-        """A person's word that it is normal outweighs its likeness to a known fault, and nothing else does."""
+        """Say whether the incident is marked as normal, routine, or a mode of peers. A known fault needs the mark."""
         it, example = self.tracker[row], opening.example
         if any(covers(each, example) for each in self.marked_normal(row)):
             it.machine["is_known_fault"] = it.sensors["shows_fault"] = False
@@ -188,7 +188,7 @@ class Policy:
         return peers.is_mode_of_peers(self.tracker, row, [example.values, latest_values(it.sensors)])
 
     def _due_habits(self, it: State) -> list[int]:
-        """Return the habits that last came at this time of day, up to three days or just a week before."""
+        """Return the habits that last came at this time of day: 1, 2, 3 or 7 days before, or any day if routine."""
         gaps_ms = it.machine["opened_ms"] - it.machine["habit_times_ms"]
         days = np.round(gaps_ms / DAY_MS)
         is_due = np.isin(days, (1, 2, 3, 7)) | (it.machine["habit_visits"] >= ROUTINE_VISITS)
@@ -216,6 +216,7 @@ class Policy:
         return False
 
     def _take_back(self, it: State) -> None:
+        """Discard all that the machine has learned in the present block."""
         forget_draft(it)
         forget_block(it.sensors, slice(None))
         it.machine["closed_at"] = it.machine["seen"]
@@ -246,15 +247,18 @@ class Policy:
 
 
 def forget_draft(it: State) -> None:
+    """Reset the draft's prototypes to those in force."""
     it.prototypes[DRAFT], it.baselines[DRAFT] = it.prototypes[IN_FORCE], it.baselines[IN_FORCE]
 
 
 def forget_block(sensors: Record, chosen: slice | NDArray[np.bool_]) -> None:
+    """Clear what the present block has gathered of the chosen sensors' statistics."""
     sensors["block_lows"][chosen] = sensors["block_highs"][chosen] = sensors["centres"][chosen, :RECORDS]
     sensors["block_powers"][chosen] = sensors["block_readings"][chosen] = sensors["block_jump"][chosen] = 0
 
 
 def forget_latest(sensors: Record, chosen: NDArray[np.bool_]) -> None:
+    """Replace the chosen sensors' recent values with their usual ones, and clear their statistics of change."""
     for latest in (sensors["last"], sensors["before_last"], sensors["smoothed"], sensors["statistics"][:, LEVEL]):
         latest[chosen] = sensors["usual_at_peak"][chosen]
     sensors["statistics"][chosen, RUN:] = sensors["run"][chosen] = 0

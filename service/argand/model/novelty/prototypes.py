@@ -12,10 +12,10 @@ from argand.model.jit.records import Floats
 from argand.model.novelty.state import LARGEST, PROTOTYPES, Record
 
 PROTOTYPE_MEMORY = 750.0  # This is in readings. More make a prototype no harder to move or merge.
-SUSPECT_COST = 9.0  # A suspect sensor adds hardly more than this to a squared distance.
-LEFT_OUT_WEIGHT = 0.1  # One that is left out adds this share of that, which only settles what the others leave open.
-COMMON = 30.0  # A prototype of so many readings is as good a guess as any.
-PRIOR_READINGS = 5.0  # A prototype's variance leans on the pooled one as on so many readings.
+SUSPECT_COST = 9.0  # A *suspect* sensor, whose value may be at fault, adds hardly more than this to a squared distance.
+LEFT_OUT_WEIGHT = 0.1  # A sensor that is left out adds this share of that, which only breaks near ties.
+COMMON = 30.0  # Up to so many readings, a larger prototype is a likelier guess at a sensor that is left out.
+PRIOR_READINGS = 5.0  # A prototype's variance shrinks towards the pooled variance, which counts as so many readings.
 POOLED_SHARE = 1.4  # This multiple of the pooled variance is added to every prototype's.
 SPREAD_SHARE = 0.005  # So is this share of the sensor's whole variance, or a smooth sensor would take every prototype.
 LEAST_MOVING_SHARE = 0.03  # A sensor that moves in a smaller share of its readings is coarse, or a set point.
@@ -26,7 +26,7 @@ STEADY_TOLERANCE = 0.01  # A sensor that has never moved is given this share of 
 def nearest(prototypes: Record, baseline: Record, work: Record, changed_at: float, costs: Floats) -> int:
     """Return the nearest prototype, and leave each one's squared distance in `costs`.
 
-    Where a sensor is left out, one that is rare or was last used before the reading `changed_at` is a poor guess at it.
+    If a sensor is left out, a prototype costs more for being rare, or unused since normal changed at `changed_at`.
     """
     for k in range(PROTOTYPES):
         costs[k] = 0.0 if prototypes.sizes[k] > 0.0 else math.inf
@@ -43,12 +43,12 @@ def nearest(prototypes: Record, baseline: Record, work: Record, changed_at: floa
         if math.isnan(value):
             continue
         if work[j].is_suspect:
-            say = LEFT_OUT_WEIGHT if work[j].is_left_out else 1.0
+            weight = LEFT_OUT_WEIGHT if work[j].is_left_out else 1.0
             for k in range(PROTOTYPES):
                 mean = sensor.means[k] if sensor.counts[k] > 0 else sensor.last_taught
                 gap = min(abs(value - mean) * metric, LARGEST)
                 bounded = SUSPECT_COST + math.sqrt(gap)
-                costs[k] += say * (min(gap * gap, bounded) if sensor.counts[k] > 0 else SUSPECT_COST + bounded)
+                costs[k] += weight * (min(gap * gap, bounded) if sensor.counts[k] > 0 else SUSPECT_COST + bounded)
         else:
             for k in range(PROTOTYPES):
                 gap = min(abs(value - sensor.means[k]) * metric, LARGEST)
@@ -66,7 +66,7 @@ def spread_in(sensor: Record, k: int) -> float:
 
 @inlined_kernel
 def blend(sensor: Record, k: int, mean: float, variance: float, count: float, memory: float) -> None:
-    """Mix `count` readings into a prototype's mean and variance for one sensor."""
+    """Pool `count` readings into a prototype's mean and variance for one sensor, by Welford's update."""
     total = sensor.counts[k] + count
     share, offset = count / total, mean - sensor.means[k]
     sensor.means[k] = mean if sensor.counts[k] == 0 else sensor.means[k] + share * offset
@@ -102,7 +102,7 @@ def cheapest_pair(sizes: Floats, baseline: Record, costs: Floats) -> tuple[float
 
 @kernel
 def make_room(prototypes: Record, draft: Record, memory: float, costs: Floats) -> int:
-    """Merge the cheapest pair, and return the place that this frees."""
+    """Merge the cheapest pair of prototypes, and return the index that this frees."""
     sizes, last_used = prototypes.sizes, prototypes.last_used_at
     prototypes.founding_cost, kept, gone = cheapest_pair(sizes, draft, costs)
     for j in range(len(draft)):

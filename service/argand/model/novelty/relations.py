@@ -1,7 +1,8 @@
 """Correlations say how sensors move together about their prototypes, and so what each should read given the others.
 
-They are kept in groups of sensors, which bounds the cost of a wide reading. With P their inverse and r the residuals,
-sensor j should have the residual r_j − (Pr)_j / P_jj, give or take 1 / √P_jj.
+They are kept in groups of sensors, which bounds the cost of a wide reading. With r for the residuals and P for the
+precision matrix (the correlations' inverse), sensor j should have the residual r_j − (Pr)_j / P_jj, give or take 1 /
+√P_jj. That is the conditional mean of a multivariate Gaussian, and it gives the sensor's *usual* value.
 """
 
 import math
@@ -12,15 +13,15 @@ from argand.model.jit.records import Floats
 from argand.model.novelty.prototypes import nearest, rounding_variance, spread_in
 from argand.model.novelty.state import GROUP, IN_FORCE, LARGEST, PRECISION, Record, Scratch, State
 
-RELATION_MEMORY = 8000.0  # This is in readings.
+RELATION_MEMORY = 8000.0  # The correlations are averaged over at most so many readings.
 RIDGE = 0.03  # No sensor is trusted to follow the others more closely than this share of its variance.
-LARGEST_RESIDUAL = 3.0  # A reading with a larger root mean square teaches no more than one with this.
-FAR_CONTEXT = 5.0  # Context that is so many spreads from every prototype implies nothing about the others.
+LARGEST_RESIDUAL = 3.0  # Residuals are shrunk to this root mean square before they are learned from.
+FAR_CONTEXT = 5.0  # A context sensor so many spreads from the nearest prototype implies nothing about the others.
 
 
 @kernel
 def learn_relations(correlations: Floats, draft: Record, work: Record, pace: float, vectors: Floats) -> None:
-    """Set C ← DCD + ssᵀ, where s = √rate · r and D = √(1 − rate). An unknown sensor has a rate of zero."""
+    """Update the correlations' EWMA: C ← DCD + ssᵀ, with s = √rate · r, D = √(1 − rate), and no rate if unknown."""
     width, steps, decays = correlations.shape[1], vectors[0], vectors[1]
     squares = known = 0.0
     for j in range(len(draft)):
@@ -84,7 +85,7 @@ def invert(correlations: Floats, baseline: Record, precision: Floats, matrix: Fl
 
 @kernel
 def marginalise(precision: Floats, work: Record, reduced: Floats) -> None:
-    """Eliminate the sensors that take no part. Their rows then give what the others imply for them."""
+    """Eliminate the sensors that take no part, by the Schur complement. Their rows then regress them on the others."""
     sensors, width = precision.shape
     for j in range(sensors):
         for i in range(width):
@@ -101,7 +102,7 @@ def marginalise(precision: Floats, work: Record, reduced: Floats) -> None:
 
 @kernel
 def condition(precision: Floats, work: Record, residuals: Floats) -> None:
-    """Move each sensor's usual value by what the others imply, and note its deviation from that."""
+    """Move each usual value to its conditional mean given the other sensors, and note the deviation from that."""
     sensors, width = precision.shape
     fill(residuals, 0.0)
     for j in range(sensors):
@@ -117,7 +118,7 @@ def condition(precision: Floats, work: Record, residuals: Floats) -> None:
 
 @kernel
 def assess(it: State, scratch: Scratch) -> float:
-    """Set the values in the working space against the baseline. Return their squared distance from its prototypes."""
+    """Fill in the current reading's usual values and deviations. Return its squared distance from its prototype."""
     baseline, precision, work, is_whole = it.baselines[IN_FORCE], it.correlations[PRECISION], scratch.work, True
     k = nearest(it.prototypes[IN_FORCE], baseline, work, it.machine.changed_at, scratch.costs)
     for j in range(len(baseline)):

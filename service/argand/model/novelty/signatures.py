@@ -1,4 +1,7 @@
-"""A signature has a row for each sensor, with its peak strangeness above what was usual and below it."""
+"""This module compares incidents by their signatures.
+
+A *signature* has a row for each sensor, with its peak strangeness above its usual value and its peak below it.
+"""
 
 from typing import NamedTuple
 
@@ -7,22 +10,22 @@ import numpy as np
 from argand.model.jit.records import Floats
 
 ALIKE = 0.7  # This is the least likeness of two incidents that count as the same thing.
-SLIGHT = 2.4  # An incident whose novelty stays lower shows only the edge of what is normal.
-WORSE = 3.0  # A strangeness that has grown by this factor is news, and so is a length.
+SLIGHT = 2.4  # An incident whose novelty stays lower is *slight*: it shows only the edge of what is normal.
+WORSE = 3.0  # A strangeness or a duration that has grown by this factor counts as much worse.
 
 
 class Example(NamedTuple):
     """This is what is kept of an incident, in order to know it again."""
 
     signature: Floats
-    readings: int  # It lasted for so many.
+    readings: int  # The incident lasted for so many readings.
     values: Floats = np.empty(0)  # This was its strangest reading.
-    usual: Floats = np.empty(0)  # That reading should have been this.
-    records: Floats = np.empty(0)  # Each sensor had these lows and highs before it.
+    usual: Floats = np.empty(0)  # These are the values which that reading should have had.
+    records: Floats = np.empty(0)  # These are each sensor's lows and highs from before the incident.
 
 
 def likeness(signatures: Floats, signature: Floats) -> Floats:
-    """Return the cosine of the signature and each of the others. Logarithms keep one wild sensor from deciding it."""
+    """Return the cosine similarity of a signature to each of the others, on a log scale so no one sensor decides."""
     others, own = np.log1p(signatures.reshape(-1, signature.size)), np.log1p(signature.ravel())
     return np.asarray(others @ own / np.maximum(np.linalg.norm(others, axis=1) * np.linalg.norm(own), 1e-9))
 

@@ -1,4 +1,14 @@
-"""Each reading moves on a few statistics of every sensor. docs/novelty.md says which fault each one finds."""
+"""This module updates the nine statistics of each sensor. Each finds another kind of fault.
+
+- LEVEL, the median of the last three values, finds a value outside its range.
+- AVERAGE, the level's EWMA over about three hours, finds a machine that runs and never stops.
+- RUN, the count of equal values in a row, finds a stuck sensor.
+- DAILY and WEEKLY, the average's seasonal differences, find a job that does not run or a dead weekday.
+- JUMP, the level's distance from its recent EWMA, finds a jump in a smooth sensor.
+- ROUGHNESS, an EWMA of the level's steps, finds noise or short cycling.
+- DEVIATION, the distance from the usual value given the other sensors, finds a broken relation.
+- SHIFT, an EWMA of the deviation, finds a small lasting fault.
+"""
 
 import math
 
@@ -21,11 +31,11 @@ from argand.model.novelty.state import (
 from argand.model.ticks import HOUR_MS
 
 FAST_RATE, SLOW_RATE = 0.1, 0.02  # These are the rates of the exponentially weighted moving averages (EWMA).
-AVERAGING_MS = 3.0 * HOUR_MS
+AVERAGING_MS = 3.0 * HOUR_MS  # This is the time constant of the AVERAGE.
 SHIFT_CLIP = 2.7  # One deviation moves the shift as if it had no more than this strangeness.
 SPIKE_CLIP = 10.0  # A spike is remembered as no stranger than this.
 SUSPICIOUS = 0.85  # A healthy statistic seldom has this strangeness.
-SPIKE_DECAY = 0.85  # A spike is remembered with this decay, and counts if another follows.
+SPIKE_DECAY = 0.85  # A spike is remembered with this decay for each reading, and counts if another follows.
 
 
 @inlined_kernel
@@ -36,7 +46,7 @@ def limit_of(sensor: Record, statistic: int) -> float:
 
 @inlined_kernel
 def follow_value(sensor: Record, value: float, averaging: float) -> None:
-    """Move on the statistics that need no baseline. A median filter of three readings keeps lone glitches out."""
+    """Update the statistics that need no baseline. A median filter of three readings keeps lone glitches out."""
     now, last, largest = sensor.statistics, sensor.last, limit_of(sensor, JUMP)
     level = max(min(value, last), min(max(value, last), sensor.before_last))
     if value != last:
@@ -46,7 +56,7 @@ def follow_value(sensor: Record, value: float, averaging: float) -> None:
     now[ROUGHNESS] += SLOW_RATE * (min(abs(level - now[LEVEL]), largest) - now[ROUGHNESS])
     now[LEVEL], now[RUN], now[JUMP] = level, max(sensor.run, 0.0), abs(level - sensor.smoothed)
     strangeness = max(abs(level - sensor.centres[LEVEL]) * sensor.scales[LEVEL], abs(now[SHIFT]) * sensor.scales[SHIFT])
-    if strangeness < SUSPICIOUS:  # Or the average would long outlast a fault.
+    if strangeness < SUSPICIOUS:  # A fault stays out of the average, which would otherwise long outlast it.
         now[AVERAGE] += averaging * (level - now[AVERAGE])
     lag = clamp(level - sensor.smoothed, WORSE * largest)
     sensor.smoothed = level - (1.0 - FAST_RATE) * lag
@@ -55,13 +65,13 @@ def follow_value(sensor: Record, value: float, averaging: float) -> None:
 
 @inlined_kernel
 def shifted(sensor: Record, shift: float, deviation: float) -> float:
-    """Return the moving average of a sensor's deviations after one more."""
+    """Return the shift, an EWMA of a sensor's clipped deviations, after one more."""
     return shift + FAST_RATE * (clamp(deviation, SHIFT_CLIP * limit_of(sensor, SHIFT)) - shift)
 
 
 @inlined_kernel
 def follow_deviation(sensor: Record, deviation: float) -> None:
-    """A deviation counts only as far as the last one, or a recent spike, bears it out.
+    """Update DEVIATION and SHIFT. A deviation counts only as far as the last one, or a recent spike, bears it out.
 
     What has built up slowly is left to the shift, whose limit allows for a sensor that wanders.
     """
@@ -74,7 +84,7 @@ def follow_deviation(sensor: Record, deviation: float) -> None:
 
 @kernel
 def departure(sensor: Record, hour: int) -> float:
-    """Return how far the average lies outside those of an earlier hour and its neighbours, which allow for DST."""
+    """Return how far the average lies outside those at an earlier hour ± 1. The slack allows for summer time."""
     low, high = math.inf, -math.inf
     for near in range(hour - 1, hour + 2):
         if sensor.week[near % KEPT_HOURS] == 0.0:
@@ -90,7 +100,8 @@ def follow_routine(sensors: Record, last_hour: int, hour: int, is_healthy: bool)
     for sensor in sensors:
         sensor.statistics[DAILY] = min(departure(sensor, hour - 24), departure(sensor, hour - 48))
         sensor.statistics[WEEKLY] = departure(sensor, hour - 7 * 24)
-        first_unknown = last_hour + 1 if is_healthy else min(last_hour + 1, hour - 3)  # A fault shows only in hours.
+        # A fault takes hours to show in the average, so the three hours before an incident are forgotten too.
+        first_unknown = last_hour + 1 if is_healthy else min(last_hour + 1, hour - 3)
         for skipped in range(max(first_unknown, hour - KEPT_HOURS), hour):
             sensor.week[skipped % KEPT_HOURS] = 0.0
         is_taught = is_healthy and sensor.is_known

@@ -32,21 +32,24 @@ from argand.model.novelty.verdicts import WARMING
 from argand.model.settings import WARM_UP_READINGS
 
 MOST_TAUGHT = 0.3  # One block moves a limit outwards by at most this share of its margin.
-MOST_TAUGHT_WHEN_NORMAL = 1.0  # This holds in warm-up, and for an incident that is learned.
+MOST_TAUGHT_WHEN_NORMAL = 1.0  # This share holds instead in warm-up, and for an incident that is learned.
 NEW_MODE = 110.0  # In warm-up, a reading with this mean squared distance from its prototype begins a new mode.
 REFIT_GAP = 60  # No block ends in an incident, so the draft's scales are fitted again after so many readings.
 FAULT_DISTANCE = 1.3  # A reading is a known fault only if its mean squared distance from the prototypes is above this.
 FAULT_RATIO = 2.5  # It must also exceed this multiple of its squared distance from an example of the fault.
-PAUSE = 10.0  # A step that outlasts the average, and is so many times the mean one, is a pause.
+PAUSE = 10.0  # A gap between readings is a pause if it exceeds AVERAGING_MS and is so many times the mean gap.
 MATURE = 1000  # After so many readings, a baseline learns from a sample of them, which saves a third of the time.
-SAMPLED = 0.25
+SAMPLED = 0.25  # The sample is this share of the readings.
 FAR = 3.0  # A reading with this mean squared distance from its prototype is always in the sample.
 GOLDEN_RATIO = (5.0**0.5 + 1.0) / 2.0  # Its multiples give a sample that falls in step with no cycle.
 
 
 @kernel
 def load_reading(it: State, work: Record, row: Floats, has_context: bool) -> int:
-    """Put a row in the working space, and return how many values are known. A sentinel is never taken on trust."""
+    """Put a row in the working space, and return how many values are known.
+
+    A sentinel counts as unknown wherever it would be learned unjudged, as in warm-up.
+    """
     known = 0
     for j in range(len(row)):
         sensor, each, value = it.sensors[j], work[j], clamp(row[j], 1e100)
@@ -61,7 +64,10 @@ def load_reading(it: State, work: Record, row: Floats, has_context: bool) -> int
 
 @kernel
 def nearest_fault(baseline: Record, work: Record, faults: Floats, distance: float) -> tuple[int, float]:
-    """Return the nearest example of a known fault, and how many times nearer it is than the nearest prototype."""
+    """Return the nearest example of a known fault, and the reading's likeness to it. From 1 up, that is a match.
+
+    `distance` is the reading's squared distance from its prototype. The likeness is about its ratio to the example's.
+    """
     best, best_cost, least = -1, math.inf, FAULT_DISTANCE * len(baseline)
     if distance > least:
         for index in range(len(faults)):
@@ -101,7 +107,7 @@ def start_sensor(sensor: Record) -> None:
 
 @kernel
 def warm_up_unseen(machine: Record, sensors: Record, work: Record) -> None:
-    """A sensor that the nearest prototype has never seen warms up alone. It is new, or new to this mode."""
+    """Start a warm-up for each sensor that the nearest prototype has never seen. It is new, or new to this mode."""
     for j in range(len(sensors)):
         if math.isnan(work[j].usual) and not math.isnan(work[j].value) and sensors[j].allowance < LARGEST:
             sensors[j].allowance, sensors[j].warms_until = LARGEST, machine.seen + WARM_UP_READINGS
@@ -111,7 +117,7 @@ def warm_up_unseen(machine: Record, sensors: Record, work: Record) -> None:
 
 @kernel
 def judge(machine: Record, sensors: Record, work: Record, step_ms: float, gain: float) -> tuple[float, float]:
-    """Move the statistics on. Return the largest strangeness of any, and the largest of this reading by itself."""
+    """Update the statistics. Return the largest strangeness of any, and the largest of this reading's deviations."""
     averaging = max(step_ms / (step_ms + AVERAGING_MS), 1.0 / (machine.seen + 1.0))
     is_after_pause = step_ms > AVERAGING_MS and step_ms * machine.seen > PAUSE * machine.age_ms
     novelty = momentary = 0.0
@@ -133,7 +139,7 @@ def judge(machine: Record, sensors: Record, work: Record, step_ms: float, gain: 
 
 @kernel
 def teach(it: State, scratch: Scratch) -> None:
-    """Teach the draft. In an incident the residuals are from a baseline that the machine has left."""
+    """Teach the draft the current reading. An incident teaches no correlations, as it has left the baseline behind."""
     machine, work, pace = it.machine, scratch.work, pace_of(it.machine)
     for j in range(len(work)):
         work[j].is_suspect = False
@@ -169,7 +175,7 @@ def step(it: State, scratch: Scratch, config: Record, faults: Floats, step_ms: f
             start_sensor(sensor)
         elif sensor.is_known and not is_fault:
             note_in_block(sensor)
-            if machine.age_ms < 2.0 * AVERAGING_MS:  # It has yet to settle.
+            if machine.age_ms < 2.0 * AVERAGING_MS:  # The average has yet to settle, so it sets no records.
                 restart_record(sensor, AVERAGE, sensor.statistics[AVERAGE])
 
     if machine.incident != CLOSED:
@@ -178,10 +184,10 @@ def step(it: State, scratch: Scratch, config: Record, faults: Floats, step_ms: f
         are_back = review_sensors(it, scratch, config.gain)
         if is_fault:  # The reading does not say which sensors are the fault's, so the first stands for them.
             sensors[machine.leading_sensor].shows_fault, sensors[machine.leading_sensor].quiet_readings = True, 0.0
-        call = follow_incident(machine, sensors, novelty, are_back, step_ms)
+        decision = follow_incident(machine, sensors, novelty, are_back, step_ms)
         if not is_fault:
             teach(it, scratch)
-        return call
+        return decision
     is_warming = machine.status == WARMING
     if not is_fault and (is_warming or machine.novelty < 1.0) and (is_sampled or distance > FAR * len(sensors)):
         teach(it, scratch)

@@ -11,10 +11,10 @@ from argand.model.novelty.state import GROUP, IN_FORCE, LEVEL, State
 from argand.model.novelty.step import FAULT_DISTANCE
 from argand.model.novelty.tracker import Tracker
 
-NEARNESS = 0.25  # A prototype is a fault if its squared distance from it is under this share of the usual reading's.
-# These are multiples of the least squared distance at which a fault can be known by its values.
-DISTINCT = 2.0  # An example lies so far from every prototype.
-ABRUPT = 4.0  # Or it lies so far from the healthy reading before it.
+NEARNESS = 0.25  # A prototype is the fault if its squared distance from it is under this share of the usual reading's.
+# An example must lie DISTINCT from every prototype, or ABRUPT from the healthy reading before it. Both are multiples of
+# the least squared distance at which a fault can be known by its values.
+DISTINCT, ABRUPT = 2.0, 4.0
 
 
 def example_from(tracker: Tracker, row: int, values: Floats) -> Example | None:
@@ -27,27 +27,29 @@ def example_from(tracker: Tracker, row: int, values: Floats) -> Example | None:
         return None
     before = None if it.machine["was_fault"] else latest_values(it.sensors)
     tracker.probe(row, values)
-    if tracker.config["call"][0] >= 0:
+    if tracker.config["matched_fault"][0] >= 0:
         return None
     if tracker.scratch.costs.min() > DISTINCT * FAULT_DISTANCE * len(values):
         named, strangeness = blame(tracker, row, values)
         usual = np.where(np.isin(range(len(values)), named), examine(tracker, row, values, named)[1]["usual"], values)
-    elif before is not None and np.nansum(
-        (moves := (values - before) * it.baselines["metric"][IN_FORCE]) ** 2
-    ) > ABRUPT * FAULT_DISTANCE * len(values):
+    elif before is None:
+        return None
+    else:
+        moves = (values - before) * it.baselines["metric"][IN_FORCE]
+        if np.nansum(moves**2) <= ABRUPT * FAULT_DISTANCE * len(values):
+            return None
         named = np.flatnonzero(abs(moves) >= np.nanmax(abs(moves)) / 2).tolist()
         strangeness, usual = np.ones(len(values)), before
-    else:
-        return None
     signature[named, (values < usual)[named].astype(int)] = strangeness[named]
     return Example(signature, 1, values, usual, records_of(it.sensors))
 
 
 def unlearn(tracker: Tracker, example: Example, source: int) -> None:
-    """Vacate the prototypes that are the fault.
+    """Remove the prototypes that are the fault from every machine.
 
-    The machine that it came from also goes back to the records that it had then. Another machine is left alone if it
-    does not know the healthy reading, or spends most of its time like the faulty one, for then it is a different build.
+    The `source` row, which showed it, also goes back to the records that it had then. Another machine is left alone if
+    it does not know the healthy reading, or spends most of its time like the faulty one, for then it is built
+    differently.
     """
     state, named = tracker.state, example.signature.max(axis=1) > 0
     for row in np.flatnonzero(state.machine["block_ends_at"] > 0).tolist():
@@ -73,11 +75,9 @@ def forget_relations(it: State, sensors: list[int]) -> None:
 
 
 def _are_the_fault(it: State, example: Example, named: NDArray[np.bool_], is_source: bool) -> NDArray[np.bool_]:
-    """On its own machine, a fault that left the sensor's range is found in every mode."""
-    metric, means = (
-        it.baselines["metric"][IN_FORCE],
-        np.where(it.baselines["counts"] > 0, it.baselines["means"], np.nan),
-    )
+    """Say which prototypes are the fault. On its source, a fault that left a sensor's range is found in every mode."""
+    metric = it.baselines["metric"][IN_FORCE]
+    means = np.where(it.baselines["counts"] > 0, it.baselines["means"], np.nan)
     distances = np.nansum(((means - example.values[:, None]) * metric[:, None]) ** 2, axis=1)
     is_fault = distances < NEARNESS * np.nansum(((example.usual - example.values) * metric) ** 2)
     if is_source:

@@ -1,4 +1,4 @@
-"""The tracker holds the machines' state, and calls the compiled loop that moves it on."""
+"""The tracker holds the machines' state, and calls the compiled loop that updates it."""
 
 from collections.abc import Sequence
 
@@ -27,11 +27,11 @@ class Tracker:
         self._room = self.state = state
 
     def resize(self, count: int) -> None:
-        """Have rows for so many machines. New ones are blank."""
+        """Set the number of rows. New ones are blank."""
         if count > len(self._room.machine):
             old, used = list(self._room), len(self.state.machine)
             self._room = self.state = blank_state(max(count, len(old[0]) * 5 // 4), self.width)
-            for new in self._room:  # Each is let go once it is copied, so a large fleet is never held twice.
+            for new in self._room:  # Each old array is freed once copied, so a large fleet is never held twice.
                 new[:used] = old.pop(0)[:used]
         self.state = State._make(array[:count] for array in self._room)
 

@@ -1,4 +1,4 @@
-"""These are the answers that the detector gives. The module stays light, so that readers of alerts need no Numba."""
+"""This module has the types that the detector returns. It imports no Numba, so readers of alerts need none."""
 
 from typing import Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from argand.model.novelty.signatures import Example
 
 WARMING, OK, ALARM = range(3)
 POOL = 1  # This is the row of the pool, which learns from every new machine's first readings.
-PEERS = 8  # A machine consults so many of the oldest machines.
+PEERS = 8  # A machine consults so many of the oldest machines, and so many of those added just before it.
 
 Symptom = Literal["value", "stuck", "jump", "unsteady", "lasting", "routine", "missing"]
 Event = Literal["opened", "updated", "closed"]
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
 
 
 class Turn(NamedTuple):
-    """This is a turn in an incident."""
+    """An event in the life of an incident: its opening, an update or its closing."""
 
     event: Event
     findings: list[Finding]  # The one that is most to blame is first.
