@@ -112,7 +112,7 @@ def test_repeated_rows_are_counted_once(kind, count):
     random, online_map = np.random.default_rng(0), new_map(3)
     rows = random.normal(size=(count, 3)) if kind == "floats" else np.mgrid[:30, :10, :10].reshape(3, -1).T[:count]
     online_map.step(np.tile(rows, (5, 1)))
-    state = SimpleNamespace(roster=SimpleNamespace(fingerprints=online_map.state()["fingerprints"]))
+    state = SimpleNamespace(registry=SimpleNamespace(fingerprints=online_map.state()["fingerprints"]))
     assert distinct_readings(state) == pytest.approx(count, rel=0.1)
 
 
