@@ -72,6 +72,10 @@ class Sample:
         }
         return next(filter(is_constant.get, is_constant), None)
 
+    def possible_keys(self) -> dict[str, list[str]]:
+        """Return the values of each field that could name the machine, if the records have no key."""
+        return {} if any(plan.key for plan, _ in self.records) else self._left_out(_NAMING)
+
     def doubt(self) -> str | None:
         """Return the first reason to think that the plan is wrong, with the option that settles it."""
         return next(

@@ -36,6 +36,27 @@ def test_rows_that_share_their_times_are_not_pooled(written):
 
 
 @in_both_forms
+def test_machines_that_follow_each_other_are_not_pooled(written):
+    rows = [{"time": START_S + n % 1500, "pump": "abc"[n // 1500], "level": n, "flow": n % 7} for n in range(4500)]
+    with pytest.raises(FileError, match=r"starts again after line 150[01], where 'pump' changes: give --key pump"):
+        read_file(written(rows))
+    assert {reading.key for reading in read_file(written(rows), key="pump").readings} == set("abc")
+    assert {reading.key for reading in read_file(written(rows), ignore=("pump",)).readings} == {None}
+
+
+@in_both_forms
+@pytest.mark.parametrize(
+    ("set_back", "changed"), [(range(1500, 1510), range(1500, 1510)), (range(1500, 3000), range(1200, 3000))]
+)
+def test_a_clock_that_is_set_back_beside_a_state_is_one_machine(written, set_back, changed):
+    rows = [
+        {"time": START_S + n - 1000 * (n in set_back), "state": "b" if n in changed else "a", "level": n, "flow": n % 7}
+        for n in range(3000)
+    ]
+    assert len(read_file(written(rows)).readings) == 3000
+
+
+@in_both_forms
 def test_a_fast_logger_with_coarse_times_and_a_state_is_one_machine(written):
     rows = [{"time": START_S + n // 10, "state": "abc"[n // 25], "level": n, "flow": n % 7} for n in range(60)]
     assert len(read_file(written(rows)).readings) == 60

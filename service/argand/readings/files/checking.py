@@ -11,11 +11,12 @@ from argand.readings.files.blocks import Block, Parts, Unpacker
 from argand.readings.files.dates import DateOrder, are_day_counts, compact_format, may_be_day_counts
 from argand.readings.files.errors import FileError, deferred_error
 from argand.readings.files.lines import SAMPLE_LINES
+from argand.readings.files.restarts import RestartCheck, opening_names
 from argand.readings.files.settings import FileSettings
 from argand.readings.files.sorting import ExternalSort
 from argand.readings.mapping import FieldMapping
 from argand.readings.plan import Plan, shell_quoted
-from argand.readings.reading import Entry, Line, Rejected, quoted
+from argand.readings.reading import Entry, Line, Reading, Rejected, quoted
 from argand.readings.times import is_recent
 
 Records = Parts[int, Any]  # Each message or row of cells comes with its line.
@@ -52,23 +53,39 @@ def checked(
         if warnings is None:
             raise FileError(doubt)
         warnings.append(f"Warning: the file would be refused, because {doubt}.")
+
+    def texts_in(line: int, record: Any) -> dict[str, str]:
+        columns = _try_out(found.reader, settings, [(line, record)]).possible_keys()
+        return {name: column[0] for name, column in columns.items()}
+
+    first_names = opening_names(sample.possible_keys()) if warnings is None else {}
     mapping = found.reader(settings, observe=observe)
-    return mapping, _rows(mapping, chain(first, rest))
+    return mapping, _rows(mapping, chain(first, rest), RestartCheck(first_names, texts_in) if first_names else None)
 
 
-def _rows(mapping: FieldMapping, records: Records) -> Parts[Line, Entry]:
+def _rows(mapping: FieldMapping, records: Records, restarts: RestartCheck | None = None) -> Parts[Line, Entry]:
     for part in records:
         if isinstance(part, tuple):
             line = Line(part[0])
-            for entry in mapping.entries(part[1], line):
+            entries = mapping.entries(part[1], line)
+            if restarts:
+                restarts.follow([_time_of(entries)], part[:1], part[1:])
+            for entry in entries:
                 yield line, entry
             continue
         lines = list(map(Line, part.lines))
         found = mapping.entries_of_many(part.contents, LabelColumns.of(list(lines)))
+        if restarts:
+            times = found.labels.ts if isinstance(found, Readings) else list(map(_time_of, found))
+            restarts.follow(times, part.lines, part.contents)
         if isinstance(found, Readings):
             yield Block(lines, found)
         else:
             yield from ((line, entry) for line, entries in zip(lines, found, strict=True) for entry in entries)
+
+
+def _time_of(entries: Sequence[Entry]) -> int | None:
+    return next((entry.ts for entry in entries if isinstance(entry, Reading)), None)
 
 
 def _take(records: Records, count: int) -> tuple[list[tuple[int, Any]], Records]:
