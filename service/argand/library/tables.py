@@ -59,8 +59,8 @@ class MappedTable:
 
     def __repr__(self) -> str:
         counts = (
-            f"{len(self.results):,} results, {len(self.alerts):,} alerts, {len(self.modes):,} changes of mode "
-            f"and {len(self.rejections):,} rejections."
+            f"MappedTable(results: {len(self.results):,}, alerts: {len(self.alerts):,}, modes: {len(self.modes):,}, "
+            f"rejections: {len(self.rejections):,})"
         )
         return "\n".join([counts, *self.notes])
 
@@ -75,7 +75,7 @@ class MappedTable:
         `color` names a column of the results, or has a value for each result. If there are several maps, this draws
         the one that has the machine `key`, or else the largest.
         """
-        from argand.offline.plot import draw_on_pyplot
+        from argand.offline.plot import draw_on_pyplot, worth_drawing
 
         if key is None:
             learned = max(self._view.maps(), key=lambda each: each.readings_learned)
@@ -91,7 +91,7 @@ class MappedTable:
             np.column_stack([results["re"], results["im"]]),
             results["cluster"],
             results[color] if isinstance(color, str) else color,
-            is_shown=np.asarray(results["map"] == learned.id, bool),
+            is_shown=worth_drawing(results["map"], results["status"], learned),
         )
 
 

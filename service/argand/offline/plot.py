@@ -4,6 +4,7 @@ import io
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -44,16 +45,24 @@ class PlotSample:
             self._points, self._stride = self._points[::2], 2 * self._stride
 
     def save(self, path: Path, title: str, limit: float, learned: MapView) -> None:
-        """Draw one map's points. Those from the warm-up, when the map still moved, are left out if they are few."""
-        own = [point for point in self._points if point[0].map == learned.id] or self._points
-        settled = [point for point in own if point[0].status != "warming"]
-        points = settled if 2 * len(settled) > len(own) else own
+        results = [result for result, _ in self._points]
+        is_shown = worth_drawing([each.map for each in results], [each.status for each in results], learned)
+        points = list(compress(self._points, is_shown))
         places = np.array([(result.re, result.im) for result, _ in points])
         figure = Figure(**FIGURE_OPTIONS)
         axes = figure.subplots()
         axes.set_title(title, parse_math=False)
         _draw(axes, learned, limit, places, [value for _, value in points], self._colour_column)
         save_figure(figure, path, dpi=130)
+
+
+def worth_drawing(map_ids: Any, statuses: Any, learned: MapView) -> NDArray[np.bool_]:
+    """Choose a map's results. Those from the warm-up, when the map still moved, are left out if they are the fewer."""
+    is_own = np.asarray(map_ids) == learned.id
+    if not is_own.any():
+        is_own = ~is_own
+    is_settled = is_own & (np.asarray(statuses) != "warming")
+    return np.asarray(is_settled if 2 * is_settled.sum() > is_own.sum() else is_own)
 
 
 def draw_on_pyplot(

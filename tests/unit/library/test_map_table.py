@@ -11,6 +11,7 @@ from matplotlib import pyplot
 
 from argand import StreamMap, map_table
 from argand.engine import wire
+from argand.model.settings import WARM_UP_READINGS
 from tests.support import blobs, faulty_history, json_lines, run_argand
 
 matplotlib.use("agg")
@@ -142,6 +143,7 @@ def test_it_scores_failures_and_writes_a_report(history, tmp_path):
         (ROWS, {"frozen": True}, ValueError, "needs a checkpoint"),
         (ROWS[:0], {}, ValueError, "no readings"),
         (ROWS.set_axis(["a", "a", "b"], axis=1), {}, ValueError, "'a'"),
+        (pd.concat([ROWS.assign(time=TIMES, pump=name) for name in "xy"]), {}, ValueError, "--key pump"),
         (ROWS.assign(z=1j), {}, ValueError, "column z"),
         (ROWS.assign(time=TIMES[:450].repeat(2), pump=["x", "y"] * 450), {}, ValueError, "--key pump.*in Python"),
     ],
@@ -173,6 +175,6 @@ def test_one_call_draws_a_stream_map_with_its_clusters():
 @pytest.mark.parametrize("library", [pd, pl])
 def test_one_call_draws_a_mapped_table(history, library):
     mapped = map_table(library.read_csv(history[0]), map_per="key")
-    assert drawn(mapped.plot(color="key", key="p2"))[0] == {"p2": 4000}
+    assert drawn(mapped.plot(color="key", key="p2"))[0] == {"p2": 4000 - WARM_UP_READINGS}
     counts, badges = drawn(mapped.plot())
-    assert sum(counts.values()) == 4000 and badges and badges <= counts.keys()
+    assert sum(counts.values()) == 4000 - WARM_UP_READINGS and badges and badges <= counts.keys()
