@@ -29,7 +29,7 @@ from argand.page.app import page_app
 from argand.page.settings import AccessSettings, PageSettings
 from argand.page.store.database import Database
 from argand.readings.reading import Layout, Line, Reading
-from argand.summaries.messages import Events, Told
+from argand.summaries.messages import Events, Received
 from argand.summaries.rows import DAY_MS
 from argand.summaries.summariser import Origin, Summariser
 from argand.web.listener import listening
@@ -67,7 +67,7 @@ def fill(database: Database, machines: int, sensors: int, steps: int, step_ms: i
         summariser.add(output)
         sent_bytes += len(seal(summary := summariser.take(first)))
         summarising_s += (between_s := time.process_time()) - began_s
-        database.add([Told(Events(0, output.alerts), now_ms), Told(summary, now_ms)])
+        database.add([Received(Events(0, output.alerts), now_ms), Received(summary, now_ms)])
         storing_s += time.process_time() - between_s
     count = machines * steps
     print(f"A reading costs the replica {summarising_s / count * 1e6:.2f} µs.")

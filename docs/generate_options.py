@@ -12,13 +12,16 @@ from argand.cli.main import main
 from argand.cli.options import RESEARCH_SECTION, SECTIONS, section_of
 
 PAGE = Path(__file__).with_name("options.md")
+TITLES = (*SECTIONS.values(), RESEARCH_SECTION)
+CTL_HEADING = "## `argand ctl`"
 HEAD = """\
 # Options
 
 <!-- Written by `python docs/generate_options.py`. Edit the options' descriptions in the code. -->
 
-Unless noted, each option is also a variable: `--input-topic` is `ARGAND_INPUT_TOPIC`. A flag wins over its variable.
-A repeatable option's variable is a list with commas. Passwords have a variable and no flag.
+Each option is also an environment variable, except those listed under one `ctl` command: `--input-topic` is
+`ARGAND_INPUT_TOPIC`. A flag wins over its variable. A repeatable option's variable is a list with commas. Passwords have
+a variable and no flag.
 """
 
 
@@ -47,14 +50,13 @@ def _rows(command: click.Command) -> Iterator[tuple[str | None, str]]:
             row = _row(option) if option else f"| `ARGAND_{name.upper()}` | | {field.description} |"
             yield section_of(model, name), row
     for option in flags.values():
-        yield None, _row(option, " It has no variable.")
+        yield None, _row(option)
 
 
-def _row(option: click.Option, note: str = "") -> str:
+def _row(option: click.Option) -> str:
     value = "" if option.is_flag else " " + option.make_metavar(click.Context(main)).strip("[]").replace("|", r"\|")
     meaning, _, default = (option.help or "").partition("  [default: ")
-    if option.multiple and "repeat" not in meaning.lower():
-        note += " Repeatable."
+    note = " Repeatable." if option.multiple and "repeat" not in meaning.lower() else ""
     return f"| `{option.opts[0]}{value}` | {f'`{default[:-1]}` ' if default else ''}| {meaning}{note} |"
 
 
@@ -71,12 +73,18 @@ def page() -> str:
             shared[title].append(row)
         arguments = command.collect_usage_pieces(click.Context(command))[1:]
         own = groups.pop(None, [])
-        links = ", ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in groups)
+        links = ", ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in TITLES if title in groups)
         summary = " ".join(inspect.cleandoc(command.help or "").split("\n\n")[0].split())
-        blocks += [f"## `{' '.join([path, *arguments])}`", summary + (f"\n\nShared options: {links}." if links else "")]
+        usage, shares = " ".join([path, *arguments]), [f"Shared options: {links}."] if links else []
+        if not path.startswith("argand ctl "):
+            blocks += [f"## `{usage}`", summary, *shares]
+        else:  # These commands all have the same shared options, which are listed once.
+            if CTL_HEADING not in blocks:
+                blocks += [CTL_HEADING, *shares]
+            blocks += [f"### `{usage}`", summary]
         blocks += [_table(own)] if own else []
     blocks.append("## Shared options")
-    for title in (*SECTIONS.values(), RESEARCH_SECTION):
+    for title in TITLES:
         blocks += [f"### {title}", _table(shared[title])]
     return "\n\n".join(blocks) + "\n"
 

@@ -87,7 +87,8 @@ def running(name: str, entrypoint: list[str], swaps: dict[str, str], folder: Pat
     command = entrypoint + [swapped(word, swaps) for word in SERVICES[name]["command"]]
     log = folder / f"{name}.log"
     with log.open("wb") as output:
-        process = subprocess.Popen(command, env=environment_of(name, swaps), cwd=folder, stdout=output, stderr=output)
+        environment = environment_of(name, swaps) | {"ARGAND_PAGE_DIR": str(folder / "page")}  # The image sets it.
+        process = subprocess.Popen(command, env=environment, cwd=folder, stdout=output, stderr=output)
     try:
         yield Container(name, swaps, process, log)
     finally:

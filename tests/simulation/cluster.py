@@ -72,7 +72,7 @@ class Admin:
     async def limits(self, topic):
         return Limits(self._log.max_bytes, self._log.configs[topic].get("cleanup.policy") == "compact")
 
-    async def bookmarks(self, group, partitions):
+    async def group_offsets(self, group, partitions):
         def read():
             offsets, notes = self._log.group_offsets, self._log.group_notes
             known = [p for p in partitions if (group, p) in offsets]

@@ -183,7 +183,7 @@ def test_readings_go_on_while_the_notes_cannot_be_read(monkeypatch, caplog):
     async def script(world):
         (node,) = await start(world, 1)
         with monkeypatch.context() as patch:
-            patch.setattr(Admin, "bookmarks", refuse)
+            patch.setattr(Admin, "group_offsets", refuse)
             history(world, KEYS, range(600))
             history(world, KEYS[1:], range(600, 700))
             await asyncio.sleep(30)

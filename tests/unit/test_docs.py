@@ -13,6 +13,7 @@ import pytest
 import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
+from click.testing import CliRunner
 
 from argand.cli.feed import FeedSettings
 from argand.cli.main import main
@@ -71,6 +72,15 @@ def check_usage(command, arguments):
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_help_lists_the_research_options_apart():
+    for command in ("serve", "map", "demo"):
+        everyday, research = CliRunner().invoke(main, [command, "--help"]).output.split("\nResearch:\n")
+        assert "--sensitivity" in everyday
+        for option in ("--rule", "--neuron", "--grid-spacing", "--grid-limit", *["--passes"] * (command == "map")):
+            assert option in research and option not in everyday
+    assert CliRunner().invoke(main, ["--help"]).output.split("\nResearch:\n")[1].split()[0] == "paper"
 
 
 def test_the_options_page_is_current():

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from argand.cli.options import flag, options
 from argand.cli.paths import check_paths
-from argand.cli.running import one_line_errors, quiet_kafka_client, user_name
+from argand.cli.running import one_line_errors, quiet_kafka_client
 from argand.cli.summary import describe_labels, describe_status
 from argand.engine.commands import LONGEST_MUTE_MS, MAX_NAME_LENGTH, Action, Command, Reply
 from argand.engine.settings import WHOLE_TOPIC
@@ -22,8 +22,9 @@ from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, ServiceNames
 from argand.kafka.tools.control import export_checkpoint, export_replaced, send_commands
 from argand.model.settings import duration_ms
+from argand.offline.user import user_name
 from argand.readings.reading import MAX_TEXT_LENGTH
-from argand.readings.times import epoch_ms, is_recent
+from argand.readings.times import epoch_ms, is_plausible_time
 from argand.storage import descriptor_of, read_checkpoint, write_checkpoint
 
 BRIEF_WAIT_S = 5  # A command that only prepares another step waits this long for its replies.
@@ -226,7 +227,7 @@ def _mute(
         raise click.UsageError(f"--for: {error}") from None
     if not 0 < length_ms <= LONGEST_MUTE_MS:
         raise click.UsageError("--for: a mute must last more than 0 and at most 366 days")
-    if start and not is_recent(start):
+    if start and not is_plausible_time(start):
         raise click.UsageError("--from: give a time such as 2026-03-02T06:00+01:00; with no zone it is UTC")
     start_ms = epoch_ms(start) if start else None
     service.apply("mute", key=key, sensor=sensor, duration_ms=length_ms, start_ms=start_ms, note=note, by=by)

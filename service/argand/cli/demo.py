@@ -10,7 +10,7 @@ import click
 from pydantic import BaseModel, Field
 
 from argand.cli.kernels import load_kernels
-from argand.cli.options import options
+from argand.cli.options import SectionedCommand, options
 from argand.cli.running import RateLimiter, run
 from argand.engine.engine import Engine
 from argand.engine.results import Result
@@ -51,7 +51,7 @@ class DemoSettings(BaseModel):
         return islice(simulate_pumps(self.pumps, fault_from=fault, worn_from=wear, silent_from=silence), self.count)
 
 
-@click.command("demo")
+@click.command("demo", cls=SectionedCommand)
 @options(settings=DemoSettings, model=ModelSettings, access=AccessSettings, http=HttpSettings)
 def command(settings: DemoSettings, model: ModelSettings, access: AccessSettings, http: HttpSettings) -> None:
     """Map simulated pumps, with the page, metrics and no broker, until Ctrl-C.

@@ -9,14 +9,15 @@ from typing import BinaryIO
 import click
 from pydantic import BaseModel, Field
 
-from argand.cli.files import Rows, read_in_batches, report_rejection
-from argand.cli.options import options
+from argand.cli.files import read_in_batches, report_rejection
+from argand.cli.options import SectionedCommand, options
 from argand.cli.paths import check_paths
 from argand.cli.running import RateLimiter, interrupt_on_sigterm, one_line_errors, quiet_kafka_client
 from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import Refused
 from argand.kafka.settings import ClusterSettings, KafkaName
 from argand.kafka.tools.feeding import Feeder, feeding
+from argand.offline.batching import EntryBlock
 from argand.readings.files.settings import FileSettings
 from argand.readings.pumps import simulate_pumps
 from argand.readings.reading import Reading, Rejected
@@ -37,7 +38,7 @@ class FeedSettings(BaseModel):
     count: int | None = Field(None, ge=1, description="With no FILE: stop after this many readings.")
 
 
-@click.command("feed")
+@click.command("feed", cls=SectionedCommand)
 @click.argument("file", type=click.File("rb"), required=False)
 @options(cluster=ClusterSettings, settings=FeedSettings, fields=FileSettings)
 def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSettings, fields: FileSettings) -> None:
@@ -54,7 +55,7 @@ def command(file: BinaryIO | None, cluster: ClusterSettings, settings: FeedSetti
             clients.enter_async_context(feeding(KafkaCluster(cluster), settings.topic, settings.partitions))
         )
 
-        def send_rows(rows: Rows) -> None:
+        def send_rows(rows: EntryBlock) -> None:
             for line, entry in rows:
                 if isinstance(entry, Rejected):
                     report_rejection(line, entry)

@@ -12,8 +12,7 @@ from typing import IO, Any, BinaryIO
 
 import click
 
-from argand.offline.batching import Batcher, Row
-from argand.offline.batching import Rows as Rows
+from argand.offline.batching import Batcher, EntryBlock, Row
 from argand.readings.applying import Observer
 from argand.readings.files.errors import FileError
 from argand.readings.files.opening import PARQUET_START, FileReadings, open_readings
@@ -28,7 +27,7 @@ LONG_FILE_BYTES = 1024 * 1024
 def read_in_batches(
     file: BinaryIO,
     settings: FileSettings,
-    handle: Callable[[Rows], None],
+    handle: Callable[[EntryBlock], None],
     show_progress: bool = True,
     carry: str | None = None,
     observe: Observer | None = None,
@@ -50,7 +49,7 @@ def read_in_batches(
         try:
             with opened_file(file, settings, carry, observe, source) as opened:
                 on_open(opened.ordering)
-                parts: Iterable[Row | Rows] = opened.parts
+                parts: Iterable[Row | EntryBlock] = opened.parts
                 if count := opened.ordering.count:  # The bytes have all been read, so a second bar follows the rows.
                     bars.close()
                     parts = bars.enter_context(progress(opened.rows, length=count, update_min_steps=count // 100))

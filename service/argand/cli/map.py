@@ -27,7 +27,7 @@ from argand.engine.results import Result
 from argand.engine.settings import EngineSettings
 from argand.engine.state.snapshot import CheckpointError
 from argand.model.settings import ModelSettings
-from argand.offline.batching import Rows
+from argand.offline.batching import EntryBlock
 from argand.offline.run import Run
 from argand.offline.settings import RunSettings
 from argand.readings.columns import Readings
@@ -73,7 +73,7 @@ def command(
     run, printer = Run(engine, fields, settings), ResultPrinter()
     mode_times: defaultdict[str, ModeTimes] = defaultdict(ModeTimes)  # There is one for each map id.
 
-    def map_rows(rows: Rows) -> None:
+    def map_rows(rows: EntryBlock) -> None:
         # Opening a named pipe and compiling can both take long, so they come first, while Ctrl-C still works.
         if isinstance(rows.contents, Readings) or any(isinstance(entry, Reading) for entry in rows.contents):
             write_alerts([])
@@ -90,7 +90,7 @@ def command(
                 write_alerts(output.alerts)
             printer.add(output.results())
 
-    def read_and_return_to_start(learn: Callable[[Rows], None]) -> None:
+    def read_and_return_to_start(learn: Callable[[EntryBlock], None]) -> None:
         start = file.tell()
         read_in_batches(file, fields, _uninterrupted()(learn), carry=settings.label_column, fewest_rows=run.fewest_rows)
         file.seek(start)
@@ -158,7 +158,7 @@ def _check_options(file: BinaryIO, maps: EngineSettings, settings: MapSettings) 
         raise click.UsageError(f"--report: {settings.report} is not a .html file")
 
 
-def _report_events(rows: Rows, output: Output) -> None:
+def _report_events(rows: EntryBlock, output: Output) -> None:
     """Write a batch's rejections and alerts to standard error."""
     if output.tally.rejected:
         for line, outcome in zip(rows.lines, output.outcomes, strict=True):

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import click
 from pydantic import SecretStr
 
-from argand.cli.options import options
+from argand.cli.options import SectionedCommand, options
 from argand.cli.running import LogSettings, run, start_logging
 from argand.kafka.client.cluster import KafkaCluster
 from argand.kafka.ports import Refused
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 # Extra arguments are refused below, because Click's own error would print them, and one may be the secret URL.
-@click.command("notify", context_settings={"allow_extra_args": True})
+@click.command("notify", context_settings={"allow_extra_args": True}, cls=SectionedCommand)
 @click.option("--url", metavar="URL", help="Where to post. Prefer ARGAND_URL, as other users can read a command line.")
 @options(settings=NotifySettings, cluster=ClusterSettings, logs=LogSettings)
 def command(url: str | None, settings: NotifySettings, cluster: ClusterSettings, logs: LogSettings) -> None:

@@ -5,7 +5,7 @@ import logging
 
 import click
 
-from argand.cli.options import options
+from argand.cli.options import SectionedCommand, options
 from argand.cli.running import LogSettings, run, start_logging
 from argand.kafka.settings import ClusterSettings, ServiceNames
 from argand.page.running import service_page
@@ -16,7 +16,7 @@ from argand.web.settings import HttpSettings
 log = logging.getLogger(__name__)
 
 
-@click.command("page")
+@click.command("page", cls=SectionedCommand)
 @options(cluster=ClusterSettings, names=ServiceNames, settings=PageSettings, http=HttpSettings, logs=LogSettings)
 def command(
     cluster: ClusterSettings, names: ServiceNames, settings: PageSettings, http: HttpSettings, logs: LogSettings

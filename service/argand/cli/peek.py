@@ -10,7 +10,7 @@ import click
 from pydantic import BaseModel, Field, SecretStr
 
 from argand.cli.files import opened_file
-from argand.cli.options import flag, options
+from argand.cli.options import SectionedCommand, flag, options
 from argand.cli.paths import check_paths
 from argand.cli.peek_report import report
 from argand.cli.running import one_line_errors, quiet_kafka_client
@@ -20,7 +20,7 @@ from argand.kafka.ports import OutOfRange, Refused
 from argand.kafka.settings import ClusterSettings, KafkaName, RegistrySettings
 from argand.kafka.tools.sampling import newest_records
 from argand.preview.sample_profile import SAMPLE_ROWS, SampleProfile
-from argand.readings.checks import ENOUGH_RECORDS, MAX_RECORDS, Sample
+from argand.readings.checks import ENOUGH_RECORDS, MAX_SAMPLE_RECORDS, PlanCheck
 from argand.readings.files.message_lines import is_influx
 from argand.readings.files.settings import FileSettings
 from argand.readings.formats.framing import body_of, is_framed, message_of
@@ -42,7 +42,7 @@ class PeekSettings(BaseModel):
     seconds: float = Field(10, gt=0, le=3600, description="With no FILE: the longest to wait for the records.")
 
 
-@click.command("peek")
+@click.command("peek", cls=SectionedCommand)
 @click.argument("file", type=click.File("rb"), required=False)
 @options(settings=PeekSettings, fields=FileSettings, cluster=ClusterSettings, registry=RegistrySettings)
 def command(
@@ -140,10 +140,10 @@ def _profile_records(
     records: Sequence[Record], fields: ReadingSettings, decode: Decode, sample: SampleProfile
 ) -> list[str]:
     """Read the records into the sample as the service would, and return any notes for the heading."""
-    checked, room, notes = Sample(fields), MAX_TOPIC_ENTRIES, []
+    checked, room, notes = PlanCheck(fields), MAX_TOPIC_ENTRIES, []
 
     def observe(plan: Plan, values: Sequence[Any]) -> bool:
-        if len(checked.records) < MAX_RECORDS:
+        if len(checked.records) < MAX_SAMPLE_RECORDS:
             checked.add_fields(plan, values)
         sample.add_fields(plan, values)
         return True

@@ -1,9 +1,7 @@
 """The commands share these helpers for logging, signals, rate limits and errors of one line."""
 
 import asyncio
-import getpass
 import logging
-import os
 import signal
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -85,11 +83,3 @@ class RateLimiter:
         start_s = now_s if self._due_s is None else max(self._due_s, now_s - 1)
         self._due_s = start_s + (items / self._rate if self._rate else 0)
         await asyncio.sleep(start_s - now_s)
-
-
-def user_name() -> str:
-    """Return who is running the command. A container's user may have a number and no name."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return f"user {os.getuid()}"

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from argand.cli.checkpoints import open_checkpoint
 from argand.cli.kernels import load_kernels
-from argand.cli.options import options
+from argand.cli.options import SectionedCommand, options
 from argand.cli.page_child import page_in_child
 from argand.cli.running import LogSettings, run, start_logging
 from argand.engine.settings import EngineSettings
@@ -41,7 +41,7 @@ class OwnPageSettings(PageSettings):
     no_page: bool = Field(default=False, description="Start no page. `argand page` can serve it elsewhere.")
 
 
-@click.command("serve")
+@click.command("serve", cls=SectionedCommand)
 @options(
     cluster=ClusterSettings,
     settings=ServiceSettings,

@@ -10,7 +10,8 @@ from argand.engine.layout import describe
 from argand.engine.profiles import Distinction, Profile
 from argand.machines.alerts import Alert
 from argand.machines.labels import Label
-from argand.offline.notes import MAX_SENSORS_LISTED, printable
+from argand.offline.notes import MAX_SENSORS_LISTED
+from argand.readings.reading import printable
 from argand.readings.times import iso_time
 
 if TYPE_CHECKING:  # `argand ctl` should not wait for the model to load.

@@ -7,7 +7,7 @@ import click
 from pydantic import BaseModel, Field
 
 from argand.cli.files import write_output
-from argand.cli.options import options
+from argand.cli.options import SectionedCommand, options
 from argand.cli.running import quiet_kafka_client, run
 from argand.kafka.client.cluster import KafkaCluster, KafkaError
 from argand.kafka.ports import OutOfRange, Refused
@@ -23,7 +23,7 @@ class TailSettings(BaseModel):
     count: int | None = Field(None, ge=1, description="Stop after this many records.")
 
 
-@click.command("tail")
+@click.command("tail", cls=SectionedCommand)
 @options(cluster=ClusterSettings, settings=TailSettings)
 def command(cluster: ClusterSettings, settings: TailSettings) -> None:
     """Print a topic's committed records, one a line, and wait for more."""

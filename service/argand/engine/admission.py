@@ -9,7 +9,7 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 
-from argand.engine.kinds import ESTABLISHED
+from argand.engine.kinds import ESTABLISHED_READINGS
 from argand.engine.maps import Maps
 from argand.engine.notices import Notice
 from argand.engine.output import Output
@@ -67,7 +67,7 @@ def _count_waiting(maps: Maps, key: str | None, output: Output) -> int:
 def _make_room(maps: Maps, newcomer: str | None, ts: int | None, count: int, output: Output) -> None:
     """Evict the candidate that was seen least and longest ago, if the newcomer has had over twice as many readings."""
     seen, _, key = min(_candidates(maps, newcomer, count), key=lambda each: each[:2])
-    has_found = 2 * seen < count and seen < ESTABLISHED
+    has_found = 2 * seen < count and seen < ESTABLISHED_READINGS
     maps.search_rest = int(maps.settings.max_keys * (REST_AFTER_FINDING if has_found else REST_AFTER_FAILING))
     if has_found:
         maps.forget(key, ts, output)

@@ -65,7 +65,7 @@ class Engine:
         This is the edge of the engine. The readers' entries become a batch here, and its columns become results.
         """
         output, readings = Output(), _readings_among(entries)
-        if not isinstance(readings, Readings) and any(reading.is_piecemeal or reading.units for reading in readings):
+        if not isinstance(readings, Readings) and any(reading.is_partial or reading.units for reading in readings):
             entries = [self._assemble(in_first_units(self._maps.units, entry)) for entry in entries]
             readings = _readings_among(entries)
         if sent_ms is not None and len(readings) < len(entries):
@@ -179,7 +179,7 @@ class Engine:
         self._maps.recent.restore([record])
 
     def _assemble(self, entry: Entry) -> Entry:
-        if not (isinstance(entry, Reading) and entry.is_piecemeal):
+        if not (isinstance(entry, Reading) and entry.is_partial):
             return entry
         whole = assemble(self._maps.partial_vectors, entry, self._max_age_s, self._maps.settings.max_keys)
         return whole.at(entry.source.item) if isinstance(whole, Rejected) else whole

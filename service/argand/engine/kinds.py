@@ -13,7 +13,7 @@ from argand.model.settings import MAX_FEATURES
 from argand.readings.names import natural_order
 from argand.readings.reading import Layout
 
-ESTABLISHED = 400  # A sensor, a machine or a kind with this many readings is never dropped unasked.
+ESTABLISHED_READINGS = 400  # A sensor, a machine or a kind with this many readings is never dropped unasked.
 ABSENCE_RATIO = 3  # A younger sensor or kind may be away for this many times as long as it was there.
 ABSENCE_MARGIN = 50  # A sensor may be away for this many readings more.
 MOST_MACHINE_SENSORS = 250_000  # A kind takes new sensors freely while its machines × sensors stay below this.
@@ -61,7 +61,7 @@ class MachineKind(Struct, eq=False):
         """Note the `names` of a reading in another layout, and return those that join. The kind lacks the `others`."""
         now, gone, present = self.readings, [], set(names) if self.young else ()
         for name, seen in list(self.young.items()):
-            if now - seen.first - seen.missed >= ESTABLISHED:
+            if now - seen.first - seen.missed >= ESTABLISHED_READINGS:
                 del self.young[name]
             elif name in present:
                 seen.last = now

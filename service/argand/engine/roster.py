@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, msgpack
 
-from argand.engine.kinds import ESTABLISHED, MachineKind, has_gone
+from argand.engine.kinds import ESTABLISHED_READINGS, MachineKind, has_gone
 from argand.engine.layout import conform, describe, is_reordered, mismatch
 from argand.engine.notices import Notice
 from argand.readings.batch import Batch
@@ -18,7 +18,7 @@ from argand.readings.reading import Layout, Rejected, quoted
 
 MOST_KINDS = {"topic": 32, "key": 4}  # A map group has at most this many kinds, by --map-per.
 # After this many readings, a machine's list of another length is rejected, and a real kind cannot turn complex.
-SETTLED = 16
+SETTLED_READINGS = 16
 ODD_LISTS_TO_ACCEPT = 3  # This many lists in a row of one other length are no mistake, and the last is accepted.
 MAX_LAYOUTS_CACHED = 256
 
@@ -35,7 +35,7 @@ class StoredRoster(Struct):
     readings: int = 0
     # An idle kind may be away for this many readings more. It grows as kinds are replaced, so that too many kinds
     # cannot keep taking turns.
-    patience: int = SETTLED
+    patience: int = SETTLED_READINGS
     # For a machine whose lists have another length, this has that length, its readings until then, and their number.
     odd_lists: dict[str | None, tuple[int, int, int]] = {}
 
@@ -162,7 +162,7 @@ class Roster:
     def _complex_fits(self, fits: list[Fit], may_change: bool) -> list[Fit]:
         """Return the fits for a complex reading. Remove a young real kind, whose readings were real by chance."""
         for kind, share, _ in fits:
-            if may_change and share == 1 and kind.readings < SETTLED and not kind.layout.is_complex:
+            if may_change and share == 1 and kind.readings < SETTLED_READINGS and not kind.layout.is_complex:
                 self._remove(kind)
         return [fit for fit in fits if fit.kind.layout.is_complex]
 
@@ -172,7 +172,7 @@ class Roster:
         Nothing in a list says what it holds, so one that is cut short must not pass for another kind.
         """
         odd_lists = self._state.odd_lists
-        if (readings := self.machines.get(key, 0)) >= SETTLED:
+        if (readings := self.machines.get(key, 0)) >= SETTLED_READINGS:
             length, then, count = odd_lists.pop(key, (0, 0, 0))
             count = count + 1 if (length, then) == (layout.width, readings) else 1
             if count < ODD_LISTS_TO_ACCEPT:
@@ -185,7 +185,7 @@ class Roster:
         idle = [
             kind
             for kind in self.kinds
-            if kind.readings < ESTABLISHED and has_gone(kind.first, kind.last, state.readings, state.patience)
+            if kind.readings < ESTABLISHED_READINGS and has_gone(kind.first, kind.last, state.readings, state.patience)
         ]
         if not idle:
             state.readings += 1  # Time passes, even if nothing else is mapped.
@@ -222,5 +222,5 @@ class Roster:
 def _claim(fit: Fit, key: str | None) -> tuple[bool, bool, float, bool, int]:
     """Return a sort key for how well a kind suits a reading. The first item says whether it may have it at all."""
     own = fit.kind.machines.get(key, 0)
-    is_claimed = fit.share > 0.5 or (own > 0 and fit.share == 0.5) or own >= ESTABLISHED
-    return is_claimed, own >= ESTABLISHED and fit.share >= 0.5, fit.share, own > 0, fit.kind.readings
+    is_claimed = fit.share > 0.5 or (own > 0 and fit.share == 0.5) or own >= ESTABLISHED_READINGS
+    return is_claimed, own >= ESTABLISHED_READINGS and fit.share >= 0.5, fit.share, own > 0, fit.kind.readings

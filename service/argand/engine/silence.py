@@ -6,7 +6,7 @@ from msgspec import to_builtins
 
 from argand.engine.clocks import Clocks
 from argand.engine.interventions import Intervention
-from argand.engine.kinds import ESTABLISHED
+from argand.engine.kinds import ESTABLISHED_READINGS
 from argand.engine.mapper import Mapper
 from argand.engine.notices import Notice
 from argand.engine.output import Output
@@ -90,7 +90,7 @@ def _report_overdue(clocks: Clocks, row: int, moment: Moment, output: Output) ->
     others = {each: other for each, other in clocks.rows_of_machine(mapper, key).items() if other != row}
     halfway_ms = (last_ms + clocks.feed.now_ms(row)) / 2
     if any(machines["time_ms"][other] > halfway_ms for other in others.values()):  # It goes on, with other sensors.
-        is_expected = machines["sightings"][row] >= ESTABLISHED and not is_warming
+        is_expected = machines["sightings"][row] >= ESTABLISHED_READINGS and not is_warming
         if is_expected and (evidence := fleet.missing.mark_all_missing(fleet.row_to_change(key))):
             fleet.report(key, evidence, moment, output)
         return AWAITED

@@ -94,7 +94,7 @@ class MapView:
         """Return the time of a machine's latest reading, if its readings have times."""
         return None if math.isnan(time_ms := self._clocks.time_ms(self._mapper, key)) else time_ms
 
-    def open_as_now(self, key: str | None) -> list[Alert]:
+    def open_with_latest_values(self, key: str | None) -> list[Alert]:
         """Return a machine's open incidents with their sensors' latest values."""
         fleet = self._mapper.fleet
         alerts = filter(None, map(fleet.incidents.open_alert, subjects_of(key)))

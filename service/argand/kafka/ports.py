@@ -148,7 +148,7 @@ class Admin(Protocol):
     async def limits(self, topic: str) -> Limits:
         """Return the topic's limits, or the default ones if this user may not read its settings."""
 
-    async def bookmarks(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, GroupOffset]:
+    async def group_offsets(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, GroupOffset]:
         """Return the group's committed offset for each of these partitions that has one."""
 
     async def config(self, topic: str, name: str) -> str: ...

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from argand.engine.layout import are_alike, as_matrix, conform, origins
 from argand.library import frames
 from argand.model.settings import MAX_FEATURES
-from argand.readings.features import finite_cells, read_features
+from argand.readings.features import finite_floats, read_features
 from argand.readings.reading import Layout, listed, quoted
 from argand.readings.values import number_in
 
@@ -88,7 +88,7 @@ def read(x: Any) -> "tuple[Layout, array[float]]":
         values = list(x)
     else:
         raise ValueError(f"a reading is a dict or a flat sequence of numbers, and not {quoted(x)}")
-    if len(values) <= MAX_FEATURES and (cells := finite_cells(values)):
+    if len(values) <= MAX_FEATURES and (cells := finite_floats(values)):
         return Layout.shared(len(values), names, False), cells
     values = list(map(_checked_value, names or range(len(values)), values))
     return read_features(dict(zip(names, values, strict=True)) if names else values)

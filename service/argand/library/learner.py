@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from argand.engine.engine import Engine
 from argand.engine.layout import are_alike, as_matrix, conform, in_order
-from argand.engine.roster import SETTLED
+from argand.engine.roster import SETTLED_READINGS
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.state.codec import seal, unseal
 from argand.engine.state.compatibility import check_settings
@@ -152,7 +152,7 @@ class Learner:
 
 def _has_only_new_sensors(learned: MapView, layout: Layout) -> bool:
     """Return whether a young map, which may not have met all its sensors yet, has none of a reading's."""
-    if learned.readings_learned >= SETTLED or not (layout.names and learned.layout.names):
+    if learned.readings_learned >= SETTLED_READINGS or not (layout.names and learned.layout.names):
         return False
     return set(layout.names).isdisjoint(learned.layout.names)
 
@@ -162,4 +162,4 @@ def _may_turn_complex(learned: MapView, layout: Layout) -> bool:
     has_same_features = (
         layout.count == learned.layout.count and in_order(layout).names == in_order(learned.layout).names
     )
-    return layout.is_complex and has_same_features and learned.readings_learned < SETTLED
+    return layout.is_complex and has_same_features and learned.readings_learned < SETTLED_READINGS

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from argand.engine.output import Output
 from argand.engine.results import Result
-from argand.offline.batching import Rows
+from argand.offline.batching import EntryBlock
 from argand.readings.reading import Rejected
 
 INTEGER, NUMBER, TEXT = pa.int64(), pa.float64(), pa.string()
@@ -48,7 +48,7 @@ class OutputTables:
         self._rare = Output()  # This holds the alerts and the changes of mode.
         self._rejections: list[RejectedRow] = []
 
-    def add(self, rows: Rows, output: Output) -> None:
+    def add(self, rows: EntryBlock, output: Output) -> None:
         if results := output.results():
             self._results.append(self._results_table(results))
             self._ids += map(attrgetter("id"), results)

@@ -17,7 +17,7 @@ from argand.library import frames
 from argand.library.options import settings_from
 from argand.library.output_tables import OutputTables
 from argand.model.settings import ModelSettings
-from argand.offline.batching import Batcher, Rows
+from argand.offline.batching import Batcher, EntryBlock
 from argand.offline.run import Run, keeps_row_order
 from argand.offline.settings import RunSettings
 from argand.readings.applying import Observer
@@ -119,7 +119,7 @@ def map_table(frame: Any, **options: Any) -> MappedTable:
         table = frames.to_arrow(frame)
         _check_columns(options, table.column_names)
 
-        def read_all(handle: Callable[[Rows], None], observe: Observer | None = None) -> FileReadings:
+        def read_all(handle: Callable[[EntryBlock], None], observe: Observer | None = None) -> FileReadings:
             opened = open_arrow(table, fields, settings.label_column, observe)
             batcher = Batcher(handle, run.fewest_rows)
             for part in opened.parts:

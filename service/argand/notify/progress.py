@@ -80,8 +80,8 @@ class Progress:
     async def load(self, first_ends: Mapping[Partition, int]) -> None:
         """Load the cursors from this group or else the handover group. With neither, history ends at `first_ends`."""
         partitions = list(first_ends)
-        own = await self._admin.bookmarks(self._group, partitions)
-        handover = await self._admin.bookmarks(self._handover_group, partitions)
+        own = await self._admin.group_offsets(self._group, partitions)
+        handover = await self._admin.group_offsets(self._handover_group, partitions)
         self._has_handover = any(
             not own or committed.metadata.partition(" ")[0] == self._group for committed in handover.values()
         )

@@ -9,18 +9,18 @@ from argand.readings.reading import Entry, Line
 SINGLES_IN_A_BLOCK = 5000
 
 Row = tuple[Line, Entry]
-Rows = Block[Line, Entry]
+EntryBlock = Block[Line, Entry]
 
 
 class Batcher:
     """Takes single rows and blocks of rows, and calls `handle` with them in order, at least `fewest_rows` at a time."""
 
-    def __init__(self, handle: Callable[[Rows], None], fewest_rows: Callable[[], int]) -> None:
+    def __init__(self, handle: Callable[[EntryBlock], None], fewest_rows: Callable[[], int]) -> None:
         self._handle, self._fewest_rows = handle, fewest_rows
-        self._blocks: list[Rows] = []
+        self._blocks: list[EntryBlock] = []
         self._singles: list[Row] = []  # These come after the blocks.
 
-    def add(self, part: Row | Rows) -> None:
+    def add(self, part: Row | EntryBlock) -> None:
         if isinstance(part, tuple):
             self._singles.append(part)
             if len(self._singles) == SINGLES_IN_A_BLOCK:

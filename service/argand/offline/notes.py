@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from argand.engine.kinds import ESTABLISHED
+from argand.engine.kinds import ESTABLISHED_READINGS
 from argand.machines.labels import Label
-from argand.readings.reading import listed, quoted
+from argand.readings.reading import listed, printable, quoted
 
 if TYPE_CHECKING:  # `argand ctl` uses this module too, and should not wait for the model to load.
     from argand.engine.notices import Notice
@@ -20,7 +20,7 @@ STRAY_RATIO = 20  # A young map holds only stray messages if the largest map has
 def describe_features(view: "EngineView", unknown: Counter[str]) -> Iterator[str]:
     """List the features that the maps have now. Leave out a map of a few stray messages, such as those of a boot."""
     maps = list(view.maps())
-    least = min(ESTABLISHED, max((each.readings_learned for each in maps), default=0) / STRAY_RATIO)
+    least = min(ESTABLISHED_READINGS, max((each.readings_learned for each in maps), default=0) / STRAY_RATIO)
     if names := dict.fromkeys(
         name
         for each in maps
@@ -55,8 +55,3 @@ def describe_counts(stats: "ServiceStats", notices: Sequence["Notice"]) -> Itera
         )
     if skipped := stats.messages["skipped"]:
         yield f"{skipped:,} rows gave no reading of their own: they were part of a vector, or had nothing to map."
-
-
-def printable(name: str) -> str:
-    """Return a name with its control characters escaped, so that a sender's text cannot steer the terminal."""
-    return name if name.isprintable() else repr(name)

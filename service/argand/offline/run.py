@@ -11,7 +11,7 @@ from argand.engine.output import Output
 from argand.engine.results import Result
 from argand.engine.settings import READINGS_A_MAP
 from argand.model.settings import duration_ms
-from argand.offline.batching import Rows
+from argand.offline.batching import EntryBlock
 from argand.offline.notes import describe_counts, describe_features, describe_taught
 from argand.offline.settings import RunSettings
 from argand.offline.user import user_name
@@ -23,7 +23,7 @@ from argand.readings.reading import Entry, Marked, Reading
 from argand.readings.settings import ReadingSettings
 from argand.report.contents import contents
 from argand.report.failures import is_failure
-from argand.report.history import HistoryAccount
+from argand.report.history import HistoryRecorder
 from argand.report.page import report_page
 from argand.telemetry.stats import ServiceStats
 
@@ -41,19 +41,19 @@ class Run:
         self._notices: list[Notice] = []
         self._unknown_values: Counter[str] = Counter()
         self._database = Database(None, MOST_REPORT_BYTES) if settings.report else None
-        self._account: HistoryAccount | None = None
+        self._recorder: HistoryRecorder | None = None
         if settings.report or settings.failures:
-            self._account = HistoryAccount(engine.view, self._database, bool(settings.failures))
+            self._recorder = HistoryRecorder(engine.view, self._database, bool(settings.failures))
 
     def fewest_rows(self) -> int:
         """Return how many rows a batch should have, so that each map gets enough of them to be efficient."""
         return READINGS_A_MAP * self._engine.view.map_group_count
 
-    def rehearse(self, read_all: Callable[[Callable[[Rows], None]], object]) -> Iterator[float]:
+    def rehearse(self, read_all: Callable[[Callable[[EntryBlock], None]], object]) -> Iterator[float]:
         """Learn every pass but the last, and yield each one's error. `read_all` calls its argument on each batch."""
         errors: list[float] = []
 
-        def learn(rows: Rows) -> None:
+        def learn(rows: EntryBlock) -> None:
             output = self._engine.process(self._entries(rows))
             self._notices += output.notices
             errors.append(sum(result.error**2 for result in output.results()) / 2)
@@ -66,16 +66,16 @@ class Run:
             yield sum(errors)
             if sum(errors) < self._settings.min_error:
                 break
-        if self._account:
-            self._account.begin()
+        if self._recorder:
+            self._recorder.begin()
 
-    def process(self, rows: Rows) -> Output:
+    def process(self, rows: EntryBlock) -> Output:
         for line, entry in islice(rows, max(SAMPLE_ROWS - self.sample.taken, 0)):
             self.sample.add_entry(line, entry)
         output = self._engine.process(self._entries(rows))
         self.stats.count(output)
-        if self._account:
-            self._account.add(rows, output)
+        if self._recorder:
+            self._recorder.add(rows, output)
         self._unknown_values.update(output.unknown_values)
         for notice in output.notices:
             if notice.kind not in EVENTS or len(self._notices) < MAX_WARNINGS:
@@ -99,27 +99,27 @@ class Run:
 
     def finish(self) -> list[str]:
         """End the history, and return the lines that score its alarms against the known failures, if there are any."""
-        if not (self._account and self.stats.messages["mapped"]):
+        if not (self._recorder and self.stats.messages["mapped"]):
             return []
         horizon = self._settings.horizon
-        self._account.finish(duration_ms(horizon) if horizon else None)
-        return list(self._account.score.lines()) if self._account.score else []
+        self._recorder.finish(duration_ms(horizon) if horizon else None)
+        return list(self._recorder.score.lines()) if self._recorder.score else []
 
     def report(self, title: str, notes: list[str]) -> bytes:
         """Return the report as one HTML page."""
-        assert self._account and self._database
+        assert self._recorder and self._database
         view = self._engine.view
         about = {
             "file": title,
-            "is_timed": self._account.is_timed,
+            "is_timed": self._recorder.is_timed,
             "rejected": self.stats.messages["rejected"],
             "sensitivity": view.model.sensitivity,
             "notes": notes,
         }
         with self._database.transaction() as db:
-            return report_page(contents(db, view, self._account.score) | {"about": about})
+            return report_page(contents(db, view, self._recorder.score) | {"about": about})
 
-    def _entries(self, rows: Rows) -> Sequence[Entry]:
+    def _entries(self, rows: EntryBlock) -> Sequence[Entry]:
         """Return the rows' entries. When faults are being taught, mark the readings that name one."""
         if not self._settings.teach:
             return rows.contents

@@ -19,7 +19,7 @@ from argand.page.store.database import Database
 from argand.page.store.facts import fact
 from argand.page.store.fleet import forget_offsets
 from argand.readings.reading import Record
-from argand.summaries.messages import Events, Summary, Told
+from argand.summaries.messages import Events, Received, Summary
 
 # These are the waits for records, between checks of the lag, and after a failure.
 POLL_S, PROBE_S, RETRY_S = 0.25, 2, 2
@@ -50,7 +50,7 @@ class Follower:
                 async with self._cluster.admin() as admin:
                     await self._follow(admin)
             except Exception as error:
-                if (cause := describe(first_cause(error))) != last_cause:
+                if (cause := describe(first_cause(error))) != last_cause or self.link.trouble != "no_broker":
                     log.warning("the page cannot read %s, and is retrying: %s", self._names.summaries_topic, cause)
                 log.debug("the failure in full", exc_info=error)
                 last_cause, self.link.trouble, self.link.lost_ts = cause, "no_broker", self._answered_ms
@@ -134,7 +134,7 @@ class Follower:
                         still_unread = [*unread, Extent(start, end)] if start < end else unread
                         await self._write(assembly.take(), unread=still_unread)
 
-    async def _write(self, records: list[Told], **facts: object) -> None:
+    async def _write(self, records: list[Received], **facts: object) -> None:
         await asyncio.get_running_loop().run_in_executor(self._writer, partial(self._database.add, records, **facts))
 
     async def _probe(self, admin: Admin, is_loading: bool) -> None:
@@ -163,7 +163,7 @@ class Follower:
     async def _lags(self, admin: Admin, source: Topic) -> dict[Partition, tuple[int, int]]:
         """Return each partition's committed offset, and how many follow it."""
         extents = await admin.extents(source.every_partition())
-        marks = await admin.bookmarks(self._names.group, list(extents))
+        marks = await admin.group_offsets(self._names.group, list(extents))
         offsets = {p: max(marks[p].offset if p in marks else 0, extent.start) for p, extent in extents.items()}
         return {partition: (offset, max(extents[partition].end - offset, 0)) for partition, offset in offsets.items()}
 
@@ -181,7 +181,7 @@ class Assembly:
         """A summary that begins at the offset `end` or later is ignored, because another reader has it."""
         self._end = end
         self._unfinished: dict[str, Chunks] = {}
-        self._whole: list[Told] = []
+        self._whole: list[Received] = []
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -197,7 +197,7 @@ class Assembly:
     def is_between_summaries(self) -> bool:
         return not self._unfinished
 
-    def take(self) -> list[Told]:
+    def take(self) -> list[Received]:
         """Return and forget the finished records.
 
         While any is unfinished this returns none, so that the reader's position is safe to store and resume from.
@@ -211,6 +211,6 @@ class Assembly:
         try:
             chunks = self._unfinished.pop(name)
             whole = chunks.take(name, Events) if name.startswith(Events.KIND) else chunks.take(name, Summary)
-            self._whole.append(Told(whole, last.timestamp, last.offset))
+            self._whole.append(Received(whole, last.timestamp, last.offset))
         except CheckpointError as error:
             log.warning("the page cannot decode the summary at offset %d, and skips it: %s", last.offset, error)

@@ -11,7 +11,7 @@ from argand.engine.engine import Engine
 from argand.engine.output import Output
 from argand.engine.view import EngineView
 from argand.page.store.database import Database, opened
-from argand.summaries.messages import Action, Events, Told, action_of
+from argand.summaries.messages import Action, Events, Received, action_of
 from argand.summaries.summariser import Origin, Summariser
 
 MAX_BYTES = 1e9  # This bounds a temporary database.
@@ -22,17 +22,17 @@ class LocalHistory:
 
     def __init__(self, database: Database, view: EngineView, finest_ms: int) -> None:
         self.database, self.summariser = database, Summariser(view, Origin(), finest_ms)
-        self._events: list[Told] = []
+        self._events: list[Received] = []
 
     def add(self, output: Output, actions: Sequence[Action] = ()) -> None:
         self.summariser.add(output, actions)
         if output.alerts or actions:
-            self._events.append(Told(Events(0, output.alerts, list(actions)), _now_ms()))
+            self._events.append(Received(Events(0, output.alerts, list(actions)), _now_ms()))
 
     def write(self, now_s: float) -> None:
         """Put all that has been added into the database."""
         events, self._events = self._events, []
-        self.database.add([Told(self.summariser.take(now_s), _now_ms()), *events])
+        self.database.add([Received(self.summariser.take(now_s), _now_ms()), *events])
 
 
 async def execute_locally(engine: Engine, history: LocalHistory, commands: list[Command]) -> list[list[Reply | None]]:

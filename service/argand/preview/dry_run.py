@@ -18,7 +18,7 @@ class DryRun:
 
     def outcome(self, entry: Entry) -> Entry:
         """Return the reading that would be mapped, or the rejection, or None if the entry gives neither."""
-        if isinstance(entry, Reading) and entry.is_piecemeal:
+        if isinstance(entry, Reading) and entry.is_partial:
             entry = assemble(self._machines, entry, self._max_age_s, self._max_keys)
         if isinstance(entry, Reading):
             kind = self._roster.route(Batch.of([entry]), 0, True, self._max_keys, [])

@@ -16,7 +16,7 @@ from argand.preview.feature_warnings import MIN_ROWS_TO_JUDGE, feature_warning
 from argand.preview.rhythm import period_of
 from argand.readings.fields import MAX_FIELDS
 from argand.readings.formats.debezium import may_be_decimal
-from argand.readings.names import COMPANIONS, bare
+from argand.readings.names import COMPANIONS, normalised
 from argand.readings.plan import Plan, Role
 from argand.readings.reading import Entry, Offset, Reading, Rejected, Source
 from argand.readings.values import number_in
@@ -140,7 +140,7 @@ class SampleProfile:
             name
             for name, summary in self.fields.items()
             if summary.role == "left out" and summary.types["text"] * 2 > self.keys[None]
-            if bare(name) not in COMPANIONS
+            if normalised(name) not in COMPANIONS
             if 1 < len(summary.texts) <= min(summary.types["text"] / 3, MAX_TEXTS - 1)
         ]
 
@@ -163,7 +163,7 @@ class SampleProfile:
         machine = reading.key, reading.source.partition if isinstance(reading.source, Offset) else None
         reals = reading.values[::2] if reading.layout.is_complex else reading.values
         for name, value in zip(sensor_names(replace(reading.layout, is_complex=False)), reals, strict=True):
-            if reading.is_piecemeal:
+            if reading.is_partial:
                 self.sensors[name].add(None if math.isnan(value) else value, "feature")
             if not math.isnan(value) and len(run := self._runs[name][machine]) < MAX_RUN_LENGTH:
                 run.append(value)

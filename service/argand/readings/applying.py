@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from argand.readings import names
 from argand.readings.columns import Column, LabelColumns, Readings, apply_distinct, apply_each, as_objects
 from argand.readings.features import (
-    finite_cells,
+    finite_floats,
     read_feature_columns,
     read_features,
     read_one_by_one,
@@ -56,7 +56,7 @@ class Applier:
         raw = plan.pick(values) if features is None else features
         if plan.qualities:
             raw = self._without_bad(plan, values, raw, own.source)
-        if plan.is_piecemeal:
+        if plan.is_partial:
             if not (found := self._name_and_value(plan, values, raw)):
                 return None
             sensor, value = found
@@ -66,7 +66,7 @@ class Applier:
         if plan.layout is None:
             layout, cells = read_features(raw[0] if raw else [])
             return Reading(layout, cells, *labels)
-        if (finite := finite_cells(raw)) is not None:
+        if (finite := finite_floats(raw)) is not None:
             return Reading(plan.layout, finite, *labels)
         layout, cells = read_one_by_one(raw, plan.layout.names)
         return Reading(layout, cells, *labels, units=units_in(layout.names or (), raw))
@@ -92,7 +92,7 @@ class Applier:
     def suits_columns(self, plan: Plan) -> bool:
         """Say whether a plan's records can be read as columns: each is one whole reading, and no observer needs it."""
         return bool(plan.features) and not (
-            self.observe or plan.problem or plan.packed or plan.lists or plan.is_piecemeal
+            self.observe or plan.problem or plan.packed or plan.lists or plan.is_partial
         )
 
     def labels(self, plan: Plan, values: Sequence[Any], outer: Labels) -> Labels:
@@ -168,7 +168,7 @@ def is_good(quality: Any, field: str = "") -> bool:
 def _is_good(quality: str, is_number: bool, field: str) -> bool:
     if not quality:
         return True
-    text, field = quality.lower(), names.bare(field)
+    text, field = quality.lower(), names.normalised(field)
     if field in names.GOOD_CODES:
         return text in names.GOOD_CODES[field]
     if text.isdecimal():

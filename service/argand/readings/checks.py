@@ -12,12 +12,12 @@ from typing import Any
 
 from argand.readings.applying import Applier
 from argand.readings.labels import Labels
-from argand.readings.names import COMPANIONS, VALUES, bare
+from argand.readings.names import COMPANIONS, VALUES, normalised
 from argand.readings.plan import Plan, Slot, key_or_sensor_advice, shell_quoted
 from argand.readings.reading import Entry, Line, Reading, Rejected, Source, listed, quoted
 from argand.readings.settings import ReadingSettings
 
-MAX_RECORDS = 2000
+MAX_SAMPLE_RECORDS = 2000
 ENOUGH_RECORDS = 20  # Most checks need at least this many.
 # Rows are pooled if more than this share repeat a time. Two pooled series repeat half, and resent rows fewer.
 REPEATED_SHARE = 0.3
@@ -32,7 +32,7 @@ _NAMING = ("text", "an identifier", "metadata")
 _UNREAD = ("text", "base64", "JSON in text, which --feature would read")
 
 
-class Sample:
+class PlanCheck:
     """It collects the first records, through the observer `add_fields`, and the entries that came of them."""
 
     def __init__(self, settings: ReadingSettings) -> None:
@@ -44,11 +44,11 @@ class Sample:
     def add_fields(self, plan: Plan, values: Sequence[Any]) -> bool:
         if plan.features and not plan.lists:
             self.records.append((plan, values))
-        return len(self.records) < MAX_RECORDS
+        return len(self.records) < MAX_SAMPLE_RECORDS
 
     def add_entry(self, source: Source, entry: Entry) -> None:
         self._has_readings |= isinstance(entry, Reading)
-        if isinstance(entry, Rejected) and len(self._rejections) < MAX_RECORDS:
+        if isinstance(entry, Rejected) and len(self._rejections) < MAX_SAMPLE_RECORDS:
             self._rejections.append((source, entry))
 
     @staticmethod
@@ -95,10 +95,11 @@ class Sample:
         named = {
             name: column
             for name, column in self._left_out(_NAMING).items()
-            if 1 < len(set(column)) < REPEATING_NAMES * len(column) and not (plan.sensor and bare(name) in COMPANIONS)
+            if 1 < len(set(column)) < REPEATING_NAMES * len(column)
+            and not (plan.sensor and normalised(name) in COMPANIONS)
         }
         has_one_layout = all(each.layout == plan.layout for each, _ in self.records)
-        if len(plan.features) == 1 and has_one_layout and not (plan.is_piecemeal or self._settings.feature):
+        if len(plan.features) == 1 and has_one_layout and not (plan.is_partial or self._settings.feature):
             yield from self._one_value_for_many(plan, named)
         repeats = len(series) - len(set(series))
         is_timed = all(time is not None for *_, time in series)
@@ -122,7 +123,7 @@ class Sample:
         for name, column in named.items():
             own_steps, steps = _median_step(column, numbers), _median_step([""] * len(column), numbers)
             takes_turns = len(column) >= ENOUGH_RECORDS and steps > JUMPING_STEPS * own_steps
-            is_unnamed = bare(value) in VALUES and not plan.key and bare(name) not in COMPANIONS
+            is_unnamed = normalised(value) in VALUES and not plan.key and normalised(name) not in COMPANIONS
             if (takes_turns or is_unnamed) and len(set(column)) <= len(column) / 2:
                 advice = f"{key_or_sensor_advice(name)} with --value {shell_quoted(value)}"
                 yield f"{advice}, or else --ignore {shell_quoted(name)}"
@@ -136,7 +137,7 @@ class Sample:
 
     def _mostly_unread(self) -> Iterator[str]:
         """Look for measurements in a form that is not read, beside a few flags or constants that are."""
-        if self._settings.feature or len(self.records) < ENOUGH_RECORDS or self.records[0][0].is_piecemeal:
+        if self._settings.feature or len(self.records) < ENOUGH_RECORDS or self.records[0][0].is_partial:
             return
         features: defaultdict[str, set[str]] = defaultdict(set)
         for plan, values in self.records:

@@ -27,7 +27,7 @@ def read_features(features: Any) -> "tuple[Layout, array[float]]":
     count = len(features)
     if count > MAX_FEATURES:
         raise Rejected("too_large", f"{count} features are more than the limit of {MAX_FEATURES}")
-    if values := finite_cells(features):
+    if values := finite_floats(features):
         return layout_of(count, names, False), values
     return read_one_by_one(features, names)
 
@@ -61,7 +61,7 @@ def _plain_number(value: Any, row: int, fallback: set[int]) -> float:
     return math.nan
 
 
-def finite_cells(values: Sequence[Any]) -> "array[float] | None":
+def finite_floats(values: Sequence[Any]) -> "array[float] | None":
     """Return the values as floats, or None unless all are finite real numbers."""
     try:
         total = sum(values)

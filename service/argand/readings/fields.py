@@ -14,9 +14,9 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from argand.readings.formats import debezium
-from argand.readings.names import TIME_NAMES, bare, may_be_time
+from argand.readings.names import TIME_NAMES, may_be_time, normalised
 from argand.readings.reading import MAX_TEXT_LENGTH, Rejected, quoted
-from argand.readings.times import CLOCK, DATE, ORDERS, PARTS, is_recent, time_or_none
+from argand.readings.times import CLOCK, DATE, ORDERS, PARTS, is_plausible_time, time_or_none
 from argand.readings.values import number_in
 
 # A message that is nested deeper, or has more fields, is rejected as `too_large`.
@@ -153,10 +153,10 @@ def _kind_of_encoding(text: str) -> Kind:
 def time_probe(parts: tuple[str, ...], kind: Kind, time_format: str | None) -> Callable[[Any], Kind] | None:
     """If a field's name suggests a time or a part of one, return a function that tells its kind from its value."""
     name, is_timely = parts[-1], any(map(may_be_time, parts[-2:]))
-    if kind in ("time", "day") and is_timely and bare(name) not in TIME_NAMES:
-        return lambda value: kind if is_recent(value, time_format) else "text"  # A time long ago means "never".
+    if kind in ("time", "day") and is_timely and normalised(name) not in TIME_NAMES:
+        return lambda value: kind if is_plausible_time(value, time_format) else "text"  # A time long ago means "never".
     if kind in ("number", "quoted") and is_timely:
-        return lambda value: "empty" if value is None else "time" if is_recent(value, time_format) else kind
+        return lambda value: "empty" if value is None else "time" if is_plausible_time(value, time_format) else kind
     if kind in ("number", "quoted") and (spans := [span for names, span in PARTS.values() if names.fullmatch(name)]):
         return lambda value: "part" if any(_as_number(value) in span for span in spans) else kind
     return None

@@ -26,7 +26,7 @@ from argand.readings.formats.envelopes import (
 )
 from argand.readings.formats.json_text import decode_json
 from argand.readings.labels import Labels, label
-from argand.readings.names import VALUES, bare
+from argand.readings.names import VALUES, normalised
 from argand.readings.plan import MANY_READINGS, TIMES, Plan, Slot, shell_quoted
 from argand.readings.plans import Plans
 from argand.readings.reading import MAX_BATCH_ITEMS, Entry, Reading, Rejected, Source, quoted
@@ -241,7 +241,7 @@ class FieldMapping:
         for plan, values in (self._plans.find(row, FLAT) for row in rows if type(row) is dict):
             if plan.layout and (reading := self.applier.reading(plan, values, outer)):
                 for field, value in zip(reading.layout.names or (), reading.values, strict=False):
-                    name = holder.name if bare(field) in VALUES else f"{holder.name}.{field}"
+                    name = holder.name if normalised(field) in VALUES else f"{holder.name}.{field}"
                     if self.applier.is_wanted(name):
                         yield SensorValue(name, value, reading.ts, reading.key)
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-# These lists are spelled as `bare` spells a name, with the likeliest first.
+# These lists are spelled as `normalised` spells a name, with the likeliest first.
 MACHINE_NAMES = ("asset", "machine", "device", "assetid", "machineid", "deviceid")
 TIME_NAMES = ("ts", "timestamp", "time", "@timestamp", "_time", "datetime", "date", "eventtime", "createdat", "tsms")
 SENSOR_NAMES = ("tag", "sensor", "tagname", "tagpath", "sensorname", "sensortype", "metric", "metricname")
@@ -84,7 +84,7 @@ SYSTEM_TAG = re.compile(r"\$RT_|bdSeq|(Node|Device) Control/|Properties/|(.*\.)?
 
 
 @lru_cache(maxsize=4096)
-def bare(name: str) -> str:
+def normalised(name: str) -> str:
     """Return a spelling in which `Tag Name`, `tag_name` and `tagName` are the same."""
     return (name[:1] + re.sub(r"[\s_]", "", name[1:])).lower()
 

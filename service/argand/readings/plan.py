@@ -20,10 +20,10 @@ from argand.readings import names
 from argand.readings.fields import Field, Kind
 from argand.readings.formats import debezium
 from argand.readings.formats.envelopes import STANDARD, Envelope
-from argand.readings.names import bare
+from argand.readings.names import normalised
 from argand.readings.reading import Layout, Rejected, layout_of, quoted
 from argand.readings.settings import ReadingSettings
-from argand.readings.times import PARTS, heading_zone_ms, is_recent
+from argand.readings.times import PARTS, heading_zone_ms, is_plausible_time
 
 Role = Literal["feature", "key", "time", "id", "sensor", "value", "quality", "left out"]
 
@@ -64,7 +64,7 @@ class Plan:
     pick: Callable[[Sequence[Any]], Sequence[Any]] = itemgetter(slice(0))  # It returns the features' values.
     qualities: list[tuple[Slot, Slot]] = field(default_factory=list)  # Each pairs a feature with its quality field.
     sensor: Slot | None = None  # This field holds the sensor's name.
-    is_piecemeal: bool = False  # Each record has one sensor.
+    is_partial: bool = False  # Each record has one sensor.
     key: list[tuple[str, Slot]] = field(default_factory=list)  # Each part of the key comes with the text before it.
     is_key_a_guess: bool = True  # The key is neither the field of `--key` nor one called `key`.
     outranks_kafka_key: bool = False
@@ -128,7 +128,7 @@ def _why_not_by_name(parts: tuple[str, ...], is_direct: bool) -> str | None:
     """Return the reason why a field with this path is not a feature by default, or None if it may be one."""
     if reason := next(filter(None, map(names.why_not_a_sensor, parts)), None):
         return reason
-    if bare(parts[0]) in names.MACHINE_NAMES and (is_direct or parts[0].islower()):
+    if normalised(parts[0]) in names.MACHINE_NAMES and (is_direct or parts[0].islower()):
         return "an identifier"
     return "metadata" if f"{'.'.join(parts)}.".startswith(tuple(f"{path}." for path in names.METADATA_PATHS)) else None
 
@@ -143,7 +143,7 @@ class _Planner:
         self._ignored = {slot for name in settings.ignore for slot in self._within(name)}
         taken = {*self._named.values(), *self._ignored, *map(self._find, settings.feature)}
         self._free = [slot for slot in slots if slot not in taken]  # No option names these fields.
-        self._direct = [(bare(slot.name), slot) for slot in self._free if slot.is_direct]
+        self._direct = [(normalised(slot.name), slot) for slot in self._free if slot.is_direct]
 
     def leave_out(self, carry: str | None, unused: Mapping[str, str]) -> None:
         """Give a reason to each field that is not a feature by default."""
@@ -212,9 +212,9 @@ class _Planner:
     def choose_sensor(self) -> None:
         """Find out whether this is a record of one sensor, with its name in one field and its value in another."""
         plan, settings = self.plan, self._settings
-        spelled = {bare(slot.parts[0]): slot for slot in reversed(self._scoped())}
+        spelled = {normalised(slot.parts[0]): slot for slot in reversed(self._scoped())}
         quality = next((spelled[name] for name in names.QUALITIES if name in spelled), None)
-        own_values = [bare(settings.value)] if settings.value != "value" else None
+        own_values = [normalised(settings.value)] if settings.value != "value" else None
         sensor = value = None
         if settings.sensor:
             value = self._find(settings.value) or next(filter(None, map(spelled.get, own_values or names.VALUES)), None)
@@ -224,7 +224,7 @@ class _Planner:
             sensor, value = next(self._pairs(spelled, own_values, bool(quality)), (None, None))
         if not (value or settings.feature) and (sensor or not spelled.keys().isdisjoint(names.SENSOR_NAMES)):
             for slot in self._free:
-                if slot.parts[1:] == ("0",) and bare(slot.parts[0]) in (own_values or names.VALUES):
+                if slot.parts[1:] == ("0",) and normalised(slot.parts[0]) in (own_values or names.VALUES):
                     raise Rejected("bad_field", f"the sensor has a list in {quoted(slot.parts[0])}, and not one number")
         if sensor:
             typed = [spelled[name] for name in names.TYPED_VALUES if name in spelled]
@@ -232,9 +232,9 @@ class _Planner:
             plan.outranks_kafka_key |= bool(plan.key)
         elif self._envelope.tags and quality and quality.name == "Quality":  # Telegraf's OPC UA input writes this.
             own = [slot for slot in plan.slots if slot.is_in_body and slot.name not in ("Quality", "DataType")]
-            plan.features, plan.is_piecemeal = (own, True) if len(own) <= 1 else ([], False)
-        if sensor or plan.is_piecemeal:
-            plan.sensor, plan.is_piecemeal, plan.lists = sensor, True, []
+            plan.features, plan.is_partial = (own, True) if len(own) <= 1 else ([], False)
+        if sensor or plan.is_partial:
+            plan.sensor, plan.is_partial, plan.lists = sensor, True, []
             plan.qualities = [(slot, quality) for slot in plan.features if quality]
             self._assign("sensor", sensor)
             self._assign("value", *plan.features)
@@ -246,7 +246,7 @@ class _Planner:
         if plan.key or self._settings.key:
             return
         if tags:
-            about_sensor = {"tag", "sensor", "quality", *(["id"] if plan.is_piecemeal and not plan.sensor else [])}
+            about_sensor = {"tag", "sensor", "quality", *(["id"] if plan.is_partial and not plan.sensor else [])}
             own = [s for s in self._free if s.path.startswith(tags) and s.is_direct and s is not plan.sensor]
             own = sorted((slot for slot in own if slot.name not in about_sensor), key=lambda slot: slot.name)
             plan.key = [("", slot) for slot in self._free if slot.path == "name"]
@@ -260,7 +260,7 @@ class _Planner:
     def choose_features(self) -> None:
         """Choose the features and their qualities, and fix the layout."""
         plan, settings = self.plan, self._settings
-        if not plan.is_piecemeal:
+        if not plan.is_partial:
             plan.features = self._chosen_features() if settings.feature else self._usual_features()
             self._assign("feature", *plan.features)
             self._choose_packed()
@@ -275,7 +275,7 @@ class _Planner:
         if places and plan.features[0].kind != "vector":
             plan.layout = layout_of(count, tuple(slot.name for slot in plan.features), False)
         if self._envelope.lacks_scales and not plan.packed:
-            candidates = plan.features if plan.is_piecemeal or settings.feature else plan.slots
+            candidates = plan.features if plan.is_partial or settings.feature else plan.slots
             for slot in candidates:
                 if slot.kind.endswith("encoded") and slot.reason in (None, "base64"):
                     raise Rejected("bad_field", f"{quoted(slot.name)} {debezium.NO_SCALE}")
@@ -308,7 +308,7 @@ class _Planner:
         is_alone = all(slot.place < 0 or slot.kind == "empty" for slot in plan.features)
         packed = [slot for slot in plan.slots if slot.kind == "packed" and slot.role in ("feature", "left out")]
         packed = [slot for slot in packed if slot.reason != "ignored"]
-        bodies = [slot for slot in packed if slot.role == "feature" or bare(slot.name) in ("payload", "body")]
+        bodies = [slot for slot in packed if slot.role == "feature" or normalised(slot.name) in ("payload", "body")]
         plan.packed = next(iter(bodies or (packed if is_alone else [])), None)
         if plan.packed:
             self._assign("left out", *plan.features)
@@ -321,7 +321,7 @@ class _Planner:
         """Reject a message with many times in it, as values or as names, so that a history is not one reading."""
         slots = [slot for slot in self.plan.slots if slot.role != "left out" or slot.reason == "another time"]
         in_lists = [slot for slot in slots if slot.kind in TIMES and any(map(str.isdigit, slot.parts))]
-        as_names = {part: slot for slot in slots for part in slot.parts if len(part) >= 10 and is_recent(part)}
+        as_names = {part: slot for slot in slots for part in slot.parts if len(part) >= 10 and is_plausible_time(part)}
         for times in (in_lists, list(as_names.values())):
             if len(times) >= MANY_READINGS:
                 remedy = "send a list of rows with a time each, or choose the features of one reading with --feature"
@@ -346,10 +346,10 @@ class _Planner:
     ) -> Iterator[tuple[Slot, Slot]]:
         """Yield each pair of fields that are a sensor's name and value, if that is the record's only measurement.
 
-        `spelled` has the fields by their `bare` names, and `own_values` has the name that `--value` gives, if any.
+        `spelled` has the fields by their normalised names, and `own_values` has the name that `--value` gives, if any.
         """
         envelope, others = self._envelope, [slot for slot in self._usual_features() if slot.kind != "empty"]
-        others = [slot for slot in others if names.COMPANIONS.isdisjoint(map(bare, slot.parts[:2]))]
+        others = [slot for slot in others if names.COMPANIONS.isdisjoint(map(normalised, slot.parts[:2]))]
         for pair in names.NAME_VALUE_PAIRS:
             value = next(filter(None, map(spelled.get, own_values or pair.values)), None)
             is_possible = (envelope.is_listed or not pair.needs_list) and (has_quality or not pair.needs_quality)
@@ -388,10 +388,10 @@ class _Planner:
     def _time_rank(self, slot: Slot) -> float:
         """Rank a field as the reading's time by its name and its position. The lowest rank is the likeliest."""
         is_near = slot.is_direct or (
-            len(slot.parts) == 2 and slot.is_in_body and bare(slot.parts[0]) in names.TIME_NAMES
+            len(slot.parts) == 2 and slot.is_in_body and normalised(slot.parts[0]) in names.TIME_NAMES
         )
-        if is_near and bare(slot.parts[0]) in names.TIME_NAMES:
-            return names.TIME_NAMES.index(bare(slot.parts[0])) / len(names.TIME_NAMES)
+        if is_near and normalised(slot.parts[0]) in names.TIME_NAMES:
+            return names.TIME_NAMES.index(normalised(slot.parts[0])) / len(names.TIME_NAMES)
         if is_near and names.may_be_time(slot.name) and names.READING_TIME_WORD.search(slot.name):
             return 1
         if slot.path in self._envelope.times:
@@ -403,7 +403,7 @@ class _Planner:
     def _with_clock(self, date: Slot) -> dict[str, Slot]:
         """Return the parts of a time: the date and, if that lacks a time of day, the field that has it."""
         clocks = [slot for slot in self._free if slot.kind == "clock" and date.kind in ("day", "unread date")]
-        clocks = [slot for slot in clocks if abs(slot.place - date.place) == 1 or bare(slot.name) == "time"]
+        clocks = [slot for slot in clocks if abs(slot.place - date.place) == 1 or normalised(slot.name) == "time"]
         return {"date": date, "clock": clocks[0]} if clocks else {"date": date}
 
     def _time_parts(self) -> dict[str, Slot]:
@@ -429,7 +429,7 @@ class _Planner:
     def _first(self, spellings: Sequence[str]) -> Slot | None:
         """Return the free field with the likeliest of these names, and an empty one only if there is no other."""
         found = [slot for spelling, slot in self._direct if spelling in spellings]
-        return min(found, key=lambda slot: (slot.kind == "empty", spellings.index(bare(slot.name))), default=None)
+        return min(found, key=lambda slot: (slot.kind == "empty", spellings.index(normalised(slot.name))), default=None)
 
     def _find(self, name: str | None) -> Slot | None:
         """Return the field that an option names, by its path from the top or from inside the envelope."""

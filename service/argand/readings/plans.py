@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from argand.readings import names
-from argand.readings.alike import ColumnWalk
+from argand.readings.column_walk import ColumnWalk
 from argand.readings.fields import Field, Kind, Outline, Walk, fields_in, time_probe
 from argand.readings.formats.envelopes import STANDARD, Envelope
 from argand.readings.plan import Plan, decide
@@ -72,9 +72,9 @@ class Plans:
     def _add_shape(self, envelope: Envelope, outline: Outline) -> _Shape:
         """Cache a new shape. Nulls are probed only where they may affect the plan, or gaps would multiply the plans."""
         fields, settings = list(fields_in(outline)), self._settings
-        value_names = {*names.ANY_VALUES, names.bare(settings.value)}
+        value_names = {*names.ANY_VALUES, names.normalised(settings.value)}
         all_matter = any(
-            each.kind in ("packed", "list") or names.bare(each.parts[-1]) in value_names for each in fields
+            each.kind in ("packed", "list") or names.normalised(each.parts[-1]) in value_names for each in fields
         )
         probes = {
             each.place: probe
@@ -110,4 +110,4 @@ def _notice_null(value: Any) -> Kind:
 
 
 def _is_label(name: str) -> bool:
-    return names.bare(name) in names.MACHINE_NAMES or bool(names.why_not_a_sensor(name))
+    return names.normalised(name) in names.MACHINE_NAMES or bool(names.why_not_a_sensor(name))

@@ -126,7 +126,7 @@ class Report(Struct, omit_defaults=True):
 
 
 class Reading(Struct, gc=False):
-    """A reading is one machine's sensor values at one time, or a part of them if it `is_piecemeal`.
+    """A reading is one machine's sensor values at one time, or a part of them if it `is_partial`.
 
     The engine joins piecemeal readings into rounds. A round is one pass over a machine's sensors, and gives one vector.
     """
@@ -138,7 +138,7 @@ class Reading(Struct, gc=False):
     ts: int | None  # This is in epoch milliseconds.
     source: Source
     carried: str | None = None  # This is a field that is passed on as text, as for a plot, and is not learned from.
-    is_piecemeal: bool = False  # It has only some of its machine's sensors, often just one.
+    is_partial: bool = False  # It has only some of its machine's sensors, often just one.
     held: frozenset[str] = frozenset()  # In a joined round, these sensors' values are from earlier rounds.
     ends_round: bool = False  # It lists all that has changed, so it is a round in which the other sensors are held.
     fault: Marked | None = None
@@ -161,6 +161,11 @@ def quoted(value: object) -> str:
     except RecursionError:
         return "a deeply nested value"
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def printable(name: str) -> str:
+    """Return a name with its control characters escaped, so that a sender's text cannot steer the terminal."""
+    return name if name.isprintable() else repr(name)
 
 
 def listed(names: Iterable[str]) -> str:

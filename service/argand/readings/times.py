@@ -63,7 +63,7 @@ def time_or_none(time: Any, time_format: str | None = None) -> int | None:
         return None
 
 
-def is_recent(time: Any, time_format: str | None = None) -> bool:
+def is_plausible_time(time: Any, time_format: str | None = None) -> bool:
     """Say whether a value, which may be something else, can be read as a time from 1990 to 2100."""
     try:
         return epoch_ms(time, time_format) in EPOCH_MS_RANGE

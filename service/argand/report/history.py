@@ -22,7 +22,7 @@ from argand.summaries.summariser import CENSUS_S
 CELLS_PER_SMALL_SUMMARY, SMALL_SUMMARIES, CELLS_PER_SUMMARY = 24_000, 8, 1_000_000
 
 
-class HistoryAccount:
+class HistoryRecorder:
     """This records a run: the incidents' spans, the known failures and, given a database, the page's history.
 
     A reading's *place* is its time, or its line in a file with no times.

@@ -117,7 +117,7 @@ class Events(Storable):
     still_open: list[Alert] | None = None
 
 
-class Told(NamedTuple):
+class Received(NamedTuple):
     """This is a record as the page receives it, with its Kafka timestamp and offset."""
 
     record: Summary | Events

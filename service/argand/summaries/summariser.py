@@ -134,7 +134,7 @@ class Summariser:
         most_unusual.sort(key=lambda each: each[:2], reverse=True)
         found = {key: self._view.map_holding(key) for *_, key in most_unusual[:MAX_CLOSE_UPS]}
         return [
-            CloseUp(key, own.machine(key).strangeness.tolist(), own.open_as_now(key))
+            CloseUp(key, own.machine(key).strangeness.tolist(), own.open_with_latest_values(key))
             for key, own in found.items()
             if own
         ]

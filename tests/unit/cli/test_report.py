@@ -10,7 +10,7 @@ from argand.engine.engine import Engine
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Line
 from argand.report.failures import KnownFailures
-from argand.report.history import HistoryAccount
+from argand.report.history import HistoryRecorder
 from argand.report.spans import Span
 from tests.support import blobs, faulty_history, readings_of, run_argand
 
@@ -111,7 +111,7 @@ def test_a_pipe_with_its_newest_row_first_is_warned_of(tmp_path):
 
 def test_a_clock_that_was_unset_for_long_adds_nothing_to_the_length_of_a_history():
     engine, start, minute = Engine(ModelSettings()), 1_772_438_400_000, 60_000
-    account, readings = HistoryAccount(engine.view, None, has_failures=True), readings_of(blobs(4000))
+    account, readings = HistoryRecorder(engine.view, None, has_failures=True), readings_of(blobs(4000))
     for n, each in enumerate(readings):
         each.ts = minute * n + start * (n >= 1000)
     account.add([(Line(n), each) for n, each in enumerate(readings)], engine.process(readings))

@@ -98,7 +98,7 @@ def test_a_reset_machine_keeps_its_place():
 def test_strays_that_send_one_sensor_a_message_make_room_once_they_are_stale():
     def piece(key, sensor, minute):
         layout = Layout.shared(1, (sensor,), False)
-        return Reading(layout, array("d", [minute]), None, key, 60_000 * minute, Line(minute), is_piecemeal=True)
+        return Reading(layout, array("d", [minute]), None, key, 60_000 * minute, Line(minute), is_partial=True)
 
     engine = capped("topic", 5)
     engine.process([piece(f"stray{n}", "a", 0) for n in range(10)])

@@ -265,7 +265,7 @@ def test_another_pass_and_an_import_may_begin_at_an_earlier_time():
 
 def changes(minute, **values):
     (reading,) = sent({name: [value] for name, value in values.items()}, first=minute)
-    return replace(reading, is_piecemeal=True, ends_round=True)
+    return replace(reading, is_partial=True, ends_round=True)
 
 
 def test_a_late_or_wrongly_dated_change_does_not_get_into_the_values_that_are_held():

@@ -2,7 +2,7 @@ import pytest
 
 from argand.engine.engine import Engine
 from argand.engine.results import Result
-from argand.engine.roster import SETTLED
+from argand.engine.roster import SETTLED_READINGS
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Rejected
 from tests.support import blobs, reading
@@ -24,7 +24,7 @@ def test_one_odd_message_changes_no_other_result(good, odd, place):
     outcomes = process([*good[:place], reading(odd), *good[place:]])
     odd_outcome = outcomes.pop(place)
     assert outcomes == process(good)
-    if place < SETTLED or isinstance(odd, dict):
+    if place < SETTLED_READINGS or isinstance(odd, dict):
         assert odd_outcome.map != outcomes[-1].map
     else:
         assert odd_outcome.kind == "wrong_layout"

@@ -27,7 +27,7 @@ def lines(*messages):
 
 
 def meaning(reading):
-    return reading.layout, repr(reading.values), reading.key, reading.id, reading.ts, reading.is_piecemeal
+    return reading.layout, repr(reading.values), reading.key, reading.id, reading.ts, reading.is_partial
 
 
 def test_options_choose_columns():
@@ -71,7 +71,7 @@ def test_one_sensor_a_row():
     opened = read(LONG)
     assert opened.values == [[2.5], [None], [None], [1480], [None]]
     assert [(row.key, *row.layout.names) for row in opened.readings[:2]] == [("p7", "vib"), ("p7", "rpm")]
-    assert (opened.readings[0].ts, opened.readings[0].is_piecemeal) == (1772438400123, True)
+    assert (opened.readings[0].ts, opened.readings[0].is_partial) == (1772438400123, True)
     assert "Values of the quality 'bad' are unknown, first on line 3." in opened.notes
     renamed = read(LONG.replace("tag;value", "point;pv"), sensor="point", value="pv")
     assert list(map(meaning, renamed.readings)) == list(map(meaning, opened.readings))

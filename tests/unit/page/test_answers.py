@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from argand.engine.commands import Command
-from argand.summaries.messages import Events, Told
+from argand.summaries.messages import Events, Received
 from tests.page import DAY_MS, MINUTE_MS, START_MS, inverters, local_page, pump_tables, pumps, readings_from
 from tests.support import blobs, reading
 
@@ -72,7 +72,7 @@ async def test_incidents_are_grouped_by_their_starts_rated_by_their_peaks_and_li
 
 async def test_a_shard_that_has_lost_its_state_leaves_no_alarm_open(page):
     page.feed(pumps(1000, vib=range(900, 1000)))
-    page.database.add([Told(Events(0, still_open=[]), START_MS + DAY_MS)])
+    page.database.add([Received(Events(0, still_open=[]), START_MS + DAY_MS)])
     alarms = (await page.get("overview"))["alarms"]
     assert (alarms["open_count"], alarms["closed"][0]["resolution"]) == (0, "reset")
 

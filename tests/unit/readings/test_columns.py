@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
-from argand.readings import alike
+from argand.readings import column_walk
 from argand.readings.batch import Batch
 from argand.readings.columns import Readings, apply_distinct, flattened, joined
 from argand.readings.messages import MessageReader
@@ -93,10 +93,10 @@ def test_messages_of_one_shape_stay_columns_and_make_the_same_batch(shape):
 @pytest.mark.parametrize("wide", [ROW | {f"n{at}": "x" for at in range(4000)}, {"features": [1] * 4000}])
 def test_small_messages_are_not_padded_to_the_width_of_a_wide_one(wide, monkeypatch):
     small, sizes = {"features": [1]} if "features" in wide else ROW, []
-    monkeypatch.setattr(alike, "flattened", lambda parts: sizes.append(len(cells := flattened(parts))) or cells)
+    monkeypatch.setattr(column_walk, "flattened", lambda parts: sizes.append(len(cells := flattened(parts))) or cells)
     entries = MessageReader(ReadingSettings()).read(records_of([*[small] * 500, wide, *[small] * 499]))[1]
     assert [type(entry) for entry in entries] == [Reading] * 1000
-    assert 0 < max(sizes) <= alike.MAX_CELLS
+    assert 0 < max(sizes) <= column_walk.MAX_CELLS
 
 
 def test_reading_stops_at_the_record_that_brings_enough_entries():

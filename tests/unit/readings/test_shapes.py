@@ -65,7 +65,7 @@ def test_a_list_of_changes_holds_the_rest_and_bad_quality_is_unknown():
 
 def test_one_field_a_line_is_one_machine():
     lines = b'opcua,host=e,id=ns\\=2;i\\=0 vib=2.4,Quality="OK (0x0)"\nopcua,host=e,id=ns\\=2;i\\=1 rpm=9,Quality="Bad"'
-    found = [(each.key, each.is_piecemeal, features(each)) for each in read(lines, decode=decode_influx)]
+    found = [(each.key, each.is_partial, features(each)) for each in read(lines, decode=decode_influx)]
     assert found == [("opcua,host=e", True, {"vib": 2.4}), ("opcua,host=e", True, {"rpm": None})]
 
 

@@ -123,10 +123,10 @@ def test_a_sensor_is_no_part_of_its_machines_name(tag, options):
 
 def test_one_sensor_a_message():
     piece = one(PIECE)
-    assert (piece.is_piecemeal, piece.key, piece.ts, features(piece)) == (True, "p7", EIGHT + 123, {"vib": 2.4})
+    assert (piece.is_partial, piece.key, piece.ts, features(piece)) == (True, "p7", EIGHT + 123, {"vib": 2.4})
     assert one(PIECE | {"unit": None}) == piece
     assert one({"m": "p7", "n": "vib", "v": 2.4, "t": piece.ts}, key="m", sensor="n", value="v", time="t") == piece
-    assert not one(PIECE | {"rpm": 1480}).is_piecemeal
+    assert not one(PIECE | {"rpm": 1480}).is_partial
     assert read(PIECE, ignore=("vib",)) == read(PIECE, feature=("rpm",)) == [None]
 
 

@@ -137,7 +137,7 @@ class KafkaAdmin:
         _raise_for(described["error_code"], topic, "DescribeConfigs")
         return {entry["config_names"]: entry["config_value"] for entry in described["config_entries"]}
 
-    async def bookmarks(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, GroupOffset]:
+    async def group_offsets(self, group: str, partitions: Sequence[Partition]) -> dict[Partition, GroupOffset]:
         coordinator, numbers = await self._coordinator(group), defaultdict(list)
         for topic, number in partitions:
             numbers[topic].append(number)

@@ -77,7 +77,7 @@ class FeedClock:
         return all(partition in offsets and offsets[partition].offset >= end for partition, (_, end) in extents.items())
 
     async def _read_offsets(self) -> Mapping[Partition, GroupOffset]:
-        offsets = await self._admin.bookmarks(self._group, self._all)
+        offsets = await self._admin.group_offsets(self._group, self._all)
         notes = {
             p.number: note for p in self.note_partitions if p in offsets and (note := Note.parse(offsets[p].metadata))
         }

@@ -124,7 +124,7 @@ class Restore:
     async def _begin_without_state(self, extents: dict[Partition, Extent]) -> None:
         """Apply --on-lost-state if the group has offsets. They commit with the state, so that must have been lost."""
         settings = self._service.settings
-        group_offsets = await self._admin.bookmarks(settings.group, list(extents))
+        group_offsets = await self._admin.group_offsets(settings.group, list(extents))
         committed = {partition: each.offset for partition, each in group_offsets.items()}
         if not any(offset > extents[partition].start for partition, offset in committed.items()):
             return

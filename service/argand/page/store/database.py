@@ -15,7 +15,7 @@ from pathlib import Path
 
 from argand.page.store import fleet, incidents, pyramid
 from argand.page.store.facts import set_fact
-from argand.summaries.messages import Events, Summary, Told
+from argand.summaries.messages import Events, Received, Summary
 
 SCHEMA_VERSION = 1  # A file with another version is deleted and rebuilt.
 BYTES_FOR_INCIDENT = 20_000  # A full database keeps one closed incident for each this many bytes of its limit.
@@ -55,7 +55,7 @@ class Database:
             db.execute("BEGIN")
             yield db
 
-    def add(self, records: Sequence[Told], **facts: object) -> None:
+    def add(self, records: Sequence[Received], **facts: object) -> None:
         """Store records and facts in one transaction, and prune if the database is full.
 
         Events go in before summaries, since a summary may update the incidents that they open.

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from argand.readings.alike import ColumnarMessages
+from argand.readings.column_walk import ColumnarMessages
 from argand.readings.columns import Column, apply_distinct
 from argand.readings.files.blocks import Block
 from argand.readings.files.errors import FileError

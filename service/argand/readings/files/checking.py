@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from argand.readings.applying import Observer
-from argand.readings.checks import Sample
+from argand.readings.checks import PlanCheck
 from argand.readings.columns import LabelColumns, Readings
 from argand.readings.files.blocks import Block, Parts, Unpacker
 from argand.readings.files.dates import DateOrder, are_day_counts, compact_format, may_be_day_counts
@@ -17,13 +17,13 @@ from argand.readings.files.sorting import ExternalSort
 from argand.readings.mapping import FieldMapping
 from argand.readings.plan import Plan, shell_quoted
 from argand.readings.reading import Entry, Line, Reading, Rejected, quoted
-from argand.readings.times import is_recent
+from argand.readings.times import is_plausible_time
 
 Records = Parts[int, Any]  # Each message or row of cells comes with its line.
 HELD_RECORD_BYTES = 1000  # This is the memory that a record is assumed to take while it is held.
 
 
-class Rows(NamedTuple):
+class RecordSource(NamedTuple):
     """These are the records of a file whose format has been recognised, with the means of reading them."""
 
     records: Records
@@ -32,8 +32,8 @@ class Rows(NamedTuple):
     notes: list[str]
 
 
-def checked(
-    found: Rows, settings: FileSettings, observe: Observer | None, can_wait: bool, warnings: list[str] | None
+def check_and_read(
+    found: RecordSource, settings: FileSettings, observe: Observer | None, can_wait: bool, warnings: list[str] | None
 ) -> tuple[FieldMapping, Parts[Line, Entry]]:
     """Check the plan on the first records, and return the mapping and the entries of the whole file.
 
@@ -98,16 +98,16 @@ def _take(records: Records, count: int) -> tuple[list[tuple[int, Any]], Records]
     return taken, singles.rest()
 
 
-def _try_out(reader: Callable[..., FieldMapping], settings: FileSettings, records: list[tuple[int, Any]]) -> Sample:
+def _try_out(reader: Callable[..., FieldMapping], settings: FileSettings, records: list[tuple[int, Any]]) -> PlanCheck:
     """Read some records as a trial, and return the sample that they make."""
-    sample = Sample(settings)
+    sample = PlanCheck(settings)
     for line, entry in Unpacker(_rows(reader(settings, observe=sample.add_fields), iter(records))):
         sample.add_entry(line, entry)
     return sample
 
 
 def _time_format(
-    sample: Sample,
+    sample: PlanCheck,
     unread: list[str],
     reader: Callable[..., FieldMapping],
     settings: FileSettings,
@@ -121,7 +121,7 @@ def _time_format(
     plan, order = next(plan for plan, _ in sample.records if plan.unread_time), DateOrder()
     name = plan.unread_time[0].name
     if compact := compact_format([text.split()[0] for text in unread]):
-        if is_recent(unread[0]):
+        if is_plausible_time(unread[0]):
             raise FileError(_in_doubt(name, unread[0], [compact, "epoch"]))
         return compact, rest
     if plan.unread_time[0].kind != "unread date":
@@ -132,7 +132,7 @@ def _time_format(
         return None, rest
 
     def weigh(plan: Plan, values: Sequence[Any]) -> bool:
-        if text := Sample.unread_time(plan, values):
+        if text := PlanCheck.unread_time(plan, values):
             order.add(text)
         return True
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from argand.readings.files.numbers import values_by_mark
-from argand.readings.times import ORDERS, UNITS_MS, is_recent, time_or_none
+from argand.readings.times import ORDERS, UNITS_MS, is_plausible_time, time_or_none
 
 SPREADSHEET_DAYS = 32_874, 73_051  # These are a spreadsheet's day counts for the years 1990 to 2100.
 # These are listed by the number of digits.
@@ -52,7 +52,7 @@ class DateOrder:
 def compact_format(cells: Sequence[str]) -> str | None:
     """Return the format of dates that are written in digits alone, such as 202603131400, if all the cells are so."""
     time_format = COMPACT_FORMATS.get(len(cells[0])) if len(set(cells)) > 1 else None
-    fits = (cell.isdigit() and len(cell) == len(cells[0]) and is_recent(cell, time_format) for cell in cells)
+    fits = (cell.isdigit() and len(cell) == len(cells[0]) and is_plausible_time(cell, time_format) for cell in cells)
     return time_format if time_format and all(fits) else None
 
 

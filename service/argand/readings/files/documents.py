@@ -10,7 +10,7 @@ from argand.readings.fields import kind_of_text
 from argand.readings.files.errors import FileError
 from argand.readings.files.lines import MAX_LINE_LENGTH
 from argand.readings.formats import senml
-from argand.readings.names import MACHINE_NAMES, bare
+from argand.readings.names import MACHINE_NAMES, normalised
 from argand.readings.plan import MANY_READINGS
 from argand.readings.reading import quoted
 
@@ -133,4 +133,4 @@ def _is_about_all_rows(path: str, text: str) -> bool:
 
     A field that names the machine is always copied, even if it is a number.
     """
-    return bare(path.rpartition(".")[2]) not in MACHINE_NAMES and kind_of_text(text, None) != "text"
+    return normalised(path.rpartition(".")[2]) not in MACHINE_NAMES and kind_of_text(text, None) != "text"

@@ -13,7 +13,7 @@ from argand.readings.files.lines import NumberedLine
 from argand.readings.files.numbers import is_number, is_text, values_by_mark
 from argand.readings.files.records import SPACES, NumberedRow, split_line, split_records
 from argand.readings.files.settings import FileSettings
-from argand.readings.names import MACHINE_NAMES, bare, why_not_a_sensor
+from argand.readings.names import MACHINE_NAMES, normalised, why_not_a_sensor
 from argand.readings.reading import quoted
 from argand.readings.times import CLOCK, DATE
 from argand.readings.values import BOOLEAN_WORDS, UNIT
@@ -245,7 +245,7 @@ def _name_every_column(names: list[str], rows: list[NumberedRow], starts_with_qu
         return [""] * max(_filled_width(cells) for _, cells in rows if len(cells) == width)
     row_names = [cells[0] for _, cells in rows if _filled_width(cells) == len(names) + 1]
     # If the first name is that of a time or a label, and the second cell is a number, then it names the first cell.
-    is_in_place = bool(why_not_a_sensor(names[0]) or bare(names[0]) in MACHINE_NAMES) and all(
+    is_in_place = bool(why_not_a_sensor(names[0]) or normalised(names[0]) in MACHINE_NAMES) and all(
         is_number(cells[1]) and not is_number(cells[0]) for _, cells in rows if len(cells) > 1
     )
     if len(row_names) * 2 > len(rows) and not is_in_place and (starts_with_quote or _are_row_names(row_names)):

@@ -36,7 +36,7 @@ class HeldRows:
                 values = entry.values.tobytes()
                 size += len(values)
                 rest = entry.id, entry.key, entry.ts, entry.source.item, entry.carried
-                piece = entry.is_piecemeal, entry.ends_round, entry.units, entry.report
+                piece = entry.is_partial, entry.ends_round, entry.units, entry.report
                 items.append((ts, position, line.line, entry.layout, values, *rest, *piece))
             else:
                 items.append((ts, position, line.line, entry and entry.detached()))
@@ -57,10 +57,10 @@ def _rows(items: Iterable[Item]) -> Iterator[Row]:
         if len(each) == 4:
             yield line, each[3]
             continue
-        _, _, number, layout, values, own_id, key, ts, item, carried, is_piecemeal, ends_round, *more = each
+        _, _, number, layout, values, own_id, key, ts, item, carried, is_partial, ends_round, *more = each
         source = line if item is None else Line(number, item)
         values = array("d", values)
         yield (
             line,
-            Reading(layout, values, own_id, key, ts, source, carried, is_piecemeal, nothing, ends_round, None, *more),
+            Reading(layout, values, own_id, key, ts, source, carried, is_partial, nothing, ends_round, None, *more),
         )

@@ -17,7 +17,7 @@ def options_given(settings: ReadingSettings, carry: str | None) -> dict[str, str
     return given | dict.fromkeys(settings.feature, "--feature") | dict.fromkeys(settings.ignore, "--ignore")
 
 
-def notes_on(applier: Applier, settings: ReadingSettings, carry: str | None) -> list[str]:
+def field_notes(applier: Applier, settings: ReadingSettings, carry: str | None) -> list[str]:
     uses: defaultdict[str, list[str]] = defaultdict(list)
     for name, slot in applier.uses.items():
         uses[slot.role if slot.role != "left out" else slot.reason or "not chosen"].append(name)

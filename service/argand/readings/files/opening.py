@@ -10,14 +10,14 @@ from typing import IO, Any
 
 from argand.readings.applying import Observer
 from argand.readings.files.blocks import Parts, Unpacker
-from argand.readings.files.checking import Rows, checked
+from argand.readings.files.checking import RecordSource, check_and_read
 from argand.readings.files.documents import document_messages, opens_document
 from argand.readings.files.errors import FileError
 from argand.readings.files.head import NoRows, find_head
 from argand.readings.files.lines import MAX_LINE_LENGTH, Lines, as_text, plain_chunks
 from argand.readings.files.message_lines import decoded, is_influx, is_json_lines
-from argand.readings.files.notes import notes_on
-from argand.readings.files.order import Ordering, in_time_order, sampled, watched
+from argand.readings.files.notes import field_notes
+from argand.readings.files.order import Ordering, for_preview, in_time_order, warning_if_unsorted
 from argand.readings.files.settings import FileSettings
 from argand.readings.files.table import Table
 from argand.readings.files.table_rows import TableRows
@@ -83,28 +83,33 @@ def open_arrow(table: Any, settings: FileSettings, carry: str | None, observe: O
 
     messages = ArrowMessages(table.schema)
     blocks = messages.blocks(table.to_batches(batch_rows(table.num_columns)))
-    found = Rows(blocks, partial(FieldMapping, carry=carry, unused=messages.unused), None, [])
+    found = RecordSource(blocks, partial(FieldMapping, carry=carry, unused=messages.unused), None, [])
     return _readings_in(found, settings, carry, observe, can_wait=True, is_sample=False)
 
 
 def _readings_in(
-    found: Rows, settings: FileSettings, carry: str | None, observe: Observer | None, can_wait: bool, is_sample: bool
+    found: RecordSource,
+    settings: FileSettings,
+    carry: str | None,
+    observe: Observer | None,
+    can_wait: bool,
+    is_sample: bool,
 ) -> FileReadings:
     remarks: list[str] = []
-    mapping, rows = checked(found, settings, observe, can_wait, remarks if is_sample else None)
+    mapping, rows = check_and_read(found, settings, observe, can_wait, remarks if is_sample else None)
 
     def describe() -> list[str]:
-        return found.notes + notes_on(mapping.applier, mapping.settings, carry)
+        return found.notes + field_notes(mapping.applier, mapping.settings, carry)
 
     if not can_wait:
-        return FileReadings(watched(rows, remarks), describe, remarks)
+        return FileReadings(warning_if_unsorted(rows, remarks), describe, remarks)
     if is_sample:
-        return FileReadings(sampled(rows, remarks), describe, remarks)
+        return FileReadings(for_preview(rows, remarks), describe, remarks)
     rows, ordering = in_time_order(rows, remarks)
     return FileReadings(rows, describe, remarks, ordering)
 
 
-def _open(rest: Iterator[bytes], settings: FileSettings, spool: Spool, carry: str | None) -> Rows:
+def _open(rest: Iterator[bytes], settings: FileSettings, spool: Spool, carry: str | None) -> RecordSource:
     start = b""
     for chunk in rest:
         start += chunk
@@ -116,7 +121,7 @@ def _open(rest: Iterator[bytes], settings: FileSettings, spool: Spool, carry: st
 
         parquet = Parquet(spool(chunks))
         reader = partial(FieldMapping, carry=carry, unused=parquet.unused)
-        return Rows(parquet.messages(), reader, None, ["Read as Parquet."])
+        return RecordSource(parquet.messages(), reader, None, ["Read as Parquet."])
     if start.startswith(WORKBOOK_STARTS):
         sheet, note = sheet_as_text(b"".join(chunks))
         found = _open_text(Lines(iter([sheet])), settings, carry)
@@ -128,26 +133,30 @@ def _open(rest: Iterator[bytes], settings: FileSettings, spool: Spool, carry: st
             break
     if opens_document(first):
         items = document_messages(chain([first], texts), is_array=first.lstrip().startswith("["))
-        return Rows(items, partial(FieldMapping, carry=carry, max_items=math.inf), 1, ["Read as one JSON document."])
+        return RecordSource(
+            items, partial(FieldMapping, carry=carry, max_items=math.inf), 1, ["Read as one JSON document."]
+        )
     return _open_text(Lines(chain([first], texts)), settings, carry)
 
 
-def _open_text(lines: Lines, settings: FileSettings, carry: str | None) -> Rows:
+def _open_text(lines: Lines, settings: FileSettings, carry: str | None) -> RecordSource:
     problem, reader = FileError("the file is empty"), partial(FieldMapping, carry=carry)
     while lines.extend_sample():
         if settings.format != "influx" and is_json_lines(lines.sample):
-            return Rows(decoded(lines.batches(), decode_json), reader, len(lines.sample), ["Read as JSON Lines."])
+            return RecordSource(
+                decoded(lines.batches(), decode_json), reader, len(lines.sample), ["Read as JSON Lines."]
+            )
         if settings.format == "influx" or is_influx(line.encode() for _, line in lines.sample[:INFLUX_SAMPLE_LINES]):
             points = (list(filter(_is_point, batch)) for batch in lines.batches())
             arrived = sum(map(_is_point, lines.sample))
-            return Rows(decoded(points, decode_influx), reader, arrived, ["Read as Influx line protocol."])
+            return RecordSource(decoded(points, decode_influx), reader, arrived, ["Read as Influx line protocol."])
         try:
             head = find_head(lines.sample, settings)
         except NoRows as error:
             problem = error
         else:
             records = TableRows(head).parts(lines.batches())
-            return Rows(records, partial(Table, head, carry, head.notes), len(head.sample), head.notes)
+            return RecordSource(records, partial(Table, head, carry, head.notes), len(head.sample), head.notes)
     raise problem
 
 

@@ -46,7 +46,7 @@ def in_time_order(parts: EntryParts, notes: list[str]) -> tuple[EntryParts, Orde
     return chain(ordered, deferred_error(failure)), Ordering(held.count, arrangement)
 
 
-def sampled(parts: EntryParts, notes: list[str]) -> EntryParts:
+def for_preview(parts: EntryParts, notes: list[str]) -> EntryParts:
     """Yield a file's rows for a preview. They are sorted only if each has one sensor, as rounds depend on the order."""
     for row in (rows := Unpacker(parts)):
         if survey := _survey_for(row):
@@ -56,7 +56,7 @@ def sampled(parts: EntryParts, notes: list[str]) -> EntryParts:
         yield row
 
 
-def watched(parts: EntryParts, notes: list[str]) -> EntryParts:
+def warning_if_unsorted(parts: EntryParts, notes: list[str]) -> EntryParts:
     """Yield a pipe's rows at once, because it may never end, and add a warning if a file of them would be sorted."""
     rows, survey = Unpacker(parts), None
     for count, row in enumerate(rows, 1):
@@ -81,4 +81,4 @@ def _survey_for(row: Row) -> MachineSurvey | None:
     """Return the survey that suits a file whose first reading is this row, or None if the row is not a reading."""
     if not isinstance(entry := row[1], Reading):
         return None
-    return SensorSurvey() if entry.is_piecemeal and not entry.ends_round else MachineSurvey()
+    return SensorSurvey() if entry.is_partial and not entry.ends_round else MachineSurvey()

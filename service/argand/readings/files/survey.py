@@ -42,7 +42,7 @@ class MachineSurvey:
         if ts is None:
             self._untimed += 1
             return
-        series = (key, entry.layout) if entry.is_piecemeal and not entry.ends_round else key
+        series = (key, entry.layout) if entry.is_partial and not entry.ends_round else key
         before = self._latest.get(series)
         if before is not None:
             self._forward += ts > before

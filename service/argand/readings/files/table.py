@@ -10,7 +10,7 @@ from argand.readings.fields import Field, Kind, kind_of_text, time_probe
 from argand.readings.files.dates import compact_format
 from argand.readings.files.errors import FileError
 from argand.readings.files.head import Head
-from argand.readings.files.notes import notes_on, options_given
+from argand.readings.files.notes import field_notes, options_given
 from argand.readings.files.numbers import NumberReader, is_number, is_unknown, values_by_mark
 from argand.readings.files.regular_lines import RegularLines
 from argand.readings.files.settings import FileSettings
@@ -110,7 +110,7 @@ class Table(FieldMapping):
             raise FileError(plan.problem.reason)
         if not (plan.features or plan.packed):
             self.applier.note(plan)
-            notes = notes_on(self.applier, settings, carry)
+            notes = field_notes(self.applier, settings, carry)
             raise FileError(" ".join([f"none of the columns is a feature: {listed(self._names)}.", *notes]))
 
     def _as_numbers(self, observe: Observer) -> Observer:

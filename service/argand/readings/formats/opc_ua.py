@@ -11,7 +11,7 @@ from argand.readings.applying import is_good
 from argand.readings.fields import MAX_DEPTH
 from argand.readings.reading import Report
 from argand.readings.settings import ReadingSettings
-from argand.readings.times import epoch_ms, is_recent
+from argand.readings.times import epoch_ms, is_plausible_time
 from argand.readings.updates import SensorValue, Update
 
 MARKER_FIELDS = (
@@ -56,7 +56,9 @@ def updates(message: dict[str, Any], settings: ReadingSettings) -> list[Update] 
             for each in _samples(f"{writer}/{name}" if shares_machine else name, value, None, 0)
         ]
         report = Report("birth" if own.get("messagetype") == "ua-keyframe" and not shares_machine else "data")
-        if is_recent(own.get("timestamp")):  # A field's own time is that of its last change, which may be long ago.
+        if is_plausible_time(
+            own.get("timestamp")
+        ):  # A field's own time is that of its last change, which may be long ago.
             samples = [each._replace(ts=None) for each in samples]
         machine = "/".join(str(part) for part in parts if part is not None) or None
         found.append(Update(samples, outer | _scalars(data_set), machine, report))
@@ -77,7 +79,9 @@ def _samples(name: str, value: Any, ts: int | None, depth: int) -> Iterator[Sens
         yield SensorValue(name, None, ts)
     elif type(value) is dict and (around := _lowered(value)).keys() <= _AROUND_A_VALUE:
         times = [around.get("sourcetimestamp"), around.get("servertimestamp")]
-        ts = next((epoch_ms(each) for each in times if each and is_recent(each)), ts)  # A null time is in the year 1.
+        ts = next(
+            (epoch_ms(each) for each in times if each and is_plausible_time(each)), ts
+        )  # A null time is in the year 1.
         for sample in _samples(name, around.get("value", around.get("body")), ts, depth + 1):
             yield sample if _has_good_status(around) else sample._replace(value=None)
     else:

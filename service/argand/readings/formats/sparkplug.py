@@ -12,7 +12,7 @@ from typing import Any
 
 from argand.readings.fields import MAX_DEPTH
 from argand.readings.labels import label
-from argand.readings.names import TYPED_VALUES, bare
+from argand.readings.names import TYPED_VALUES, normalised
 from argand.readings.reading import Rejected, Report, quoted
 from argand.readings.times import time_or_none
 from argand.readings.updates import SensorValue, Update
@@ -91,7 +91,7 @@ def _topic_text(message: dict[str, Any]) -> str:
 
 def _looks_like_one(payload: dict[str, Any], metrics: list[Any]) -> bool:
     """Say whether a payload that comes with no MQTT topic has the fields of Sparkplug."""
-    fields = set(map(bare, metrics[0])) if metrics and type(metrics[0]) is dict else set()
+    fields = set(map(normalised, metrics[0])) if metrics and type(metrics[0]) is dict else set()
     is_marked = "seq" in payload or not fields.isdisjoint(("alias", "datatype", "isnull"))
     return is_marked and not fields.isdisjoint(("name", "alias")) and "fields" not in fields
 
@@ -105,7 +105,9 @@ def _flattened(
     """
     for given in metrics:
         metric = (
-            {bare(field): value for field, value in given.items() if value is not None} if type(given) is dict else {}
+            {normalised(field): value for field, value in given.items() if value is not None}
+            if type(given) is dict
+            else {}
         )
         name = str(label("sensor", metric.get("name", "")))
         alias = f"alias {number}" if re.fullmatch("[0-9]{1,20}", number := str(metric.get("alias"))) else ""

@@ -37,7 +37,7 @@ def encode_reading(reading: Reading) -> bytes:
         fields |= {REPORT: reading.report, "values": named}
     elif reading.ends_round:
         fields["values"] = [{"tagname": name, "value": value} for name, value in named.items()]
-    elif reading.is_piecemeal:
+    elif reading.is_partial:
         ((fields["sensor"], fields["value"]),) = named.items()
     else:
         fields["features"] = named or values
