@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 from argand.model.novelty.detector import NoveltyDetector
-from argand.model.novelty.verdicts import Turn
+from argand.model.novelty.verdicts import IncidentEvent
 from argand.model.settings import ModelSettings
 from argand.model.ticks import timeless_ticks
 from argand.readings import pumps
@@ -21,7 +21,7 @@ FLEET_READINGS, FLEET_SEEDS = 100_000, 10
 FAULT_FROM, FAULT_SEEDS = 5000, 100
 
 
-def openings(count: int, readings: int, seed: int, fault_from: int | None = None) -> list[tuple[int, Turn]]:
+def openings(count: int, readings: int, seed: int, fault_from: int | None = None) -> list[tuple[int, IncidentEvent]]:
     rows = np.array([reading.values for reading in islice(pumps.simulate_pumps(count, seed, fault_from), readings)])
     events = judge(rows, np.full(readings, np.nan), count).events
     return [(row, incident) for row, incident in events if incident.event == "opened"]

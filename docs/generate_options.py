@@ -20,8 +20,8 @@ HEAD = """\
 <!-- Written by `python docs/generate_options.py`. Edit the options' descriptions in the code. -->
 
 Each option is also an environment variable, except those listed under one `ctl` command: `--input-topic` is
-`ARGAND_INPUT_TOPIC`. A flag wins over its variable. A repeatable option's variable is a list with commas. Passwords have
-a variable and no flag.
+`ARGAND_INPUT_TOPIC`. A flag wins over its variable. A repeatable option's variable is a list with commas.
+Passwords have a variable and no flag.
 """
 
 

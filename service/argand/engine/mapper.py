@@ -77,7 +77,7 @@ class Mapper:
         known, watched = fleet.rows_of(batch, admitted_keys, output)
         judged = fleet.scans.step(values, watched, ticks)
         if results and (unknown := np.isnan(values)).any():
-            unknown[ticks["standing"] == PARTIAL] = False
+            unknown[ticks["timeliness"] == PARTIAL] = False
             counts = zip(fleet.sensors.names, unknown.sum(axis=0).tolist(), strict=True)
             output.unknown_values.update({name: count for name, count in counts if count})
         start, may_retype = 0, learn and not self.layout.is_complex
@@ -92,7 +92,7 @@ class Mapper:
             muted = fleet.mutes.mask(part, own_ticks)
             frame = Frame(part, own_ticks, watched[rows], judged[rows], values[rows], columns, modes, muted)
             is_in_alarm = fleet.observe(frame, output)
-            is_late = own_ticks["standing"] == LATE
+            is_late = own_ticks["timeliness"] == LATE
             output.late_readings += int(np.count_nonzero(is_late))
             self._note_clusters(placed, own_ticks["time_ms"], ~is_late)
             if results:

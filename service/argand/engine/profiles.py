@@ -7,7 +7,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from argand.machines.transforms.columns import Columns
-from argand.model.clusters.profiles import ASPECTS, ClusterProfile, in_users_units
+from argand.model.clusters.profiles import ASPECTS, ClusterProfile, level_spread_and_period
 
 MAX_SENSORS_NAMED = 3  # A profile's `set_apart_by` has at most this many sensors.
 CLEAR_CONTRAST = 1.0  # If no sensor's level has this much contrast, their spreads are compared too.
@@ -49,7 +49,7 @@ def profile_of(
     contrast = np.concatenate([columns.contrasts(centre[: len(columns)], of_levels), *map(columns.largest, of_others)])
     sizes = [columns.spreads(part**2) for part in centre.reshape(aspects, -1)[1:]]
     if aspects > 1:
-        centre, spread, period = in_users_units(centre, spread)
+        centre, spread, period = level_spread_and_period(centre, spread)
         period = columns.largest(period)
     centre, spread = columns.values(centre), columns.spreads(spread)
     if aspects == 1 and abs(contrast).max() < CLEAR_CONTRAST:  # A loud state may lie around a quiet one.

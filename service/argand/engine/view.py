@@ -110,6 +110,9 @@ class MapView:
         """Return the novelty that each row would have as that key's next reading."""
         return self._mapper.fleet.score(rows, key)
 
+    def locate_landmarks(self) -> Placements:
+        return self._mapper.model.locate_landmarks()
+
     def field_weights(self) -> NDArray[np.complex128] | None:
         return self._mapper.model.field_weights()
 

@@ -171,15 +171,18 @@ class StreamMap(Estimator):
         learned = self._ready().map()
         return learned.profiles() if learned else []
 
-    def plot(self, X: TableLike, color: Sequence[Any] | None = None, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, X: TableLike | None = None, color: Sequence[Any] | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the readings on the map with Matplotlib, and mark the centre of each cluster with its id.
 
-        The points are coloured by cluster, or by `color`, which has a label or a number for each reading.
+        With no readings, this draws the map's landmarks, which are its own typical readings. The points are coloured
+        by cluster, or by `color`, which has a label or a number for each reading.
         """
         from argand.offline.plot import draw_on_pyplot
 
         learned = self._fitted_map()
-        placed = self._ready().locate(Table.of(X))
+        placed = (
+            learned.locate_landmarks() if X is None else self._ready().locate(self._with_fitted_columns(Table.of(X)))
+        )
         clusters = [None if cluster < 0 else cluster for cluster in placed.cluster.tolist()]
         return draw_on_pyplot(ax, learned, self.grid_limit, np.column_stack([placed.re, placed.im]), clusters, color)
 

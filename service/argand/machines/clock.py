@@ -103,12 +103,12 @@ def advance(clock: Clock, time_ms: float, pause_ms: float, tick: Tick) -> None:
         clock.leap_ms = math.inf
     if time_ms - clock.time_ms <= allowed_ms:
         move_to(clock, time_ms, tick)
-        tick.standing = ON_TIME
+        tick.timeliness = ON_TIME
     else:
         if time_ms != clock.leap_ms or clock.lent_ms == 0.0:
             tick.step_ms += clock.usual_gap_ms
             clock.lent_ms += clock.usual_gap_ms
-        clock.leap_ms, tick.standing = time_ms, AHEAD
+        clock.leap_ms, tick.timeliness = time_ms, AHEAD
     tick.time_ms, clock.late_readings = clock.time_ms + clock.lent_ms, 0
 
 

@@ -167,7 +167,7 @@ def note_heard(machine: Clock, partition: Partition, sent_ms: float, tick: Tick)
     if tick.jump_ms != 0.0:
         machine.least_delay_ms, machine.skew_ms = math.inf, 0.0
         machine.muted_until_ms += tick.jump_ms
-    if tick.standing == ON_TIME:
+    if tick.timeliness == ON_TIME:
         machine.least_delay_ms = min(machine.least_delay_ms, machine.sent_ms - machine.time_ms)
         partition.last_ms, partition.reached_ms = machine.time_ms, true_time_ms(machine)
     if machine.sightings >= FEWEST_SIGHTINGS:
@@ -255,7 +255,7 @@ def feed_loop(
             if not time_ms >= machine.time_ms:
                 if not is_set_back(machines, machine, time_ms, sent_ms[i], partitions[judged].running_ms):
                     is_near = machine.time_ms - time_ms <= allowance_ms(machine)
-                    tick.standing = BEHIND if is_near else LATE
+                    tick.timeliness = BEHIND if is_near else LATE
                     continue
                 set_back(machine, time_ms, tick)
             has_news, machine.stage = machine.stage != HEARD, HEARD

@@ -114,7 +114,7 @@ def mode_loop(
         if not 0 <= indices[i] < len(machines):
             continue
         machine = machines[indices[i]]
-        if ticks[i].standing >= LATE:
+        if ticks[i].timeliness >= LATE:
             modes[i] = machine.mode
             continue
         machine.ms_in_mode += ticks[i].active_ms

@@ -63,7 +63,7 @@ def take_message(scan: Scan, kept: Scan, row: Floats, tick: Tick) -> None:
     # The time that has passed waits for the message that is judged.
     scan.step_ms, scan.active_ms = scan.step_ms + tick.step_ms, scan.active_ms + tick.active_ms
     if scan.messages + 0.5 < scan.expected_messages:
-        tick.standing = PARTIAL
+        tick.timeliness = PARTIAL
     else:
         tick.step_ms, tick.active_ms, scan.step_ms, scan.active_ms = scan.step_ms, scan.active_ms, 0.0, 0.0
 
@@ -78,11 +78,11 @@ def scan_loop(
 ) -> None:
     for i in range(len(rows)):
         machine, tick = indices[i], ticks[i]
-        if tick.standing == BEHIND:
-            tick.standing = LATE if machine < 0 or is_superseded(kept[machine], rows[i], tick.time_ms) else ON_TIME
-        if machine >= 0 and tick.standing != LATE and not math.isnan(tick.time_ms):
+        if tick.timeliness == BEHIND:
+            tick.timeliness = LATE if machine < 0 or is_superseded(kept[machine], rows[i], tick.time_ms) else ON_TIME
+        if machine >= 0 and tick.timeliness != LATE and not math.isnan(tick.time_ms):
             take_message(scans[machine], kept[machine], rows[i], tick)
-        judged[i] = machine if tick.standing < LATE else -1
+        judged[i] = machine if tick.timeliness < LATE else -1
 
 
 class Scans:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 MINUTE_MS, HOUR_MS, DAY_MS = 60e3, 3600e3, 86400e3
 TIMELESS_STEP_MS = DAY_MS / 1000  # Where readings have no times, a thousand of them count as a day.
 
-# A reading's *standing* says how its time fits its machine's clock. Readings that are ON_TIME or AHEAD are judged and
+# A reading's *timeliness* says how its time fits its machine's clock. Readings that are ON_TIME or AHEAD are judged and
 # learned from. The others are only placed on the map and scored.
 ON_TIME = 0
 AHEAD = 1  # Its time is far ahead of the clock, which waits for a second reading to confirm the leap.
@@ -25,7 +25,7 @@ TICK = np.dtype(
         ("step_ms", "f8"),  # This much time has passed since the machine's last judged reading. It is never negative.
         ("active_ms", "f8"),  # This is the step without any outage, and it counts as time in a mode.
         ("jump_ms", "f8"),  # The clock has just been set by this much, with no time passing.
-        ("standing", "i8"),
+        ("timeliness", "i8"),
     ]
 )
 

@@ -88,13 +88,13 @@ class Pending:
         for trace in traces:
             series += map(self._series[trace.map].__getitem__, trace.batch.keys.tolist())
         times_ms = _joined([each.batch.times_ms for each in traces]).clip(FIRST_MS, LAST_MS)  # Kafka allows any time.
-        active_ms, standings = (_joined([each.ticks[name] for each in traces]) for name in ("active_ms", "standing"))
+        active_ms, timeliness = (_joined([each.ticks[name] for each in traces]) for name in ("active_ms", "timeliness"))
         head["series"], head["readings"], head["first_ms"], head["last_ms"] = series, 1, times_ms, times_ms
         # A late reading carries its machine's present mode, which may not be that of its own time, so it gets none.
         head["mode"] = np.where(columns.is_late, NO_MODE, np.maximum(columns.mode, NO_MODE))
         # Where several messages make one scan of a machine's sensors, both the first and the one that is judged carry
         # the time since the previous scan. Count it only for judged readings.
-        head["active_ms"] = np.where(standings < LATE, np.nan_to_num(active_ms), 0)
+        head["active_ms"] = np.where(timeliness < LATE, np.nan_to_num(active_ms), 0)
         head["novelty"] = np.where(columns.is_warming, 0, np.minimum(columns.novelty, np.finfo(np.float32).max))
         head["re"], head["im"] = columns.re, columns.im
         return head

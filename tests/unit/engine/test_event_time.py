@@ -293,7 +293,7 @@ def test_time_never_runs_backwards_and_only_an_older_reading_is_late(errors):
     times_ms = START_MS + MINUTE_MS * (np.arange(len(errors)) + np.array(errors, np.float64))
     ticks = ticks_of(times_ms, np.zeros(len(errors), np.int64))
     assert (ticks["step_ms"] >= 0).all() and (ticks["active_ms"] >= 0).all()
-    assert all(times_ms[n] < times_ms[:n].max() for n in np.flatnonzero(ticks["standing"] >= LATE))
+    assert all(times_ms[n] < times_ms[:n].max() for n in np.flatnonzero(ticks["timeliness"] >= LATE))
 
 
 @settings(derandomize=True, deadline=None)
@@ -301,7 +301,7 @@ def test_time_never_runs_backwards_and_only_an_older_reading_is_late(errors):
 def test_readings_in_order_are_never_late_and_no_time_is_lost(gaps):
     times_ms = START_MS + MINUTE_MS * np.cumsum([0, *gaps, 1, 1], dtype=np.float64)
     ticks = ticks_of(times_ms, np.zeros(len(times_ms), np.int64))
-    assert (ticks["standing"] < LATE).all() and ticks["step_ms"].sum() == pytest.approx(times_ms[-1] - times_ms[0])
+    assert (ticks["timeliness"] < LATE).all() and ticks["step_ms"].sum() == pytest.approx(times_ms[-1] - times_ms[0])
 
 
 @settings(derandomize=True, deadline=None, max_examples=10)

@@ -167,6 +167,7 @@ def test_one_call_draws_a_stream_map_with_its_clusters():
     counts, badges = drawn(model.plot(ROWS))
     assert counts == Counter("none" if cluster < 0 else str(cluster) for cluster in model.predict(ROWS))
     assert badges == {str(cluster.id) for cluster in model.clusters} and len(badges) == 3
+    assert drawn(model.plot())[0].keys() - {"none"} == badges
     assert drawn(model.plot(ROWS, color=["$x^$", None, "b"] * 300))[0] == {"$x^$": 300, "none": 300, "b": 300}
     with pytest.raises(ValueError, match="each of the 900"):
         model.plot(ROWS, color=[1, 2])

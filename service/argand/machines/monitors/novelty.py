@@ -16,7 +16,7 @@ from argand.machines.transforms.sensor_types import SensorTypes
 from argand.model.jit.records import Arrays
 from argand.model.novelty.detector import NoveltyDetector
 from argand.model.novelty.signatures import Example
-from argand.model.novelty.verdicts import ALARM, WARMING, MachineSnapshot, Turn
+from argand.model.novelty.verdicts import ALARM, WARMING, IncidentEvent, MachineSnapshot
 from argand.model.settings import ModelSettings
 from argand.readings.batch import Objects
 from argand.readings.reading import Marked
@@ -74,7 +74,7 @@ class NoveltyMonitor:
             own_held = None if held is None else held[rows]
             machines, ticks = frame.watched_rows[rows], frame.ticks[rows]
             parts.append(self.detector.step(columns[rows], machines, ticks, own_held, bool(fault)))
-            reports += [(rows.start + row, self._evidence(turn)) for row, turn in parts[-1].events]
+            reports += [(rows.start + row, self._evidence(change)) for row, change in parts[-1].events]
         if len(parts) == 1:
             novelty, status, usual = parts[0][:3]
         else:
@@ -92,22 +92,22 @@ class NoveltyMonitor:
 
     def accept(self, machine: int) -> Evidence | None:
         """Take what the machine is doing as normal, and return what was unusual about it."""
-        return self._evidence(turn) if (turn := self.detector.accept(machine)) else None
+        return self._evidence(change) if (change := self.detector.accept(machine)) else None
 
     def dismiss(self, machine: int) -> Evidence | None:
         """Drop the evidence against the machine and learn nothing from it. Return what was unusual."""
-        return self._evidence(turn) if (turn := self.detector.dismiss(machine)) else None
+        return self._evidence(change) if (change := self.detector.dismiss(machine)) else None
 
     def sample(self, machine: int) -> Sample:
         """Describe the machine's open incident as it now stands."""
         return Sample.of(self.detector.open_example(machine), self._columns)
 
-    def _evidence(self, turn: Turn) -> Evidence:
-        findings = self._types.columns.findings(turn.findings)
+    def _evidence(self, change: IncidentEvent) -> Evidence:
+        findings = self._types.columns.findings(change.findings)
         kind: Kind = "stuck" if findings[0].symptom == "stuck" else "unusual"
-        label = None if turn.fault is None else self._fault_names[turn.fault]
-        sample = Sample.of(turn.example, self._columns) if turn.ending else None
-        return Evidence(SIGNALS[turn.event], kind, findings, turn.ending, label=label, sample=sample)
+        label = None if change.fault is None else self._fault_names[change.fault]
+        sample = Sample.of(change.example, self._columns) if change.ending else None
+        return Evidence(SIGNALS[change.event], kind, findings, change.ending, label=label, sample=sample)
 
     def _take_example(self, frame: Frame, row: int, values: NDArray[np.float64], fault: Marked) -> None:
         """Keep a reading that `--teach` marks as a labelled example of its fault."""

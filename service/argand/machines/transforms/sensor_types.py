@@ -217,7 +217,7 @@ def conversion_loop(
     """
     for i in range(len(rows)):
         column, has_proposal = 0, False
-        is_trusted = 0 <= indices[i] < len(traces) and ticks[i].standing == ON_TIME
+        is_trusted = 0 <= indices[i] < len(traces) and ticks[i].timeliness == ON_TIME
         for j in range(len(sensors)):
             evidence, value, rate = sensors[j], rows[i, j], math.nan
             if is_trusted and not math.isnan(value):

@@ -89,7 +89,7 @@ def window_loop(
         for j in range(width):
             window = windows[indices[i], j]
             if not math.isnan(rows[i, j]):
-                if ticks[i].standing < LATE:
+                if ticks[i].timeliness < LATE:
                     slide(window, clamp(rows[i, j], LARGEST_VALUE), length)
                 if window.readings >= length:
                     behaviour[i, j], behaviour[i, width + j] = window.level, math.sqrt(math.sqrt(window.variance))

@@ -73,7 +73,9 @@ def contrasts(centres: Floats, variances: Floats, own: int) -> tuple[int, NDArra
     return other, of_levels[other], of_spreads[other]
 
 
-def in_users_units(centre: NDArray[np.float64], spread: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+def level_spread_and_period(
+    centre: NDArray[np.float64], spread: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], ...]:
     """Return each sensor's level, spread and period in readings, from a cluster's moments in a window's columns."""
     (level, root_spread, root_step), wander = centre.reshape(3, -1), spread.reshape(3, -1)[0]
     with np.errstate(invalid="ignore", divide="ignore"):  # a sine of period T steps by 2 sin(π / T) of its spread

@@ -166,6 +166,10 @@ class OnlineMap:
         """Place each row and change nothing."""
         return self._run(rows, learn=False)
 
+    def locate_landmarks(self) -> Placements:
+        """Place the map's own typical readings, and change nothing."""
+        return self.locate(self._sensors["means"].T[: self._map["landmarks"][0]["count"]])
+
     def clusters(self) -> list[ClusterProfile]:
         """Describe the living clusters in order of id, and change nothing."""
         ids, landmarks = self.cluster_ids(), self._map["landmarks"][0]

@@ -23,7 +23,7 @@ from argand.model.novelty.state import (
     stored_views,
 )
 from argand.model.novelty.tracker import NONE_HELD, Tracker
-from argand.model.novelty.verdicts import ALARM, POOL, WARMING, MachineSnapshot, Turn, Verdicts
+from argand.model.novelty.verdicts import ALARM, POOL, WARMING, IncidentEvent, MachineSnapshot, Verdicts
 from argand.model.settings import WARM_UP_READINGS, ModelSettings
 from argand.model.ticks import TICK, Ticks
 
@@ -38,8 +38,8 @@ class NoveltyDetector:
     >>> pump = detector.add()
     >>> rows = np.random.default_rng(0).normal([2.3, 60.0], 0.1, (600, 2))
     >>> rows[500:, 0] += 4.8
-    >>> [(row, turn)] = detector.step(rows, np.full(600, pump), timeless_ticks(600)).events
-    >>> row, turn.event, [(each.sensor, round(each.value), round(each.usual)) for each in turn.findings]
+    >>> [(row, change)] = detector.step(rows, np.full(600, pump), timeless_ticks(600)).events
+    >>> row, change.event, [(each.sensor, round(each.value), round(each.usual)) for each in change.findings]
     (501, 'opened', [(0, 7, 2)])
     """
 
@@ -114,8 +114,8 @@ class NoveltyDetector:
             if at < 0:
                 raise ValueError(f"each machine must be −1, or an index below {len(self)}")
             row = _row_of(int(indices[at]))
-            if turn := self._policy.decide(row, int(tracker.config["decision"][0])):
-                verdicts.events.append((at, turn))
+            if change := self._policy.decide(row, int(tracker.config["decision"][0])):
+                verdicts.events.append((at, change))
                 verdicts.status[at] = _statuses(tracker.state.machine[row])
             start = at + 1
         return verdicts
@@ -148,12 +148,12 @@ class NoveltyDetector:
         """Return how many of the machine's readings have been judged."""
         return int(self._tracker.state.machine["seen"][self._row(machine)])
 
-    def accept(self, machine: int) -> Turn | None:
+    def accept(self, machine: int) -> IncidentEvent | None:
         """Close the machine's incident, if it has one, and take what it is doing as normal."""
         row = self._row(machine)
         return self._policy.close(row, "accepted") if self._tracker[row].machine["incident"] else None
 
-    def dismiss(self, machine: int) -> Turn | None:
+    def dismiss(self, machine: int) -> IncidentEvent | None:
         """Close the machine's incident, if it has one, and learn nothing from it."""
         row = self._row(machine)
         return self._policy.dismiss(row) if self._tracker[row].machine["incident"] else None

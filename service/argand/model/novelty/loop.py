@@ -179,10 +179,10 @@ def detector_loop(
         status[i] = ALARM if machine.incident == ANNOUNCED else machine.status
         if not load_reading(it, work, rows[i], config.has_context) and config.mode != PROBE:
             continue
-        if config.mode != LEARN or tick.standing == LATE:
+        if config.mode != LEARN or tick.timeliness == LATE:
             novelty[i] = score_reading(it, scratch, config, faults, config.mode == SCORE)
             continue
-        if tick.standing == PARTIAL or is_repeat(it, work, tick.step_ms):
+        if tick.timeliness == PARTIAL or is_repeat(it, work, tick.step_ms):
             novelty[i] = machine.novelty
             continue
 

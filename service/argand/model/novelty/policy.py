@@ -41,7 +41,7 @@ from argand.model.novelty.state import (
 from argand.model.novelty.step import MOST_TAUGHT, MOST_TAUGHT_WHEN_NORMAL
 from argand.model.novelty.teaching import forget_relations
 from argand.model.novelty.tracker import Tracker
-from argand.model.novelty.verdicts import Ending, Event, Turn
+from argand.model.novelty.verdicts import Ending, Event, IncidentEvent
 from argand.model.settings import WARM_UP_READINGS
 from argand.model.ticks import DAY_MS, HOUR_MS
 
@@ -68,7 +68,7 @@ class Policy:
         self.faults: Sequence[Example] = ()
         self.marked_normal: Callable[[int], Sequence[Example]] = lambda row: ()
 
-    def decide(self, row: int, decision: int) -> Turn | None:
+    def decide(self, row: int, decision: int) -> IncidentEvent | None:
         """Make the decision that a reading called for, and return the event to publish, if there is one."""
         it = self.tracker[row]
         if decision == MAY_BORROW:
@@ -101,7 +101,7 @@ class Policy:
         sensors["announced"][named] = strangeness[named] / LONE_DEVIATION
         sensors["signature"][named, (values < usual)[named].astype(int)] = strangeness[named]
 
-    def dismiss(self, row: int) -> Turn | None:
+    def dismiss(self, row: int) -> IncidentEvent | None:
         """End the incident and learn nothing from it. Its readings do not count against the next ones."""
         it = self.tracker[row]
         it.machine["worst_novelty"], named = SLIGHT, it.sensors["is_named"].copy()
@@ -109,9 +109,9 @@ class Policy:
         forget_latest(it.sensors, named)
         return closing
 
-    def close(self, row: int, ending: Ending) -> Turn | None:
+    def close(self, row: int, ending: Ending) -> IncidentEvent | None:
         """End the incident, and learn from it if it was slight, or its ending makes it normal."""
-        it, closing = self.tracker[row], self._turn(row, "closed", ending)
+        it, closing = self.tracker[row], self._event(row, "closed", ending)
         machine, sensors = it.machine, it.sensors
         is_slight, was_announced = machine["worst_novelty"] < SLIGHT, machine["incident"] == ANNOUNCED
         machine["incident"], machine["closed_at"] = CLOSED, 0
@@ -131,27 +131,27 @@ class Policy:
         sensors["statistics"][:, DEVIATION:] = sensors["last_deviation"] = sensors["recent_spike"] = 0
         return closing if was_announced else None
 
-    def _announce(self, row: int) -> Turn | None:
+    def _announce(self, row: int) -> IncidentEvent | None:
         """Return an update of an announced incident, or the opening of one that has no excuse."""
-        it, turn = self.tracker[row], None
+        it, change = self.tracker[row], None
         machine = it.machine
         if machine["incident"] == ANNOUNCED:
             machine["updates"] += 1
-            turn = self._turn(row, "updated")
-        elif not self._is_excused(row, opening := self._turn(row, "opened")):
+            change = self._event(row, "updated")
+        elif not self._is_excused(row, opening := self._event(row, "opened")):
             if machine["seen"] > machine["opened_at"]:
                 forget_draft(it)
-            machine["incident"], turn = ANNOUNCED, opening
+            machine["incident"], change = ANNOUNCED, opening
         machine["announced_at"], it.sensors["is_news"] = machine["seen"], False
-        return turn
+        return change
 
-    def _turn(self, row: int, event: Event, ending: Ending | None = None) -> Turn:
+    def _event(self, row: int, event: Event, ending: Ending | None = None) -> IncidentEvent:
         example = example_of(self.tracker, row)
         fault = self._known_fault(row, example)
         found = findings(self.tracker, row, is_last=ending is not None)
         if event == "opened" and len(found) == 1:
             found += other_end(self.tracker, row, found[0].sensor, example.values)
-        return Turn(event, found, example, fault, ending)
+        return IncidentEvent(event, found, example, fault, ending)
 
     def _known_fault(self, row: int, example: Example) -> int | None:
         """Return the known fault with the incident's values, or else its signature, and mark the incident so.
@@ -174,7 +174,7 @@ class Policy:
             it.sensors["shows_fault"] |= self.faults[fault].signature.any(axis=1)
         return fault
 
-    def _is_excused(self, row: int, opening: Turn) -> bool:
+    def _is_excused(self, row: int, opening: IncidentEvent) -> bool:
         """Say whether the incident is marked as normal, routine, or a mode of peers. A known fault needs the mark."""
         it, example = self.tracker[row], opening.example
         if any(covers(each, example) for each in self.marked_normal(row)):

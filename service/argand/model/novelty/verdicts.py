@@ -29,7 +29,7 @@ class Finding(NamedTuple):
     partner: tuple[float, ...] | None = None  # These are the four values of an angle's other column.
 
 
-class Turn(NamedTuple):
+class IncidentEvent(NamedTuple):
     """An event in the life of an incident: its opening, an update or its closing."""
 
     event: Event
@@ -45,7 +45,7 @@ class Verdicts(NamedTuple):
     novelty: NDArray[np.float64]
     status: NDArray[np.int8]  # Each is WARMING, OK or ALARM.
     usual: NDArray[np.float64]  # This is what each value should have been, or NaN.
-    events: list[tuple[int, Turn]]  # Each has the index of the row that made it.
+    events: list[tuple[int, IncidentEvent]]  # Each has the index of the row that made it.
 
 
 class MachineSnapshot(NamedTuple):
