@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +16,8 @@ def library_of(table: object) -> FrameLibrary | None:
     for name in LIBRARIES:
         if name in sys.modules and isinstance(table, sys.modules[name].DataFrame):
             return name
+    if "polars" in sys.modules and isinstance(table, sys.modules["polars"].LazyFrame):
+        raise TypeError("a LazyFrame has no rows yet; call .collect() on it")
     return None
 
 
@@ -36,21 +38,39 @@ def frame_of(values: NDArray[Any], names: Sequence[str], library: str, like: Any
     return module.DataFrame(values, columns=list(names), index=like.index if library_of(like) == "pandas" else None)
 
 
-def to_arrow(frame: Any) -> Any:
-    """Return a frame as the Arrow table that saving it as Parquet would store."""
+def to_arrow(frame: Any, ignored: Collection[str]) -> Any:
+    """Return a frame as the Arrow table that saving it as Parquet would store. An ignored column may have any type."""
     import pyarrow as pa
 
     if library_of(frame) == "polars":
-        return frame.to_arrow()
-    frame = frame.rename(columns=str)
+        return frame.with_columns(
+            sys.modules["polars"].lit("").alias(name) for name in ignored if name in frame
+        ).to_arrow()
+    pandas = sys.modules["pandas"]
+    names = [
+        ".".join(str(level) for level in name if level != "") if isinstance(name, tuple) else str(name)
+        for name in frame
+    ]
+    frame = frame.set_axis(names, axis="columns")
+    for place, name in enumerate(names):
+        frame.isetitem(place, "" if name in ignored else _for_arrow(frame.iloc[:, place]))
+    if not isinstance(frame.index, pandas.RangeIndex):
+        levels = [_for_arrow(frame.index.get_level_values(n).to_series()) for n in range(frame.index.nlevels)]
+        frame.index = pandas.MultiIndex.from_arrays(levels, names=frame.index.names)
+    return pa.Table.from_pandas(frame)
+
+
+def _for_arrow(column: Any) -> Any:
+    """Convert a pandas column of a type that Arrow lacks, or that it would store as meaningless numbers."""
+    pandas = sys.modules["pandas"]
+    kind = column.dtype.categories.dtype if isinstance(column.dtype, pandas.CategoricalDtype) else column.dtype
+    if isinstance(kind, pandas.PeriodDtype):
+        return column.astype(kind).dt.to_timestamp()
     # An Arrow column has one type. Numbers among text, as in [2.4, "Bad"], are read as they are in a CSV file.
-    infer_dtype = sys.modules["pandas"].api.types.infer_dtype
-    mixed = [name for name, column in frame.items() if column.dtype == object and _is_mixed(column, infer_dtype)]
-    return pa.Table.from_pandas(frame.astype(dict.fromkeys(mixed, "string")))
-
-
-def _is_mixed(column: Any, infer_dtype: Any) -> bool:
-    return bool(infer_dtype(column).startswith("mixed")) and any(isinstance(value, str) for value in column)
+    is_mixed = column.dtype == object and pandas.api.types.infer_dtype(column).startswith("mixed")
+    if isinstance(kind, pandas.IntervalDtype) or (is_mixed and any(isinstance(value, str) for value in column)):
+        return column.astype("string")
+    return column
 
 
 def from_arrow(table: Any, library: FrameLibrary) -> Any:

@@ -57,18 +57,33 @@ class Table(NamedTuple):
 
     def reading(self, index: int) -> "tuple[Layout, array[float]]":
         row = self.rows[index]
-        return read(row if self.names is None else dict(zip(self.names, row, strict=True)))
+        try:
+            return read(row if self.names is None else dict(zip(self.names, row, strict=True)))
+        except ValueError as error:
+            if len(self.rows) > 1:
+                error.args = (f"the row at position {index}: {error}",)
+            raise
+
+    def readings(self) -> "list[tuple[Layout, array[float]]]":
+        return list(map(self.reading, range(len(self.rows))))
+
+    def is_valid_array(self) -> bool:
+        """Return whether the rows are an array of real numbers, none of them infinite, with a known one in each row."""
+        if not self.real_layout:
+            return False
+        is_finite = np.isfinite(self.rows)
+        return bool(is_finite.all() or (is_finite.any(axis=1).all() and not np.isinf(self.rows).any()))
 
     def arranged_as(self, wanted: Layout) -> NDArray[np.float64]:
         """Return the rows with a map's features in the map's order. An absent feature is NaN."""
         given = self.real_layout
-        if given and not wanted.is_complex and are_alike(given, wanted) and _are_all_valid(self.rows):
+        if given and not wanted.is_complex and are_alike(given, wanted) and self.is_valid_array():
             rows = self.rows if given is wanted else self.rows[:, origins(given, wanted)]
             return np.require(rows, np.float64, ["C", "W"])  # The kernels are compiled for no other kind of array.
         if not len(self.rows):
             return np.empty((0, wanted.width))
         arranged = []
-        for layout, values in map(self.reading, range(len(self.rows))):
+        for layout, values in self.readings():
             if layout is not wanted:
                 check_names(layout, wanted)
                 values = conform(values, layout, wanted)
@@ -91,6 +106,8 @@ def read(x: Any) -> "tuple[Layout, array[float]]":
     if len(values) <= MAX_FEATURES and (cells := finite_floats(values)):
         return Layout.shared(len(values), names, False), cells
     values = list(map(_checked_value, names or range(len(values)), values))
+    if all(value is None for value in values):
+        raise ValueError("the reading has no feature values, and at least one must be known")
     return read_features(dict(zip(names, values, strict=True)) if names else values)
 
 
@@ -130,12 +147,6 @@ def _checked_value(sensor: str | int, value: Any) -> Any:
             f"{type(value).__name__}. For a table with machines and times, use argand.map_table"
         )
     return value
-
-
-def _are_all_valid(rows: NDArray[Any]) -> bool:
-    """Return whether no value is infinite and each row has a known one. If not, `read` finds and names the cause."""
-    is_finite = np.isfinite(rows)
-    return bool(is_finite.all() or (is_finite.any(axis=1).all() and not np.isinf(rows).any()))
 
 
 @lru_cache(maxsize=256)

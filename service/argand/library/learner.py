@@ -2,6 +2,7 @@
 
 import math
 import sys
+import warnings
 from array import array
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from argand.engine.engine import Engine
 from argand.engine.layout import are_alike, as_matrix, conform, in_order
+from argand.engine.output import Output
 from argand.engine.roster import SETTLED_READINGS
 from argand.engine.settings import WHOLE_TOPIC, EngineSettings
 from argand.engine.state.codec import seal, unseal
@@ -18,6 +20,7 @@ from argand.engine.state.compatibility import check_settings
 from argand.engine.state.snapshot import CheckpointError, Snapshot, StoredMapGroup
 from argand.engine.view import MapView
 from argand.library.inputs import Table
+from argand.library.options import with_keyword_hint
 from argand.model.map.online_map import OnlineMap, Placements
 from argand.model.settings import ModelSettings
 from argand.readings.reading import Layout, Line, Reading, Rejected
@@ -101,11 +104,15 @@ class Learner:
     def learn_table(self, table: Table) -> None:
         """Learn row by row until the map has the table's features, and then learn the remaining rows in one call."""
         layout = table.real_layout
+        if not table.is_valid_array():
+            for reading in table.readings():  # All are read first, so a table with a bad value teaches nothing.
+                self.learn_reading(*reading)
+            return
         for index in range(len(table.rows)):
             if layout and self._layout and self._has_the_maps_features(layout):
                 remaining = Table(table.names, table.rows[index:]).arranged_as(self._layout)
                 self._learn_queue()
-                self._engine.learn_rows(self._layout, remaining, self._key)
+                _warn(self._engine.learn_rows(self._layout, remaining, self._key))
                 return
             self.learn_reading(*table.reading(index))
 
@@ -127,7 +134,7 @@ class Learner:
     def _learn_queue(self) -> None:
         if self._queued and self._layout:
             rows, self._queued = as_matrix(self._queued), []
-            self._engine.learn_rows(self._layout, rows, self._key)
+            _warn(self._engine.learn_rows(self._layout, rows, self._key))
 
     def _learn_at_once(self, layout: Layout, values: "array[float]") -> None:
         """Learn a reading that may start the map or change its features."""
@@ -140,14 +147,23 @@ class Learner:
         elif learned and not _may_turn_complex(learned, layout):
             # This raises if the reading does not fit the map. The engine would take it for another kind of machine.
             conform(values, layout, learned.layout)
-        (outcome,) = self._engine.process([Reading(layout, values, None, self._key, None, Line(0))]).outcomes
+        output = self._engine.process([Reading(layout, values, None, self._key, None, Line(0))])
         self._follow_map()
+        _warn(output)
+        (outcome,) = output.outcomes
         if isinstance(outcome, Rejected) and not is_introduction:
             raise outcome
 
     def _follow_map(self) -> None:
         self._map = self._engine.view.map_for(self._key)
         self._layout = self._map.layout if self._map else None
+
+
+def _warn(output: Output) -> None:
+    """Pass on the engine's advice about the settings, such as a `context` that names no sensor."""
+    for notice in output.notices:
+        if notice.kind == "sensor_hint":
+            warnings.warn(with_keyword_hint(notice.text), stacklevel=2)
 
 
 def _has_only_new_sensors(learned: MapView, layout: Layout) -> bool:

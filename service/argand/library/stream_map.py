@@ -1,6 +1,6 @@
 """`StreamMap` is the map that the service runs, with River's and scikit-learn's verbs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -114,6 +114,7 @@ class StreamMap(Estimator):
         for _ in range(0, FEWEST_READINGS, len(table.rows)):
             learner.learn_table(table)
         self._learner, self._has_new_settings, self._fitted_columns = learner, False, table.reading(0)[0]
+        self.labels_ = learner.locate(table).cluster
         return self
 
     def partial_fit(self, X: TableLike, y: object = None) -> Self:
@@ -136,12 +137,18 @@ class StreamMap(Estimator):
         return self._ready().locate(self._with_fitted_columns(Table.of(X))).cluster
 
     def fit_transform(self, X: TableLike, y: object = None) -> Any:
+        X = list(X) if isinstance(X, Iterator) else X
         return self.fit(X).transform(X)
 
     def fit_predict(self, X: TableLike, y: object = None) -> NDArray[np.int64]:
-        return self.fit(X).predict(X)
+        return self.fit(X).labels_
 
-    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> NDArray[np.object_]:
+        columns = self._columns()
+        if input_features is not None and columns.names and tuple(input_features) != columns.names:
+            raise ValueError("input_features is not equal to feature_names_in_")
+        if input_features is not None and len(input_features) != columns.count:
+            raise ValueError(f"input_features should have length equal to the number of features, {columns.count}")
         return np.array(COORDINATES, object)
 
     @property
@@ -238,7 +245,10 @@ class StreamMap(Estimator):
                 f"X has {given.count} features, but StreamMap is expecting {columns.count} features as input"
             )
         check_names(given, columns)
-        return table if table.names and columns.names else Table(columns.names, table.rows)
+        # Without `fit`, the order in which the columns came is not known, so names cannot be given to an array.
+        if (table.names and columns.names) or not self._fitted_columns:
+            return table
+        return Table(columns.names, table.rows)
 
     def _places(self, table: Table) -> NDArray[np.float64]:
         placed = self._ready().locate(table)

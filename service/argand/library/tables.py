@@ -12,9 +12,10 @@ import pyarrow as pa
 from argand.engine.engine import Engine
 from argand.engine.profiles import Profile
 from argand.engine.settings import EngineSettings
-from argand.engine.view import EngineView
+from argand.engine.state.codec import seal, unseal
+from argand.engine.state.snapshot import Snapshot
 from argand.library import frames
-from argand.library.options import settings_from
+from argand.library.options import settings_from, with_keyword_hint
 from argand.library.output_tables import OutputTables
 from argand.model.settings import ModelSettings
 from argand.offline.batching import Batcher, EntryBlock
@@ -22,9 +23,10 @@ from argand.offline.run import Run, keeps_row_order
 from argand.offline.settings import RunSettings
 from argand.readings.applying import Observer
 from argand.readings.files.errors import FileError
+from argand.readings.files.notes import UNMATCHED
 from argand.readings.files.opening import FileReadings, open_arrow
 from argand.readings.files.settings import FileSettings
-from argand.readings.reading import listed, quoted
+from argand.readings.reading import quoted
 from argand.readings.settings import ReadingSettings
 from argand.storage import read_checkpoint, write_checkpoint, write_file
 
@@ -35,7 +37,6 @@ WIRE_OPTIONS = {"format", "key_header", "ignore_kafka_key"}  # A frame has no en
 OPTIONS = {
     name for model in (ReadingSettings, ModelSettings, EngineSettings, RunSettings) for name in model.model_fields
 } - WIRE_OPTIONS
-COLUMN_OPTIONS = ("key", "time", "id", "sensor", "teach", "failures")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +52,8 @@ class MappedTable:
     modes: Any
     rejections: Any
     notes: list[str]  # These say how the columns were read, as the summary of `argand map` does.
-    _view: EngineView = field(kw_only=True)
+    _frame: Any = field(kw_only=True)
+    _maps: "_LearnedMaps" = field(kw_only=True)
 
     def __iter__(self) -> Iterator[Any]:
         """Allow `results, alerts, modes = map_table(frame)`."""
@@ -67,32 +69,55 @@ class MappedTable:
     @property
     def clusters(self) -> list[Profile]:
         """The profile of each cluster of each map, in the sensors' own units."""
-        return [profile for each in self._view.maps() for profile in each.profiles()]
+        return [profile for each in self._maps.view.maps() for profile in each.profiles()]
 
-    def plot(self, color: Any = None, ax: "Axes | None" = None, key: str | None = None) -> "Axes":
+    def plot(self, color: Any = None, ax: "Axes | None" = None, key: object = None) -> "Axes":
         """Draw the results with Matplotlib, and mark the centre of each cluster with its id.
 
-        `color` names a column of the results, or has a value for each result. If there are several maps, this draws
-        the one that has the machine `key`, or else the largest.
+        `color` names a column of the results or of the mapped frame, or has a value for each result. If there are
+        several maps, this draws the one that has the machine `key`, or else the largest.
         """
         from argand.offline.plot import draw_on_pyplot, worth_drawing
 
+        view, results = self._maps.view, self.results
         if key is None:
-            learned = max(self._view.maps(), key=lambda each: each.readings_learned)
-        elif (holding := self._view.map_holding(key)) is None:
+            learned = max(view.maps(), key=lambda each: each.readings_learned)
+        elif (holding := view.map_holding(str(key))) is None:
             raise ValueError(f"no machine has the key {key!r}")
         else:
             learned = holding
-        results = self.results
         return draw_on_pyplot(
             ax,
             learned,
-            self._view.model.grid_limit,
+            view.model.grid_limit,
             np.column_stack([results["re"], results["im"]]),
             results["cluster"],
-            results[color] if isinstance(color, str) else color,
+            self._column(color) if isinstance(color, str) else color,
             is_shown=worth_drawing(results["map"], results["status"], learned),
         )
+
+    def _column(self, name: str) -> Any:
+        if name in self.results.columns:
+            return self.results[name]
+        if name not in self._frame.columns:
+            raise ValueError(f"neither the results nor the frame has a column {quoted(name)}")
+        column, rows = self._frame[name], np.asarray(self.results["row"], np.int64)
+        return column.iloc[rows] if frames.library_of(self._frame) == "pandas" else column[rows]
+
+
+class _LearnedMaps:
+    """Holds the engine of a finished run. It pickles as a checkpoint, so that a worker process can return it."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self.view = engine, engine.view
+
+    def __getstate__(self) -> tuple[ModelSettings, EngineSettings, bytes]:
+        return self.view.model, self.view.settings, seal(self._engine.snapshot())
+
+    def __setstate__(self, state: tuple[ModelSettings, EngineSettings, bytes]) -> None:
+        model, settings, sealed = state
+        _LearnedMaps.__init__(self, Engine(model, settings))
+        self._engine.restore(unseal(sealed, Snapshot))
 
 
 def map_table(frame: Any, **options: Any) -> MappedTable:
@@ -116,8 +141,7 @@ def map_table(frame: Any, **options: Any) -> MappedTable:
 
     run, tables = Run(engine, fields, settings), OutputTables(engine.view.settings.with_values)
     try:
-        table = frames.to_arrow(frame)
-        _check_columns(options, table.column_names)
+        table = frames.to_arrow(frame, fields.ignore)
 
         def read_all(handle: Callable[[EntryBlock], None], observe: Observer | None = None) -> FileReadings:
             opened = open_arrow(table, fields, settings.label_column, observe)
@@ -132,9 +156,13 @@ def map_table(frame: Any, **options: Any) -> MappedTable:
     except pa.ArrowException as error:
         raise ValueError(f"the frame has a column that cannot be read: {'; '.join(map(str, error.args))}") from None
     except FileError as error:
-        raise ValueError(_with_keyword_hint(str(error))) from None
+        raise ValueError(with_keyword_hint(str(error))) from None
+    for note in opened.notes:
+        if note.endswith(UNMATCHED) and len(frame):  # A stream may bring the field later, but a frame never will.
+            raise ValueError(with_keyword_hint(note.removeprefix("Warning: ")))
     if not run.stats.messages["mapped"]:
-        raise ValueError(f"the frame has no readings that could be mapped{tables.first_rejection()}")
+        problem = f"the frame has no readings that could be mapped{tables.first_rejection()}."
+        raise ValueError(" ".join([problem, *opened.notes]))
 
     notes = run.notes(opened.notes)
     scores = run.finish()
@@ -146,20 +174,20 @@ def map_table(frame: Any, **options: Any) -> MappedTable:
         notes.append(f"Warning: {rejected:,} row(s) were rejected, and are in `rejections`{tables.first_rejection()}.")
     for note in notes:
         if note.startswith("Warning: "):
-            warnings.warn(_with_keyword_hint(note.removeprefix("Warning: ")), stacklevel=2)
+            warnings.warn(with_keyword_hint(note.removeprefix("Warning: ")), stacklevel=2)
 
     results, alerts, modes, rejections = (
         frames.from_arrow(each, library) for each in tables.finish(keeps_row_order(opened.ordering))
     )
     if library == "pandas":  # With the frame's own index, `frame.join(results)` lines the rows up.
         results.index = frame.index[results["row"].to_numpy(np.int64)]
-    return MappedTable(results, alerts, modes, rejections, notes + scores, _view=engine.view)
+    return MappedTable(results, alerts, modes, rejections, notes + scores, _frame=frame, _maps=_LearnedMaps(engine))
 
 
 def _check(settings: RunSettings, is_read_only: bool) -> None:
     """Find what would stop the run now, and not after a long table."""
     if conflict := settings.conflict():
-        raise ValueError(_with_keyword_hint(conflict))
+        raise ValueError(with_keyword_hint(conflict))
     if is_read_only and not settings.checkpoint:
         raise ValueError("frozen needs a checkpoint")
     if settings.report and settings.report.suffix.lower() not in (".html", ".htm"):
@@ -167,18 +195,3 @@ def _check(settings: RunSettings, is_read_only: bool) -> None:
     for path in (settings.checkpoint, settings.report):
         if path and not path.parent.is_dir():
             raise FileNotFoundError(f"the folder of {path} does not exist")
-
-
-def _check_columns(options: dict[str, Any], columns: list[str]) -> None:
-    """Refuse an option that names neither a column nor a field inside one."""
-    for option in COLUMN_OPTIONS:
-        name = options.get(option)
-        if name and not any(name == column or name.startswith(f"{column}.") for column in columns):
-            raise ValueError(f"{option}: the frame has no column {quoted(name)}, only {listed(columns)}")
-
-
-def _with_keyword_hint(message: str) -> str:
-    """The readers' messages name the command line's flags."""
-    if "--" not in message:
-        return message
-    return f"{message.removesuffix('.')} (in Python, a flag such as --time-format dmy is written time_format='dmy')"

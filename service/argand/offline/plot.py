@@ -4,12 +4,13 @@ import io
 import math
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
+from matplotlib import dates, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
@@ -86,9 +87,12 @@ def draw_on_pyplot(
         axes = pyplot.figure(**FIGURE_OPTIONS).subplots()
     # A random sample cannot fall in step with machines that report in turn, as every nth reading could.
     shown = np.random.default_rng(0).permutation(candidates)[:MAX_POINTS]
-    values = np.array(list(clusters if colours is None else colours), object)[shown]
+    every = list(clusters if colours is None else colours)
+    values = [every[index] for index in shown]
     name = None if colours is None else str(getattr(colours, "name", None) or "color")
-    _draw(axes, learned, limit, places[shown], list(map(_as_text, values)), name)
+    if is_timed := any(isinstance(value, date) for value in values):  # Times get a colour bar, as numbers do.
+        values = [dates.date2num(value) if isinstance(value, date) and value == value else None for value in values]
+    _draw(axes, learned, limit, places[shown], list(map(_as_text, values)), name, is_timed)
     return axes
 
 
@@ -100,15 +104,23 @@ def save_figure(figure: Figure, path: Path, dpi: int | None = None) -> None:
 
 
 def _draw(
-    axes: Axes, learned: MapView, limit: float, places: NDArray[np.float64], values: list[str | None], name: str | None
+    axes: Axes,
+    learned: MapView,
+    limit: float,
+    places: NDArray[np.float64],
+    values: list[str | None],
+    name: str | None,
+    is_timed: bool = False,
 ) -> None:
     """Draw the places in the colours of their values. With no `name` for them, the values are cluster ids."""
     with rc_context({"text.parse_math": False}):  # Matplotlib would take text between dollar signs for a formula.
         size = float(np.clip(30_000 / len(values), 5, 30))
         numbers = _as_numbers(values)
-        if name and numbers is not None and len(set(values) - {None}) > MAX_CATEGORIES:
+        if name and numbers is not None and (is_timed or len(set(values) - {None}) > MAX_CATEGORIES):
             dots = axes.scatter(places[:, 0], places[:, 1], s=size, c=numbers, cmap="viridis", linewidths=0)
-            axes.figure.colorbar(dots, ax=axes, label=name)
+            axes.figure.colorbar(
+                dots, ax=axes, label=name, format=dates.DateFormatter("%Y-%m-%d %H:%M") if is_timed else None
+            )
         else:
             _scatter_categories(axes, places, values, name or "cluster", size)
         badge = {"boxstyle": "circle", "facecolor": "white", "edgecolor": "#555555", "alpha": 0.85}

@@ -27,7 +27,7 @@ MAX_PAIRED = 6  # The first so many columns are also tried in pairs, as a key.
 UNREAD_PER_READ = 4  # If more numbers than this go unread for each changing feature, nearly everything is lost.
 _NUMBER_IN_JSON = re.compile(r'":\s*-?\d')
 # A field that is left out for one of these reasons could name a machine or a sensor.
-_NAMING = ("text", "an identifier", "metadata")
+_NAMING = ("text", "an identifier", "metadata", "row names")
 # A field that is left out for one of these reasons could hold measurements.
 _UNREAD = ("text", "base64", "JSON in text, which --feature would read")
 

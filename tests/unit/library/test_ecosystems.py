@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import estimator_checks_generator
+from sklearn.utils import estimator_checks
 
 from argand import StreamMap
 from tests.support import blobs
@@ -25,7 +25,7 @@ FRAME = pd.DataFrame(ROWS, columns=["d", "c", "b", "a"], index=range(100, 1600))
 with warnings.catch_warnings(action="ignore"):  # It warns that the class does not derive from its BaseEstimator.
     SKLEARN_CHECKS = [
         check
-        for _, check in estimator_checks_generator(StreamMap())
+        for _, check in estimator_checks.estimator_checks_generator(StreamMap())
         if check.func.__name__ != "check_complex_data"  # It demands that complex input be refused.
     ]
 RIVER_CHECKS = [
@@ -70,6 +70,34 @@ def test_columns_match_by_name_or_else_by_position():
         model.transform(FRAME[["a", "b", "c"]])
     with pytest.raises(ValueError, match="no sensor 'A'"):
         model.partial_fit(FRAME.rename(columns={"a": "A"}))
+
+
+def test_an_array_is_refused_if_the_order_of_the_columns_is_not_known(tmp_path):
+    StreamMap().fit(FRAME).save(tmp_path / "map")
+    with pytest.raises(ValueError, match="4 named features"):
+        StreamMap.load(tmp_path / "map").predict(ROWS)
+
+
+def test_a_generator_is_read_once():
+    assert np.array_equal(StreamMap().fit_transform(row for row in ROWS), StreamMap().fit_transform(ROWS))
+    assert np.array_equal(StreamMap().fit_predict(row for row in ROWS), StreamMap().fit(ROWS).predict(ROWS))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "check_get_feature_names_out_error",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_set_output_transform_polars",
+        "check_global_output_transform_pandas",
+        "check_clusterer_compute_labels_predict",
+    ],
+)
+def test_scikit_learns_optional_checks(name):
+    getattr(estimator_checks, name)("StreamMap", StreamMap())
 
 
 def test_in_a_grid_search():

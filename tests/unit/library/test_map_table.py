@@ -1,4 +1,5 @@
 import io
+import pickle
 from collections import Counter
 from itertools import pairwise
 
@@ -18,6 +19,7 @@ matplotlib.use("agg")
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 ROWS = pd.DataFrame(blobs(900, 3), columns=["a", "b", "c"])
 TIMES = pd.date_range("2026-03-01", periods=len(ROWS), freq="min", tz="Europe/Oslo")
+UTC_TIMES = TIMES.tz_convert(None)
 
 
 @pytest.fixture(scope="module")
@@ -87,11 +89,21 @@ def test_a_frame_that_is_grouped_by_machine_is_mapped_by_time_and_keeps_its_orde
         ROWS.assign(time=TIMES).astype(object),
         ROWS.assign(time=TIMES).convert_dtypes(dtype_backend="pyarrow"),
         ROWS.set_axis([0, 1, 2], axis=1).assign(time=TIMES),
+        ROWS.assign(time=UTC_TIMES.to_period("min")),
+        ROWS.set_index(UTC_TIMES.to_period("min")),
+        ROWS.assign(date=UTC_TIMES.date, time=UTC_TIMES.time),
+        ROWS.assign(time=TIMES, band=pd.cut(ROWS["a"], 1)),
+        ROWS.assign(time=TIMES).set_axis(pd.MultiIndex.from_arrays([[*"abc", "time"], [*["mean"] * 3, ""]]), axis=1),
     ],
-    ids=["unnamed index", "named index", "two levels", "row names", "nullable", "objects", "arrow", "numbered"],
+    ids=[
+        *["unnamed index", "named index", "two levels", "row names", "nullable", "objects", "arrow", "numbered"],
+        *["periods", "period index", "date and clock", "intervals", "aggregated"],
+    ],
 )
 def test_each_way_that_pandas_holds_a_table_gives_the_same(frame):
+    before = frame.copy()
     mapped = map_table(frame)
+    assert frame.equals(before)
     assert places(mapped) == places(map_table(ROWS))
     assert list(mapped.results["time"]) == list(TIMES)
     assert mapped.results.index.equals(frame.index)
@@ -102,6 +114,23 @@ def test_na_and_text_among_numbers_are_unknown():
     holed.loc[[500, 600], "b"] = np.nan
     mixed.loc[[500, 600], "b"] = [pd.NA, "Bad"]
     assert places(map_table(mixed)) == places(map_table(holed)) != places(map_table(ROWS))
+
+
+def test_an_ignored_column_may_have_any_type():
+    expected = places(map_table(ROWS))
+    assert places(map_table(ROWS.assign(z=1j), ignore="z")) == expected
+    assert places(map_table(pl.from_pandas(ROWS).with_columns(z=pl.lit(1, pl.Int128)), ignore="z")) == expected
+
+
+def test_a_parquet_file_of_periods_is_refused(tmp_path):
+    ROWS.assign(month=UTC_TIMES.to_period("M")).to_parquet(tmp_path / "rows.parquet")
+    assert "'month' holds pandas periods" in run_argand("map", tmp_path / "rows.parquet").stderr
+
+
+def test_a_mapped_table_can_be_pickled():
+    mapped = map_table(ROWS)
+    restored = pickle.loads(pickle.dumps(mapped))
+    assert restored.results.equals(mapped.results) and restored.clusters == mapped.clusters != []
 
 
 def test_a_rejected_row_is_listed_and_warned_of():
@@ -144,6 +173,13 @@ def test_it_scores_failures_and_writes_a_report(history, tmp_path):
         (ROWS[:0], {}, ValueError, "no readings"),
         (ROWS.set_axis(["a", "a", "b"], axis=1), {}, ValueError, "'a'"),
         (pd.concat([ROWS.assign(time=TIMES, pump=name) for name in "xy"]), {}, ValueError, "--key pump"),
+        (
+            ROWS.assign(time=TIMES[:450].repeat(2), pump=[1, 2] * 450).set_index(["pump", "time"]),
+            {},
+            ValueError,
+            "--key pump",
+        ),
+        (pl.from_pandas(ROWS).lazy(), {}, TypeError, "collect"),
         (ROWS.assign(z=1j), {}, ValueError, "column z"),
         (ROWS.assign(time=TIMES[:450].repeat(2), pump=["x", "y"] * 450), {}, ValueError, "--key pump.*in Python"),
     ],
@@ -177,5 +213,10 @@ def test_one_call_draws_a_stream_map_with_its_clusters():
 def test_one_call_draws_a_mapped_table(history, library):
     mapped = map_table(library.read_csv(history[0]), map_per="key")
     assert drawn(mapped.plot(color="key", key="p2"))[0] == {"p2": 4000 - WARM_UP_READINGS}
+    assert drawn(mapped.plot(color="asset", key="p1"))[0] == {"p1": 4000 - WARM_UP_READINGS}
+    figure = mapped.plot(color="time").figure
+    figure.draw_without_rendering()
+    assert all(label.get_text().startswith("2026-03-0") for label in figure.axes[1].get_yticklabels())
+    pyplot.close(figure)
     counts, badges = drawn(mapped.plot())
     assert sum(counts.values()) == 4000 - WARM_UP_READINGS and badges and badges <= counts.keys()

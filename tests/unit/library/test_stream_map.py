@@ -266,6 +266,20 @@ def test_the_settings_are_the_models_and_are_checked_on_first_use():
         StreamMap(rule="best").learn_one([1, 2])
 
 
+@pytest.mark.parametrize("form", [np.array, list])
+def test_a_table_with_a_bad_value_names_its_row_and_teaches_nothing(form):
+    rows, model = ROWS.copy(), StreamMap()
+    rows[1200, 2] = math.inf
+    with pytest.raises(ValueError, match="position 1200: feature 2: inf"):
+        model.learn_many(form(rows))
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_a_context_that_names_no_sensor_is_warned_of():
+    with pytest.warns(UserWarning, match="'S1' is no sensor"):
+        StreamMap(context="S1", warm_up=np.int64(100)).fit(DICTS)
+
+
 def test_the_library_loads_nothing_that_it_does_not_need():
     code = "import sys, argand; argand.StreamMap().fit([[1, 2], [3, 4]] * 500); argand.map_table; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

@@ -1,6 +1,6 @@
 """Turns the rows of Arrow batches, from a Parquet file or a data frame, into messages with JSON's kinds of value."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -13,11 +13,12 @@ from argand.readings.column_walk import ColumnarMessages
 from argand.readings.columns import Column, apply_distinct
 from argand.readings.files.blocks import Block
 from argand.readings.files.errors import FileError
-from argand.readings.reading import listed
+from argand.readings.reading import listed, quoted
 from argand.readings.times import EPOCH, FIRST_MS, LAST_MS
 
 BATCH_CELLS = 32 * 1024
 MAX_BATCH_ROWS = 2048
+DAY_US = 86_400 * 10**6
 MICROSECONDS = pa.timestamp("us")
 
 Convert = Callable[[Any], Any]
@@ -26,14 +27,17 @@ Convert = Callable[[Any], Any]
 class ArrowMessages:
     """Converts batches that have one schema. `unused` names the columns that are no features, each with its reason."""
 
-    def __init__(self, schema: Any) -> None:
+    def __init__(self, schema: Any, ignored: Collection[str]) -> None:
         if len(set(schema.names)) < len(schema.names):
             raise FileError(f"two columns have the same name: {listed(schema.names)}")
+        for field in schema:  # A period is stored as a count of some unit, which would pass for epoch seconds.
+            if _extension_name(field) == "pandas.period" and field.name not in ignored:
+                raise FileError(f"{quoted(field.name)} holds pandas periods; convert them with to_timestamp()")
         index_columns = (schema.pandas_metadata or {}).get("index_columns", ())
         self.unused = {name: "row names" for name in index_columns if name in schema.names}
         self._plain = pa.schema([field.with_type(_plain_type(field.type)) for field in schema])
         self._with_integer_times = pa.schema(
-            [field.with_type(_plain_type(field.type, pa.int64())) for field in self._plain]
+            [field.with_type(_plain_type(field.type, as_integers=True)) for field in self._plain]
         )
 
     def blocks(self, batches: Iterable[Any]) -> Iterator[Block[int, Any]]:
@@ -54,21 +58,23 @@ def batch_rows(column_count: int) -> int:
     return max(1, min(MAX_BATCH_ROWS, BATCH_CELLS // max(1, column_count)))
 
 
-def _plain_type(kind: Any, moment: Any = MICROSECONDS) -> Any:
+def _plain_type(kind: Any, as_integers: bool = False) -> Any:
     """Return the type with its times in UTC microseconds, which Python can hold without pandas or a table of zones."""
-    if types.is_timestamp(kind) or types.is_date(kind):
-        return moment
+    if types.is_timestamp(kind):
+        return pa.int64() if as_integers else MICROSECONDS
+    if types.is_date(kind):
+        return pa.int32() if as_integers else pa.date32()
     if types.is_duration(kind):
         return pa.duration("us")
     if types.is_time64(kind):
         return pa.time64("us")
     if types.is_dictionary(kind):
-        return _plain_type(kind.value_type, moment)
+        return _plain_type(kind.value_type, as_integers)
     if types.is_struct(kind):
-        return pa.struct([field.with_type(_plain_type(field.type, moment)) for field in kind])
+        return pa.struct([field.with_type(_plain_type(field.type, as_integers)) for field in kind])
     if types.is_map(kind):
-        return pa.map_(_plain_type(kind.key_type), _plain_type(kind.item_type, moment))
-    if _is_list(kind) and (inner := _plain_type(kind.value_type, moment)) != kind.value_type:
+        return pa.map_(_plain_type(kind.key_type), _plain_type(kind.item_type, as_integers))
+    if _is_list(kind) and (inner := _plain_type(kind.value_type, as_integers)) != kind.value_type:
         return pa.large_list(inner)
     return kind
 
@@ -79,7 +85,7 @@ def _values_in(column: Any, kind: Any) -> Column:
     if is_plain and not np.isnan(numbers := np.from_dlpack(column)).any():
         return numbers
     convert = _converter(kind)
-    if types.is_timestamp(kind):  # Many rows share a time.
+    if types.is_timestamp(kind) or types.is_date(kind):  # Many rows share a time.
         return apply_distinct(convert, set(), column.to_pylist())
     return [None if value is None else convert(value) for value in column.to_pylist()]
 
@@ -90,6 +96,11 @@ def _converter(kind: Any) -> Convert:
         return lambda us: (
             EPOCH + timedelta(microseconds=us) if us is not None and FIRST_MS <= us // 1000 <= LAST_MS else None
         )
+    if types.is_date(kind):  # As text, a date and a time of day in two columns are joined as they are in a CSV file.
+        moment = _converter(MICROSECONDS)
+        return lambda days: None if days is None else (day := moment(days * DAY_US)) and day.date().isoformat()
+    if types.is_time(kind):
+        return lambda clock: None if clock is None else clock.isoformat()
     if types.is_fixed_size_binary(kind) or getattr(kind, "extension_name", "") == "arrow.uuid":
         return lambda value: value and str(UUID(bytes=value) if type(value) is bytes and len(value) == 16 else value)
     if types.is_floating(kind):
@@ -118,6 +129,12 @@ def _struct_converter(fields: list[Any]) -> Convert:
         for name, convert, is_number in (parts if row else ())
         if (value := None if row[name] is None else convert(row[name])) is not None or is_number
     }
+
+
+def _extension_name(field: Any) -> str:
+    """Return the name of a field's extension type, which is only in the metadata if its library is not loaded."""
+    stored = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    return str(getattr(field.type, "extension_name", stored))
 
 
 def _is_list(kind: Any) -> bool:

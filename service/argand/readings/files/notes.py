@@ -7,6 +7,7 @@ from argand.readings.reading import listed, quoted
 from argand.readings.settings import ReadingSettings
 
 ROLES = ("time", "key", "id", "sensor", "value", "quality")
+UNMATCHED = "matched no field."
 
 
 def options_given(settings: ReadingSettings, carry: str | None) -> dict[str, str]:
@@ -33,5 +34,5 @@ def field_notes(applier: Applier, settings: ReadingSettings, carry: str | None) 
         )
     for name, option in options_given(settings, carry).items():
         if name not in applier.matched and name not in applier.sensors:
-            notes.append(f"Warning: {option} {quoted(name)} matched no field.")
+            notes.append(f"Warning: {option} {quoted(name)} {UNMATCHED}")
     return notes

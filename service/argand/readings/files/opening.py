@@ -81,7 +81,7 @@ def open_arrow(table: Any, settings: FileSettings, carry: str | None, observe: O
     """Open the readings of an Arrow table, just as if it had been saved as a Parquet file."""
     from argand.readings.files.arrow import ArrowMessages, batch_rows
 
-    messages = ArrowMessages(table.schema)
+    messages = ArrowMessages(table.schema, settings.ignore)
     blocks = messages.blocks(table.to_batches(batch_rows(table.num_columns)))
     found = RecordSource(blocks, partial(FieldMapping, carry=carry, unused=messages.unused), None, [])
     return _readings_in(found, settings, carry, observe, can_wait=True, is_sample=False)
@@ -119,7 +119,7 @@ def _open(rest: Iterator[bytes], settings: FileSettings, spool: Spool, carry: st
     if start.startswith(PARQUET_START):
         from argand.readings.files.parquet import Parquet
 
-        parquet = Parquet(spool(chunks))
+        parquet = Parquet(spool(chunks), settings.ignore)
         reader = partial(FieldMapping, carry=carry, unused=parquet.unused)
         return RecordSource(parquet.messages(), reader, None, ["Read as Parquet."])
     if start.startswith(WORKBOOK_STARTS):

@@ -1,6 +1,6 @@
 """Reads a Parquet file. This module is imported only for such a file, because pyarrow is slow to load."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -15,12 +15,12 @@ BUFFER_BYTES = 64 * 1024  # Each column has a buffer of this size. Without one, 
 
 
 class Parquet:
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], ignored: Collection[str]) -> None:
         with _reporting_damage(1):
             self._file = pq.ParquetFile(
                 file, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
             )
-            self._messages = ArrowMessages(self._file.schema_arrow)
+            self._messages = ArrowMessages(self._file.schema_arrow, ignored)
         self.unused = self._messages.unused
 
     def messages(self) -> Iterator[Block[int, Any]]:
