@@ -131,7 +131,7 @@ def test_parquet_reads_in_blocks_as_it_does_by_the_row(seed, null_share):
     ]
     rows[1:] = [{name: value for name, value in row.items() if draw.random() >= null_share} for row in rows[1:]]
     pq.write_table(pa.Table.from_pylist(rows), file := io.BytesIO())
-    with patch.object(checking, "SAMPLE_LINES", 25), patch("argand.readings.files.parquet.MAX_BATCH_ROWS", 25):
+    with patch.object(checking, "SAMPLE_LINES", 25), patch("argand.readings.files.arrow.MAX_BATCH_ROWS", 25):
         in_blocks = outcome([file.getvalue()])
         with singly():
             assert outcome([file.getvalue()]) == in_blocks
