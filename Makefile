@@ -5,13 +5,18 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 # ruff finds Python by its extension, so a script without one has to be named.
 CODE := . deploy/local-kafka
+# The Kafka tests mostly wait, so four workers suit two cores. They come first, and the short tests fill the gaps.
+PYTEST := $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+# The tests start hundreds of processes, and each would compile the source again if it could not keep the bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test quick lint format
+.PHONY: help install demo test test-all quick lint format
 
 help:
 	@echo "make demo     map simulated pumps, with no broker (ARGS go to argand demo)"
 	@echo "make test     run the tests (ARGS go to pytest); those on Kafka need Java 17+ and Maven"
-	@echo "make quick    run the tests that need no broker and no browser, but for the slowest"
+	@echo "make test-all run the slow sweeps and campaigns too, as before a release"
+	@echo "make quick    run the tests that need no broker and no browser"
 	@echo "make lint     check style and types"
 	@echo "make format   format the code"
 	@echo "make install  only make $(VENV)"
@@ -21,9 +26,11 @@ install: $(INSTALLED)
 demo: install
 	$(BIN)/argand demo $(ARGS)
 
-# The Kafka tests mostly wait, so three workers suit two cores.
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-all: install
+	$(PYTEST) $(ARGS)
 
 quick: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow' --ignore tests/kafka --ignore tests/browser $(ARGS)

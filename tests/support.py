@@ -6,12 +6,14 @@ import subprocess
 import sys
 from array import array
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from argand.readings.mapping import FieldMapping
 from argand.readings.reading import Layout, Line, Reading, Rejected
 from argand.readings.settings import ReadingSettings
+from tests.fork_server import COMMANDS, TIMEOUT_S, ForkServer
 
 ARGAND = [sys.executable, "-m", "argand"]
 MAPPING = FieldMapping(ReadingSettings())
@@ -27,8 +29,19 @@ class FakeRecord:
     headers: tuple = ()
 
 
-def run_argand(*arguments, **options):
-    return subprocess.run([*ARGAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+_fork_server = cache(ForkServer)
+
+
+def run_argand(*arguments, check=False, **options):
+    """Run a command to its end. With any option of `subprocess.run`, it starts in a new interpreter, not in a fork."""
+    words = list(map(str, arguments))
+    if options or words[0] not in COMMANDS or sys.platform != "linux":
+        done = subprocess.run([*ARGAND, *words], capture_output=True, text=True, timeout=TIMEOUT_S, **options)
+    else:
+        done = _fork_server().run(words)
+    if check:
+        done.check_returncode()
+    return done
 
 
 def json_lines(text):

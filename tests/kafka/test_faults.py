@@ -13,6 +13,7 @@ from benchmarks.campaign.schedule import KINDS
 from tests.unit.engine.plant import healthy, new_engine, sent
 
 
+@pytest.mark.slow
 def test_nothing_is_lost_or_repeated_through_each_kind_of_fault(tmp_path):
     """A plan always has each kind once."""
     plan = Plan(

@@ -117,6 +117,7 @@ def test_unusable_state_stops_the_service_and_is_kept(pipeline):
     assert "it is damaged" in damaged.log.read_text()
 
 
+@pytest.mark.slow
 def test_the_widest_map_is_restored(pipeline):
     messages = as_messages(blobs(500, features=4096))
     pipeline.create()

@@ -49,6 +49,7 @@ async def test_a_poll_is_bounded_by_its_bytes_once_decompressed(pipeline):
     assert (sum(sizes), max(sizes)) == (30, POLL_BYTES // 900_000 + 1)
 
 
+@pytest.mark.slow
 def test_batches_are_committed_a_bounded_number_of_items_at_a_time(pipeline):
     batch = as_messages(blobs(9000, features=1).round())
     pipeline.create()
@@ -146,6 +147,7 @@ def test_a_refusal_that_repeats_fails_the_health_check_until_it_ends(pipeline):
     assert replica.get("/healthz") == "ok\n"
 
 
+@pytest.mark.slow
 def test_a_large_fleet_stores_only_the_machines_that_changed(pipeline):
     def state_bytes():
         return sum(len(record.value() or b"") for record in pipeline.records(pipeline.state))

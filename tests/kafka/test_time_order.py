@@ -71,6 +71,7 @@ def test_a_machine_on_six_partitions_gives_what_it_would_in_time_order(pipeline,
 
 
 @pytest.mark.parametrize("map_per", ["topic", "key"])
+@pytest.mark.slow
 def test_only_a_machine_that_stops_while_others_go_on_is_silent(pipeline, map_per):
     """A healthy week comes in a burst, and then the whole feed is out for a day. Under `key` each has its own shard."""
     week, day = 7 * 1440, 1440

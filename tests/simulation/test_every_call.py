@@ -53,8 +53,9 @@ def sweep(mode):
                 raise
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "mode", [mode if mode == "single" else pytest.param(mode, marks=pytest.mark.slow) for mode in MODES]
+)
 def test_the_promise_holds_whichever_call_fails(mode):
     sweep(MODES[mode])
 

@@ -10,7 +10,6 @@ from argand.paper.experiments import BALL_CENTRES, balls
 from argand.paper.measures import movement, separable
 
 
-@pytest.mark.slow
 def test_the_command_writes_its_tables_and_figures(tmp_path: Path) -> None:
     result = CliRunner().invoke(main, ["paper", "--out", str(tmp_path / "new"), "--seeds", "4"])
     assert result.exit_code == 0, result.output

@@ -108,7 +108,6 @@ def test_passes_print_the_last_of_a_repeated_file(options, passes, tmp_path):
     assert without_origin(json_lines(done.stdout)) == without_origin(json_lines(repeated.stdout))[-300:]
 
 
-@pytest.mark.slow
 def test_each_method_can_be_chosen(whole, tmp_path):
     rows, plot = write_csv(tmp_path / "rows.csv", ROWS), tmp_path / "map.svg"
     methods = [

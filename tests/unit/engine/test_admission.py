@@ -73,6 +73,7 @@ def test_forgetting_frees_a_place_and_leaves_the_others_as_they_were(map_per, go
     assert residents(engine) == [*levels, "d"]
 
 
+@pytest.mark.slow
 @either_way
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(keys=st.lists(st.sampled_from("aaaabbbcdefg"), min_size=20, max_size=80), room=st.integers(1, 4))

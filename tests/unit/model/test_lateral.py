@@ -8,7 +8,7 @@ from tests.unit.model.streams import Machine, new_map, points
 pytestmark = pytest.mark.parametrize("seed", range(3))
 
 
-@pytest.mark.parametrize("features", [8, 128, 1024, 4096])
+@pytest.mark.parametrize("features", [8, 128, 1024, pytest.param(4096, marks=pytest.mark.slow)])
 def test_modes_fall_apart(features: int, seed: int) -> None:
     machine, online_map = Machine(5, features, seed), new_map(features, seed=seed)
     online_map.step(machine.rows(3000))
