@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 help:
 	@echo "make demo     map simulated pumps, with no broker (ARGS go to argand demo)"
 	@echo "make test     run the tests (ARGS go to pytest); those on Kafka need Java 17+ and Maven"
-	@echo "make test-all run the slow sweeps and campaigns too, as before a release"
+	@echo "make test-all run the slow tests and further seeds too, as before a release"
 	@echo "make quick    run the tests that need no broker and no browser"
 	@echo "make lint     check style and types"
 	@echo "make format   format the code"

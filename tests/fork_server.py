@@ -1,4 +1,4 @@
-"""Runs `argand` commands in forks of a process that has already loaded the model.
+"""Runs `argand` commands in forks of a process that has already loaded the command.
 
 Loading takes longer than most tests' commands do. Each command still gets a process of its own, with its own arguments,
 pipes and exit status.
@@ -19,10 +19,10 @@ MAX_REQUEST_BYTES = 1 << 20
 
 
 class ForkServer:
-    def __init__(self):
+    def __init__(self, command):
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            self._process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs)
+            self._process = subprocess.Popen([sys.executable, "-P", __file__, command], stdin=theirs)
 
     def run(self, arguments):
         """Return what `subprocess.run` would, with the output captured as text."""
@@ -41,12 +41,12 @@ def _read_all(descriptor):
         return pipe.read()
 
 
-def _serve():
+def _serve(command):
     """Fork for each request, until the tests end. Return only in a process that is to run a command."""
-    sys.modules["scipy"] = None  # `argand map` keeps Numba from loading it too.
-    for name in COMMANDS:
-        importlib.import_module(f"argand.cli.{name}")
-    importlib.import_module("argand.engine.compiling").compile_kernels()
+    importlib.import_module(f"argand.cli.{command}")
+    if command == "map":
+        sys.modules.setdefault("scipy", None)  # The command itself keeps Numba from loading it too.
+        importlib.import_module("argand.engine.compiling").compile_kernels()
     requests = socket.socket(fileno=os.dup(0))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The system then reaps the children.
     while True:
@@ -79,4 +79,4 @@ def _fork_and_report(request, stdout, stderr, status):
 if __name__ == "__main__":
     from argand.cli.main import main
 
-    main(_serve(), prog_name="argand")
+    main(_serve(sys.argv[1]), prog_name="argand")

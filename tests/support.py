@@ -38,7 +38,7 @@ def run_argand(*arguments, check=False, **options):
     if options or words[0] not in COMMANDS or sys.platform != "linux":
         done = subprocess.run([*ARGAND, *words], capture_output=True, text=True, timeout=TIMEOUT_S, **options)
     else:
-        done = _fork_server().run(words)
+        done = _fork_server(words[0]).run(words)
     if check:
         done.check_returncode()
     return done

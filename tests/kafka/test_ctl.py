@@ -2,6 +2,7 @@ import re
 from itertools import pairwise
 
 import numpy as np
+import pytest
 
 from argand.storage import read_checkpoint
 from tests.kafka.harness import wait_for
@@ -92,6 +93,7 @@ def test_a_reset_on_several_shards_can_be_rolled_back(pipeline, tmp_path):
         assert len({results[key]["map"] for results in (before, fresh, back)}) == 3
 
 
+@pytest.mark.slow
 def test_a_mute_survives_a_kill_and_is_lifted(pipeline):
     alerts = f"{pipeline.output}.alerts"
     pipeline.create()
@@ -111,6 +113,7 @@ def test_a_mute_survives_a_kill_and_is_lifted(pipeline):
     assert events == [("opened", None), ("closed", "muted"), ("opened", None)]
 
 
+@pytest.mark.slow
 def test_a_label_reaches_every_shard_survives_a_kill_and_can_be_taken_back(pipeline, tmp_path):
     keys, alerts = [f"p{n}" for n in range(8)], f"{pipeline.output}.alerts"
 

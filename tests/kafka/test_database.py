@@ -91,6 +91,7 @@ def canonical(messages):
     return Counter(json.dumps(plain(message), sort_keys=True) for message in messages)
 
 
+@pytest.mark.slow
 def test_each_record_is_stored_once_through_kills_and_run_hours_are_those_of_the_input(pipeline, loaders):
     pipeline.create(partitions=2)
     pipeline.create(pipeline.output, partitions=2)

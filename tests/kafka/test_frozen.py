@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 
 from tests.kafka.harness import wait_for
 from tests.kafka.test_ctl import ctl
@@ -21,6 +22,7 @@ def pumps(start, stop, faulty=()):
     ]
 
 
+@pytest.mark.slow
 def test_each_machine_exists_once(pipeline, tmp_path):
     checkpoint, exported = tmp_path / "history.argand", tmp_path / "exported.argand"
     cluster = mapped_offline(pumps(0, 500), "--checkpoint", checkpoint)[-1]["cluster"]

@@ -59,6 +59,7 @@ def test_order_holds_through_outages_and_rate_limits(pipeline, webhook):
 
 
 @pytest.mark.parametrize("status", [400, 404])
+@pytest.mark.slow
 def test_a_corrected_url_goes_on_where_the_wrong_one_stopped(pipeline, webhook, status):
     publish(pipeline, *incident("old"), alert("opened", "a", "1"))
     webhook.answer = lambda body: (status, {})

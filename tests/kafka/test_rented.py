@@ -124,6 +124,7 @@ async def test_an_expired_token_is_a_refusal(broker, pipeline):
         await round_trip(with_tokens(broker, sasl_password=token(-60)), pipeline.input)
 
 
+@pytest.mark.slow
 def test_a_broker_without_topic_ids_serves_and_its_upgrade_repeats_nothing(pipeline, monkeypatch):
     pipeline.create()
     for count, command in enumerate(([sys.executable, "-c", WITHOUT_TOPIC_IDS], harness.ARGAND) * 2, 1):

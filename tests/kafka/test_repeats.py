@@ -12,7 +12,7 @@ def sources(results):
     return sorted(tuple(result["source"].values()) for result in results)
 
 
-@pytest.mark.parametrize("map_per", ["topic", "key"])
+@pytest.mark.parametrize("map_per", ["topic", pytest.param("key", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("choice", "published"), [("resume", 400), ("repeat", 700)])
 def test_lost_state_stops_the_service_until_told_how_to_go_on(pipeline, map_per, choice, published):
     pipeline.create(partitions=2)

@@ -162,6 +162,7 @@ def test_a_state_topic_that_would_expire_is_refused(pipeline):
 
 
 @pytest.mark.parametrize("method", ["--neuron=linear", "--rule=kohonen"])
+@pytest.mark.slow
 def test_other_methods_serve_what_they_map(pipeline, method):
     messages = as_messages(blobs(600))
     pipeline.create()
@@ -170,6 +171,7 @@ def test_other_methods_serve_what_they_map(pipeline, method):
     assert_mapped_as_offline(pipeline.wait_results(600), messages, method)
 
 
+@pytest.mark.slow
 def test_a_machine_alone_in_its_partition_is_silent_once_through_a_kill(pipeline):
     def send(minutes, pumps):
         producer = pipeline.producer()

@@ -65,6 +65,7 @@ def test_batches_are_committed_a_bounded_number_of_items_at_a_time(pipeline):
     assert records[-1].offset() >= 90_000 + 1  # each transaction's marker takes an offset
 
 
+@pytest.mark.slow
 def test_small_topics_get_everything(pipeline):
     messages = as_messages(blobs(5000, features=64))
     pipeline.create()

@@ -49,6 +49,7 @@ def without_source(message):
 
 
 @pytest.mark.parametrize("is_running", [False, True], ids=["backlog", "burst"])
+@pytest.mark.slow
 def test_a_machine_on_six_partitions_gives_what_it_would_in_time_order(pipeline, is_running):
     random, rows = Random(0), blobs(4800).tolist()
     values = [{"ts": START_MS + 10 * minute * MINUTE_MS, "features": row} for minute, row in enumerate(rows)]

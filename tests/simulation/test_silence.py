@@ -73,6 +73,7 @@ def test_a_machine_alone_on_its_partition_is_missed_once_across_replicas_and_res
 
 
 @MODES
+@pytest.mark.slow
 def test_a_live_machine_is_missed_promptly_and_only_an_outage_of_the_whole_feed_is_one(mode):
     async def script(world):
         await start(world, 2)
@@ -142,6 +143,7 @@ def test_a_machine_is_missed_while_history_is_still_being_fed(mode):
 
 
 @pytest.mark.parametrize("mode", [SINGLE, KEY._replace(partitions=3)], ids=lambda mode: mode.name)
+@pytest.mark.slow
 def test_the_only_machine_is_missed_by_the_wall_clock_but_not_while_its_readings_lag(mode):
     async def script(world):
         (node,) = await start(world, 1)

@@ -80,7 +80,8 @@ def test_a_failed_write_leaves_the_last_file(folder, option, name):
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
     before = contents(folder)
-    done = run_argand("map", "rows.csv", *ALARMING, option, name, preexec_fn=limit_file_size)
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # Python would leave cut-off bytecode for later runs.
+    done = run_argand("map", "rows.csv", *ALARMING, option, name, preexec_fn=limit_file_size, env=environment)
     assert contents(folder) == before
     assert done.returncode == 1 and f"File too large: '{name}'" in done.stderr
 

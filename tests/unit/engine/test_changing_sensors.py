@@ -174,6 +174,7 @@ def test_stray_kinds_make_room_and_an_established_one_never_does():
 
 @every_seed
 @pytest.mark.parametrize("share", [0.1, 0.3])
+@pytest.mark.slow
 def test_a_machine_that_sends_only_what_changed_comes_to_one_map(seed, share):
     random = np.random.default_rng(seed)
     columns = {

@@ -66,6 +66,7 @@ def test_one_outage_does_not_excuse_the_next():
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("share", [0.7, 0.2, 0.03])
+@pytest.mark.slow
 def test_machines_that_report_by_exception_raise_nothing(seed, share):
     random = np.random.default_rng(seed)
     machines = [[r for r in own if random.random() < share] for own in pumps(4, 30_000)]

@@ -79,7 +79,7 @@ def outcome(pieces, **options):
 def singly():
     """While this lasts, no records are read together."""
     rows = checking._rows
-    return patch.object(checking, "_rows", lambda mapping, records: rows(mapping, Unpacker(records)))
+    return patch.object(checking, "_rows", lambda mapping, records, *more: rows(mapping, Unpacker(records), *more))
 
 
 @settings(max_examples=400)

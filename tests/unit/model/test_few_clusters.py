@@ -69,6 +69,7 @@ def test_a_cloud_that_wanders_slowly_is_one_cluster(memory, noise, features, see
 
 
 @pytest.mark.parametrize(("shape", "states"), [("skewed", 3), ("skewed", 6), ("heavy-tailed", 6)])
+@pytest.mark.slow
 def test_ids_stop_growing_while_the_states_do_not_change(shape, states, seed):
     """The far readings of several states must not pool into a loud state that comes and goes."""
     random, online_map, centres = np.random.default_rng(seed), new_map(10), 30 * np.eye(10)[:states]
@@ -107,6 +108,7 @@ def test_a_switch_among_drifting_sensors_parts_its_two_states(seed):
 
 
 @pytest.mark.parametrize("set_points", [70, 150])
+@pytest.mark.slow
 def test_a_new_state_gets_an_id_however_many_there_are(set_points, seed):
     random, online_map = np.random.default_rng(seed), new_map(6)
     centres = 10 * random.normal(size=(set_points + 1, 6))

@@ -221,6 +221,7 @@ def test_a_solar_plant_is_quiet_on_its_first_mornings(seed):
     assert judge(rows, times, machines=22).events == []
 
 
+@pytest.mark.slow
 def test_most_fleets_of_healthy_pumps_are_quiet_from_a_cold_start():
     assert sum(bool(judge(pumps(8, 20_000, seed), machines=8).events) for seed in range(20)) <= 3
 
