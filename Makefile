@@ -47,6 +47,8 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON to one.")'
 	$(PYTHON) -m venv $(VENV)
 
+# pip would compile the bytecode on one core. Some packages ship templates that do not compile, which is no failure.
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+	@$(BIN)/python -W ignore -m compileall -qq -j0 -x '/tests/' $(VENV)/lib || true
 	@touch $@
